@@ -1,0 +1,5 @@
+//! The `vc4` command.
+
+#![forbid(unsafe_code)]
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The compiler for the VideoCore IV GPU.
+
+#![forbid(unsafe_code)]

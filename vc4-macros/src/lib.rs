@@ -1,0 +1,3 @@
+//! The attributes that compile Rust functions for the VideoCore IV GPU.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Compute on the VideoCore IV GPU.
+
+#![deny(unsafe_code)]
