@@ -1,0 +1,182 @@
+//! What a launch cost: facts about the launch, the emulator's model, and the chip's counters.
+
+use std::ops::AddAssign;
+use std::time::Duration;
+
+/// What a launch cost.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// How many times the GPU was started: DRM jobs, or mailbox launches.
+    pub passes: u64,
+    /// The length of the kernel's code, over all its shaders.
+    pub static_instructions: u64,
+    /// Stores that the GPU computed and the CPU had to apply.
+    pub host_stores: u64,
+    /// Host time from the launch until it was seen to be over. On an emulator this is the time
+    /// that emulating took, and says nothing of a Raspberry Pi.
+    pub elapsed: Duration,
+    /// The emulator's counts and modelled times; `None` on a real GPU.
+    pub modelled: Option<Modelled>,
+    /// The GPU's own performance counters, where the driver offers them (DRM only).
+    pub counters: Option<Counters>,
+}
+
+/// Declares a struct of counts that can be summed, and listed by name.
+macro_rules! counts {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: u64,)*
+        }
+
+        impl $name {
+            /// Each field's name and value.
+            pub fn fields(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+                [$((stringify!($field), self.$field)),*].into_iter()
+            }
+        }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)*
+            }
+        }
+    };
+}
+
+/// What the emulator saw. Counts are exact; clocks come from a model, not from a Raspberry Pi.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Modelled {
+    /// Instructions issued on all QPUs, with nops and delay slots but without stalls.
+    pub instructions: u64,
+    /// Modelled V3D clocks from start to end, the cost of launching included.
+    pub cycles: u64,
+    /// The part of `cycles` that is the cost of launching.
+    pub launch_cycles: u64,
+    /// DMA transfers from the VPM to memory.
+    pub dma_stores: u64,
+    /// DMA transfers from memory to the VPM.
+    pub dma_loads: u64,
+    /// Delay slots of the branches that were executed.
+    pub delay_slots: u64,
+    /// Those of them that held something other than a nop.
+    pub delay_slots_filled: u64,
+    /// Where the QPUs waited.
+    pub stalls: Stalls,
+    /// The cost of each instruction, by its index in the fragment shader or user program. A launch
+    /// with several shaders lists them one after another.
+    #[doc(hidden)]
+    pub profile: Vec<InstructionCost>,
+}
+
+impl Modelled {
+    /// The V3D clock rate that the model assumes.
+    pub const CLOCK_HZ: u64 = 250_000_000;
+
+    /// `cycles` as a time.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.cycles.saturating_mul(1_000_000_000 / Self::CLOCK_HZ))
+    }
+
+    /// Adds work that ran afterwards, whose code starts at index `first_instruction` of `profile`.
+    #[doc(hidden)]
+    pub fn append(&mut self, later: &Self, first_instruction: usize) {
+        self.instructions += later.instructions;
+        self.cycles += later.cycles;
+        self.launch_cycles += later.launch_cycles;
+        self.dma_stores += later.dma_stores;
+        self.dma_loads += later.dma_loads;
+        self.delay_slots += later.delay_slots;
+        self.delay_slots_filled += later.delay_slots_filled;
+        self.stalls += later.stalls;
+        let end = first_instruction + later.profile.len();
+        if self.profile.len() < end {
+            self.profile.resize(end, InstructionCost::default());
+        }
+        for (sum, cost) in self.profile[first_instruction..].iter_mut().zip(&later.profile) {
+            sum.issued += cost.issued;
+            sum.stalls += cost.stalls;
+        }
+    }
+}
+
+/// What one instruction cost, over all QPUs.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InstructionCost {
+    /// How often it was issued.
+    pub issued: u64,
+    /// How long it waited.
+    pub stalls: Stalls,
+}
+
+counts! {
+    /// Modelled V3D clocks that QPUs spent waiting, summed over the QPUs, by cause.
+    Stalls {
+        /// For a load through a TMU.
+        tmu,
+        /// For a uniform.
+        uniforms,
+        /// For the instruction cache.
+        instruction_cache,
+        /// For the special function unit.
+        sfu,
+        /// For the VPM.
+        vpm,
+        /// For a DMA load.
+        dma_load,
+        /// For a DMA store.
+        dma_store,
+        /// For the mutex or a semaphore.
+        synchronisation,
+        /// For the tile buffer or its scoreboard.
+        tile_buffer,
+    }
+}
+
+counts! {
+    /// The performance counters of the GPU (Broadcom's *VideoCore IV 3D Architecture Reference
+    /// Guide*, section 10), summed over the QPUs. An emulator fills them from its model.
+    Counters {
+        /// Quads of 2 × 2 pixels that were rasterised.
+        quads_rasterised,
+        /// Quads written to the tile buffer.
+        quads_written,
+        /// Clocks spent idle.
+        idle_cycles,
+        /// Clocks spent in fragment shaders.
+        fragment_cycles,
+        /// Clocks spent executing instructions.
+        executing_cycles,
+        /// Clocks spent waiting for a TMU.
+        tmu_stall_cycles,
+        /// Clocks spent waiting for the scoreboard.
+        scoreboard_stall_cycles,
+        /// Reads of the instruction caches, hit or miss.
+        instruction_cache_reads,
+        /// Misses of the instruction caches.
+        instruction_cache_misses,
+        /// Reads of the uniform caches, hit or miss.
+        uniform_cache_reads,
+        /// Misses of the uniform caches.
+        uniform_cache_misses,
+        /// Requests to the TMUs.
+        tmu_requests,
+        /// Misses of the TMUs' caches.
+        tmu_cache_misses,
+        /// Hits of the level 2 cache.
+        l2_hits,
+        /// Misses of the level 2 cache.
+        l2_misses,
+    }
+}
+
+impl Counters {
+    /// The chip's number for each field, in order.
+    #[doc(hidden)]
+    pub const EVENTS: [u8; 15] = [3, 9, 13, 15, 16, 17, 18, 20, 21, 22, 23, 24, 25, 28, 29];
+}
