@@ -3,4 +3,28 @@
 #![forbid(unsafe_code)]
 
 #[doc(hidden)]
+pub mod binary;
+#[doc(hidden)]
 pub mod isa;
+mod named;
+
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod backend;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod builtins;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod compile;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod diagnostic;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod ir;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod opt;
+#[cfg(feature = "compiler")]
+mod options;

@@ -1,0 +1,208 @@
+//! Compiled kernels as they are stored: code for each target, the signature, and the launch plans.
+//!
+//! The compiler writes these types and the runtime follows them. `docs/binary.md` has the format.
+
+mod code;
+pub mod drm;
+mod expression;
+pub mod firmware;
+mod scalar;
+mod signature;
+pub mod wire;
+
+use std::fmt;
+
+pub use code::{Code, Uniform};
+pub use expression::{Axis, Evaluated, Expr, ExprNode, Expressions, Input, Sweep};
+pub use scalar::{Scalar, ScalarOp};
+pub use signature::{
+    MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, Param, ParamKind, Signature,
+};
+use wire::{Malformed, Wire, wire_enum, wire_struct};
+
+const MAGIC: [u8; 4] = *b"VC4K";
+/// The format that this release writes.
+pub const VERSION: u32 = 1;
+
+/// A way to run kernels on the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// As fragment shaders, through Linux's vc4 driver. It needs no root and no set-up.
+    Drm,
+    /// As user programs, through the firmware's mailbox. It runs every kernel, and needs KMS off.
+    Firmware,
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Drm => "drm",
+            Self::Firmware => "firmware",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    pub kernels: Vec<Kernel>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub signature: Signature,
+    /// The run-time checks that the kernel makes. If there are any, the plans take one more `Write`
+    /// argument than the signature has: a zeroed word for each item, which an item that fails
+    /// sets to its check's index plus one.
+    pub checks: Vec<Check>,
+    /// Places in the source, sorted by the key that [`Code::spans`] and the like hold.
+    pub locations: Vec<(u32, Location)>,
+    pub drm: Support<drm::Plan>,
+    pub firmware: Support<firmware::Plan>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub message: String,
+    pub span: u32,
+}
+
+/// A place in a source file. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// What a binary holds of a kernel for one target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Support<Plan> {
+    NotBuilt,
+    /// The kernel is valid, but this target cannot run it.
+    Refused {
+        reason: String,
+        span: u32,
+    },
+    /// A launch takes the first variant whose condition holds. The last one's always does.
+    Built {
+        expressions: Expressions,
+        requirements: Vec<Requirement>,
+        variants: Vec<Variant<Plan>>,
+    },
+}
+
+/// A launch for which the condition is false is an error, before anything runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Requirement {
+    pub condition: Expr,
+    pub message: String,
+    pub span: u32,
+}
+
+/// The kernel, compiled under assumptions about the launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variant<Plan> {
+    pub condition: Expr,
+    pub plan: Plan,
+}
+
+/// Why bytes are not a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadError {
+    NotABinary,
+    Newer { version: u32 },
+    Damaged,
+}
+
+impl Program {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut body = Vec::new();
+        self.kernels.write(&mut body);
+        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum(&body).to_le_bytes(), &body].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, LoadError> {
+        let input = &mut bytes.strip_prefix(&MAGIC).ok_or(LoadError::NotABinary)?;
+        let version = u32::read(input)?;
+        if version > VERSION {
+            return Err(LoadError::Newer { version });
+        }
+        if version != VERSION || u64::read(input)? != checksum(input) {
+            return Err(LoadError::Damaged);
+        }
+        let kernels = Vec::read(input)?;
+        if input.is_empty() { Ok(Self { kernels }) } else { Err(LoadError::Damaged) }
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.signature.name == name)
+    }
+}
+
+impl Kernel {
+    pub fn location(&self, span: u32) -> Option<&Location> {
+        let index = self.locations.binary_search_by_key(&span, |(key, _)| *key).ok()?;
+        Some(&self.locations[index].1)
+    }
+
+    /// Every program of every variant for a target.
+    pub fn codes(&self, target: Target) -> Vec<&Code> {
+        match target {
+            Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect(),
+            Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect(),
+        }
+    }
+}
+
+impl<Plan> Support<Plan> {
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        let variants = if let Self::Built { variants, .. } = self { &variants[..] } else { &[] };
+        variants.iter().map(|variant| &variant.plan)
+    }
+}
+
+/// 64-bit FNV-1a.
+fn checksum(bytes: &[u8]) -> u64 {
+    const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    const PRIME: u64 = 0x100_0000_01b3;
+    bytes.iter().fold(OFFSET_BASIS, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME))
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl From<Malformed> for LoadError {
+    fn from(_: Malformed) -> Self {
+        Self::Damaged
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotABinary => write!(f, "this is not a kernel binary from `vc4 build`"),
+            Self::Newer { version } => write!(
+                f,
+                "this kernel binary is newer than this release: it has format {version}, and formats up to {VERSION} can be read"
+            ),
+            Self::Damaged => write!(f, "this kernel binary is damaged; build it again"),
+        }
+    }
+}
+
+impl std::error::Error for LoadError {}
+
+wire_struct!(Kernel { signature, checks, locations, drm, firmware });
+wire_struct!(Check { message, span });
+wire_struct!(Location { file, line, column });
+wire_struct!(Requirement { condition, message, span });
+wire_struct!(Variant<Plan> { condition, plan });
+wire_enum!(Support<Plan> {
+    0 => NotBuilt,
+    1 => Refused { reason, span },
+    2 => Built { expressions, requirements, variants },
+});

@@ -1,0 +1,46 @@
+//! What a kernel takes.
+
+use super::wire::{wire_enum, wire_struct};
+
+/// The most items that a work-group may have.
+pub const MAX_GROUP_ITEMS: u32 = 256;
+/// The most local memory that a work-group may have, in bytes.
+pub const MAX_LOCAL_BYTES: u32 = 16 * 1024;
+/// The most memory that an item's private arrays may take, in bytes.
+pub const MAX_PRIVATE_BYTES: u32 = 4 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Signature {
+    pub name: String,
+    pub params: Vec<Param>,
+    /// The only group size that a launch may have.
+    pub group_size: Option<[u32; 3]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub name: String,
+    /// The type of the value or of one element, as the source spells it.
+    pub type_name: String,
+    /// The size in bytes of the value or of one element.
+    pub size: u32,
+    pub kind: ParamKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParamKind {
+    Value,
+    /// A buffer that is only read. It may be another read-only argument too.
+    Read,
+    /// A buffer that may be written. It overlaps no other argument.
+    Write,
+    /// Like `Write`, but each item touches only the element at its own index, so the buffer has
+    /// an element for every item.
+    Element,
+    /// Memory for each group, of a size that the launch gives.
+    Local,
+}
+
+wire_struct!(Signature { name, params, group_size });
+wire_struct!(Param { name, type_name, size, kind });
+wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });

@@ -1,0 +1,167 @@
+//! How values are laid out in a binary.
+//!
+//! Integers are little-endian and of fixed width. A list or string is a `u32` count, then its
+//! items. A struct is its fields in order. An enum is a `u8` tag, then that variant's fields.
+
+/// The bytes end early or hold a value that has no meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+pub trait Wire: Sized {
+    fn write(&self, out: &mut Vec<u8>);
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed>;
+}
+
+/// Implements [`Wire`] for a struct, given its fields in stored order.
+macro_rules! wire_struct {
+    ($name:ident $(<$parameter:ident>)? { $($field:tt),* $(,)? }) => {
+        impl$(<$parameter: $crate::binary::wire::Wire>)? $crate::binary::wire::Wire for $name$(<$parameter>)? {
+            fn write(&self, out: &mut Vec<u8>) {
+                $($crate::binary::wire::Wire::write(&self.$field, out);)*
+            }
+
+            fn read(input: &mut &[u8]) -> Result<Self, $crate::binary::wire::Malformed> {
+                Ok(Self { $($field: $crate::binary::wire::Wire::read(input)?),* })
+            }
+        }
+    };
+}
+
+/// Implements [`Wire`] for an enum, given each variant's tag and a name for each of its fields.
+macro_rules! wire_enum {
+    ($name:ident $(<$parameter:ident>)? {
+        $($tag:literal => $variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?),* $(,)?
+    }) => {
+        impl$(<$parameter: $crate::binary::wire::Wire>)? $crate::binary::wire::Wire for $name$(<$parameter>)? {
+            fn write(&self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$variant $(($($item),*))? $({ $($field),* })? => {
+                        out.push($tag);
+                        $($($crate::binary::wire::Wire::write($item, out);)*)?
+                        $($($crate::binary::wire::Wire::write($field, out);)*)?
+                    })*
+                }
+            }
+
+            fn read(input: &mut &[u8]) -> Result<Self, $crate::binary::wire::Malformed> {
+                match <u8 as $crate::binary::wire::Wire>::read(input)? {
+                    $($tag => {
+                        $($(let $item = $crate::binary::wire::Wire::read(input)?;)*)?
+                        $($(let $field = $crate::binary::wire::Wire::read(input)?;)*)?
+                        Ok(Self::$variant $(($($item),*))? $({ $($field),* })?)
+                    })*
+                    _ => Err($crate::binary::wire::Malformed),
+                }
+            }
+        }
+    };
+}
+
+/// Implements [`Wire`] for enums declared with `named_enum!`.
+macro_rules! wire_named {
+    ($($name:ty),*) => {$(
+        impl $crate::binary::wire::Wire for $name {
+            fn write(&self, out: &mut Vec<u8>) {
+                out.push(*self as u8);
+            }
+
+            fn read(input: &mut &[u8]) -> Result<Self, $crate::binary::wire::Malformed> {
+                let tag = <u8 as $crate::binary::wire::Wire>::read(input)?;
+                Self::ALL.get(usize::from(tag)).copied().ok_or($crate::binary::wire::Malformed)
+            }
+        }
+    )*};
+}
+
+pub(crate) use {wire_enum, wire_named, wire_struct};
+
+macro_rules! wire_integers {
+    ($($integer:ty),*) => {$(
+        impl Wire for $integer {
+            fn write(&self, out: &mut Vec<u8>) {
+                out.extend(self.to_le_bytes());
+            }
+
+            fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+                let (bytes, rest) = input.split_first_chunk().ok_or(Malformed)?;
+                *input = rest;
+                Ok(Self::from_le_bytes(*bytes))
+            }
+        }
+    )*};
+}
+
+wire_integers!(u8, u16, u32, u64, i32);
+
+impl Wire for bool {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        match u8::read(input)? {
+            0 => Ok(false),
+            1 => Ok(true),
+            _ => Err(Malformed),
+        }
+    }
+}
+
+fn write_list<T: Wire>(items: &[T], out: &mut Vec<u8>) {
+    (items.len() as u32).write(out);
+    items.iter().for_each(|item| item.write(out));
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_list(self, out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        // Collecting results reserves nothing, so a damaged count cannot exhaust memory.
+        (0..u32::read(input)?).map(|_| T::read(input)).collect()
+    }
+}
+
+impl Wire for String {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_list(self.as_bytes(), out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        String::from_utf8(Vec::read(input)?).map_err(|_| Malformed)
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.is_some().write(out);
+        self.iter().for_each(|value| value.write(out));
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        bool::read(input)?.then(|| T::read(input)).transpose()
+    }
+}
+
+impl<T: Wire, const N: usize> Wire for [T; N] {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.iter().for_each(|item| item.write(out));
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        let items: Vec<T> = (0..N).map(|_| T::read(input)).collect::<Result<_, _>>()?;
+        items.try_into().map_err(|_| Malformed)
+    }
+}
+
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+        self.1.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        Ok((A::read(input)?, B::read(input)?))
+    }
+}

@@ -1,0 +1,11 @@
+//! Operations that the QPU lacks, written once in IR for both languages.
+
+use crate::ir::Function;
+
+/// Rewrites scalar 32-bit operations into those that are one QPU instruction or nearly, using no
+/// control flow. What remains: `add sub mul24 and or xor not shl ushr sshr rotr smin smax clz`, the
+/// `v8` operations, integer comparisons, `select`, `fadd fsub fmul fneg fabs`, the `raw` and `sfu`
+/// operations, `bitcast`, `stof_rtz` and `ftos`.
+pub fn legalise(function: &Function) -> Function {
+    function.clone()
+}

@@ -1,0 +1,88 @@
+//! The pipeline: from a front end's IR to a stored kernel.
+
+use std::collections::BTreeSet;
+
+use crate::backend::{self, Failure};
+use crate::binary::{Expressions, Kernel, Location, Requirement, Support, Target, Variant};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::Function;
+use crate::opt;
+pub use crate::options::{Level, Options, Pass};
+
+pub struct Compiled {
+    pub kernel: Kernel,
+    /// The targets that were asked for and cannot run this kernel, and why.
+    pub refusals: Vec<(Target, Diagnostic)>,
+}
+
+/// Compiles a function in graph form for each target that the options name.
+///
+/// `locate` says where a span is, so that listings and run-time errors can.
+pub fn compile(
+    function: Function,
+    options: &Options,
+    locate: &dyn Fn(Span) -> Option<Location>,
+) -> Result<Compiled, Diagnostic> {
+    let (signature, checks) = (function.signature.clone(), function.checks.clone());
+    let function = opt::prepare(function, options)?;
+    let mut refusals = Vec::new();
+    let mut kernel = Kernel {
+        drm: build(&function, options, Target::Drm, backend::drm::compile, &mut refusals)?,
+        firmware: build(
+            &function,
+            options,
+            Target::Firmware,
+            backend::firmware::compile,
+            &mut refusals,
+        )?,
+        checks: if function.checks.is_empty() { Vec::new() } else { checks },
+        locations: Vec::new(),
+        signature,
+    };
+    let codes = options.targets.iter().flat_map(|&target| kernel.codes(target));
+    let spans: BTreeSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
+        .chain(kernel.checks.iter().map(|check| check.span))
+        .chain(function.requirements.iter().map(|requirement| requirement.span))
+        .chain(refusals.iter().map(|(_, refusal)| refusal.span().0))
+        .filter(|&span| span != Span::NONE.0)
+        .collect();
+    kernel.locations =
+        spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect();
+    Ok(Compiled { kernel, refusals })
+}
+
+type TargetCompiler<Plan> =
+    fn(&Function, &Options, &mut Expressions) -> Result<Vec<Variant<Plan>>, Failure>;
+
+fn build<Plan>(
+    function: &Function,
+    options: &Options,
+    target: Target,
+    compile_for_target: TargetCompiler<Plan>,
+    refusals: &mut Vec<(Target, Diagnostic)>,
+) -> Result<Support<Plan>, Diagnostic> {
+    if !options.targets.contains(&target) {
+        return Ok(Support::NotBuilt);
+    }
+    let mut expressions = Expressions::default();
+    let import = |requirement: &Requirement| Requirement {
+        condition: expressions.import(&function.expressions, requirement.condition),
+        ..requirement.clone()
+    };
+    let requirements = function.requirements.iter().map(import).collect();
+    match compile_for_target(function, options, &mut expressions) {
+        Ok(variants) => Ok(Support::Built { expressions, requirements, variants }),
+        Err(Failure::Refused(refusal)) => {
+            let help = refusal.help.iter().map(|help| format!("; {help}"));
+            let reason = [refusal.message.clone()].into_iter().chain(help).collect();
+            let span = refusal.span().0;
+            refusals.push((target, refusal));
+            Ok(Support::Refused { reason, span })
+        }
+        Err(Failure::Error(error)) => Err(error),
+        Err(Failure::OutOfRegisters(span)) => {
+            Err(Diagnostic::internal(format!("the {target} target ran out of registers"))
+                .label(span, "here"))
+        }
+    }
+}

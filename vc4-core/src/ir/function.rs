@@ -1,0 +1,231 @@
+//! A kernel's values, blocks and memory.
+
+use std::collections::HashMap;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::{Expr, Node, Op, Type, Unroll, for_each_node};
+use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
+use crate::diagnostic::Span;
+
+macro_rules! entities {
+    ($($(#[$doc:meta])* $name:ident = $prefix:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+entities! {
+    /// An instruction, and its result.
+    Value = "v";
+    Block = "block";
+    /// A piece of memory that no access leaves. Regions that are written never overlap.
+    Region = "region";
+    Variable = "var";
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub signature: Signature,
+    /// Where the kernel's name is.
+    pub span: Span,
+    /// Whether the author traded accuracy, infinities and NaN for speed.
+    pub relaxed_math: bool,
+    pub regions: PrimaryMap<Region, RegionData>,
+    pub variables: PrimaryMap<Variable, Type>,
+    /// What each [`Op::Fail`] reports.
+    pub checks: Vec<Check>,
+    /// The graph behind each [`Op::Launch`].
+    pub expressions: Expressions,
+    /// What a launch must satisfy to be valid at all.
+    pub requirements: Vec<Requirement>,
+    /// Conditions on the launch that this code relies on. Other launches need another variant.
+    pub assumptions: Vec<Expr>,
+    /// Values that no node lists any longer may stay here.
+    pub values: PrimaryMap<Value, ValueData>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    floating: HashMap<(Op, Type), Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ValueData {
+    pub op: Op,
+    pub ty: Type,
+    pub args: Vec<Value>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BlockData {
+    pub nodes: Vec<Node>,
+    pub terminator: Terminator,
+    /// For the loop that this block heads, if it heads one.
+    pub unroll: Unroll,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Terminator {
+    /// Ends the item.
+    #[default]
+    Return,
+    Jump(Block),
+    Branch {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+        span: Span,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RegionData {
+    /// What the source calls it, for messages.
+    pub name: String,
+    pub kind: RegionKind,
+    pub span: Span,
+}
+
+/// Local and private memory start undefined.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RegionKind {
+    /// The buffer, or the local memory, that this parameter gives. [`Input::Length`](super::Input::Length) is its size.
+    Param(u16),
+    /// Data that the kernel brings along.
+    Constant(Vec<u8>),
+    /// Memory that the items of a group share.
+    Local { bytes: u32 },
+    /// Memory of each item's own.
+    Private { bytes: u32 },
+}
+
+impl Block {
+    /// Where an item starts. No jump leads here.
+    pub const ENTRY: Self = Self(0);
+}
+
+impl Terminator {
+    pub fn successors(self) -> impl Iterator<Item = Block> {
+        match self {
+            Self::Return => [None, None],
+            Self::Jump(target) => [Some(target), None],
+            Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+impl Function {
+    /// A kernel that does nothing.
+    pub fn new(signature: Signature, span: Span) -> Self {
+        Self {
+            signature,
+            span,
+            relaxed_math: false,
+            regions: PrimaryMap::new(),
+            variables: PrimaryMap::new(),
+            checks: Vec::new(),
+            expressions: Expressions::default(),
+            requirements: Vec::new(),
+            assumptions: Vec::new(),
+            values: PrimaryMap::new(),
+            blocks: [BlockData::default()].into_iter().collect(),
+            floating: HashMap::new(),
+        }
+    }
+
+    /// Everything but the code: regions, expressions and checks keep their numbers.
+    pub fn without_code(&self) -> Self {
+        Self {
+            relaxed_math: self.relaxed_math,
+            regions: self.regions.clone(),
+            checks: self.checks.clone(),
+            expressions: self.expressions.clone(),
+            requirements: self.requirements.clone(),
+            assumptions: self.assumptions.clone(),
+            ..Self::new(self.signature.clone(), self.span)
+        }
+    }
+
+    /// The whole code of a structured function.
+    pub fn nodes(&self) -> &[Node] {
+        &self.blocks[Block::ENTRY].nodes
+    }
+
+    pub fn nodes_mut(&mut self) -> &mut Vec<Node> {
+        &mut self.blocks[Block::ENTRY].nodes
+    }
+
+    /// Every instruction of every block, nested ones included, in program order.
+    pub fn insts(&self) -> Vec<Value> {
+        let mut insts = Vec::with_capacity(self.values.len());
+        for block in self.blocks.values() {
+            for_each_node(&block.nodes, &mut |node| {
+                if let Node::Inst(value) = node {
+                    insts.push(*value);
+                }
+            });
+        }
+        insts
+    }
+
+    /// The one value for a floating operation. A launch expression that is constant gives the constant.
+    pub fn floating(&mut self, op: Op, ty: Type) -> Value {
+        let op = match op {
+            Op::Launch(expr) => self.expressions.constant(expr).map_or(op, Op::Constant),
+            Op::Constant(bits) => Op::Constant(bits & ty.scalar.mask()),
+            _ => op,
+        };
+        let data = || ValueData { op, ty, args: Vec::new(), span: Span::NONE };
+        *self.floating.entry((op, ty)).or_insert_with(|| self.values.push(data()))
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        if let Op::Constant(bits) = self.values[value].op { Some(bits) } else { None }
+    }
+
+    /// A scalar constant or launch value, as an expression.
+    pub fn expression(&mut self, value: Value) -> Option<Expr> {
+        let ValueData { op, ty, .. } = self.values[value];
+        match op {
+            Op::Launch(expr) => Some(expr),
+            Op::Constant(bits) if !ty.is_vector() => Some(
+                self.expressions.intern(crate::binary::ExprNode::Constant { ty: ty.scalar, bits }),
+            ),
+            _ => None,
+        }
+    }
+
+    /// The size of a region in bytes.
+    pub fn region_length(&mut self, region: Region) -> Expr {
+        match &self.regions[region].kind {
+            &RegionKind::Param(param) => self.expressions.input(super::Input::Length { param }),
+            RegionKind::Constant(bytes) => self.expressions.int(bytes.len() as i32),
+            &(RegionKind::Local { bytes } | RegionKind::Private { bytes }) => {
+                self.expressions.int(bytes as i32)
+            }
+        }
+    }
+
+    /// The kind of the parameter that gives this region, if one does.
+    pub fn param_kind(&self, region: Region) -> Option<ParamKind> {
+        match self.regions[region].kind {
+            RegionKind::Param(param) => Some(self.signature.params[usize::from(param)].kind),
+            _ => None,
+        }
+    }
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = ValueData;
+
+    fn index(&self, value: Value) -> &ValueData {
+        &self.values[value]
+    }
+}

@@ -1,0 +1,39 @@
+//! The intermediate representation: typed SSA for one work-item.
+//!
+//! A [`Function`] is a whole kernel; there are no calls. Each [`Value`] is defined by one [`Op`].
+//! Constants, undefined values and launch-time expressions *float*: they stand in no block and can
+//! be used anywhere. Every other value is listed, as a [`Node`], where it is computed.
+//!
+//! A function passes through three forms, all of these types:
+//!
+//! 1. **Graph.** What front ends build: basic blocks joined in any shape, with mutable
+//!    [`Variable`]s. A value may be used wherever its definition dominates.
+//! 2. **Structured.** One block, whose [`If`] and [`Loop`] nodes nest. There are no variables: a
+//!    value leaves an `If` or `Loop` only as one of its results. The optimiser works here.
+//! 3. **Lanes.** Structured, but describing a QPU's 16 lanes. Every `If` and `Loop` condition is
+//!    the same in all lanes; what differed has become `select`s and mask operands.
+//!
+//! Nothing in the IR traps. A load outside its region gives some element of that region, or zero
+//! if it is empty; a store outside it does nothing; an operation with no meaning gives some value.
+//! So everything without an effect may be executed where the source would not have.
+
+mod builder;
+mod function;
+mod math;
+mod node;
+mod op;
+mod rewrite;
+mod types;
+
+pub use builder::Builder;
+pub use function::{
+    Block, BlockData, Function, Region, RegionData, RegionKind, Terminator, Value, ValueData,
+    Variable,
+};
+pub use math::Math;
+pub use node::{Body, If, Loop, Node, Unroll, for_each_node};
+pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
+pub use rewrite::{Rewrite, Rewriter, rewrite};
+pub use types::Type;
+
+pub use crate::binary::{Axis, Expr, Input, Scalar, ScalarOp};

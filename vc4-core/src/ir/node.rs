@@ -1,0 +1,97 @@
+//! Structured control flow.
+
+use super::Value;
+use crate::diagnostic::Span;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Node {
+    /// Computes a value, or has an effect.
+    Inst(Value),
+    If(Box<If>),
+    Loop(Box<Loop>),
+}
+
+/// Nodes that run in order, and the values that they hand to the enclosing `If` or `Loop`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Body {
+    pub nodes: Vec<Node>,
+    pub yields: Vec<Value>,
+}
+
+/// Runs one of two bodies. Its results are what that body yields.
+#[derive(Clone, Debug, PartialEq)]
+pub struct If {
+    pub condition: Value,
+    pub then: Body,
+    pub otherwise: Body,
+    pub results: Vec<Value>,
+    /// The condition's usual value, if it has one: the other body is laid out of the way.
+    pub expected: Option<bool>,
+    pub span: Span,
+}
+
+/// Runs its body once, and again for as long as `again`, which the body computes, is true.
+///
+/// `params` start as `inits`, then take what the body last yielded. `results` are its final yields.
+/// All four lists have one length.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loop {
+    pub params: Vec<Value>,
+    pub inits: Vec<Value>,
+    pub body: Body,
+    pub again: Value,
+    pub results: Vec<Value>,
+    pub unroll: Unroll,
+    pub span: Span,
+}
+
+/// What the author, or an earlier pass, asks of a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    Auto,
+    Never,
+    Full,
+    By(u32),
+}
+
+impl Node {
+    /// The values that it defines for the nodes after it.
+    pub fn results(&self) -> &[Value] {
+        match self {
+            Self::Inst(value) => std::slice::from_ref(value),
+            Self::If(branch) => &branch.results,
+            Self::Loop(repeat) => &repeat.results,
+        }
+    }
+
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        match self {
+            Self::Inst(_) => [None, None],
+            Self::If(branch) => [Some(&branch.then), Some(&branch.otherwise)],
+            Self::Loop(repeat) => [Some(&repeat.body), None],
+        }
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
+        match self {
+            Self::Inst(_) => [None, None],
+            Self::If(branch) => [Some(&mut branch.then), Some(&mut branch.otherwise)],
+            Self::Loop(repeat) => [Some(&mut repeat.body), None],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// Visits nodes in program order, each before those nested in it.
+pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
+    for node in nodes {
+        visit(node);
+        if !matches!(node, Node::Inst(_)) {
+            node.bodies().for_each(|body| for_each_node(&body.nodes, visit));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Copies a structured function, changing what a pass wants changed.
+//!
+//! A pass implements [`Rewrite`] and overrides only the nodes that it cares for. It may copy a body
+//! any number of times (to unroll it), or with its values bound differently (to run another item).
+
+use cranelift_entity::SecondaryMap;
+
+use super::{Body, Builder, Function, If, Loop, Node, Value};
+
+/// The new function, with every node of `old` passed through `pass`.
+pub fn rewrite(old: &Function, pass: &mut impl Rewrite) -> Function {
+    let mut rewriter = Rewriter::new(old);
+    rewriter.nodes(pass, old.nodes());
+    rewriter.new.finish()
+}
+
+/// Each method appends the replacement for an old node, and returns the new values for its results.
+pub trait Rewrite: Sized {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        rewriter.copy_inst(value)
+    }
+
+    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
+        rewriter.copy_if(self, branch)
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        rewriter.copy_loop(self, repeat)
+    }
+}
+
+/// The pass that changes nothing.
+impl Rewrite for () {}
+
+pub struct Rewriter<'a> {
+    pub old: &'a Function,
+    pub new: Builder,
+    bindings: SecondaryMap<Value, Option<Value>>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(old: &'a Function) -> Self {
+        Self::onto(old, Builder::new(old.without_code()))
+    }
+
+    /// Copies into a function under construction, which has the regions and expressions of `old`.
+    pub fn onto(old: &'a Function, new: Builder) -> Self {
+        Self { old, new, bindings: SecondaryMap::with_capacity(old.values.len()) }
+    }
+
+    /// What an old value has become. A floating one that was never bound is itself.
+    pub fn value(&mut self, old: Value) -> Value {
+        if let Some(new) = self.bindings[old] {
+            return new;
+        }
+        let data = &self.old[old];
+        assert!(data.op.floats(), "{old} is used before it is defined");
+        let new = self.new.function.floating(data.op, data.ty);
+        self.bind(old, new);
+        new
+    }
+
+    pub fn values(&mut self, old: &[Value]) -> Vec<Value> {
+        old.iter().map(|&value| self.value(value)).collect()
+    }
+
+    /// The new operands of an old instruction.
+    pub fn args(&mut self, old: Value) -> Vec<Value> {
+        self.values(&self.old[old].args)
+    }
+
+    pub fn bind(&mut self, old: Value, new: Value) {
+        self.bindings[old] = Some(new);
+    }
+
+    pub fn bind_all(&mut self, old: &[Value], new: &[Value]) {
+        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+    }
+
+    /// Rewrites nodes at the current place.
+    pub fn nodes(&mut self, pass: &mut impl Rewrite, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Inst(value) => {
+                    self.new.span = self.old[*value].span;
+                    let new = pass.inst(self, *value);
+                    self.bind(*value, new);
+                }
+                Node::If(branch) => {
+                    self.new.span = branch.span;
+                    let results = pass.branch(self, branch);
+                    self.bind_all(&branch.results, &results);
+                }
+                Node::Loop(repeat) => {
+                    self.new.span = repeat.span;
+                    let results = pass.repeat(self, repeat);
+                    self.bind_all(&repeat.results, &results);
+                }
+            }
+        }
+    }
+
+    /// Rewrites a body at the current place, and returns what it yields.
+    pub fn inline(&mut self, pass: &mut impl Rewrite, body: &Body) -> Vec<Value> {
+        let span = self.new.span;
+        self.nodes(pass, &body.nodes);
+        self.new.span = span;
+        self.values(&body.yields)
+    }
+
+    /// Rewrites a body into a new one.
+    pub fn body(&mut self, pass: &mut impl Rewrite, body: &Body) -> Body {
+        let enclosing = self.new.begin_body();
+        let yields = self.inline(pass, body);
+        self.new.end_body(enclosing, yields)
+    }
+
+    pub fn copy_inst(&mut self, value: Value) -> Value {
+        let args = self.args(value);
+        self.new.inst(self.old[value].op, self.old[value].ty, &args)
+    }
+
+    pub fn copy_if(&mut self, pass: &mut impl Rewrite, branch: &If) -> Vec<Value> {
+        let condition = self.value(branch.condition);
+        let (then, otherwise) = (self.body(pass, &branch.then), self.body(pass, &branch.otherwise));
+        self.new.push_if(condition, then, otherwise, branch.expected)
+    }
+
+    pub fn copy_loop(&mut self, pass: &mut impl Rewrite, repeat: &Loop) -> Vec<Value> {
+        let inits = self.values(&repeat.inits);
+        let params = self.new.loop_params(&inits);
+        self.bind_all(&repeat.params, &params);
+        let body = self.body(pass, &repeat.body);
+        let again = self.value(repeat.again);
+        self.new.push_loop(params, inits, body, again, repeat.unroll)
+    }
+}

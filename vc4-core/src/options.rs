@@ -1,0 +1,64 @@
+//! What a user may choose about a compilation.
+
+use crate::binary::Target;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub targets: Vec<Target>,
+    pub level: Level,
+    pub disabled: Vec<Pass>,
+    /// Whether to verify the IR after every pass, which tests want and users need not wait for.
+    pub verify_each: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Only what correct code needs.
+    O0,
+    /// The passes that do not make code larger.
+    O1,
+    O2,
+}
+
+macro_rules! passes {
+    ($($variant:ident = $name:literal from $level:ident: $purpose:literal,)*) => {
+        crate::named::named_enum! {
+            /// A pass that may be turned off.
+            pub enum Pass { $(#[doc = $purpose] $variant = $name,)* }
+        }
+
+        impl Pass {
+            pub const fn purpose(self) -> &'static str {
+                match self { $(Self::$variant => $purpose,)* }
+            }
+
+            /// The lowest level that runs it.
+            pub const fn level(self) -> Level {
+                match self { $(Self::$variant => Level::$level,)* }
+            }
+        }
+    };
+}
+
+passes! {
+    MergeBlocks = "merge-blocks" from O1: "joins blocks that always follow one another",
+
+    PrefetchLoads = "prefetch-loads" from O2: "issues a loop's loads an iteration before their use",
+    Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
+    Schedule = "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
+    Layout = "layout" from O1: "merges and orders machine blocks so that few jumps remain",
+    DelaySlots = "delay-slots" from O1: "fills the three slots after a branch with useful work",
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let targets = vec![Target::Drm, Target::Firmware];
+        Self { targets, level: Level::O2, disabled: Vec::new(), verify_each: false }
+    }
+}
+
+impl Options {
+    pub fn runs(&self, pass: Pass) -> bool {
+        self.level >= pass.level() && !self.disabled.contains(&pass)
+    }
+}
