@@ -6,12 +6,15 @@
 
 mod address;
 pub mod alu;
+pub mod check;
+mod effects;
 mod encoding;
 mod fields;
 mod instruction;
 mod opcode;
 
 pub use address::{ReadAddress, Space, WriteAddress};
+pub use effects::{Access, Effects, Registers};
 pub use encoding::{Reserved, decode};
 pub use fields::{
     BranchCondition, Condition, Flag, LoadMode, Mux, Pack, Rotation, Signal, SmallImmediate, Unpack,

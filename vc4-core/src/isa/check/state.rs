@@ -1,0 +1,325 @@
+//! What is known of a QPU at one place in a program, over all the paths that lead there.
+//!
+//! Hazards, the TMU queues, the mutex and unfinished DMA break a rule if they do so on *any* path.
+//! A register is undefined only if *no* path writes it: masked code builds a value by conditional writes,
+//! and skips those whose lanes are all off, so only the emulator can judge a single lane.
+
+use std::fmt::Display;
+
+use super::vpm::Vpm;
+use super::{Kind, LONGEST_HAZARD, Level, Rule, between};
+use crate::isa::{
+    Access, AddOp, Alu, Branch, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadMode,
+    MulOp, Mux, Pack, Registers, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
+};
+
+/// Takes a broken rule, with what its statement does not say.
+pub(super) type Report<'a> = dyn FnMut(Rule, &dyn Display) + 'a;
+
+/// What a register holds in every lane.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Value {
+    Unknown,
+    Constant(u32),
+    /// The address of the program, plus this many bytes.
+    Link(u32),
+}
+
+/// The values that a small counter has on the paths so far, a bit for each. Empty if nothing is known.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Counts(u8);
+
+impl Counts {
+    pub(super) const ZERO: Self = Self(1);
+
+    pub(super) fn may_be_zero(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub(super) fn may_reach(self, count: usize) -> bool {
+        self.0 >> count != 0
+    }
+
+    fn up(self) -> Self {
+        Self(self.0 << 1)
+    }
+
+    fn down(self) -> Self {
+        Self(self.0 >> 1 | self.0 & 1)
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct State {
+    values: [Value; Registers::COUNT],
+    /// The registers whose entry in `values` counts. A join then costs only as much as is known.
+    known: Registers,
+    history: History,
+    pub(super) vpm: Vpm,
+}
+
+/// The facts that a join unites.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct History {
+    written: Registers,
+    /// The `writes` and `access` of the last instructions, the latest first.
+    recent: [Effects; LONGEST_HAZARD],
+    /// What any earlier instruction did.
+    accessed: Access,
+    /// Lookups outstanding on each TMU.
+    lookups: [Counts; 2],
+    /// Those of them that were outstanding at the last thread switch.
+    older_lookups: [Counts; 2],
+    /// How often `lthrsw` has run.
+    last_switches: Counts,
+    holds_mutex: bool,
+}
+
+impl State {
+    pub(super) fn at_entry(kind: Kind) -> Self {
+        // A fragment shader starts with its W and Z.
+        let written = match kind {
+            Kind::Fragment { .. } => Registers::file(Space::A, 15) | Registers::file(Space::B, 15),
+            Kind::User | Kind::Vertex => Registers::NONE,
+        };
+        let history = History {
+            written,
+            lookups: [Counts::ZERO; 2],
+            older_lookups: [Counts::ZERO; 2],
+            last_switches: Counts::ZERO,
+            ..History::default()
+        };
+        Self { history, vpm: Vpm::at_entry(), ..Self::after_unknown_code() }
+    }
+
+    /// The state that can break no rule by itself.
+    pub(super) fn after_unknown_code() -> Self {
+        let written = Registers::FILES | Registers::ACCUMULATORS | Registers::FLAGS;
+        Self {
+            values: [Value::Unknown; Registers::COUNT],
+            known: Registers::NONE,
+            history: History { written, ..History::default() },
+            vpm: Vpm::unknown(),
+        }
+    }
+
+    /// Admits the paths of `other` too. Says whether that changed anything.
+    pub(super) fn join(&mut self, other: &Self) -> bool {
+        let before = (self.known, self.history, self.vpm);
+        self.known = self.known & other.known;
+        for index in self.known.indices() {
+            if self.values[index] != other.values[index] {
+                self.known = self.known - Registers::from_index(index);
+            }
+        }
+        let (ours, theirs) = (&mut self.history, &other.history);
+        ours.written |= theirs.written;
+        ours.accessed |= theirs.accessed;
+        for (ours, theirs) in ours.recent.iter_mut().zip(&theirs.recent) {
+            ours.writes |= theirs.writes;
+            ours.access |= theirs.access;
+        }
+        for tmu in 0..2 {
+            ours.lookups[tmu] = ours.lookups[tmu].or(theirs.lookups[tmu]);
+            ours.older_lookups[tmu] = ours.older_lookups[tmu].or(theirs.older_lookups[tmu]);
+        }
+        ours.last_switches = ours.last_switches.or(theirs.last_switches);
+        ours.holds_mutex |= theirs.holds_mutex;
+        self.vpm.join(&other.vpm);
+        before != (self.known, self.history, self.vpm)
+    }
+
+    pub(super) fn value(&self, register: Registers) -> Value {
+        (register & self.known).first().map_or(Value::Unknown, |index| self.values[index])
+    }
+
+    /// Runs one instruction.
+    pub(super) fn step(
+        &mut self,
+        index: usize,
+        instruction: &Instruction,
+        effects: &Effects,
+        kind: Kind,
+        level: Level,
+        report: &mut Report,
+    ) {
+        let history = &mut self.history;
+        for distance in 1..=LONGEST_HAZARD {
+            if let Some(rule) = between(&history.recent[distance - 1], effects, distance, level) {
+                report(rule, &"");
+            }
+        }
+        let unwritten = effects.reads - history.written;
+        if unwritten.intersects(Registers::R4) && effects.access.intersects(Access::R4_LOAD) {
+            report(Rule::TmuLatency, &"");
+        } else if !unwritten.is_empty() {
+            report(Rule::Undefined, &format_args!("nothing has defined {unwritten}"));
+        }
+        if !effects.access.is_empty() {
+            history.use_units(index, instruction.signal(), effects.access, kind, report);
+        }
+        history.written = (history.written | effects.writes) - (effects.spoils & effects.replaces);
+        let latest =
+            Effects { writes: effects.writes, access: effects.access, ..Effects::default() };
+        history.recent = [latest, history.recent[0], history.recent[1]];
+
+        let output = instruction.output();
+        let results = [Unit::Add, Unit::Mul]
+            .map(|unit| (output.write(unit), self.result(index, instruction, unit)));
+        self.vpm.step(index, effects.access, &results, report);
+        self.known = self.known - effects.writes;
+        for (write, value) in results {
+            let register = Registers::destination(write.space, write.address);
+            if let (Some(index), true) = (register.first(), value != Value::Unknown) {
+                self.values[index] = value;
+                self.known |= register;
+            }
+        }
+    }
+
+    /// The other thread runs, on the same accumulators and flags.
+    pub(super) fn switch_thread(&mut self, report: &mut Report) {
+        let history = &mut self.history;
+        if history.older_lookups.iter().any(|lookups| lookups.may_reach(1)) {
+            report(Rule::LoadsAcrossSwitch, &"");
+        }
+        history.older_lookups = history.lookups;
+        history.written = history.written & Registers::FILES;
+        self.known = self.known & Registers::FILES;
+    }
+
+    pub(super) fn end_thread(&self, kind: Kind, report: &mut Report) {
+        let history = &self.history;
+        if history.lookups.iter().any(|lookups| lookups.may_reach(1)) {
+            report(Rule::TmuBalance, &"the thread ends with a lookup outstanding");
+        }
+        if history.holds_mutex {
+            report(Rule::LocksLeft, &"the thread ends holding the mutex");
+        }
+        if kind.is_threaded() && history.last_switches.may_be_zero() {
+            report(Rule::LastThreadSwitch, &"the thread ends without it");
+        }
+        self.vpm.end_thread(report);
+    }
+
+    /// What one ALU writes, if it writes every bit of every lane.
+    fn result(&self, index: usize, instruction: &Instruction, unit: Unit) -> Value {
+        let write = instruction.output().write(unit);
+        if write.condition != Condition::Always || write.pack != Pack::None {
+            return Value::Unknown;
+        }
+        let alu = match instruction {
+            Instruction::Alu(alu) => alu,
+            Instruction::LoadImmediate(load) if load.mode == LoadMode::Word => {
+                return Value::Constant(load.immediate);
+            }
+            // If a conditional call is not taken, nothing may return through its link.
+            Instruction::Branch(_) => {
+                return Value::Link(index as u32 * INSTRUCTION_BYTES + Branch::LINK_BYTES);
+            }
+            _ => return Value::Unknown,
+        };
+        let Some([a, b]) = alu.operands(unit) else { return Value::Unknown };
+        let is_move = match unit {
+            Unit::Add => alu.op_add == AddOp::Or,
+            Unit::Mul => alu.op_mul == MulOp::V8Min,
+        };
+        match (self.operand(alu, a), self.operand(alu, b), unit) {
+            (value, ..) if is_move && a == b => value,
+            (Value::Constant(a), Value::Constant(b), Unit::Add)
+                if alu::add_is_defined(alu.op_add, a) =>
+            {
+                Value::Constant(alu::add(alu.op_add, a, b))
+            }
+            (Value::Constant(a), Value::Constant(b), Unit::Mul) => {
+                Value::Constant(alu::mul(alu.op_mul, a, b))
+            }
+            (Value::Link(a), Value::Constant(b), Unit::Add)
+            | (Value::Constant(a), Value::Link(b), Unit::Add)
+                if alu.op_add == AddOp::Add =>
+            {
+                Value::Link(a.wrapping_add(b))
+            }
+            _ => Value::Unknown,
+        }
+    }
+
+    fn operand(&self, alu: &Alu, mux: Mux) -> Value {
+        match (mux, alu.small_immediate()) {
+            (Mux::B, Some(immediate)) => Value::Constant(immediate.value()),
+            (Mux::A | Mux::R4, _) if alu.unpack != Unpack::None => Value::Unknown,
+            _ => self.value(Registers::operand(alu, mux)),
+        }
+    }
+}
+
+impl History {
+    fn use_units(
+        &mut self,
+        index: usize,
+        signal: Signal,
+        access: Access,
+        kind: Kind,
+        report: &mut Report,
+    ) {
+        if access.intersects(unavailable(kind)) {
+            report(Rule::Unavailable, &"");
+        }
+        if index < 2 && access.intersects(Access::TILE_BUFFER | Access::SCOREBOARD) {
+            report(Rule::EarlyTileAccess, &"");
+        }
+        if access.intersects(Access::THREAD_SWITCH) && self.last_switches.may_reach(1) {
+            report(Rule::LastThreadSwitch, &"this switch follows it");
+        }
+        if access.intersects(Access::TILE_BUFFER)
+            && kind.is_threaded()
+            && self.last_switches.may_be_zero()
+        {
+            report(Rule::LastThreadSwitch, &"this access precedes it");
+        }
+        if signal == Signal::LastThreadSwitch {
+            self.last_switches = self.last_switches.up();
+        }
+
+        self.accessed |= access;
+        if access.intersects(Access::TMU_NOSWAP) && self.accessed.intersects(Access::TMU_WRITE) {
+            report(Rule::TmuNoSwap, &"");
+        }
+        let depth = if kind.is_threaded() { TMU_QUEUE_DEPTH / 2 } else { TMU_QUEUE_DEPTH };
+        for tmu in 0..2 {
+            if access.intersects(Access::TMU_LOAD[tmu]) {
+                if self.lookups[tmu].may_be_zero() {
+                    report(Rule::TmuBalance, &"no lookup is outstanding");
+                }
+                self.lookups[tmu] = self.lookups[tmu].down();
+                self.older_lookups[tmu] = self.older_lookups[tmu].down();
+            }
+            if access.intersects(Access::TMU_REQUEST[tmu]) {
+                if self.lookups[tmu].may_reach(depth) {
+                    report(Rule::TmuQueueDepth, &"");
+                }
+                self.lookups[tmu] = self.lookups[tmu].up();
+            }
+        }
+
+        if access.intersects(Access::MUTEX) {
+            self.holds_mutex = !access.intersects(Access::MUTEX_RELEASE);
+        }
+    }
+}
+
+fn unavailable(kind: Kind) -> Access {
+    let pixels = Access::TILE_BUFFER | Access::SCOREBOARD | Access::VARYING | Access::PIXEL;
+    // Linux lets a shader take the mutex but not release it, and nothing says which shaders run together.
+    let locks = Access::MUTEX | Access::SEMAPHORE;
+    match kind {
+        Kind::User => pixels | Access::THREAD_SWITCH,
+        Kind::Vertex => pixels | Access::THREAD_SWITCH | locks,
+        Kind::Fragment { threaded: false } => Access::VPM | locks | Access::THREAD_SWITCH,
+        Kind::Fragment { threaded: true } => Access::VPM | locks,
+    }
+}
