@@ -10,6 +10,9 @@ mod named;
 
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
+pub mod analysis;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
 pub mod backend;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]

@@ -6,11 +6,13 @@
 
 pub mod drm;
 pub mod firmware;
+mod masks;
 
 use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::options::Options;
+pub use masks::lower_masks;
 
 /// Why there is no code.
 #[derive(Debug)]
@@ -30,11 +32,6 @@ pub enum Flavour {
     Fragment {
         threaded: bool,
     },
-}
-
-/// Takes a structured function to the lanes form.
-pub fn lower_masks(function: &Function, _options: &Options) -> Function {
-    function.clone()
 }
 
 /// Legalises and optimises a function in the lanes form, and makes checked machine code of it.

@@ -81,7 +81,10 @@ fn find_blocks(code: &[Instruction]) -> Result<Vec<bool>, Violation> {
     let end = match code.iter().position(|instruction| instruction.signal() == Signal::ThreadEnd) {
         Some(end) if end + 1 + THREAD_DELAY_SLOTS == code.len() => end,
         end => {
-            return Err(Violation::new(Rule::LinuxEnd, end.unwrap_or(code.len().saturating_sub(1))));
+            return Err(Violation::new(
+                Rule::LinuxEnd,
+                end.unwrap_or(code.len().saturating_sub(1)),
+            ));
         }
     };
     let mut starts_block = vec![false; code.len()];

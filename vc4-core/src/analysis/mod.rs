@@ -1,0 +1,3 @@
+//! Facts about a function, which passes ask for and none changes.
+
+pub mod uniformity;

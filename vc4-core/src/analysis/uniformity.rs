@@ -1,0 +1,81 @@
+//! Which values are the same in all 16 lanes of a QPU.
+//!
+//! Every lane executes every instruction, so a uniform value is the same in the lanes that are
+//! masked off too. That is what lets a loop's counter stay uniform while items leave the loop.
+
+use cranelift_entity::EntitySet;
+
+use crate::ir::{Function, Lane, Node, Op, RegionKind, Value};
+
+pub struct Uniformity {
+    varying: EntitySet<Value>,
+}
+
+impl Uniformity {
+    /// For a structured or lanes function. Every `Id` counts as varying.
+    pub fn of(function: &Function) -> Self {
+        let written = written_regions(function);
+        Self::with_sources(function, |value| match function[value].op {
+            Op::Load(memory) => memory.region.is_none_or(|region| {
+                written.contains(region)
+                    || matches!(function.regions[region].kind, RegionKind::Private { .. })
+            }),
+            Op::Id(..) | Op::Atomic(..) | Op::Read(_) => true,
+            Op::Lane(lane) => {
+                matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)
+            }
+            _ => false,
+        })
+    }
+
+    /// For any set of items: `differs` says which instructions differ among them whatever their operands.
+    pub fn with_sources(function: &Function, differs: impl Fn(Value) -> bool) -> Self {
+        let mut dependents: Vec<(Value, Value)> = Vec::new();
+        let mut pending = Vec::new();
+        crate::ir::for_each_node(function.nodes(), &mut |node| match node {
+            Node::Inst(value) if differs(*value) => pending.push(*value),
+            Node::Inst(value)
+                if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First)) => {}
+            Node::Inst(value) => {
+                dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
+            }
+            Node::If(branch) => {
+                for (index, &result) in branch.results.iter().enumerate() {
+                    let sources = [
+                        branch.condition,
+                        branch.then.yields[index],
+                        branch.otherwise.yields[index],
+                    ];
+                    dependents.extend(sources.map(|source| (source, result)));
+                }
+            }
+            Node::Loop(repeat) => {
+                for (index, &next) in repeat.body.yields.iter().enumerate() {
+                    let (param, result) = (repeat.params[index], repeat.results[index]);
+                    dependents.extend([(repeat.inits[index], param), (next, param)]);
+                    dependents.extend([(next, result), (repeat.again, result)]);
+                }
+            }
+        });
+        dependents.sort_unstable();
+        let mut varying = EntitySet::with_capacity(function.values.len());
+        while let Some(value) = pending.pop() {
+            if varying.insert(value) {
+                let first = dependents.partition_point(|&(source, _)| source < value);
+                let edges = dependents[first..].iter().take_while(|&&(source, _)| source == value);
+                pending.extend(edges.map(|&(_, dependent)| dependent));
+            }
+        }
+        Self { varying }
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        !self.varying.contains(value)
+    }
+}
+
+/// The regions that some store or atomic writes.
+pub fn written_regions(function: &Function) -> EntitySet<crate::ir::Region> {
+    let ops = function.insts().into_iter().map(|value| function[value].op);
+    ops.filter(|op| op.has_effect()).filter_map(Op::region).collect()
+}

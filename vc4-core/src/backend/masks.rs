@@ -1,0 +1,178 @@
+//! Turns control flow that differs between lanes into masks.
+//!
+//! ```text
+//! r = if c { store p, x; yield x }    =>    store p, x, c
+//!     else { yield y }                      r = select c, x, y
+//! ```
+//!
+//! Needs: a structured function with scalar values and resolved regions. An `If` that differs
+//! between lanes holds no port but the tile colour.
+//! Leaves: the lanes form. Uniform conditions are still branches. A flattened body that is long,
+//! loops or has effects is skipped when no lane wants it, so some lane is on wherever a mask is used.
+//!
+//! All lanes run every pure instruction, which is safe because none traps. A loop runs until its
+//! last lane is done; a lane that left earlier keeps computing, and its results are held.
+
+use cranelift_entity::EntitySet;
+
+use crate::analysis::uniformity::{Uniformity, written_regions};
+use crate::ir::{
+    Body, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
+    for_each_node, rewrite,
+};
+use crate::options::Options;
+
+/// A body of at most this cost is cheaper to run than to test for and jump over.
+const CHEAPER_THAN_A_SKIP: usize = 40;
+/// Roughly the instructions that a load, or an operation that the QPU lacks, comes to.
+const EXPENSIVE: usize = 4;
+
+/// Takes a structured function to the lanes form.
+pub fn lower_masks(function: &Function, _options: &Options) -> Function {
+    let mut pass = Masks {
+        uniformity: Uniformity::of(function),
+        written: written_regions(function),
+        mask: None,
+    };
+    rewrite(function, &mut pass)
+}
+
+struct Masks {
+    uniformity: Uniformity,
+    written: EntitySet<Region>,
+    /// The lanes that are on, unless all are.
+    mask: Option<Value>,
+}
+
+impl Rewrite for Masks {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let data = &rewriter.old[value];
+        let mut args = rewriter.args(value);
+        let masked = match data.op {
+            Op::Store(_) | Op::Atomic(..) | Op::Write(WritePort::TileColour) => true,
+            Op::Load(memory) => memory.region.is_some_and(|region| self.written.contains(region)),
+            _ => false,
+        };
+        if masked {
+            let mask = self.mask.unwrap_or_else(|| rewriter.new.bool(true));
+            match &mut args[..] {
+                [_, own] if matches!(data.op, Op::Write(_)) => *own = self.narrowed(rewriter, *own),
+                _ => args.push(mask),
+            }
+        }
+        rewriter.new.inst(data.op, data.ty, &args)
+    }
+
+    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
+        if self.uniformity.is_uniform(branch.condition) {
+            return rewriter.copy_if(self, branch);
+        }
+        let condition = rewriter.value(branch.condition);
+        let negated = rewriter.new.not(condition);
+        let mut arms = [(condition, &branch.then, true), (negated, &branch.otherwise, false)].map(
+            |(on, body, when)| {
+                let expected = branch.expected.map(|usual| usual == when);
+                let rare = expected == Some(false) && !body.nodes.is_empty();
+                Arm { on, body, expected, skippable: rare || is_worth_skipping(rewriter.old, body) }
+            },
+        );
+        // The second arm merges its values into the first one's, so that skipping it moves nothing.
+        arms.sort_by_key(|arm| arm.skippable);
+        let first = self.arm(rewriter, &arms[0], None);
+        self.arm(rewriter, &arms[1], Some(first))
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        if self.uniformity.is_uniform(repeat.again) {
+            return rewriter.copy_loop(self, repeat);
+        }
+        // After the loop's own parameters come the held results, and last the mask.
+        let count = repeat.params.len();
+        let mut inits = rewriter.values(&repeat.inits);
+        for &result in &repeat.results {
+            inits.push(rewriter.new.undefined(rewriter.old.ty(result)));
+        }
+        inits.push(self.mask.unwrap_or_else(|| rewriter.new.bool(true)));
+        let params = rewriter.new.loop_params(&inits);
+        let active = params[2 * count];
+        rewriter.bind_all(&repeat.params, &params);
+
+        let (enclosing, outer_mask) = (rewriter.new.begin_body(), self.mask.replace(active));
+        let mut yields = rewriter.inline(self, &repeat.body);
+        self.mask = outer_mask;
+        for index in 0..count {
+            yields.push(rewriter.new.select(active, yields[index], params[count + index]));
+        }
+        let again = rewriter.value(repeat.again);
+        let still_active = rewriter.new.and(active, again);
+        yields.push(still_active);
+        let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
+        let body = rewriter.new.end_body(enclosing, yields);
+        rewriter.new.push_loop(params, inits, body, any_active, repeat.unroll)[count..2 * count]
+            .to_vec()
+    }
+}
+
+/// One side of an `If` that differs between lanes.
+struct Arm<'a> {
+    on: Value,
+    body: &'a Body,
+    expected: Option<bool>,
+    skippable: bool,
+}
+
+impl Masks {
+    fn narrowed(&self, rewriter: &mut Rewriter, condition: Value) -> Value {
+        self.mask.map_or(condition, |mask| rewriter.new.and(mask, condition))
+    }
+
+    /// The arm's yields in its own lanes, and `others` in the rest.
+    fn arm(
+        &mut self,
+        rewriter: &mut Rewriter,
+        arm: &Arm,
+        others: Option<Vec<Value>>,
+    ) -> Vec<Value> {
+        let mask = self.narrowed(rewriter, arm.on);
+        let enclosing = arm.skippable.then(|| rewriter.new.begin_body());
+        let outer_mask = self.mask.replace(mask);
+        let mut yields = rewriter.inline(self, arm.body);
+        self.mask = outer_mask;
+        for (own, &other) in yields.iter_mut().zip(others.iter().flatten()) {
+            *own = rewriter.new.select(arm.on, *own, other);
+        }
+        let Some(enclosing) = enclosing else { return yields };
+
+        let builder = &mut rewriter.new;
+        let skipped = others.unwrap_or_else(|| {
+            yields.iter().map(|&own| builder.undefined(builder.ty(own))).collect()
+        });
+        let then = builder.end_body(enclosing, yields);
+        let wanted = builder.lane(Lane::Any, &[mask]);
+        builder.push_if(
+            wanted,
+            then,
+            Body { nodes: Vec::new(), yields: skipped },
+            arm.expected.or(Some(true)),
+        )
+    }
+}
+
+fn is_worth_skipping(function: &Function, body: &Body) -> bool {
+    use crate::ir::ScalarOp::{FDiv, FSqrt, SDiv, SRem, UDiv, URem};
+    let (mut cost, mut must_skip, mut ends_shader) = (0, false, false);
+    for_each_node(&body.nodes, &mut |node| match node {
+        Node::Loop(_) => must_skip = true,
+        Node::If(_) => cost += EXPENSIVE,
+        Node::Inst(value) => match function[*value].op {
+            Op::Write(WritePort::TileColour) => ends_shader = true,
+            Op::Read(crate::ir::ReadPort::TileColour) => ends_shader = true,
+            op if op.has_effect() => must_skip = true,
+            Op::Load(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => cost += EXPENSIVE,
+            Op::Scalar(FDiv | FSqrt | UDiv | SDiv | URem | SRem) => cost += EXPENSIVE * EXPENSIVE,
+            _ => cost += 1,
+        },
+    });
+    // The tile buffer must be reached on every path.
+    !ends_shader && (must_skip || cost > CHEAPER_THAN_A_SKIP)
+}
