@@ -1,11 +1,41 @@
 //! Runs compute kernels on the Raspberry Pi's VideoCore IV GPU, or on an emulator of it.
+//!
+//! Open a [`Device`], put data in [`Buffer`]s, and call a kernel's launcher with a [`Range`] of
+//! work-items. A launch is queued and gives a [`Job`]; reading a buffer waits for it.
 
 #![deny(unsafe_code)]
+#![warn(missing_docs)]
 
+mod buffer;
+mod device;
 #[doc(hidden)]
 pub mod driver;
+mod error;
+mod gpu;
+mod job;
+mod launch;
+mod program;
+mod range;
 mod stats;
+mod sys;
 
+pub use buffer::{Buffer, BufferSlice, View, ViewMut};
+pub use device::Device;
+pub use error::{Error, ErrorKind, Result};
+pub use job::Job;
+pub use launch::Arg;
+pub use program::Program;
+pub use range::{Extent, Range};
 #[doc(hidden)]
 pub use stats::InstructionCost;
 pub use stats::{Counters, Modelled, Stalls, Stats};
+pub use vc4_core::binary::Target;
+
+/// What generated launchers use. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use bytemuck;
+
+    pub use crate::launch::Arg;
+    pub use crate::program::LazyProgram;
+}

@@ -179,4 +179,25 @@ impl Counters {
     /// The chip's number for each field, in order.
     #[doc(hidden)]
     pub const EVENTS: [u8; 15] = [3, 9, 13, 15, 16, 17, 18, 20, 21, 22, 23, 24, 25, 28, 29];
+
+    /// The counters from the values of [`Self::EVENTS`].
+    pub(crate) fn from_values(values: &[u64; 16]) -> Self {
+        Self {
+            quads_rasterised: values[0],
+            quads_written: values[1],
+            idle_cycles: values[2],
+            fragment_cycles: values[3],
+            executing_cycles: values[4],
+            tmu_stall_cycles: values[5],
+            scoreboard_stall_cycles: values[6],
+            instruction_cache_reads: values[7],
+            instruction_cache_misses: values[8],
+            uniform_cache_reads: values[9],
+            uniform_cache_misses: values[10],
+            tmu_requests: values[11],
+            tmu_cache_misses: values[12],
+            l2_hits: values[13],
+            l2_misses: values[14],
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! The ioctls of Linux's vc4 driver (`include/uapi/drm/vc4_drm.h`), as a trait.
 
+#[cfg(target_os = "linux")]
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use super::{DriverResult, Mapping};
@@ -36,6 +38,24 @@ pub trait DrmDriver: Send + Sync {
 
     /// `PERFMON_DESTROY`.
     fn destroy_perfmon(&self, id: PerfmonId) -> DriverResult<()>;
+
+    /// `PRIME_HANDLE_TO_FD`.
+    #[cfg(target_os = "linux")]
+    fn export_dma_buf(&self, _bo: BoHandle) -> DriverResult<OwnedFd> {
+        Err(no_dma_bufs())
+    }
+
+    /// `mmap` of the whole dma-buf, and `PRIME_FD_TO_HANDLE`. Memory that already has a handle
+    /// gets the same one again.
+    #[cfg(target_os = "linux")]
+    fn import_dma_buf(&self, _dma_buf: BorrowedFd<'_>) -> DriverResult<(BoHandle, Mapping)> {
+        Err(no_dma_bufs())
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn no_dma_bufs() -> super::DriverError {
+    super::DriverError::refused(super::Errno::NODEV, "an emulator has no dma-bufs")
 }
 
 /// The numbers of [`DrmDriver::get_param`], and what a Raspberry Pi answers.

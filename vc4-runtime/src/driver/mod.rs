@@ -13,6 +13,8 @@ pub use self::drm::{BoHandle, DrmDriver, PerfmonId, Submit, Submitted, Surface, 
 pub use error::{DriverError, DriverResult, Errno, Trap};
 pub use mailbox::{Execute, GpuMemory, MailboxDriver};
 pub use mapping::Mapping;
+#[cfg(target_os = "linux")]
+pub(crate) use mapping::Owner;
 
 /// Both drivers round every allocation up to a multiple of this many bytes.
 pub const PAGE_BYTES: usize = 4096;

@@ -1,0 +1,51 @@
+//! Devices that are emulated.
+
+use std::env;
+
+use vc4_core::binary::Target;
+
+use super::{Device, Driver, Origin};
+use crate::{ErrorKind, Result};
+
+impl Device {
+    /// Like [`open`](Self::open), but emulates the DRM target on a machine with no VideoCore IV.
+    ///
+    /// # Errors
+    ///
+    /// If the machine has that GPU and it cannot be opened: a Pi that is set up wrongly does not
+    /// silently run slowly.
+    pub fn open_or_emulate() -> Result<Self> {
+        Self::requested().unwrap_or_else(|| match Self::open() {
+            Err(error) if error.kind() == ErrorKind::NoGpu => {
+                log::info!("using the emulator: {error}");
+                Ok(Self::emulator(Target::Drm))
+            }
+            result => result,
+        })
+    }
+
+    /// An emulator of `target`. It never touches hardware.
+    ///
+    /// Its seed is the environment variable `VC4_EMULATOR_SEED`, or 0.
+    pub fn emulator(target: Target) -> Self {
+        let text = env::var_os("VC4_EMULATOR_SEED").unwrap_or_default();
+        Self::emulator_with_seed(target, seed_from(&text.to_string_lossy()))
+    }
+
+    /// An emulator of `target` that settles by `seed` whatever the hardware leaves open, such as
+    /// the order in which items run. A sound kernel gives the same results for every seed.
+    pub fn emulator_with_seed(target: Target, seed: u64) -> Self {
+        Self::new(driver(target, seed), Origin::Emulator { seed })
+            .expect("a new emulator has room for the runtime's own few pages")
+    }
+}
+
+fn driver(_target: Target, _seed: u64) -> Driver {
+    panic!("the emulator is not connected")
+}
+
+/// A number is its own seed, and any other text stands for one.
+fn seed_from(text: &str) -> u64 {
+    let fold = |seed: u64, byte| seed.wrapping_mul(257).wrapping_add(u64::from(byte));
+    text.trim().parse().unwrap_or_else(|_| text.bytes().fold(0, fold))
+}

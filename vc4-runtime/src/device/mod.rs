@@ -1,0 +1,176 @@
+//! The GPU that an application holds, and how it is chosen.
+
+#[cfg(feature = "emulator")]
+mod emulated;
+
+use std::path::PathBuf;
+use std::{env, fmt};
+
+use bytemuck::Pod;
+use vc4_core::binary::Target;
+
+use crate::driver::{DrmDriver, MailboxDriver};
+use crate::gpu::Gpu;
+use crate::gpu::drm::DrmGpu;
+use crate::gpu::firmware::FirmwareGpu;
+use crate::{Buffer, Error, ErrorKind, Result, sys};
+
+/// A VideoCore IV, real or emulated.
+///
+/// It can be shared between threads, and its clones are the same device. It prints as a
+/// description of itself.
+#[derive(Clone)]
+pub struct Device {
+    gpu: Gpu,
+    origin: Origin,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Hardware { path: String },
+    Emulator { seed: u64 },
+}
+
+/// An open driver of either kind.
+pub(crate) enum Driver {
+    Drm(Box<dyn DrmDriver>),
+    Mailbox(Box<dyn MailboxDriver>),
+}
+
+impl Device {
+    /// Opens this machine's GPU: through DRM if it can, else through the firmware.
+    ///
+    /// The environment variable `VC4_DEVICE` overrides the choice. It may be `drm`, `firmware`,
+    /// `emulator-drm` or `emulator-firmware`.
+    ///
+    /// # Errors
+    ///
+    /// If neither way is open. The message says what is missing.
+    pub fn open() -> Result<Self> {
+        Self::requested().unwrap_or_else(|| Self::hardware(&[Target::Drm, Target::Firmware]))
+    }
+
+    /// The device that `VC4_DEVICE` names, if it is set.
+    fn requested() -> Option<Result<Self>> {
+        let name = env::var_os("VC4_DEVICE").filter(|name| !name.is_empty())?;
+        Some(Self::named(&name.to_string_lossy()))
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        match name {
+            "drm" => Self::hardware(&[Target::Drm]),
+            "firmware" => Self::hardware(&[Target::Firmware]),
+            #[cfg(feature = "emulator")]
+            "emulator-drm" => Ok(Self::emulator(Target::Drm)),
+            #[cfg(feature = "emulator")]
+            "emulator-firmware" => Ok(Self::emulator(Target::Firmware)),
+            #[cfg(not(feature = "emulator"))]
+            "emulator-drm" | "emulator-firmware" => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("VC4_DEVICE is `{name}`, but vc4-runtime's `emulator` feature is off"),
+            )),
+            _ => Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!(
+                    "VC4_DEVICE is `{name}`; it may be drm, firmware, emulator-drm or \
+                     emulator-firmware"
+                ),
+            )),
+        }
+    }
+
+    /// Opens the real GPU as the first of `targets` that works, whatever `VC4_DEVICE` says.
+    #[doc(hidden)]
+    pub fn hardware(targets: &[Target]) -> Result<Self> {
+        let (driver, path) = sys::open(targets)?;
+        Self::new(driver, Origin::Hardware { path })
+    }
+
+    fn new(driver: Driver, origin: Origin) -> Result<Self> {
+        let dump_folder = env::var_os("VC4_DUMP_JOBS").filter(|folder| !folder.is_empty());
+        let gpu = match driver {
+            Driver::Drm(driver) => Gpu::Drm(DrmGpu::new(driver, dump_folder.map(PathBuf::from))?),
+            Driver::Mailbox(driver) => Gpu::Firmware(FirmwareGpu::new(driver)?),
+        };
+        Ok(Self { gpu, origin })
+    }
+
+    /// How this device runs kernels.
+    pub fn target(&self) -> Target {
+        match self.gpu {
+            Gpu::Drm(_) => Target::Drm,
+            Gpu::Firmware(_) => Target::Firmware,
+        }
+    }
+
+    /// Whether this is an emulator.
+    pub fn is_emulated(&self) -> bool {
+        matches!(self.origin, Origin::Emulator { .. })
+    }
+
+    /// Makes a buffer with a copy of `elements`.
+    ///
+    /// # Errors
+    ///
+    /// If the GPU's memory is used up.
+    pub fn upload<T: Pod>(&self, elements: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.zeros(elements.len())?;
+        buffer.write(elements)?;
+        Ok(buffer)
+    }
+
+    /// Makes a buffer of `len` elements whose bytes are zero.
+    ///
+    /// # Errors
+    ///
+    /// If the GPU's memory is used up.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(len, |bytes| self.gpu.allocate(bytes))
+    }
+
+    /// Makes a buffer of the first `len` elements of a dma-buf, such as a camera's frame, with no
+    /// copy. Import each dma-buf once, and keep the buffer.
+    ///
+    /// Launches do not wait for the other device, so launch only once it is done with the memory.
+    ///
+    /// # Errors
+    ///
+    /// Unless this is a real GPU reached through DRM, and the dma-buf is contiguous, writable and
+    /// long enough.
+    #[cfg(target_os = "linux")]
+    pub fn import_dma_buf<T: Pod>(
+        &self,
+        dma_buf: impl std::os::fd::AsFd,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        Buffer::new(len, |bytes| {
+            let allocation = self.gpu.import(dma_buf.as_fd())?;
+            match allocation.bytes() as usize {
+                has if has >= bytes => Ok(allocation),
+                has => Err(Error::invalid(format!("the dma-buf has {has} bytes, not {bytes}"))),
+            }
+        })
+    }
+
+    pub(crate) fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = self.target();
+        match &self.origin {
+            Origin::Hardware { path } => write!(f, "VideoCore IV ({target} target, {path})"),
+            Origin::Emulator { seed } => {
+                write!(f, "emulated VideoCore IV ({target} target, seed {seed})")
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,107 @@
+//! The one error type of the runtime.
+
+use std::fmt;
+
+use crate::driver::{DriverError, Errno, Trap};
+
+/// The result of anything that uses the GPU.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in words that name the cause and, where there is one, the cure.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    trap: Option<Box<Trap>>,
+}
+
+/// The sort of an [`Error`], for programs that react to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// This machine has no VideoCore IV.
+    NoGpu,
+    /// There is a VideoCore IV, but the system's set-up or permissions keep it from us.
+    Unavailable,
+    /// A range, a size, an index, an argument or an environment variable is wrong.
+    InvalidArgument,
+    /// A compiled program is damaged, or comes from another version of the compiler.
+    InvalidProgram,
+    /// The request is valid, but this device's target cannot do it.
+    Unsupported,
+    /// The GPU's memory is used up.
+    OutOfMemory,
+    /// A kernel failed one of its own checks, or ran past its limit.
+    KernelFailed,
+    /// The GPU did not finish in time.
+    Timeout,
+    /// Linux reset the GPU during a launch, so the results are incomplete.
+    Reset,
+    /// Linux or the firmware refused a request.
+    Driver,
+    /// The emulator stopped code that could misbehave on the chip.
+    Trap,
+}
+
+impl Error {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), trap: None }
+    }
+
+    /// The sort of error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The rule and the instruction, if the emulator stopped the kernel.
+    #[doc(hidden)]
+    pub fn trap(&self) -> Option<&Trap> {
+        self.trap.as_deref()
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    /// The failure of a driver call that was meant to `action`.
+    pub(crate) fn driver(action: &str, error: DriverError) -> Self {
+        let message = format!("cannot {action}: {error}");
+        match error {
+            DriverError::Trap(trap) => Self {
+                kind: ErrorKind::Trap,
+                message: trap.to_string(),
+                trap: Some(Box::new(trap)),
+            },
+            DriverError::Refused { errno: Errno::NOMEM, .. } => Self::new(
+                ErrorKind::OutOfMemory,
+                format!("{message}; drop some buffers, or enlarge the GPU's CMA pool"),
+            ),
+            DriverError::Refused { errno: Errno::TIME | Errno::TIMEDOUT, .. } => {
+                Self::new(ErrorKind::Timeout, message)
+            }
+            DriverError::Refused { .. } => Self::new(ErrorKind::Driver, message),
+        }
+    }
+
+    /// Puts `context` and a colon before the message.
+    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+        self.message = format!("{context}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Readable, because this is what `unwrap` and a failing `main` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{:?}]", self.message, self.kind)
+    }
+}
+
+impl std::error::Error for Error {}

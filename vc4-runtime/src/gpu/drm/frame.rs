@@ -1,0 +1,98 @@
+//! One pass of a launch: a fragment shader run over a rectangle of words.
+
+use super::Shader;
+use crate::gpu::Allocation;
+use crate::{Error, ErrorKind, Result};
+
+/// The most pixels across or down. The chip's limit is 2048, but draws that wide are reported to go
+/// wrong.
+pub(crate) const MAX_FRAME_SIDE: u32 = 1024;
+
+/// The pixels across and down a tile.
+pub(crate) const TILE_SIDE: u32 = 64;
+
+/// The tile buffer stores whole groups of this many bytes.
+const STORE_ALIGNMENT: u32 = 16;
+
+/// Pixel (x, y) is the word at byte `offset + 4 * (y * width + x)` of `output`.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub shader: &'a Shader,
+    /// Where the shader starts in the kernel's listing, for the profile.
+    pub first_instruction: usize,
+    /// What each load instruction reads, in program order.
+    pub loads: &'a [&'a Allocation],
+    /// The shader's uniforms, with a slot for each one that Linux fills in.
+    pub uniforms: &'a [u32],
+    pub output: &'a Allocation,
+    /// A multiple of 16.
+    pub offset: u32,
+    /// A multiple of 4.
+    pub width: u32,
+    pub height: u32,
+    /// The pixels that are shaded.
+    pub window: Window,
+    pub background: Background,
+}
+
+/// A rectangle of pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub x: u32,
+    pub y: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+/// What becomes of the frame's pixels that the shader does not write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Background {
+    /// They become zero. The shader must write every pixel of the window.
+    Clear,
+    /// They are loaded and stored back. The shader may load its pixel, and may skip its write.
+    Keep,
+}
+
+impl Window {
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    /// The first and last column, then row, of the `side` × `side` squares that it touches.
+    pub(super) fn squares(&self, side: u32) -> [[u32; 2]; 2] {
+        [(self.x, self.width), (self.y, self.height)]
+            .map(|(start, length)| [start / side, (start + length - 1) / side])
+    }
+
+    /// How many quads of 2 × 2 pixels it touches.
+    pub(super) fn quads(&self) -> u64 {
+        self.squares(2).into_iter().map(|[first, last]| u64::from(last - first + 1)).product()
+    }
+}
+
+impl Frame<'_> {
+    /// Refuses what Linux would let through, and which, with no MMU, could corrupt the system.
+    pub(super) fn check(&self) -> Result<()> {
+        let Self { width, height, offset, window, shader, .. } = *self;
+        let sides = 1..=MAX_FRAME_SIDE;
+        let fits = |start: u32, length: u32, side: u32| start <= side && length <= side - start;
+        let fault = if !sides.contains(&width) || !sides.contains(&height) {
+            format!("a frame of {width} × {height} pixels")
+        } else if !(4 * width).is_multiple_of(STORE_ALIGNMENT) {
+            format!("a frame {width} pixels wide, which is not a multiple of 4")
+        } else if !offset.is_multiple_of(STORE_ALIGNMENT) {
+            format!("an output at byte {offset}, which is not a multiple of {STORE_ALIGNMENT}")
+        } else if !fits(offset, 4 * width * height, self.output.capacity()) {
+            format!("a frame of {width} × {height} at byte {offset}, past the end of its buffer")
+        } else if !fits(window.x, window.width, width) || !fits(window.y, window.height, height) {
+            format!("{window:?}, outside its frame of {width} × {height}")
+        } else if self.loads.len() != shader.layout.loads {
+            format!("{} buffers for a shader with {} loads", self.loads.len(), shader.layout.loads)
+        } else if self.uniforms.len() != shader.layout.uniforms {
+            format!("{} uniforms for a shader with {}", self.uniforms.len(), shader.layout.uniforms)
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidProgram, format!("the launch plan asks for {fault}")))
+    }
+}

@@ -1,0 +1,169 @@
+//! The GPU as the firmware offers it: memory at bus addresses, and user programs run one launch at
+//! a time while the caller waits.
+//!
+//! Nothing can stop a running QPU. So after a timeout the GPU is *lost*: it takes no more work, and
+//! none of its memory is read or given back, because the QPUs may still be writing to it.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use super::allocation::Memory;
+use super::code_cache::CodeCache;
+use super::{Allocation, Gpu, lock};
+use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver};
+use crate::job::Ledger;
+use crate::{Error, ErrorKind, Result};
+
+/// The most user programs in one launch: one for each QPU.
+pub(crate) const MAX_PROGRAMS: usize = 12;
+
+/// Just under the second after which Linux abandons a mailbox call.
+const TIMEOUT_MS: u32 = 950;
+
+pub(crate) struct FirmwareGpu {
+    connection: Arc<Connection>,
+    code: CodeCache<Block>,
+    /// The start addresses of the current launch. Its lock keeps launches apart.
+    control: Mutex<Block>,
+}
+
+/// The bus addresses at which one user program starts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start {
+    pub uniforms: u32,
+    pub code: u32,
+}
+
+impl FirmwareGpu {
+    pub fn new(driver: Box<dyn MailboxDriver>) -> Result<Arc<Self>> {
+        driver.enable_qpus(true).map_err(|error| Error::driver("enable the QPUs", error))?;
+        let connection = Arc::new(Connection { driver, lost: AtomicBool::new(false) });
+        let control = Mutex::new(Block::new(&connection, MAX_PROGRAMS * size_of::<Start>())?);
+        Ok(Arc::new(Self { connection, code: CodeCache::new(), control }))
+    }
+
+    /// Zeroed memory, padded to at least one whole page.
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
+        let block = Block::new(&self.connection, bytes)?;
+        let mapping = block.memory.mapping.clone();
+        Ok(Allocation::new(Gpu::Firmware(self.clone()), Memory::Firmware(block), mapping, bytes))
+    }
+
+    /// `code` in GPU memory, uploaded on first use. Hold it while it runs.
+    pub fn code(&self, code: &[u64]) -> Result<Arc<Block>> {
+        self.code.get(code, || {
+            let block = Block::new(&self.connection, size_of_val(code))?;
+            block.memory.mapping.write_words(0, bytemuck::cast_slice(code));
+            Ok(block)
+        })
+    }
+
+    /// Clears the GPU's caches, runs the programs, and waits for the host interrupt.
+    pub fn execute(&self, ledger: &Ledger, programs: &[Start]) -> Result<()> {
+        if !(1..=MAX_PROGRAMS).contains(&programs.len()) {
+            let message = format!("a launch of {} user programs", programs.len());
+            return Err(Error::new(ErrorKind::InvalidProgram, message));
+        }
+        let control = lock(&self.control);
+        self.check_usable()?;
+        for (index, start) in programs.iter().enumerate() {
+            control.memory.mapping.write_words(2 * index, &[start.uniforms, start.code]);
+        }
+        let message = Execute {
+            programs: programs.len() as u32,
+            control: control.bus_address(),
+            skip_flush: false,
+            timeout_ms: TIMEOUT_MS,
+        };
+        let modelled = self.connection.driver.execute(message).map_err(|error| {
+            if error.errno() != Some(Errno::TIMEDOUT) {
+                return Error::driver("start the QPUs", error);
+            }
+            self.connection.lose();
+            lost()
+        })?;
+        ledger.pass_started(0, modelled.as_ref(), 0);
+        Ok(())
+    }
+
+    pub fn check_usable(&self) -> Result<()> {
+        if self.connection.is_lost() { Err(lost()) } else { Ok(()) }
+    }
+}
+
+impl Allocation {
+    /// Where the QPUs see an allocation of a [`FirmwareGpu`].
+    pub fn bus_address(&self) -> u32 {
+        match &self.memory {
+            Memory::Firmware(block) => block.bus_address(),
+            Memory::Drm(_) => unreachable!("a launch takes only its own device's buffers"),
+        }
+    }
+}
+
+fn lost() -> Error {
+    Error::new(
+        ErrorKind::Timeout,
+        "a launch timed out and the QPUs may still be running, so this device takes no more work \
+         and keeps its memory; power-cycle the board",
+    )
+}
+
+/// The mailbox, with the QPUs enabled for as long as anything uses it.
+struct Connection {
+    driver: Box<dyn MailboxDriver>,
+    lost: AtomicBool,
+}
+
+impl Connection {
+    fn is_lost(&self) -> bool {
+        self.lost.load(SeqCst)
+    }
+
+    fn lose(self: &Arc<Self>) {
+        self.lost.store(true, SeqCst);
+        // Dropping the driver would free whatever it still holds.
+        std::mem::forget(self.clone());
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Err(error) = self.driver.enable_qpus(false) {
+            log::warn!("cannot disable the QPUs: {error}");
+        }
+    }
+}
+
+/// Memory from the firmware, given back on drop.
+pub(crate) struct Block {
+    connection: Arc<Connection>,
+    memory: GpuMemory,
+}
+
+impl Block {
+    fn new(connection: &Arc<Connection>, bytes: usize) -> Result<Self> {
+        if connection.is_lost() {
+            return Err(lost());
+        }
+        let memory = connection
+            .driver
+            .allocate(Allocation::padded(bytes)?)
+            .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))?;
+        Ok(Self { connection: connection.clone(), memory })
+    }
+
+    pub fn bus_address(&self) -> u32 {
+        self.memory.bus_address
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if !self.connection.is_lost()
+            && let Err(error) = self.connection.driver.release(self.memory.handle)
+        {
+            log::warn!("cannot release GPU memory: {error}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! An open GPU: its memory, and the order of the work on it.
+//!
+//! This layer sits between the drivers and the plans' executors. It knows frames, user programs
+//! and allocations, but no kernels. It sees to it that the host never touches memory that the GPU
+//! is using, and never takes the output of failed work for a result.
+
+mod allocation;
+mod code_cache;
+pub(crate) mod drm;
+pub(crate) mod firmware;
+mod history;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use allocation::{Access, Allocation, Region};
+pub(crate) use history::Failure;
+
+use self::drm::DrmGpu;
+use self::firmware::FirmwareGpu;
+use crate::Result;
+
+/// A GPU, by the way it is reached.
+#[derive(Clone)]
+pub(crate) enum Gpu {
+    Drm(Arc<DrmGpu>),
+    Firmware(Arc<FirmwareGpu>),
+}
+
+impl Gpu {
+    /// Zeroed memory, padded to at least one whole page.
+    pub fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        match self {
+            Self::Drm(gpu) => gpu.allocate(bytes),
+            Self::Firmware(gpu) => gpu.allocate(bytes),
+        }
+    }
+
+    /// Waits for the queued work up to `seqno`. The firmware queues none.
+    pub fn wait(&self, seqno: u64) -> Result<()> {
+        match self {
+            Self::Drm(gpu) => gpu.wait(seqno),
+            Self::Firmware(gpu) => gpu.check_usable(),
+        }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Drm(this), Self::Drm(other)) => Arc::ptr_eq(this, other),
+            (Self::Firmware(this), Self::Firmware(other)) => Arc::ptr_eq(this, other),
+            _ => false,
+        }
+    }
+}
+
+/// Locks a mutex even after a panic in another thread, so that `Drop` still frees memory.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

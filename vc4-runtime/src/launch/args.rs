@@ -1,0 +1,109 @@
+//! The arguments of a launch, and their check against a kernel's signature.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use vc4_core::binary::{MAX_LOCAL_BYTES, Param, ParamKind, Signature};
+
+use crate::gpu::{Gpu, Region};
+use crate::{BufferSlice, Error, Result};
+
+/// An argument for [`Program::launch`](crate::Program::launch).
+pub struct Arg<'a>(pub(super) Given<'a>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Given<'a> {
+    Value(&'a [u8]),
+    Buffer { region: Region<'a>, mutable: bool },
+    Local(usize),
+}
+
+impl<'a> Arg<'a> {
+    /// A value.
+    pub fn value<T: Pod>(value: &'a T) -> Self {
+        Self::bytes(bytemuck::bytes_of(value))
+    }
+
+    /// A value, as it lies in memory.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Given::Value(bytes))
+    }
+
+    /// A buffer that the kernel only reads.
+    pub fn buffer<T>(buffer: &'a BufferSlice<T>) -> Self {
+        Self(Given::Buffer { region: buffer.region(), mutable: false })
+    }
+
+    /// A buffer that the kernel may write.
+    pub fn buffer_mut<T>(buffer: &'a mut BufferSlice<T>) -> Self {
+        Self(Given::Buffer { region: buffer.region(), mutable: true })
+    }
+
+    /// So many bytes of local memory for each work-group.
+    pub fn local(bytes: usize) -> Self {
+        Self(Given::Local(bytes))
+    }
+}
+
+impl fmt::Debug for Arg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Given::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            Given::Buffer { mutable: false, .. } => f.write_str("a read-only buffer"),
+            Given::Buffer { mutable: true, .. } => f.write_str("a mutable buffer"),
+            Given::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+        }
+    }
+}
+
+/// Checks that `args` suit `signature`, for a launch of `items` items on `gpu`.
+pub(super) fn check(signature: &Signature, args: &[Arg<'_>], gpu: &Gpu, items: u32) -> Result<()> {
+    let expected = signature.params.len();
+    if args.len() != expected {
+        return Err(Error::invalid(format!("it takes {expected} arguments, not {}", args.len())));
+    }
+    for (param, arg) in signature.params.iter().zip(args) {
+        check_one(param, arg, gpu, items)
+            .map_err(|fault| Error::invalid(format!("`{}` {fault}", param.name)))?;
+    }
+    let local = args.iter().map(|arg| if let Given::Local(bytes) = arg.0 { bytes } else { 0 });
+    let local = local.fold(0, usize::saturating_add);
+    if local > MAX_LOCAL_BYTES as usize {
+        return Err(Error::invalid(format!(
+            "a group may have {MAX_LOCAL_BYTES} bytes of local memory, not {local}"
+        )));
+    }
+    Ok(())
+}
+
+fn check_one(param: &Param, arg: &Arg<'_>, gpu: &Gpu, items: u32) -> Result<(), String> {
+    let Param { type_name, size, kind, .. } = param;
+    let wanted = match (kind, arg.0) {
+        (ParamKind::Value, Given::Value(bytes)) if bytes.len() == *size as usize => return Ok(()),
+        (ParamKind::Local, Given::Local(_)) => return Ok(()),
+        (ParamKind::Read, Given::Buffer { region, .. })
+        | (ParamKind::Write | ParamKind::Element, Given::Buffer { region, mutable: true }) => {
+            return check_buffer(param, region, gpu, items);
+        }
+        (ParamKind::Value, _) => format!("a `{type_name}` of {size} bytes"),
+        (ParamKind::Local, _) => "a size of local memory".to_owned(),
+        (ParamKind::Read, _) => format!("a buffer of `{type_name}`"),
+        (ParamKind::Write | ParamKind::Element, _) => format!("a mutable buffer of `{type_name}`"),
+    };
+    Err(format!("takes {wanted}, but was given {arg:?}"))
+}
+
+fn check_buffer(param: &Param, region: Region<'_>, gpu: &Gpu, items: u32) -> Result<(), String> {
+    if !region.allocation.gpu().is(gpu) {
+        return Err("is a buffer of another device".to_owned());
+    }
+    let alignment = Region::alignment_for(param.size as usize);
+    if !region.offset.is_multiple_of(alignment as u32) {
+        return Err(format!("must start at a multiple of {alignment} bytes"));
+    }
+    let elements = region.bytes / param.size.max(1);
+    if param.kind == ParamKind::Element && elements < items {
+        return Err(format!("needs an element for each of {items} items, but has {elements}"));
+    }
+    Ok(())
+}

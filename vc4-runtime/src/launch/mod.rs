@@ -1,0 +1,207 @@
+//! Launches a kernel: the steps that both targets share.
+//!
+//! The range and the arguments are checked, the kernel's requirements are evaluated, and the first
+//! variant whose condition holds is picked. Its plan goes to the executor in `drm` or `firmware`,
+//! which gets a [`Launch`] of at least one item, with arguments that suit the signature.
+
+mod args;
+mod drm;
+mod firmware;
+mod group;
+
+use std::sync::Arc;
+
+pub use args::Arg;
+use vc4_core::binary::{Code, Evaluated, Expressions, Input, Kernel, Support, Target};
+
+use self::args::Given;
+use crate::gpu::{Allocation, Gpu, Region};
+use crate::job::Ledger;
+use crate::range::Grid;
+use crate::{Device, Error, ErrorKind, Job, Range, Result};
+
+pub(crate) fn run(device: &Device, kernel: &Kernel, range: Range, args: &[Arg<'_>]) -> Result<Job> {
+    let ledger = Ledger::new(device.is_emulated());
+    execute(device.gpu(), kernel, range, args, &ledger)
+        .map_err(|error| error.context(format_args!("kernel `{}`", kernel.signature.name)))?;
+    Ok(Job::new(device.gpu().clone(), ledger))
+}
+
+fn execute(
+    gpu: &Gpu,
+    kernel: &Kernel,
+    range: Range,
+    args: &[Arg<'_>],
+    ledger: &Arc<Ledger>,
+) -> Result<()> {
+    let grid = range.check()?;
+    let group = group::size(&kernel.signature, &grid)?;
+    args::check(&kernel.signature, args, gpu, grid.items())?;
+
+    // An empty view must read as zero, not as the element next to it.
+    let is_empty = |arg: &Given| matches!(arg, Given::Buffer { region, .. } if region.bytes == 0);
+    let mut args: Vec<Given> = args.iter().map(|arg| arg.0).collect();
+    let zero = args.iter().any(is_empty).then(|| gpu.allocate(0)).transpose()?;
+    if let Some(zero) = &zero {
+        for arg in args.iter_mut().filter(|arg| is_empty(arg)) {
+            *arg = Given::Buffer { region: zero.region(), mutable: true };
+        }
+    }
+
+    let verdict_bytes = (grid.items() as usize).saturating_mul(size_of::<u32>());
+    let verdicts = (!kernel.checks.is_empty()).then(|| gpu.allocate(verdict_bytes)).transpose()?;
+    args.extend(verdicts.iter().map(|all| Given::Buffer { region: all.region(), mutable: true }));
+
+    let launch = Launch { kernel, grid, group, ledger, args };
+    match gpu {
+        Gpu::Drm(gpu) => {
+            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm)? {
+                launch.count_code(chosen.plan.codes());
+                drm::run(gpu, &launch, &chosen)?;
+            }
+        }
+        Gpu::Firmware(gpu) => {
+            gpu.check_usable()?;
+            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware)? {
+                launch.count_code(chosen.plan.codes());
+                firmware::run(gpu, &launch, &chosen)?;
+            }
+        }
+    }
+    verdicts.as_ref().map_or(Ok(()), |verdicts| launch.report_failed_check(verdicts))
+}
+
+/// One checked launch of a kernel.
+struct Launch<'a> {
+    kernel: &'a Kernel,
+    grid: Grid,
+    /// It divides `grid.size`.
+    group: [u32; 3],
+    ledger: &'a Arc<Ledger>,
+    /// One for each parameter, and then the verdicts if the kernel has checks.
+    args: Vec<Given<'a>>,
+}
+
+/// The variant of a kernel that a launch runs.
+struct Chosen<'a, Plan> {
+    plan: &'a Plan,
+    expressions: &'a Expressions,
+    /// The expressions' values, with every [`Input::Target`] taken as zero.
+    values: Evaluated,
+}
+
+impl<'a> Launch<'a> {
+    /// The memory of a buffer parameter.
+    fn region(&self, param: usize) -> Result<Region<'a>> {
+        match self.args.get(param) {
+            Some(&Given::Buffer { region, .. }) => Ok(region),
+            _ => Err(damaged(format_args!("takes argument {param} for a buffer"))),
+        }
+    }
+
+    /// Evaluates `expressions`, asking `target` for each [`Input::Target`] by kind and index.
+    fn evaluate(
+        &self,
+        expressions: &Expressions,
+        mut target: impl FnMut(u16, u16) -> u32,
+    ) -> Evaluated {
+        expressions.evaluate(|input| match input {
+            Input::Argument { param, word } => self.argument_word(param.into(), word.into()),
+            Input::Length { param } => self.length(param.into()),
+            Input::GlobalSize(axis) => self.grid.size[axis as usize],
+            Input::GroupSize(axis) => self.group[axis as usize],
+            Input::GlobalOffset(axis) => self.grid.offset[axis as usize],
+            Input::Dimensions => self.grid.dimensions,
+            Input::Target { kind, index } => target(kind, index),
+        })
+    }
+
+    fn argument_word(&self, param: usize, word: usize) -> u32 {
+        let Some(Given::Value(bytes)) = self.args.get(param) else { return 0 };
+        let bytes = bytes.chunks(size_of::<u32>()).nth(word).unwrap_or_default();
+        bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+    }
+
+    /// The size in bytes of a buffer or local-memory parameter.
+    fn length(&self, param: usize) -> u32 {
+        match self.args.get(param) {
+            Some(Given::Buffer { region, .. }) => region.bytes,
+            Some(&Given::Local(bytes)) => bytes as u32,
+            _ => 0,
+        }
+    }
+
+    /// Adds to `error` the place in the source that `span` stands for.
+    fn locate(&self, error: Error, span: u32) -> Error {
+        match self.kernel.location(span) {
+            Some(location) => error.context(location),
+            None => error,
+        }
+    }
+
+    /// If `error` is an emulator's trap in `code`, adds the line that the instruction came from.
+    fn locate_trap(&self, error: Error, code: &Code) -> Error {
+        match error.trap().and_then(|trap| code.spans.get(trap.instruction?)) {
+            Some(&span) => self.locate(error, span),
+            None => error,
+        }
+    }
+
+    /// The variant to run, or `None` if the range is empty.
+    fn choose<'k, Plan>(
+        &self,
+        support: &'k Support<Plan>,
+        target: Target,
+    ) -> Result<Option<Chosen<'k, Plan>>> {
+        let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
+        let (expressions, requirements, variants) = match support {
+            Support::Built { expressions, requirements, variants } => {
+                (expressions, requirements, variants)
+            }
+            Support::NotBuilt => {
+                return Err(unsupported(format!("it was not compiled for the {target} target")));
+            }
+            Support::Refused { reason, span } => {
+                let error = unsupported(format!("the {target} target cannot run it: {reason}"));
+                return Err(self.locate(error, *span));
+            }
+        };
+        if self.grid.items() == 0 {
+            return Ok(None);
+        }
+        let values = self.evaluate(expressions, |_, _| 0);
+        if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
+            return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
+        }
+        match variants.iter().find(|variant| values.holds(variant.condition)) {
+            Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
+            None => Err(damaged("has no variant for this launch")),
+        }
+    }
+
+    fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {
+        let instructions = codes.map(|code| code.words.len() as u64).sum();
+        self.ledger.update(|stats| stats.static_instructions = instructions);
+    }
+
+    /// Waits for a kernel that makes checks, and fails for the first item that failed one.
+    fn report_failed_check(&self, verdicts: &Allocation) -> Result<()> {
+        let mut words = vec![0u32; self.grid.items() as usize];
+        verdicts.read(0, bytemuck::cast_slice_mut(&mut words))?;
+        let Some(item) = words.iter().position(|&verdict| verdict != 0) else { return Ok(()) };
+        let check = self.kernel.checks.get(words[item] as usize - 1);
+        let check = check.ok_or_else(|| damaged("reports a check that the kernel lacks"))?;
+        let position = self.grid.position(item as u32);
+        let item = match &position[..self.grid.dimensions as usize] {
+            [x] => x.to_string(),
+            axes => format!("{axes:?}"),
+        };
+        let message = format!("{} (item {item})", check.message);
+        Err(self.locate(Error::new(ErrorKind::KernelFailed, message), check.span))
+    }
+}
+
+/// The error for a plan that no compiler would write.
+fn damaged(fault: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidProgram, format!("the launch plan {fault}"))
+}

@@ -1,0 +1,104 @@
+//! Compiled kernels, loaded from their binary form.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use vc4_core::binary;
+
+use crate::{Arg, Device, Error, ErrorKind, Job, Range, Result, launch};
+
+/// Kernels that were compiled ahead of time by `vc4 build`, and are launched by name.
+///
+/// Kernels that are compiled with the application have typed launchers, and need none of this.
+pub struct Program(binary::Program);
+
+impl Program {
+    /// Loads the output of `vc4 build`.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not such a binary, are damaged, or come from a newer release.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must come from this project's compiler. Accidental damage is noticed, but crafted
+    /// code for the firmware target can write anywhere in physical memory.
+    #[allow(unsafe_code)]
+    pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::decode(bytes)
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        binary::Program::from_bytes(bytes)
+            .map(Self)
+            .map_err(|error| Error::new(ErrorKind::InvalidProgram, error.to_string()))
+    }
+
+    /// Queues the kernel called `name` over `range`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such kernel, the range or the arguments do not suit it, or the device's
+    /// target cannot run it.
+    pub fn launch(
+        &self,
+        device: &Device,
+        name: &str,
+        range: impl Into<Range>,
+        args: &[Arg<'_>],
+    ) -> Result<Job> {
+        launch::run(device, self.kernel(name)?, range.into(), args)
+    }
+
+    #[doc(hidden)]
+    pub fn binary(&self) -> &binary::Program {
+        &self.0
+    }
+
+    #[doc(hidden)]
+    pub fn kernel(&self, name: &str) -> Result<&binary::Kernel> {
+        self.0.kernel(name).ok_or_else(|| {
+            Error::invalid(format!("there is no kernel `{name}`; there are {:?}", self.names()))
+        })
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Program").field(&self.names()).finish()
+    }
+}
+
+/// A program that a generated launcher embeds, decoded on first use.
+pub struct LazyProgram {
+    bytes: &'static [u8],
+    program: OnceLock<Result<Program>>,
+}
+
+impl LazyProgram {
+    /// Only for the compiler's own output: see [`Program::from_bytes`]. It is not `unsafe`, so that
+    /// crates which forbid `unsafe` can have kernels.
+    pub const fn new(bytes: &'static [u8]) -> Self {
+        Self { bytes, program: OnceLock::new() }
+    }
+
+    /// The decoded program.
+    pub fn get(&self) -> Result<&Program> {
+        self.program.get_or_init(|| Program::decode(self.bytes)).as_ref().map_err(Error::clone)
+    }
+
+    /// As [`Program::launch`].
+    pub fn launch(
+        &self,
+        device: &Device,
+        name: &str,
+        range: Range,
+        args: &[Arg<'_>],
+    ) -> Result<Job> {
+        self.get()?.launch(device, name, range, args)
+    }
+}
