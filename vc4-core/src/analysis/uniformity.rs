@@ -77,5 +77,7 @@ impl Uniformity {
 /// The regions that some store or atomic writes.
 pub fn written_regions(function: &Function) -> EntitySet<crate::ir::Region> {
     let ops = function.insts().into_iter().map(|value| function[value].op);
-    ops.filter(|op| op.has_effect()).filter_map(Op::region).collect()
+    let mut written = EntitySet::new();
+    written.extend(ops.filter(|op| op.has_effect()).filter_map(Op::region));
+    written
 }
