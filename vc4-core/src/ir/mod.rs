@@ -23,7 +23,9 @@ mod math;
 mod node;
 mod op;
 mod rewrite;
+pub mod text;
 mod types;
+mod verify;
 
 pub use builder::Builder;
 pub use function::{
@@ -34,6 +36,8 @@ pub use math::Math;
 pub use node::{Body, If, Loop, Node, Unroll, for_each_node};
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
 pub use rewrite::{Rewrite, Rewriter, rewrite};
+pub use text::{ParseError, parse};
 pub use types::Type;
+pub use verify::{Form, VerifyError, verify};
 
 pub use crate::binary::{Axis, Expr, Input, Scalar, ScalarOp};

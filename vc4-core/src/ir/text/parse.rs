@@ -1,0 +1,359 @@
+//! Reads a function from text. It checks syntax and names; the verifier checks the rest.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::EntityRef;
+
+use super::tokens::{LINE_END, Parsed, Tokens};
+use super::{ParseError, spelling};
+use crate::binary::{Check, ExprNode, Param, Requirement, Signature, Sweep};
+use crate::diagnostic::Span;
+use crate::ir::{
+    Block, BlockData, Body, Expr, Function, If, Loop, Node, Op, Region, RegionData, RegionKind,
+    Scalar, ScalarOp, Terminator, Type, Value, ValueData, Variable, verify,
+};
+
+/// Passes recurse through nested bodies.
+const MAX_DEPTH: usize = 200;
+
+/// Reads one kernel.
+pub fn parse(text: &str) -> Result<Function, ParseError> {
+    let mut parser = Parser {
+        tokens: Tokens::new(text)?,
+        function: Function::new(Signature::default(), Span::NONE),
+        values: BTreeMap::new(),
+        expressions: BTreeMap::new(),
+    };
+    parser.kernel()?;
+    let undefined = parser.values.iter().filter_map(|(name, named)| Some((named.awaited?, name)));
+    match undefined.min() {
+        Some((line, name)) => Err(ParseError { line, message: format!("`{name}` is not defined") }),
+        None => Ok(parser.function),
+    }
+}
+
+struct Parser<'a> {
+    tokens: Tokens<'a>,
+    function: Function,
+    values: BTreeMap<&'a str, Named>,
+    expressions: BTreeMap<&'a str, Expr>,
+}
+
+struct Named {
+    value: Value,
+    /// The line that first used it, while it has no definition: blocks come in any order.
+    awaited: Option<usize>,
+}
+
+/// A name that is being defined, with its type if that is stated.
+type Declared<'a> = (&'a str, Option<Type>);
+
+impl<'a> Parser<'a> {
+    fn kernel(&mut self) -> Parsed<()> {
+        self.tokens.expect("kernel")?;
+        self.function.signature.name = self.tokens.string()?;
+        self.function.span = self.open()?;
+        while self.declaration()? {
+            self.tokens.expect(LINE_END)?;
+        }
+        self.function.blocks.clear();
+        while self.function.blocks.is_empty() || !self.tokens.eat("}") {
+            self.block()?;
+        }
+        self.tokens.expect(LINE_END)?;
+        self.tokens.expect("")
+    }
+
+    /// Reads a declaration, if one is next.
+    fn declaration(&mut self) -> Parsed<bool> {
+        let (tokens, function) = (&mut self.tokens, &mut self.function);
+        if tokens.eat("relaxed_math") {
+            function.relaxed_math = true;
+        } else if tokens.eat("group_size") {
+            let x = tokens.number()?;
+            let mut next = || tokens.expect(",").and_then(|()| tokens.number());
+            function.signature.group_size = Some([x, next()?, next()?]);
+        } else if tokens.eat("param") {
+            let name = tokens.string()?;
+            let kind = tokens.take("a parameter's kind", |word| {
+                spelling::PARAM_KINDS.iter().find(|kind| kind.1 == word).map(|kind| kind.0)
+            })?;
+            let param = Param { name, kind, type_name: tokens.string()?, size: tokens.number()? };
+            function.signature.params.push(param);
+        } else if spelling::entity::<Region>(tokens.peek(), "region").is_some() {
+            tokens.expect(&function.regions.next_key().to_string())?;
+            let (name, kind, span) = (tokens.string()?, self.region_kind()?, self.span()?);
+            self.function.regions.push(RegionData { name, kind, span });
+        } else if spelling::entity::<Variable>(tokens.peek(), "var").is_some() {
+            tokens.expect(&function.variables.next_key().to_string())?;
+            function.variables.push(tokens.take("a type", spelling::ty)?);
+        } else if tokens.eat("check") {
+            let check = Check { message: tokens.string()?, span: self.span()?.0 };
+            self.function.checks.push(check);
+        } else if tokens.eat("require") {
+            let (condition, message) = (self.expr()?, self.tokens.string()?);
+            let requirement = Requirement { condition, message, span: self.span()?.0 };
+            self.function.requirements.push(requirement);
+        } else if tokens.eat("assume") {
+            let condition = self.expr()?;
+            self.function.assumptions.push(condition);
+        } else if tokens.peek().starts_with('$') {
+            self.expression_line()?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn region_kind(&mut self) -> Parsed<RegionKind> {
+        let tokens = &mut self.tokens;
+        Ok(match tokens.word("a region's kind")? {
+            "param" => RegionKind::Param(tokens.number()?),
+            "local" => RegionKind::Local { bytes: tokens.number()? },
+            "private" => RegionKind::Private { bytes: tokens.number()? },
+            "constant" => {
+                let digits = tokens.string()?;
+                let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+                match (0..digits.len()).step_by(2).map(byte).collect() {
+                    Some(bytes) => RegionKind::Constant(bytes),
+                    None => return tokens.error("expected pairs of hexadecimal digits"),
+                }
+            }
+            other => return tokens.error(format!("`{other}` is no kind of region")),
+        })
+    }
+
+    fn expression_line(&mut self) -> Parsed<()> {
+        let name = self.tokens.word("a name")?;
+        self.tokens.expect(":")?;
+        let ty = self.tokens.take("a scalar type", Scalar::from_name)?;
+        self.tokens.expect("=")?;
+        let word = self.tokens.word("an operation")?;
+        let args = self.list(Self::expr)?;
+        let node = match (ScalarOp::from_name(word), &args[..]) {
+            (Some(op), _) if args.len() == op.arity() => ExprNode::Op { op, ty, args },
+            (None, &[low, high, constant, ref terms @ ..])
+                if word == "within" && terms.len() % 2 == 0 =>
+            {
+                let terms = terms.chunks(2).map(|term| (term[0], term[1])).collect();
+                ExprNode::Within { sweep: Sweep { constant, terms }, low, high }
+            }
+            _ => return self.tokens.error(format!("no `{word}` takes {} operands", args.len())),
+        };
+        let expr = self.function.expressions.intern(node);
+        if spelling::input(name).is_some() || self.expressions.insert(name, expr).is_some() {
+            return self.tokens.error(format!("`{name}` is defined twice"));
+        }
+        Ok(())
+    }
+
+    fn block(&mut self) -> Parsed<()> {
+        let mut data = BlockData::default();
+        let block = self.function.blocks.next_key();
+        if block.index() > 0 || self.tokens.peek() == "block0" {
+            self.tokens.expect(&block.to_string())?;
+            self.tokens.expect(":")?;
+            data.unroll = self.tokens.optional(spelling::unroll).unwrap_or_default();
+            self.tokens.expect(LINE_END)?;
+        }
+        data.nodes = self.nodes(0)?;
+        if self.tokens.peek() != "}" {
+            if self.tokens.eat("jump") {
+                data.terminator = Terminator::Jump(self.target()?);
+            } else if self.tokens.eat("branch") {
+                let condition = self.value()?;
+                let mut next = || self.tokens.expect(",").and_then(|()| self.target());
+                let (then, otherwise, span) = (next()?, next()?, self.span()?);
+                data.terminator = Terminator::Branch { condition, then, otherwise, span };
+            } else {
+                self.tokens.expect("return")?;
+            }
+            self.tokens.expect(LINE_END)?;
+        }
+        self.function.blocks.push(data);
+        Ok(())
+    }
+
+    fn target(&mut self) -> Parsed<Block> {
+        self.tokens.take("a block", |word| spelling::entity(word, "block"))
+    }
+
+    fn nodes(&mut self, depth: usize) -> Parsed<Vec<Node>> {
+        if depth > MAX_DEPTH {
+            return self.tokens.error(format!("bodies nest more than {MAX_DEPTH} deep"));
+        }
+        let mut nodes = Vec::new();
+        while !matches!(self.tokens.peek(), "}" | "yield" | "jump" | "branch" | "return") {
+            let mut names = Vec::new();
+            let (first, second) = (self.tokens.peek(), self.tokens.peek_past(1));
+            if spelling::entity::<Block>(first, "block").is_some() {
+                return self.tokens.error("a block must end with `jump`, `branch` or `return`");
+            } else if matches!(second, ":" | "," | "=") {
+                names = self.list(Self::declared)?;
+                self.tokens.expect("=")?;
+            }
+            nodes.push(if self.tokens.eat("if") {
+                self.branch(&names, depth)?
+            } else if self.tokens.eat("loop") {
+                self.repeat(&names, depth)?
+            } else {
+                self.inst(&names)?
+            });
+            self.tokens.expect(LINE_END)?;
+        }
+        Ok(nodes)
+    }
+
+    fn inst(&mut self, names: &[Declared<'a>]) -> Parsed<Node> {
+        let op = self.tokens.take("an operation", spelling::op)?;
+        let (args, span) = (self.list(Self::value)?, self.span()?);
+        let mut data = ValueData { op, ty: Type::VOID, args, span };
+        Ok(Node::Inst(match *names {
+            [] => self.function.values.push(data),
+            [declared] => {
+                data.ty = verify::implied_type(&self.function, op, &data.args).unwrap_or(data.ty);
+                self.define(declared, data)?
+            }
+            _ => return self.tokens.error("an instruction has at most one result"),
+        }))
+    }
+
+    fn branch(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
+        let condition = self.value()?;
+        let hint = |word| matches!(word, "likely" | "unlikely").then_some(word == "likely");
+        let (expected, span) = (self.tokens.optional(hint), self.open()?);
+        let (then, mut otherwise) = (self.body(depth)?, Body::default());
+        if self.tokens.eat("else") {
+            self.open()?;
+            otherwise = self.body(depth)?;
+        }
+        let results = self.placeholders(Op::Result, names, &then.yields, span)?;
+        Ok(Node::If(Box::new(If { condition, then, otherwise, results, expected, span })))
+    }
+
+    fn repeat(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
+        let unroll = self.tokens.optional(spelling::unroll).unwrap_or_default();
+        let carried = self.list(|parser| {
+            let declared = parser.declared()?;
+            parser.tokens.expect("=")?;
+            Ok((declared, parser.value()?))
+        })?;
+        let (param_names, inits): (Vec<_>, Vec<_>) = carried.into_iter().unzip();
+        let span = self.open()?;
+        let params = self.placeholders(Op::Param, &param_names, &inits, span)?;
+        let body = self.body(depth)?;
+        self.tokens.expect("while")?;
+        let again = self.value()?;
+        let results = self.placeholders(Op::Result, names, &inits, span)?;
+        Ok(Node::Loop(Box::new(Loop { params, inits, body, again, results, unroll, span })))
+    }
+
+    /// Reads the end of a line that opens a body.
+    fn open(&mut self) -> Parsed<Span> {
+        let span = self.span()?;
+        self.tokens.expect("{")?;
+        self.tokens.expect(LINE_END)?;
+        Ok(span)
+    }
+
+    fn body(&mut self, depth: usize) -> Parsed<Body> {
+        let mut body = Body { nodes: self.nodes(depth + 1)?, yields: Vec::new() };
+        if self.tokens.eat("yield") {
+            body.yields = self.list(Self::value)?;
+            self.tokens.expect(LINE_END)?;
+        }
+        self.tokens.expect("}")?;
+        Ok(body)
+    }
+
+    fn placeholders(
+        &mut self,
+        op: Op,
+        names: &[Declared<'a>],
+        like: &[Value],
+        span: Span,
+    ) -> Parsed<Vec<Value>> {
+        if names.len() != like.len() {
+            return self.tokens.error(format!("{} names for {} values", names.len(), like.len()));
+        }
+        let define = |(&name, &model)| {
+            self.define(name, ValueData { op, ty: self.function.ty(model), args: Vec::new(), span })
+        };
+        names.iter().zip(like).map(define).collect()
+    }
+
+    /// `data` has the implied type, or `void` if there is none.
+    fn define(&mut self, (name, stated): Declared<'a>, mut data: ValueData) -> Parsed<Value> {
+        data.ty = stated.unwrap_or(data.ty);
+        if data.ty.scalar == Scalar::Void {
+            return self.tokens.error(format!("`{name}` needs a type, as in `{name}: i32`"));
+        }
+        let named = self.named(name);
+        let (value, awaited) = (named.value, named.awaited.take());
+        if awaited.is_none() {
+            return self.tokens.error(format!("`{name}` is defined twice"));
+        }
+        self.function.values[value] = data;
+        Ok(value)
+    }
+
+    fn named(&mut self, name: &'a str) -> &mut Named {
+        self.values.entry(name).or_insert_with(|| {
+            let blank =
+                ValueData { op: Op::Result, ty: Type::VOID, args: Vec::new(), span: Span::NONE };
+            Named { value: self.function.values.push(blank), awaited: Some(self.tokens.line()) }
+        })
+    }
+
+    /// A word, and perhaps a colon and a type.
+    fn declared(&mut self) -> Parsed<Declared<'a>> {
+        let word = self.tokens.word("a value")?;
+        let ty = self.tokens.eat(":").then(|| self.tokens.take("a type", spelling::ty));
+        Ok((word, ty.transpose()?))
+    }
+
+    fn value(&mut self) -> Parsed<Value> {
+        let (word, stated) = self.declared()?;
+        let (op, ty) = if word.starts_with('$') {
+            let expr = match (self.expressions.get(word), spelling::input(word)) {
+                (Some(&expr), _) => expr,
+                (_, Some(input)) => self.function.expressions.input(input),
+                _ => return self.tokens.error(format!("`{word}` is not defined")),
+            };
+            (Op::Launch(expr), Type::of(self.function.expressions.ty(expr)))
+        } else if word == "undef" {
+            (Op::Undefined, stated.unwrap_or(Type::I32))
+        } else if spelling::is_constant(word) {
+            let Some((ty, bits)) = spelling::constant(word, stated) else {
+                return self.tokens.error(format!("`{word}` is no constant of its type"));
+            };
+            (Op::Constant(bits), ty)
+        } else {
+            return Ok(self.named(word).value);
+        };
+        Ok(self.function.floating(op, ty))
+    }
+
+    fn expr(&mut self) -> Parsed<Expr> {
+        let value = self.value()?;
+        match self.function.expression(value) {
+            Some(expr) => Ok(expr),
+            None => self.tokens.error("expected a scalar constant or a launch value"),
+        }
+    }
+
+    fn span(&mut self) -> Parsed<Span> {
+        if self.tokens.eat("@") { self.tokens.number().map(Span) } else { Ok(Span::NONE) }
+    }
+
+    /// Items between commas; perhaps none.
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = Vec::new();
+        let mut more = !matches!(self.tokens.peek(), LINE_END | "@" | "{");
+        while more {
+            items.push(item(self)?);
+            more = self.tokens.eat(",");
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,126 @@
+//! Splits text into words, quoted strings, punctuation and line ends.
+
+use std::str::FromStr;
+
+use super::ParseError;
+
+pub const LINE_END: &str = "\n";
+const PUNCTUATION: &str = ",:={}@";
+
+pub type Parsed<T> = Result<T, ParseError>;
+
+/// A string as the text spells it.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    format!("\"{escaped}\"")
+}
+
+/// The tokens that are still to be read. Past the last, there are empty ones.
+pub struct Tokens<'a> {
+    tokens: Vec<(&'a str, usize)>,
+    position: usize,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(text: &'a str) -> Parsed<Self> {
+        let mut tokens = Vec::new();
+        for (text, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            let (mut rest, before) = (text.trim_start(), tokens.len());
+            while !rest.is_empty() && !rest.starts_with("//") {
+                let unclosed = || ParseError { line, message: "the string has no end".into() };
+                let (token, after) = rest.split_at(token_length(rest).ok_or_else(unclosed)?);
+                tokens.push((token, line));
+                rest = after.trim_start();
+            }
+            if tokens.len() > before {
+                tokens.push((LINE_END, line));
+            }
+        }
+        Ok(Self { tokens, position: 0 })
+    }
+
+    pub fn line(&self) -> usize {
+        self.tokens.get(self.position).or(self.tokens.last()).map_or(1, |(_, line)| *line)
+    }
+
+    pub fn error<T>(&self, message: impl Into<String>) -> Parsed<T> {
+        Err(ParseError { line: self.line(), message: message.into() })
+    }
+
+    pub fn peek(&self) -> &'a str {
+        self.peek_past(0)
+    }
+
+    pub fn peek_past(&self, count: usize) -> &'a str {
+        self.tokens.get(self.position + count).map_or("", |(token, _)| token)
+    }
+
+    pub fn eat(&mut self, token: &str) -> bool {
+        self.optional(|next| (next == token).then_some(())).is_some()
+    }
+
+    /// Takes the next token if `read` makes something of it.
+    pub fn optional<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        read(self.peek()).inspect(|_| self.position += 1)
+    }
+
+    pub fn take<T>(&mut self, wanted: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+        match self.optional(read) {
+            Some(found) => Ok(found),
+            None => self.error(format!("expected {wanted}, found {}", describe(self.peek()))),
+        }
+    }
+
+    pub fn expect(&mut self, token: &str) -> Parsed<()> {
+        self.take(&describe(token), |next| (next == token).then_some(()))
+    }
+
+    pub fn word(&mut self, wanted: &str) -> Parsed<&'a str> {
+        self.take(wanted, |next| next.starts_with(is_in_word).then_some(next))
+    }
+
+    pub fn number<T: FromStr>(&mut self) -> Parsed<T> {
+        self.take("a number", |next| next.parse().ok())
+    }
+
+    /// A quoted string, or a bare word.
+    pub fn string(&mut self) -> Parsed<String> {
+        let unquote = |token: &'a str| token.strip_prefix('"')?.strip_suffix('"');
+        let Some(inside) = self.optional(unquote) else {
+            return self.word("a string").map(Into::into);
+        };
+        let (mut text, mut characters) = (String::new(), inside.chars());
+        while let Some(character) = characters.next() {
+            text.push(match character {
+                '\\' => characters.next().map_or('\\', |c| if c == 'n' { '\n' } else { c }),
+                plain => plain,
+            });
+        }
+        Ok(text)
+    }
+}
+
+fn is_in_word(character: char) -> bool {
+    !character.is_whitespace() && character != '"' && !PUNCTUATION.contains(character)
+}
+
+fn token_length(text: &str) -> Option<usize> {
+    let Some(string) = text.strip_prefix('"') else {
+        return Some(text.find(|character| !is_in_word(character)).unwrap_or(text.len()).max(1));
+    };
+    let mut escaped = false;
+    let end = string.bytes().position(|byte| {
+        let closes = byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        closes
+    })?;
+    Some(end + 2)
+}
+
+fn describe(token: &str) -> String {
+    match token {
+        "" => "the end of the text".into(),
+        LINE_END => "the end of the line".into(),
+        _ => format!("`{token}`"),
+    }
+}
