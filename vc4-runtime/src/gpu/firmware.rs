@@ -122,7 +122,7 @@ impl Connection {
 
     fn lose(self: &Arc<Self>) {
         self.lost.store(true, SeqCst);
-        // Dropping the driver would free whatever it still holds.
+        // Dropping the connection would switch off QPUs that are running.
         std::mem::forget(self.clone());
     }
 }
@@ -160,9 +160,9 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if !self.connection.is_lost()
-            && let Err(error) = self.connection.driver.release(self.memory.handle)
-        {
+        if self.connection.is_lost() {
+            std::mem::forget(self.memory.mapping.clone());
+        } else if let Err(error) = self.connection.driver.release(self.memory.handle) {
             log::warn!("cannot release GPU memory: {error}");
         }
     }

@@ -1,10 +1,12 @@
-//! The real drivers.
+//! The real drivers, which make system calls. Only Linux has them.
 
-use vc4_core::binary::Target;
+#[cfg(target_os = "linux")]
+mod linux;
 
-use crate::device::Driver;
-use crate::{Error, ErrorKind, Result};
+#[cfg(target_os = "linux")]
+pub(crate) use linux::open;
 
-pub(crate) fn open(_targets: &[Target]) -> Result<(Driver, String)> {
-    Err(Error::new(ErrorKind::NoGpu, "no VideoCore IV was found"))
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn open(_: &[crate::Target]) -> crate::Result<(crate::device::Driver, String)> {
+    Err(crate::Error::new(crate::ErrorKind::NoGpu, "a VideoCore IV can be used only on Linux"))
 }
