@@ -12,6 +12,7 @@ mod encoding;
 mod fields;
 mod instruction;
 mod opcode;
+mod text;
 
 pub use address::{ReadAddress, Space, WriteAddress};
 pub use effects::{Access, Effects, Registers};
@@ -21,6 +22,7 @@ pub use fields::{
 };
 pub use instruction::{Alu, Branch, Instruction, LoadImmediate, Output, Semaphore, Unit, Write};
 pub use opcode::{AddOp, MulOp, OpInfo, SfuOp};
+pub use text::{AssemblyError, assemble, disassemble, disassemble_lines};
 
 /// Lanes in a QPU's vector.
 pub const LANES: usize = 16;
