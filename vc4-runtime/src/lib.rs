@@ -10,6 +10,9 @@ mod buffer;
 mod device;
 #[doc(hidden)]
 pub mod driver;
+#[cfg(feature = "emulator")]
+#[doc(hidden)]
+pub mod emulator;
 mod error;
 mod gpu;
 mod job;
@@ -28,7 +31,7 @@ pub use program::Program;
 pub use range::{Extent, Range};
 #[doc(hidden)]
 pub use stats::InstructionCost;
-pub use stats::{Counters, Modelled, Stalls, Stats};
+pub use stats::{Busy, Counters, Modelled, Stalls, Stats};
 pub use vc4_core::binary::Target;
 
 /// What generated launchers use. It may change in any release.

@@ -67,6 +67,8 @@ pub struct Modelled {
     pub delay_slots_filled: u64,
     /// Where the QPUs waited.
     pub stalls: Stalls,
+    /// How long each kind of unit worked.
+    pub busy: Busy,
     /// The cost of each instruction, by its index in the fragment shader or user program. A launch
     /// with several shaders lists them one after another.
     #[doc(hidden)]
@@ -93,6 +95,7 @@ impl Modelled {
         self.delay_slots += later.delay_slots;
         self.delay_slots_filled += later.delay_slots_filled;
         self.stalls += later.stalls;
+        self.busy += later.busy;
         let end = first_instruction + later.profile.len();
         if self.profile.len() < end {
             self.profile.resize(end, InstructionCost::default());
@@ -135,6 +138,24 @@ counts! {
         synchronisation,
         /// For the tile buffer or its scoreboard.
         tile_buffer,
+    }
+}
+
+counts! {
+    /// Modelled V3D clocks that units spent working, summed over the units of each kind.
+    Busy {
+        /// The 12 QPUs, issuing instructions.
+        qpus,
+        /// The 6 TMUs, looking up addresses.
+        tmus,
+        /// The engine for DMA loads.
+        dma_load,
+        /// The engine for DMA stores.
+        dma_store,
+        /// The tile buffer, loading and storing tiles.
+        tile_transfers,
+        /// The DRAM.
+        dram,
     }
 }
 

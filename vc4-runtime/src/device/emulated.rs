@@ -5,7 +5,7 @@ use std::env;
 use vc4_core::binary::Target;
 
 use super::{Device, Driver, Origin};
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, emulator};
 
 impl Device {
     /// Like [`open`](Self::open), but emulates the DRM target on a machine with no VideoCore IV.
@@ -40,8 +40,11 @@ impl Device {
     }
 }
 
-fn driver(_target: Target, _seed: u64) -> Driver {
-    panic!("the emulator is not connected")
+fn driver(target: Target, seed: u64) -> Driver {
+    match target {
+        Target::Firmware => Driver::Mailbox(Box::new(emulator::Mailbox::new(seed))),
+        _ => Driver::Drm(Box::new(emulator::Drm::new(seed))),
+    }
 }
 
 /// A number is its own seed, and any other text stands for one.

@@ -1,0 +1,276 @@
+//! The 3D block: hands programs to free QPUs, and always runs the QPU whose clock is earliest.
+
+use std::mem::take;
+
+use vc4_core::isa::check::Rule;
+
+use super::fault::{Fallible, Fault, Hazard};
+use super::memory::Memory;
+use super::qpu::{Code, Pause, Program, Thread};
+use super::random::Random;
+use super::sync::{Knowledge, Synchronisation};
+use super::tile::TileBuffer;
+use super::timing::parameters::{PROGRAM_INTERVAL, SLOT, THREAD_START};
+use super::timing::{Clock, Hierarchy};
+use super::vpm::{Direction, Engine, Vpm};
+use super::{Level, Options, QPUS, SLICES, Start};
+use crate::stats::{Counters, InstructionCost, Modelled};
+
+/// The wake time of a QPU that is blocked or has nothing to do.
+const NEVER: Clock = Clock::MAX >> 5;
+
+pub(super) struct Chip {
+    pub shared: Shared,
+    pub random: Random,
+    /// The moment by which all work so far is over. It never runs backwards.
+    pub now: Clock,
+    code: Code,
+    /// In the order in which they get work.
+    qpus: Vec<Qpu>,
+}
+
+/// All that a running instruction can reach beyond its own thread.
+pub(super) struct Shared {
+    pub level: Level,
+    /// Picks the results that the chip leaves open.
+    pub seed: u64,
+    pub memory: Memory,
+    pub caches: Hierarchy,
+    pub vpm: Vpm,
+    pub engines: [Engine; 2],
+    pub sync: Synchronisation,
+    pub tile: TileBuffer,
+    /// When each slice's TMUs and SFU can take another request.
+    pub tmu_free: [[Clock; 2]; SLICES],
+    pub sfu_free: [Clock; SLICES],
+    /// What the first QPU to interrupt the host knew to be over.
+    pub interrupt: Option<Knowledge>,
+    /// Something has happened that a blocked QPU may be waiting for.
+    pub signalled: bool,
+    pub stats: Modelled,
+    pub counters: Counters,
+    /// The cost of instructions that have no place in `stats.profile`.
+    pub unlisted: InstructionCost,
+}
+
+struct Qpu {
+    number: usize,
+    clock: Clock,
+    /// The first runs; the second is the other half of a threaded pair.
+    threads: [Box<Thread>; 2],
+    blocked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Finished,
+    OutOfTime,
+}
+
+impl Chip {
+    pub fn new(options: Options) -> Self {
+        let mut random = Random::new(options.seed);
+        let mut qpus: Vec<_> = (0..QPUS)
+            .rev()
+            .map(|number| {
+                let threads = [(); 2].map(|()| Box::new(Thread::new(&mut random)));
+                Qpu { number, clock: 0, threads, blocked: false }
+            })
+            .collect();
+        if options.seed != 0 {
+            random.shuffle(&mut qpus);
+        }
+        let shared = Shared {
+            level: options.level,
+            seed: u64::from(random.word()) << 32 | u64::from(random.word()),
+            memory: Memory::new(),
+            caches: Hierarchy::new(),
+            vpm: Vpm::new(options.level, &mut random),
+            engines: Default::default(),
+            sync: Synchronisation::default(),
+            tile: TileBuffer::new(&mut random),
+            tmu_free: Default::default(),
+            sfu_free: Default::default(),
+            interrupt: None,
+            signalled: false,
+            stats: Modelled::default(),
+            counters: Counters::default(),
+            unlisted: InstructionCost::default(),
+        };
+        Self { shared, random, now: 0, code: Code::new(options.level), qpus }
+    }
+
+    pub fn clear_caches(&mut self) {
+        self.shared.caches.clear();
+        self.shared.memory.clear_caches();
+        self.code.forget_addresses();
+    }
+
+    /// Forgets who used the VPM and the DMA engines.
+    pub fn reset_vpm(&mut self) {
+        self.shared.vpm.reset();
+        self.shared.engines = Default::default();
+        self.shared.sync = Synchronisation::default();
+    }
+
+    /// Runs user programs as one launch, which must leave nothing behind.
+    pub fn launch(&mut self, starts: &[Start], limit: Clock) -> Fallible<Outcome> {
+        self.reset_vpm();
+        self.shared.interrupt = None;
+        let queued = (0..).map(|place| place * PROGRAM_INTERVAL);
+        let now = self.now;
+        let programs =
+            starts.iter().zip(queued).map(|(start, delay)| Program::user(*start, now + delay));
+        let outcome = self.run(programs, now + limit)?;
+        if outcome == Outcome::OutOfTime || self.shared.level == Level::Unstarred {
+            return Ok(outcome);
+        }
+        if let Some(message) = self.shared.sync.left_over() {
+            return Err(Fault::rule(Rule::LocksLeft, message));
+        }
+        let stores = &self.shared.engines[Direction::Store as usize].waited;
+        let late = self
+            .shared
+            .interrupt
+            .and_then(|known| stores.iter().find(|wait| !known.follows(**wait)));
+        match late {
+            Some(wait) => Err(Fault::new(
+                Hazard::Completion,
+                format!(
+                    "the host was interrupted with no proof that QPU {} had finished storing",
+                    wait.qpu
+                ),
+            )),
+            None => Ok(outcome),
+        }
+    }
+
+    /// Runs `programs`, in order, on whichever QPUs are free. Unless they finish, the chip is reset.
+    pub fn run(
+        &mut self,
+        programs: impl Iterator<Item = Program>,
+        deadline: Clock,
+    ) -> Fallible<Outcome> {
+        let result = self.interleave(programs, deadline);
+        self.now = self.qpus.iter().map(|qpu| qpu.clock).fold(self.now, Clock::max);
+        if !matches!(result, Ok(Outcome::Finished)) {
+            for qpu in &mut self.qpus {
+                qpu.blocked = false;
+                qpu.threads.iter_mut().for_each(|thread| thread.running = false);
+            }
+            self.clear_caches();
+        }
+        result
+    }
+
+    fn interleave(
+        &mut self,
+        programs: impl Iterator<Item = Program>,
+        deadline: Clock,
+    ) -> Fallible<Outcome> {
+        let mut programs = programs.peekable();
+        let mut wake = [self.now; QPUS];
+        loop {
+            let (place, time, horizon) = earliest(&wake);
+            if time == NEVER {
+                return self.check_none_blocked();
+            } else if time > deadline {
+                return Ok(Outcome::OutOfTime);
+            }
+            let qpu = &mut self.qpus[place];
+            if take(&mut qpu.blocked) {
+                qpu.threads[0].waited(&mut self.shared, qpu.clock, time);
+            }
+            if !qpu.threads[0].running {
+                let Some(program) = programs.next_if(|program| program.not_before <= time) else {
+                    wake[place] = programs.peek().map_or(NEVER, |program| program.not_before);
+                    continue;
+                };
+                qpu.threads[0].start(program, &mut self.shared, qpu.number, time);
+                qpu.clock = time + THREAD_START;
+            } else {
+                qpu.clock = time;
+            }
+            let [thread, other] = &mut qpu.threads;
+            let horizon = horizon.min(deadline);
+            let pause = thread.run(
+                &mut self.code,
+                &mut self.shared,
+                qpu.number,
+                &mut qpu.clock,
+                horizon,
+            )?;
+            if pause == Pause::Switch && !other.running {
+                let fits =
+                    |program: &Program| program.is_threaded() && program.not_before <= qpu.clock;
+                if let Some(program) = programs.next_if(fits) {
+                    other.start(program, &mut self.shared, qpu.number, qpu.clock);
+                }
+            }
+            // A thread that waits for the scoreboard may be waiting for its own partner.
+            let yields = pause == Pause::Blocked && !other.is_blocked(&self.shared);
+            if other.running && (yields || matches!(pause, Pause::Switch | Pause::End)) {
+                std::mem::swap(thread, other);
+            } else {
+                qpu.blocked = pause == Pause::Blocked;
+            }
+            wake[place] = if qpu.blocked { NEVER } else { qpu.clock };
+            if take(&mut self.shared.signalled) {
+                let now = qpu.clock;
+                for (qpu, wake) in self.qpus.iter().zip(&mut wake).filter(|(qpu, _)| qpu.blocked) {
+                    // Nothing is published on which waiter wins.
+                    *wake =
+                        (*wake).min(qpu.clock.max(now + self.random.below(SLOT as usize) as Clock));
+                }
+            }
+        }
+    }
+
+    fn check_none_blocked(&self) -> Fallible<Outcome> {
+        let mut blocked = self.qpus.iter().filter(|qpu| qpu.blocked);
+        let Some(first) = blocked.next() else { return Ok(Outcome::Finished) };
+        let message =
+            format!("{} QPUs wait, and none is left to release them", 1 + blocked.count());
+        Err(first.threads[0].locate(
+            Fault::new(Hazard::Deadlock, message),
+            &self.code,
+            first.number,
+        ))
+    }
+
+    /// What happened since the last call, which was at `since`. `launch` is the host's part.
+    pub fn take_stats(&mut self, since: Clock, launch: Clock) -> (Modelled, Counters) {
+        let (mut stats, mut counters) =
+            (take(&mut self.shared.stats), take(&mut self.shared.counters));
+        for cost in stats.profile.iter().chain([&take(&mut self.shared.unlisted)]) {
+            stats.instructions += cost.issued;
+            stats.stalls += cost.stalls;
+        }
+        let used =
+            stats.profile.iter().rposition(|cost| cost.issued != 0).map_or(0, |last| last + 1);
+        stats.profile.truncate(used);
+        stats.launch_cycles = launch;
+        stats.cycles = self.now - since + launch;
+        stats.busy.qpus = stats.instructions * SLOT;
+        stats.busy.dram = self.shared.caches.take_counts(&mut counters);
+        let stalled: Clock = stats.stalls.fields().map(|(_, clocks)| clocks).sum();
+        counters.executing_cycles = stats.busy.qpus;
+        counters.idle_cycles =
+            (QPUS as Clock * (self.now - since)).saturating_sub(stats.busy.qpus + stalled);
+        counters.tmu_stall_cycles = stats.stalls.tmu;
+        counters.scoreboard_stall_cycles = stats.stalls.tile_buffer;
+        (stats, counters)
+    }
+}
+
+/// The place and time of the earliest QPU, and the time of the next. Earlier places win ties.
+#[inline]
+fn earliest(wake: &[Clock; QPUS]) -> (usize, Clock, Clock) {
+    let (mut first, mut second) = (Clock::MAX, Clock::MAX);
+    for (place, time) in wake.iter().enumerate() {
+        let key = time << 4 | place as Clock;
+        second = second.min(first.max(key));
+        first = first.min(key);
+    }
+    (first as usize % 16, first >> 4, second >> 4)
+}

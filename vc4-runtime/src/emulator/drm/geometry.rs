@@ -1,0 +1,99 @@
+//! Runs a draw's vertex and coordinate shaders, and gives the triangles that they agree on.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use vc4_core::isa::LANES;
+
+use super::control_list::Draw;
+use super::record::Record;
+use super::require_emulated;
+use crate::driver::DriverResult;
+use crate::emulator::chip::{Chip, Outcome};
+use crate::emulator::fault::{Fault, Hazard};
+use crate::emulator::qpu::{Program, Stage};
+use crate::emulator::timing::Clock;
+use crate::emulator::{Start, vpm};
+
+/// A position in the frame, in sixteenths of a pixel.
+pub(super) type Point = [i64; 2];
+
+/// Both shaders end with these words for each vertex: X and Y as two halves, Z, and 1 / W.
+const SCREEN_WORDS: usize = 3;
+/// The coordinate shader first writes X, Y, Z and W in clip space.
+const CLIP_WORDS: usize = 4;
+
+pub(super) fn triangles(
+    chip: &mut Chip,
+    draw: &Draw,
+    record: &Record,
+    uniforms: u32,
+    limit: Clock,
+) -> DriverResult<Vec<[Point; 3]>> {
+    let mut points = Vec::new();
+    for first in draw.vertices.clone().step_by(LANES) {
+        let vertices = first..draw.vertices.end.min(first.saturating_add(LANES as u32));
+        let mut shade = |shader, clip_words| {
+            shade(chip, record, shader, vertices.clone(), clip_words, uniforms, limit)
+        };
+        let binned = shade(1, CLIP_WORDS)?;
+        if shade(0, 0)? != binned {
+            let message = "the vertex and coordinate shaders place a vertex differently";
+            return Err(Fault::new(Hazard::VertexData, message).into());
+        }
+        let half =
+            |word: u32, axis: usize| i64::from((word >> (16 * axis)) as i16) + draw.centre[axis];
+        points.extend(binned.into_iter().map(|word| [half(word, 0), half(word, 1)]));
+    }
+    Ok(points.as_chunks().0.to_vec())
+}
+
+/// Runs one of the record's geometry shaders on up to 16 vertices. Returns their X and Y words.
+fn shade(
+    chip: &mut Chip,
+    record: &Record,
+    shader: usize,
+    vertices: std::ops::Range<u32>,
+    clip_words: usize,
+    uniforms: u32,
+    limit: Clock,
+) -> DriverResult<Vec<u32>> {
+    let geometry = &record.geometry[shader];
+    chip.reset_vpm();
+    let selected = record
+        .attributes
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| geometry.selected >> index & 1 != 0);
+    for (_, attribute) in selected {
+        let (first_row, words) =
+            (usize::from(attribute.vpm_offsets[shader]) / 4, attribute.bytes as usize / 4);
+        require_emulated(first_row + words <= vpm::ROWS, "attributes beyond 256 bytes")?;
+        for (lane, vertex) in vertices.clone().enumerate() {
+            let first_word = (attribute.offset + vertex * attribute.stride) as usize / 4;
+            for (row, word) in
+                (first_row..).zip(&attribute.bo.mapping.words()[first_word..][..words])
+            {
+                chip.shared.vpm.set(row, lane, word.load(Relaxed));
+            }
+        }
+    }
+    let program = Program {
+        start: Start { uniforms: uniforms + geometry.start.uniforms, ..geometry.start },
+        stage: Stage::Vertex { vectors: [geometry.words, clip_words + SCREEN_WORDS] },
+        not_before: chip.now,
+    };
+    if chip.run([program].into_iter(), chip.now + limit)? == Outcome::OutOfTime {
+        let message =
+            "a vertex or coordinate shader does not end, and Linux would retry the job for ever";
+        return Err(Fault::new(Hazard::NeverEnds, message).into());
+    }
+    let vertex = |lane| {
+        let words = (0..clip_words + SCREEN_WORDS).map(|row| chip.shared.vpm.get(row, lane));
+        let words = words.collect::<Result<Vec<_>, _>>()?;
+        let within_w =
+            |word: &u32| f32::from_bits(*word).abs() <= f32::from_bits(words[CLIP_WORDS - 1]);
+        require_emulated(words[..clip_words].iter().all(within_w), "triangles that need clipping")?;
+        Ok(words[clip_words])
+    };
+    (0..vertices.len()).map(vertex).collect()
+}

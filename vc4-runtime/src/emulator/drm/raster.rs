@@ -1,0 +1,160 @@
+//! Finds a triangle's pixels in one tile, and groups their quads into batches.
+//!
+//! Nothing published says which quads share a QPU, what an absent quad's lanes hold, or which
+//! triangle owns a shared edge. Each varies with the seed.
+
+use std::ops::Range;
+
+use super::geometry::Point;
+use crate::emulator::random::Random;
+use crate::emulator::tile::{Batch, TILE};
+
+/// Positions count sixteenths of a pixel.
+const PIXEL: i64 = 16;
+const QUADS_ACROSS: usize = TILE / 2;
+
+pub(super) struct Rasteriser {
+    grouping: Grouping,
+    absent: Absent,
+    /// Pixels exactly on an edge go to the triangle on its left, not its right.
+    mirrored_ties: bool,
+    sample_flags: u32,
+    /// The tile's quads, as column and row, in the order in which they are visited.
+    order: Vec<[usize; 2]>,
+    last: Batch,
+    random: Random,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grouping {
+    /// 4 × 4 pixels, the shape of the chip's smallest tiles of memory.
+    Squares,
+    Rows,
+    Columns,
+    /// Any quads of the triangle, and sometimes fewer than four.
+    Scattered,
+}
+
+/// What the lanes of a quad that is not there read.
+#[derive(Clone, Copy)]
+enum Absent {
+    /// The coordinates of an earlier quad, and no flags.
+    Unflagged,
+    /// Any coordinates, and no flags.
+    Junk,
+    /// The coordinates and the flags of an earlier quad.
+    Stale,
+}
+
+impl Rasteriser {
+    pub fn new(seed: u64, mut random: Random) -> Self {
+        let grouping = [Grouping::Squares, Grouping::Rows, Grouping::Columns, Grouping::Scattered]
+            [(seed % 4) as usize];
+        let quad = |index: usize| match grouping {
+            Grouping::Squares => {
+                let (square, squares_across) = (index / 4, QUADS_ACROSS / 2);
+                [
+                    square % squares_across * 2 + index % 2,
+                    square / squares_across * 2 + index / 2 % 2,
+                ]
+            }
+            Grouping::Columns => [index / QUADS_ACROSS, index % QUADS_ACROSS],
+            Grouping::Rows | Grouping::Scattered => [index % QUADS_ACROSS, index / QUADS_ACROSS],
+        };
+        let mut order: Vec<_> = (0..QUADS_ACROSS * QUADS_ACROSS).map(quad).collect();
+        if grouping == Grouping::Scattered {
+            random.shuffle(&mut order);
+        }
+        Self {
+            grouping,
+            absent: [Absent::Unflagged, Absent::Junk, Absent::Stale][(seed % 3) as usize],
+            mirrored_ties: seed % 2 == 1,
+            sample_flags: if seed % 2 == 1 { 1 } else { 0xf },
+            order,
+            last: Batch::EMPTY,
+            random,
+        }
+    }
+
+    /// Hands `emit` the batches that shade `triangle` within `window` and `tile`. Returns how many
+    /// quads they have.
+    pub fn batches(
+        &mut self,
+        triangle: &[Point; 3],
+        window: &[Range<i64>; 2],
+        tile: [usize; 2],
+        mut emit: impl FnMut(Batch),
+    ) -> u64 {
+        let origin = tile.map(|at| (at * TILE) as i64);
+        let rows: [u64; TILE] = std::array::from_fn(|row| {
+            let y = origin[1] + row as i64;
+            let span = if window[1].contains(&y) {
+                self.span(triangle, y, window[0].clone())
+            } else {
+                0..0
+            };
+            let below = |x: i64| ((1u128 << (x - origin[0]).clamp(0, TILE as i64)) - 1) as u64;
+            below(span.end) & !below(span.start)
+        });
+        if rows == [0; TILE] {
+            return 0;
+        }
+        let (mut batch, mut present, mut total) = (Batch::EMPTY, 0, 0);
+        for index in 0..self.order.len() {
+            let [x, y] = self.order[index].map(|at| 2 * at);
+            let covered = (rows[y] >> x & 3 | (rows[y + 1] >> x & 3) << 2) as u16;
+            if covered == 0 {
+                continue;
+            }
+            batch.quads[present] =
+                [(origin[0] as usize + x) as u16, (origin[1] as usize + y) as u16];
+            batch.covered |= covered << (4 * present);
+            (present, total) = (present + 1, total + 1);
+            if present == 4 || self.grouping == Grouping::Scattered && self.random.below(64) == 0 {
+                emit(self.complete(batch, present));
+                (batch, present) = (Batch::EMPTY, 0);
+            }
+        }
+        if present != 0 {
+            emit(self.complete(batch, present));
+        }
+        total
+    }
+
+    /// Narrows `columns` to the pixels of row `y` whose centres are in the triangle.
+    fn span(&self, &[a, b, c]: &[Point; 3], y: i64, mut columns: Range<i64>) -> Range<i64> {
+        let winding = ((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])).signum();
+        for (from, to) in [(a, b), (b, c), (c, a)] {
+            let (dx, dy) = (winding * (to[0] - from[0]), winding * (to[1] - from[1]));
+            // Two triangles go along their shared edge in opposite senses, so exactly one owns it.
+            let owns_edge = winding != 0 && ((dy, dx) > (0, 0)) == self.mirrored_ties;
+            // Pixel x is inside when `room >= x * step`.
+            let room = dx * (y * PIXEL + PIXEL / 2 - from[1])
+                - dy * (PIXEL / 2 - from[0])
+                - i64::from(!owns_edge);
+            match dy * PIXEL {
+                0 if room < 0 => return 0..0,
+                0 => {}
+                step @ 1.. => columns.end = columns.end.min(room.div_euclid(step) + 1),
+                step => columns.start = columns.start.max(-room.div_euclid(-step)),
+            }
+        }
+        columns
+    }
+
+    /// Fills the lanes of the quads from `present` on.
+    fn complete(&mut self, mut batch: Batch, present: usize) -> Batch {
+        (batch.flagged, batch.sample_flags) = (batch.covered, self.sample_flags);
+        for quad in present..4 {
+            batch.quads[quad] = match self.absent {
+                Absent::Junk => [(); 2].map(|()| 2 * self.random.below(1024) as u16),
+                Absent::Unflagged | Absent::Stale => self.last.quads[quad],
+            };
+            if let Absent::Stale = self.absent {
+                batch.flagged |= self.last.flagged & 0xf << (4 * quad);
+            }
+        }
+        self.last = batch;
+        batch
+    }
+}

@@ -1,0 +1,117 @@
+//! Runs a whole job: its geometry first, as the binner does, and then one tile after another.
+
+use super::control_list::{self, Draw};
+use super::raster::Rasteriser;
+use super::record::{self, Record, Uniforms};
+use super::surface::Frame;
+use super::{JobBos, geometry};
+use crate::driver::{DriverResult, Submit};
+use crate::emulator::Start;
+use crate::emulator::chip::{Chip, Outcome};
+use crate::emulator::qpu::{Program, Stage};
+use crate::emulator::random::Random;
+use crate::emulator::timing::Clock;
+use crate::emulator::timing::parameters::{BATCH_INTERVAL, TILE_START};
+
+/// The flags that fix the order of tiles, and make it rise along each axis.
+const FIXED_ORDER: u32 = 2;
+const RISING: [u32; 2] = [4, 8];
+
+/// A job that has passed every check that needs no running.
+pub(super) struct Job<'a> {
+    flags: u32,
+    frame: Frame<'a>,
+    draws: Vec<Draw>,
+    records: Vec<Record<'a>>,
+    uniforms: Uniforms,
+}
+
+impl<'a> Job<'a> {
+    pub fn validate(submit: &Submit, bos: &JobBos<'a>) -> DriverResult<Self> {
+        let list = control_list::parse(&submit.bin_cl, submit.shader_rec_count)?;
+        let (records, uniforms) = record::parse(submit, &list, bos)?;
+        let frame = Frame::validate(submit, list.tiles, bos)?;
+        Ok(Self { flags: submit.flags, frame, draws: list.draws, records, uniforms })
+    }
+
+    /// [`Outcome::OutOfTime`] means that a tile took longer than `limit`, and the GPU was reset.
+    pub fn run(&self, chip: &mut Chip, seed: u64, limit: Clock) -> DriverResult<Outcome> {
+        let mut words = self.uniforms.words.clone();
+        let (address, mapping) = chip.shared.memory.allocate(size_of_val(&words[..]) as u32)?;
+        for &index in &self.uniforms.self_references {
+            words[index] += address;
+        }
+        mapping.write_words(0, &words);
+        let outcome = self.render(chip, address, seed, limit);
+        chip.shared.memory.free(address);
+        chip.now = chip.now.max(chip.shared.tile.ready);
+        outcome
+    }
+
+    fn render(
+        &self,
+        chip: &mut Chip,
+        uniforms: u32,
+        seed: u64,
+        limit: Clock,
+    ) -> DriverResult<Outcome> {
+        chip.clear_caches();
+        let mut triangles = Vec::new();
+        for draw in &self.draws {
+            let shaded =
+                geometry::triangles(chip, draw, &self.records[draw.record], uniforms, limit)?;
+            triangles.extend(shaded.into_iter().map(|triangle| (draw, triangle)));
+        }
+        chip.clear_caches();
+        let output = self.frame.write.0.address;
+        let in_place = self.uniforms.loaded.contains(&output);
+        if in_place {
+            chip.shared.memory.watch(output);
+        }
+        let mut rasteriser = Rasteriser::new(seed, Random::new(chip.random.word().into()));
+        let mut batches = Vec::new();
+        for tile in self.tile_order(seed, &mut chip.random) {
+            for (draw, triangle) in &triangles {
+                let emit = |batch| batches.push((&self.records[draw.record], batch));
+                chip.shared.counters.quads_rasterised +=
+                    rasteriser.batches(triangle, &draw.window, tile, emit);
+            }
+            chip.shared.tile.order(batches.iter_mut().map(|(_, batch)| batch));
+            // Shading starts while the last tile is still being stored.
+            self.frame.load(tile, &mut chip.shared, chip.now);
+            chip.now += TILE_START;
+            let times = (chip.now..).step_by(BATCH_INTERVAL as usize);
+            let programs =
+                batches.drain(..).zip(times).map(|((record, batch), not_before)| Program {
+                    start: Start {
+                        uniforms: uniforms + record.fragment.uniforms,
+                        ..record.fragment
+                    },
+                    stage: Stage::Fragment { batch, threaded: record.threaded },
+                    not_before,
+                });
+            if chip.run(programs, chip.now + limit)? == Outcome::OutOfTime {
+                return Ok(Outcome::OutOfTime);
+            }
+            self.frame.store(tile, &mut chip.shared, chip.now, in_place, seed % 2 == 1);
+        }
+        Ok(Outcome::Finished)
+    }
+
+    fn tile_order(&self, seed: u64, random: &mut Random) -> Vec<[usize; 2]> {
+        let fixed = self.flags & FIXED_ORDER != 0;
+        let [columns, rows] = [0, 1].map(|axis| {
+            let mut along: Vec<_> = self.frame.tiles[axis].clone().collect();
+            if fixed && self.flags & RISING[axis] == 0 {
+                along.reverse();
+            }
+            along
+        });
+        let mut tiles: Vec<_> =
+            rows.iter().flat_map(|y| columns.iter().map(|x| [*x, *y])).collect();
+        if !fixed && seed != 0 {
+            random.shuffle(&mut tiles);
+        }
+        tiles
+    }
+}

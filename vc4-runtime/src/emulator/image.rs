@@ -1,0 +1,67 @@
+//! Runs user programs on a flat image of memory, as if started through the chip's registers.
+
+use vc4_core::isa::INSTRUCTION_BYTES;
+
+use super::Options;
+use super::chip::{Chip, Outcome};
+use super::fault::{Fault, Hazard};
+use super::memory::ADDRESS_MASK;
+use super::timing::parameters::{DIRECT_LAUNCH, MAILBOX_LIMIT, MILLISECOND};
+use crate::driver::{DriverError, DriverResult};
+use crate::stats::Modelled;
+
+/// One program to queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Start {
+    /// The bus address of its first instruction.
+    pub code: u32,
+    /// The bus address of its first uniform.
+    pub uniforms: u32,
+}
+
+impl Start {
+    pub(super) fn check_aligned(self) -> DriverResult<Self> {
+        if !self.code.is_multiple_of(INSTRUCTION_BYTES) || !self.uniforms.is_multiple_of(4) {
+            let Self { code, uniforms } = self;
+            return Err(DriverError::invalid(format!(
+                "code at {code:#x} must be aligned to 8 bytes, and uniforms at {uniforms:#x} to 4"
+            )));
+        }
+        Ok(self)
+    }
+}
+
+/// Runs `starts` until all have ended. `image` is bus memory from address 0, and changes only if
+/// the run succeeds.
+///
+/// # Errors
+///
+/// If the image is larger than the bus, a start is misaligned, or a program breaks a rule or
+/// outlasts the time limit.
+pub fn run_image(image: &mut [u8], starts: &[Start], options: Options) -> DriverResult<Modelled> {
+    let bytes = u32::try_from(image.len()).ok().filter(|bytes| *bytes <= ADDRESS_MASK + 1);
+    let bytes = bytes.ok_or_else(|| DriverError::invalid("the GPU can address only 1 GiB"))?;
+    starts.iter().try_for_each(|start| start.check_aligned().map(drop))?;
+    let mut chip = Chip::new(options);
+    let mapping = chip.shared.memory.allocate_at(0, bytes)?;
+    chip.shared.memory.watch(0);
+    for (index, bytes) in image.chunks(4).enumerate() {
+        let mut word = [0; 4];
+        word[..bytes.len()].copy_from_slice(bytes);
+        mapping.write_words(index, &[u32::from_le_bytes(word)]);
+    }
+    let limit = options.limit_or(MAILBOX_LIMIT);
+    if chip.launch(starts, limit)? == Outcome::OutOfTime {
+        let message = format!(
+            "a program was still running after {} ms of modelled time",
+            limit / MILLISECOND
+        );
+        return Err(Fault::new(Hazard::NeverEnds, message).into());
+    }
+    for (index, bytes) in image.chunks_mut(4).enumerate() {
+        let mut word = [0];
+        mapping.read_words(index, &mut word);
+        bytes.copy_from_slice(&word[0].to_le_bytes()[..bytes.len()]);
+    }
+    Ok(chip.take_stats(0, DIRECT_LAUNCH).0)
+}

@@ -1,0 +1,362 @@
+//! One thread on a QPU: fetches each instruction, checks it against those before it, and runs it.
+
+mod alu;
+mod decode;
+mod effects;
+mod fragment;
+mod hazards;
+mod loads;
+mod poison;
+mod registers;
+
+use vc4_core::isa::check::Rule;
+use vc4_core::isa::{INSTRUCTION_BYTES, LANES, Space};
+
+use self::decode::{LINE_OPS, Op};
+use self::fragment::Progress;
+use self::hazards::Pipeline;
+use self::loads::{TmuQueue, UniformStream};
+use self::registers::{Reg, Registers};
+use super::chip::Shared;
+use super::fault::{Fallible, Fault, Hazard};
+use super::memory::{ADDRESS_MASK, LINE_BYTES};
+use super::random::Random;
+use super::tile::Batch;
+use super::timing::parameters::SLOT;
+use super::timing::{Clock, Reader};
+use super::vpm::{BlockPort, Direction, DmaPort};
+use super::{Level, QPUS_PER_SLICE, Start};
+use crate::stats::{InstructionCost, Stalls};
+
+pub(super) use decode::Code;
+pub(super) use registers::{Lanes, Poison};
+
+/// How far a QPU may run ahead of the others while it touches nothing that they can see.
+const RUN_AHEAD: Clock = 16 * SLOT;
+/// An instruction further than this from its program's start is counted, but not listed.
+const LONGEST_PROFILE: usize = 1 << 18;
+
+/// Work for one thread.
+#[derive(Clone, Copy)]
+pub(super) struct Program {
+    pub start: Start,
+    pub stage: Stage,
+    pub not_before: Clock,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    User,
+    /// A vertex or coordinate shader, which must read and write so many vectors of the VPM.
+    Vertex {
+        vectors: [usize; 2],
+    },
+    Fragment {
+        batch: Batch,
+        threaded: bool,
+    },
+}
+
+impl Program {
+    pub fn user(start: Start, not_before: Clock) -> Self {
+        Self { start, stage: Stage::User, not_before }
+    }
+
+    pub fn is_threaded(&self) -> bool {
+        matches!(self.stage, Stage::Fragment { threaded: true, .. })
+    }
+}
+
+/// Why a thread stopped running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    /// Another QPU's turn has come.
+    Yield,
+    /// Its next instruction waits for another thread.
+    Blocked,
+    Switch,
+    End,
+}
+
+/// What is due at the end of an instruction. [`Thread::due`] has a byte of these for each of four.
+mod due {
+    pub const DELAY_SLOT: u32 = 1;
+    pub const JUMP: u32 = 2;
+    pub const SWITCH: u32 = 4;
+    pub const END: u32 = 8;
+}
+
+pub(super) struct Thread {
+    pub running: bool,
+    registers: Registers,
+    program: Program,
+    pc: u32,
+    /// The address of the line being run, and its place in [`Code`].
+    line: (u32, usize),
+    issued: usize,
+    due: u32,
+    /// The targets of taken branches, by the low bits of `issued` at the branch.
+    targets: [u32; 4],
+    pipeline: Pipeline,
+    uniforms: UniformStream,
+    tmus: TmuQueue,
+    block: BlockPort,
+    dma: [DmaPort; 2],
+    progress: Progress,
+}
+
+/// No line starts here.
+const NO_LINE: (u32, usize) = (1, 0);
+
+impl Thread {
+    pub fn new(random: &mut Random) -> Self {
+        Self {
+            running: false,
+            registers: Registers::new(random),
+            program: Program::user(Start { code: 0, uniforms: 0 }, 0),
+            pc: 0,
+            line: NO_LINE,
+            issued: 0,
+            due: 0,
+            targets: [0; 4],
+            pipeline: Pipeline::default(),
+            uniforms: UniformStream::default(),
+            tmus: TmuQueue::default(),
+            block: BlockPort::default(),
+            dma: [Direction::Load, Direction::Store].map(DmaPort::new),
+            progress: Progress::default(),
+        }
+    }
+
+    /// Begins a program. The registers keep what the last one left, but it may not be read.
+    pub fn start(&mut self, program: Program, shared: &mut Shared, qpu: usize, now: Clock) {
+        (self.running, self.program) = (true, program);
+        (self.pc, self.line, self.issued, self.due) = (program.start.code, NO_LINE, 0, 0);
+        self.pipeline = Pipeline::new(&program.stage, shared.level);
+        self.uniforms.restart(program.start.uniforms, shared, qpu, now);
+        self.tmus.reset();
+        self.block = BlockPort::default();
+        self.dma = [Direction::Load, Direction::Store].map(DmaPort::new);
+        self.progress = Progress::default();
+        self.registers.trust(!0);
+        if shared.level == Level::All {
+            self.registers.forget(Reg::FILES | Reg::VOLATILE);
+        }
+        if let Stage::Fragment { .. } = program.stage {
+            // The fragment's w, and its z of one half as 24 bits.
+            self.registers.set(Reg::file(Space::A, 15), [1f32.to_bits(); LANES]);
+            self.registers.set(Reg::file(Space::B, 15), [0x00bf_ffff; LANES]);
+        }
+    }
+
+    /// Runs until it must pause, at the latest soon after `clock` passes `horizon`.
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        shared: &mut Shared,
+        qpu: usize,
+        clock: &mut Clock,
+        horizon: Clock,
+    ) -> Fallible<Pause> {
+        let mut cpu = Cpu { thread: self, shared, qpu, clock: *clock };
+        let result = cpu.run(code, horizon);
+        let began = std::mem::replace(clock, cpu.clock);
+        if let Stage::Fragment { .. } = self.program.stage {
+            shared.counters.fragment_cycles += *clock - began;
+        }
+        result.map_err(|fault| self.locate(fault, code, qpu))
+    }
+
+    /// Books the time for which the thread was blocked.
+    pub fn waited(&self, shared: &mut Shared, from: Clock, until: Clock) {
+        let stalls = &mut self.cost(shared).stalls;
+        *match self.program.stage {
+            Stage::Fragment { .. } => &mut stalls.tile_buffer,
+            _ => &mut stalls.synchronisation,
+        } += until - from;
+    }
+
+    /// Adds the QPU, the address and the instruction to a fault.
+    pub fn locate(&self, fault: Fault, code: &Code, qpu: usize) -> Fault {
+        let stage = match self.program.stage {
+            Stage::Vertex { .. } => "a vertex or coordinate shader on ",
+            _ => "",
+        };
+        let mut place = format!("{stage}QPU {qpu}, address {:#010x}", self.pc);
+        if self.line.0 == self.pc - self.pc % LINE_BYTES {
+            place = format!("{place}: `{}`", disassemble(code.ops[self.place()].word));
+        }
+        fault.at(Some(self.index()).filter(|index| *index < LONGEST_PROFILE), &place)
+    }
+
+    #[inline]
+    fn place(&self) -> usize {
+        self.line.1 + (self.pc / INSTRUCTION_BYTES) as usize % LINE_OPS
+    }
+
+    /// The place of the current instruction in the fragment shader or user program.
+    #[inline]
+    fn index(&self) -> usize {
+        match self.program.stage {
+            Stage::Vertex { .. } => LONGEST_PROFILE,
+            _ => {
+                ((self.pc.wrapping_sub(self.program.start.code) & ADDRESS_MASK) / INSTRUCTION_BYTES)
+                    as usize
+            }
+        }
+    }
+
+    #[inline]
+    fn cost<'a>(&self, shared: &'a mut Shared) -> &'a mut InstructionCost {
+        shared.stats.profile.get_mut(self.index()).unwrap_or(&mut shared.unlisted)
+    }
+}
+
+fn disassemble(word: u64) -> String {
+    vc4_core::isa::decode(word)
+        .map_or(format!("{word:#018x}"), |instruction| instruction.to_string())
+}
+
+/// A thread while it has a QPU.
+struct Cpu<'a> {
+    thread: &'a mut Thread,
+    shared: &'a mut Shared,
+    qpu: usize,
+    clock: Clock,
+}
+
+impl Cpu<'_> {
+    #[inline]
+    fn run(&mut self, code: &mut Code, horizon: Clock) -> Fallible<Pause> {
+        loop {
+            if self.thread.pc & !(LINE_BYTES - 1) != self.thread.line.0 {
+                self.fetch(code)?;
+            }
+            let place = self.thread.place();
+            let op = &code.ops[place];
+            if self.clock > horizon && (op.is_shared || self.clock > horizon + RUN_AHEAD) {
+                return Ok(Pause::Yield);
+            }
+            self.thread.pipeline.check(op, code)?;
+            let unwritten = op.reads & self.thread.registers.unwritten;
+            if unwritten != 0 {
+                return Err(read_too_early(op, unwritten));
+            }
+            if op.has_effects {
+                if self.must_block(op) {
+                    return Ok(Pause::Blocked);
+                }
+                self.execute_with_effects(op)?;
+            } else {
+                self.execute(op);
+            }
+            self.thread.pipeline.advance(place, op);
+            self.thread.cost(self.shared).issued += 1;
+            self.clock += SLOT;
+            self.thread.issued += 1;
+            let due = self.thread.due & 0xff;
+            self.thread.due >>= 8;
+            if due == 0 {
+                self.thread.pc = self.thread.pc.wrapping_add(INSTRUCTION_BYTES);
+            } else if let Some(pause) = self.retire(op, due)? {
+                return Ok(pause);
+            }
+            if op.is_shared && self.shared.signalled {
+                return Ok(Pause::Yield);
+            }
+        }
+    }
+
+    #[inline]
+    fn execute(&mut self, op: &Op) {
+        if op.outputs == 0 {
+            return;
+        }
+        alu::execute(&mut self.thread.registers, op, self.shared.seed);
+        if !op.effects.spoils.is_empty() && self.shared.level == Level::All {
+            self.thread.registers.forget(Reg::FLAGS[2].bit());
+        }
+    }
+
+    fn fetch(&mut self, code: &mut Code) -> Fallible {
+        let address = self.thread.pc & !(LINE_BYTES - 1);
+        self.thread.line = (address, code.find(address, &mut self.shared.memory)?);
+        let (index, profile) = (self.thread.index(), &mut self.shared.stats.profile);
+        if profile.len() < index + LINE_OPS && index + LINE_OPS < LONGEST_PROFILE {
+            profile.resize(index + LINE_OPS, InstructionCost::default());
+        }
+        let slice = self.qpu / QPUS_PER_SLICE;
+        let ready = self.shared.caches.read(slice, Reader::Instructions, address, self.clock).ready;
+        self.stall(ready, |stalls| &mut stalls.instruction_cache);
+        Ok(())
+    }
+
+    /// Ends an instruction that is in a delay slot.
+    fn retire(&mut self, op: &Op, due: u32) -> Fallible<Option<Pause>> {
+        if due & due::DELAY_SLOT != 0 {
+            self.shared.stats.delay_slots += 1;
+            self.shared.stats.delay_slots_filled += u64::from(!op.is_nop);
+        }
+        if due & due::END != 0 {
+            self.end()?;
+            return Ok(Some(Pause::End));
+        } else if due & due::SWITCH != 0 {
+            self.switch()?;
+        }
+        let thread = &mut *self.thread;
+        thread.pc = match due & due::JUMP {
+            0 => thread.pc.wrapping_add(INSTRUCTION_BYTES),
+            _ => thread.targets[thread.issued % 4],
+        };
+        Ok((due & due::SWITCH != 0).then_some(Pause::Switch))
+    }
+
+    fn end(&mut self) -> Fallible {
+        self.thread.tmus.check_empty()?;
+        self.thread.block.check_all_read(self.shared.level)?;
+        self.finish_dma("ends")?;
+        match self.thread.program.stage {
+            Stage::User => {}
+            Stage::Fragment { .. } => self.end_fragment()?,
+            Stage::Vertex { vectors } if vectors == self.thread.block.moved => {}
+            Stage::Vertex { vectors: [reads, writes] } => {
+                let [read, written] = self.thread.block.moved;
+                let message = format!(
+                    "the shader must read {reads} vectors and write {writes}, not {read} and {written}"
+                );
+                return Err(Fault::new(Hazard::VertexData, message));
+            }
+        }
+        self.thread.running = false;
+        Ok(())
+    }
+
+    /// The host may look at memory from now on, so no transfer may be in flight.
+    fn finish_dma(&mut self, action: &str) -> Fallible {
+        for port in &mut self.thread.dma {
+            if port.pending_until().is_some() && self.shared.level == Level::All {
+                return Err(Fault::rule(
+                    Rule::DmaWait,
+                    format!("the program {action} with a DMA in flight"),
+                ));
+            }
+            self.clock = self.clock.max(port.wait(self.shared, self.qpu));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn stall(&mut self, until: Clock, cause: impl FnOnce(&mut Stalls) -> &mut Clock) {
+        if until > self.clock {
+            *cause(&mut self.thread.cost(self.shared).stalls) += until - self.clock;
+            self.clock = until;
+        }
+    }
+}
+
+#[cold]
+fn read_too_early(op: &Op, registers: registers::RegSet) -> Fault {
+    let own_load = registers == Reg::R4.bit() && op.signal.loads_r4();
+    let rule = if own_load { Rule::TmuLatency } else { Rule::Undefined };
+    Fault::rule(rule, format!("{} is read, but holds no defined value", Reg::first_name(registers)))
+}

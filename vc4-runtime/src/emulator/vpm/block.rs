@@ -1,0 +1,143 @@
+//! A QPU's own reads and writes of the VPM, a vector at a time (the guide's tables 32 and 33).
+
+use vc4_core::isa::LANES;
+use vc4_core::isa::check::Rule;
+
+use super::{ROWS, bits, count};
+use crate::emulator::Level;
+use crate::emulator::chip::Shared;
+use crate::emulator::fault::{Fallible, Fault, Hazard};
+use crate::emulator::qpu::{Lanes, Poison};
+use crate::emulator::sync::Event;
+use crate::emulator::timing::Clock;
+use crate::emulator::timing::parameters::VPM_READ_LATENCY;
+
+/// One thread's block setups.
+#[derive(Default)]
+pub(in crate::emulator) struct BlockPort {
+    reader: Cursor,
+    reads_left: usize,
+    read_setup: Event,
+    /// When the first vector of a block read arrives.
+    pub read_ready: Clock,
+    writer: Option<Cursor>,
+    /// How many vectors the thread has read and written.
+    pub moved: [usize; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    address: usize,
+    stride: usize,
+    horizontal: bool,
+    laned: bool,
+    /// The base 2 logarithm of how many elements a word holds.
+    split: usize,
+}
+
+impl Cursor {
+    fn new(word: u32) -> Fallible<Self> {
+        let Some(split) = 2usize.checked_sub(bits(word, 8, 2)) else {
+            return Err(Fault::new(Hazard::Unsupported, "a VPM setup has the reserved size 3"));
+        };
+        let [laned, horizontal] = [10, 11].map(|bit| bits(word, bit, 1) != 0);
+        Ok(Self { address: bits(word, 0, 8), stride: count(word, 12, 6), horizontal, laned, split })
+    }
+
+    /// Moves on, and returns the bytes in each element of this vector, and each lane's word and
+    /// first byte.
+    #[inline]
+    fn advance(&mut self) -> (usize, impl Fn(usize) -> (usize, usize) + use<>) {
+        let Self { address, horizontal, laned, split, .. } = *self;
+        self.address = (address + self.stride) % (ROWS << split);
+        let (vector, part, bytes) = ((address >> split) % ROWS, address % (1 << split), 4 >> split);
+        let (first, step) = match horizontal {
+            true => (vector * LANES, 1),
+            false => ((vector & !15) * LANES + vector % LANES, LANES),
+        };
+        (bytes, move |lane| {
+            let byte = if laned { 4 * lane + part * bytes } else { (part * LANES + lane) * bytes };
+            (first + byte / 4 * step, byte % 4)
+        })
+    }
+}
+
+impl BlockPort {
+    pub fn set_up_reads(
+        &mut self,
+        word: u32,
+        shared: &mut Shared,
+        qpu: usize,
+        now: Clock,
+    ) -> Fallible {
+        self.check_all_read(shared.level)?;
+        self.reader = Cursor::new(word)?;
+        self.reads_left = count(word, 20, 4);
+        self.read_setup = shared.sync.event(qpu);
+        self.read_ready = now + VPM_READ_LATENCY;
+        Ok(())
+    }
+
+    pub fn set_up_writes(&mut self, word: u32) -> Fallible {
+        self.writer = Some(Cursor::new(word)?);
+        Ok(())
+    }
+
+    pub fn check_all_read(&self, level: Level) -> Fallible {
+        if self.reads_left == 0 || level == Level::Unstarred {
+            return Ok(());
+        }
+        let message =
+            format!("{} vectors of the last VPM read setup were not read", self.reads_left);
+        Err(Fault::rule(Rule::VpmReadCount, message))
+    }
+
+    pub fn read(&mut self, shared: &mut Shared, qpu: usize) -> Fallible<(Lanes, Poison)> {
+        let Some(left) = self.reads_left.checked_sub(1) else {
+            return Err(Fault::rule(Rule::VpmReadCount, "no VPM read setup has a vector left"));
+        };
+        self.reads_left = left;
+        self.moved[0] += 1;
+        // The setup went through the same FIFO as the writes before it.
+        shared.sync.drain(qpu);
+        let event = shared.sync.event(qpu);
+        let (bytes, place) = self.reader.advance();
+        let (mut vector, mut poison) = ([0; LANES], Poison::NONE);
+        for (lane, value) in vector.iter_mut().enumerate() {
+            let (index, at) = place(lane);
+            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], false)?;
+            if cell.write.is_later_than(self.read_setup) && shared.level == Level::All {
+                let message = "this vector changed after the read setup, which may have fetched it";
+                return Err(Fault::new(Hazard::VpmRace, message));
+            }
+            cell.read = event;
+            (*value, poison.bits[lane]) = cell.get(at, bytes);
+            if poison.bits[lane] != 0 {
+                poison.origin = poison.origin.max(cell.origin);
+            }
+        }
+        Ok((vector, poison))
+    }
+
+    pub fn write(
+        &mut self,
+        vector: &Lanes,
+        poison: &Poison,
+        shared: &mut Shared,
+        qpu: usize,
+    ) -> Fallible {
+        let Some(writer) = &mut self.writer else {
+            return Err(Fault::new(Hazard::UndefinedValue, "no VPM write setup came first"));
+        };
+        self.moved[1] += 1;
+        let event = shared.sync.event(qpu);
+        let (bytes, place) = writer.advance();
+        for (lane, &value) in vector.iter().enumerate() {
+            let (index, at) = place(lane);
+            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], true)?;
+            cell.write = event;
+            cell.put(at, bytes, (value, poison.bits[lane]), poison.origin);
+        }
+        Ok(())
+    }
+}
