@@ -1,5 +1,30 @@
-//! The `vc4` command.
+//! The `vc4` command. Each subcommand is a file with its arguments and a `run`.
+//!
+//! The exit status is 0 on success, 1 for an error in the source, the arguments or the run, and 2 for usage.
 
 #![forbid(unsafe_code)]
 
-fn main() {}
+mod asm;
+mod disasm;
+mod failure;
+mod files;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Compile, run and inspect code for the Raspberry Pi's VideoCore IV GPU.
+#[derive(Parser)]
+#[command(name = "vc4", version)]
+enum Command {
+    Asm(asm::Arguments),
+    Disasm(disasm::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Asm(arguments) => asm::run(&arguments),
+        Command::Disasm(arguments) => disasm::run(&arguments),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -27,7 +27,7 @@ pub fn add(op: AddOp, a: u32, b: u32) -> u32 {
         AddOp::FMax => select(float_rank(a) > float_rank(b), a, b),
         AddOp::FMinAbs => (a & !SIGN).min(b & !SIGN),
         AddOp::FMaxAbs => (a & !SIGN).max(b & !SIGN),
-        AddOp::FToI => select(is_finite(a), f32::from_bits(a) as i32 as u32, 0),
+        AddOp::FToI => f32::from_bits(select(fits_i32(a), a, 0)) as i32 as u32,
         AddOp::IToF => truncate(f64::from(a as i32)),
         AddOp::Add => a.wrapping_add(b),
         AddOp::Sub => a.wrapping_sub(b),
@@ -47,13 +47,13 @@ pub fn add(op: AddOp, a: u32, b: u32) -> u32 {
     }
 }
 
-/// Whether the chip's result is known. It is not for `nop`, nor for `ftoi` of a finite float beyond `i32`.
+/// Whether the chip's result is known. It is not for `nop`, nor for `ftoi` of a finite float beyond `i32`,
+/// which is often 0, as here, but has been seen to be other things.
 #[inline(always)]
 pub fn add_is_defined(op: AddOp, a: u32) -> bool {
-    const TWO_TO_31: u32 = 0x4f00_0000;
     match op {
         AddOp::Nop => false,
-        AddOp::FToI => (a & !SIGN < TWO_TO_31) | (a == SIGN | TWO_TO_31) | !is_finite(a),
+        AddOp::FToI => fits_i32(a) | !is_finite(a),
         _ => true,
     }
 }
@@ -267,6 +267,12 @@ fn float_to_half(x: u32) -> u16 {
     let rebiased = (x & !SIGN).saturating_sub(HALF_REBIAS);
     let magnitude = rebiased.div_ceil(1 << HALF_SHIFT).min(HALF_INFINITY);
     select(rebiased < SMALLEST_NORMAL, 0, (x & SIGN) >> 16 | magnitude) as u16
+}
+
+#[inline(always)]
+fn fits_i32(x: u32) -> bool {
+    const TWO_TO_31: u32 = 0x4f00_0000;
+    (x & !SIGN < TWO_TO_31) | (x == SIGN | TWO_TO_31)
 }
 
 #[inline(always)]

@@ -46,7 +46,10 @@ fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
         branch.condition = match BRANCH_CONDITIONS.find(suffix) {
             Some(condition) if branch.condition == BranchCondition::Always => condition,
             _ => {
-                return mistake(suffix, "a branch takes one condition, such as `.allz` or `.anynn`");
+                return mistake(
+                    suffix,
+                    "a branch takes one condition, such as `.allz` or `.anynn`",
+                );
             }
         };
     }
@@ -221,14 +224,15 @@ fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
             }
             _ => return mistake(part.mnemonic, "expected a destination and two operands"),
         };
-        let had_flags = outputs.output.set_flags;
+        let had_flags = std::mem::take(&mut outputs.output.set_flags);
         outputs.add(unit, part.suffixes, destination)?;
-        if outputs.output.set_flags != had_flags && unit != alu.flags_unit() {
+        if outputs.output.set_flags && unit != alu.flags_unit() {
             return mistake(
                 part.mnemonic,
                 "the mul ALU can set flags only while the add ALU is idle",
             );
         }
+        outputs.output.set_flags |= had_flags;
         let b = if unit == Unit::Add { fit_immediate(&mut alu.op_add, *b) } else { *b };
         sources.extend([(Some(unit), *a), (Some(unit), b)]);
     }

@@ -12,8 +12,9 @@ use super::names::{
 };
 use super::parse;
 use crate::isa::{
-    AddOp, Alu, Branch, INSTRUCTION_BYTES, Instruction, LANES, LoadImmediate, LoadMode, MulOp, Mux,
-    Output, ReadAddress, Rotation, Semaphore, SmallImmediate, Space, Unit, WriteAddress, decode,
+    Access, AddOp, Alu, Branch, Condition, INSTRUCTION_BYTES, Instruction, LANES, LoadImmediate,
+    LoadMode, MulOp, Mux, Output, Pack, ReadAddress, Rotation, Semaphore, SmallImmediate, Space,
+    Unit, Unpack, WriteAddress, decode,
 };
 
 /// A listing that assembles to the same words, with a label `L<index>` on each branch target.
@@ -74,15 +75,40 @@ fn exact_line(word: u64, index: usize, label: Option<&str>, symbols: &Symbols) -
     format!(".long {word:#018x}  # {comment}")
 }
 
-/// False for the lines that vc4asm would refuse, or turn into an instruction that behaves otherwise.
+/// False for the lines that vc4asm refuses, or turns into an instruction that behaves otherwise.
 fn vc4asm_agrees(instruction: &Instruction) -> bool {
-    let Instruction::Alu(alu) = instruction else { return true };
-    // It would make the move's condition `never`.
-    let discards =
-        |unit| alu.operands(unit).is_some() && alu.output.write(unit).address == WriteAddress::NONE;
-    let reads_mutex =
-        [Space::A, Space::B].into_iter().any(|port| alu.read(port) == ReadAddress::MUTEX);
-    !(reads_mutex && (discards(Unit::Add) || discards(Unit::Mul)))
+    let output = instruction.output();
+    let any_unit = |test: &dyn Fn(Unit) -> bool| test(Unit::Add) || test(Unit::Mul);
+    // It gives this pack a reserved code.
+    if output.pm && output.pack == Pack::AllBytes {
+        return false;
+    }
+    let Instruction::Alu(alu) = instruction else {
+        // It takes one suffix on a destination.
+        let has_two = |unit| {
+            output.write(unit).pack != Pack::None
+                && output.write(unit).condition != Condition::Always
+        };
+        return output.waddr_mul == WriteAddress::NONE || !any_unit(&has_two);
+    };
+    // It makes the condition of such a move `never`.
+    let discards_mutex = instruction.effects().access.intersects(Access::MUTEX_ACQUIRE)
+        && any_unit(&|unit| alu.operands(unit).is_some() && !matters(alu, unit));
+    // It refuses an unpack beside a `read`, and an integer unpack beside a float operation.
+    let has_float_op = alu.op_add.info().float_in || alu.op_mul.info().float_in;
+    let unpack_is_refused = alu.unpack != Unpack::None
+        && (bare_reads(alu) != [false; 2] || (has_float_op && !alu.unpacks_to_float()));
+    !(discards_mutex || unpack_is_refused || alu.rotation() == Some(Rotation::ByR5))
+}
+
+/// Whether each port, A then B, holds something that no ALU uses.
+fn bare_reads(alu: &Alu) -> [bool; 2] {
+    let operands = [alu.operands(Unit::Add), alu.operands(Unit::Mul)];
+    let is_unused = |mux| !operands.iter().flatten().any(|operands| operands.contains(&mux));
+    let holds_b = alu
+        .small_immediate()
+        .map_or(alu.raddr_b != ReadAddress::NONE, |code| code.rotation().is_none());
+    [alu.raddr_a != ReadAddress::NONE && is_unused(Mux::A), holds_b && is_unused(Mux::B)]
 }
 
 /// The plain spelling, for messages. It may not show every bit.
@@ -119,13 +145,7 @@ impl Style<'_> {
     fn alu(self, alu: &Alu) -> String {
         let mut parts = vec![self.operation(alu, Unit::Add).unwrap_or_else(|| "nop".into())];
         parts.extend(self.operation(alu, Unit::Mul));
-        let operands = [alu.operands(Unit::Add), alu.operands(Unit::Mul)];
-        let is_unused = |mux| !operands.iter().flatten().any(|operands| operands.contains(&mux));
-        let bare_a = is_unused(Mux::A) && alu.raddr_a != ReadAddress::NONE;
-        let bare_b = is_unused(Mux::B)
-            && alu
-                .small_immediate()
-                .map_or(alu.raddr_b != ReadAddress::NONE, |code| code.rotation().is_none());
+        let [bare_a, bare_b] = bare_reads(alu);
         // vc4asm lets a second `read` that may take port A replace the first.
         let style = Self { name_ports: self.name_ports || (bare_a && bare_b), ..self };
         for (mux, _) in [(Mux::A, bare_a), (Mux::B, bare_b)].into_iter().filter(|&(_, bare)| bare) {

@@ -1,0 +1,73 @@
+//! `vc4 asm`.
+
+use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
+
+use vc4_core::isa::check::{Kind, Level, check};
+use vc4_core::isa::{assemble, decode};
+
+use crate::failure::{Failure, Outcome};
+use crate::files;
+
+/// Assemble text in vc4asm's syntax into raw little-endian 64-bit words.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The assembly text, or `-` for standard input.
+    file: PathBuf,
+    /// Where to write the words, or `-` for standard output.
+    #[arg(short, long, default_value = "-")]
+    output: PathBuf,
+    /// Also check the hardware's rules (and Linux's, for a shader) for this kind of program.
+    #[arg(long, value_name = "KIND")]
+    check: Option<Program>,
+    /// Check only the rules that no program known to work breaks.
+    #[arg(long, requires = "check")]
+    lenient: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Program {
+    User,
+    Fragment,
+    ThreadedFragment,
+    Vertex,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let Arguments { file, output, .. } = arguments;
+    files::keep_apart(file, output)?;
+    let bytes = files::read(file)?;
+    let source = String::from_utf8_lossy(&bytes);
+    let words = assemble(&source)
+        .map_err(|error| Failure::at(file, &source, error.span, &error.message))?;
+    if let Some(program) = arguments.check {
+        check_rules(
+            &words,
+            program,
+            if arguments.lenient { Level::Unstarred } else { Level::All },
+        )?;
+    }
+    if output.as_os_str() == "-" && stdout().is_terminal() {
+        return Err(Failure::new(
+            "the words are binary: name a file with `-o`, or redirect the output",
+        ));
+    }
+    files::write(output, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+}
+
+fn check_rules(words: &[u64], program: Program, level: Level) -> Outcome {
+    let kind = match program {
+        Program::User => Kind::User,
+        Program::Fragment => Kind::Fragment { threaded: false },
+        Program::ThreadedFragment => Kind::Fragment { threaded: true },
+        Program::Vertex => Kind::Vertex,
+    };
+    check(words, kind, level).map_err(|violation| {
+        match words.get(violation.instruction).map(|&word| decode(word)) {
+            Some(Ok(instruction)) => {
+                Failure::new(format!("{violation}\n  = note: the instruction is `{instruction}`"))
+            }
+            _ => Failure::new(violation),
+        }
+    })
+}

@@ -1,0 +1,37 @@
+//! Why a subcommand failed, in rustc's style, and the exit status that says so.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+use std::process::ExitCode;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub struct Failure {
+    /// The whole report, `error:` included.
+    pub text: String,
+    pub status: ExitCode,
+}
+
+impl Failure {
+    pub fn new(message: impl Display) -> Self {
+        Self { text: format!("error: {message}"), status: ExitCode::FAILURE }
+    }
+
+    /// An error that points at some bytes of a source file.
+    pub fn at(path: &Path, source: &str, span: Range<usize>, message: &str) -> Self {
+        let snippet = Snippet::source(source)
+            .path(path.to_string_lossy())
+            .annotation(AnnotationKind::Primary.span(span));
+        let text =
+            Renderer::plain().render(&[Level::ERROR.primary_title(message).element(snippet)]);
+        Self { text, status: ExitCode::FAILURE }
+    }
+
+    pub fn report(self) -> ExitCode {
+        eprintln!("{}", self.text);
+        self.status
+    }
+}
