@@ -19,6 +19,7 @@
 
 mod builder;
 mod function;
+pub mod interpret;
 mod math;
 mod node;
 mod op;
