@@ -6,8 +6,10 @@
 
 mod asm;
 mod disasm;
+mod emulate;
 mod failure;
 mod files;
+mod stats;
 
 use std::process::ExitCode;
 
@@ -19,12 +21,14 @@ use clap::Parser;
 enum Command {
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
+    Emulate(emulate::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
+        Command::Emulate(arguments) => emulate::run(&arguments),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

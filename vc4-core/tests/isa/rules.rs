@@ -73,7 +73,7 @@ const CASES: &[(Rule, Kind, &str, &str)] = &[
     (Rule::ThreadEndAccess, USER, "thrend | nop | mov rb14, r0", "thrend | nop | mov rb13, r0"),
     (Rule::ThreadEndWrite, USER, "mov ra0, r0; thrend | nop | nop", "mov r2, r0; thrend | nop | nop"),
     (Rule::SemaphoreWrite, USER, "srel recip, 0 | sacq -, 0", "srel r2, 0 | sacq -, 0"),
-    (Rule::LocksLeft, USER, "mov -, mutex", "nop"),
+    (Rule::LocksLeft, USER, "mov -, mutex", "brr -, r:a | SLOTS | srel -, 1 | :a nop"),
     (Rule::LocksLeft, USER, "srel -, 1 | sacq -, 2", "srel -, 1 | sacq -, 1"),
     (Rule::Undefined, USER, "mov r0, r2", "mov.ifz r2, r0 | mov r0, r2"),
     (Rule::Undefined, USER, "mov r0, ra39", "mov r0, ra38"),

@@ -6,10 +6,11 @@ use crate::Random;
 
 const SAMPLE: &str = "\
 :L0
-    add.setf r0, ra1.8b, 4; fmul.ifz rb2, r1, r1
+    add.setf r0, ra1.8b, 4; mul24.ifz rb2, r1, r1
     nop; mov r2, r0 << 3
     or r0, 0.5, 0.5
     mov r0, rb32
+    .long 0xd00049e2809f0000  # nop; mov r2, r0 >> r5
     mov ra3.16as, unif; read vw_wait; ldtmu0
     nop; fmul r1.8csf, r4.16a, r0
     ldi ra1.ifz, rb1.ifnz, 0x12345678

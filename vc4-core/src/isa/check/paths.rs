@@ -38,6 +38,7 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         code,
         effects: &effects,
         is_target,
+        was_reached: vec![false; code.len()],
         kind,
         level,
         nodes: BTreeMap::new(),
@@ -60,20 +61,26 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
             let givers = walker.nodes.values().filter_map(|node| node.verdict.gives_rows);
             violations.extend(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
         }
-        violations.extend(one_sided_semaphore(code));
+        violations.extend(one_sided_semaphore(code, &walker.was_reached));
     }
     violations.into_iter().min_by_key(|violation| violation.instruction).map_or(Ok(()), Err)
 }
 
 /// A semaphore that the code only raises or only lowers cannot end at zero.
-fn one_sided_semaphore(code: &[Instruction]) -> Option<Violation> {
-    let mut uses = [[None; 2]; SEMAPHORES];
-    for (index, instruction) in code.iter().enumerate() {
-        if let Instruction::Semaphore(semaphore) = instruction {
-            uses[semaphore.number()][usize::from(semaphore.acquires())].get_or_insert(index);
-        }
+fn one_sided_semaphore(code: &[Instruction], was_reached: &[bool]) -> Option<Violation> {
+    let semaphores = || {
+        code.iter().enumerate().filter_map(|(index, instruction)| match instruction {
+            Instruction::Semaphore(semaphore) => Some((index, semaphore)),
+            _ => None,
+        })
+    };
+    // Code that was not reached is not blamed, but may run behind a jump that was not followed.
+    let mut moves = [[false; 2]; SEMAPHORES];
+    for (_, semaphore) in semaphores() {
+        moves[semaphore.number()][usize::from(semaphore.acquires())] = true;
     }
-    let index = uses.into_iter().filter_map(|[release, acquire]| release.xor(acquire)).min()?;
+    let (index, _) = semaphores()
+        .find(|(index, semaphore)| was_reached[*index] && moves[semaphore.number()] != [true; 2])?;
     Some(
         Violation::new(Rule::LocksLeft, index)
             .because("nothing moves this semaphore the other way"),
@@ -122,6 +129,7 @@ struct Walker<'a> {
     code: &'a [Instruction],
     effects: &'a [Effects],
     is_target: Vec<bool>,
+    was_reached: Vec<bool>,
     kind: Kind,
     level: Level,
     nodes: BTreeMap<Place, Node>,
@@ -139,6 +147,7 @@ impl Walker<'_> {
         let (code, level) = (self.code, self.level);
         loop {
             let index = place.index;
+            self.was_reached[index] = true;
             let (instruction, effects) = (&code[index], &self.effects[index]);
             let mut report = |rule: Rule, detail: &dyn std::fmt::Display| {
                 if verdict.violation.is_none() && level.enforces(rule) {

@@ -320,9 +320,8 @@ fn apply<'a>(operator: &str, left: Value<'a>, right: Value<'a>) -> Option<Value<
         (Label(a), "-", Label(b)) => Integer(a.checked_sub(b)?),
         (Value::Register(register @ Register { rotation: None, .. }), "<<" | ">>", count) => {
             let rotation = match count {
-                Value::Register(Register { name: "r5", suffixes: "", rotation: None })
-                    if operator == ">>" =>
-                {
+                // vc4asm writes the one rotation by r5, toward higher lanes, as `<< r5`.
+                Value::Register(Register { name: "r5", suffixes: "", rotation: None }) => {
                     Some(Rotation::ByR5)
                 }
                 Integer(lanes) => {

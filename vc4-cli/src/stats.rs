@@ -1,0 +1,33 @@
+//! The JSON that `--stats` writes.
+
+use std::path::Path;
+
+use serde_json::{Map, json};
+use vc4_runtime::Stats;
+
+use crate::failure::Outcome;
+use crate::files;
+
+/// What only the emulator counts is absent after a run on a real GPU.
+pub fn write(path: &Path, stats: &Stats) -> Outcome {
+    let mut report = json!({
+        "static_instructions": stats.static_instructions,
+        "passes": stats.passes,
+        "host_stores": stats.host_stores,
+    });
+    if let Some(modelled) = &stats.modelled {
+        for (name, count) in [
+            ("instructions", modelled.instructions),
+            ("cycles", modelled.cycles),
+            ("dma_stores", modelled.dma_stores),
+            ("dma_loads", modelled.dma_loads),
+            ("delay_slots", modelled.delay_slots),
+            ("delay_slots_filled", modelled.delay_slots_filled),
+        ] {
+            report[name] = count.into();
+        }
+        let stalls = modelled.stalls.fields().map(|(cause, cycles)| (cause.into(), cycles.into()));
+        report["stalls"] = Map::from_iter(stalls).into();
+    }
+    files::write(path, format!("{report:#}\n").as_bytes())
+}
