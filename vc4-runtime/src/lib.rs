@@ -42,3 +42,6 @@ pub mod __private {
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;
 }
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests;

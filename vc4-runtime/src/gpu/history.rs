@@ -1,7 +1,7 @@
 //! What the GPU has been asked to do to one allocation, and whether that failed.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use crate::Error;
 
@@ -18,27 +18,25 @@ pub(super) struct History {
     pub failure: Option<Arc<Failure>>,
 }
 
-impl History {
-    /// A launch into a spoilt buffer is a retry if the user has seen the error, and starts afresh.
-    pub fn forgive_reported_failure(&mut self) {
-        self.failure.take_if(|failure| failure.reported.load(Relaxed));
-    }
-}
-
 /// An error of queued work. It passes from each job's inputs to its output.
 pub(crate) struct Failure {
     error: Error,
-    reported: AtomicBool,
+    reported: OnceLock<Instant>,
 }
 
 impl Failure {
     pub(super) fn new(error: Error) -> Arc<Self> {
-        Arc::new(Self { error, reported: AtomicBool::new(false) })
+        Arc::new(Self { error, reported: OnceLock::new() })
     }
 
     /// The error, for returning to the user.
     pub fn report(&self) -> Error {
-        self.reported.store(true, Relaxed);
+        self.reported.get_or_init(Instant::now);
         self.error.clone()
+    }
+
+    /// Whether the user had been told by `then`.
+    pub(super) fn was_known(&self, then: Instant) -> bool {
+        self.reported.get().is_some_and(|&reported| reported <= then)
     }
 }

@@ -86,3 +86,25 @@ fn list<T: LowerHex>(f: &mut fmt::Formatter<'_>, key: &str, values: &[T]) -> fmt
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_job_overwrites_another() {
+        let folder = tempfile::tempdir().unwrap();
+        let name = |number| folder.path().join(format!("{}-{number:06}.job", std::process::id()));
+        (0..4).for_each(|number| fs::write(name(number), "earlier").unwrap());
+        let objects = [Object::Code(&[0xab]), Object::Data { bytes: 4096 }];
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| write(folder.path(), &Submit::default(), &objects).unwrap());
+            }
+        });
+        let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        let texts: Vec<_> = files.map(|path| fs::read_to_string(path).unwrap()).collect();
+        let count = |start| texts.iter().filter(|text| text.starts_with(start)).count();
+        assert_eq!([count("earlier"), count("shader\ncode 00000000000000ab\nbo 4096\n")], [4, 8]);
+    }
+}

@@ -86,8 +86,12 @@ impl Frame<'_> {
             format!("a frame of {width} × {height} at byte {offset}, past the end of its buffer")
         } else if !fits(window.x, window.width, width) || !fits(window.y, window.height, height) {
             format!("{window:?}, outside its frame of {width} × {height}")
-        } else if self.loads.len() != shader.layout.loads {
-            format!("{} buffers for a shader with {} loads", self.loads.len(), shader.layout.loads)
+        } else if self.loads.len() != shader.layout.loads.len() {
+            format!(
+                "{} buffers for a shader with {} loads",
+                self.loads.len(),
+                shader.layout.loads.len()
+            )
         } else if self.uniforms.len() != shader.layout.uniforms {
             format!("{} uniforms for a shader with {}", self.uniforms.len(), shader.layout.uniforms)
         } else {

@@ -33,8 +33,9 @@ pub(super) struct Queue {
 struct InFlight {
     seqno: u64,
     perfmon: Perfmon,
-    /// `None` on an emulator, whose GPU does not keep the host's time.
-    submitted: Option<Instant>,
+    submitted: Instant,
+    /// An emulated GPU does not keep the host's time.
+    emulated: bool,
     quads: u64,
     background: Background,
     inputs: Vec<SharedHistory>,
@@ -68,11 +69,11 @@ impl Queue {
         }
         let mut output = lock(&frame.output.history);
         (output.last_use, output.last_write) = (taken.seqno, taken.seqno);
-        output.forgive_reported_failure();
         jobs.push_back(InFlight {
             seqno: taken.seqno,
             perfmon,
-            submitted: taken.modelled.is_none().then_some(now),
+            submitted: now,
+            emulated: taken.modelled.is_some(),
             quads: frame.window.quads(),
             background: frame.background,
             inputs,
@@ -105,6 +106,8 @@ impl Queue {
 impl InFlight {
     fn conclude(&self) -> Result<()> {
         let counters = self.perfmon.read()?;
+        // A launch into a spoilt buffer is a retry if the user had seen the error, and starts afresh.
+        lock(&self.output).failure.take_if(|failure| failure.was_known(self.submitted));
         let inherited =
             self.inputs.iter().chain([&self.output]).find_map(|used| lock(used).failure.clone());
         let failure =
@@ -115,7 +118,7 @@ impl InFlight {
     }
 
     fn was_reset(&self, counters: &Counters) -> bool {
-        let had_time = self.submitted.is_none_or(|then| then.elapsed() >= EARLIEST_RESET);
+        let had_time = self.emulated || self.submitted.elapsed() >= EARLIEST_RESET;
         let done = match self.background {
             Background::Clear => counters.quads_written,
             Background::Keep => counters.quads_rasterised,
