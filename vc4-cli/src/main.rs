@@ -7,6 +7,7 @@
 mod asm;
 mod disasm;
 mod emulate;
+mod doctor;
 mod failure;
 mod files;
 mod stats;
@@ -22,6 +23,7 @@ enum Command {
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
     Emulate(emulate::Arguments),
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Emulate(arguments) => emulate::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }
