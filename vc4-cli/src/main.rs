@@ -6,8 +6,8 @@
 
 mod asm;
 mod disasm;
-mod emulate;
 mod doctor;
+mod emulate;
 mod failure;
 mod files;
 mod stats;
