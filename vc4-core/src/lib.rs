@@ -31,3 +31,6 @@ pub mod ir;
 pub mod opt;
 #[cfg(feature = "compiler")]
 mod options;
+#[cfg(feature = "opencl")]
+#[doc(hidden)]
+pub mod opencl;

@@ -1,0 +1,75 @@
+//! Gathers the diagnostics of the stages after the preprocessor, which know places as [`Extent`]s.
+
+use super::token::{Extent, Symbol, Symbols, Token};
+use super::{limits, source};
+use crate::diagnostic::{Diagnostic, Severity, Span};
+
+/// The preprocessor's output.
+pub struct Text {
+    /// Ends with a `Kind::End`.
+    pub tokens: Vec<Token>,
+    pub symbols: Symbols,
+}
+
+impl Text {
+    pub fn name(&self, symbol: Symbol) -> &str {
+        self.symbols.text(symbol)
+    }
+
+    pub fn span(&self, at: Extent) -> Span {
+        source::join(self.tokens[at.first as usize].span, self.tokens[at.last as usize].span)
+    }
+
+    /// Adds a label, and another in the macro that the code came from, if it came from one.
+    pub fn label(&self, diagnostic: Diagnostic, at: Extent, text: impl Into<String>) -> Diagnostic {
+        let (span, first) = (self.span(at), self.tokens[at.first as usize]);
+        let diagnostic = diagnostic.label(span, text);
+        if source::contains(first.span, first.written) || !source::contains(first.span, span) {
+            return diagnostic;
+        }
+        diagnostic.label(first.written, "from this macro")
+    }
+
+    pub fn error(&self, at: Extent, message: impl Into<String>) -> Diagnostic {
+        self.label(Diagnostic::error(message), at, "")
+    }
+
+    pub fn warning(&self, at: Extent, message: impl Into<String>) -> Diagnostic {
+        self.label(Diagnostic::warning(message), at, "")
+    }
+}
+
+/// Holds up to `limits::ERRORS` errors and as many warnings, without repeats.
+#[derive(Default)]
+pub struct Report {
+    pub diagnostics: Vec<Diagnostic>,
+    errors: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, diagnostic: Diagnostic) {
+        let is_error = diagnostic.severity == Severity::Error;
+        let count = if is_error { self.errors } else { self.diagnostics.len() - self.errors };
+        let repeats = |earlier: &Diagnostic| {
+            earlier.span() == diagnostic.span() && earlier.message == diagnostic.message
+        };
+        if count < limits::ERRORS && !self.diagnostics.iter().any(repeats) {
+            self.errors += usize::from(is_error);
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors > 0
+    }
+
+    /// Whether further errors would be dropped, so that there is no point in going on.
+    pub fn is_full(&self) -> bool {
+        self.errors >= limits::ERRORS
+    }
+}
+
+pub fn wrong_count(callee: &str, wanted: usize, given: usize) -> String {
+    let (plural, verb) = (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
+    format!("{callee} takes {wanted} argument{plural} but {given} {verb} given")
+}
