@@ -17,13 +17,22 @@ pub enum Builtin {
     Common(Common),
     Geometric(Geometric),
     Relational(Relational),
-    Convert { saturates: bool, rounding: Option<Rounding> },
+    Convert {
+        saturates: bool,
+        rounding: Option<Rounding>,
+    },
     Reinterpret,
     Shuffle,
     /// `stride` is how many elements the offset counts in.
-    Load { stride: u8, is_half: bool },
+    Load {
+        stride: u8,
+        is_half: bool,
+    },
     /// `half` is the conversion, for `vstore_half`.
-    Store { stride: u8, half: Option<Math> },
+    Store {
+        stride: u8,
+        half: Option<Math>,
+    },
     Atomic(AtomicOp),
     /// `atomic_inc` and `atomic_dec`.
     AtomicStep(i32),
@@ -160,14 +169,21 @@ pub enum Signature {
 pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
     use {Builtin as B, Class::*, Shape::*};
     const G: Shape = Generic;
-    let generic = |builtin, class, parameters, result| Some((builtin, Signature::Generic(class, parameters, result)));
+    let generic = |builtin, class, parameters, result| {
+        Some((builtin, Signature::Generic(class, parameters, result)))
+    };
     let item = |query| generic(B::WorkItem(query), Any, &[Size], Size);
-    let integer = |function, parameters| generic(B::Integer(function), Class::Integer, parameters, G);
+    let integer =
+        |function, parameters| generic(B::Integer(function), Class::Integer, parameters, G);
     let common = |function, class, parameters| generic(B::Common(function), class, parameters, G);
     let test = |test, parameters| generic(B::Relational(test), Class::Float, parameters, Truth);
     let compare = |comparison| test(Relational::Compare(comparison), &[G, G]);
-    let stores = |first, second, parameters| generic(B::MathAndStore(first, second), Class::Float, parameters, G);
-    let geometric = |function, parameters, result| generic(B::Geometric(function), Class::Float, parameters, result);
+    let stores = |first, second, parameters| {
+        generic(B::MathAndStore(first, second), Class::Float, parameters, G)
+    };
+    let geometric = |function, parameters, result| {
+        generic(B::Geometric(function), Class::Float, parameters, result)
+    };
     let special = |builtin| Some((builtin, Signature::Special));
     let is_fast = name.starts_with("fast_");
     use self::Integer as I;
@@ -220,7 +236,9 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "cross" => geometric(Geometric::Cross, &[G, G], G),
         "dot" => geometric(Geometric::Dot, &[G, G], Shape::Float),
         "length" | "fast_length" => geometric(Geometric::Length { is_fast }, &[G], Shape::Float),
-        "distance" | "fast_distance" => geometric(Geometric::Distance { is_fast }, &[G, G], Shape::Float),
+        "distance" | "fast_distance" => {
+            geometric(Geometric::Distance { is_fast }, &[G, G], Shape::Float)
+        }
         "normalize" | "fast_normalize" => geometric(Geometric::Normalize { is_fast }, &[G], G),
 
         "isequal" => compare(Comparison::Equal),
@@ -243,12 +261,17 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "select" => generic(B::Relational(Relational::Select), Any, &[G, G, Mask], G),
 
         "barrier" => generic(B::Barrier, Any, &[Size], Void),
-        "mem_fence" | "read_mem_fence" | "write_mem_fence" => generic(B::Nothing, Any, &[Size], Void),
+        "mem_fence" | "read_mem_fence" | "write_mem_fence" => {
+            generic(B::Nothing, Any, &[Size], Void)
+        }
         "shuffle" | "shuffle2" => special(B::Shuffle),
         "async_work_group_copy" | "async_work_group_strided_copy" => special(B::AsyncCopy),
         "wait_group_events" => special(B::Barrier),
         "prefetch" => special(B::Nothing),
-        _ => math(name).or_else(|| conversion(name)).or_else(|| memory(name)).or_else(|| special(atomic(name)?)),
+        _ => math(name)
+            .or_else(|| conversion(name))
+            .or_else(|| memory(name))
+            .or_else(|| special(atomic(name)?)),
     }
 }
 
@@ -286,11 +309,15 @@ fn conversion(name: &str) -> Option<(Builtin, Signature)> {
             "ptrdiff_t" | "intptr_t" => "int",
             other => other,
         };
-        return Some((Builtin::Reinterpret, Signature::To(Number::parse(ty).filter(|_| ty != "bool")?)));
+        return Some((
+            Builtin::Reinterpret,
+            Signature::To(Number::parse(ty).filter(|_| ty != "bool")?),
+        ));
     }
     let (stem, rounding) = split_rounding(name.strip_prefix("convert_")?);
     let (ty, saturates) = stem.strip_suffix("_sat").map_or((stem, false), |ty| (ty, true));
-    let to = Number::parse(ty).filter(|to| ty != "bool" && (to.scalar.is_integer() || !saturates))?;
+    let to =
+        Number::parse(ty).filter(|to| ty != "bool" && (to.scalar.is_integer() || !saturates))?;
     Some((Builtin::Convert { saturates, rounding }, Signature::To(to)))
 }
 
@@ -339,7 +366,14 @@ pub fn unsupported(name: &str) -> Option<&'static str> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     if name == "printf" {
         Some("write the values to a buffer, and print them on the host")
-    } else if starts(&["read_image", "write_image", "get_image_", "CLK_ADDRESS_", "CLK_FILTER_", "CLK_NORMALIZED_"]) {
+    } else if starts(&[
+        "read_image",
+        "write_image",
+        "get_image_",
+        "CLK_ADDRESS_",
+        "CLK_FILTER_",
+        "CLK_NORMALIZED_",
+    ]) {
         Some("images are not supported; pass the pixels in a buffer")
     } else if starts(&["convert_double", "as_double", "DBL_"]) {
         Some("the GPU has no `double` precision; use `float`")

@@ -17,7 +17,11 @@ fn float_bits(value: f32) -> u64 {
 /// Reduces `bits` to the range of `ty`.
 pub fn wrap(ty: Scalar, bits: u64) -> u64 {
     let unused = 64 - ty.bits();
-    if ty.is_signed() { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused }
+    if ty.is_signed() {
+        ((bits << unused) as i64 >> unused) as u64
+    } else {
+        bits << unused >> unused
+    }
 }
 
 pub fn is_true(ty: Scalar, bits: u64) -> bool {

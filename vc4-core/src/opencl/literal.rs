@@ -33,7 +33,8 @@ pub fn number(text: &str) -> Result<(Scalar, u64), String> {
     if !is_valid {
         return Err(format!("`{text}` is not a valid number"));
     }
-    let value = u64::from_str_radix(digits, radix).map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
+    let value = u64::from_str_radix(digits, radix)
+        .map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
     let (unsigned, long) = (suffix.contains('u'), suffix.contains('l'));
     let ty = if !long && !unsigned && value <= i32::MAX as u64 {
         Scalar::Int
@@ -104,8 +105,11 @@ pub fn string(text: &str) -> Result<Vec<u8>, String> {
             }
         };
         let is_digit = |byte: &u8| char::from(*byte).is_digit(radix);
-        let digits: String = std::iter::from_fn(|| rest.next_if(is_digit)).take(most).map(char::from).collect();
-        bytes.push(u8::from_str_radix(&digits, radix).map_err(|_| "an escape sequence is not one byte")?);
+        let digits: String =
+            std::iter::from_fn(|| rest.next_if(is_digit)).take(most).map(char::from).collect();
+        bytes.push(
+            u8::from_str_radix(&digits, radix).map_err(|_| "an escape sequence is not one byte")?,
+        );
     }
     Ok(bytes)
 }

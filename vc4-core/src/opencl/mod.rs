@@ -73,7 +73,8 @@ pub struct Refusal {
 pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Translation {
     let (mut translation, mut report) = (Translation::default(), Report::default());
     let run = || {
-        let text = preprocess::preprocess(path, options, loader, &mut translation.sources, &mut report)?;
+        let text =
+            preprocess::preprocess(path, options, loader, &mut translation.sources, &mut report)?;
         let file = parse::parse(&text, &mut report)?;
         let program = check::check(&file, &text, &mut report);
         if !report.has_errors() {
@@ -89,7 +90,9 @@ pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Transla
     translation.diagnostics = report.diagnostics;
     translation.diagnostics.sort_by_key(Diagnostic::span);
     if is_full {
-        translation.diagnostics.push(Diagnostic::error(format!("stopped after {} errors", limits::ERRORS)));
+        translation
+            .diagnostics
+            .push(Diagnostic::error(format!("stopped after {} errors", limits::ERRORS)));
     }
     if options.hide_warnings {
         translation.diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
@@ -112,13 +115,20 @@ impl Translation {
         let (mut program, mut refusals) = (Program::default(), Vec::new());
         let outcome = on_deep_stack(|| {
             for Kernel { function, .. } in &self.kernels {
-                match compile::compile(function.clone(), options, &|span| self.sources.locate(span)) {
+                match compile::compile(function.clone(), options, &|span| self.sources.locate(span))
+                {
                     Ok(compiled) => {
-                        let refusal = |(target, reason)| Refusal { kernel: function.signature.name.clone(), target, reason };
+                        let refusal = |(target, reason)| Refusal {
+                            kernel: function.signature.name.clone(),
+                            target,
+                            reason,
+                        };
                         refusals.extend(compiled.refusals.into_iter().map(refusal));
                         program.kernels.push(compiled.kernel);
                     }
-                    Err(error) if error.labels.is_empty() => self.diagnostics.push(error.label(function.span, "in this kernel")),
+                    Err(error) if error.labels.is_empty() => {
+                        self.diagnostics.push(error.label(function.span, "in this kernel"))
+                    }
                     Err(error) => self.diagnostics.push(error),
                 }
             }
@@ -131,8 +141,11 @@ impl Translation {
 /// Runs `work` on a stack that holds the deepest nesting allowed, whatever the caller's stack is.
 fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Diagnostic> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn_scoped(scope, work);
-        let thread = thread.map_err(|cause| Diagnostic::error(format!("cannot start the compiler's thread: {cause}")))?;
+        let thread =
+            std::thread::Builder::new().stack_size(limits::STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread.map_err(|cause| {
+            Diagnostic::error(format!("cannot start the compiler's thread: {cause}"))
+        })?;
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }

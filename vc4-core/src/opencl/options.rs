@@ -39,8 +39,11 @@ impl Options {
         let mut words = split(text)?.into_iter();
         while let Some(word) = words.next() {
             if let Some((flag @ ("-D" | "-U" | "-I"), attached)) = word.split_at_checked(2) {
-                let operand = if attached.is_empty() { words.next() } else { Some(attached.into()) };
-                let operand = operand.ok_or_else(|| Diagnostic::error(format!("the option `{flag}` needs a value")))?;
+                let operand =
+                    if attached.is_empty() { words.next() } else { Some(attached.into()) };
+                let operand = operand.ok_or_else(|| {
+                    Diagnostic::error(format!("the option `{flag}` needs a value"))
+                })?;
                 match flag {
                     "-I" => self.include_folders.push(operand.into()),
                     "-U" => self.macros.push((operand, None)),
@@ -55,7 +58,9 @@ impl Options {
                 "-cl-std=CL1.0" => self.version = 100,
                 "-cl-std=CL1.1" => self.version = 110,
                 "-cl-std=CL1.2" => self.version = 120,
-                "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations" => self.fast_relaxed_math = true,
+                "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations" => {
+                    self.fast_relaxed_math = true
+                }
                 "-cl-fp32-correctly-rounded-divide-sqrt" => self.exact_divide_and_sqrt = true,
                 "-w" => self.hide_warnings = true,
                 "-Werror" => self.deny_warnings = true,
@@ -73,7 +78,9 @@ impl Options {
                     let error = Diagnostic::error(format!("the option `{word}` is not supported"));
                     return Err(error.help("the versions are `CL1.0`, `CL1.1` and `CL1.2`"));
                 }
-                _ => return Err(Diagnostic::error(format!("unknown OpenCL build option `{word}`"))),
+                _ => {
+                    return Err(Diagnostic::error(format!("unknown OpenCL build option `{word}`")));
+                }
             }
         }
         Ok(self)
@@ -95,7 +102,10 @@ impl Options {
     pub(super) fn directives(&self) -> String {
         let mut text = String::new();
         for (name, value) in &self.macros {
-            let line = value.as_ref().map_or_else(|| format!("#undef {name}"), |value| format!("#define {name} {value}"));
+            let line = value.as_ref().map_or_else(
+                || format!("#undef {name}"),
+                |value| format!("#define {name} {value}"),
+            );
             // The blank line ends the directive even after a final backslash.
             let _ = writeln!(text, "{}\n", line.replace(['\n', '\r'], " "));
         }
@@ -109,7 +119,9 @@ fn split(text: &str) -> Result<Vec<String>, Diagnostic> {
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
-            '\\' => word.get_or_insert_default().push(characters.next_if(|&next| "\"' ".contains(next)).unwrap_or('\\')),
+            '\\' => word
+                .get_or_insert_default()
+                .push(characters.next_if(|&next| "\"' ".contains(next)).unwrap_or('\\')),
             _ if quote == Some(character) => quote = None,
             '"' if quote.is_none() => {
                 quote = Some(character);

@@ -70,6 +70,7 @@ impl Report {
 }
 
 pub fn wrong_count(callee: &str, wanted: usize, given: usize) -> String {
-    let (plural, verb) = (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
+    let (plural, verb) =
+        (if wanted == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
     format!("{callee} takes {wanted} argument{plural} but {given} {verb} given")
 }

@@ -80,7 +80,8 @@ impl Sources {
         let (file, offset) = self.find(span)?;
         let line = file.line(offset);
         let before = &file.text[file.line_starts[line - 1]..offset];
-        let characters = if before.len() > CONTEXT_BYTES { before.len() } else { before.chars().count() };
+        let characters =
+            if before.len() > CONTEXT_BYTES { before.len() } else { before.chars().count() };
         Some(Location { file: file.name.clone(), line: line as u32, column: characters as u32 + 1 })
     }
 
@@ -137,9 +138,11 @@ impl File {
     }
 
     fn lines_around(&self, from: usize, to: usize) -> std::ops::Range<usize> {
-        let start = self.line_starts[self.line(from) - 1].max(from.saturating_sub(10 * CONTEXT_BYTES));
+        let start =
+            self.line_starts[self.line(from) - 1].max(from.saturating_sub(10 * CONTEXT_BYTES));
         let end = self.line_starts.get(self.line(to)).map_or(self.text.len(), |next| next - 1);
-        self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end.min(to + CONTEXT_BYTES))
+        self.text.floor_char_boundary(start)
+            ..self.text.floor_char_boundary(end.min(to + CONTEXT_BYTES))
     }
 }
 

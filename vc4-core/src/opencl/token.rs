@@ -93,7 +93,15 @@ pub struct Token {
 
 impl Token {
     pub fn new(kind: Kind, symbol: Symbol, span: Span) -> Self {
-        Token { kind, symbol, span, written: span, starts_line: false, after_space: false, painted: false }
+        Token {
+            kind,
+            symbol,
+            span,
+            written: span,
+            starts_line: false,
+            after_space: false,
+            painted: false,
+        }
     }
 }
 
@@ -102,10 +110,4 @@ impl Token {
 pub struct Extent {
     pub first: u32,
     pub last: u32,
-}
-
-impl Extent {
-    pub fn to(self, end: Extent) -> Extent {
-        Extent { first: self.first, last: end.last }
-    }
 }

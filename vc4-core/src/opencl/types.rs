@@ -218,7 +218,8 @@ pub struct Qualifiers {
 }
 
 impl Qualifiers {
-    pub const PRIVATE: Qualifiers = Qualifiers { space: Space::Private, is_const: false, is_volatile: false };
+    pub const PRIVATE: Qualifiers =
+        Qualifiers { space: Space::Private, is_const: false, is_volatile: false };
     pub const CONSTANT: Qualifiers = Qualifiers { space: Space::Constant, ..Qualifiers::PRIVATE };
 
     pub fn is_read_only(self) -> bool {
@@ -381,19 +382,30 @@ impl Types {
                 Type::Void => break "void".into(),
                 Type::Event => break "event_t".into(),
                 Type::Number(number) => break number.to_string(),
-                Type::Record(id) => break self[id].name.clone().unwrap_or_else(|| "struct {...}".into()),
+                Type::Record(id) => {
+                    break self[id].name.clone().unwrap_or_else(|| "struct {...}".into());
+                }
                 Type::Pointer(id) => {
                     let Qualifiers { space, is_const, is_volatile } = self[id].qualifiers;
                     declarator = format!("*{before}{declarator}");
-                    let words = [(space != Space::Private, space.name()), (is_const, "const"), (is_volatile, "volatile")];
-                    before = words.iter().filter(|(has, _)| *has).map(|(_, word)| format!("{word} ")).collect();
+                    let words = [
+                        (space != Space::Private, space.name()),
+                        (is_const, "const"),
+                        (is_volatile, "volatile"),
+                    ];
+                    before = words
+                        .iter()
+                        .filter(|(has, _)| *has)
+                        .map(|(_, word)| format!("{word} "))
+                        .collect();
                     ty = self[id].of;
                 }
                 Type::Array(id) => {
                     if declarator.starts_with('*') {
                         declarator = format!("({declarator})");
                     }
-                    declarator += &self[id].length.map_or("[]".into(), |length| format!("[{length}]"));
+                    declarator +=
+                        &self[id].length.map_or("[]".into(), |length| format!("[{length}]"));
                     ty = self[id].of;
                 }
             }

@@ -45,7 +45,9 @@ impl<'a> Checker<'a> {
         let Some((builtin, signature)) = builtin else { return Expr::error(at) };
         let mut call = Call { name: spelled, builtin, arguments, at };
         let ty = match signature {
-            Signature::Generic(class, parameters, result) => self.generic(&mut call, class, parameters, result),
+            Signature::Generic(class, parameters, result) => {
+                self.generic(&mut call, class, parameters, result)
+            }
             Signature::To(to) => self.conversion(&call, to),
             Signature::Moves(lanes) => self.vector_access(&mut call, lanes),
             Signature::Special => self.special(&mut call),
@@ -54,7 +56,8 @@ impl<'a> Checker<'a> {
             (None, ..) => Expr::error(at),
             // Folded so that `INFINITY` and `NAN` are constants.
             (Some(Type::Number(to)), Builtin::Reinterpret, [from])
-                if to.lanes == 1 && let Some(&[bits]) = from.constant() =>
+                if to.lanes == 1
+                    && let Some(&[bits]) = from.constant() =>
             {
                 constant(to, bits & (u64::MAX >> (64 - to.scalar.bits())), at)
             }
@@ -63,7 +66,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Of `overloadable` functions, the one with the fewest and mildest conversions.
-    fn choose_function(&self, name: Name, arguments: &[Expr], is_builtin: bool) -> Option<FunctionId> {
+    fn choose_function(
+        &self,
+        name: Name,
+        arguments: &[Expr],
+        is_builtin: bool,
+    ) -> Option<FunctionId> {
         let first = self.overloads(name.symbol).next()?;
         let function = &self.program.functions[first];
         // A mere prototype of a built-in means the built-in.
@@ -73,16 +81,30 @@ impl<'a> Checker<'a> {
         let cost = |argument: &Expr, parameter: Type| match (argument.ty, parameter) {
             (from, to) if from == to => Some(0),
             _ if !self.can_coerce(argument, parameter) => None,
-            (Type::Pointer(from), Type::Pointer(to)) if self.program.types[from].of == self.program.types[to].of => Some(1),
+            (Type::Pointer(from), Type::Pointer(to))
+                if self.program.types[from].of == self.program.types[to].of =>
+            {
+                Some(1)
+            }
             _ if is_builtin => None,
-            (Type::Number(from), Type::Number(to)) if to == from.scalar.promoted().into() => Some(2),
+            (Type::Number(from), Type::Number(to)) if to == from.scalar.promoted().into() => {
+                Some(2)
+            }
             (_, Type::Number(to)) if to.lanes > 1 => Some(256),
             _ => Some(16),
         };
         let total = |id: FunctionId| {
             let function = &self.program.functions[id];
-            let costs = arguments.iter().zip(self.parameter_types(function)).map(|(argument, ty)| cost(argument, ty));
-            Some((costs.sum::<Option<u32>>().filter(|_| function.parameters.len() == arguments.len())?, id))
+            let costs = arguments
+                .iter()
+                .zip(self.parameter_types(function))
+                .map(|(argument, ty)| cost(argument, ty));
+            Some((
+                costs
+                    .sum::<Option<u32>>()
+                    .filter(|_| function.parameters.len() == arguments.len())?,
+                id,
+            ))
         };
         self.overloads(name.symbol).filter_map(total).min().map(|(_, id)| id)
     }
@@ -91,12 +113,18 @@ impl<'a> Checker<'a> {
         let function = &self.program.functions[id];
         if function.parameters.len() != arguments.len() {
             let callee = format!("`{}`", self.name(function.name));
-            let error = self.text.error(at, wrong_count(&callee, function.parameters.len(), arguments.len()));
+            let error = self
+                .text
+                .error(at, wrong_count(&callee, function.parameters.len(), arguments.len()));
             self.report.add(self.text.label(error, function.at, "declared here"));
             return Expr::error(at);
         }
         let (result, types) = (function.result, self.parameter_types(function).collect::<Vec<_>>());
-        let arguments = arguments.into_iter().zip(types).map(|(argument, ty)| self.coerce(argument, ty)).collect();
+        let arguments = arguments
+            .into_iter()
+            .zip(types)
+            .map(|(argument, ty)| self.coerce(argument, ty))
+            .collect();
         Expr::new(ExprKind::Call(id, arguments), result, at)
     }
 
@@ -115,7 +143,10 @@ impl<'a> Checker<'a> {
 
     fn count(&mut self, call: &Call<'a>, wanted: usize) -> Option<()> {
         if call.arguments.len() != wanted {
-            self.error(call.at, wrong_count(&format!("`{}`", call.name), wanted, call.arguments.len()));
+            self.error(
+                call.at,
+                wrong_count(&format!("`{}`", call.name), wanted, call.arguments.len()),
+            );
             return None;
         }
         Some(())
@@ -134,19 +165,35 @@ impl<'a> Checker<'a> {
     }
 
     /// The numbers that an argument points to, and where they are.
-    fn pointee(&mut self, call: &Call<'a>, index: usize, is_written: bool) -> Option<(Number, Space)> {
+    fn pointee(
+        &mut self,
+        call: &Call<'a>,
+        index: usize,
+        is_written: bool,
+    ) -> Option<(Number, Space)> {
         let argument = &call.arguments[index];
         let target = self.program.types.pointee(argument.ty);
-        let number = target.and_then(|target| target.of.number()).filter(|number| number.scalar != Scalar::Bool);
+        let number = target
+            .and_then(|target| target.of.number())
+            .filter(|number| number.scalar != Scalar::Bool);
         self.require(call, number.is_some())?;
         if is_written && target?.qualifiers.is_read_only() {
-            self.error(argument.at, format!("`{}` cannot write through `{}`", call.name, self.show(argument.ty)));
+            self.error(
+                argument.at,
+                format!("`{}` cannot write through `{}`", call.name, self.show(argument.ty)),
+            );
             return None;
         }
         Some((number?, target?.qualifiers.space))
     }
 
-    fn generic(&mut self, call: &mut Call<'a>, class: Class, parameters: &[Shape], result: Shape) -> Option<Type> {
+    fn generic(
+        &mut self,
+        call: &mut Call<'a>,
+        class: Class,
+        parameters: &[Shape],
+        result: Shape,
+    ) -> Option<Type> {
         self.count(call, parameters.len())?;
         let generic = self.infer(call, class, parameters)?;
         let fits = match call.builtin {
@@ -163,8 +210,12 @@ impl<'a> Checker<'a> {
                 }
                 Shape::Mask => {
                     let mask = self.number(call, index)?;
-                    let is_as_wide = generic.lanes == 1 || mask.scalar.bytes() == generic.scalar.bytes();
-                    self.require(call, mask.scalar.is_integer() && mask.lanes == generic.lanes && is_as_wide)?;
+                    let is_as_wide =
+                        generic.lanes == 1 || mask.scalar.bytes() == generic.scalar.bytes();
+                    self.require(
+                        call,
+                        mask.scalar.is_integer() && mask.lanes == generic.lanes && is_as_wide,
+                    )?;
                 }
                 _ => self.pass(call, index, instance(shape, generic))?,
             }
@@ -186,15 +237,27 @@ impl<'a> Checker<'a> {
         if generic.lanes == 1 {
             generic.scalar = match class {
                 Class::Float => Scalar::Float,
-                _ if class == Class::Word || generic.scalar == Scalar::Bool => generic.scalar.promoted(),
+                _ if class == Class::Word || generic.scalar == Scalar::Bool => {
+                    generic.scalar.promoted()
+                }
                 _ => generic.scalar,
             };
             // A vector for a mask or an exponent makes vectors of the other arguments.
-            let others = call.arguments.iter().zip(parameters).filter(|(_, shape)| matches!(shape, Shape::Mask | Shape::Ints));
-            generic.lanes = others.filter_map(|(argument, _)| argument.ty.number()).fold(1, |most, other| other.lanes.max(most));
+            let others = call
+                .arguments
+                .iter()
+                .zip(parameters)
+                .filter(|(_, shape)| matches!(shape, Shape::Mask | Shape::Ints));
+            generic.lanes = others
+                .filter_map(|(argument, _)| argument.ty.number())
+                .fold(1, |most, other| other.lanes.max(most));
         }
         if call.name == "abs" && generic.scalar == Scalar::Float {
-            self.error_with_help(call.at, format!("`abs` takes integers, not `{generic}`"), "use `fabs`");
+            self.error_with_help(
+                call.at,
+                format!("`abs` takes integers, not `{generic}`"),
+                "use `fabs`",
+            );
             return None;
         }
         let is_in_class = match class {
@@ -213,7 +276,11 @@ impl<'a> Checker<'a> {
             self.half_is_unsupported(call.at);
             return None;
         }
-        let fits = if call.builtin == Builtin::Reinterpret { from.bytes() == to.bytes() } else { from.lanes == to.lanes };
+        let fits = if call.builtin == Builtin::Reinterpret {
+            from.bytes() == to.bytes()
+        } else {
+            from.lanes == to.lanes
+        };
         self.require(call, fits).and(Some(Type::Number(to)))
     }
 
@@ -227,7 +294,10 @@ impl<'a> Checker<'a> {
         self.count(call, offset + 2)?;
         let (element, _) = self.pointee(call, offset + 1, is_store)?;
         self.require(call, element.lanes == 1 && is_half == (element.scalar == Scalar::Half))?;
-        let vector = Type::Number(Number { scalar: if is_half { Scalar::Float } else { element.scalar }, lanes });
+        let vector = Type::Number(Number {
+            scalar: if is_half { Scalar::Float } else { element.scalar },
+            lanes,
+        });
         self.pass(call, offset, Type::SIZE_T)?;
         if is_store { self.pass(call, 0, vector).and(Some(Type::Void)) } else { Some(vector) }
     }
@@ -255,8 +325,12 @@ impl<'a> Checker<'a> {
         let sources = if call.name == "shuffle" { 1 } else { 2 };
         self.count(call, sources + 1)?;
         let (source, mask) = (self.number(call, 0)?, self.number(call, sources)?);
-        let are_vectors = [source, mask].iter().all(|vector| matches!(vector.lanes, 2 | 4 | 8 | 16));
-        self.require(call, are_vectors && mask.scalar.is_integer() && mask.scalar.bytes() == source.scalar.bytes())?;
+        let are_vectors =
+            [source, mask].iter().all(|vector| matches!(vector.lanes, 2 | 4 | 8 | 16));
+        self.require(
+            call,
+            are_vectors && mask.scalar.is_integer() && mask.scalar.bytes() == source.scalar.bytes(),
+        )?;
         self.pass(call, sources - 1, Type::Number(source))?;
         Some(Type::Number(mask.with(source.scalar)))
     }
@@ -264,8 +338,12 @@ impl<'a> Checker<'a> {
     fn async_copy(&mut self, call: &mut Call<'a>) -> Option<Type> {
         let event = if call.name.contains("strided") { 4 } else { 3 };
         self.count(call, event + 1)?;
-        let ((to, to_space), (from, from_space)) = (self.pointee(call, 0, true)?, self.pointee(call, 1, false)?);
-        let crosses = matches!((to_space, from_space), (Space::Local, Space::Global) | (Space::Global, Space::Local));
+        let ((to, to_space), (from, from_space)) =
+            (self.pointee(call, 0, true)?, self.pointee(call, 1, false)?);
+        let crosses = matches!(
+            (to_space, from_space),
+            (Space::Local, Space::Global) | (Space::Global, Space::Local)
+        );
         self.require(call, to == from && crosses)?;
         (2..event).try_for_each(|index| self.pass(call, index, Type::SIZE_T))?;
         self.pass(call, event, Type::Event).and(Some(Type::Event))
@@ -283,8 +361,12 @@ impl<'a> Checker<'a> {
             self.error(call.at, "64-bit atomics are not supported");
             return None;
         }
-        let takes_type = word.scalar.is_integer() || call.builtin == Builtin::Atomic(AtomicOp::Exchange);
-        self.require(call, word.lanes == 1 && word.bytes() == 4 && takes_type && space != Space::Private)?;
+        let takes_type =
+            word.scalar.is_integer() || call.builtin == Builtin::Atomic(AtomicOp::Exchange);
+        self.require(
+            call,
+            word.lanes == 1 && word.bytes() == 4 && takes_type && space != Space::Private,
+        )?;
         call.builtin = match (call.builtin, word.scalar) {
             (Builtin::Atomic(AtomicOp::SMin), Scalar::UInt) => Builtin::Atomic(AtomicOp::UMin),
             (Builtin::Atomic(AtomicOp::SMax), Scalar::UInt) => Builtin::Atomic(AtomicOp::UMax),
@@ -302,7 +384,9 @@ fn instance(shape: Shape, generic: Number) -> Type {
         Shape::Unsigned | Shape::Mask => generic.with(generic.scalar.unsigned()),
         Shape::Ints | Shape::IntsOut => generic.with(Scalar::Int),
         Shape::Floats => generic.with(Scalar::Float),
-        Shape::Doubled => generic.with(Scalar::integer(2 * generic.scalar.bytes(), generic.scalar.is_signed())),
+        Shape::Doubled => {
+            generic.with(Scalar::integer(2 * generic.scalar.bytes(), generic.scalar.is_signed()))
+        }
         Shape::Truth => generic.truth(),
         Shape::Float => Scalar::Float.into(),
         Shape::Int => Scalar::Int.into(),

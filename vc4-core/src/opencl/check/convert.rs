@@ -19,11 +19,14 @@ pub fn convert(value: Expr, to: Type) -> Expr {
         return value;
     }
     let at = value.at;
-    let as_number = |ty: Type| if ty.is_pointer() { Some(Scalar::SIZE_T.into()) } else { ty.number() };
+    let as_number =
+        |ty: Type| if ty.is_pointer() { Some(Scalar::SIZE_T.into()) } else { ty.number() };
     let kind = match (value.constant(), as_number(value.ty), as_number(to)) {
         (Some(lanes), Some(from), Some(to)) => {
             let lanes = lanes.iter().cycle().take(to.lanes.into());
-            ExprKind::Constant(lanes.map(|&bits| fold::convert(from.scalar, to.scalar, bits)).collect())
+            ExprKind::Constant(
+                lanes.map(|&bits| fold::convert(from.scalar, to.scalar, bits)).collect(),
+            )
         }
         _ => ExprKind::Convert(Box::new(value)),
     };
@@ -41,7 +44,9 @@ impl Checker<'_> {
         match (value.ty, to) {
             (Type::Number(from), Type::Number(to)) => from.lanes == 1 || from == to,
             (_, Type::Pointer(_) | Type::Event) if is_null(value) => true,
-            (Type::Pointer(from), Type::Pointer(to)) => types[from].qualifiers.space == types[to].qualifiers.space,
+            (Type::Pointer(from), Type::Pointer(to)) => {
+                types[from].qualifiers.space == types[to].qualifiers.space
+            }
             (Type::Pointer(_), _) => to == Type::scalar(Scalar::Bool),
             (from, _) => from == to,
         }
@@ -56,7 +61,8 @@ impl Checker<'_> {
         if let (Some(from), Some(target)) = (types.pointee(value.ty), types.pointee(to)) {
             let differs = from.of != target.of && from.of != Type::Void && target.of != Type::Void;
             if differs || from.qualifiers.is_const && !target.qualifiers.is_read_only() {
-                let message = format!("`{}` becomes `{}` without a cast", self.show(value.ty), self.show(to));
+                let message =
+                    format!("`{}` becomes `{}` without a cast", self.show(value.ty), self.show(to));
                 self.report.add(self.text.warning(value.at, message));
             }
         }
@@ -65,19 +71,24 @@ impl Checker<'_> {
 
     fn checked_convert(&mut self, value: Expr, to: Type) -> Expr {
         match to {
-            Type::Number(number) if number.scalar == Scalar::Half => self.half_is_unsupported(value.at),
+            Type::Number(number) if number.scalar == Scalar::Half => {
+                self.half_is_unsupported(value.at)
+            }
             _ => convert(value, to),
         }
     }
 
     fn mismatch(&mut self, value: &Expr, to: Type) -> Expr {
         if value.ty != Type::Error && to != Type::Error {
-            let message = format!("cannot convert `{}` to `{}`", self.show(value.ty), self.show(to));
+            let message =
+                format!("cannot convert `{}` to `{}`", self.show(value.ty), self.show(to));
             let help = match (value.ty, to) {
                 (Type::Number(from), Type::Number(to)) if from.lanes == to.lanes => {
                     Some(format!("vectors convert only through a function: `convert_{to}`"))
                 }
-                (Type::Pointer(_), Type::Pointer(_)) => Some("a pointer cannot change its address space".into()),
+                (Type::Pointer(_), Type::Pointer(_)) => {
+                    Some("a pointer cannot change its address space".into())
+                }
                 _ => None,
             };
             self.report.add(Diagnostic { help, ..self.text.error(value.at, message) });
@@ -111,7 +122,10 @@ impl Checker<'_> {
             return Expr::error(at);
         }
         if lanes != vector.lanes.into() {
-            return self.error(at, format!("`{vector}` has {} components, and this gives {lanes}", vector.lanes));
+            return self.error(
+                at,
+                format!("`{vector}` has {} components, and this gives {lanes}", vector.lanes),
+            );
         }
         let kind = match parts.iter().map(Expr::constant).collect::<Option<Vec<_>>>() {
             Some(constants) => ExprKind::Constant(constants.concat()),

@@ -20,10 +20,13 @@ impl Checker<'_> {
         match expression.ty {
             Type::Array(id) => {
                 let (element, qualifiers) = (self.program.types[id].of, expression.object);
-                let pointer = self.program.types.pointer(element, qualifiers.unwrap_or(Qualifiers::PRIVATE));
+                let pointer =
+                    self.program.types.pointer(element, qualifiers.unwrap_or(Qualifiers::PRIVATE));
                 self.address(expression, pointer)
             }
-            Type::Number(number) if number.scalar == Scalar::Half => self.half_is_unsupported(expression.at),
+            Type::Number(number) if number.scalar == Scalar::Half => {
+                self.half_is_unsupported(expression.at)
+            }
             _ => match self.known_lanes(&expression) {
                 Some(lanes) => Expr::new(ExprKind::Constant(lanes), expression.ty, expression.at),
                 None => Expr { object: None, ..expression },
@@ -41,7 +44,11 @@ impl Checker<'_> {
             ExprKind::Variable(id) | ExprKind::Literal(id) if expression.ty.number().is_some() => {
                 let variable = &self.program.variables[*id];
                 match variable.initializer.as_deref()? {
-                    [(_, value)] if variable.qualifiers.is_read_only() || variable.name == Symbol::EMPTY => value.constant().map(<[u64]>::to_vec),
+                    [(_, value)]
+                        if variable.qualifiers.is_read_only() || variable.name == Symbol::EMPTY =>
+                    {
+                        value.constant().map(<[u64]>::to_vec)
+                    }
                     _ => None,
                 }
             }
@@ -75,7 +82,9 @@ impl Checker<'_> {
             Written::String(bytes) => self.string(bytes, at),
             Written::Prefix(Prefix::Address, operand) => self.address_of(operand, at),
             Written::Prefix(operator, operand) => self.prefix(*operator, operand, at),
-            Written::Step(operator, target, is_postfix) => self.step_by_one(*operator, target, *is_postfix, at),
+            Written::Step(operator, target, is_postfix) => {
+                self.step_by_one(*operator, target, *is_postfix, at)
+            }
             Written::Infix(operator, left, right) => self.infix(*operator, left, right, at),
             Written::Assign(operator, target, value) => self.assign(*operator, target, value, at),
             Written::Conditional(operands) => self.conditional(operands, at),
@@ -100,8 +109,12 @@ impl Checker<'_> {
         match self.names.get(name.symbol) {
             Some(Entity::Variable(id)) => self.variable_use(ExprKind::Variable, id, name.at),
             Some(Entity::Enumerator(scalar, bits)) => constant(scalar.into(), bits, name.at),
-            Some(Entity::Function) => self.error(name.at, format!("the function `{spelled}` can only be called")),
-            Some(Entity::Typedef(_)) => self.error(name.at, format!("`{spelled}` is a type, not a value")),
+            Some(Entity::Function) => {
+                self.error(name.at, format!("the function `{spelled}` can only be called"))
+            }
+            Some(Entity::Typedef(_)) => {
+                self.error(name.at, format!("`{spelled}` is a type, not a value"))
+            }
             None if spelled == "__func__" => {
                 let function = self.current_function().map_or("", |name| self.name(name));
                 self.string(&[function.as_bytes(), &[0]].concat(), name.at)
@@ -112,15 +125,23 @@ impl Checker<'_> {
 
     pub(super) fn undeclared(&mut self, name: Name, what: &str) -> Expr {
         let spelled = self.name(name.symbol);
-        if self.doubtful.contains(&name.symbol) || self.report.is_full() || !self.undeclared.insert(name.symbol) {
+        if self.doubtful.contains(&name.symbol)
+            || self.report.is_full()
+            || !self.undeclared.insert(name.symbol)
+        {
             return Expr::error(name.at);
         }
         if let Some(help) = builtin::unsupported(spelled) {
             return self.error_with_help(name.at, format!("`{spelled}` is not supported"), help);
         }
         let mut known = self.names.names().map(|known| self.name(known));
-        let help = known.find(|known| is_one_slip_apart(known, spelled)).map(|near| format!("did you mean `{near}`?"));
-        self.report.add(Diagnostic { help, ..self.text.error(name.at, format!("unknown {what} `{spelled}`")) });
+        let help = known
+            .find(|known| is_one_slip_apart(known, spelled))
+            .map(|near| format!("did you mean `{near}`?"));
+        self.report.add(Diagnostic {
+            help,
+            ..self.text.error(name.at, format!("unknown {what} `{spelled}`"))
+        });
         Expr::error(name.at)
     }
 
@@ -132,10 +153,20 @@ impl Checker<'_> {
         self.variable_use(ExprKind::Variable, id, at)
     }
 
-    fn compound_literal(&mut self, ty: &ast::TypeName, initializer: &ast::Initializer, at: Extent) -> Expr {
+    fn compound_literal(
+        &mut self,
+        ty: &ast::TypeName,
+        initializer: &ast::Initializer,
+        at: Extent,
+    ) -> Expr {
         let declared = self.type_name(ty);
         let id = self.new_variable(Symbol::EMPTY, declared.ty, declared.qualifiers(), at);
-        self.initialize(id, declared.ty, initializer, declared.qualifiers().space == Space::Constant);
+        self.initialize(
+            id,
+            declared.ty,
+            initializer,
+            declared.qualifiers().space == Space::Constant,
+        );
         let ty = self.object_type(self.program.variables[id].ty, at);
         Expr { ty, ..self.variable_use(ExprKind::Literal, id, at) }
     }
@@ -161,9 +192,15 @@ impl Checker<'_> {
         let ty = self.operand_type(operand);
         match (measure, self.complete(ty, at)) {
             (_, Type::Error) => Expr::error(at),
-            (Measure::Size, _) => constant(Scalar::SIZE_T.into(), self.program.types.stride(ty).into(), at),
-            (Measure::Alignment, _) => constant(Scalar::SIZE_T.into(), self.program.types.alignment(ty).into(), at),
-            (_, Type::Number(number)) => constant(Scalar::Int.into(), number.lanes.next_power_of_two().into(), at),
+            (Measure::Size, _) => {
+                constant(Scalar::SIZE_T.into(), self.program.types.stride(ty).into(), at)
+            }
+            (Measure::Alignment, _) => {
+                constant(Scalar::SIZE_T.into(), self.program.types.alignment(ty).into(), at)
+            }
+            (_, Type::Number(number)) => {
+                constant(Scalar::Int.into(), number.lanes.next_power_of_two().into(), at)
+            }
             _ => self.error(at, "`vec_step` needs a scalar or a vector"),
         }
     }
@@ -173,7 +210,9 @@ impl Checker<'_> {
         loop {
             match &place.kind {
                 ExprKind::Variable(id) | ExprKind::Literal(id) => return Some(*id),
-                ExprKind::Member(base, _) | ExprKind::Element(base, _) | ExprKind::Swizzle(base, _) => place = base,
+                ExprKind::Member(base, _)
+                | ExprKind::Element(base, _)
+                | ExprKind::Swizzle(base, _) => place = base,
                 _ => return None,
             }
         }
@@ -183,7 +222,9 @@ impl Checker<'_> {
         let place = Expr { at, ..self.expression(operand) };
         match (&place.kind, place.object) {
             _ if place.ty == Type::Error => place,
-            (ExprKind::Swizzle(vector, _) | ExprKind::Element(vector, _), _) if !vector.ty.is_aggregate() => {
+            (ExprKind::Swizzle(vector, _) | ExprKind::Element(vector, _), _)
+                if !vector.ty.is_aggregate() =>
+            {
                 self.error(at, "a vector's components have no address")
             }
             (_, None) => self.error(at, "this value is not in memory, so it has no address"),
@@ -210,8 +251,17 @@ impl Checker<'_> {
         let Some(target) = self.program.types.pointee(pointer.ty) else {
             return self.wrong_type(&pointer, "`*` and `->` need a pointer");
         };
-        let ty = if matches!(target.of, Type::Array(_)) { target.of } else { self.complete(target.of, at) };
-        Expr { kind: ExprKind::Dereference(Box::new(pointer)), ty, object: Some(target.qualifiers), at }
+        let ty = if matches!(target.of, Type::Array(_)) {
+            target.of
+        } else {
+            self.complete(target.of, at)
+        };
+        Expr {
+            kind: ExprKind::Dereference(Box::new(pointer)),
+            ty,
+            object: Some(target.qualifiers),
+            at,
+        }
     }
 
     fn index(&mut self, base: &ast::Expr, index: &ast::Expr, at: Extent) -> Expr {
@@ -233,7 +283,12 @@ impl Checker<'_> {
             _ => return self.wrong_type(&base, "`[]` needs an array or a pointer"),
         };
         let object = base.object;
-        Expr { kind: ExprKind::Element(Box::new(base), Box::new(convert(index, Type::INT))), ty, object, at }
+        Expr {
+            kind: ExprKind::Element(Box::new(base), Box::new(convert(index, Type::INT))),
+            ty,
+            object,
+            at,
+        }
     }
 
     fn member(&mut self, base: &ast::Expr, name: Name, at: Extent) -> Expr {
@@ -245,13 +300,22 @@ impl Checker<'_> {
                 for index in path {
                     let Type::Record(id) = place.ty else { break };
                     let field = self.program.types.fields(id)[index as usize];
-                    let object = place.object.map(|whole| Qualifiers { is_const: whole.is_const || field.is_const, ..whole });
-                    place = Expr { kind: ExprKind::Member(Box::new(place), field.offset), ty: field.ty, object, at };
+                    let object = place.object.map(|whole| Qualifiers {
+                        is_const: whole.is_const || field.is_const,
+                        ..whole
+                    });
+                    place = Expr {
+                        kind: ExprKind::Member(Box::new(place), field.offset),
+                        ty: field.ty,
+                        object,
+                        at,
+                    };
                 }
                 place
             }
             Type::Pointer(_) => {
-                let message = format!("`{}` is a pointer, which has no members", self.show(place.ty));
+                let message =
+                    format!("`{}` is a pointer, which has no members", self.show(place.ty));
                 self.error_with_help(at, message, "use `->`")
             }
             _ => self.wrong_type(&place, "a member needs a struct, a union or a vector"),
@@ -271,7 +335,10 @@ impl Checker<'_> {
             }
             ty = layout.fields[index].ty;
         }
-        self.error(name.at, format!("`{}` has no member `{}`", self.show(ty), self.name(name.symbol)));
+        self.error(
+            name.at,
+            format!("`{}` has no member `{}`", self.show(ty), self.name(name.symbol)),
+        );
         None
     }
 
@@ -280,7 +347,8 @@ impl Checker<'_> {
         let Some(lanes) = swizzle_lanes(spelled, vector.lanes) else {
             return self.error(name.at, format!("`{vector}` has no component `{spelled}`"));
         };
-        let (ty, object) = (Type::Number(Number { lanes: lanes.len() as u8, ..vector }), base.object);
+        let (ty, object) =
+            (Type::Number(Number { lanes: lanes.len() as u8, ..vector }), base.object);
         Expr { kind: ExprKind::Swizzle(Box::new(base), lanes), ty, object, at }
     }
 }
@@ -288,7 +356,8 @@ impl Checker<'_> {
 fn swizzle_lanes(name: &str, lanes: u8) -> Option<Vec<u8>> {
     let half = lanes.div_ceil(2);
     let letters = |alphabet: &str, letters: &str| -> Option<Vec<u8>> {
-        let lane = |letter| alphabet.find(letter).map(|lane| lane as u8).filter(|&lane| lane < lanes);
+        let lane =
+            |letter| alphabet.find(letter).map(|lane| lane as u8).filter(|&lane| lane < lanes);
         letters.chars().map(lane).collect()
     };
     let picked = match name {
@@ -317,7 +386,8 @@ fn offset_from_null(place: &Expr) -> Option<u32> {
 fn is_one_slip_apart(a: &str, b: &str) -> bool {
     let (a, b) = (a.as_bytes(), b.as_bytes());
     let prefix = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let suffix = a[prefix..].iter().rev().zip(b[prefix..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let suffix =
+        a[prefix..].iter().rev().zip(b[prefix..].iter().rev()).take_while(|(a, b)| a == b).count();
     let is_slip = match (&a[prefix..a.len() - suffix], &b[prefix..b.len() - suffix]) {
         ([], [_]) | ([_], [] | [_]) => true,
         ([w, x], [y, z]) => (w, x) == (z, y),

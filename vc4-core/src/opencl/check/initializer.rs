@@ -18,23 +18,39 @@ struct Level {
 
 impl Checker<'_> {
     /// Also gives an array of unknown length its length.
-    pub(super) fn initialize(&mut self, id: VariableId, ty: Type, written: &ast::Initializer, is_static: bool) {
+    pub(super) fn initialize(
+        &mut self,
+        id: VariableId,
+        ty: Type,
+        written: &ast::Initializer,
+        is_static: bool,
+    ) {
         let mut values = Vec::new();
         let length = self.fill(ty, 0, written, &mut values);
         self.program.variables[id].ty = match ty {
-            Type::Array(array) if self.program.types[array].length.is_none() => {
-                self.array_type(self.program.types[array].of, Some(length.into()), self.program.variables[id].at)
-            }
+            Type::Array(array) if self.program.types[array].length.is_none() => self.array_type(
+                self.program.types[array].of,
+                Some(length.into()),
+                self.program.variables[id].at,
+            ),
             _ => ty,
         };
-        if is_static && let Some((_, value)) = values.iter().find(|(_, value)| !self.is_static(value)) {
+        if is_static
+            && let Some((_, value)) = values.iter().find(|(_, value)| !self.is_static(value))
+        {
             self.error(value.at, "a `constant` variable's initialiser must be a constant");
         }
         self.program.variables[id].initializer = Some(values);
     }
 
     /// Returns how many of an array's elements the initialiser reaches.
-    fn fill(&mut self, ty: Type, offset: u32, written: &ast::Initializer, out: &mut Initializer) -> u32 {
+    fn fill(
+        &mut self,
+        ty: Type,
+        offset: u32,
+        written: &ast::Initializer,
+        out: &mut Initializer,
+    ) -> u32 {
         let (items, at) = match written {
             ast::Initializer::Single(value) => {
                 return self.fill_with_string(ty, offset, value, out).unwrap_or_else(|| {
@@ -57,10 +73,18 @@ impl Checker<'_> {
                 1
             }
             (_, [(designators, ast::Initializer::Single(value))])
-                if designators.is_empty() && let Some(length) = self.fill_with_string(ty, offset, value, out) => length,
-            _ if ty.is_aggregate() => self.fill_aggregate(Level { ty, offset, next: 0 }, items, at, out).unwrap_or(1),
+                if designators.is_empty()
+                    && let Some(length) = self.fill_with_string(ty, offset, value, out) =>
+            {
+                length
+            }
+            _ if ty.is_aggregate() => {
+                self.fill_aggregate(Level { ty, offset, next: 0 }, items, at, out).unwrap_or(1)
+            }
             (_, []) => 1,
-            (_, [(designators, only)]) if designators.is_empty() => self.fill(ty, offset, only, out),
+            (_, [(designators, only)]) if designators.is_empty() => {
+                self.fill(ty, offset, only, out)
+            }
             _ => {
                 self.error(at, format!("`{}` takes a single value", self.show(ty)));
                 1
@@ -69,10 +93,21 @@ impl Checker<'_> {
     }
 
     /// `None` unless this is a string for an array of characters.
-    fn fill_with_string(&mut self, ty: Type, offset: u32, value: &ast::Expr, out: &mut Initializer) -> Option<u32> {
-        let (Type::Array(id), ast::ExprKind::String(bytes)) = (ty, &value.kind) else { return None };
+    fn fill_with_string(
+        &mut self,
+        ty: Type,
+        offset: u32,
+        value: &ast::Expr,
+        out: &mut Initializer,
+    ) -> Option<u32> {
+        let (Type::Array(id), ast::ExprKind::String(bytes)) = (ty, &value.kind) else {
+            return None;
+        };
         let array = self.program.types[id];
-        let number = array.of.number().filter(|number| number.bytes() == 1 && number.scalar != Scalar::Bool)?;
+        let number = array
+            .of
+            .number()
+            .filter(|number| number.bytes() == 1 && number.scalar != Scalar::Bool)?;
         let room = array.length.map_or(bytes.len(), |length| length as usize);
         if bytes.len() - 1 > room {
             self.error(value.at, format!("the string does not fit in `{}`", self.show(ty)));
@@ -139,7 +174,9 @@ impl Checker<'_> {
                 let length = types[id].length.unwrap_or(limits::OBJECT_BYTES / stride.max(1) + 1);
                 (level.next < length).then(|| (types[id].of, level.next * stride))?
             }
-            Type::Record(id) => types.fields(id).get(level.next as usize).map(|field| (field.ty, field.offset))?,
+            Type::Record(id) => {
+                types.fields(id).get(level.next as usize).map(|field| (field.ty, field.offset))?
+            }
             _ => return None,
         };
         Some(Level { ty, offset: level.offset + offset, next: 0 })
@@ -148,14 +185,21 @@ impl Checker<'_> {
     fn step(&self, levels: &mut [Level]) {
         if let Some(level) = levels.last_mut() {
             level.next = match level.ty {
-                Type::Record(id) if self.program.types[id].is_union => self.program.types.fields(id).len() as u32,
+                Type::Record(id) if self.program.types[id].is_union => {
+                    self.program.types.fields(id).len() as u32
+                }
                 _ => level.next + 1,
             };
         }
     }
 
     /// The levels down to the part that the designators name.
-    fn designate(&mut self, whole: Level, designators: &[Designator], at: Extent) -> Option<Vec<Level>> {
+    fn designate(
+        &mut self,
+        whole: Level,
+        designators: &[Designator],
+        at: Extent,
+    ) -> Option<Vec<Level>> {
         let (mut levels, mut level) = (Vec::new(), whole);
         for designator in designators {
             let path = match (designator, level.ty) {
@@ -167,7 +211,10 @@ impl Checker<'_> {
             };
             for next in path {
                 let Some(part) = self.part(Level { next, ..level }) else {
-                    self.error(at, format!("the designator names no part of `{}`", self.show(level.ty)));
+                    self.error(
+                        at,
+                        format!("the designator names no part of `{}`", self.show(level.ty)),
+                    );
                     return None;
                 };
                 levels.push(Level { next, ..level });
@@ -183,11 +230,19 @@ impl Checker<'_> {
         match &value.kind {
             Error | Constant(_) => true,
             Variable(id) => self.program.variables[*id].qualifiers.space == Space::Constant,
-            Literal(id) => self.program.variables[*id].initializer.iter().flatten().all(|(_, part)| self.is_static(part)),
+            Literal(id) => self.program.variables[*id]
+                .initializer
+                .iter()
+                .flatten()
+                .all(|(_, part)| self.is_static(part)),
             Member(a, _) | Swizzle(a, _) | Address(a) | Convert(a) | Negate(a) => self.is_static(a),
-            Element(a, b) | Offset(a, b, _) | Difference(a, b, _) | Binary(_, a, b) => self.is_static(a) && self.is_static(b),
+            Element(a, b) | Offset(a, b, _) | Difference(a, b, _) | Binary(_, a, b) => {
+                self.is_static(a) && self.is_static(b)
+            }
             Collect(parts) => parts.iter().all(|part| self.is_static(part)),
-            Builtin(builtin, parts) => is_arithmetic(*builtin) && parts.iter().all(|part| self.is_static(part)),
+            Builtin(builtin, parts) => {
+                is_arithmetic(*builtin) && parts.iter().all(|part| self.is_static(part))
+            }
             _ => false,
         }
     }

@@ -81,7 +81,12 @@ impl<'a> Checker<'a> {
         Expr::error(at)
     }
 
-    fn error_with_help(&mut self, at: Extent, message: impl Into<String>, help: impl Into<String>) -> Expr {
+    fn error_with_help(
+        &mut self,
+        at: Extent,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Expr {
         self.report.add(self.text.error(at, message).help(help));
         Expr::error(at)
     }
@@ -109,7 +114,8 @@ impl<'a> Checker<'a> {
             (earlier, _) => earlier,
         };
         if let Some(earlier) = earlier {
-            let mut error = self.text.error(name.at, format!("`{}` is declared twice", self.name(name.symbol)));
+            let mut error =
+                self.text.error(name.at, format!("`{}` is declared twice", self.name(name.symbol)));
             if let Entity::Variable(id) = earlier {
                 error = self.text.label(error, self.program.variables[id].at, "first here");
             }
@@ -118,9 +124,22 @@ impl<'a> Checker<'a> {
         self.names.declare(name.symbol, entity);
     }
 
-    fn new_variable(&mut self, name: Symbol, ty: Type, qualifiers: Qualifiers, at: Extent) -> VariableId {
-        let variable =
-            Variable { name, ty, qualifiers, initializer: None, at, is_address_taken: false, is_assigned: false };
+    fn new_variable(
+        &mut self,
+        name: Symbol,
+        ty: Type,
+        qualifiers: Qualifiers,
+        at: Extent,
+    ) -> VariableId {
+        let variable = Variable {
+            name,
+            ty,
+            qualifiers,
+            initializer: None,
+            at,
+            is_address_taken: false,
+            is_assigned: false,
+        };
         self.program.variables.push(variable);
         self.program.variables.len() - 1
     }
@@ -131,7 +150,8 @@ impl<'a> Checker<'a> {
         for (declarator, initializer) in &declaration.declarators {
             let Some(name) = declarator.name.filter(|_| !self.report.is_full()) else { continue };
             let is_typedef = specifiers.storage == Some(Storage::Typedef);
-            if let [derivations @ .., Derivation::Function(parameters)] = &declarator.derivations[..]
+            if let [derivations @ .., Derivation::Function(parameters)] =
+                &declarator.derivations[..]
                 && !is_typedef
             {
                 let result = self.derive(base, derivations, name.at).ty;
@@ -139,7 +159,9 @@ impl<'a> Checker<'a> {
             } else if is_typedef {
                 let declared = self.declared(base, declarator);
                 if let Type::Record(id) = declared.ty {
-                    self.program.types[id].name.get_or_insert_with(|| self.text.name(name.symbol).into());
+                    self.program.types[id]
+                        .name
+                        .get_or_insert_with(|| self.text.name(name.symbol).into());
                 }
                 self.declare(name, Entity::Typedef(declared));
             } else {
@@ -147,7 +169,12 @@ impl<'a> Checker<'a> {
                     self.error(name.at, "only a function can be a `kernel`");
                 }
                 let declared = self.declared(base, declarator);
-                out.push(Statement::Declare(self.variable(name, declared, specifiers.storage, initializer.as_ref())));
+                out.push(Statement::Declare(self.variable(
+                    name,
+                    declared,
+                    specifiers.storage,
+                    initializer.as_ref(),
+                )));
                 continue;
             }
             if initializer.is_some() {
@@ -178,8 +205,12 @@ impl<'a> Checker<'a> {
             Space::Constant => None,
             _ if self.body.is_none() => Some("is outside any function, so it must be `constant`"),
             Space::Global => Some("cannot be `global`: only what a pointer points to can"),
-            Space::Local if initializer.is_some() => Some("is `local`, so it cannot have an initialiser"),
-            Space::Local if !self.is_in_kernel() => Some("is `local`, so it must be declared in a kernel"),
+            Space::Local if initializer.is_some() => {
+                Some("is `local`, so it cannot have an initialiser")
+            }
+            Space::Local if !self.is_in_kernel() => {
+                Some("is `local`, so it must be declared in a kernel")
+            }
             Space::Private if is_static && !(qualifiers.is_const && initializer.is_some()) => {
                 Some("is `static` or `extern`, so it must be `constant`")
             }
@@ -190,7 +221,11 @@ impl<'a> Checker<'a> {
         }
 
         let id = match self.names.get_in_innermost(name.symbol) {
-            Some(Entity::Variable(id)) if self.completes_extern(id, declared.ty, initializer.is_some()) => id,
+            Some(Entity::Variable(id))
+                if self.completes_extern(id, declared.ty, initializer.is_some()) =>
+            {
+                id
+            }
             _ => {
                 let id = self.new_variable(name.symbol, declared.ty, qualifiers, name.at);
                 self.declare(name, Entity::Variable(id));
@@ -198,10 +233,16 @@ impl<'a> Checker<'a> {
             }
         };
         if let Some(initializer) = initializer {
-            self.initialize(id, declared.ty, initializer, is_static || qualifiers.space == Space::Constant);
+            self.initialize(
+                id,
+                declared.ty,
+                initializer,
+                is_static || qualifiers.space == Space::Constant,
+            );
         }
         if storage != Some(Storage::Extern) {
-            self.program.variables[id].ty = self.object_type(self.program.variables[id].ty, name.at);
+            self.program.variables[id].ty =
+                self.object_type(self.program.variables[id].ty, name.at);
         }
         id
     }
@@ -219,7 +260,9 @@ impl<'a> Checker<'a> {
     /// The type, if a variable can have it.
     fn object_type(&mut self, ty: Type, at: Extent) -> Type {
         match ty {
-            Type::Number(number) if number.scalar == Scalar::Half => self.half_is_unsupported(at).ty,
+            Type::Number(number) if number.scalar == Scalar::Half => {
+                self.half_is_unsupported(at).ty
+            }
             _ => self.complete(ty, at),
         }
     }
@@ -250,7 +293,8 @@ impl<'a> Checker<'a> {
         let group_size = attributes().find_map(|attribute| self.group_size(attribute));
         self.scoped(|checker| {
             let defines = declaration.body.is_some();
-            let parameters = parameters.iter().map(|parameter| checker.parameter(parameter, is_kernel, defines));
+            let parameters =
+                parameters.iter().map(|parameter| checker.parameter(parameter, is_kernel, defines));
             let function = Function {
                 name: name.symbol,
                 at: name.at,
@@ -260,7 +304,8 @@ impl<'a> Checker<'a> {
                 is_kernel,
                 group_size,
                 overload: checker.functions.get(&name.symbol).copied(),
-                is_overloadable: attributes().any(|attribute| matches!(attribute, Attribute::Overloadable)),
+                is_overloadable: attributes()
+                    .any(|attribute| matches!(attribute, Attribute::Overloadable)),
             };
             let id = checker.merge(function, defines);
             if let Some(body) = &declaration.body {
@@ -270,7 +315,9 @@ impl<'a> Checker<'a> {
     }
 
     fn overloads(&self, name: Symbol) -> impl Iterator<Item = FunctionId> {
-        std::iter::successors(self.functions.get(&name).copied(), |&id| self.program.functions[id].overload)
+        std::iter::successors(self.functions.get(&name).copied(), |&id| {
+            self.program.functions[id].overload
+        })
     }
 
     fn parameter_types(&self, function: &Function) -> impl Iterator<Item = Type> {
@@ -280,7 +327,9 @@ impl<'a> Checker<'a> {
     /// Joins a declaration with an earlier one of the same function, if there is one.
     fn merge(&mut self, new: Function, defines: bool) -> FunctionId {
         let functions = &self.program.functions;
-        let same = self.overloads(new.name).find(|&id| self.parameter_types(&functions[id]).eq(self.parameter_types(&new)));
+        let same = self
+            .overloads(new.name)
+            .find(|&id| self.parameter_types(&functions[id]).eq(self.parameter_types(&new)));
         if let Some(id) = same.or(new.overload) {
             let old = &functions[id];
             let problem = match same {
@@ -310,7 +359,12 @@ impl<'a> Checker<'a> {
         self.program.functions.len() - 1
     }
 
-    fn parameter(&mut self, parameter: &ast::TypeName, is_kernel: bool, defines: bool) -> VariableId {
+    fn parameter(
+        &mut self,
+        parameter: &ast::TypeName,
+        is_kernel: bool,
+        defines: bool,
+    ) -> VariableId {
         let (name, at) = (parameter.declarator.name, parameter.declarator.at);
         let declared = self.parameter_type(parameter);
         let (mut ty, qualifiers) = (declared.ty, declared.qualifiers());
@@ -319,13 +373,16 @@ impl<'a> Checker<'a> {
         }
         if qualifiers.space != Space::Private && ty != Type::Error {
             let space = qualifiers.space.name();
-            let help = format!("`{space}` goes before the `*` of a pointer, and nowhere in a value's type");
+            let help = format!(
+                "`{space}` goes before the `*` of a pointer, and nowhere in a value's type"
+            );
             self.error_with_help(at, format!("a parameter cannot itself be `{space}`"), help);
         } else if is_kernel && let Some(error) = self.kernel_parameter_error(ty, at) {
             self.report.add(error);
         }
         let qualifiers = Qualifiers { space: Space::Private, ..qualifiers };
-        let id = self.new_variable(name.map_or(Symbol::EMPTY, |name| name.symbol), ty, qualifiers, at);
+        let id =
+            self.new_variable(name.map_or(Symbol::EMPTY, |name| name.symbol), ty, qualifiers, at);
         if let Some(name) = name {
             self.declare(name, Entity::Variable(id));
         }
@@ -340,9 +397,10 @@ impl<'a> Checker<'a> {
                 "write `global` before the type",
             ),
             Some(target) if !target.of.is_pointer() => return None,
-            _ if types.holds_pointer(ty) => {
-                (format!("a kernel cannot take `{}`, which holds a pointer", self.show(ty)), "pass each buffer by itself")
-            }
+            _ if types.holds_pointer(ty) => (
+                format!("a kernel cannot take `{}`, which holds a pointer", self.show(ty)),
+                "pass each buffer by itself",
+            ),
             _ if ty == Type::Event || ty == Type::scalar(Scalar::Bool) => {
                 (format!("a kernel cannot take `{}`", self.show(ty)), "pass an `int`")
             }
@@ -353,10 +411,13 @@ impl<'a> Checker<'a> {
 
     fn group_size(&mut self, attribute: &Attribute) -> Option<[u32; 3]> {
         let Attribute::GroupSize(sizes, at) = attribute else { return None };
-        let sizes: Vec<i128> = sizes.iter().map(|size| self.integer_constant(size)).collect::<Option<_>>()?;
+        let sizes: Vec<i128> =
+            sizes.iter().map(|size| self.integer_constant(size)).collect::<Option<_>>()?;
         let most = i128::from(MAX_GROUP_ITEMS);
         match sizes[..] {
-            [x, y, z] if sizes.iter().all(|size| (1..=most).contains(size)) && x * y * z <= most => {
+            [x, y, z]
+                if sizes.iter().all(|size| (1..=most).contains(size)) && x * y * z <= most =>
+            {
                 return Some([x as u32, y as u32, z as u32]);
             }
             [_, _, _] => self.error(*at, format!("a work-group must have from 1 to {most} items")),

@@ -32,7 +32,14 @@ fn arithmetic(operator: Binary, number: Number, left: Expr, right: Expr, at: Ext
     let folded = left.constant().zip(right.constant()).and_then(|(a, b)| {
         a.iter().zip(b).map(|(&a, &b)| fold::binary(operator, number.scalar, a, b)).collect()
     });
-    Expr::new(folded.map_or_else(|| ExprKind::Binary(operator, Box::new(left), Box::new(right)), ExprKind::Constant), ty, at)
+    Expr::new(
+        folded.map_or_else(
+            || ExprKind::Binary(operator, Box::new(left), Box::new(right)),
+            ExprKind::Constant,
+        ),
+        ty,
+        at,
+    )
 }
 
 /// `ty` is a number or a pointer.
@@ -65,17 +72,27 @@ impl Checker<'_> {
         let operand = self.value(operand);
         match (operator, operand.ty) {
             (Prefix::Dereference, _) => self.dereference(operand, at),
-            (Prefix::Not, Type::Number(_) | Type::Pointer(_)) => against_zero(Comparison::Equal, operand, at),
-            (Prefix::Complement, Type::Number(number)) if number.scalar.is_integer() => {
-                arithmetic(Binary::Xor, promoted(number), operand, constant(promoted(number), u64::MAX, at), at)
+            (Prefix::Not, Type::Number(_) | Type::Pointer(_)) => {
+                against_zero(Comparison::Equal, operand, at)
             }
+            (Prefix::Complement, Type::Number(number)) if number.scalar.is_integer() => arithmetic(
+                Binary::Xor,
+                promoted(number),
+                operand,
+                constant(promoted(number), u64::MAX, at),
+                at,
+            ),
             (Prefix::Complement, _) => self.wrong_type(&operand, "`~` needs an integer"),
-            (Prefix::Plus, Type::Number(number)) => Expr { at, ..convert(operand, Type::Number(promoted(number))) },
+            (Prefix::Plus, Type::Number(number)) => {
+                Expr { at, ..convert(operand, Type::Number(promoted(number))) }
+            }
             (Prefix::Minus, Type::Number(number)) => {
                 let number = promoted(number);
                 let operand = convert(operand, Type::Number(number));
                 let kind = match operand.constant() {
-                    Some(lanes) => ExprKind::Constant(lanes.iter().map(|&bits| fold::negate(number.scalar, bits)).collect()),
+                    Some(lanes) => ExprKind::Constant(
+                        lanes.iter().map(|&bits| fold::negate(number.scalar, bits)).collect(),
+                    ),
                     None => ExprKind::Negate(Box::new(operand)),
                 };
                 Expr::new(kind, Type::Number(number), at)
@@ -84,7 +101,13 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn infix(&mut self, operator: Infix, left: &ast::Expr, right: &ast::Expr, at: Extent) -> Expr {
+    pub(super) fn infix(
+        &mut self,
+        operator: Infix,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        at: Extent,
+    ) -> Expr {
         let (left, right) = (self.value(left), self.value(right));
         match operator {
             Infix::Binary(operator) => self.binary(operator, left, right, at),
@@ -106,7 +129,8 @@ impl Checker<'_> {
                 let (mut a, b) = (self.program.types[a], self.program.types[b]);
                 a.qualifiers.is_const |= b.qualifiers.is_const;
                 let of = if a.of == b.of { a.of } else { Type::Void };
-                (a.qualifiers.space == b.qualifiers.space).then(|| self.program.types.pointer(of, a.qualifiers))
+                (a.qualifiers.space == b.qualifiers.space)
+                    .then(|| self.program.types.pointer(of, a.qualifiers))
             }
             _ => None,
         }
@@ -115,8 +139,13 @@ impl Checker<'_> {
     fn bad_operands(&mut self, what: &str, left: &Expr, right: &Expr, at: Extent) -> Expr {
         if left.ty != Type::Error && right.ty != Type::Error {
             let help = match (left.ty, right.ty) {
-                (Type::Number(a), Type::Number(b)) if a.lanes == b.lanes && a.lanes > 1 && a != b => {
-                    Some(format!("convert one, as with `convert_{}`", a.with(a.scalar.max(b.scalar))))
+                (Type::Number(a), Type::Number(b))
+                    if a.lanes == b.lanes && a.lanes > 1 && a != b =>
+                {
+                    Some(format!(
+                        "convert one, as with `convert_{}`",
+                        a.with(a.scalar.max(b.scalar))
+                    ))
                 }
                 _ => None,
             };
@@ -133,21 +162,44 @@ impl Checker<'_> {
                 let are_integers = a.scalar.is_integer() && b.scalar.is_integer();
                 let number = match operator {
                     Add | Subtract | Multiply | Divide => common(a, b),
-                    _ if !are_integers => return self.bad_operands("this operator needs integers, not", &left, &right, at),
-                    ShiftLeft | ShiftRight if a.lanes == 1 => Some(b.with(a.scalar.promoted())).filter(|_| b.lanes == 1),
-                    ShiftLeft | ShiftRight => Some(a).filter(|_| b.lanes == 1 || b.lanes == a.lanes),
+                    _ if !are_integers => {
+                        return self.bad_operands(
+                            "this operator needs integers, not",
+                            &left,
+                            &right,
+                            at,
+                        );
+                    }
+                    ShiftLeft | ShiftRight if a.lanes == 1 => {
+                        Some(b.with(a.scalar.promoted())).filter(|_| b.lanes == 1)
+                    }
+                    ShiftLeft | ShiftRight => {
+                        Some(a).filter(|_| b.lanes == 1 || b.lanes == a.lanes)
+                    }
                     _ => common(a, b),
                 };
                 if let Some(number) = number {
                     return arithmetic(operator, number, left, right, at);
                 }
             }
-            (Add, Type::Pointer(_), index) if index.is_integer() => return self.offset(left, right, 1, at),
-            (Add, index, Type::Pointer(_)) if index.is_integer() => return self.offset(right, left, 1, at),
-            (Subtract, Type::Pointer(_), index) if index.is_integer() => return self.offset(left, right, -1, at),
-            (Subtract, Type::Pointer(a), Type::Pointer(b)) if self.program.types[a].of == self.program.types[b].of => {
+            (Add, Type::Pointer(_), index) if index.is_integer() => {
+                return self.offset(left, right, 1, at);
+            }
+            (Add, index, Type::Pointer(_)) if index.is_integer() => {
+                return self.offset(right, left, 1, at);
+            }
+            (Subtract, Type::Pointer(_), index) if index.is_integer() => {
+                return self.offset(left, right, -1, at);
+            }
+            (Subtract, Type::Pointer(a), Type::Pointer(b))
+                if self.program.types[a].of == self.program.types[b].of =>
+            {
                 let stride = self.program.types.stride(self.program.types[a].of).max(1);
-                return Expr::new(ExprKind::Difference(Box::new(left), Box::new(right), stride), Type::INT, at);
+                return Expr::new(
+                    ExprKind::Difference(Box::new(left), Box::new(right), stride),
+                    Type::INT,
+                    at,
+                );
             }
             _ => {}
         }
@@ -161,7 +213,11 @@ impl Checker<'_> {
             return Expr::error(at);
         }
         let stride = sign * self.program.types.stride(element) as i32;
-        Expr::new(ExprKind::Offset(Box::new(pointer), Box::new(convert(index, Type::INT)), stride), ty, at)
+        Expr::new(
+            ExprKind::Offset(Box::new(pointer), Box::new(convert(index, Type::INT)), stride),
+            ty,
+            at,
+        )
     }
 
     fn logical(&mut self, is_and: bool, left: Expr, right: Expr, at: Extent) -> Expr {
@@ -171,16 +227,25 @@ impl Checker<'_> {
             let Some(number) = common(a, b) else {
                 return self.bad_operands("this operator cannot combine", &left, &right, at);
             };
-            let [left, right] =
-                [left, right].map(|side| against_zero(Comparison::NotEqual, convert(side, Type::Number(number)), at));
-            return arithmetic(if is_and { Binary::And } else { Binary::Or }, number.truth(), left, right, at);
+            let [left, right] = [left, right].map(|side| {
+                against_zero(Comparison::NotEqual, convert(side, Type::Number(number)), at)
+            });
+            return arithmetic(
+                if is_and { Binary::And } else { Binary::Or },
+                number.truth(),
+                left,
+                right,
+                at,
+            );
         }
         let (left, right) = (self.testable(left), self.testable(right));
         match known_truth(&left) {
             _ if left.ty == Type::Error || right.ty == Type::Error => Expr::error(at),
             Some(truth) if truth == is_and => against_zero(Comparison::NotEqual, right, at),
             Some(truth) => constant(Scalar::Int.into(), truth.into(), at),
-            None => Expr::new(ExprKind::Logical(is_and, Box::new(left), Box::new(right)), Type::INT, at),
+            None => {
+                Expr::new(ExprKind::Logical(is_and, Box::new(left), Box::new(right)), Type::INT, at)
+            }
         }
     }
 
@@ -197,27 +262,39 @@ impl Checker<'_> {
         {
             return self.choose_lanes(mask, ty, [condition, then, otherwise], at);
         }
-        let (condition, then, otherwise) = (self.testable(condition), convert(then, ty), convert(otherwise, ty));
+        let (condition, then, otherwise) =
+            (self.testable(condition), convert(then, ty), convert(otherwise, ty));
         match known_truth(&condition) {
             _ if condition.ty == Type::Error => condition,
             Some(truth) => Expr { at, ..if truth { then } else { otherwise } },
-            None => Expr::new(ExprKind::Conditional(Box::new([condition, then, otherwise])), ty, at),
+            None => {
+                Expr::new(ExprKind::Conditional(Box::new([condition, then, otherwise])), ty, at)
+            }
         }
     }
 
     /// `?:` with a vector for its condition is `select`.
-    fn choose_lanes(&mut self, mask: Number, ty: Type, [condition, then, otherwise]: [Expr; 3], at: Extent) -> Expr {
+    fn choose_lanes(
+        &mut self,
+        mask: Number,
+        ty: Type,
+        [condition, then, otherwise]: [Expr; 3],
+        at: Extent,
+    ) -> Expr {
         let vector = match ty {
             // Two scalars of one narrow type are not promoted.
             Type::Number(Number { scalar, lanes: 1 }) => match then.ty.number() {
-                Some(narrow) if then.ty == otherwise.ty && narrow.scalar != Scalar::Bool => mask.with(narrow.scalar),
+                Some(narrow) if then.ty == otherwise.ty && narrow.scalar != Scalar::Bool => {
+                    mask.with(narrow.scalar)
+                }
                 _ => mask.with(scalar),
             },
             Type::Number(vector) => vector,
             _ => return self.wrong_type(&then, "a vector condition chooses between numbers"),
         };
         if !mask.scalar.is_integer() || mask.lanes != vector.lanes {
-            return self.error(condition.at, format!("a `{mask}` cannot choose between `{vector}`s"));
+            return self
+                .error(condition.at, format!("a `{mask}` cannot choose between `{vector}`s"));
         }
         let ty = Type::Number(vector);
         let arguments = vec![convert(otherwise, ty), convert(then, ty), condition];
@@ -230,7 +307,9 @@ impl Checker<'_> {
         let repeats = |lanes: &[u8]| (1..lanes.len()).any(|i| lanes[..i].contains(&lanes[i]));
         let problem = match (&target.kind, target.ty, target.object) {
             (_, Type::Error, _) => return target,
-            (_, Type::Number(number), _) if number.scalar == Scalar::Half => return self.half_is_unsupported(target.at),
+            (_, Type::Number(number), _) if number.scalar == Scalar::Half => {
+                return self.half_is_unsupported(target.at);
+            }
             (_, Type::Array(_), _) => "a whole array",
             (_, _, None) => "a value that is not a variable or in memory",
             (_, _, Some(object)) if object.space == Space::Constant => "`constant` memory",
@@ -246,7 +325,13 @@ impl Checker<'_> {
         self.error(target.at, format!("cannot assign to {problem}"))
     }
 
-    pub(super) fn assign(&mut self, operator: Option<Binary>, target: &ast::Expr, value: &ast::Expr, at: Extent) -> Expr {
+    pub(super) fn assign(
+        &mut self,
+        operator: Option<Binary>,
+        target: &ast::Expr,
+        value: &ast::Expr,
+        at: Extent,
+    ) -> Expr {
         let (target, value) = (self.target(target), self.value(value));
         if let Some(operator) = operator {
             return self.update(operator, target, value, false, at);
@@ -255,12 +340,25 @@ impl Checker<'_> {
         Expr::new(ExprKind::Assign(Box::new(target), Box::new(value)), ty, at)
     }
 
-    pub(super) fn step_by_one(&mut self, operator: Binary, target: &ast::Expr, is_postfix: bool, at: Extent) -> Expr {
+    pub(super) fn step_by_one(
+        &mut self,
+        operator: Binary,
+        target: &ast::Expr,
+        is_postfix: bool,
+        at: Extent,
+    ) -> Expr {
         let target = self.target(target);
         self.update(operator, target, constant(Scalar::Int.into(), 1, at), is_postfix, at)
     }
 
-    fn update(&mut self, operator: Binary, target: Expr, operand: Expr, yields_old: bool, at: Extent) -> Expr {
+    fn update(
+        &mut self,
+        operator: Binary,
+        target: Expr,
+        operand: Expr,
+        yields_old: bool,
+        at: Extent,
+    ) -> Expr {
         let (ty, old) = (target.ty, Expr::new(ExprKind::Old, target.ty, target.at));
         let right = match operand.constant() {
             Some(_) => operand.clone(),

@@ -61,7 +61,11 @@ impl Checker<'_> {
         self.body.get_or_insert_default()
     }
 
-    pub(super) fn function_body(&mut self, function: FunctionId, written: &[ast::Statement]) -> Vec<Statement> {
+    pub(super) fn function_body(
+        &mut self,
+        function: FunctionId,
+        written: &[ast::Statement],
+    ) -> Vec<Statement> {
         self.body = Some(Body { function, ..Body::default() });
         let mut statements = Vec::new();
         written.iter().for_each(|statement| self.statement(statement, &mut statements));
@@ -86,7 +90,9 @@ impl Checker<'_> {
             ast::Statement::Declaration(declaration) => self.declaration(declaration, out),
             ast::Statement::Expression(value) => out.push(Statement::Evaluate(self.value(value))),
             ast::Statement::Block(statements) => {
-                self.scoped(|checker| statements.iter().for_each(|statement| checker.statement(statement, out)));
+                self.scoped(|checker| {
+                    statements.iter().for_each(|statement| checker.statement(statement, out))
+                });
             }
             ast::Statement::If(condition, then, otherwise) => {
                 let (condition, then) = (self.condition(condition), self.branch(then));
@@ -99,7 +105,10 @@ impl Checker<'_> {
             ast::Statement::Label(name) => {
                 let label = self.state().named_label(name.symbol);
                 if std::mem::replace(&mut self.state().labels[label].0, true) {
-                    self.error(name.at, format!("the label `{}` is declared twice", self.name(name.symbol)));
+                    self.error(
+                        name.at,
+                        format!("the label `{}` is declared twice", self.name(name.symbol)),
+                    );
                 }
                 out.push(Statement::Label(label));
             }
@@ -116,11 +125,19 @@ impl Checker<'_> {
                 let label = self.state().continue_label;
                 self.jump(label, *at, "`continue` is outside any loop", out);
             }
-            ast::Statement::Return(value, at) => out.push(self.return_statement(value.as_ref(), *at)),
+            ast::Statement::Return(value, at) => {
+                out.push(self.return_statement(value.as_ref(), *at))
+            }
         }
     }
 
-    fn jump(&mut self, label: Option<Label>, at: Extent, otherwise: &str, out: &mut Vec<Statement>) {
+    fn jump(
+        &mut self,
+        label: Option<Label>,
+        at: Extent,
+        otherwise: &str,
+        out: &mut Vec<Statement>,
+    ) {
         let Some(label) = label else { return drop(self.error(at, otherwise)) };
         self.state().labels[label].1 = true;
         out.push(Statement::Goto(label));
@@ -131,7 +148,9 @@ impl Checker<'_> {
         let result = self.program.functions[function].result;
         Statement::Return(match (value.map(|value| self.value(value)), result) {
             (None, Type::Void | Type::Error) => None,
-            (None, _) => Some(self.error(at, format!("this function must return `{}`", self.show(result)))),
+            (None, _) => {
+                Some(self.error(at, format!("this function must return `{}`", self.show(result))))
+            }
             (Some(value), Type::Void) if value.ty != Type::Void => {
                 Some(self.wrong_type(&value, "this function returns `void`"))
             }
@@ -161,14 +180,22 @@ impl Checker<'_> {
         let state = self.state();
         (state.break_label, state.continue_label) = outer;
         body.extend(state.place_if_used(next).into_iter().chain(step));
-        out.push(Statement::Loop(Box::new(Loop { condition, body, tests_first: written.tests_first, unroll })));
+        out.push(Statement::Loop(Box::new(Loop {
+            condition,
+            body,
+            tests_first: written.tests_first,
+            unroll,
+        })));
         out.extend(state.place_if_used(end));
     }
 
     fn switch(&mut self, value: &ast::Expr, body: &ast::Statement, out: &mut Vec<Statement>) {
         let value = self.value(value);
         let (value, scalar) = match value.ty.number().filter(|_| value.ty.is_integer()) {
-            Some(number) => (self.coerce(value, Type::scalar(number.scalar.promoted())), number.scalar.promoted()),
+            Some(number) => (
+                self.coerce(value, Type::scalar(number.scalar.promoted())),
+                number.scalar.promoted(),
+            ),
             None => (self.wrong_type(&value, "`switch` needs an integer"), Scalar::Long),
         };
         let state = self.state();
@@ -178,7 +205,9 @@ impl Checker<'_> {
         let body = self.branch(body);
         let state = self.state();
         state.break_label = outer.0;
-        if let Some(Switch { mut cases, default, .. }) = std::mem::replace(&mut state.switch, outer.1) {
+        if let Some(Switch { mut cases, default, .. }) =
+            std::mem::replace(&mut state.switch, outer.1)
+        {
             cases.retain(|&(_, label)| Some(label) != default);
             out.push(Statement::Switch(value, cases, default.unwrap_or(end)));
         }

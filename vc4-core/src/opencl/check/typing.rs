@@ -46,23 +46,37 @@ impl Checker<'_> {
         let element = match &parameter.declarator.derivations[..] {
             [inner @ .., Derivation::Array(_)] => self.derive(base, inner, parameter.declarator.at),
             _ => match self.declared(base, &parameter.declarator) {
-                array @ Declared { ty: Type::Array(id), .. } => Declared { ty: self.program.types[id].of, ..array },
+                array @ Declared { ty: Type::Array(id), .. } => {
+                    Declared { ty: self.program.types[id].of, ..array }
+                }
                 other => return other,
             },
         };
-        self.derive(element, &[Derivation::Pointer(ast::Qualifiers::default())], parameter.declarator.at)
+        self.derive(
+            element,
+            &[Derivation::Pointer(ast::Qualifiers::default())],
+            parameter.declarator.at,
+        )
     }
 
     /// `stands_alone` is for `struct tag;`, which declares a new tag.
-    pub(super) fn base_type(&mut self, specifiers: &ast::Specifiers, stands_alone: bool) -> Declared {
+    pub(super) fn base_type(
+        &mut self,
+        specifiers: &ast::Specifiers,
+        stands_alone: bool,
+    ) -> Declared {
         let mut base = match &specifiers.base {
             Base::Known(ty) => Declared::plain(*ty),
             Base::Typedef(name) => match self.names.get(name.symbol) {
                 Some(Entity::Typedef(declared)) => declared,
                 _ => Declared::plain(self.undeclared(*name, "type").ty),
             },
-            Base::Record(record) => Declared::plain(self.record(record, stands_alone, specifiers.at)),
-            Base::Enum(tag, constants) => Declared::plain(self.enumeration(*tag, constants.as_deref())),
+            Base::Record(record) => {
+                Declared::plain(self.record(record, stands_alone, specifiers.at))
+            }
+            Base::Enum(tag, constants) => {
+                Declared::plain(self.enumeration(*tag, constants.as_deref()))
+            }
             Base::TypeOf(operand) => Declared::plain(self.operand_type(operand)),
         };
         let (own, added) = (&mut base.written, specifiers.qualifiers);
@@ -91,19 +105,25 @@ impl Checker<'_> {
     fn with_attributes(&mut self, mut declared: Declared, attributes: &[Attribute]) -> Declared {
         for attribute in attributes {
             match attribute {
-                Attribute::Aligned(None) => declared.alignment = declared.alignment.max(DEFAULT_ALIGNMENT),
+                Attribute::Aligned(None) => {
+                    declared.alignment = declared.alignment.max(DEFAULT_ALIGNMENT)
+                }
                 Attribute::Aligned(Some(bytes)) => match self.integer_constant(bytes) {
                     Some(bytes @ 1..=MAX_ALIGNMENT) if bytes.count_ones() == 1 => {
                         declared.alignment = declared.alignment.max(bytes as u32);
                     }
-                    Some(_) => drop(self.error(bytes.at, format!("an alignment is a power of two up to {MAX_ALIGNMENT}"))),
+                    Some(_) => drop(self.error(
+                        bytes.at,
+                        format!("an alignment is a power of two up to {MAX_ALIGNMENT}"),
+                    )),
                     None => {}
                 },
                 Attribute::VectorOf(count) => {
                     declared.ty = match (declared.ty, self.integer_constant(count)) {
-                        (Type::Number(Number { scalar, lanes: 1 }), Some(lanes @ (2 | 3 | 4 | 8 | 16)))
-                            if scalar != Scalar::Bool =>
-                        {
+                        (
+                            Type::Number(Number { scalar, lanes: 1 }),
+                            Some(lanes @ (2 | 3 | 4 | 8 | 16)),
+                        ) if scalar != Scalar::Bool => {
                             Type::Number(Number { scalar, lanes: lanes as u8 })
                         }
                         _ => self.error(count.at, "a vector is 2, 3, 4, 8 or 16 numbers").ty,
@@ -115,7 +135,12 @@ impl Checker<'_> {
         declared
     }
 
-    pub(super) fn derive(&mut self, mut declared: Declared, derivations: &[Derivation], at: Extent) -> Declared {
+    pub(super) fn derive(
+        &mut self,
+        mut declared: Declared,
+        derivations: &[Derivation],
+        at: Extent,
+    ) -> Declared {
         for derivation in derivations {
             declared = match derivation {
                 _ if declared.ty == Type::Error => break,
@@ -123,12 +148,19 @@ impl Checker<'_> {
                     let ty = self.program.types.pointer(declared.ty, declared.qualifiers());
                     Declared { ty, written: *written, alignment: 1 }
                 }
-                Derivation::Array(None) => Declared { ty: self.array_type(declared.ty, None, at), ..declared },
+                Derivation::Array(None) => {
+                    Declared { ty: self.array_type(declared.ty, None, at), ..declared }
+                }
                 Derivation::Array(Some(length)) => match self.integer_constant(length) {
-                    Some(count) => Declared { ty: self.array_type(declared.ty, Some(count), length.at), ..declared },
+                    Some(count) => Declared {
+                        ty: self.array_type(declared.ty, Some(count), length.at),
+                        ..declared
+                    },
                     None => Declared { ty: Type::Error, ..declared },
                 },
-                Derivation::Function(_) => Declared::plain(self.error(at, "OpenCL C has no function pointers").ty),
+                Derivation::Function(_) => {
+                    Declared::plain(self.error(at, "OpenCL C has no function pointers").ty)
+                }
             };
             if self.program.types.depth(declared.ty) > limits::TYPE_DEPTH {
                 declared.ty = self.too_deep(at);
@@ -138,11 +170,16 @@ impl Checker<'_> {
     }
 
     fn too_deep(&mut self, at: Extent) -> Type {
-        self.error(at, format!("this type nests past the limit of {} levels", limits::TYPE_DEPTH)).ty
+        self.error(at, format!("this type nests past the limit of {} levels", limits::TYPE_DEPTH))
+            .ty
     }
 
     pub(super) fn too_large(&mut self, at: Extent) -> Type {
-        self.error(at, format!("this is larger than the limit of {} MiB", limits::OBJECT_BYTES >> 20)).ty
+        self.error(
+            at,
+            format!("this is larger than the limit of {} MiB", limits::OBJECT_BYTES >> 20),
+        )
+        .ty
     }
 
     pub(super) fn array_type(&mut self, element: Type, length: Option<i128>, at: Extent) -> Type {
@@ -151,7 +188,10 @@ impl Checker<'_> {
         }
         match length {
             Some(..0) => self.error(at, "an array's length cannot be negative").ty,
-            Some(length) if length * i128::from(self.program.types.stride(element).max(1)) > limits::OBJECT_BYTES.into() => {
+            Some(length)
+                if length * i128::from(self.program.types.stride(element).max(1))
+                    > limits::OBJECT_BYTES.into() =>
+            {
                 self.too_large(at)
             }
             _ => self.program.types.array(element, length.map(|length| length as u32)),
@@ -171,7 +211,11 @@ impl Checker<'_> {
         match (value.ty.number(), value.constant()) {
             _ if !value.ty.is_integer() => self.wrong_type(&value, "this must be an integer"),
             (Some(number), Some(&[bits])) => {
-                return Some(if number.scalar.is_signed() { (bits as i64).into() } else { bits.into() });
+                return Some(if number.scalar.is_signed() {
+                    (bits as i64).into()
+                } else {
+                    bits.into()
+                });
             }
             _ => self.error(value.at, "this must be a constant, known when the kernel is compiled"),
         };
@@ -200,7 +244,9 @@ impl Checker<'_> {
             let layout = self.layout(record, members, at);
             if self.program.types[id].layout.is_some() {
                 let at = record.tag.map_or(at, |tag| tag.at);
-                return self.error(at, format!("`{}` is defined twice", self.show(Type::Record(id)))).ty;
+                return self
+                    .error(at, format!("`{}` is defined twice", self.show(Type::Record(id))))
+                    .ty;
             }
             self.program.types[id].layout = Some(layout);
         }
@@ -208,12 +254,14 @@ impl Checker<'_> {
     }
 
     fn layout(&mut self, record: &ast::Record, members: &[ast::Declaration], at: Extent) -> Layout {
-        let alignment = self.with_attributes(Declared::plain(Type::Void), &record.attributes).alignment;
+        let alignment =
+            self.with_attributes(Declared::plain(Type::Void), &record.attributes).alignment;
         let mut layout = Layout { alignment, ..Layout::default() };
         for member in members {
             let base = self.base_type(&member.specifiers, false);
             let packs = is_packed(&record.attributes) || is_packed(&member.specifiers.attributes);
-            let is_anonymous = matches!(&member.specifiers.base, Base::Record(inner) if inner.tag.is_none());
+            let is_anonymous =
+                matches!(&member.specifiers.base, Base::Record(inner) if inner.tag.is_none());
             if member.declarators.is_empty() && is_anonymous {
                 self.add_field(&mut layout, record, None, base, packs, member.specifiers.at);
             }
@@ -221,8 +269,16 @@ impl Checker<'_> {
                 if initializer.is_some() {
                     self.error(declarator.at, "a member cannot have an initialiser");
                 }
-                let (declared, packs) = (self.declared(base, declarator), packs || is_packed(&declarator.attributes));
-                self.add_field(&mut layout, record, declarator.name, declared, packs, declarator.at);
+                let (declared, packs) =
+                    (self.declared(base, declarator), packs || is_packed(&declarator.attributes));
+                self.add_field(
+                    &mut layout,
+                    record,
+                    declarator.name,
+                    declared,
+                    packs,
+                    declarator.at,
+                );
             }
         }
         layout.bytes = layout.bytes.next_multiple_of(layout.alignment);
@@ -274,27 +330,44 @@ impl Checker<'_> {
         if repeats > 0 {
             self.error(at, "this repeats the name of another member");
         }
-        layout.fields.push(Field { name: name.map(|name| name.symbol), ty, is_const: declared.written.is_const, offset });
+        layout.fields.push(Field {
+            name: name.map(|name| name.symbol),
+            ty,
+            is_const: declared.written.is_const,
+            offset,
+        });
     }
 
     /// As in clang, the type is unsigned unless a constant is negative.
-    fn enumeration(&mut self, tag: Option<Name>, constants: Option<&[(Name, Option<ast::Expr>)]>) -> Type {
+    fn enumeration(
+        &mut self,
+        tag: Option<Name>,
+        constants: Option<&[(Name, Option<ast::Expr>)]>,
+    ) -> Type {
         let Some(constants) = constants else {
             let known = tag.and_then(|tag| self.tags.get(tag.symbol)).filter(|ty| ty.is_integer());
-            return known.or_else(|| tag.map(|tag| self.undeclared(tag, "enum").ty)).unwrap_or(Type::Error);
+            return known
+                .or_else(|| tag.map(|tag| self.undeclared(tag, "enum").ty))
+                .unwrap_or(Type::Error);
         };
         let (mut next, mut least, mut greatest) = (0, 0, 0);
         let holding = |candidates: &[Scalar], least, greatest| {
-            let holds = |scalar: &&Scalar| scalar.range().0 <= least && greatest <= scalar.range().1;
+            let holds =
+                |scalar: &&Scalar| scalar.range().0 <= least && greatest <= scalar.range().1;
             *candidates.iter().find(holds).unwrap_or(&Scalar::ULong)
         };
         for (name, written) in constants {
-            let value = written.as_ref().and_then(|written| self.integer_constant(written)).unwrap_or(next);
+            let value =
+                written.as_ref().and_then(|written| self.integer_constant(written)).unwrap_or(next);
             let scalar = holding(&[Scalar::Int, Scalar::UInt, Scalar::Long], value, value);
             self.declare(*name, Entity::Enumerator(scalar, fold::wrap(scalar, value as u64)));
             (next, least, greatest) = (value + 1, value.min(least), value.max(greatest));
         }
-        let ty = Type::scalar(holding(&[Scalar::UInt, Scalar::Int, Scalar::ULong, Scalar::Long], least, greatest));
+        let ty = Type::scalar(holding(
+            &[Scalar::UInt, Scalar::Int, Scalar::ULong, Scalar::Long],
+            least,
+            greatest,
+        ));
         if let Some(tag) = tag {
             self.tags.declare(tag.symbol, ty);
         }

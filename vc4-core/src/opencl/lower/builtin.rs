@@ -9,9 +9,15 @@ use crate::opencl::tree::Expr;
 use crate::opencl::types::{Number, Scalar, Space, Type};
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &'a [Expr], ty: Type) -> Result<Value> {
+    pub(super) fn builtin(
+        &mut self,
+        builtin: Builtin,
+        arguments: &'a [Expr],
+        ty: Type,
+    ) -> Result<Value> {
         let values = self.values(arguments)?;
-        let [first, last] = [arguments.first(), arguments.last()].map(|argument| number_of(argument.map_or(ty, |argument| argument.ty)));
+        let [first, last] = [arguments.first(), arguments.last()]
+            .map(|argument| number_of(argument.map_or(ty, |argument| argument.ty)));
         let result = number_of(ty);
         Ok(match builtin {
             Builtin::WorkItem(query) => self.work_item(query, values.first().copied()),
@@ -25,9 +31,15 @@ impl<'a> Lowerer<'a> {
             Builtin::Integer(function) => self.integer(function, first.scalar, &values),
             Builtin::Common(function) => self.common(function, first.scalar, &values),
             Builtin::Geometric(function) => self.geometric(function, &values),
-            Builtin::Relational(function) => self.relational(function, [first, last], &values, result),
-            Builtin::Convert { saturates: true, rounding } => self.saturate(values[0], first.scalar, result.scalar, rounding),
-            Builtin::Convert { rounding, .. } => self.convert_lanes(values[0], first.scalar, result.scalar, rounding),
+            Builtin::Relational(function) => {
+                self.relational(function, [first, last], &values, result)
+            }
+            Builtin::Convert { saturates: true, rounding } => {
+                self.saturate(values[0], first.scalar, result.scalar, rounding)
+            }
+            Builtin::Convert { rounding, .. } => {
+                self.convert_lanes(values[0], first.scalar, result.scalar, rounding)
+            }
             Builtin::Reinterpret => self.reinterpret(values[0], first, result),
             Builtin::Shuffle => self.shuffle(&values, arguments[arguments.len() - 1].constant()),
             Builtin::Load { stride, is_half } => {
@@ -39,7 +51,8 @@ impl<'a> Lowerer<'a> {
             Builtin::Store { stride, half } => {
                 let stored = if half.is_some() { first.with(Scalar::Half) } else { first };
                 let place = self.vector_place(values[2], values[1], stored, stride);
-                let value = half.map_or(values[0], |conversion| self.builder.math(conversion, &values[..1]));
+                let value = half
+                    .map_or(values[0], |conversion| self.builder.math(conversion, &values[..1]));
                 self.store(place, Type::Number(stored), value);
                 self.nothing()
             }
@@ -75,13 +88,19 @@ impl<'a> Lowerer<'a> {
 
     fn work_item(&mut self, query: WorkItem, dimension: Option<Value>) -> Value {
         let Some(dimension) = dimension else { return self.along(query, Axis::X) };
-        let is_count = matches!(query, WorkItem::GlobalSize | WorkItem::LocalSize | WorkItem::Groups);
+        let is_count =
+            matches!(query, WorkItem::GlobalSize | WorkItem::LocalSize | WorkItem::Groups);
         let beyond = self.builder.int(is_count.into());
         if let Some(dimension) = self.builder.function.constant(dimension) {
-            return Axis::ALL.get(dimension as usize).map_or(beyond, |&axis| self.along(query, axis));
+            return Axis::ALL
+                .get(dimension as usize)
+                .map_or(beyond, |&axis| self.along(query, axis));
         }
         Axis::ALL.iter().fold(beyond, |otherwise, &axis| {
-            let (is_axis, value) = (self.builder.op_with(ScalarOp::Eq, dimension, axis as i64), self.along(query, axis));
+            let (is_axis, value) = (
+                self.builder.op_with(ScalarOp::Eq, dimension, axis as i64),
+                self.along(query, axis),
+            );
             self.builder.select(is_axis, value, otherwise)
         })
     }
@@ -98,11 +117,13 @@ impl<'a> Lowerer<'a> {
                 None => self.builder.input(Input::GroupSize(axis)),
             },
             WorkItem::GlobalId => {
-                let (id, offset) = (self.builder.id(Id::Global, axis), self.along(WorkItem::GlobalOffset, axis));
+                let (id, offset) =
+                    (self.builder.id(Id::Global, axis), self.along(WorkItem::GlobalOffset, axis));
                 self.builder.add(id, offset)
             }
             WorkItem::Groups => {
-                let sizes = [WorkItem::GlobalSize, WorkItem::LocalSize].map(|size| self.along(size, axis));
+                let sizes =
+                    [WorkItem::GlobalSize, WorkItem::LocalSize].map(|size| self.along(size, axis));
                 self.builder.op(ScalarOp::UDiv, &sizes)
             }
         }
@@ -113,7 +134,8 @@ impl<'a> Lowerer<'a> {
         let (sources, mask) = (&values[..values.len() - 1], values[values.len() - 1]);
         let lanes: Vec<Value> = sources.iter().flat_map(|&source| self.lanes(source)).collect();
         if let Some(mask) = known_mask {
-            let picked: Vec<Value> = mask.iter().map(|&index| lanes[index as usize % lanes.len()]).collect();
+            let picked: Vec<Value> =
+                mask.iter().map(|&index| lanes[index as usize % lanes.len()]).collect();
             return self.builder.collect(&picked);
         }
         let width = self.builder.ty(mask).components;
@@ -127,15 +149,25 @@ impl<'a> Lowerer<'a> {
         let Some(target) = self.program.types.pointee(destination) else { return Ok(()) };
         let (mut rank, mut items) = (self.builder.int(0), self.builder.int(1));
         for &axis in Axis::ALL {
-            let (id, size) = (self.along(WorkItem::LocalId, axis), self.along(WorkItem::LocalSize, axis));
+            let (id, size) =
+                (self.along(WorkItem::LocalId, axis), self.along(WorkItem::LocalSize, axis));
             let before = self.builder.mul(id, items);
             (rank, items) = (self.builder.add(rank, before), self.builder.mul(items, size));
         }
         let bytes = self.program.types.stride(target.of) as i32;
         self.counted_loop([rank, values[2], items], |lowerer, index| {
-            let in_global = if let [_, _, _, stride, _] = *values { lowerer.builder.mul(index, stride) } else { index };
-            let (to, from) = if target.qualifiers.space == Space::Local { (index, in_global) } else { (in_global, index) };
-            let (to, from) = (lowerer.offset(values[0], to, bytes), lowerer.offset(values[1], from, bytes));
+            let in_global = if let [_, _, _, stride, _] = *values {
+                lowerer.builder.mul(index, stride)
+            } else {
+                index
+            };
+            let (to, from) = if target.qualifiers.space == Space::Local {
+                (index, in_global)
+            } else {
+                (in_global, index)
+            };
+            let (to, from) =
+                (lowerer.offset(values[0], to, bytes), lowerer.offset(values[1], from, bytes));
             lowerer.copy(Memory::at(to), Some(Memory::at(from)), target.of)
         })
     }

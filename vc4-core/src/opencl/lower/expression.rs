@@ -49,7 +49,8 @@ impl<'a> Lowerer<'a> {
                 self.convert(value, operand.ty, ty)
             }
             Collect(parts) => {
-                let lanes: Vec<Value> = self.values(parts)?.into_iter().flat_map(|part| self.lanes(part)).collect();
+                let lanes: Vec<Value> =
+                    self.values(parts)?.into_iter().flat_map(|part| self.lanes(part)).collect();
                 self.builder.collect(&lanes)
             }
             Negate(operand) => {
@@ -112,7 +113,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn difference(&mut self, end: &'a Expr, start: &'a Expr, stride: u32) -> Result<Value> {
-        let [end, start] = [self.value(end)?, self.value(start)?].map(|pointer| self.pointer_offset(pointer));
+        let [end, start] =
+            [self.value(end)?, self.value(start)?].map(|pointer| self.pointer_offset(pointer));
         let bytes = self.builder.sub(end, start);
         Ok(match stride.is_power_of_two() {
             true => self.builder.op_with(ScalarOp::SShr, bytes, stride.ilog2().into()),
@@ -120,7 +122,13 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn comparison(&mut self, how: Comparison, left: &'a Expr, right: &'a Expr, ty: Type) -> Result<Value> {
+    fn comparison(
+        &mut self,
+        how: Comparison,
+        left: &'a Expr,
+        right: &'a Expr,
+        ty: Type,
+    ) -> Result<Value> {
         let (a, b) = (self.value(left)?, self.value(right)?);
         let holds = match (left.ty, how) {
             (Type::Number(number), _) => self.compare(how, number.scalar, a, b),
@@ -143,24 +151,36 @@ impl<'a> Lowerer<'a> {
             let right = self.condition(right)?;
             self.builder.op(if is_and { ScalarOp::And } else { ScalarOp::Or }, &[left, right])
         } else {
-            let (result, decided) = (self.builder.variable(ir::Type::BOOL), self.builder.bool(!is_and));
+            let (result, decided) =
+                (self.builder.variable(ir::Type::BOOL), self.builder.bool(!is_and));
             let goes_on = if is_and { left } else { self.builder.not(left) };
             self.builder.set(result, decided);
-            let test = |lowerer: &mut Self| lowerer.condition(right).map(|right| lowerer.builder.set(result, right));
+            let test = |lowerer: &mut Self| {
+                lowerer.condition(right).map(|right| lowerer.builder.set(result, right))
+            };
             self.if_else(goes_on, test, |_| Ok(()))?;
             self.builder.get(result)
         };
         Ok(self.truth(holds, Scalar::Int.into()))
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &'a [Expr; 3], ty: Type) -> Result<Value> {
+    fn conditional(
+        &mut self,
+        [condition, then, otherwise]: &'a [Expr; 3],
+        ty: Type,
+    ) -> Result<Value> {
         let (condition, budget) = (self.condition(condition)?, &mut { CHEAP_NODES });
-        if ty.number().is_some() && self.is_cheap(then, budget) && self.is_cheap(otherwise, budget) {
+        if ty.number().is_some() && self.is_cheap(then, budget) && self.is_cheap(otherwise, budget)
+        {
             let (then, otherwise) = (self.value(then)?, self.value(otherwise)?);
             return Ok(self.builder.select(condition, then, otherwise));
         }
         let result = &self.temporary(ty);
-        let arm = |side: &'a Expr| move |lowerer: &mut Self| lowerer.value(side).and_then(|value| lowerer.write(result, ty, value));
+        let arm = |side: &'a Expr| {
+            move |lowerer: &mut Self| {
+                lowerer.value(side).and_then(|value| lowerer.write(result, ty, value))
+            }
+        };
         self.if_else(condition, arm(then), arm(otherwise))?;
         Ok(self.read(result, ty))
     }
@@ -173,18 +193,27 @@ impl<'a> Lowerer<'a> {
             && match &expression.kind {
                 E::Constant(_) => true,
                 E::Variable(id) => self.program.variables[*id].qualifiers.space == Space::Private,
-                E::Member(operand, _) | E::Swizzle(operand, _) | E::Convert(operand) | E::Negate(operand) => {
-                    self.is_cheap(operand, budget)
+                E::Member(operand, _)
+                | E::Swizzle(operand, _)
+                | E::Convert(operand)
+                | E::Negate(operand) => self.is_cheap(operand, budget),
+                E::Binary(Binary::Divide | Binary::Remainder, _, divisor)
+                    if divisor.constant().is_none() =>
+                {
+                    false
                 }
-                E::Binary(Binary::Divide | Binary::Remainder, _, divisor) if divisor.constant().is_none() => false,
                 E::Binary(_, a, b) | E::Compare(_, a, b) | E::Logical(_, a, b) => {
                     self.is_cheap(a, budget) && self.is_cheap(b, budget)
                 }
-                E::Conditional(operands) => operands.iter().all(|operand| self.is_cheap(operand, budget)),
-                E::Collect(operands)
-                | E::Builtin(Builtin::WorkItem(_) | Builtin::Common(Common::Min | Common::Max | Common::Fabs), operands) => {
+                E::Conditional(operands) => {
                     operands.iter().all(|operand| self.is_cheap(operand, budget))
                 }
+                E::Collect(operands)
+                | E::Builtin(
+                    Builtin::WorkItem(_)
+                    | Builtin::Common(Common::Min | Common::Max | Common::Fabs),
+                    operands,
+                ) => operands.iter().all(|operand| self.is_cheap(operand, budget)),
                 _ => false,
             }
     }
@@ -197,7 +226,10 @@ impl<'a> Lowerer<'a> {
         if lanes.iter().all(|&lane| lane == lanes[0]) {
             return self.builder.constant(ir_type(ty), lanes[0]);
         }
-        let lanes: Vec<Value> = lanes.iter().map(|&bits| self.builder.constant(ir_type(ty).component(), bits)).collect();
+        let lanes: Vec<Value> = lanes
+            .iter()
+            .map(|&bits| self.builder.constant(ir_type(ty).component(), bits))
+            .collect();
         self.builder.collect(&lanes)
     }
 }

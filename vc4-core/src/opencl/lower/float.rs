@@ -25,7 +25,12 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn common(&mut self, function: Common, scalar: Scalar, arguments: &[Value]) -> Value {
+    pub(super) fn common(
+        &mut self,
+        function: Common,
+        scalar: Scalar,
+        arguments: &[Value],
+    ) -> Value {
         let [a, b, c] = [0, 1, 2].map(|i| arguments[i % arguments.len()]);
         match function {
             Common::Min if scalar.is_integer() => self.minimum(scalar, a, b),
@@ -50,13 +55,16 @@ impl Lowerer<'_> {
                 self.common(Common::Mad, scalar, &[distance, c, a])
             }
             Common::Step => {
-                let (is_below, zero, one) = (self.builder.op(FLt, &[b, a]), self.like(a, 0), self.float_like(a, 1.0));
+                let (is_below, zero, one) =
+                    (self.builder.op(FLt, &[b, a]), self.like(a, 0), self.float_like(a, 1.0));
                 self.builder.select(is_below, zero, one)
             }
             Common::Smoothstep => self.smoothstep(a, b, c),
             Common::Sign => {
-                let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|value| self.float_like(a, value));
-                let choices = [(FEq, [a, zero], a), (FLt, [zero, a], one), (FLt, [a, zero], minus_one)];
+                let [zero, one, minus_one] =
+                    [0.0, 1.0, -1.0].map(|value| self.float_like(a, value));
+                let choices =
+                    [(FEq, [a, zero], a), (FLt, [zero, a], one), (FLt, [a, zero], minus_one)];
                 choices.into_iter().fold(zero, |sign, (test, operands, choice)| {
                     let holds = self.builder.op(test, &operands);
                     self.builder.select(holds, choice, sign)
@@ -89,7 +97,8 @@ impl Lowerer<'_> {
                 let (a, b) = (self.lanes(a), self.lanes(b));
                 let mut cross = vec![self.builder.float(0.0); lanes.into()];
                 for (lane, (i, j)) in cross.iter_mut().zip([(1, 2), (2, 0), (0, 1)]) {
-                    let (first, second) = (self.builder.fmul(a[i], b[j]), self.builder.fmul(a[j], b[i]));
+                    let (first, second) =
+                        (self.builder.fmul(a[i], b[j]), self.builder.fmul(a[j], b[i]));
                     *lane = self.builder.fsub(first, second);
                 }
                 self.builder.collect(&cross)
@@ -114,7 +123,9 @@ impl Lowerer<'_> {
                 let square = self.dot(scaled, scaled);
                 // Keeps a zero vector zero.
                 let square = self.builder.op_with(RawMax, square, SMALLEST_NORMAL);
-                let factor = self.builder.math(if is_fast { Math::NativeRsqrt } else { Math::Rsqrt }, &[square]);
+                let factor = self
+                    .builder
+                    .math(if is_fast { Math::NativeRsqrt } else { Math::Rsqrt }, &[square]);
                 let factor = self.builder.splat(factor, lanes);
                 self.builder.fmul(scaled, factor)
             }
@@ -142,18 +153,26 @@ impl Lowerer<'_> {
         let power = self.builder.op_with(SMin, largest, i64::from(RECIPROCAL) - SMALLEST_NORMAL);
         let total = self.builder.int(RECIPROCAL);
         let inverse = self.builder.sub(total, power);
-        let [power, inverse] = [power, inverse].map(|bits| self.builder.bitcast(ir::Scalar::F32, bits));
+        let [power, inverse] =
+            [power, inverse].map(|bits| self.builder.bitcast(ir::Scalar::F32, bits));
         let inverse = self.builder.splat(inverse, self.builder.ty(vector).components);
         (self.builder.fmul(vector, inverse), power)
     }
 
     /// `numbers` are the types of the first and the last argument.
-    pub(super) fn relational(&mut self, function: Relational, numbers: [Number; 2], arguments: &[Value], result: Number) -> Value {
+    pub(super) fn relational(
+        &mut self,
+        function: Relational,
+        numbers: [Number; 2],
+        arguments: &[Value],
+        result: Number,
+    ) -> Value {
         let [a, b, c] = [0, 1, 2].map(|i| arguments[i % arguments.len()]);
         let holds = match function {
             Relational::Compare(how) => self.compare(how, Scalar::Float, a, b),
             Relational::LessGreater => {
-                let [less, greater] = [Comparison::Less, Comparison::Greater].map(|how| self.compare(how, Scalar::Float, a, b));
+                let [less, greater] = [Comparison::Less, Comparison::Greater]
+                    .map(|how| self.compare(how, Scalar::Float, a, b));
                 self.builder.or(less, greater)
             }
             Relational::Finite => self.test_magnitude(Comparison::Less, a, EXPONENT),
@@ -165,11 +184,13 @@ impl Lowerer<'_> {
                 self.builder.and(is_finite, is_large)
             }
             Relational::Ordered => {
-                let [a, b] = [a, b].map(|side| self.test_magnitude(Comparison::LessEqual, side, EXPONENT));
+                let [a, b] =
+                    [a, b].map(|side| self.test_magnitude(Comparison::LessEqual, side, EXPONENT));
                 self.builder.and(a, b)
             }
             Relational::Unordered => {
-                let [a, b] = [a, b].map(|side| self.test_magnitude(Comparison::Greater, side, EXPONENT));
+                let [a, b] =
+                    [a, b].map(|side| self.test_magnitude(Comparison::Greater, side, EXPONENT));
                 self.builder.or(a, b)
             }
             Relational::SignBit => {
@@ -190,7 +211,11 @@ impl Lowerer<'_> {
                 return self.reinterpret(mixed, as_bits, result);
             }
             Relational::Select => {
-                let takes_second = if result.lanes == 1 { self.is_nonzero(c) } else { self.top_bit(c, numbers[1].scalar) };
+                let takes_second = if result.lanes == 1 {
+                    self.is_nonzero(c)
+                } else {
+                    self.top_bit(c, numbers[1].scalar)
+                };
                 return self.builder.select(takes_second, b, a);
             }
         };
@@ -199,7 +224,8 @@ impl Lowerer<'_> {
 
     fn test_magnitude(&mut self, how: Comparison, float: Value, bound: i64) -> Value {
         let bits = self.builder.bitcast(ir::Scalar::I32, float);
-        let (magnitude, bound) = (self.builder.op_with(And, bits, MAGNITUDE), self.like(bits, bound));
+        let (magnitude, bound) =
+            (self.builder.op_with(And, bits, MAGNITUDE), self.like(bits, bound));
         self.compare(how, Scalar::Int, magnitude, bound)
     }
 

@@ -11,7 +11,12 @@ use crate::opencl::operator::Binary;
 use crate::opencl::types::Scalar;
 
 impl Lowerer<'_> {
-    pub(super) fn integer(&mut self, function: Integer, scalar: Scalar, arguments: &[Value]) -> Value {
+    pub(super) fn integer(
+        &mut self,
+        function: Integer,
+        scalar: Scalar,
+        arguments: &[Value],
+    ) -> Value {
         let [a, b, c] = [0, 1, 2].map(|i| arguments[i % arguments.len()]);
         match function {
             Integer::Abs if !scalar.is_signed() => a,
@@ -25,7 +30,9 @@ impl Lowerer<'_> {
             }
             Integer::AddSat => self.add_saturating(scalar, a, b),
             Integer::SubSat => self.subtract_saturating(scalar, a, b),
-            Integer::Hadd | Integer::Rhadd => self.average(scalar, a, b, function == Integer::Rhadd),
+            Integer::Hadd | Integer::Rhadd => {
+                self.average(scalar, a, b, function == Integer::Rhadd)
+            }
             Integer::Clz => {
                 let bits = self.wrap(a, scalar.unsigned());
                 let zeros = self.builder.op(LeadingZeros, &[bits]);
@@ -77,9 +84,11 @@ impl Lowerer<'_> {
             }
             // `b` is limited to the room that `a` leaves.
             _ if scalar.is_signed() => {
-                let (below, above) = (self.builder.op_with(SMin, a, 0), self.builder.op_with(SMax, a, 0));
+                let (below, above) =
+                    (self.builder.op_with(SMin, a, 0), self.builder.op_with(SMax, a, 0));
                 let (least, greatest) = (self.like(a, least as i64), self.like(a, greatest as i64));
-                let (least, greatest) = (self.builder.sub(least, below), self.builder.sub(greatest, above));
+                let (least, greatest) =
+                    (self.builder.sub(least, below), self.builder.sub(greatest, above));
                 self.clamp_integer(scalar, b, least, greatest)
             }
             _ => {
@@ -99,9 +108,12 @@ impl Lowerer<'_> {
                 return self.saturate(difference, Scalar::Int, scalar, None);
             }
             Scalar::Int | Scalar::Long => {
-                let (below, above) = (self.builder.op_with(SMin, a, -1), self.builder.op_with(SMax, a, -1));
-                let (low, high) =
-                    (self.builder.op_with(Sub, above, greatest as i64), self.builder.op_with(Sub, below, least as i64));
+                let (below, above) =
+                    (self.builder.op_with(SMin, a, -1), self.builder.op_with(SMax, a, -1));
+                let (low, high) = (
+                    self.builder.op_with(Sub, above, greatest as i64),
+                    self.builder.op_with(Sub, below, least as i64),
+                );
                 self.clamp_integer(scalar, b, low, high)
             }
             _ => self.minimum(scalar, a, b),
@@ -109,7 +121,13 @@ impl Lowerer<'_> {
         self.builder.sub(a, b)
     }
 
-    pub(super) fn clamp_integer(&mut self, scalar: Scalar, value: Value, low: Value, high: Value) -> Value {
+    pub(super) fn clamp_integer(
+        &mut self,
+        scalar: Scalar,
+        value: Value,
+        low: Value,
+        high: Value,
+    ) -> Value {
         let raised = self.maximum(scalar, value, low);
         self.minimum(scalar, raised, high)
     }
@@ -149,11 +167,14 @@ impl Lowerer<'_> {
         };
         let (high, addend) = (self.high_product(scalar, a, b), sign(self, c));
         let high = self.builder.add(high, addend);
-        let (carries, carried) = (self.builder.op(ULt, &[low, product]), self.builder.op_with(Add, high, 1));
+        let (carries, carried) =
+            (self.builder.op(ULt, &[low, product]), self.builder.op_with(Add, high, 1));
         let high = self.builder.select(carries, carried, high);
         let (extension, direction) = (sign(self, low), sign(self, high));
-        let (fits, limit) =
-            (self.builder.op(Eq, &[high, extension]), self.builder.op_with(Xor, direction, scalar.range().1 as i64));
+        let (fits, limit) = (
+            self.builder.op(Eq, &[high, extension]),
+            self.builder.op_with(Xor, direction, scalar.range().1 as i64),
+        );
         self.builder.select(fits, low, limit)
     }
 

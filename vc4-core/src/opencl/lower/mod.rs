@@ -25,14 +25,22 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{self, Access, Block, Builder, Input, Region, RegionKind, ScalarOp, Value};
 use place::Place;
 
-pub fn lower(program: &Program, text: &Text, options: &Options, report: &mut Report) -> Vec<Kernel> {
+pub fn lower(
+    program: &Program,
+    text: &Text,
+    options: &Options,
+    report: &mut Report,
+) -> Vec<Kernel> {
     let (mut kernels, mut nodes) = (Vec::new(), 0);
     for (id, function) in program.functions.iter().enumerate() {
         if !function.is_kernel || function.body.is_none() {
             continue;
         }
-        let signature =
-            Signature { name: text.name(function.name).into(), params: Vec::new(), group_size: function.group_size };
+        let signature = Signature {
+            name: text.name(function.name).into(),
+            params: Vec::new(),
+            group_size: function.group_size,
+        };
         let mut lowerer = Lowerer {
             program,
             text,
@@ -55,7 +63,9 @@ pub fn lower(program: &Program, text: &Text, options: &Options, report: &mut Rep
             break;
         } else if nodes > limits::PROGRAM_NODES {
             let limit = limits::PROGRAM_NODES;
-            let message = format!("with their calls inlined, the file's kernels pass the limit of {limit} operations");
+            let message = format!(
+                "with their calls inlined, the file's kernels pass the limit of {limit} operations"
+            );
             report.add(text.error(function.at, message).help("split the file"));
             break;
         }
@@ -98,7 +108,8 @@ impl<'a> Lowerer<'a> {
     fn kernel(&mut self, id: FunctionId) -> Result<Vec<Type>> {
         let (program, function) = (self.program, &self.program.functions[id]);
         if function.parameters.len() > limits::KERNEL_PARAMETERS {
-            let message = format!("a kernel can have at most {} parameters", limits::KERNEL_PARAMETERS);
+            let message =
+                format!("a kernel can have at most {} parameters", limits::KERNEL_PARAMETERS);
             return Err(self.text.error(function.at, message));
         }
         self.builder.function.relaxed_math = self.options.fast_relaxed_math;
@@ -107,13 +118,20 @@ impl<'a> Lowerer<'a> {
             let variable = &program.variables[parameter];
             let (element, kind) = match program.types.pointee(variable.ty) {
                 None => (variable.ty, ParamKind::Value),
-                Some(target) if target.qualifiers.space == Space::Local => (target.of, ParamKind::Local),
+                Some(target) if target.qualifiers.space == Space::Local => {
+                    (target.of, ParamKind::Local)
+                }
                 Some(target) if target.qualifiers.is_read_only() => (target.of, ParamKind::Read),
                 Some(target) => (target.of, ParamKind::Write),
             };
             let (name, type_name) = (self.text.name(variable.name), program.types.name(element));
             let size = program.types.stride(element).max(1);
-            self.builder.function.signature.params.push(Param { name: name.into(), type_name, size, kind });
+            self.builder.function.signature.params.push(Param {
+                name: name.into(),
+                type_name,
+                size,
+                kind,
+            });
             self.builder.span = self.text.span(variable.at);
             arguments.push(match variable.ty {
                 Type::Pointer(_) => {
@@ -132,7 +150,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn argument_words(&mut self, param: u16, bytes: u32) -> Vec<Value> {
-        (0..bytes.div_ceil(4) as u16).map(|word| self.builder.input(Input::Argument { param, word })).collect()
+        (0..bytes.div_ceil(4) as u16)
+            .map(|word| self.builder.input(Input::Argument { param, word }))
+            .collect()
     }
 
     fn number_argument(&mut self, param: u16, number: Number) -> Value {
@@ -142,10 +162,14 @@ impl<'a> Lowerer<'a> {
 
     fn record_argument(&mut self, param: u16, name: &str, bytes: u32, at: Extent) -> Result<Value> {
         if bytes > MAX_PRIVATE_BYTES {
-            let error = self.text.error(at, format!("a kernel's argument can have at most {MAX_PRIVATE_BYTES} bytes"));
+            let error = self.text.error(
+                at,
+                format!("a kernel's argument can have at most {MAX_PRIVATE_BYTES} bytes"),
+            );
             return Err(error.help("pass a `constant` pointer to it"));
         }
-        let region = self.builder.region(name, RegionKind::Private { bytes: bytes.next_multiple_of(4) });
+        let region =
+            self.builder.region(name, RegionKind::Private { bytes: bytes.next_multiple_of(4) });
         let pointer = self.builder.address(region);
         for (word, offset) in self.argument_words(param, bytes).into_iter().zip((0..).step_by(4)) {
             let place = self.advance(pointer, offset);
@@ -157,7 +181,8 @@ impl<'a> Lowerer<'a> {
     /// Counts work against the limits, before it is done.
     fn spend(&mut self, nodes: usize) -> Result<()> {
         self.nodes += nodes;
-        let problem = if self.nodes.max(self.builder.function.values.len()) > limits::INLINED_NODES {
+        let problem = if self.nodes.max(self.builder.function.values.len()) > limits::INLINED_NODES
+        {
             self.nodes = limits::INLINED_NODES + 1;
             format!("passes the limit of {} operations", limits::INLINED_NODES)
         } else if self.depth > limits::INLINED_NESTING {
@@ -166,7 +191,9 @@ impl<'a> Lowerer<'a> {
             return Ok(());
         };
         let error = Diagnostic::error(format!("with its calls inlined, this kernel {problem}"));
-        Err(error.label(self.builder.function.span, "").label(self.builder.span, "the limit is reached here"))
+        Err(error
+            .label(self.builder.function.span, "")
+            .label(self.builder.span, "the limit is reached here"))
     }
 
     fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -185,13 +212,20 @@ impl<'a> Lowerer<'a> {
             return Err(error.help("each file is compiled by itself; `#include` the definition"));
         };
         if self.callers.contains(&id) {
-            return Err(self.text.error(at, format!("`{name}` calls itself, and OpenCL C has no recursion")));
+            return Err(self
+                .text
+                .error(at, format!("`{name}` calls itself, and OpenCL C has no recursion")));
         }
         if self.callers.len() >= limits::CALL_DEPTH {
-            return Err(self.text.error(at, format!("calls nest past the limit of {}", limits::CALL_DEPTH)));
+            return Err(self
+                .text
+                .error(at, format!("calls nest past the limit of {}", limits::CALL_DEPTH)));
         }
         let result = (function.result != Type::Void).then(|| self.temporary(function.result));
-        let caller = std::mem::replace(&mut self.frame, Frame { result: result.clone(), ..Frame::default() });
+        let caller = std::mem::replace(
+            &mut self.frame,
+            Frame { result: result.clone(), ..Frame::default() },
+        );
         let span = self.builder.span;
         self.callers.push(id);
         for (&parameter, &argument) in function.parameters.iter().zip(arguments) {
@@ -231,7 +265,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn statements(&mut self, statements: &'a [Statement]) -> Result<()> {
-        statements.iter().try_for_each(|statement| self.nested(|lowerer| lowerer.statement(statement)))
+        statements
+            .iter()
+            .try_for_each(|statement| self.nested(|lowerer| lowerer.statement(statement)))
     }
 
     fn statement(&mut self, statement: &'a Statement) -> Result<()> {
@@ -240,7 +276,11 @@ impl<'a> Lowerer<'a> {
             Statement::Evaluate(expression) => drop(self.value(expression)?),
             Statement::If(condition, then, otherwise) => {
                 let condition = self.condition(condition)?;
-                self.if_else(condition, |lowerer| lowerer.statements(then), |lowerer| lowerer.statements(otherwise))?;
+                self.if_else(
+                    condition,
+                    |lowerer| lowerer.statements(then),
+                    |lowerer| lowerer.statements(otherwise),
+                )?;
             }
             Statement::Loop(repeat) => self.repeat(repeat)?,
             Statement::Switch(value, cases, default) => self.switch(value, cases, *default)?,
@@ -296,7 +336,12 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn jump_if(&mut self, condition: Option<&'a Expr>, then: Block, otherwise: Block) -> Result<()> {
+    fn jump_if(
+        &mut self,
+        condition: Option<&'a Expr>,
+        then: Block,
+        otherwise: Block,
+    ) -> Result<()> {
         let condition = condition.map(|condition| self.condition(condition)).transpose()?;
         match condition.map(|condition| (condition, self.builder.function.constant(condition))) {
             Some((condition, None)) => self.builder.branch(condition, then, otherwise),
@@ -312,7 +357,11 @@ impl<'a> Lowerer<'a> {
         [start, end, step]: [Value; 3],
         body: impl FnOnce(&mut Self, Value) -> Result<()>,
     ) -> Result<()> {
-        let (head, exit, counter) = (self.builder.new_block(), self.builder.new_block(), self.builder.variable(ir::Type::I32));
+        let (head, exit, counter) = (
+            self.builder.new_block(),
+            self.builder.new_block(),
+            self.builder.variable(ir::Type::I32),
+        );
         let go_on_from = |builder: &mut Builder, index| {
             builder.set(counter, index);
             let is_inside = builder.op(ScalarOp::ULt, &[index, end]);
@@ -328,13 +377,20 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn switch(&mut self, value: &'a Expr, cases: &[(Vec<u64>, Label)], default: Label) -> Result<()> {
+    fn switch(
+        &mut self,
+        value: &'a Expr,
+        cases: &[(Vec<u64>, Label)],
+        default: Label,
+    ) -> Result<()> {
         let (span, value) = (self.text.span(value.at), self.value(value)?);
         self.builder.span = span;
         for (numbers, label) in cases {
             self.spend(numbers.len())?;
-            let tests: Vec<Value> =
-                numbers.iter().map(|&number| self.builder.op_with(ScalarOp::Eq, value, number as i64)).collect();
+            let tests: Vec<Value> = numbers
+                .iter()
+                .map(|&number| self.builder.op_with(ScalarOp::Eq, value, number as i64))
+                .collect();
             if let Some(matches) = tests.into_iter().reduce(|a, b| self.builder.or(a, b)) {
                 let (case, next) = (self.label(*label), self.builder.new_block());
                 self.builder.branch(matches, case, next);

@@ -13,7 +13,9 @@ pub fn by_sign(scalar: Scalar, signed: ScalarOp, unsigned: ScalarOp) -> ScalarOp
 
 impl Lowerer<'_> {
     pub(super) fn lanes(&mut self, vector: Value) -> Vec<Value> {
-        (0..self.builder.ty(vector).components).map(|lane| self.builder.extract(vector, lane)).collect()
+        (0..self.builder.ty(vector).components)
+            .map(|lane| self.builder.extract(vector, lane))
+            .collect()
     }
 
     /// A constant of another value's type.
@@ -49,7 +51,8 @@ impl Lowerer<'_> {
     /// A `bool` as C has it: 1 for a scalar, all ones in a vector.
     pub(super) fn truth(&mut self, holds: Value, number: Number) -> Value {
         let ty = ir_type(Type::Number(number));
-        let [yes, no] = [if number.lanes == 1 { 1 } else { u64::MAX }, 0].map(|bits| self.builder.constant(ty, bits));
+        let [yes, no] = [if number.lanes == 1 { 1 } else { u64::MAX }, 0]
+            .map(|bits| self.builder.constant(ty, bits));
         self.builder.select(holds, yes, no)
     }
 
@@ -70,9 +73,17 @@ impl Lowerer<'_> {
         let (ty, zero) = (self.builder.ty(value), self.like(value, 0));
         let is_zero = match (ty.scalar, self.builder.function.constant(value)) {
             (ir::Scalar::F32, _) => self.builder.op(ScalarOp::FEq, &[value, zero]),
-            (_, Some(bits)) => return self.builder.constant(ty.with_scalar(ir::Scalar::Bool), (bits != 0).into()),
-            (ir::Scalar::Ptr, _) => self.builder.inst(Op::PointerEq, ir::Type::BOOL, &[value, zero]),
-            _ => return self.undo_truth(value).unwrap_or_else(|| self.builder.op(ScalarOp::Ne, &[value, zero])),
+            (_, Some(bits)) => {
+                return self.builder.constant(ty.with_scalar(ir::Scalar::Bool), (bits != 0).into());
+            }
+            (ir::Scalar::Ptr, _) => {
+                self.builder.inst(Op::PointerEq, ir::Type::BOOL, &[value, zero])
+            }
+            _ => {
+                return self
+                    .undo_truth(value)
+                    .unwrap_or_else(|| self.builder.op(ScalarOp::Ne, &[value, zero]));
+            }
         };
         self.builder.not(is_zero)
     }
@@ -110,7 +121,13 @@ impl Lowerer<'_> {
         self.binary(Binary::Subtract, scalar, zero, value)
     }
 
-    pub(super) fn binary(&mut self, operator: Binary, scalar: Scalar, a: Value, mut b: Value) -> Value {
+    pub(super) fn binary(
+        &mut self,
+        operator: Binary,
+        scalar: Scalar,
+        a: Value,
+        mut b: Value,
+    ) -> Value {
         use ScalarOp::*;
         let op = match (operator, scalar) {
             (Binary::Add, Scalar::Float) => FAdd,
@@ -157,13 +174,23 @@ impl Lowerer<'_> {
             }
             _ => {
                 let converted = self.convert_lanes(value, source.scalar, target.scalar, None);
-                if source.lanes == target.lanes { converted } else { self.builder.splat(converted, target.lanes) }
+                if source.lanes == target.lanes {
+                    converted
+                } else {
+                    self.builder.splat(converted, target.lanes)
+                }
             }
         }
     }
 
     /// With no rounding given, it is toward zero, the QPU's own mode.
-    pub(super) fn convert_lanes(&mut self, value: Value, from: Scalar, to: Scalar, rounding: Option<Rounding>) -> Value {
+    pub(super) fn convert_lanes(
+        &mut self,
+        value: Value,
+        from: Scalar,
+        to: Scalar,
+        rounding: Option<Rounding>,
+    ) -> Value {
         use ScalarOp::*;
         let op = match (from, to) {
             _ if from == to => return value,
@@ -180,7 +207,9 @@ impl Lowerer<'_> {
             _ => match (from.bits(), to.bits()) {
                 (..64, 64) => by_sign(from, SignExtend, ZeroExtend),
                 (64, ..64) => Truncate,
-                _ if to.range().0 <= from.range().0 && from.range().1 <= to.range().1 => return value,
+                _ if to.range().0 <= from.range().0 && from.range().1 <= to.range().1 => {
+                    return value;
+                }
                 _ => return self.wrap(value, to),
             },
         };
@@ -199,7 +228,13 @@ impl Lowerer<'_> {
     }
 
     /// `convert_..._sat`, to an integer type.
-    pub(super) fn saturate(&mut self, value: Value, from: Scalar, to: Scalar, rounding: Option<Rounding>) -> Value {
+    pub(super) fn saturate(
+        &mut self,
+        value: Value,
+        from: Scalar,
+        to: Scalar,
+        rounding: Option<Rounding>,
+    ) -> Value {
         use ScalarOp::*;
         let (least, greatest) = to.range();
         if from == Scalar::Float {
@@ -207,14 +242,19 @@ impl Lowerer<'_> {
             return match to {
                 Scalar::UChar | Scalar::UShort => {
                     let positive = self.builder.op_with(FMax, value, 0);
-                    let inside = self.builder.op_with(RawMin, positive, (greatest as f32).to_bits().into());
+                    let inside =
+                        self.builder.op_with(RawMin, positive, (greatest as f32).to_bits().into());
                     self.builder.convert(FToS, ir::Scalar::I32, inside)
                 }
                 Scalar::Char | Scalar::Short => {
                     let wide = self.builder.convert(FToSSaturating, ir::Scalar::I32, value);
                     self.saturate(wide, Scalar::Int, to, None)
                 }
-                _ => self.builder.convert(by_sign(to, FToSSaturating, FToUSaturating), ir_scalar(to), value),
+                _ => self.builder.convert(
+                    by_sign(to, FToSSaturating, FToUSaturating),
+                    ir_scalar(to),
+                    value,
+                ),
             };
         }
         let mut value = value;
@@ -222,7 +262,8 @@ impl Lowerer<'_> {
             value = self.builder.op_with(SMax, value, least as i64);
         }
         if from.range().1 > greatest {
-            value = self.builder.op_with(by_sign(from.promoted(), SMin, UMin), value, greatest as i64);
+            value =
+                self.builder.op_with(by_sign(from.promoted(), SMin, UMin), value, greatest as i64);
         }
         // It is in range now, so it needs no wrapping.
         self.convert_lanes(value, from.promoted(), to.promoted(), None)
@@ -246,12 +287,17 @@ impl Lowerer<'_> {
         let mut words: Vec<Value> = Vec::new();
         for (&value, bit) in scalars.iter().zip((0..).step_by(scalar.bits() as usize)) {
             if scalar.bits() == 64 {
-                let halves = self.builder.inst(ScalarOp::Bitcast, ir::Type::vector(ir::Scalar::I32, 2), &[value]);
+                let halves = self.builder.inst(
+                    ScalarOp::Bitcast,
+                    ir::Type::vector(ir::Scalar::I32, 2),
+                    &[value],
+                );
                 words.extend(self.lanes(halves));
                 continue;
             }
             let value = self.builder.bitcast(ir::Scalar::I32, value);
-            let value = if scalar.is_signed() { self.wrap(value, scalar.unsigned()) } else { value };
+            let value =
+                if scalar.is_signed() { self.wrap(value, scalar.unsigned()) } else { value };
             match words.last_mut() {
                 Some(word) if bit % 32 != 0 => {
                     let raised = self.builder.op_with(ScalarOp::Shl, value, bit % 32);
@@ -267,17 +313,21 @@ impl Lowerer<'_> {
     pub(super) fn unpack_words(&mut self, words: &[Value], number: Number) -> Value {
         let zero = self.builder.int(0);
         let word = |bit: u32| words.get(bit as usize / 32).copied().unwrap_or(zero);
-        let lanes = (0..u32::from(number.lanes)).map(|lane| lane * number.scalar.bits()).map(|bit| match number.scalar.bits() {
-            64 => {
-                let halves = self.builder.collect(&[word(bit), word(bit + 32)]);
-                self.builder.inst(ScalarOp::Bitcast, ir::Type::I64, &[halves])
-            }
-            32 => self.builder.bitcast(ir_scalar(number.scalar), word(bit)),
-            _ => {
-                let lowered = self.builder.op_with(ScalarOp::UShr, word(bit), (bit % 32).into());
-                self.wrap(lowered, number.scalar)
-            }
-        });
+        let lanes =
+            (0..u32::from(number.lanes)).map(|lane| lane * number.scalar.bits()).map(|bit| {
+                match number.scalar.bits() {
+                    64 => {
+                        let halves = self.builder.collect(&[word(bit), word(bit + 32)]);
+                        self.builder.inst(ScalarOp::Bitcast, ir::Type::I64, &[halves])
+                    }
+                    32 => self.builder.bitcast(ir_scalar(number.scalar), word(bit)),
+                    _ => {
+                        let lowered =
+                            self.builder.op_with(ScalarOp::UShr, word(bit), (bit % 32).into());
+                        self.wrap(lowered, number.scalar)
+                    }
+                }
+            });
         let lanes: Vec<Value> = lanes.collect();
         self.builder.collect(&lanes)
     }

@@ -38,12 +38,19 @@ impl<'a> Lowerer<'a> {
         if !ty.is_aggregate() {
             return Place::Variable(self.builder.variable(ir_type(ty)));
         }
-        let region = self.builder.region("a temporary", RegionKind::Private { bytes: self.program.types.stride(ty) });
+        let region = self
+            .builder
+            .region("a temporary", RegionKind::Private { bytes: self.program.types.stride(ty) });
         self.place_of(Home::Region(region))
     }
 
     fn home(&mut self, id: VariableId) -> Result<Home> {
-        if let Some(home) = self.frame.variables.get(&id).copied().or(self.regions.get(&id).copied().map(Home::Region)) {
+        if let Some(home) = self.frame.variables.get(&id).copied().or(self
+            .regions
+            .get(&id)
+            .copied()
+            .map(Home::Region))
+        {
             return Ok(home);
         }
         let variable = &self.program.variables[id];
@@ -75,10 +82,15 @@ impl<'a> Lowerer<'a> {
 
     /// The variable's bytes, if they are known now and never change.
     fn table(&mut self, variable: &Variable) -> Result<Option<Vec<u8>>> {
-        let never_changes = variable.qualifiers.is_read_only() || !(variable.is_assigned || variable.is_address_taken);
-        let Some(values) = variable.initializer.as_ref().filter(|_| never_changes) else { return Ok(None) };
+        let never_changes = variable.qualifiers.is_read_only()
+            || !(variable.is_assigned || variable.is_address_taken);
+        let Some(values) = variable.initializer.as_ref().filter(|_| never_changes) else {
+            return Ok(None);
+        };
         let types = &self.program.types;
-        if types.holds_pointer(variable.ty) || values.iter().any(|(_, value)| value.constant().is_none()) {
+        if types.holds_pointer(variable.ty)
+            || values.iter().any(|(_, value)| value.constant().is_none())
+        {
             return Ok(None);
         }
         let length = types.stride(variable.ty) as usize;
@@ -86,7 +98,10 @@ impl<'a> Lowerer<'a> {
         let mut table = vec![0; length];
         for (offset, value) in values {
             let width = number_of(value.ty).scalar.bytes() as usize;
-            for (room, bits) in table[*offset as usize..].chunks_exact_mut(width).zip(value.constant().unwrap_or(&[])) {
+            for (room, bits) in table[*offset as usize..]
+                .chunks_exact_mut(width)
+                .zip(value.constant().unwrap_or(&[]))
+            {
                 room.copy_from_slice(&bits.to_le_bytes()[..width]);
             }
         }
@@ -97,14 +112,19 @@ impl<'a> Lowerer<'a> {
     fn initialize_at_entry(&mut self, variable: &'a Variable, region: Region) -> Result<()> {
         let Some(values) = &variable.initializer else {
             let name = self.text.name(variable.name);
-            return Err(self.text.error(variable.at, format!("`{name}` is declared but never defined")));
+            return Err(self
+                .text
+                .error(variable.at, format!("`{name}` is declared but never defined")));
         };
         // The code may branch, so it gets blocks of its own between the entry block and the body.
         let (resume, start) = (self.builder.current_block(), self.builder.new_block());
         self.builder.switch_to(start);
         let place = self.place_of(Home::Region(region));
         self.initialize(&place, variable.ty, values)?;
-        let after = std::mem::replace(&mut self.builder.function.blocks[self.prologue].terminator, ir::Terminator::Jump(start));
+        let after = std::mem::replace(
+            &mut self.builder.function.blocks[self.prologue].terminator,
+            ir::Terminator::Jump(start),
+        );
         self.prologue = self.builder.current_block();
         self.builder.terminate(after);
         self.builder.switch_to(resume);
@@ -118,7 +138,11 @@ impl<'a> Lowerer<'a> {
         }
         let home = self.home(id)?;
         match (home, &variable.initializer) {
-            (Home::Region(region), _) if matches!(self.builder.function.regions[region].kind, RegionKind::Constant(_)) => {}
+            (Home::Region(region), _)
+                if matches!(
+                    self.builder.function.regions[region].kind,
+                    RegionKind::Constant(_)
+                ) => {}
             (Home::Region(_), None) => {}
             // So that no value seems to live on from a loop's last iteration.
             (Home::Variable(held), None) => {
@@ -137,7 +161,13 @@ impl<'a> Lowerer<'a> {
     fn initialize(&mut self, place: &Place, ty: Type, values: &'a Initializer) -> Result<()> {
         let types = &self.program.types;
         // How far the values reach without a gap.
-        let covered = values.iter().fold(0, |end, (offset, value)| if *offset == end { end + types.stride(value.ty) } else { end });
+        let covered =
+            values.iter().fold(
+                0,
+                |end, (offset, value)| {
+                    if *offset == end { end + types.stride(value.ty) } else { end }
+                },
+            );
         if covered < types.stride(ty) {
             match place {
                 Place::Memory(memory) => self.copy(*memory, None, ty)?,
@@ -170,19 +200,29 @@ impl<'a> Lowerer<'a> {
         self.spend(1)?;
         match ty {
             _ if bytes == 0 => Ok(()),
-            Type::Array(_) | Type::Record(_) if bytes > SMALL_BYTES && !types.holds_pointer(ty) => self.copy_bytes(to, from, ty),
+            Type::Array(_) | Type::Record(_) if bytes > SMALL_BYTES && !types.holds_pointer(ty) => {
+                self.copy_bytes(to, from, ty)
+            }
             Type::Array(id) => {
                 let offsets = (0..bytes).step_by(types.stride(types[id].of) as usize);
-                offsets.into_iter().try_for_each(|offset| self.copy_part(to, from, offset, types[id].of))
+                offsets
+                    .into_iter()
+                    .try_for_each(|offset| self.copy_part(to, from, offset, types[id].of))
             }
             Type::Record(id) => {
                 if types[id].is_union {
                     self.copy_bytes(to, from, ty)?;
                 }
-                let within = |whole: Memory| Memory { is_packed: whole.is_packed || self.is_packed(ty), ..whole };
+                let within = |whole: Memory| Memory {
+                    is_packed: whole.is_packed || self.is_packed(ty),
+                    ..whole
+                };
                 let (to, from) = (within(to), from.map(within));
                 self.spend(types.fields(id).len())?;
-                let mut fields = types.fields(id).iter().filter(|field| !types[id].is_union || types.holds_pointer(field.ty));
+                let mut fields = types
+                    .fields(id)
+                    .iter()
+                    .filter(|field| !types[id].is_union || types.holds_pointer(field.ty));
                 fields.try_for_each(|field| self.copy_part(to, from, field.offset, field.ty))
             }
             _ => {
@@ -203,14 +243,20 @@ impl<'a> Lowerer<'a> {
 
     /// In the widest integers that the type's alignment allows.
     fn copy_bytes(&mut self, to: Memory, from: Option<Memory>, ty: Type) -> Result<()> {
-        let (bytes, width) = (self.program.types.stride(ty), self.program.types.alignment(ty).min(4));
+        let (bytes, width) =
+            (self.program.types.stride(ty), self.program.types.alignment(ty).min(4));
         let unit = Type::scalar(Scalar::integer(width, false));
         if bytes <= SMALL_BYTES {
-            return (0..bytes).step_by(width as usize).try_for_each(|offset| self.copy_part(to, from, offset, unit));
+            return (0..bytes)
+                .step_by(width as usize)
+                .try_for_each(|offset| self.copy_part(to, from, offset, unit));
         }
         let bounds = [0, bytes, width].map(|bound| self.builder.int(bound as i32));
         self.counted_loop(bounds, |lowerer, offset| {
-            let mut part = |whole: Memory| Memory { pointer: lowerer.builder.pointer_add(whole.pointer, offset), ..whole };
+            let mut part = |whole: Memory| Memory {
+                pointer: lowerer.builder.pointer_add(whole.pointer, offset),
+                ..whole
+            };
             let (to, from) = (part(to), from.map(part));
             lowerer.copy(to, from, unit)
         })

@@ -45,20 +45,29 @@ impl<'a> Lowerer<'a> {
         self.nested(|lowerer| match &expression.kind {
             ExprKind::Variable(id) => lowerer.variable(*id),
             ExprKind::Literal(id) => lowerer.declare(*id).and_then(|()| lowerer.variable(*id)),
-            ExprKind::Dereference(pointer) => Ok(Place::Memory(Memory::at(lowerer.value(pointer)?))),
+            ExprKind::Dereference(pointer) => {
+                Ok(Place::Memory(Memory::at(lowerer.value(pointer)?)))
+            }
             ExprKind::Member(record, offset) => {
                 let whole = lowerer.memory(record)?;
                 let is_packed = whole.is_packed || lowerer.is_packed(record.ty);
-                Ok(Place::Memory(Memory { pointer: lowerer.advance(whole.pointer, *offset), is_packed }))
+                Ok(Place::Memory(Memory {
+                    pointer: lowerer.advance(whole.pointer, *offset),
+                    is_packed,
+                }))
             }
             ExprKind::Element(base, index) => {
                 let (whole, index) = (lowerer.place(base)?, lowerer.value(index)?);
                 Ok(lowerer.element(whole, base.ty, expression.ty, index))
             }
-            ExprKind::Swizzle(vector, lanes) => {
-                Ok(Place::Lanes(Box::new(lowerer.place(vector)?), number_of(vector.ty), lanes.clone()))
+            ExprKind::Swizzle(vector, lanes) => Ok(Place::Lanes(
+                Box::new(lowerer.place(vector)?),
+                number_of(vector.ty),
+                lanes.clone(),
+            )),
+            _ if expression.ty.is_aggregate() => {
+                Ok(Place::Memory(Memory::at(lowerer.value(expression)?)))
             }
-            _ if expression.ty.is_aggregate() => Ok(Place::Memory(Memory::at(lowerer.value(expression)?))),
             _ => Ok(Place::Value(lowerer.value(expression)?)),
         })
     }
@@ -78,10 +87,13 @@ impl<'a> Lowerer<'a> {
     fn element(&mut self, whole: Place, whole_type: Type, ty: Type, index: Value) -> Place {
         match (whole, self.builder.function.constant(index)) {
             (Place::Memory(memory), _) => {
-                let pointer = self.offset(memory.pointer, index, self.program.types.stride(ty) as i32);
+                let pointer =
+                    self.offset(memory.pointer, index, self.program.types.stride(ty) as i32);
                 Place::Memory(Memory { pointer, ..memory })
             }
-            (vector, Some(lane)) => Place::Lanes(Box::new(vector), number_of(whole_type), vec![lane as u8]),
+            (vector, Some(lane)) => {
+                Place::Lanes(Box::new(vector), number_of(whole_type), vec![lane as u8])
+            }
             (vector, None) => Place::Lane(Box::new(vector), number_of(whole_type), index),
         }
     }
@@ -96,7 +108,9 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn offset(&mut self, pointer: Value, index: Value, stride: i32) -> Value {
         let bytes = match self.builder.function.constant(index) {
-            Some(index) => return self.advance(pointer, (index as i32).wrapping_mul(stride) as u32),
+            Some(index) => {
+                return self.advance(pointer, (index as i32).wrapping_mul(stride) as u32);
+            }
             None if stride == 1 => index,
             None => self.builder.op_with(ScalarOp::Mul, index, stride.into()),
         };
@@ -138,7 +152,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn write(&mut self, place: &Place, ty: Type, value: Value) -> Result<()> {
         match place {
             Place::Variable(variable) => self.builder.set(*variable, value),
-            Place::Memory(memory) if ty.is_aggregate() => self.copy(*memory, Some(Memory::at(value)), ty)?,
+            Place::Memory(memory) if ty.is_aggregate() => {
+                self.copy(*memory, Some(Memory::at(value)), ty)?
+            }
             Place::Memory(memory) => self.store(*memory, ty, value),
             Place::Value(_) => {}
             Place::Lanes(whole, vector, lanes) => self.write_lanes(whole, *vector, lanes, value)?,
@@ -157,12 +173,22 @@ impl<'a> Lowerer<'a> {
     }
 
     /// In memory, the other lanes are not touched: another item may be writing them.
-    fn write_lanes(&mut self, whole: &Place, vector: Number, lanes: &[u8], value: Value) -> Result<()> {
+    fn write_lanes(
+        &mut self,
+        whole: &Place,
+        vector: Number,
+        lanes: &[u8],
+        value: Value,
+    ) -> Result<()> {
         if let Place::Lanes(outer, outer_vector, outer_lanes) = whole {
-            let lanes: Vec<u8> = lanes.iter().map(|&lane| *outer_lanes.get(usize::from(lane)).unwrap_or(&u8::MAX)).collect();
+            let lanes: Vec<u8> = lanes
+                .iter()
+                .map(|&lane| *outer_lanes.get(usize::from(lane)).unwrap_or(&u8::MAX))
+                .collect();
             return self.write_lanes(outer, *outer_vector, &lanes, value);
         }
-        let parts = lanes.iter().copied().zip(self.lanes(value)).filter(|&(lane, _)| lane < vector.lanes);
+        let parts =
+            lanes.iter().copied().zip(self.lanes(value)).filter(|&(lane, _)| lane < vector.lanes);
         if let Place::Memory(memory) = whole {
             for (lane, part) in parts {
                 let place = self.part(*memory, u32::from(lane) * vector.scalar.bytes());
@@ -199,7 +225,11 @@ impl<'a> Lowerer<'a> {
         let lanes = self.lanes(value);
         let words = self.pack_words(&lanes, number.scalar);
         for offset in 0..number.scalar.bytes() * u32::from(number.lanes) {
-            let byte = self.builder.op_with(ScalarOp::UShr, words[offset as usize / 4], (offset % 4 * 8).into());
+            let byte = self.builder.op_with(
+                ScalarOp::UShr,
+                words[offset as usize / 4],
+                (offset % 4 * 8).into(),
+            );
             let pointer = self.advance(memory.pointer, offset);
             self.builder.store(Access::U8, pointer, byte);
         }

@@ -41,7 +41,9 @@ fn specifier(word: &str) -> Option<Specifier> {
         | b"__write_only" | b"read_write" | b"__read_write" => Specifier::Ignored,
         b"__attribute__" | b"__attribute" => Specifier::Attribute,
         b"void" => Specifier::Void,
-        b"char" | b"short" | b"int" | b"long" | b"float" | b"signed" | b"unsigned" => Specifier::Arithmetic,
+        b"char" | b"short" | b"int" | b"long" | b"float" | b"signed" | b"unsigned" => {
+            Specifier::Arithmetic
+        }
         b"struct" | b"union" => Specifier::Record,
         b"enum" => Specifier::Enum,
         b"__typeof__" | b"__typeof" => Specifier::TypeOf,
@@ -53,8 +55,19 @@ pub fn is_keyword(word: &str) -> bool {
     specifier(word).is_some()
         || matches!(
             word.as_bytes(),
-            b"if" | b"else" | b"for" | b"while" | b"do" | b"switch" | b"case" | b"default"
-                | b"break" | b"continue" | b"return" | b"goto" | b"sizeof"
+            b"if"
+                | b"else"
+                | b"for"
+                | b"while"
+                | b"do"
+                | b"switch"
+                | b"case"
+                | b"default"
+                | b"break"
+                | b"continue"
+                | b"return"
+                | b"goto"
+                | b"sizeof"
         )
 }
 
@@ -115,7 +128,9 @@ impl Parser<'_> {
         let mut attributes = specifiers.attributes.iter().chain(&declarator.attributes);
         declarator.derivations.is_empty()
             && match specifiers.base {
-                _ if attributes.any(|attribute| matches!(attribute, Attribute::VectorOf(_))) => true,
+                _ if attributes.any(|attribute| matches!(attribute, Attribute::VectorOf(_))) => {
+                    true
+                }
                 Base::Known(Type::Number(number)) => number.lanes > 1,
                 Base::Typedef(name) => self.names.get(name.symbol) == Some(Meaning::VectorType),
                 _ => false,
@@ -129,7 +144,9 @@ impl Parser<'_> {
             let declarator = self.declarator()?;
             let Some(name) = declarator.name else { return Err(self.expected("a name")) };
             let meaning = match specifiers.storage {
-                Some(Storage::Typedef) if self.is_vector(&specifiers, &declarator) => Meaning::VectorType,
+                Some(Storage::Typedef) if self.is_vector(&specifiers, &declarator) => {
+                    Meaning::VectorType
+                }
                 Some(Storage::Typedef) => Meaning::Type,
                 _ => Meaning::Value,
             };
@@ -143,12 +160,17 @@ impl Parser<'_> {
                     return Err(Reported);
                 }
                 let body = self.scoped(|parser| {
-                    for name in parameters.iter().filter_map(|parameter| parameter.declarator.name) {
+                    for name in parameters.iter().filter_map(|parameter| parameter.declarator.name)
+                    {
                         parser.names.declare(name.symbol, Meaning::Value);
                     }
                     parser.block()
                 })?;
-                return Ok(Declaration { specifiers, declarators: vec![(declarator, None)], body: Some(body) });
+                return Ok(Declaration {
+                    specifiers,
+                    declarators: vec![(declarator, None)],
+                    body: Some(body),
+                });
             }
             if self.peek() == ":" {
                 return Err(self.fail(name.at, "OpenCL C has no bit-fields"));
@@ -186,13 +208,17 @@ impl Parser<'_> {
             }
             self.advance();
             match specifier {
-                Specifier::Storage(class) if storage.replace(class).is_some_and(|other| other != class) => {
+                Specifier::Storage(class)
+                    if storage.replace(class).is_some_and(|other| other != class) =>
+                {
                     return Err(self.fail(here, "a declaration can have only one storage class"));
                 }
                 Specifier::Kernel => is_kernel = true,
                 Specifier::Void => base = Some(Base::Known(Type::Void)),
                 Specifier::Arithmetic => words.push(word),
-                Specifier::Record => base = Some(self.nested(|parser| parser.record(word == "union"))?),
+                Specifier::Record => {
+                    base = Some(self.nested(|parser| parser.record(word == "union"))?)
+                }
                 Specifier::Enum => base = Some(self.enumeration()?),
                 Specifier::TypeOf => base = Some(Base::TypeOf(self.operand()?)),
                 _ => {}
@@ -215,10 +241,16 @@ impl Parser<'_> {
         let name = self.name()?;
         let meaning = self.names.get(name.symbol);
         let error = match predefined_type(word) {
-            _ if meaning.is_some_and(|meaning| meaning != Meaning::Value) => return Ok(Base::Typedef(name)),
+            _ if meaning.is_some_and(|meaning| meaning != Meaning::Value) => {
+                return Ok(Base::Typedef(name));
+            }
             Some(Ok(ty)) if meaning.is_none() => return Ok(Base::Known(ty)),
-            Some(Err(why)) => self.text.error(name.at, format!("`{word}` is not supported")).help(why),
-            _ if is_call => return Err(self.fail(name.at, format!("expected a type before `{word}`"))),
+            Some(Err(why)) => {
+                self.text.error(name.at, format!("`{word}` is not supported")).help(why)
+            }
+            _ if is_call => {
+                return Err(self.fail(name.at, format!("expected a type before `{word}`")));
+            }
             _ if self.doubtful.contains(&name.symbol) => return Ok(Base::Known(Type::Error)),
             _ => self.text.error(name.at, format!("unknown type `{word}`")),
         };
@@ -228,7 +260,11 @@ impl Parser<'_> {
         Ok(Base::Known(Type::Error))
     }
 
-    fn qualifiers(&mut self, qualifiers: &mut Qualifiers, attributes: &mut Vec<Attribute>) -> Result<()> {
+    fn qualifiers(
+        &mut self,
+        qualifiers: &mut Qualifiers,
+        attributes: &mut Vec<Attribute>,
+    ) -> Result<()> {
         loop {
             match specifier(self.peek()) {
                 Some(Specifier::Const) => qualifiers.is_const = true,
@@ -236,7 +272,9 @@ impl Parser<'_> {
                 Some(Specifier::Ignored) => {}
                 Some(Specifier::Space(space)) => {
                     if qualifiers.space.replace(space).is_some_and(|other| other != space) {
-                        return Err(self.fail(self.here(), "a type can be in only one address space"));
+                        return Err(
+                            self.fail(self.here(), "a type can be in only one address space")
+                        );
                     }
                 }
                 Some(Specifier::Attribute) => {
@@ -267,7 +305,10 @@ impl Parser<'_> {
         let name = self.peek().trim_matches('_');
         let start = self.advance();
         let mut arguments = Vec::new();
-        if matches!(name, "aligned" | "reqd_work_group_size" | "ext_vector_type" | "opencl_unroll_hint") {
+        if matches!(
+            name,
+            "aligned" | "reqd_work_group_size" | "ext_vector_type" | "opencl_unroll_hint"
+        ) {
             if self.eat("(") {
                 arguments = self.list(Self::assignment)?;
             }
@@ -289,7 +330,9 @@ impl Parser<'_> {
             "aligned" => Some(Attribute::Aligned(arguments.pop())),
             "reqd_work_group_size" => Some(Attribute::GroupSize(arguments, self.since(start))),
             "ext_vector_type" => arguments.pop().map(Attribute::VectorOf),
-            "opencl_unroll_hint" => Some(Attribute::Unroll(arguments.pop().map_or(Unroll::Full, Unroll::By))),
+            "opencl_unroll_hint" => {
+                Some(Attribute::Unroll(arguments.pop().map_or(Unroll::Full, Unroll::By)))
+            }
             "vector_size" | "mode" => {
                 return Err(self.fail(start, format!("the attribute `{name}` is not supported")));
             }
@@ -351,7 +394,9 @@ impl Parser<'_> {
             self.qualifiers(&mut qualifiers, &mut attributes)?;
             derivations.push(Derivation::Pointer(qualifiers));
         }
-        let is_grouped = self.peek() == "(" && self.peek_ahead(1) != ")" && !self.starts_type(self.token_ahead(1));
+        let is_grouped = self.peek() == "("
+            && self.peek_ahead(1) != ")"
+            && !self.starts_type(self.token_ahead(1));
         let (name, inner) = if is_grouped {
             self.advance();
             let inner = self.nested(Self::declarator)?;
@@ -388,14 +433,17 @@ impl Parser<'_> {
         if self.peek() == "..." {
             return Err(self.fail(self.here(), "OpenCL C has no variadic functions"));
         }
-        self.nested(|parser| Ok(TypeName { specifiers: parser.specifiers()?, declarator: parser.declarator()? }))
+        self.nested(|parser| {
+            Ok(TypeName { specifiers: parser.specifiers()?, declarator: parser.declarator()? })
+        })
     }
 
     /// A type and the `)` after it.
     pub(super) fn closed_type_name(&mut self) -> Result<TypeName> {
         let ty = self.parameter()?;
         if let Some(name) = ty.declarator.name {
-            return Err(self.fail(name.at, format!("expected `)`, found `{}`", self.text.name(name.symbol))));
+            return Err(self
+                .fail(name.at, format!("expected `)`, found `{}`", self.text.name(name.symbol))));
         }
         self.expect(")")?;
         Ok(ty)

@@ -107,7 +107,9 @@ impl Parser<'_> {
         let ty = Box::new(self.closed_type_name()?);
         let kind = match self.peek() {
             "{" => ExprKind::CompoundLiteral(ty, Box::new(self.initializer()?)),
-            "(" if self.is_vector(&ty.specifiers, &ty.declarator) && !self.starts_type(self.token_ahead(1)) => {
+            "(" if self.is_vector(&ty.specifiers, &ty.declarator)
+                && !self.starts_type(self.token_ahead(1)) =>
+            {
                 self.advance();
                 ExprKind::VectorLiteral(ty, self.list(Self::assignment)?)
             }
@@ -131,7 +133,9 @@ impl Parser<'_> {
                     ExprKind::Index(Box::new(operand), Box::new(index))
                 }
                 b"(" => match operand.kind {
-                    ExprKind::Name(symbol) => ExprKind::Call(Name { symbol, at: start }, self.list(Self::assignment)?),
+                    ExprKind::Name(symbol) => {
+                        ExprKind::Call(Name { symbol, at: start }, self.list(Self::assignment)?)
+                    }
                     _ => return Err(self.fail(start, "only a function's name can be called")),
                 },
                 b"." => ExprKind::Member(Box::new(operand), self.name()?),
@@ -150,7 +154,9 @@ impl Parser<'_> {
         let (start, text) = (self.here(), self.peek());
         let kind = match self.token().kind {
             Kind::Number => literal::number(text).map(|(ty, bits)| ExprKind::Number(ty, bits)),
-            Kind::Character => literal::character(text).map(|value| ExprKind::Number(Scalar::Int, value as u64)),
+            Kind::Character => {
+                literal::character(text).map(|value| ExprKind::Number(Scalar::Int, value as u64))
+            }
             Kind::String => return self.string(),
             _ if text == "(" => {
                 self.advance();
@@ -175,7 +181,9 @@ impl Parser<'_> {
     fn string(&mut self) -> Result<Expr> {
         let (start, mut bytes) = (self.here(), Vec::new());
         while self.token().kind == Kind::String {
-            bytes.extend(literal::string(self.peek()).map_err(|message| self.fail(self.here(), message))?);
+            bytes.extend(
+                literal::string(self.peek()).map_err(|message| self.fail(self.here(), message))?,
+            );
             self.advance();
         }
         bytes.push(0);

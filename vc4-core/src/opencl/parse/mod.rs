@@ -119,7 +119,12 @@ impl<'a> Parser<'a> {
     /// Skips a `#pragma unroll` that no loop can follow.
     fn eat_pragma(&mut self) -> bool {
         let found = self.token().kind == Kind::Unroll;
-        while found && !matches!(self.text.tokens[self.advance().first as usize].kind, Kind::PragmaEnd | Kind::End) {}
+        while found
+            && !matches!(
+                self.text.tokens[self.advance().first as usize].kind,
+                Kind::PragmaEnd | Kind::End
+            )
+        {}
         found
     }
 
@@ -154,8 +159,12 @@ impl<'a> Parser<'a> {
     fn expected(&mut self, wanted: &str) -> Reported {
         let message = match (self.token().kind, self.peek().chars().next()) {
             (Kind::Stray, Some(quote @ ('"' | '\''))) => format!("this {quote} is never closed"),
-            (Kind::Stray, Some(char::REPLACEMENT_CHARACTER)) => "a byte that is not UTF-8 stands outside a comment".into(),
-            (Kind::Stray, Some(stray)) => format!("stray {stray:?} (U+{:04X}) in the program", u32::from(stray)),
+            (Kind::Stray, Some(char::REPLACEMENT_CHARACTER)) => {
+                "a byte that is not UTF-8 stands outside a comment".into()
+            }
+            (Kind::Stray, Some(stray)) => {
+                format!("stray {stray:?} (U+{:04X}) in the program", u32::from(stray))
+            }
             _ => format!("expected {wanted}, found {}", self.found()),
         };
         self.fail(self.here(), message)
@@ -205,7 +214,8 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         if !std::mem::replace(&mut self.is_too_deep, true) {
-            let message = format!("this nests or chains past the limit of {} levels", limits::NESTING);
+            let message =
+                format!("this nests or chains past the limit of {} levels", limits::NESTING);
             self.fail(self.here(), message);
         }
         Err(Reported)
@@ -231,7 +241,9 @@ impl<'a> Parser<'a> {
                 "}" => {
                     braces -= i32::from(braces > 0);
                     let ends_type = self.depth == 0 && matches!(self.peek_ahead(2), ";" | ",");
-                    braces == 0 && !ends_type && !matches!(self.peek_ahead(1), "else" | ";" | "," | ")")
+                    braces == 0
+                        && !ends_type
+                        && !matches!(self.peek_ahead(1), "else" | ";" | "," | ")")
                 }
                 "{" => {
                     braces += 1;

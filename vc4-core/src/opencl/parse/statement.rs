@@ -32,7 +32,8 @@ impl Parser<'_> {
         loop {
             let statement = self.nested(|parser| parser.scoped(|parser| parser.statement(None)))?;
             let is_label = matches!(statement, Statement::Label(_) | Statement::Case(..));
-            if statements.is_empty() && !is_label && !matches!(statement, Statement::Declaration(_)) {
+            if statements.is_empty() && !is_label && !matches!(statement, Statement::Declaration(_))
+            {
                 return Ok(statement);
             }
             statements.push(statement);

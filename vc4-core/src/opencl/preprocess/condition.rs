@@ -15,7 +15,10 @@ impl Preprocessor<'_, '_> {
         let value = evaluator.expression(0, true)?;
         match evaluator.rest.first() {
             None => Ok(value.bits != 0),
-            Some(&extra) => Err(error(extra.span, format!("unexpected `{}` in the condition", self.text(extra)))),
+            Some(&extra) => Err(error(
+                extra.span,
+                format!("unexpected `{}` in the condition", self.text(extra)),
+            )),
         }
     }
 
@@ -30,8 +33,13 @@ impl Preprocessor<'_, '_> {
                 return Err(error(token.span, "expected `)` after `defined(NAME`"));
             }
         }
-        let is_defined = self.macros.is_defined(macros::name_operand(token, name.as_slice())?.symbol);
-        Ok(Token { kind: Kind::Number, symbol: if is_defined { Symbol::ONE } else { Symbol::ZERO }, ..token })
+        let is_defined =
+            self.macros.is_defined(macros::name_operand(token, name.as_slice())?.symbol);
+        Ok(Token {
+            kind: Kind::Number,
+            symbol: if is_defined { Symbol::ONE } else { Symbol::ZERO },
+            ..token
+        })
     }
 }
 
@@ -54,7 +62,9 @@ struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     fn peek(&self) -> (&'a str, Span) {
-        self.rest.first().map_or(("", self.end), |token| (self.symbols.text(token.symbol), token.span))
+        self.rest
+            .first()
+            .map_or(("", self.end), |token| (self.symbols.text(token.symbol), token.span))
     }
 
     fn expect(&mut self, wanted: &str) -> Result<()> {
@@ -69,7 +79,10 @@ impl<'a> Evaluator<'a> {
     fn descend(&mut self) -> Result<()> {
         self.depth += 1;
         if self.depth > limits::NESTING {
-            return Err(error(self.peek().1, format!("the condition nests past the limit of {}", limits::NESTING)));
+            return Err(error(
+                self.peek().1,
+                format!("the condition nests past the limit of {}", limits::NESTING),
+            ));
         }
         Ok(())
     }
@@ -77,22 +90,30 @@ impl<'a> Evaluator<'a> {
     /// Operators that bind at least as tightly as `least`. Only a `live` operand may fail by its value.
     fn expression(&mut self, least: u8, live: bool) -> Result<Integer> {
         let mut left = self.operand(live)?;
-        while let Some((operator, precedence)) = Infix::parse(self.peek().0).filter(|&(_, binds)| binds >= least) {
+        while let Some((operator, precedence)) =
+            Infix::parse(self.peek().0).filter(|&(_, binds)| binds >= least)
+        {
             let span = self.peek().1;
             self.rest = &self.rest[1..];
-            let is_decided = matches!((operator, left.bits != 0), (Infix::And, false) | (Infix::Or, true));
+            let is_decided =
+                matches!((operator, left.bits != 0), (Infix::And, false) | (Infix::Or, true));
             let right = self.expression(precedence + 1, live && !is_decided)?;
-            let is_shift = matches!(operator, Infix::Binary(Binary::ShiftLeft | Binary::ShiftRight));
+            let is_shift =
+                matches!(operator, Infix::Binary(Binary::ShiftLeft | Binary::ShiftRight));
             let is_unsigned = left.is_unsigned || (right.is_unsigned && !is_shift);
             let ty = if is_unsigned { Scalar::ULong } else { Scalar::Long };
             left = match operator {
                 Infix::And => signed(left.bits != 0 && right.bits != 0),
                 Infix::Or => signed(left.bits != 0 || right.bits != 0),
-                Infix::Compare(comparison) => signed(fold::compare(comparison, ty, left.bits, right.bits)),
-                Infix::Binary(operator) => match fold::binary(operator, ty, left.bits, right.bits) {
-                    None if live => return Err(error(span, "the condition divides by zero")),
-                    bits => Integer { bits: bits.unwrap_or(0), is_unsigned },
-                },
+                Infix::Compare(comparison) => {
+                    signed(fold::compare(comparison, ty, left.bits, right.bits))
+                }
+                Infix::Binary(operator) => {
+                    match fold::binary(operator, ty, left.bits, right.bits) {
+                        None if live => return Err(error(span, "the condition divides by zero")),
+                        bits => Integer { bits: bits.unwrap_or(0), is_unsigned },
+                    }
+                }
             };
         }
         if least > 0 || self.peek().0 != "?" {
@@ -116,13 +137,24 @@ impl<'a> Evaluator<'a> {
         self.descend()?;
         let value = match (token.kind, text) {
             (Kind::Word, _) if self.peek().0 == "(" => {
-                return Err(error(span, format!("the function-like macro `{text}` is not defined")));
+                return Err(error(
+                    span,
+                    format!("the function-like macro `{text}` is not defined"),
+                ));
             }
             (Kind::Word, _) => signed(0),
-            (Kind::Character, _) => signed(literal::character(text).map_err(|message| error(span, message))?),
-            (Kind::Number, _) => match literal::number(text).map_err(|message| error(span, message))? {
-                (Scalar::Float, _) => return Err(error(span, "a condition cannot hold a floating-point number")),
-                (ty, bits) => Integer { bits, is_unsigned: ty == Scalar::ULong || text.contains(['u', 'U']) },
+            (Kind::Character, _) => {
+                signed(literal::character(text).map_err(|message| error(span, message))?)
+            }
+            (Kind::Number, _) => match literal::number(text)
+                .map_err(|message| error(span, message))?
+            {
+                (Scalar::Float, _) => {
+                    return Err(error(span, "a condition cannot hold a floating-point number"));
+                }
+                (ty, bits) => {
+                    Integer { bits, is_unsigned: ty == Scalar::ULong || text.contains(['u', 'U']) }
+                }
             },
             (_, "(") => {
                 let inner = self.expression(0, live)?;
@@ -130,10 +162,17 @@ impl<'a> Evaluator<'a> {
                 inner
             }
             (_, "+") => self.operand(live)?,
-            (_, "-") => self.operand(live).map(|value| Integer { bits: value.bits.wrapping_neg(), ..value })?,
+            (_, "-") => self
+                .operand(live)
+                .map(|value| Integer { bits: value.bits.wrapping_neg(), ..value })?,
             (_, "~") => self.operand(live).map(|value| Integer { bits: !value.bits, ..value })?,
             (_, "!") => signed(self.operand(live)?.bits == 0),
-            _ => return Err(error(span, format!("expected a value in the condition, found `{text}`"))),
+            _ => {
+                return Err(error(
+                    span,
+                    format!("expected a value in the condition, found `{text}`"),
+                ));
+            }
         };
         self.depth -= 1;
         Ok(value)

@@ -42,7 +42,8 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
                 None
             }
             b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => {
-                cursor.eat_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$');
+                cursor
+                    .eat_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$');
                 Some(Kind::Word)
             }
             b'0'..=b'9' => Some(cursor.number()),
@@ -67,7 +68,11 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
             true => symbols.intern(&without_splices(written)),
             false => symbols.intern(written),
         };
-        tokens.push(Token { starts_line, after_space, ..Token::new(kind, symbol, span(cursor.end)) });
+        tokens.push(Token {
+            starts_line,
+            after_space,
+            ..Token::new(kind, symbol, span(cursor.end))
+        });
         (starts_line, after_space) = (false, false);
     }
     Ok(tokens)
@@ -139,9 +144,11 @@ impl Cursor<'_> {
     }
 
     fn number(&mut self) -> Kind {
-        while let Some(byte @ (b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.')) = self.peek() {
+        while let Some(byte @ (b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.')) = self.peek()
+        {
             self.advance();
-            if matches!(byte, b'e' | b'E' | b'p' | b'P') && matches!(self.peek(), Some(b'+' | b'-')) {
+            if matches!(byte, b'e' | b'E' | b'p' | b'P') && matches!(self.peek(), Some(b'+' | b'-'))
+            {
                 self.advance();
             }
         }

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use super::{Preprocessor, Result, error, lex};
 use crate::diagnostic::Span;
-use crate::opencl::{limits, report, source};
 use crate::opencl::token::{Kind, Symbol, Token};
+use crate::opencl::{limits, report, source};
 
 #[derive(Default)]
 pub struct Table {
@@ -84,16 +84,22 @@ impl Preprocessor<'_, '_> {
         let mut rest = &operands[1..];
         let mut parameters = HashMap::new();
         let mut is_variadic = false;
-        let is_function = rest.first().is_some_and(|open| open.symbol == Symbol::OPEN && !open.after_space);
+        let is_function =
+            rest.first().is_some_and(|open| open.symbol == Symbol::OPEN && !open.after_space);
         if is_function {
             let close = rest.iter().position(|token| token.symbol == Symbol::CLOSE);
-            let close = close.ok_or_else(|| error(rest[0].span, "the macro's parameter list is not closed"))?;
-            for tokens in rest[1..close].split(|token| token.symbol == Symbol::COMMA).filter(|_| close > 1) {
+            let close = close
+                .ok_or_else(|| error(rest[0].span, "the macro's parameter list is not closed"))?;
+            for tokens in
+                rest[1..close].split(|token| token.symbol == Symbol::COMMA).filter(|_| close > 1)
+            {
                 let span = tokens.first().unwrap_or(&rest[0]).span;
                 let was_variadic = is_variadic;
                 is_variadic = tokens.last().is_some_and(|last| last.symbol == Symbol::ELLIPSIS);
                 let parameter = match tokens[..tokens.len() - usize::from(is_variadic)] {
-                    _ if was_variadic => return Err(error(span, "`...` must be the macro's last parameter")),
+                    _ if was_variadic => {
+                        return Err(error(span, "`...` must be the macro's last parameter"));
+                    }
                     [] if is_variadic => Symbol::VA_ARGS,
                     [word] if word.kind == Kind::Word => word.symbol,
                     _ => return Err(error(span, "expected the name of a macro parameter")),
@@ -105,12 +111,16 @@ impl Preprocessor<'_, '_> {
             rest = &rest[close + 1..];
         }
 
-        let body: Vec<_> = rest.iter().map(|&token| (token, parameters.get(&token.symbol).copied())).collect();
+        let body: Vec<_> =
+            rest.iter().map(|&token| (token, parameters.get(&token.symbol).copied())).collect();
         for (i, (token, _)) in body.iter().enumerate() {
             if token.symbol == Symbol::PASTE && (i == 0 || i + 1 == body.len()) {
                 return Err(error(token.span, "`##` needs a token on each side"));
             }
-            if is_function && token.symbol == Symbol::HASH && !matches!(body.get(i + 1), Some((_, Some(_)))) {
+            if is_function
+                && token.symbol == Symbol::HASH
+                && !matches!(body.get(i + 1), Some((_, Some(_))))
+            {
                 return Err(error(token.span, "`#` must be followed by a macro parameter"));
             }
         }
@@ -148,7 +158,9 @@ impl Preprocessor<'_, '_> {
             let (arguments, span) = match definition.parameters {
                 None => (Vec::new(), token.span),
                 Some(count) => match self.next_raw()? {
-                    Some(open) if open.symbol == Symbol::OPEN => self.arguments(token, &definition, count)?,
+                    Some(open) if open.symbol == Symbol::OPEN => {
+                        self.arguments(token, &definition, count)?
+                    }
                     other => {
                         self.macros.pending.extend(other.map(Pending::Token));
                         return Ok(Some(token));
@@ -180,7 +192,10 @@ impl Preprocessor<'_, '_> {
         self.spend(tokens.len() + 1, span)?;
         self.macros.depth += 1;
         if self.macros.depth > limits::NESTING {
-            return Err(error(span, format!("macro calls nest past the limit of {}", limits::NESTING)));
+            return Err(error(
+                span,
+                format!("macro calls nest past the limit of {}", limits::NESTING),
+            ));
         }
         self.macros.push_front(tokens, Pending::EndOfList);
         let mut expanded = Vec::with_capacity(tokens.len());
@@ -209,15 +224,25 @@ impl Preprocessor<'_, '_> {
     }
 
     /// Reads up to the closing parenthesis. Also returns the span of the whole call.
-    fn arguments(&mut self, name: Token, definition: &Macro, count: usize) -> Result<(Vec<Vec<Token>>, Span)> {
+    fn arguments(
+        &mut self,
+        name: Token,
+        definition: &Macro,
+        count: usize,
+    ) -> Result<(Vec<Vec<Token>>, Span)> {
         let (mut arguments, mut current, mut depth) = (Vec::new(), Vec::new(), 0);
         let close = loop {
             let Some(token) = self.next_raw()? else {
-                return Err(error(name.span, format!("the call of macro `{}` is never closed", self.text(name))));
+                return Err(error(
+                    name.span,
+                    format!("the call of macro `{}` is never closed", self.text(name)),
+                ));
             };
             match token.symbol {
                 Symbol::CLOSE if depth == 0 => break token,
-                Symbol::COMMA if depth == 0 && !(definition.is_variadic && arguments.len() + 1 == count) => {
+                Symbol::COMMA
+                    if depth == 0 && !(definition.is_variadic && arguments.len() + 1 == count) =>
+                {
                     arguments.push(std::mem::take(&mut current));
                     continue;
                 }
@@ -242,7 +267,12 @@ impl Preprocessor<'_, '_> {
         Ok((arguments, span))
     }
 
-    fn substitute(&mut self, definition: &Macro, arguments: &[Vec<Token>], span: Span) -> Result<Vec<Token>> {
+    fn substitute(
+        &mut self,
+        definition: &Macro,
+        arguments: &[Vec<Token>],
+        span: Span,
+    ) -> Result<Vec<Token>> {
         self.spend(definition.body.len() + arguments.len() + 1, span)?;
         let body = &definition.body[..];
         let mut expanded: Vec<Option<Vec<Token>>> = vec![None; arguments.len()];
@@ -265,7 +295,10 @@ impl Preprocessor<'_, '_> {
                     &single
                 }
                 (None, _) => std::slice::from_ref(&token),
-                (Some(i), following) if pastes || following.is_some_and(|(next, _)| next.symbol == Symbol::PASTE) => {
+                (Some(i), following)
+                    if pastes
+                        || following.is_some_and(|(next, _)| next.symbol == Symbol::PASTE) =>
+                {
                     &arguments[i]
                 }
                 (Some(i), _) => match &mut expanded[i] {
@@ -280,11 +313,16 @@ impl Preprocessor<'_, '_> {
                 operand_start = result.len();
             }
             let start = result.len();
-            let is_variadic = definition.is_variadic && parameter.is_some_and(|i| i + 1 == arguments.len());
+            let is_variadic =
+                definition.is_variadic && parameter.is_some_and(|i| i + 1 == arguments.len());
             match (result[operand_start..].last().copied(), tokens) {
                 // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before an empty list.
-                (Some(left), []) if is_variadic && left.symbol == Symbol::COMMA => result.truncate(start - 1),
-                (Some(left), [right, rest @ ..]) if !(is_variadic && left.symbol == Symbol::COMMA) => {
+                (Some(left), []) if is_variadic && left.symbol == Symbol::COMMA => {
+                    result.truncate(start - 1)
+                }
+                (Some(left), [right, rest @ ..])
+                    if !(is_variadic && left.symbol == Symbol::COMMA) =>
+                {
                     result[start - 1] = self.paste(left, *right, span)?;
                     result.extend_from_slice(rest);
                 }
@@ -322,14 +360,20 @@ impl Preprocessor<'_, '_> {
         self.count_made_text(text, origin.span)?;
         let tokens = lex::lex(text, 0, &mut self.symbols, limits::TOKENS).unwrap_or_default();
         self.spend(4 * tokens.len(), origin.span)?;
-        Ok(tokens.iter().map(|made| Token { kind: made.kind, symbol: made.symbol, painted: false, ..origin }).collect())
+        Ok(tokens
+            .iter()
+            .map(|made| Token { kind: made.kind, symbol: made.symbol, painted: false, ..origin })
+            .collect())
     }
 
     fn count_made_text(&mut self, text: &str, span: Span) -> Result<()> {
         self.macros.made_bytes += text.len();
         if self.macros.made_bytes > limits::MADE_TEXT_BYTES {
             let limit = limits::MADE_TEXT_BYTES >> 20;
-            return Err(error(span, format!("`#` and `##` make more text than the limit of {limit} MiB")));
+            return Err(error(
+                span,
+                format!("`#` and `##` make more text than the limit of {limit} MiB"),
+            ));
         }
         Ok(())
     }

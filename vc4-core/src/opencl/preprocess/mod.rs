@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::options::Options;
-use super::token::{Kind, Symbol, Symbols, Token};
 use super::report::{Report, Text};
 use super::source::{self, Sources};
+use super::token::{Kind, Symbol, Symbols, Token};
 use super::{Loader, limits};
 use crate::diagnostic::{Diagnostic, Span};
 
@@ -106,13 +106,16 @@ struct Conditional {
 
 impl Preprocessor<'_, '_> {
     fn run(&mut self, path: &Path) -> Result<()> {
-        let bytes = (self.loader)(path)
-            .map_err(|cause| Diagnostic::error(format!("cannot read `{}`: {cause}", path.display())))?;
+        let bytes = (self.loader)(path).map_err(|cause| {
+            Diagnostic::error(format!("cannot read `{}`: {cause}", path.display()))
+        })?;
         let main = self.add_source(path, &bytes)?;
         self.enter(main);
-        let command_line = self.add_source(Path::new("<options>"), self.options.directives().as_bytes())?;
+        let command_line =
+            self.add_source(Path::new("<options>"), self.options.directives().as_bytes())?;
         self.enter(command_line);
-        let predefined = self.add_source(Path::new("<predefined>"), predefined::source(self.options).as_bytes())?;
+        let predefined = self
+            .add_source(Path::new("<predefined>"), predefined::source(self.options).as_bytes())?;
         self.enter(predefined);
 
         let mut length = 0;
@@ -144,7 +147,10 @@ impl Preprocessor<'_, '_> {
         self.steps += steps;
         if self.steps > limits::PREPROCESSOR_STEPS {
             let limit = limits::PREPROCESSOR_STEPS;
-            return Err(error(span, format!("macros and includes expand past the limit of {limit} tokens")));
+            return Err(error(
+                span,
+                format!("macros and includes expand past the limit of {limit} tokens"),
+            ));
         }
         Ok(())
     }
@@ -174,29 +180,46 @@ impl Preprocessor<'_, '_> {
         let text = String::from_utf8_lossy(&bytes[..bytes.len().min(limits::SOURCE_BYTES)]);
         if base as usize + text.len() >= limits::SOURCE_BYTES {
             let limit = limits::SOURCE_BYTES >> 20;
-            return Err(Diagnostic::error(format!("`{name}` takes the source past the limit of {limit} MiB")));
+            return Err(Diagnostic::error(format!(
+                "`{name}` takes the source past the limit of {limit} MiB"
+            )));
         }
         // A final NUL is how a C string ends, and some tools save it.
         let text = text.trim_end_matches('\0');
         if text.contains('\0') {
-            let error = Diagnostic::error(format!("`{name}` holds NUL bytes: it is UTF-16, or not text"));
+            let error =
+                Diagnostic::error(format!("`{name}` holds NUL bytes: it is UTF-16, or not text"));
             return Err(error.help("save the file as UTF-8"));
         }
-        let text = text.trim_start_matches(lex::BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n");
+        let text =
+            text.trim_start_matches(lex::BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n");
         let tokens = lex::lex(&text, base, &mut self.symbols, limits::TOKENS);
         self.sources.add(name, text);
         let tokens = tokens.map_err(|fault| match fault {
             lex::Error::UnclosedComment(span) => error(span, "this comment is never closed"),
             lex::Error::TooManyTokens(span) => too_many_tokens(span),
         })?;
-        self.files.push(File { path: path.into(), tokens: tokens.into(), once: false, guard: None });
+        self.files.push(File {
+            path: path.into(),
+            tokens: tokens.into(),
+            once: false,
+            guard: None,
+        });
         self.file_by_path.insert(path.into(), Some(self.files.len() - 1));
         Ok(self.files.len() - 1)
     }
 
     fn enter(&mut self, file: usize) {
-        let (tokens, outer_conditionals) = (self.files[file].tokens.clone(), self.conditionals.len());
-        self.open.push(OpenFile { file, tokens, next: 0, outer_conditionals, line_shift: 0, renamed: None });
+        let (tokens, outer_conditionals) =
+            (self.files[file].tokens.clone(), self.conditionals.len());
+        self.open.push(OpenFile {
+            file,
+            tokens,
+            next: 0,
+            outer_conditionals,
+            line_shift: 0,
+            renamed: None,
+        });
     }
 
     fn is_active(&self) -> bool {
@@ -232,7 +255,13 @@ impl Preprocessor<'_, '_> {
         Ok(None)
     }
 
-    fn directive(&mut self, name: Token, operands: &[Token], begins_file: bool, ends_file: bool) -> Result<()> {
+    fn directive(
+        &mut self,
+        name: Token,
+        operands: &[Token],
+        begins_file: bool,
+        ends_file: bool,
+    ) -> Result<()> {
         match self.text(name) {
             "if" | "ifdef" | "ifndef" => {
                 let is_guard = begins_file && self.text(name) == "ifndef";
@@ -240,7 +269,13 @@ impl Preprocessor<'_, '_> {
                 let is_skipped = !self.is_active();
                 let is_active = !is_skipped && self.test(name, operands)?;
                 let is_decided = is_active || is_skipped;
-                self.conditionals.push(Conditional { span: name.span, guard, is_active, is_decided, has_else: false });
+                self.conditionals.push(Conditional {
+                    span: name.span,
+                    guard,
+                    is_active,
+                    is_decided,
+                    has_else: false,
+                });
                 Ok(())
             }
             "elif" | "else" | "endif" => self.continue_conditional(name, operands, ends_file),
@@ -262,8 +297,8 @@ impl Preprocessor<'_, '_> {
             _ if name.kind == Kind::Number => self.renumber(name, &[&[name], operands].concat()),
             "error" => self.report(error(name.span, format!("#error {}", self.spell(operands)))),
             "warning" => {
-                    let warning = Diagnostic::warning(format!("#warning {}", self.spell(operands)));
-                    self.report.add(warning.label(name.span, ""));
+                let warning = Diagnostic::warning(format!("#warning {}", self.spell(operands)));
+                self.report.add(warning.label(name.span, ""));
                 Ok(())
             }
             other => self.report(error(name.span, format!("unknown directive `#{other}`"))),
@@ -280,8 +315,14 @@ impl Preprocessor<'_, '_> {
         }
     }
 
-    fn continue_conditional(&mut self, name: Token, operands: &[Token], ends_file: bool) -> Result<()> {
-        let (file, outer) = self.open.last().map_or((0, 0), |open| (open.file, open.outer_conditionals));
+    fn continue_conditional(
+        &mut self,
+        name: Token,
+        operands: &[Token],
+        ends_file: bool,
+    ) -> Result<()> {
+        let (file, outer) =
+            self.open.last().map_or((0, 0), |open| (open.file, open.outer_conditionals));
         let is_in_file = self.conditionals.len() > outer;
         let Some(mut conditional) = self.conditionals.pop_if(|_| is_in_file) else {
             return self.report(error(name.span, format!("`#{}` without `#if`", self.text(name))));
@@ -297,7 +338,8 @@ impl Preprocessor<'_, '_> {
         }
         conditional.guard = None;
         conditional.has_else = self.text(name) == "else";
-        conditional.is_active = !conditional.is_decided && (conditional.has_else || self.test(name, operands)?);
+        conditional.is_active =
+            !conditional.is_decided && (conditional.has_else || self.test(name, operands)?);
         conditional.is_decided |= conditional.is_active;
         self.conditionals.push(conditional);
         Ok(())
@@ -315,17 +357,22 @@ impl Preprocessor<'_, '_> {
             return Err(error(span, "`#include` needs a \"file\" or a <file>"));
         };
         if self.open.len() >= limits::INCLUDE_DEPTH {
-            return Err(error(span, format!("includes nest past the limit of {}", limits::INCLUDE_DEPTH)));
+            return Err(error(
+                span,
+                format!("includes nest past the limit of {}", limits::INCLUDE_DEPTH),
+            ));
         }
 
         // Beside the including file, then `-I`, then beside the files that included that one.
         let beside = self.open.iter().rev().filter_map(|open| self.files[open.file].path.parent());
         let mut folders: Vec<&Path> = beside.collect();
         let position = usize::from(spelled.starts_with('"')).min(folders.len());
-        folders.splice(position..position, self.options.include_folders.iter().map(PathBuf::as_path));
+        folders
+            .splice(position..position, self.options.include_folders.iter().map(PathBuf::as_path));
         folders.dedup();
         let name = name.replace('\\', "/");
-        let paths: Vec<PathBuf> = folders.iter().map(|folder| folder.join(&name).components().collect()).collect();
+        let paths: Vec<PathBuf> =
+            folders.iter().map(|folder| folder.join(&name).components().collect()).collect();
         for path in &paths {
             self.spend(path.as_os_str().len(), span)?;
             if let Some(file) = self.load(path, span)? {
@@ -336,7 +383,8 @@ impl Preprocessor<'_, '_> {
                 return Ok(());
             }
         }
-        let tried: Vec<String> = paths.iter().take(8).map(|path| format!("`{}`", path.display())).collect();
+        let tried: Vec<String> =
+            paths.iter().take(8).map(|path| format!("`{}`", path.display())).collect();
         let missing = error(span, format!("cannot find the included file `{name}`"));
         Err(missing.help(format!("name its folder with `-I`; it is not {}", tried.join(" or "))))
     }
@@ -348,14 +396,18 @@ impl Preprocessor<'_, '_> {
         match (self.loader)(path) {
             Ok(bytes) => {
                 // `a/../x.h` is `x.h`, and `#pragma once` must hold for both.
-                let is_same = |file: &File| file.once && lexically_normal(&file.path) == lexically_normal(path);
+                let is_same = |file: &File| {
+                    file.once && lexically_normal(&file.path) == lexically_normal(path)
+                };
                 self.spend(self.files.len(), span)?;
                 match self.files.iter().position(is_same) {
                     Some(file) => Ok(Some(file)),
                     None => self.add_source(path, &bytes).map(Some),
                 }
             }
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
                 self.file_by_path.insert(path.into(), None);
                 Ok(None)
             }
@@ -378,7 +430,8 @@ impl Preprocessor<'_, '_> {
                     && self.text(action) != "disable"
                     && !predefined::EXTENSIONS.contains(&self.text(extension))
                 {
-                    let message = format!("the extension `{}` is not supported", self.text(extension));
+                    let message =
+                        format!("the extension `{}` is not supported", self.text(extension));
                     self.report.add(Diagnostic::warning(message).label(extension.span, ""));
                 }
             }
@@ -398,7 +451,8 @@ impl Preprocessor<'_, '_> {
         let operands = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
         let text = match operands {
             [Some(open), Some(text), Some(close)]
-                if (open.symbol, text.kind, close.symbol) == (Symbol::OPEN, Kind::String, Symbol::CLOSE) =>
+                if (open.symbol, text.kind, close.symbol)
+                    == (Symbol::OPEN, Kind::String, Symbol::CLOSE) =>
             {
                 self.text(text)
             }
@@ -411,7 +465,8 @@ impl Preprocessor<'_, '_> {
 
     /// `#line` changes `__LINE__` and `__FILE__`. Errors still show the real place, with its text.
     fn renumber(&mut self, directive: Token, operands: &[Token]) -> Result<()> {
-        let Some(line) = operands.first().and_then(|&line| self.text(line).parse::<u32>().ok()) else {
+        let Some(line) = operands.first().and_then(|&line| self.text(line).parse::<u32>().ok())
+        else {
             return self.report(error(directive.span, "`#line` needs a line number"));
         };
         let next_line = self.line_of(directive.span) + 1;
