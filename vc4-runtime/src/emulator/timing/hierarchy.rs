@@ -1,4 +1,4 @@
-//! The way from a QPU to memory: slice caches, the level 2 cache, the system's cache and DRAM.
+//! The way from a QPU to memory: slice caches, the level 2 cache, and the channel to DRAM.
 
 use std::mem::take;
 
@@ -21,7 +21,6 @@ pub(in crate::emulator) enum Reader {
 pub(in crate::emulator) struct Hierarchy {
     slices: [[Cache; 4]; SLICES],
     l2: Cache,
-    system: Cache,
     dram: Dram,
 }
 
@@ -35,12 +34,7 @@ pub(in crate::emulator) struct Lookup {
 impl Hierarchy {
     pub fn new() -> Self {
         let slice = |_| [INSTRUCTION_CACHE, UNIFORM_CACHE, TMU_CACHE, TMU_CACHE].map(Cache::new);
-        Self {
-            slices: std::array::from_fn(slice),
-            l2: Cache::new(L2_CACHE),
-            system: Cache::new(SYSTEM_CACHE),
-            dram: Dram::new(),
-        }
+        Self { slices: std::array::from_fn(slice), l2: Cache::new(L2_CACHE), dram: Dram::new() }
     }
 
     /// Empties the caches of the 3D block, as the host does before a launch.
@@ -63,8 +57,7 @@ impl Hierarchy {
             missed_slice = true;
             let in_l2 = self.l2.access(line, || {
                 missed_l2 = true;
-                let in_system = self.system.access(line, || now + self.dram.transfer(line, now));
-                in_system.max(now) + MEMORY_LATENCY
+                now + self.dram.transfer(line, now) + MEMORY_LATENCY
             });
             in_l2.max(now) + L2_LATENCY + refill
         });
@@ -76,7 +69,7 @@ impl Hierarchy {
     pub fn transfer(&mut self, address: u32, bytes: u32, now: Clock) -> Clock {
         line_masks(address, bytes).fold(now, |done, (address, _)| {
             let line = (address & ADDRESS_MASK) / LINE_BYTES;
-            done.max(self.system.access(line, || now + self.dram.transfer(line, now)))
+            done.max(now + self.dram.transfer(line, now))
         })
     }
 

@@ -43,7 +43,7 @@ pub const MEMORY_LATENCY: Clock = 8 * SLOT;
 /// What an instruction miss adds to its line's fetch, for about 45 clocks in all (PIton).
 pub const INSTRUCTION_REFILL: Clock = 32;
 
-/// The DRAM's time for one line: 2.3 GB/s (PIton).
+/// The memory's time for one line, even from the system's cache: 2.3 GB/s (PIton).
 pub const DRAM_LINE: Clock = 7;
 /// Its extra time for opening another row (fitted).
 pub const DRAM_ROW_MISS: Clock = 8;

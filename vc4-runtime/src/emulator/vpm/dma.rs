@@ -16,6 +16,10 @@ use crate::emulator::timing::Clock;
 use crate::emulator::timing::parameters::{DMA_LOAD, DMA_STORE};
 use crate::emulator::{Level, QPUS};
 
+/// The guide gives both strides 13 bits. But py-videocore's `sgemm.py` loads with a pitch of
+/// 0x3000, and GPU_FFT stores with a gap of 0xffc0. Sources disagree on BLOCKMODE, the next bit.
+const PROVEN_STRIDE_BITS: [u32; 2] = [14, 16];
+
 /// Loads are controlled through space A, and stores through space B.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::emulator) enum Direction {
@@ -110,18 +114,20 @@ impl DmaPort {
     pub fn set_up(&mut self, word: u32, shared: &mut Shared, qpu: usize) -> Fallible {
         self.check_idle(shared.level)?;
         let stride = match self.direction {
-            Direction::Load if word >> 28 == 9 => bits(word, 0, 13) as u32,
+            Direction::Load if word >> 28 == 9 => bits(word, 0, 16) as u32,
             Direction::Store if word >> 30 == 3 => bits(word, 0, 16) as u32,
             _ => {
                 self.setup = Some(word);
                 return Ok(());
             }
         };
-        if self.direction == Direction::Store
-            && bits(word, 16, 1) != 0
-            && shared.level == Level::All
-        {
-            return Err(Fault::new(Hazard::Unsupported, "sources disagree on what BLOCKMODE does"));
+        let known_bits = PROVEN_STRIDE_BITS[self.direction as usize];
+        if bits(word, 0, 28) >> known_bits != 0 && shared.level == Level::All {
+            let message = format!(
+                "only {known_bits} bits of a {}'s stride word are known to work",
+                self.name()
+            );
+            return Err(Fault::new(Hazard::Unsupported, message));
         }
         let engine = &shared.engines[self.direction as usize];
         self.check_stride(stride, &engine.used, shared, qpu)?;
