@@ -19,6 +19,7 @@ pub fn write(path: &Path, stats: &Stats) -> Outcome {
         for (name, count) in [
             ("instructions", modelled.instructions),
             ("cycles", modelled.cycles),
+            ("launch_cycles", modelled.launch_cycles),
             ("dma_stores", modelled.dma_stores),
             ("dma_loads", modelled.dma_loads),
             ("delay_slots", modelled.delay_slots),
@@ -28,6 +29,8 @@ pub fn write(path: &Path, stats: &Stats) -> Outcome {
         }
         let stalls = modelled.stalls.fields().map(|(cause, cycles)| (cause.into(), cycles.into()));
         report["stalls"] = Map::from_iter(stalls).into();
+        let busy = modelled.busy.fields().map(|(unit, cycles)| (unit.into(), cycles.into()));
+        report["busy"] = Map::from_iter(busy).into();
     }
     files::write(path, format!("{report:#}\n").as_bytes())
 }
