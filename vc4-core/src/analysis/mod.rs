@@ -1,3 +1,8 @@
-//! Facts about a function, which passes ask for and none changes.
+//! Facts about functions. An analysis changes no code.
 
 pub mod uniformity;
+pub mod affine;
+pub mod loops;
+pub mod polynomial;
+mod range;
+pub mod ranges;

@@ -43,6 +43,10 @@ pub enum Input {
         kind: u16,
         index: u16,
     },
+    /// How many bytes past a word boundary a buffer parameter starts: 0 to 3.
+    Misalignment {
+        param: u16,
+    },
 }
 
 /// A node of [`Expressions`].
@@ -271,6 +275,7 @@ wire_enum!(Input {
     4 => GlobalOffset(axis),
     5 => Dimensions,
     6 => Target { kind, index },
+    7 => Misalignment { param },
 });
 wire_enum!(ExprNode {
     0 => Constant { ty, bits },

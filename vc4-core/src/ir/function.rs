@@ -33,6 +33,8 @@ pub struct Function {
     pub span: Span,
     /// Whether the author traded accuracy, infinities and NaN for speed.
     pub relaxed_math: bool,
+    /// Whether a barrier under a condition that may differ within a group is an error, as in Rust.
+    pub strict_barriers: bool,
     pub regions: PrimaryMap<Region, RegionData>,
     pub variables: PrimaryMap<Variable, Type>,
     /// What each [`Op::Fail`] reports.
@@ -115,6 +117,17 @@ impl Terminator {
         .into_iter()
         .flatten()
     }
+
+    /// Replaces each successor.
+    pub fn retarget(&mut self, mut replace: impl FnMut(Block) -> Block) {
+        match self {
+            Self::Return => {}
+            Self::Jump(target) => *target = replace(*target),
+            Self::Branch { then, otherwise, .. } => {
+                (*then, *otherwise) = (replace(*then), replace(*otherwise));
+            }
+        }
+    }
 }
 
 impl Function {
@@ -124,6 +137,7 @@ impl Function {
             signature,
             span,
             relaxed_math: false,
+            strict_barriers: false,
             regions: PrimaryMap::new(),
             variables: PrimaryMap::new(),
             checks: Vec::new(),
@@ -140,6 +154,7 @@ impl Function {
     pub fn without_code(&self) -> Self {
         Self {
             relaxed_math: self.relaxed_math,
+            strict_barriers: self.strict_barriers,
             regions: self.regions.clone(),
             checks: self.checks.clone(),
             expressions: self.expressions.clone(),
@@ -211,6 +226,12 @@ impl Function {
                 self.expressions.int(bytes as i32)
             }
         }
+    }
+
+    /// Whether nothing may store to a region.
+    pub fn is_read_only(&self, region: Region) -> bool {
+        matches!(self.regions[region].kind, RegionKind::Constant(_))
+            || self.param_kind(region) == Some(ParamKind::Read)
     }
 
     /// The kind of the parameter that gives this region, if one does.

@@ -1,0 +1,204 @@
+//! An `i32` of a structured function as `constant + sum(coefficient * atom)`, modulo 2^32.
+//!
+//! The constant and the coefficients are launch expressions. Those that are needed are added to
+//! the `Expressions` that each call is given, which must be the function's own or a longer copy,
+//! and the same one each time.
+
+use cranelift_entity::SecondaryMap;
+
+use super::loops::{Counter, LoopId, counters};
+use super::polynomial;
+use crate::binary::{Expressions, Sweep};
+use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, ScalarOp, Type, Value, for_each_node};
+
+/// A value with more terms than this is an atom itself.
+const MAX_TERMS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Atom {
+    Id(Id, Axis),
+    /// How many times a loop has run its body before: 0, 1, 2...
+    Iteration(LoopId),
+    /// A value that is not affine in anything else.
+    Opaque(Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Affine {
+    pub constant: Expr,
+    /// Sorted by atom. No coefficient is the constant zero.
+    pub terms: Vec<(Atom, Expr)>,
+}
+
+/// The affine forms of one function's values, worked out on demand.
+pub struct Affines<'a> {
+    pub function: &'a Function,
+    counters: SecondaryMap<Value, Option<(LoopId, Counter)>>,
+    known: SecondaryMap<Value, Option<Affine>>,
+}
+
+impl<'a> Affines<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        let mut all = SecondaryMap::new();
+        for_each_node(function.nodes(), &mut |node| {
+            if let Node::Loop(repeat) = node {
+                for counter in counters(function, repeat) {
+                    all[counter.param] = Some((LoopId::of(repeat), counter));
+                }
+            }
+        });
+        Self { function, counters: all, known: SecondaryMap::new() }
+    }
+
+    pub fn of(&mut self, value: Value, expressions: &mut Expressions) -> Affine {
+        let mut pending = vec![value];
+        while let Some(&next) = pending.last() {
+            if self.known[next].is_some() {
+                pending.pop();
+                continue;
+            }
+            let operands = self.operands(next);
+            let waiting = pending.len();
+            pending.extend(operands.iter().flatten().filter(|&&arg| self.known[arg].is_none()));
+            if pending.len() == waiting {
+                let form = self.derive(next, operands, expressions);
+                let form = form.filter(|form| form.terms.len() <= MAX_TERMS);
+                self.known[next] =
+                    Some(form.unwrap_or_else(|| Affine::atom(Atom::Opaque(next), expressions)));
+            }
+        }
+        self.known[value].clone().expect("the loop above ends once it is known")
+    }
+
+    fn operands(&self, value: Value) -> Option<[Value; 2]> {
+        use ScalarOp::*;
+        let data = &self.function[value];
+        match data.op {
+            _ if data.ty != Type::I32 => None,
+            Op::Scalar(Add | Sub | Mul | Shl) => Some([data.args[0], data.args[1]]),
+            Op::Scalar(Not) => Some([data.args[0]; 2]),
+            _ => self.counters[value].map(|(_, counter)| [counter.init, counter.step]),
+        }
+    }
+
+    fn derive(
+        &self,
+        value: Value,
+        operands: Option<[Value; 2]>,
+        expressions: &mut Expressions,
+    ) -> Option<Affine> {
+        let data = &self.function[value];
+        let Some([a, b]) = operands else {
+            return match data.op {
+                _ if data.ty != Type::I32 => None,
+                Op::Constant(bits) => Some(Affine::launch(expressions.int(bits as i32))),
+                Op::Launch(expr) => Some(Affine::launch(polynomial::normal(expressions, expr))),
+                Op::Id(id, axis) => Some(Affine::atom(Atom::Id(id, axis), expressions)),
+                _ => None,
+            };
+        };
+        let (a, b) = (self.known[a].as_ref()?, self.known[b].as_ref()?);
+        Some(match data.op {
+            Op::Scalar(ScalarOp::Add) => a.plus(b, expressions),
+            Op::Scalar(ScalarOp::Sub) => a.minus(b, expressions),
+            Op::Scalar(ScalarOp::Not) => Affine::launch(expressions.int(-1)).minus(a, expressions),
+            Op::Scalar(ScalarOp::Mul) => match a.as_launch() {
+                Some(factor) => b.times(factor, expressions),
+                None => a.times(b.as_launch()?, expressions),
+            },
+            Op::Scalar(ScalarOp::Shl) => {
+                let one = expressions.int(1);
+                let factor = expressions.binary(ScalarOp::Shl, one, b.as_launch()?);
+                a.times(factor, expressions)
+            }
+            _ => {
+                let iteration = Affine::atom(Atom::Iteration(self.counters[value]?.0), expressions);
+                a.plus(&iteration.times(b.as_launch()?, expressions), expressions)
+            }
+        })
+    }
+}
+
+impl Affine {
+    pub fn launch(constant: Expr) -> Self {
+        Self { constant, terms: Vec::new() }
+    }
+
+    pub fn atom(atom: Atom, expressions: &mut Expressions) -> Self {
+        Self { constant: expressions.int(0), terms: vec![(atom, expressions.int(1))] }
+    }
+
+    /// Its value, if that is the same throughout a launch.
+    pub fn as_launch(&self) -> Option<Expr> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    pub fn coefficient(&self, atom: Atom) -> Option<Expr> {
+        self.terms.iter().find(|term| term.0 == atom).map(|term| term.1)
+    }
+
+    /// Its value where an atom is zero.
+    #[must_use]
+    pub fn without(&self, atom: Atom) -> Self {
+        let terms = self.terms.iter().copied().filter(|term| term.0 != atom).collect();
+        Self { constant: self.constant, terms }
+    }
+
+    #[must_use]
+    pub fn plus(&self, other: &Self, expressions: &mut Expressions) -> Self {
+        let mut terms = self.terms.clone();
+        for &(atom, coefficient) in &other.terms {
+            match terms.binary_search_by_key(&atom, |term| term.0) {
+                Ok(at) => terms[at].1 = polynomial::add(expressions, terms[at].1, coefficient),
+                Err(at) => terms.insert(at, (atom, coefficient)),
+            }
+        }
+        terms.retain(|term| expressions.constant(term.1) != Some(0));
+        Self { constant: polynomial::add(expressions, self.constant, other.constant), terms }
+    }
+
+    #[must_use]
+    pub fn minus(&self, other: &Self, expressions: &mut Expressions) -> Self {
+        let negated = other.times(expressions.int(-1), expressions);
+        self.plus(&negated, expressions)
+    }
+
+    #[must_use]
+    pub fn times(&self, factor: Expr, expressions: &mut Expressions) -> Self {
+        let mut terms = self.terms.clone();
+        terms.iter_mut().for_each(|term| term.1 = polynomial::mul(expressions, term.1, factor));
+        terms.retain(|term| expressions.constant(term.1) != Some(0));
+        Self { constant: polynomial::mul(expressions, self.constant, factor), terms }
+    }
+
+    /// Every value that it takes, if it has only ids and loops for which `trips` has a count.
+    pub fn sweep(
+        &self,
+        expressions: &mut Expressions,
+        trips: impl Fn(LoopId) -> Option<Expr>,
+    ) -> Option<Sweep> {
+        let mut terms = Vec::with_capacity(self.terms.len());
+        for &(atom, coefficient) in &self.terms {
+            let count = match atom {
+                Atom::Id(id, axis) => id_count(id, axis, expressions),
+                Atom::Iteration(repeat) => trips(repeat)?,
+                Atom::Opaque(_) => return None,
+            };
+            terms.push((coefficient, count));
+        }
+        Some(Sweep { constant: self.constant, terms })
+    }
+}
+
+/// How many values an id takes.
+pub fn id_count(id: Id, axis: Axis, expressions: &mut Expressions) -> Expr {
+    let mut size = |input: fn(Axis) -> Input| expressions.input(input(axis));
+    match id {
+        Id::Global => size(Input::GlobalSize),
+        Id::Local => size(Input::GroupSize),
+        Id::Group => {
+            let (items, each) = (size(Input::GlobalSize), size(Input::GroupSize));
+            expressions.binary(ScalarOp::UDiv, items, each)
+        }
+    }
+}

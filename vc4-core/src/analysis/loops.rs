@@ -1,0 +1,190 @@
+//! A structured loop's counters, and how often it runs.
+//!
+//! Counters are found in the forms that `simplify` leaves: one `add` from each value to the next.
+
+use super::affine::{Affine, Affines, Atom};
+use super::polynomial;
+use crate::binary::{ExprNode, Expressions};
+use crate::ir::{Expr, Function, Loop, Op, Scalar, ScalarOp, Type, Value};
+
+/// How many conditions of an `and` are looked at.
+const MAX_TESTS: usize = 8;
+
+/// Names a loop within its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(Value);
+
+impl LoopId {
+    /// A loop without parameters has no counter, so its id is in no affine form.
+    pub fn of(repeat: &Loop) -> Self {
+        Self(repeat.params.first().copied().unwrap_or(repeat.again))
+    }
+}
+
+/// An `i32` parameter to which each iteration adds the same amount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    /// Its place among the parameters.
+    pub index: usize,
+    pub param: Value,
+    pub init: Value,
+    /// A constant or launch value.
+    pub step: Value,
+}
+
+/// A comparison of `counter + lead` with `bound` that must hold for a loop to go on.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub condition: Value,
+    /// An index into the counters that [`tests`] was given.
+    pub counter: usize,
+    /// A constant or launch value.
+    pub lead: Option<Value>,
+    /// `ne`, `slt`, `sle`, `ult` or `ule`.
+    pub op: ScalarOp,
+    /// Whether the counter is the left operand.
+    pub rising: bool,
+    /// It need not be invariant.
+    pub bound: Value,
+}
+
+/// How many times a loop runs its body, once it is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trips {
+    /// At least 1, unsigned.
+    pub count: Expr,
+    /// Whether every item makes just that many. If not, none makes more.
+    pub exact: bool,
+    /// A `bool`, often the constant true. In a launch where it is false, a counter may wrap or
+    /// run the wrong way, and `count` means nothing.
+    pub valid: Expr,
+}
+
+pub fn counters(function: &Function, repeat: &Loop) -> Vec<Counter> {
+    let counter = |(index, &param): (usize, &Value)| {
+        let (base, step) = addends(function, repeat.body.yields[index]);
+        let step = step.filter(|_| base == param)?;
+        Some(Counter { index, param, init: repeat.inits[index], step })
+    };
+    repeat.params.iter().enumerate().filter_map(counter).collect()
+}
+
+/// The comparisons of counters that the loop's condition is, or is an `and` of.
+pub fn tests(function: &Function, repeat: &Loop, counters: &[Counter]) -> Vec<Test> {
+    use ScalarOp::*;
+    let (mut tests, mut conditions) = (Vec::new(), vec![repeat.again]);
+    for next in 0..MAX_TESTS {
+        let Some(&condition) = conditions.get(next) else { break };
+        let args = &function[condition].args;
+        match function[condition].op {
+            Op::Scalar(And) => conditions.extend(args),
+            Op::Scalar(op @ (Ne | SLt | SLe | ULt | ULe)) => {
+                for (side, bound, rising) in [(args[0], args[1], true), (args[1], args[0], false)] {
+                    let (base, lead) = addends(function, side);
+                    if let Some(counter) = counters.iter().position(|each| each.param == base) {
+                        tests.push(Test { condition, counter, lead, op, rising, bound });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    tests
+}
+
+/// The trip count, or a bound on it, where the start and the end are affine in the ids.
+pub fn trips(repeat: &Loop, affines: &mut Affines, expressions: &mut Expressions) -> Option<Trips> {
+    let function = affines.function;
+    let iteration = Atom::Iteration(LoopId::of(repeat));
+    tests(function, repeat, &counters(function, repeat)).iter().find_map(|test| {
+        let counter =
+            affines.of(function[test.condition].args[usize::from(!test.rising)], expressions);
+        let (first, step) = (counter.without(iteration), counter.coefficient(iteration)?);
+        let bound = affines.of(test.bound, expressions);
+        let trips = match test.op {
+            ScalarOp::Ne => until_equal(&first, step, &bound, expressions),
+            _ => while_ordered(test, &first, step, &bound, expressions),
+        }?;
+        Some(Trips { exact: trips.exact && test.condition == repeat.again, ..trips })
+    })
+}
+
+/// Parts an `i32` into a value and the constant or launch value that is added to it.
+fn addends(function: &Function, value: Value) -> (Value, Option<Value>) {
+    let data = &function[value];
+    let is_launch = |arg: Value| matches!(function[arg].op, Op::Constant(_) | Op::Launch(_));
+    match data.args[..] {
+        _ if data.op != Op::Scalar(ScalarOp::Add) || data.ty != Type::I32 => (value, None),
+        [a, b] if is_launch(b) => (a, Some(b)),
+        [a, b] if is_launch(a) => (b, Some(a)),
+        _ => (value, None),
+    }
+}
+
+fn until_equal(first: &Affine, step: Expr, bound: &Affine, e: &mut Expressions) -> Option<Trips> {
+    let step = e.constant(step)? as i32;
+    let (from, to) = if step > 0 { (first, bound) } else { (bound, first) };
+    let distance = to.minus(from, e).as_launch()?;
+    let [zero, one, stride, most] = [0, 1, step.wrapping_abs(), i32::MAX].map(|value| e.int(value));
+    let steps = e.binary(ScalarOp::UDiv, distance, stride);
+    let missed = if stride == one { zero } else { e.binary(ScalarOp::URem, distance, stride) };
+    let (meets, soon) =
+        (e.binary(ScalarOp::Eq, missed, zero), e.binary(ScalarOp::ULt, steps, most));
+    let valid = e.binary(ScalarOp::And, meets, soon);
+    Some(Trips { count: polynomial::add(e, steps, one), exact: true, valid })
+}
+
+fn while_ordered(
+    test: &Test,
+    first: &Affine,
+    step: Expr,
+    bound: &Affine,
+    e: &mut Expressions,
+) -> Option<Trips> {
+    use ScalarOp::*;
+    let [zero, one, most] = [0, 1, i32::MAX].map(|value| e.int(value));
+    let stride = if test.rising { step } else { polynomial::sub(e, zero, step) };
+    // Values that small compare alike as signed and unsigned, and neither a step nor a difference wraps.
+    let highest = e.int((1 << 30) - 1);
+    let lowest = match (test.op, test.rising) {
+        (SLt | SLe, _) => e.int(1 - (1 << 30)),
+        _ => zero,
+    };
+    let strict = e.int(matches!(test.op, SLt | ULt).into());
+    let forward = polynomial::sub(e, stride, one);
+    let mut valid = e.binary(ULt, forward, highest);
+    let bound_lowest = match (test.op, test.rising) {
+        (ULt | ULe, false) => polynomial::sub(e, stride, strict),
+        _ => lowest,
+    };
+    for (form, low) in [(first, lowest), (bound, bound_lowest)] {
+        let fits = within(form, low, highest, e)?;
+        valid = e.binary(And, valid, fits);
+    }
+    let distance = if test.rising { bound.minus(first, e) } else { first.minus(bound, e) };
+    let sweep = distance.sweep(e, |_| None)?;
+    let mut longest = sweep.constant;
+    for &(coefficient, count) in &sweep.terms {
+        let (rise, last) = (e.binary(SMax, coefficient, zero), polynomial::sub(e, count, one));
+        let reach = polynomial::mul(e, rise, last);
+        longest = polynomial::add(e, longest, reach);
+    }
+    // The test passes for each of this many values, and the body runs once more than it passes.
+    let passing = polynomial::add(e, longest, one);
+    let passing = polynomial::sub(e, passing, strict);
+    let passing = e.binary(SMax, passing, zero);
+    let rounded = polynomial::add(e, passing, forward);
+    let passes = e.binary(UDiv, rounded, stride);
+    let countable = e.binary(ULt, passes, most);
+    let valid = e.binary(And, valid, countable);
+    Some(Trips { count: polynomial::add(e, passes, one), exact: sweep.terms.is_empty(), valid })
+}
+
+fn within(form: &Affine, low: Expr, high: Expr, e: &mut Expressions) -> Option<Expr> {
+    let Some(value) = form.as_launch() else {
+        let sweep = form.sweep(e, |_| None)?;
+        return Some(e.intern(ExprNode::Within { sweep, low, high }));
+    };
+    let ends = [e.binary(ScalarOp::SLe, low, value), e.binary(ScalarOp::SLe, value, high)];
+    Some(e.op(ScalarOp::And, Scalar::Bool, &ends))
+}
