@@ -121,6 +121,7 @@ pub fn input_word(input: Input) -> String {
         Input::GroupSize(axis) => format!("$group_size.{}", axis.name()),
         Input::GlobalOffset(axis) => format!("$global_offset.{}", axis.name()),
         Input::Dimensions => "$dimensions".into(),
+        Input::Misalignment { param } => format!("$misalignment.{param}"),
         Input::Target { kind, index } => format!("$target.{kind}.{index}"),
     }
 }
@@ -135,6 +136,7 @@ pub fn input(word: &str) -> Option<Input> {
         ["$group_size", axis] => Input::GroupSize(Axis::from_name(axis)?),
         ["$global_offset", axis] => Input::GlobalOffset(Axis::from_name(axis)?),
         ["$dimensions"] => Input::Dimensions,
+        ["$misalignment", param] => Input::Misalignment { param: number(param)? },
         ["$target", kind, index] => Input::Target { kind: number(kind)?, index: number(index)? },
         _ => return None,
     })
