@@ -31,6 +31,8 @@ pub mod ir;
 pub mod opt;
 #[cfg(feature = "compiler")]
 mod options;
+#[cfg(feature = "compiler")]
+mod lower;
 #[cfg(feature = "opencl")]
 #[doc(hidden)]
 pub mod opencl;

@@ -42,6 +42,15 @@ macro_rules! passes {
 
 passes! {
     MergeBlocks = "merge-blocks" from O1: "joins blocks that always follow one another",
+    ShortCircuits = "short-circuits" from O1: "makes one condition of a cheap `&&` or `||`",
+    RotateLoops = "rotate-loops" from O1: "moves a loop's test to its end, behind a guard",
+    DeadComponents = "dead-components" from O1: "drops the components of vectors that are unused or undefined",
+    Simplify = "simplify" from O1: "applies algebra, with what is known of each value's range",
+    Cse = "cse" from O1: "shares equal operations and loads, forwards stores and drops overwritten ones",
+    Promote = "promote" from O1: "keeps private memory in registers",
+    IfConvert = "if-convert" from O1: "turns small branches into selects, and merges a store made in both arms",
+    Hoist = "hoist" from O1: "moves what a loop does not change out of it",
+    Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 
     PrefetchLoads = "prefetch-loads" from O2: "issues a loop's loads an iteration before their use",
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",

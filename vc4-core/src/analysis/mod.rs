@@ -6,3 +6,7 @@ pub mod loops;
 pub mod polynomial;
 mod range;
 pub mod ranges;
+pub mod components;
+pub mod graph;
+pub mod slots;
+pub mod uses;

@@ -1,16 +1,141 @@
 //! The passes that both targets share, and the order in which they run.
 
+mod blocks;
+mod conditions;
+mod dead_code;
+mod promote;
+mod rotate;
+mod runner;
+mod simplify;
+
+use crate::analysis::uses::contains;
+use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::Function;
-use crate::options::Options;
+use crate::ir::{Function, Op, Region, Scalar, Type};
+use crate::lower::barriers::{check_barriers, without_failures};
+use crate::lower::checks::lower_checks;
+use crate::lower::pointers::{check_stores, lower_pointers};
+use crate::lower::reducible::lower_irreducible;
+use crate::lower::requirements::add_requirements;
+use crate::lower::structure::lower_structure;
+use crate::lower::vectors::{lower_vectors, opt_dead_components};
+use crate::options::{Options, Pass};
+pub use promote::MAX_INDEXED_WORDS;
+use runner::Runner;
+use simplify::Goals;
+
+/// How often the simplifier may run in a row. Each round unrolls one more level of a nest.
+const MAX_ROUNDS: u32 = 8;
 
 /// Takes a front end's graph to what the targets start from: structured and optimised, with only
 /// scalar `bool`, `i32` and `f32` values, a region on every access, and no `Math` or `Fail`.
 pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagnostic> {
-    Ok(optimise(function, options))
+    let has_barrier = |function: &Function| {
+        function.blocks.values().any(|block| contains(function, &block.nodes, |op| op == Op::Barrier))
+    };
+    if function.strict_barriers && has_barrier(&function) {
+        // Whether a kernel compiles does not depend on the options.
+        check_barriers(&lower(without_failures(&function), &Options::default())?)?;
+    }
+    let mut run = Runner::new(lower(function, options)?, options);
+    run.edit("requirements", add_requirements);
+    let (function, status) = lower_checks(run.finish());
+    let mut run = Runner::new(function, options);
+    run.try_step("checks", |f| promote::promote(f, false, |region| Some(region) == status));
+    settle(&mut run, goals(options));
+    Ok(run.finish())
 }
 
 /// Cleans up a structured or lanes function: the passes that are worth running after any lowering.
-pub fn optimise(function: Function, _options: &Options) -> Function {
-    function
+///
+/// It reasons about one item's accesses, so barriers must stay for as long as those do.
+pub fn optimise(function: Function, options: &Options) -> Function {
+    let mut run = Runner::new(function, options);
+    let goals = goals(options);
+    for _ in 0..MAX_ROUNDS {
+        if !run.simplify(goals) {
+            break;
+        }
+    }
+    run.finish()
+}
+
+/// Keeps private arrays in registers even where they are indexed at run time, for a target with
+/// nowhere else to put them. Those of more than [`MAX_INDEXED_WORDS`] words that are indexed stay.
+pub fn promote_all_private(function: Function, options: &Options) -> Function {
+    let mut run = Runner::new(function, options);
+    let promoted = run.try_step("promote-all", |f| promote::promote(f, true, |_| true));
+    if promoted { optimise(run.finish(), options) } else { run.finish() }
+}
+
+/// The regions that some instruction accesses, in order. The rest can be ignored.
+pub fn used_regions(function: &Function) -> Vec<Region> {
+    let mut regions: Vec<Region> =
+        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect();
+    regions.sort_unstable();
+    regions.dedup();
+    regions
+}
+
+/// From a graph to scalar structured code that makes just the accesses that the source does.
+fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> {
+    let mut run = Runner::new(structure(function, options)?, options);
+    let has = |function: &Function, test: fn(Op, Type) -> bool| {
+        function.values.values().any(|data| test(data.op, data.ty))
+    };
+    if options.runs(Pass::DeadComponents) && has(run.function(), |_, ty| ty.is_vector()) {
+        run.step(Pass::DeadComponents.name(), opt_dead_components);
+    }
+    if has(run.function(), |op, ty| matches!(op, Op::Math(_)) || ty.scalar == Scalar::I64) {
+        run.step("expand", builtins::expand);
+    }
+    if has(run.function(), |_, ty| ty.is_vector()) {
+        run.step("vectors", lower_vectors);
+    }
+    let exact = Goals { flatten: false, hoist: false, ..goals(options) };
+    // Pointers that leave private memory now need not be packed.
+    if has(run.function(), |op, ty| matches!(op, Op::Load(_) | Op::IntToPointer) && ty == Type::PTR) {
+        settle(&mut run, exact);
+    }
+    check_stores(run.function())?;
+    run.step("pointers", lower_pointers);
+    settle(&mut run, exact);
+    Ok(run.finish())
+}
+
+fn structure(function: Function, options: &Options) -> Result<Function, Diagnostic> {
+    let mut run = Runner::of_graph(function, options)?;
+    run.optional(Pass::MergeBlocks, blocks::opt_merge_blocks);
+    run.optional(Pass::ShortCircuits, conditions::opt_short_circuits);
+    let (mut function, mut graph, mut nest) = lower_irreducible(run.finish())?;
+    if options.runs(Pass::RotateLoops) && rotate::opt_rotate_loops(&mut function, &graph, &nest) {
+        (function, graph, nest) = lower_irreducible(function)?;
+    }
+    let mut run = Runner::new(function, options);
+    run.step("structure", |function| lower_structure(function, &graph, &nest));
+    run.edit("dead-code", |function| dead_code::remove_dead_code(function, &[]));
+    Ok(run.finish())
+}
+
+/// Simplifies and promotes in turn, since each makes work for the other.
+fn settle(run: &mut Runner, goals: Goals) {
+    for _ in 0..MAX_ROUNDS {
+        let reshaped = run.simplify(goals);
+        let promoted = run.options.runs(Pass::Promote)
+            && run.try_step(Pass::Promote.name(), |f| promote::promote(f, false, |_| true));
+        if !reshaped && !promoted {
+            return;
+        }
+    }
+    run.simplify(goals);
+}
+
+fn goals(options: &Options) -> Goals {
+    Goals {
+        algebra: options.runs(Pass::Simplify),
+        share: options.runs(Pass::Cse),
+        flatten: options.runs(Pass::IfConvert),
+        hoist: options.runs(Pass::Hoist),
+        unroll: options.runs(Pass::Unroll),
+    }
 }

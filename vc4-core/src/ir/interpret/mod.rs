@@ -136,6 +136,7 @@ impl Launch {
     fn input(&self, input: Input, arguments: &[Vec<u8>]) -> u32 {
         let along = |sizes: [u32; 3], axis: Axis| sizes[axis as usize];
         match input {
+            Input::Misalignment { .. } => 0,
             Input::Argument { param, word } => {
                 let bytes = arguments[usize::from(param)].chunks(4).nth(word.into());
                 memory::little_endian(bytes.unwrap_or_default()) as u32

@@ -1,0 +1,83 @@
+//! Who uses the values of a structured function, and what its nodes cost.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::ir::{Function, Node, Op, ScalarOp, Value, for_each_node};
+
+/// Visits what a node itself uses, its bodies' yields included, but not their nodes.
+pub fn for_each_operand(function: &Function, node: &Node, mut visit: impl FnMut(Value)) {
+    let lists: [&[Value]; 3] = match node {
+        Node::Inst(value) => [&function[*value].args, &[], &[]],
+        Node::If(branch) => {
+            [std::slice::from_ref(&branch.condition), &branch.then.yields, &branch.otherwise.yields]
+        }
+        Node::Loop(repeat) => {
+            [&repeat.inits, &repeat.body.yields, std::slice::from_ref(&repeat.again)]
+        }
+    };
+    for list in lists {
+        for &value in list {
+            visit(value);
+        }
+    }
+}
+
+/// Visits each instruction of some nodes, nested ones included, in program order.
+pub fn for_each_inst(nodes: &[Node], mut visit: impl FnMut(Value)) {
+    for_each_node(nodes, &mut |node| {
+        if let Node::Inst(value) = node {
+            visit(*value);
+        }
+    });
+}
+
+/// Whether some instruction of these nodes has an operation that passes a test.
+pub fn contains(function: &Function, nodes: &[Node], test: impl Fn(Op) -> bool) -> bool {
+    let mut found = false;
+    for_each_inst(nodes, |value| found = found || test(function[value].op));
+    found
+}
+
+pub fn contains_loop(nodes: &[Node]) -> bool {
+    let mut found = false;
+    for_each_node(nodes, &mut |node| found |= matches!(node, Node::Loop(_)));
+    found
+}
+
+/// How often each value is used.
+pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
+    let mut counts = SecondaryMap::new();
+    counts.resize(function.values.len());
+    for_each_node(function.nodes(), &mut |node| {
+        for_each_operand(function, node, |value| counts[value] += 1);
+    });
+    counts
+}
+
+/// About how many QPU operations some nodes take, each body counted once.
+pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
+    const BRANCH: u32 = 4;
+    let mut total = 0;
+    for_each_node(nodes, &mut |node| {
+        total += match node {
+            Node::Inst(value) => {
+                op_cost(function[*value].op) * u32::from(function.ty(*value).components)
+            }
+            _ => BRANCH,
+        };
+    });
+    total
+}
+
+pub fn op_cost(op: Op) -> u32 {
+    use ScalarOp::*;
+    match op {
+        Op::Scalar(UDiv | SDiv | URem | SRem | FDiv | FSqrt) => 20,
+        Op::Scalar(UMulHigh | SMulHigh | CountOnes) | Op::Atomic(..) | Op::Barrier => 12,
+        Op::Scalar(Mul | SfuRecip | SfuRsqrt | SfuExp2 | SfuLog2) => 2,
+        Op::Scalar(Bitcast) | Op::Get(_) | Op::Set(_) | Op::Address(_) | Op::Id(..) => 0,
+        Op::Math(_) => 30,
+        Op::Load(_) | Op::Store(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => 3,
+        _ => 1,
+    }
+}

@@ -1,0 +1,50 @@
+//! Turns `Fail` into a store to the extra argument that [`Kernel::checks`] describes.
+//!
+//! An item notes its failure in a private word and reports it at its end, so that a kernel has one
+//! such store however many checks it makes.
+//!
+//! Needs: the structured form, with pointers resolved. Leaves: no `Fail`, and no checks in a
+//! function that cannot fail.
+//!
+//! [`Kernel::checks`]: crate::binary::Kernel::checks
+
+use crate::analysis::uses::contains;
+use crate::binary::{Param, ParamKind};
+use crate::ir::{Access, Builder, Function, Memory, Op, Region, RegionKind, ScalarOp, Type};
+
+/// Also returns the private word, for the caller to promote.
+pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
+    if !contains(&function, function.nodes(), |op| matches!(op, Op::Fail(_))) {
+        function.checks.clear();
+        return (function, None);
+    }
+    let (insts, code) = (function.insts(), std::mem::take(function.nodes_mut()));
+    let params = &mut function.signature.params;
+    let argument = RegionKind::Param(params.len() as u16);
+    let name = "failed_checks";
+    params.push(Param { name: name.into(), type_name: "u32".into(), size: 4, kind: ParamKind::Write });
+
+    let mut b = Builder::new(function);
+    let (report, status) = (b.region(name, argument), b.region("status", RegionKind::Private { bytes: 4 }));
+    let word = |region| Memory { region: Some(region), access: Access::Full };
+    let zero = b.int(0);
+    b.effect(Op::Store(word(status)), &[zero, zero]);
+    code.into_iter().for_each(|node| b.push(node));
+    for value in insts {
+        if let Op::Fail(index) = b.function[value].op {
+            let args = vec![zero, b.int(index as i32 + 1)];
+            let data = &mut b.function.values[value];
+            (data.op, data.args) = (Op::Store(word(status)), args);
+        }
+    }
+    let noted = b.inst(Op::Load(word(status)), Type::I32, &[zero]);
+    let has_failed = b.op(ScalarOp::Ne, &[noted, zero]);
+    let then = b.body(|b| {
+        let index = b.item_index();
+        let offset = b.op_with(ScalarOp::Shl, index, 2);
+        b.effect(Op::Store(word(report)), &[offset, noted]);
+        Vec::new()
+    });
+    b.push_if(has_failed, then, Default::default(), Some(false));
+    (b.finish(), Some(status))
+}

@@ -1,0 +1,9 @@
+//! The steps that every kernel needs, at any level, on its way from a front end to the targets.
+
+pub mod barriers;
+pub mod checks;
+pub mod pointers;
+pub mod reducible;
+pub mod requirements;
+pub mod structure;
+pub mod vectors;

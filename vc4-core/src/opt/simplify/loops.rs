@@ -1,0 +1,137 @@
+//! Loops: drops parameters that never change or that repeat others, and frees counters of `break`s.
+
+use std::collections::BTreeMap;
+
+use super::Simplifier;
+use super::branches::MAX_LIFTED;
+use super::emit::Kind;
+use super::usage::Writes;
+use crate::analysis::loops::counters;
+use crate::analysis::ranges::Range;
+use crate::analysis::uses::{for_each_inst, for_each_operand};
+use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, for_each_node};
+
+/// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
+const MAX_LIVE_THROUGH: usize = 24;
+
+/// What an old parameter becomes.
+#[derive(Clone, Copy)]
+enum Role {
+    Invariant,
+    /// The new parameter with this index.
+    Carried(usize),
+}
+
+impl Simplifier<'_> {
+    pub(super) fn repeat(&mut self, old: &Loop) -> Vec<Value> {
+        let inits = self.values(&old.inits);
+        match self.trips_to_unroll(old, &inits) {
+            Some(trips) => self.unroll(old, inits, trips),
+            None => self.rolled(old, &inits),
+        }
+    }
+
+    pub(super) fn writes_of(&self, old: &Loop) -> Writes {
+        let mut writes = Writes::default();
+        for_each_inst(&old.body.nodes, |value| writes.add(self.old[value].op));
+        writes
+    }
+
+    pub(super) fn rolled(&mut self, old: &Loop, old_inits: &[Value]) -> Vec<Value> {
+        let writes = self.writes_of(old);
+        self.forget_all(&writes);
+        let before = self.contents.clone();
+        let room = if self.goals.hoist { self.room_in(old) } else { 0 };
+        self.open(Kind::Loop { writes, room });
+        self.span = old.span;
+
+        let (mut roles, carried) = self.roles(old, old_inits);
+        let mut inits: Vec<Value> = carried.iter().map(|&k| old_inits[k]).collect();
+        let mut params: Vec<Value> = (carried.iter().map(|&k| old.params[k]))
+            .map(|param| self.placeholder(Op::Param, self.old.ty(param), self.usage.ranges[param]))
+            .collect();
+        for (k, role) in roles.iter().enumerate() {
+            let new = if let Role::Carried(index) = *role { params[index] } else { old_inits[k] };
+            self.bind(old.params[k], new);
+        }
+        let all_yields = self.inline(&old.body);
+        let again = self.value(old.again);
+        self.span = old.span;
+        self.reshaped |= self.bits(again) == Some(0);
+        let mut yields: Vec<Value> = carried.iter().map(|&k| all_yields[k]).collect();
+
+        // A counter that stops at a `break` goes on instead, and its last value leaves on its own.
+        for index in 0..carried.len() {
+            self.reshaped |= yields[index] == params[index] || yields[index] == inits[index];
+            let Some(next) = self.next_count(params[index], yields[index], again) else { continue };
+            let last = std::mem::replace(&mut yields[index], next);
+            for role in &mut roles {
+                if matches!(*role, Role::Carried(found) if found == index) {
+                    *role = Role::Carried(yields.len());
+                }
+            }
+            yields.push(last);
+            inits.push(self.floating(Op::Undefined, Type::I32));
+            params.push(self.placeholder(Op::Param, Type::I32, Range::FULL));
+            self.reshaped = true;
+        }
+
+        let body = self.close(yields);
+        self.contents = before;
+        let results: Vec<Value> = (body.yields.iter())
+            .map(|&last| self.placeholder(Op::Result, self.new.ty(last), self.ranges[last]))
+            .collect();
+        let values = (0..roles.len()).map(|k| match roles[k] {
+            Role::Carried(index) if !self.is_visible(all_yields[k]) => results[index],
+            _ => all_yields[k],
+        });
+        let values = values.collect();
+        let repeat = Loop { params, inits, body, again, results, unroll: old.unroll, span: old.span };
+        self.push(Node::Loop(Box::new(repeat)));
+        values
+    }
+
+    /// Each old parameter's role, and which of them the new parameters stand for.
+    fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<Role>, Vec<usize>) {
+        // Parameters agree if they start alike and take the same value, or the same step.
+        let mut courses: Vec<(bool, Value)> = old.body.yields.iter().map(|&next| (false, next)).collect();
+        counters(self.old, old).iter().for_each(|counter| courses[counter.index] = (true, counter.step));
+        let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
+        let role = |(k, &next): (usize, &Value)| {
+            if next == old.params[k] || next == old.inits[k] && self.bindings[next] == Some(inits[k]) {
+                return Role::Invariant;
+            }
+            Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
+                carried.push(k);
+                carried.len() - 1
+            }))
+        };
+        (old.body.yields.iter().enumerate().map(role).collect(), carried)
+    }
+
+    /// `param` plus a step, if that is what `yielded` is whenever the loop goes on.
+    fn next_count(&mut self, param: Value, yielded: Value, again: Value) -> Option<Value> {
+        let mut next = yielded;
+        while self.goals.algebra && self.new.ty(param) == Type::I32 {
+            let choice = self.operand_of(next, ScalarOp::Select).map(|_| &self.new[next].args[..]);
+            let Some(&[condition, a, b]) = choice.or(self.merges[next].as_ref().map(|args| &args[..])) else {
+                break;
+            };
+            next = if self.implied(again, true, condition, 3)? { a } else { b };
+        }
+        let (base, _) = self.with_launch(next, ScalarOp::Add)?;
+        (next != yielded && base == param && self.can_lift(next, MAX_LIFTED)).then(|| self.lift(next))
+    }
+
+    fn room_in(&self, old: &Loop) -> u32 {
+        // A value that is already bound and visible is defined outside.
+        let mut outside = Vec::new();
+        for_each_node(&old.body.nodes, &mut |node| {
+            for_each_operand(self.old, node, |value| outside.extend(self.bindings[value]));
+        });
+        outside.retain(|&value| self.is_visible(value) && !self.new[value].op.floats());
+        outside.sort_unstable();
+        outside.dedup();
+        MAX_LIVE_THROUGH.saturating_sub(outside.len() + old.params.len()) as u32
+    }
+}

@@ -1,0 +1,183 @@
+//! `unroll`: replaces a loop by a copy of its body for each iteration.
+//!
+//! The trip count comes from running the loop's test on what is known of its first values, so any
+//! counter will do: `stride /= 2` as well as `i += 1`. A loop is unrolled if the result is small,
+//! if that lets a private array live in registers, or if the author asks.
+
+use std::collections::BTreeMap;
+
+use super::Simplifier;
+use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
+use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
+
+/// A loop this small when unrolled always is.
+const TINY: u32 = 96;
+/// And one this small is while the kernel still fits the 512-instruction cache.
+const SMALL: u32 = 320;
+const CACHED: u32 = 640;
+/// The most that a loop may come to when a pragma or a private array is the reason.
+const LARGE: u32 = 12_000;
+/// No loop is unrolled in a kernel that would then cost more than this.
+const HUGE: u32 = 24_000;
+/// Iterations that may leave early nest; past this depth the rest stay a loop.
+const MAX_DEPTH: usize = 80;
+
+/// What is known of a value in one iteration: `base + constant`, or only the constant.
+#[derive(Clone, Copy, PartialEq)]
+struct Known {
+    base: Option<Value>,
+    constant: u32,
+}
+
+impl Simplifier<'_> {
+    /// The most trips that a loop makes, if it is to be unrolled.
+    pub(super) fn trips_to_unroll(&mut self, old: &Loop, inits: &[Value]) -> Option<u32> {
+        if self.old.constant(old.again) == Some(0) {
+            return Some(1);
+        }
+        if !self.goals.unroll || old.unroll == Unroll::Never {
+            return None;
+        }
+        let nodes = &old.body.nodes;
+        let mut frees_array = false;
+        for_each_inst(nodes, |value| frees_array |= self.usage.awaits_unrolling(self.old, value));
+        let (each, total) = (cost(self.old, nodes).max(1), self.usage.cost + self.growth);
+        let is_wanted = frees_array || old.unroll == Unroll::Full;
+        let room = match old.unroll {
+            _ if is_wanted => LARGE,
+            Unroll::By(times) => times.saturating_mul(each).min(LARGE),
+            // Inner loops go first, so that the size is known. Barriers are loops to the target.
+            _ if contains_loop(nodes) || contains(self.old, nodes, |op| op == Op::Barrier) => 0,
+            _ => (CACHED + each).saturating_sub(total).clamp(TINY, SMALL),
+        };
+        let most = (room.min(HUGE.saturating_sub(total)) / each).max(1);
+        let (trips, _) =
+            self.count_trips(old, inits, most).filter(|&(_, is_exact)| is_exact || is_wanted)?;
+        self.growth += (trips - 1) * each;
+        Some(trips)
+    }
+
+    /// Appends the iterations of a loop that is sure to end within `trips` of them.
+    pub(super) fn unroll(&mut self, old: &Loop, mut values: Vec<Value>, trips: u32) -> Vec<Value> {
+        self.reshaped = true;
+        for left in (0..trips).rev() {
+            self.bind_all(&old.params, &values);
+            values = self.inline(&old.body);
+            let again = self.value(old.again);
+            match self.decided(again) {
+                _ if left == 0 => break,
+                Some(true) => {}
+                Some(false) => break,
+                None => {
+                    let writes = self.writes_of(old);
+                    let rest = &mut |this: &mut Self, goes_on: bool| match goes_on {
+                        false => values.clone(),
+                        true if this.frames.len() > MAX_DEPTH => this.rolled(old, &values),
+                        true => this.unroll(old, values.clone(), left),
+                    };
+                    return self.build_if(again, None, old.span, &writes, rest);
+                }
+            }
+        }
+        values
+    }
+
+    /// The iteration after which the loop surely ends, and whether it surely gets that far.
+    fn count_trips(&mut self, old: &Loop, inits: &[Value], most: u32) -> Option<(u32, bool)> {
+        // What the test depends on. Values from outside the loop are known once and for all.
+        let function = self.old;
+        let mut known: BTreeMap<Value, Option<Known>> = BTreeMap::new();
+        let mut inside: Vec<Value> = old.body.nodes.iter().flat_map(Node::results).copied().collect();
+        inside.sort_unstable();
+        let (mut pending, mut carried) = (vec![old.again], Vec::new());
+        while let Some(value) = pending.pop() {
+            if known.insert(value, None).is_some() && inside.binary_search(&value).is_ok() {
+                continue;
+            }
+            if let Some(k) = old.params.iter().position(|&param| param == value) {
+                known.insert(value, self.known(inits[k]));
+                if !carried.contains(&k) {
+                    carried.push(k);
+                    pending.push(old.body.yields[k]);
+                }
+            } else if inside.binary_search(&value).is_err() {
+                let new = self.value(value);
+                known.insert(value, self.known(new));
+            } else if matches!(function[value].op, Op::Scalar(_)) {
+                pending.extend(&function[value].args);
+            }
+        }
+        let steps: Vec<(Value, ScalarOp)> = (old.body.nodes.iter().flat_map(Node::results))
+            .filter_map(|&value| match function[value].op {
+                Op::Scalar(op) if known.contains_key(&value) => Some((value, op)),
+                _ => None,
+            })
+            .collect();
+
+        let mut is_exact = true;
+        for trips in 1..=most {
+            for &(value, op) in &steps {
+                let data = &function[value];
+                let args: Vec<Option<Known>> = data.args.iter().map(|arg| known[arg]).collect();
+                let operand = function.ty(data.args[args.len() - 1]);
+                known.insert(value, self.step(op, operand, data.ty, &args));
+            }
+            match known[&old.again] {
+                Some(Known { base: None, constant: 0 }) => return Some((trips, is_exact)),
+                Some(Known { base: None, .. }) => {}
+                _ => is_exact = false,
+            }
+            let next: Vec<_> = carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
+            // Only a test that is an `and` can yet be decided by one of its parts.
+            let may_decide = is_exact || function[old.again].op == ScalarOp::And.into();
+            if !may_decide || next.iter().all(|(param, value)| known[param] == *value) {
+                break;
+            }
+            known.extend(next);
+        }
+        None
+    }
+
+    fn known(&self, value: Value) -> Option<Known> {
+        let ty = self.new.ty(value);
+        match (self.bits(value), self.with_constant(value, ScalarOp::Add)) {
+            _ if !matches!(ty, Type::I32 | Type::F32 | Type::BOOL) => None,
+            (Some(constant), _) => Some(Known { base: None, constant }),
+            (_, Some((base, constant))) => Some(Known { base: Some(base), constant }),
+            _ => (ty == Type::I32).then_some(Known { base: Some(value), constant: 0 }),
+        }
+    }
+
+    fn step(&self, op: ScalarOp, operand: Type, ty: Type, args: &[Option<Known>]) -> Option<Known> {
+        use ScalarOp::*;
+        let exactly = |constant: u32| Known { base: None, constant };
+        if ty.scalar == Scalar::I64 || ty.is_vector() {
+            return None;
+        }
+        match (op, args) {
+            (And, [a, b]) if [a, b].contains(&&Some(exactly(0))) => return Some(exactly(0)),
+            (Select, &[Some(condition), a, b]) => return if condition.constant != 0 { a } else { b },
+            _ => {}
+        }
+        let (a, b) = (args[0]?, args[args.len() - 1]?);
+        let evaluate = |op: ScalarOp| {
+            op.evaluate(operand.scalar, ty.scalar, [a.constant.into(), b.constant.into(), 0]) as u32
+        };
+        match (op, a.base, b.base) {
+            (_, None, None) => Some(exactly(evaluate(op))),
+            (Add | Sub, base, None) | (Add, None, base) => Some(Known { base, constant: evaluate(op) }),
+            (_, Some(base), other) if other == Some(base) => {
+                let range = self.ranges[base];
+                let (x, y) = (i64::from(a.constant as i32), i64::from(b.constant as i32));
+                let stays_above = |low: i64| range.within(low - x.min(y), i64::from(i32::MAX) - x.max(y));
+                match op {
+                    Sub | Eq | Ne => Some(exactly(evaluate(op))),
+                    SLt | SLe if stays_above(i32::MIN.into()) => Some(exactly(evaluate(op))),
+                    ULt | ULe if stays_above(0) => Some(exactly(evaluate(if op == ULt { SLt } else { SLe }))),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+}
