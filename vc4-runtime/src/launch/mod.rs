@@ -112,6 +112,9 @@ impl<'a> Launch<'a> {
             Input::GroupSize(axis) => self.group[axis as usize],
             Input::GlobalOffset(axis) => self.grid.offset[axis as usize],
             Input::Dimensions => self.grid.dimensions,
+            Input::Misalignment { param } => {
+                self.region(param.into()).map_or(0, |region| region.offset % 4)
+            }
             Input::Target { kind, index } => target(kind, index),
         })
     }
