@@ -9,10 +9,24 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
+/// The exit status for a valid kernel that the target cannot run.
+pub const UNSUPPORTED: u8 = 3;
+
 pub struct Failure {
     /// The whole report, `error:` included.
     pub text: String,
     pub status: ExitCode,
+}
+
+impl From<vc4_runtime::Error> for Failure {
+    fn from(error: vc4_runtime::Error) -> Self {
+        match error.kind() {
+            vc4_runtime::ErrorKind::Unsupported => {
+                Self { status: UNSUPPORTED.into(), ..Self::new(error) }
+            }
+            _ => Self::new(error),
+        }
+    }
 }
 
 impl Failure {

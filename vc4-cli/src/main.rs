@@ -1,15 +1,19 @@
 //! The `vc4` command. Each subcommand is a file with its arguments and a `run`.
 //!
-//! The exit status is 0 on success, 1 for an error in the source, the arguments or the run, and 2 for usage.
+//! The exit status is 0 on success, 1 for an error in the source, the arguments or the run, 2 for usage,
+//! and 3 for a valid kernel that the target cannot run.
 
 #![forbid(unsafe_code)]
 
 mod asm;
+mod build;
 mod disasm;
 mod doctor;
 mod emulate;
 mod failure;
 mod files;
+mod run;
+mod source;
 mod stats;
 
 use std::process::ExitCode;
@@ -20,6 +24,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "vc4", version)]
 enum Command {
+    Build(build::Arguments),
+    Run(run::Arguments),
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
     Emulate(emulate::Arguments),
@@ -27,7 +33,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match Command::parse_from(source::command_line()) {
+        Command::Build(arguments) => build::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Emulate(arguments) => emulate::run(&arguments),

@@ -29,8 +29,8 @@ pub use options::Options;
 pub use source::Sources;
 
 use crate::binary::{Program, Target};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::{compile, ir};
+use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::{compile, ir, opt};
 use report::Report;
 
 /// Gives the bytes of a file. `NotFound` makes `#include` try its next folder.
@@ -113,28 +113,49 @@ impl Translation {
     /// Compiles the kernels. Those that fail are left out, and their errors join `diagnostics`.
     pub fn compile(&mut self, options: &compile::Options) -> (Program, Vec<Refusal>) {
         let (mut program, mut refusals) = (Program::default(), Vec::new());
+        self.for_each_kernel(|function, sources| {
+            let compiled = compile::compile(function, options, &|span| sources.locate(span))?;
+            let kernel = &compiled.kernel.signature.name;
+            let refusal = |(target, reason)| Refusal { kernel: kernel.clone(), target, reason };
+            refusals.extend(compiled.refusals.into_iter().map(refusal));
+            program.kernels.push(compiled.kernel);
+            Ok(())
+        });
+        (program, refusals)
+    }
+
+    /// The text of the IR that both targets start from. Errors join `diagnostics`.
+    pub fn optimised_ir(&mut self, options: &compile::Options) -> String {
+        let mut texts = Vec::new();
+        self.for_each_kernel(|function, _| {
+            texts.push(opt::prepare(function, options)?.to_string());
+            Ok(())
+        });
+        texts.join("\n")
+    }
+
+    fn for_each_kernel(
+        &mut self,
+        mut work: impl FnMut(ir::Function, &Sources) -> Result<(), Diagnostic> + Send,
+    ) {
         let outcome = on_deep_stack(|| {
             for Kernel { function, .. } in &self.kernels {
-                match compile::compile(function.clone(), options, &|span| self.sources.locate(span))
-                {
-                    Ok(compiled) => {
-                        let refusal = |(target, reason)| Refusal {
-                            kernel: function.signature.name.clone(),
-                            target,
-                            reason,
-                        };
-                        refusals.extend(compiled.refusals.into_iter().map(refusal));
-                        program.kernels.push(compiled.kernel);
-                    }
-                    Err(error) if error.labels.is_empty() => {
-                        self.diagnostics.push(error.label(function.span, "in this kernel"))
-                    }
-                    Err(error) => self.diagnostics.push(error),
-                }
+                let error = work(function.clone(), &self.sources).err();
+                self.diagnostics.extend(error.map(|error| match error.span() {
+                    Span::NONE => error.label(function.span, "in this kernel"),
+                    _ => error,
+                }));
             }
         });
         self.diagnostics.extend(outcome.err());
-        (program, refusals)
+    }
+}
+
+impl Refusal {
+    pub fn diagnostic(&self, severity: Severity) -> Diagnostic {
+        let Self { kernel, target, reason } = self;
+        let message = format!("`{kernel}` cannot run on the {target} target: {}", reason.message);
+        Diagnostic { severity, message, ..reason.clone() }
     }
 }
 

@@ -1,0 +1,114 @@
+//! `vc4 build`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use vc4_core::binary::{Code, Kernel, Program, Target};
+use vc4_core::diagnostic::{Diagnostic, Severity};
+use vc4_core::isa;
+use vc4_core::opencl::Sources;
+
+use crate::failure::Outcome;
+use crate::{files, source};
+
+/// Compile an OpenCL C file.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The source; `-` is standard input.
+    file: PathBuf,
+    /// Where to write; `-` is standard output.
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// What to write.
+    #[arg(long, default_value = "bin")]
+    emit: Emit,
+    #[command(flatten)]
+    flags: source::Flags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Emit {
+    /// A binary for `vc4 run` and `Program::from_bytes`.
+    Bin,
+    /// Assembly in vc4asm's syntax, with the source's lines.
+    Asm,
+    /// The optimised IR that both targets start from.
+    Ir,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let Arguments { file, output, emit, flags } = arguments;
+    let mut source = flags.translate(file, &source::read(file)?)?;
+    source.paths.iter().try_for_each(|input| files::keep_apart(input, output))?;
+    if source.translation.kernels.is_empty() {
+        let warning = Diagnostic::warning(format!("`{}` defines no kernel", file.display()));
+        source.translation.diagnostics.push(warning);
+    }
+    let options = flags.compiler_options(&[Target::Drm, Target::Firmware]);
+    if *emit == Emit::Ir {
+        let text = source.translation.optimised_ir(&options);
+        source.report()?;
+        return files::write(output, text.as_bytes());
+    }
+
+    let (program, refusals) = source.translation.compile(&options);
+    source.report()?;
+    let refusing = |kernel: &Kernel| {
+        refusals.iter().filter(|refusal| refusal.kernel == kernel.signature.name).count()
+    };
+    if program.kernels.iter().any(|kernel| refusing(kernel) == options.targets.len()) {
+        return Err(source.refuse(&refusals));
+    }
+    source
+        .translation
+        .diagnostics
+        .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
+    source.report()?;
+    match emit {
+        Emit::Asm => files::write(
+            output,
+            assembly(&program, &options.targets, &source.translation.sources).as_bytes(),
+        ),
+        _ => files::write(output, &program.to_bytes()),
+    }
+}
+
+fn assembly(program: &Program, targets: &[Target], sources: &Sources) -> String {
+    let mut text = String::new();
+    for kernel in &program.kernels {
+        for &target in targets {
+            let codes = kernel.codes(target);
+            for (code, number) in codes.iter().zip(1..) {
+                let (name, count, length) = (&kernel.signature.name, codes.len(), code.words.len());
+                let _ = writeln!(
+                    text,
+                    "# {name} on {target}, program {number} of {count}: {length} instructions"
+                );
+                text += &annotated(kernel, code, sources);
+            }
+        }
+    }
+    text
+}
+
+/// Scheduling mixes the lines, so each instruction names its own, and a line's text comes before
+/// the first instruction from it.
+fn annotated(kernel: &Kernel, code: &Code, sources: &Sources) -> String {
+    const SHOWN_BYTES: usize = 160;
+    let (mut text, mut shown) = (String::new(), std::collections::HashSet::new());
+    for (index, (label, instruction)) in isa::disassemble_lines(&code.words).into_iter().enumerate()
+    {
+        text.extend(label.map(|label| format!(":{label}\n")));
+        let Some(place) = code.spans.get(index).and_then(|&span| kernel.location(span)) else {
+            let _ = writeln!(text, "    {instruction}");
+            continue;
+        };
+        if shown.insert((&place.file, place.line)) {
+            let line = sources.line_text(place).unwrap_or_default().trim();
+            let line = &line[..line.floor_char_boundary(SHOWN_BYTES)];
+            let _ = writeln!(text, "    # {}:{}: {line}", place.file.escape_debug(), place.line);
+        }
+        let _ = writeln!(text, "    {instruction:<60} # {}", place.line);
+    }
+    text + "\n"
+}

@@ -1,0 +1,208 @@
+//! `vc4 run`. No file is written unless the whole run succeeds.
+
+mod argument;
+
+use std::path::{Path, PathBuf};
+
+use vc4_core::binary::{self, LoadError, Signature, Target};
+use vc4_runtime::__private::LazyProgram;
+use vc4_runtime::{Arg, Device, ErrorKind, Range};
+
+use crate::failure::{Failure, Outcome};
+use crate::{files, source, stats};
+use argument::Argument;
+
+/// Run one kernel of an OpenCL C file, or of a binary from `vc4 build`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The source or the binary.
+    file: PathBuf,
+    /// The kernel's name.
+    #[arg(long, value_name = "NAME")]
+    kernel: String,
+    /// The number of work-items.
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    global: Sizes,
+    /// The size of a work-group.
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    local: Option<Sizes>,
+    /// The position of the first work-item.
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    offset: Option<Sizes>,
+    /// Use the emulator, not the GPU.
+    #[arg(long)]
+    emulate: bool,
+    /// Write counts and modelled times to this file, as JSON.
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    #[command(flatten)]
+    flags: source::Flags,
+    /// One for each parameter: in:PATH, inout:PATH, out:PATH:BYTES, local:BYTES, a value such as
+    /// f32:2.5 or i32:1,2,3,4, or bytes:HEX. Files are raw and little-endian.
+    #[arg(value_name = "ARG")]
+    arguments: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Sizes(Vec<usize>);
+
+fn sizes(text: &str) -> Result<Sizes, String> {
+    let sizes: Vec<usize> = text
+        .split(',')
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .map_err(|error| format!("{error}"))?;
+    if sizes.len() > 3 {
+        Err("there are at most three dimensions".into())
+    } else {
+        Ok(Sizes(sizes))
+    }
+}
+
+/// Calls `$use` with the sizes as an array of their length, which is what the runtime takes.
+macro_rules! with_sizes {
+    ($sizes:expr, $use:expr) => {
+        match $sizes.0[..] {
+            [x, y, z] => $use([x, y, z]),
+            [x, y] => $use([x, y]),
+            _ => $use([$sizes.0[0]]),
+        }
+    };
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let target = arguments.flags.target.unwrap_or(Target::Drm);
+    let (binary, mut given) = load(arguments, target)?;
+    let device = match arguments.emulate {
+        true => Device::emulator(target),
+        false => Device::hardware(&[target]).map_err(|error| match error.kind() {
+            ErrorKind::NoGpu => {
+                Failure::new(format!("{error}\nhelp: `--emulate` runs it on the emulator"))
+            }
+            _ => Failure::new(error),
+        })?,
+    };
+    let mut range = with_sizes!(arguments.global, Range::new);
+    if let Some(group) = &arguments.local {
+        range = with_sizes!(group, |size| range.group(size));
+    }
+    if let Some(offset) = &arguments.offset {
+        range = with_sizes!(offset, |position| range.offset(position));
+    }
+
+    let passed: Vec<Arg> =
+        given.iter_mut().map(|argument| argument.pass(&device)).collect::<Outcome<_>>()?;
+    let job = LazyProgram::new(binary.leak()).launch(&device, &arguments.kernel, range, &passed)?;
+    let totals = job.wait()?;
+    let results: Vec<_> = given.iter().map(Argument::result).collect::<Outcome<_>>()?;
+    if let Some(path) = &arguments.stats {
+        stats::write(path, &totals)?;
+    }
+    results.iter().flatten().try_for_each(|(path, bytes)| files::write(path, bytes))
+}
+
+/// The binary that holds the kernel, and the kernel's arguments.
+fn load(arguments: &Arguments, target: Target) -> Outcome<(Vec<u8>, Vec<Argument>)> {
+    let (file, mut bytes) = (&arguments.file, source::read(&arguments.file)?);
+    if binary::Program::from_bytes(&bytes) != Err(LoadError::NotABinary) {
+        if file.is_file() {
+            bytes = files::read(file)?;
+        }
+        let program = binary::Program::from_bytes(&bytes)
+            .map_err(|error| Failure::new(format!("`{}`: {error}", file.display())))?;
+        let signatures = program.kernels.iter().map(|kernel| &kernel.signature);
+        return Ok((bytes, bind(arguments, signatures.collect(), std::slice::from_ref(file))?));
+    }
+
+    let mut source = arguments.flags.translate(file, &bytes)?;
+    let kernels = &mut source.translation.kernels;
+    let given = bind(
+        arguments,
+        kernels.iter().map(|kernel| &kernel.function.signature).collect(),
+        &source.paths,
+    )?;
+    kernels.retain(|kernel| kernel.function.signature.name == arguments.kernel);
+    let (program, refusals) =
+        source.translation.compile(&arguments.flags.compiler_options(&[target]));
+    source.report()?;
+    if refusals.is_empty() {
+        Ok((program.to_bytes(), given))
+    } else {
+        Err(source.refuse(&refusals))
+    }
+}
+
+/// Reads the arguments for the named one of `signatures`. `inputs` must not be overwritten.
+fn bind(
+    arguments: &Arguments,
+    signatures: Vec<&Signature>,
+    inputs: &[PathBuf],
+) -> Outcome<Vec<Argument>> {
+    let name = &arguments.kernel;
+    let Some(signature) = signatures.iter().find(|signature| signature.name == *name) else {
+        let names: Vec<String> =
+            signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
+        let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+        return Err(Failure::new(format!(
+            "`{}` has no kernel `{name}`; it has {known}",
+            arguments.file.display()
+        )));
+    };
+    let (wanted, count) = (signature.params.len(), arguments.arguments.len());
+    if wanted != count {
+        let names: Vec<&str> = signature.params.iter().map(|param| param.name.as_str()).collect();
+        let (names, plural) = (names.join(", "), if wanted == 1 { "" } else { "s" });
+        return Err(Failure::new(format!(
+            "`{name}({names})` takes {wanted} argument{plural}, not {count}"
+        )));
+    }
+    let given = arguments
+        .arguments
+        .iter()
+        .zip(&signature.params)
+        .map(|(text, param)| Argument::parse(text, param));
+    let given: Vec<Argument> = given.collect::<Outcome<_>>()?;
+
+    let files = given.iter().filter_map(Argument::file);
+    let others = inputs.iter().map(|path| (path.as_path(), false));
+    let stats = arguments.stats.as_deref().filter(|&path| path != "-").map(|path| (path, true));
+    check_paths(files.chain(others).chain(stats).collect())?;
+    Ok(given)
+}
+
+/// Each path comes with whether it is written. Those must be writable, and be given only once.
+fn check_paths(paths: Vec<(&Path, bool)>) -> Outcome {
+    let resolve = |path: &Path| {
+        path.canonicalize().or_else(|missing| {
+            let absolute = std::path::absolute(path)?;
+            let (folder, name) = absolute.parent().zip(absolute.file_name()).ok_or(missing)?;
+            Ok::<_, std::io::Error>(folder.canonicalize()?.join(name))
+        })
+    };
+    let resolved: Vec<_> = paths.iter().map(|(path, _)| resolve(path)).collect();
+    for ((path, _), real) in paths.iter().zip(&resolved).filter(|((_, is_written), _)| *is_written)
+    {
+        let cannot_write = |error: &std::io::Error| {
+            Failure::new(format!("cannot write `{}`: {error}", path.display()))
+        };
+        let real = match real {
+            Ok(real) if real.is_file() || real.is_dir() => {
+                std::fs::File::options()
+                    .write(true)
+                    .open(real)
+                    .map_err(|error| cannot_write(&error))?;
+                real
+            }
+            // A device, such as `/dev/null`.
+            Ok(real) if real.exists() => continue,
+            other => other.as_ref().map_err(cannot_write)?,
+        };
+        if resolved.iter().flatten().filter(|other| *other == real).count() > 1 {
+            return Err(Failure::new(format!(
+                "`{}` is written, so it cannot be given twice",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
+}
