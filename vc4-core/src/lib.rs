@@ -36,3 +36,6 @@ mod lower;
 #[cfg(feature = "opencl")]
 #[doc(hidden)]
 pub mod opencl;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub mod launcher;

@@ -16,6 +16,7 @@ pub mod emulator;
 mod error;
 mod gpu;
 mod job;
+mod kernel;
 mod launch;
 mod program;
 mod range;
@@ -26,6 +27,10 @@ pub use buffer::{Buffer, BufferSlice, View, ViewMut};
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use job::Job;
+pub use kernel::{
+    AtomicInteger, Atomics, FastMath, Group, GroupMemory, Item, Listing, Number, Scatter,
+    run_groups,
+};
 pub use launch::Arg;
 pub use program::Program;
 pub use range::{Extent, Range};
@@ -39,6 +44,7 @@ pub use vc4_core::binary::Target;
 pub mod __private {
     pub use bytemuck;
 
+    pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;
 }

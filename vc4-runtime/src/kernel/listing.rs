@@ -1,0 +1,69 @@
+//! A kernel's assembly, and what can be counted in it without running it.
+
+use std::fmt;
+
+use vc4_core::binary::{Code, Kernel};
+use vc4_core::isa::{self, AddOp, Instruction, MulOp};
+
+use crate::program::LazyProgram;
+use crate::{Error, ErrorKind, Result, Target};
+
+/// A kernel's code for one target. It displays as assembly in vc4asm's syntax, with source lines.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listing {
+    /// How many QPU programs there are: one for each pass of each variant that a launch can pick.
+    pub programs: usize,
+    /// Instructions in all the programs.
+    pub instructions: usize,
+    /// Those that do nothing.
+    pub nops: usize,
+    /// Those that use both the add unit and the mul unit.
+    pub paired: usize,
+    /// Those that branch.
+    pub branches: usize,
+    text: String,
+}
+
+/// The listing of one of a launcher's kernels.
+pub fn listing(program: &LazyProgram, name: &str, target: Target) -> Result<Listing> {
+    let kernel = program.get()?.kernel(name)?;
+    let mut listing = Listing::default();
+    kernel.codes(target).into_iter().for_each(|code| listing.add(kernel, code));
+    if listing.programs == 0 {
+        let message = format!("kernel `{name}` has no code for the {target} target");
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    Ok(listing)
+}
+
+impl Listing {
+    fn add(&mut self, kernel: &Kernel, code: &Code) {
+        self.text += &format!("# {}, program {}\n", kernel.signature.name, self.programs);
+        self.programs += 1;
+        self.instructions += code.words.len();
+        for instruction in code.words.iter().filter_map(|&word| isa::decode(word).ok()) {
+            match instruction {
+                Instruction::NOP => self.nops += 1,
+                Instruction::Branch(_) => self.branches += 1,
+                Instruction::Alu(alu) if alu.op_add != AddOp::Nop && alu.op_mul != MulOp::Nop => {
+                    self.paired += 1;
+                }
+                _ => {}
+            }
+        }
+        for (index, (label, line)) in isa::disassemble_lines(&code.words).into_iter().enumerate() {
+            self.text.extend(label.map(|label| format!(":{label}\n")));
+            self.text += &match code.spans.get(index).and_then(|&span| kernel.location(span)) {
+                Some(place) => format!("    {line:<60} # {}:{}\n", place.file, place.line),
+                None => format!("    {line}\n"),
+            };
+        }
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

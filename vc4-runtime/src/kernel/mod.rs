@@ -1,0 +1,25 @@
+//! The types that kernels name, as they work on the CPU.
+//!
+//! The macro gives each method its meaning on the GPU; nothing here runs there.
+
+mod group;
+mod item;
+mod listing;
+mod memory;
+mod number;
+pub(crate) mod support;
+
+pub use group::{Group, run_groups};
+pub use item::Item;
+pub use listing::Listing;
+pub use memory::{Atomics, GroupMemory, Scatter};
+pub use number::{AtomicInteger, FastMath, Number};
+
+/// Brings in the launchers of the OpenCL kernels that `vc4_core::Build::compile` built under this
+/// name in the package's `build.rs`. Each kernel becomes a module with a `launch` function.
+#[macro_export]
+macro_rules! include_kernels {
+    ($name:literal) => {
+        ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/", $name, ".rs"));
+    };
+}

@@ -1,0 +1,68 @@
+//! What the macros' and `Build`'s generated code calls.
+
+pub use super::listing::listing;
+use crate::{Error, Result};
+
+/// An argument that the GPU holds in 32 bits, whatever its size on the CPU.
+pub trait Word: Copy + std::fmt::Display {
+    /// Its 32 bits, if it fits them.
+    fn narrow(self) -> Option<u32>;
+
+    /// Its 32 bits, or an error that names the parameter.
+    fn word(self, kernel: &str, name: &str) -> Result<u32> {
+        self.narrow().ok_or_else(|| {
+            Error::invalid(format!(
+                "kernel `{kernel}`: `{name}` is {self}, which needs over 32 bits"
+            ))
+        })
+    }
+}
+
+impl Word for bool {
+    fn narrow(self) -> Option<u32> {
+        Some(self.into())
+    }
+}
+
+impl Word for usize {
+    fn narrow(self) -> Option<u32> {
+        self.try_into().ok()
+    }
+}
+
+impl Word for isize {
+    fn narrow(self) -> Option<u32> {
+        i32::try_from(self).ok().map(i32::cast_unsigned)
+    }
+}
+
+/// A number's type, as a projection: rustc checks one without letting it guide inference.
+pub trait Inferred {
+    /// `Self`.
+    type As;
+}
+
+macro_rules! inferred {
+    ($($ty:ty)*) => {$(
+        impl Inferred for $ty {
+            type As = $ty;
+        }
+    )*};
+}
+
+inferred!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+
+/// Compiles only if rustc, left to itself, gives `literal` the type that the GPU compiler gave it.
+pub const fn give_this_literal_a_suffix<Gpu, Cpu: Inferred<As = Gpu>>(literal: Cpu) -> Cpu {
+    literal
+}
+
+/// Stands for `assert!` in the copy of a function that rustc checks and nothing runs.
+pub const fn assert(condition: bool, message: &str, _debug_only: bool) {
+    assert!(condition, "{}", message);
+}
+
+/// Stands for `panic!` in the same copy.
+pub const fn panic(message: &str) -> ! {
+    panic!("{}", message)
+}
