@@ -52,7 +52,6 @@ passes! {
     Hoist = "hoist" from O1: "moves what a loop does not change out of it",
     Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 
-    PrefetchLoads = "prefetch-loads" from O2: "issues a loop's loads an iteration before their use",
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
     Schedule = "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
     Layout = "layout" from O1: "merges and orders machine blocks so that few jumps remain",

@@ -59,11 +59,17 @@ impl Edges {
             Node::Inst(value) => return self.add_inst(function, *value),
             Node::If(branch) => {
                 let (then, otherwise) = (&branch.then.yields, &branch.otherwise.yields);
-                (branch.condition, [(&branch.results, then), (&branch.results, otherwise), (&[], &[])])
+                (
+                    branch.condition,
+                    [(&branch.results, then), (&branch.results, otherwise), (&[], &[])],
+                )
             }
             Node::Loop(repeat) => {
                 let (params, yields) = (&repeat.params, &repeat.body.yields);
-                (repeat.again, [(params, &repeat.inits), (params, yields), (&repeat.results, yields)])
+                (
+                    repeat.again,
+                    [(params, &repeat.inits), (params, yields), (&repeat.results, yields)],
+                )
             }
         };
         self.roots.push(self.vertex(condition, 0));

@@ -29,17 +29,24 @@ const EXPENSIVE: usize = 4;
 
 /// Takes a structured function to the lanes form.
 pub fn lower_masks(function: &Function, _options: &Options) -> Function {
-    let mut pass = Masks {
-        uniformity: Uniformity::of(function),
-        written: written_regions(function),
-        mask: None,
-    };
+    let mut used = EntitySet::with_capacity(function.values.len());
+    for_each_node(function.nodes(), &mut |node| {
+        used.extend(node.bodies().flat_map(|body| body.yields.iter().copied()));
+        match node {
+            Node::Inst(value) => used.extend(function[*value].args.iter().copied()),
+            Node::If(branch) => used.extend([branch.condition]),
+            Node::Loop(repeat) => used.extend(repeat.inits.iter().copied().chain([repeat.again])),
+        }
+    });
+    let (uniformity, written) = (Uniformity::of(function), written_regions(function));
+    let mut pass = Masks { uniformity, written, used, mask: None };
     rewrite(function, &mut pass)
 }
 
 struct Masks {
     uniformity: Uniformity,
     written: EntitySet<Region>,
+    used: EntitySet<Value>,
     /// The lanes that are on, unless all are.
     mask: Option<Value>,
 }
@@ -86,30 +93,36 @@ impl Rewrite for Masks {
         if self.uniformity.is_uniform(repeat.again) {
             return rewriter.copy_loop(self, repeat);
         }
-        // After the loop's own parameters come the held results, and last the mask.
-        let count = repeat.params.len();
+        // A result that is used must be held in the lanes that have left. Its own parameter can hold
+        // it, unless that would stop the parameter being uniform. The mask is the last parameter.
         let mut inits = rewriter.values(&repeat.inits);
-        for &result in &repeat.results {
-            inits.push(rewriter.new.undefined(rewriter.old.ty(result)));
+        let mut holders = Vec::new();
+        for (index, (&param, &result)) in repeat.params.iter().zip(&repeat.results).enumerate() {
+            let is_separate = self.used.contains(result) && self.uniformity.is_uniform(param);
+            holders.push(if is_separate { inits.len() } else { index });
+            inits.extend(is_separate.then(|| rewriter.new.undefined(rewriter.old.ty(result))));
         }
         inits.push(self.mask.unwrap_or_else(|| rewriter.new.bool(true)));
         let params = rewriter.new.loop_params(&inits);
-        let active = params[2 * count];
+        let active = params[params.len() - 1];
         rewriter.bind_all(&repeat.params, &params);
 
         let (enclosing, outer_mask) = (rewriter.new.begin_body(), self.mask.replace(active));
         let mut yields = rewriter.inline(self, &repeat.body);
         self.mask = outer_mask;
-        for index in 0..count {
-            yields.push(rewriter.new.select(active, yields[index], params[count + index]));
+        yields.resize(params.len(), active);
+        for (index, &holder) in holders.iter().enumerate() {
+            if self.used.contains(repeat.results[index]) {
+                yields[holder] = rewriter.new.select(active, yields[index], params[holder]);
+            }
         }
         let again = rewriter.value(repeat.again);
         let still_active = rewriter.new.and(active, again);
-        yields.push(still_active);
+        yields[params.len() - 1] = still_active;
         let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
         let body = rewriter.new.end_body(enclosing, yields);
-        rewriter.new.push_loop(params, inits, body, any_active, repeat.unroll)[count..2 * count]
-            .to_vec()
+        let results = rewriter.new.push_loop(params, inits, body, any_active, repeat.unroll);
+        holders.iter().map(|&holder| results[holder]).collect()
     }
 }
 

@@ -4,14 +4,23 @@
 //! It has [`lower_masks`] turn each into the lanes form, replaces what is left of memory by fetches
 //! and ports, and hands it to [`generate`].
 
+mod allocate;
+mod coalesce;
+mod constants;
 pub mod drm;
+mod emit;
 pub mod firmware;
+mod generate;
+mod layout;
+mod machine;
 mod masks;
+mod schedule;
+mod select;
+mod threads;
 
-use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::Function;
-use crate::options::Options;
+use crate::isa::{FILE_REGISTERS, TMU_QUEUE_DEPTH};
+pub use generate::generate;
 pub use masks::lower_masks;
 
 /// Why there is no code.
@@ -34,15 +43,26 @@ pub enum Flavour {
     },
 }
 
-/// Legalises and optimises a function in the lanes form, and makes checked machine code of it.
-///
-/// The function has no `Id`, `Load`, `Store`, `Atomic` or `Barrier`. The code's uniforms are added
-/// to `expressions`. The program's end is implied.
-pub fn generate(
-    _: Function,
-    _: Flavour,
-    _: &Options,
-    _expressions: &mut Expressions,
-) -> Result<Code, Failure> {
-    Err(Failure::Error(Diagnostic::internal("no code generator")))
+impl Flavour {
+    fn is_threaded(self) -> bool {
+        self == Self::Fragment { threaded: true }
+    }
+
+    fn threads(self) -> u8 {
+        if self.is_threaded() { 2 } else { 1 }
+    }
+
+    fn file_size(self) -> u8 {
+        FILE_REGISTERS / self.threads()
+    }
+
+    /// The registers of both files.
+    fn registers(self) -> usize {
+        2 * usize::from(self.file_size())
+    }
+
+    /// The fetches that may be outstanding on one TMU.
+    fn tmu_depth(self) -> usize {
+        TMU_QUEUE_DEPTH / usize::from(self.threads())
+    }
 }

@@ -20,15 +20,18 @@ pub fn check_barriers(function: &Function) -> Result<(), Diagnostic> {
         }
         let mut barrier = None;
         for_each_node(std::slice::from_ref(node), &mut |inner| {
-            barrier = barrier.or(inner.results().iter().find(|&&value| function[value].op == Op::Barrier));
+            barrier = barrier
+                .or(inner.results().iter().find(|&&value| function[value].op == Op::Barrier));
         });
         let Some(&barrier) = barrier else { return };
-        let mut found = Diagnostic::error("`barrier` is not reached by every work-item in the group")
-            .label(function[barrier].span, "the work-items that get here would wait forever")
-            .label(span, "this condition differs between work-items")
-            .help(format!(
-                "move the barrier after the {construct}, or branch on a value the whole group shares"
-            ));
+        let mut found = Diagnostic::error(
+            "`barrier` is not reached by every work-item in the group",
+        )
+        .label(function[barrier].span, "the work-items that get here would wait forever")
+        .label(span, "this condition differs between work-items")
+        .help(format!(
+            "move the barrier after the {construct}, or branch on a value the whole group shares"
+        ));
         if let Some((source, what)) = cause(function, &uniformity, condition) {
             found = found.label(function[source].span, format!("because it depends on {what}"));
         }
@@ -58,14 +61,20 @@ fn origin(function: &Function, value: Value) -> Option<&'static str> {
     match function[value].op {
         Op::Id(Id::Global | Id::Local, _) => Some("the item's position"),
         Op::Atomic(..) => Some("the result of this atomic operation"),
-        Op::Load(memory) => matches!(function.regions[memory.region?].kind, RegionKind::Private { .. })
-            .then_some("this array, of which each item has its own"),
+        Op::Load(memory) => {
+            matches!(function.regions[memory.region?].kind, RegionKind::Private { .. })
+                .then_some("this array, of which each item has its own")
+        }
         _ => None,
     }
 }
 
 /// Follows differing operands back to where the difference starts.
-fn cause(function: &Function, uniformity: &Uniformity, mut value: Value) -> Option<(Value, &'static str)> {
+fn cause(
+    function: &Function,
+    uniformity: &Uniformity,
+    mut value: Value,
+) -> Option<(Value, &'static str)> {
     loop {
         if let Some(what) = origin(function, value) {
             return Some((value, what));

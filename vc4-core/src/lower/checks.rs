@@ -22,10 +22,16 @@ pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
     let params = &mut function.signature.params;
     let argument = RegionKind::Param(params.len() as u16);
     let name = "failed_checks";
-    params.push(Param { name: name.into(), type_name: "u32".into(), size: 4, kind: ParamKind::Write });
+    params.push(Param {
+        name: name.into(),
+        type_name: "u32".into(),
+        size: 4,
+        kind: ParamKind::Write,
+    });
 
     let mut b = Builder::new(function);
-    let (report, status) = (b.region(name, argument), b.region("status", RegionKind::Private { bytes: 4 }));
+    let (report, status) =
+        (b.region(name, argument), b.region("status", RegionKind::Private { bytes: 4 }));
     let word = |region| Memory { region: Some(region), access: Access::Full };
     let zero = b.int(0);
     b.effect(Op::Store(word(status)), &[zero, zero]);

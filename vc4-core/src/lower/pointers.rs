@@ -49,9 +49,10 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
             && regions.iter().all(|&region| function.is_read_only(region))
         {
             let region = &function.regions[first];
-            let error = Diagnostic::error(format!("cannot store to `{}`, which is read-only", region.name))
-                .label(data.span, "this stores to it")
-                .label(region.span, "declared here");
+            let error =
+                Diagnostic::error(format!("cannot store to `{}`, which is read-only", region.name))
+                    .label(data.span, "this stores to it")
+                    .label(region.span, "declared here");
             return Err(match function.param_kind(first) {
                 Some(ParamKind::Read) => error.help("declare the parameter without `const`"),
                 _ => error.help("copy the data to a private array first"),
@@ -104,7 +105,9 @@ impl Targets {
             let known = pointer.map_or(&mut targets.packed, |value| &mut targets.regions[value]);
             if known.insert(region) {
                 let onward = flows[flows.partition_point(|flow| flow.0 < pointer)..].iter();
-                pending.extend(onward.take_while(|flow| flow.0 == pointer).map(|flow| (flow.1, region)));
+                pending.extend(
+                    onward.take_while(|flow| flow.0 == pointer).map(|flow| (flow.1, region)),
+                );
             }
         }
         targets
@@ -128,7 +131,8 @@ impl Lowering<'_> {
         for &region in &self.targets.packed {
             let (data, function) = (&self.old.regions[region], &mut self.new.function);
             if matches!(data.kind, RegionKind::Param(_)) {
-                let (length, limit) = (function.region_length(region), function.expressions.int(most));
+                let (length, limit) =
+                    (function.region_length(region), function.expressions.int(most));
                 function.requirements.push(Requirement {
                     condition: function.expressions.binary(ScalarOp::ULe, length, limit),
                     message: format!(
@@ -275,7 +279,8 @@ impl Lowering<'_> {
             let data = &self.old[value];
             if data.op.floats() && self.values[value].is_empty() {
                 let ty = if data.ty == Type::PTR { Type::I32 } else { data.ty };
-                self.values[value] = vec![self.new.function.floating(data.op, ty); self.width(value)];
+                self.values[value] =
+                    vec![self.new.function.floating(data.op, ty); self.width(value)];
             }
             flat.extend_from_slice(&self.values[value]);
         }

@@ -30,10 +30,17 @@ pub fn add_requirements(function: &mut Function) {
         let length = function.region_length(pattern.region);
         let e = &mut function.expressions;
         // The sweep is that of the first byte, and the last one is this much further.
-        let (first, size) = (e.int(extent.start as i32), e.int((extent.end - extent.start).min(i32::MAX.into()) as i32));
+        let (first, size) = (
+            e.int(extent.start as i32),
+            e.int((extent.end - extent.start).min(i32::MAX.into()) as i32),
+        );
         let constant = pattern.launch.map_or(first, |launch| polynomial::add(e, launch, first));
         let (low, high) = (e.int(0), e.binary(ScalarOp::Sub, length, size));
-        let fits = e.intern(ExprNode::Within { sweep: Sweep { constant, terms: pattern.terms }, low, high });
+        let fits = e.intern(ExprNode::Within {
+            sweep: Sweep { constant, terms: pattern.terms },
+            low,
+            high,
+        });
         let skipped = e.op(ScalarOp::Not, Scalar::Bool, &[pattern.guard]);
         let name = &function.regions[pattern.region].name;
         function.requirements.push(Requirement {
@@ -74,7 +81,9 @@ impl Finder<'_> {
             match node {
                 Node::Inst(value) => self.access(*value, guard),
                 Node::If(branch) => {
-                    let Op::Launch(holds) = self.affines.function[branch.condition].op else { continue };
+                    let Op::Launch(holds) = self.affines.function[branch.condition].op else {
+                        continue;
+                    };
                     let fails = self.expressions.op(ScalarOp::Not, Scalar::Bool, &[holds]);
                     for (body, condition) in [(&branch.then, holds), (&branch.otherwise, fails)] {
                         let guard = self.expressions.binary(ScalarOp::And, guard, condition);
@@ -84,9 +93,11 @@ impl Finder<'_> {
                 Node::Loop(repeat) => {
                     let once = self.expressions.int(1);
                     let count = match trips(repeat, &mut self.affines, &mut self.expressions) {
-                        Some(trips) if trips.exact => {
-                            self.expressions.op(ScalarOp::Select, Scalar::I32, &[trips.valid, trips.count, once])
-                        }
+                        Some(trips) if trips.exact => self.expressions.op(
+                            ScalarOp::Select,
+                            Scalar::I32,
+                            &[trips.valid, trips.count, once],
+                        ),
                         _ => once,
                     };
                     self.loops.push((LoopId::of(repeat), count));
@@ -101,16 +112,18 @@ impl Finder<'_> {
         let function = self.affines.function;
         let data = &function[value];
         // The runtime checks the length of an `Element` buffer by itself.
-        let is_checked = |&region: &Region| !matches!(function.param_kind(region), None | Some(ParamKind::Element));
+        let is_checked = |&region: &Region| {
+            !matches!(function.param_kind(region), None | Some(ParamKind::Element))
+        };
         let Some(region) = data.op.region().filter(is_checked) else { return };
         let offset = self.affines.of(data.args[0], &mut self.expressions);
         // A global id is not independent of the other two.
-        let is_dependent = |&(atom, _): &(Atom, Expr)| {
-            matches!(atom, Atom::Id(Id::Local | Id::Group, axis) if offset.coefficient(Atom::Id(Id::Global, axis)).is_some())
-        };
+        let is_dependent = |&(atom, _): &(Atom, Expr)| matches!(atom, Atom::Id(Id::Local | Id::Group, axis) if offset.coefficient(Atom::Id(Id::Global, axis)).is_some());
         let count = |id: LoopId| self.loops.iter().find(|each| each.0 == id).map(|each| each.1);
         let sweep = offset.sweep(&mut self.expressions, count);
-        let Some(Sweep { constant, terms }) = sweep.filter(|_| !offset.terms.iter().any(is_dependent)) else {
+        let Some(Sweep { constant, terms }) =
+            sweep.filter(|_| !offset.terms.iter().any(is_dependent))
+        else {
             return;
         };
         let bytes = match data.op {

@@ -243,7 +243,9 @@ impl Structurer<'_> {
         }
         match targets.len() {
             1 => {}
-            2..=MAX_FLAGS => yields.extend(targets.iter().map(|exit| self.flag(&arm.exits, exit.0))),
+            2..=MAX_FLAGS => {
+                yields.extend(targets.iter().map(|exit| self.flag(&arm.exits, exit.0)))
+            }
             _ => yields.push(self.selector(&arm.exits)),
         }
         let tail = self.rewriter.new.end_body(enclosing, yields);
@@ -294,7 +296,9 @@ impl Structurer<'_> {
         match (exits.targets.iter().position(|exit| exit.0 == target), &exits.choice) {
             (None, _) => b.bool(false),
             (Some(at), Choice::Flags(flags)) => flags[at],
-            (_, &Choice::Selector(chosen)) => b.op_with(ScalarOp::Eq, chosen, number(target).into()),
+            (_, &Choice::Selector(chosen)) => {
+                b.op_with(ScalarOp::Eq, chosen, number(target).into())
+            }
         }
     }
 

@@ -93,7 +93,9 @@ impl Splitter<'_> {
                 Op::Collect => self.part(args[usize::from(k)], 0),
                 Op::Extract(index) => self.part(args[0], index),
                 Op::Insert(index) => self.part(args[usize::from(index == k)], k),
-                Op::Scalar(ScalarOp::Bitcast) if old.ty(args[0]).components != data.ty.components => {
+                Op::Scalar(ScalarOp::Bitcast)
+                    if old.ty(args[0]).components != data.ty.components =>
+                {
                     self.regroup(args[0], data.ty, k)
                 }
                 op => {

@@ -75,7 +75,8 @@ impl<'a> Marker<'a> {
             let construct = Some(self.constructs.len());
             self.constructs.push(Construct { node, enclosing, live: false });
             let params = if let Node::Loop(repeat) = node { &repeat.params[..] } else { &[] };
-            for (index, value) in node.results().iter().enumerate().chain(params.iter().enumerate()) {
+            for (index, value) in node.results().iter().enumerate().chain(params.iter().enumerate())
+            {
                 self.places[value.index()] = Place { construct, index };
             }
             node.bodies().for_each(|body| self.index(&body.nodes, construct));
@@ -101,7 +102,8 @@ impl<'a> Marker<'a> {
                     let k = place.index;
                     match self.constructs[construct].node {
                         Node::If(branch) => {
-                            self.pending.extend([branch.then.yields[k], branch.otherwise.yields[k]]);
+                            self.pending
+                                .extend([branch.then.yields[k], branch.otherwise.yields[k]]);
                         }
                         Node::Loop(repeat) => {
                             self.pending.push(repeat.body.yields[k]);
@@ -132,7 +134,12 @@ impl<'a> Marker<'a> {
     }
 }
 
-fn sweep(function: &mut Function, nodes: &mut Vec<Node>, live: &[bool], constructs: &mut impl Iterator<Item = bool>) {
+fn sweep(
+    function: &mut Function,
+    nodes: &mut Vec<Node>,
+    live: &[bool],
+    constructs: &mut impl Iterator<Item = bool>,
+) {
     let is_live = |value: &Value| live[value.index()];
     nodes.retain_mut(|node| {
         let (kept, lists): (Vec<bool>, Vec<&mut Vec<Value>>) = match node {

@@ -31,7 +31,10 @@ const MAX_ROUNDS: u32 = 8;
 /// scalar `bool`, `i32` and `f32` values, a region on every access, and no `Math` or `Fail`.
 pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagnostic> {
     let has_barrier = |function: &Function| {
-        function.blocks.values().any(|block| contains(function, &block.nodes, |op| op == Op::Barrier))
+        function
+            .blocks
+            .values()
+            .any(|block| contains(function, &block.nodes, |op| op == Op::Barrier))
     };
     if function.strict_barriers && has_barrier(&function) {
         // Whether a kernel compiles does not depend on the options.
@@ -94,7 +97,8 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     }
     let exact = Goals { flatten: false, hoist: false, ..goals(options) };
     // Pointers that leave private memory now need not be packed.
-    if has(run.function(), |op, ty| matches!(op, Op::Load(_) | Op::IntToPointer) && ty == Type::PTR) {
+    if has(run.function(), |op, ty| matches!(op, Op::Load(_) | Op::IntToPointer) && ty == Type::PTR)
+    {
         settle(&mut run, exact);
     }
     check_stores(run.function())?;

@@ -97,7 +97,8 @@ impl Rewrite for Promoter {
         let b = &mut rewriter.new;
         let is_fixed = b.function.constant(args[0]).is_some();
         let is_at = |b: &mut Builder, word: usize| {
-            let aligned = if access == Access::Full { args[0] } else { b.op_with(And, args[0], !3) };
+            let aligned =
+                if access == Access::Full { args[0] } else { b.op_with(And, args[0], !3) };
             b.op_with(Eq, aligned, 4 * (word - start) as i64)
         };
         let Some(&stored) = args.get(1) else {
@@ -129,8 +130,8 @@ impl Rewrite for Promoter {
         let words = self.stored(rewriter.old, &[&branch.then, &branch.otherwise]);
         let before = self.read_all(&mut rewriter.new, &words);
         let condition = rewriter.value(branch.condition);
-        let [then, otherwise] =
-            [&branch.then, &branch.otherwise].map(|body| self.body(rewriter, body, &words, &before));
+        let [then, otherwise] = [&branch.then, &branch.otherwise]
+            .map(|body| self.body(rewriter, body, &words, &before));
         let mut results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
         self.write_all(&words, &results.split_off(branch.results.len()));
         results
@@ -180,7 +181,13 @@ impl Promoter {
     }
 
     /// A body that starts with `first` in the words, and yields them too.
-    fn body(&mut self, rewriter: &mut Rewriter, old: &Body, words: &[usize], first: &[Value]) -> Body {
+    fn body(
+        &mut self,
+        rewriter: &mut Rewriter,
+        old: &Body,
+        words: &[usize],
+        first: &[Value],
+    ) -> Body {
         self.write_all(words, first);
         let mut body = rewriter.body(self, old);
         body.yields.extend(self.read_all(&mut rewriter.new, words));

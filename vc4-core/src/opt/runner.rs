@@ -15,7 +15,8 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     /// For a structured or lanes function.
     pub fn new(function: Function, options: &'a Options) -> Self {
-        let prints = std::env::var("VC4_DEBUG").is_ok_and(|list| list.split(',').any(|flag| flag == "print"));
+        let prints = std::env::var("VC4_DEBUG")
+            .is_ok_and(|list| list.split(',').any(|flag| flag == "print"));
         Self { function, options, is_graph: false, prints }
     }
 
@@ -43,7 +44,8 @@ impl<'a> Runner<'a> {
         if self.options.verify_each {
             let verdict = match self.is_graph {
                 true => verify(&self.function, Form::Graph),
-                false => verify(&self.function, Form::Structured).or_else(|_| verify(&self.function, Form::Lanes)),
+                false => verify(&self.function, Form::Structured)
+                    .or_else(|_| verify(&self.function, Form::Lanes)),
             };
             if let Err(error) = verdict {
                 panic!("`{name}` left broken IR: {error}\n{}", self.function);
@@ -62,7 +64,11 @@ impl<'a> Runner<'a> {
     }
 
     /// Says whether the pass found anything to do.
-    pub fn try_step(&mut self, name: &str, pass: impl FnOnce(&Function) -> Option<Function>) -> bool {
+    pub fn try_step(
+        &mut self,
+        name: &str,
+        pass: impl FnOnce(&Function) -> Option<Function>,
+    ) -> bool {
         pass(&self.function).map(|new| self.edit(name, |function| *function = new)).is_some()
     }
 

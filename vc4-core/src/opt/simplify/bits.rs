@@ -48,10 +48,12 @@ impl Simplifier<'_> {
             value = match (op, self.bits(b)) {
                 _ if is_neutral(b) => a,
                 _ if is_neutral(a) => b,
-                (UShr | SShr, Some(k @ ..32)) if mask <= ALL >> k => match self.with_constant(a, Shl) {
-                    Some((inner, count)) if count == k => inner,
-                    _ => break,
-                },
+                (UShr | SShr, Some(k @ ..32)) if mask <= ALL >> k => {
+                    match self.with_constant(a, Shl) {
+                        Some((inner, count)) if count == k => inner,
+                        _ => break,
+                    }
+                }
                 _ => break,
             };
         }
@@ -65,7 +67,11 @@ impl Simplifier<'_> {
 
     fn left_shift_rules(&mut self, x: Value, k: u32) -> Option<Value> {
         if let Some((inner, first)) = self.shift(x, Shl) {
-            return Some(if first + k < 32 { self.op_with(Shl, inner, first + k) } else { self.int(0) });
+            return Some(if first + k < 32 {
+                self.op_with(Shl, inner, first + k)
+            } else {
+                self.int(0)
+            });
         }
         if let Some((rest, addend)) = self.with_launch(x, Add).filter(|_| self.in_address) {
             let (rest, addend) = (self.op_with(Shl, rest, k), self.op_with(Mul, addend, 1 << k));
@@ -86,7 +92,11 @@ impl Simplifier<'_> {
 
     fn right_shift_rules(&mut self, x: Value, k: u32) -> Option<Value> {
         if let Some((inner, first)) = self.shift(x, UShr) {
-            return Some(if first + k < 32 { self.op_with(UShr, inner, first + k) } else { self.int(0) });
+            return Some(if first + k < 32 {
+                self.op_with(UShr, inner, first + k)
+            } else {
+                self.int(0)
+            });
         }
         if let Some((inner, first)) = self.shift(x, Shl)
             && (first == k || k == 24 && first % 8 == 0)

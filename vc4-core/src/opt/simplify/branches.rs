@@ -43,7 +43,8 @@ impl<'a> Simplifier<'a> {
         if let Some(holds) = self.decided(condition) {
             return self.inline(arm(holds));
         }
-        let mut room = if self.is_launch(condition) { MAX_FLATTENED_UNIFORM } else { MAX_FLATTENED };
+        let mut room =
+            if self.is_launch(condition) { MAX_FLATTENED_UNIFORM } else { MAX_FLATTENED };
         if self.goals.flatten && self.fits_flat(old, &mut room) {
             let (then, otherwise) = (self.inline(&old.then), self.inline(&old.otherwise));
             self.span = old.span;
@@ -72,7 +73,8 @@ impl<'a> Simplifier<'a> {
     }
 
     fn fits_flat(&self, old: &If, room: &mut u32) -> bool {
-        let spend = |room: &mut u32, cost: u32| room.checked_sub(cost).map(|left| *room = left).is_some();
+        let spend =
+            |room: &mut u32, cost: u32| room.checked_sub(cost).map(|left| *room = left).is_some();
         let mut nodes = old.then.nodes.iter().chain(&old.otherwise.nodes);
         let is_empty = old.then.nodes.is_empty() && old.otherwise.nodes.is_empty();
         is_empty
@@ -117,7 +119,8 @@ impl<'a> Simplifier<'a> {
         let count = then.yields.len();
         let stores = self.take_common_stores(&mut then, &mut otherwise);
         let mut kept = BTreeMap::new();
-        let pairs = std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
+        let pairs =
+            std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
         let mut keep = |a: Value, b: Value| {
             *kept.entry((a, b)).or_insert_with(|| {
                 then.yields.push(a);
@@ -125,10 +128,12 @@ impl<'a> Simplifier<'a> {
                 then.yields.len() - 1
             })
         };
-        let sources: Vec<Source> = pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect();
+        let sources: Vec<Source> =
+            pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect();
         let mut results = Vec::new();
         for (&a, &b) in then.yields.iter().zip(&otherwise.yields) {
-            let result = self.placeholder(Op::Result, self.new.ty(a), self.ranges[a].union(self.ranges[b]));
+            let result =
+                self.placeholder(Op::Result, self.new.ty(a), self.ranges[a].union(self.ranges[b]));
             self.merges[result] = Some([condition, a, b]);
             results.push(result);
         }
@@ -193,8 +198,10 @@ impl<'a> Simplifier<'a> {
     fn take_common_stores(&mut self, then: &mut Body, otherwise: &mut Body) -> Vec<(Value, Value)> {
         let mut taken = Vec::new();
         while self.goals.flatten
-            && let (Some((i, a)), Some((j, b))) = (self.last_store(then), self.last_store(otherwise))
-            && let (&[offset, x], &[other_offset, y]) = (&self.new[a].args[..], &self.new[b].args[..])
+            && let (Some((i, a)), Some((j, b))) =
+                (self.last_store(then), self.last_store(otherwise))
+            && let (&[offset, x], &[other_offset, y]) =
+                (&self.new[a].args[..], &self.new[b].args[..])
             && self.new[a].op == self.new[b].op
             && self.new.ty(x) == self.new.ty(y)
             && self.can_lift(offset, MAX_LIFTED_OFFSET)
@@ -252,7 +259,8 @@ impl<'a> Simplifier<'a> {
             return value;
         };
         self.reshaped = true;
-        let args: Vec<Value> = self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect();
+        let args: Vec<Value> =
+            self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect();
         let lifted = self.scalar(op, self.new.ty(value), &args);
         self.shared[lifted] = true;
         lifted

@@ -23,9 +23,16 @@ pub struct Frame {
 
 pub enum Kind {
     Function,
-    Arm { condition: Value, holds: bool, rare: bool },
+    Arm {
+        condition: Value,
+        holds: bool,
+        rare: bool,
+    },
     /// `room` is how many more registers hoisting may take.
-    Loop { writes: Writes, room: u32 },
+    Loop {
+        writes: Writes,
+        room: u32,
+    },
 }
 
 /// The frame that defines a value. Floating values are the function's.
@@ -43,7 +50,10 @@ pub struct Table {
 
 impl Table {
     pub fn new(values: usize) -> Self {
-        Self { buckets: vec![None; (4 * values + 1024).next_power_of_two()], older: SecondaryMap::new() }
+        Self {
+            buckets: vec![None; (4 * values + 1024).next_power_of_two()],
+            older: SecondaryMap::new(),
+        }
     }
 
     fn bucket(&self, op: Op, args: &[Value]) -> usize {
@@ -96,11 +106,21 @@ impl Simplifier<'_> {
         self.pure(op.into(), ty, args)
     }
 
-    fn apply_rules(&mut self, op: ScalarOp, operand: Scalar, ty: Type, args: &[Value]) -> Option<Value> {
+    fn apply_rules(
+        &mut self,
+        op: ScalarOp,
+        operand: Scalar,
+        ty: Type,
+        args: &[Value],
+    ) -> Option<Value> {
         match (op, operand, args) {
             (ScalarOp::Select, _, &[condition, a, b]) => self.select_rules(condition, a, b),
-            (ScalarOp::Bitcast, _, &[x]) if self.is_undefined(x) => Some(self.floating(Op::Undefined, ty)),
-            (ScalarOp::Bitcast, _, &[x]) => self.operand_of(x, op).filter(|&x| self.new.ty(x) == ty),
+            (ScalarOp::Bitcast, _, &[x]) if self.is_undefined(x) => {
+                Some(self.floating(Op::Undefined, ty))
+            }
+            (ScalarOp::Bitcast, _, &[x]) => {
+                self.operand_of(x, op).filter(|&x| self.new.ty(x) == ty)
+            }
             (ScalarOp::Not, _, &[x]) => self.not_rules(x),
             (_, Scalar::Bool, &[x, y]) => self.bool_rules(op, x, y),
             (_, Scalar::I32, &[x, y]) => self.integer_rules(op, x, y),
@@ -144,7 +164,9 @@ impl Simplifier<'_> {
     pub(super) fn other(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let first = args.first().map(|&first| &self.new[first]);
         match (op, first) {
-            (Op::Lane(Lane::Any | Lane::First | Lane::Rotate), Some(first)) if first.op.floats() => {
+            (Op::Lane(Lane::Any | Lane::First | Lane::Rotate), Some(first))
+                if first.op.floats() =>
+            {
                 return args[0];
             }
             (Op::Extract(k), Some(vector)) if vector.op == Op::Collect => {
@@ -202,7 +224,8 @@ impl Simplifier<'_> {
     }
 
     fn define(&mut self, depth: usize, op: Op, ty: Type, args: &[Value], range: Range) -> Value {
-        let value = self.new.values.push(ValueData { op, ty, args: args.to_vec(), span: self.span });
+        let value =
+            self.new.values.push(ValueData { op, ty, args: args.to_vec(), span: self.span });
         self.homes[value] = Home { depth: depth as u32, serial: self.frames[depth].serial };
         self.ranges.set(value, range);
         value

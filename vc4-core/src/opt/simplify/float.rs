@@ -37,7 +37,9 @@ impl Simplifier<'_> {
                 let y = self.op(FNeg, &[y]);
                 Some(self.op(FMul, &[x, y]))
             }
-            (FDiv, _, divisor) if divisor.is_some_and(has_exact_reciprocal) || relaxed && self.is_launch(y) => {
+            (FDiv, _, divisor)
+                if divisor.is_some_and(has_exact_reciprocal) || relaxed && self.is_launch(y) =>
+            {
                 let one = self.floating(Op::Constant(1f32.to_bits().into()), Type::F32);
                 let reciprocal = self.op(FDiv, &[one, y]);
                 Some(self.op(FMul, &[x, reciprocal]))

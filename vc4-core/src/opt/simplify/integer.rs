@@ -128,7 +128,9 @@ impl Simplifier<'_> {
     fn mul_rules(&mut self, x: Value, y: Value) -> Option<Value> {
         match self.bits(y) {
             Some(u32::MAX) => return Some(self.negate(x)),
-            Some(k) if k.is_power_of_two() => return Some(self.op_with(Shl, x, k.trailing_zeros())),
+            Some(k) if k.is_power_of_two() => {
+                return Some(self.op_with(Shl, x, k.trailing_zeros()));
+            }
             _ if !self.is_launch(y) => return None,
             _ => {}
         }

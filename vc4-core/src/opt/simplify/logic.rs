@@ -15,10 +15,12 @@ impl Simplifier<'_> {
                 (_, Some((a, b))) => (a, b, And),
                 _ => return None,
             };
-            return (!self.shared[x] && self.negates_freely(a) && self.negates_freely(b)).then(|| {
-                let negated = [a, b].map(|operand| self.op(Not, &[operand]));
-                self.op(dual, &negated)
-            });
+            return (!self.shared[x] && self.negates_freely(a) && self.negates_freely(b)).then(
+                || {
+                    let negated = [a, b].map(|operand| self.op(Not, &[operand]));
+                    self.op(dual, &negated)
+                },
+            );
         }
         let (op, args) = self.inverse(x)?;
         Some(self.op(op, &args))
@@ -53,7 +55,13 @@ impl Simplifier<'_> {
     }
 
     /// What `question` is where `known` has the value `holds`, looking `depth` operations into it.
-    pub(super) fn implied(&self, known: Value, holds: bool, question: Value, depth: u32) -> Option<bool> {
+    pub(super) fn implied(
+        &self,
+        known: Value,
+        holds: bool,
+        question: Value,
+        depth: u32,
+    ) -> Option<bool> {
         if known == question || self.are_opposite(known, question) {
             return Some(holds == (known == question));
         }
@@ -88,7 +96,8 @@ impl Simplifier<'_> {
                 }
             }
         }
-        let (inner, first) = self.with_launch(x, op).filter(|_| self.is_launch(y) && !self.shared[x])?;
+        let (inner, first) =
+            self.with_launch(x, op).filter(|_| self.is_launch(y) && !self.shared[x])?;
         let both = self.op(op, &[first, y]);
         Some(self.op(op, &[inner, both]))
     }

@@ -86,7 +86,8 @@ impl Simplifier<'_> {
             _ => all_yields[k],
         });
         let values = values.collect();
-        let repeat = Loop { params, inits, body, again, results, unroll: old.unroll, span: old.span };
+        let repeat =
+            Loop { params, inits, body, again, results, unroll: old.unroll, span: old.span };
         self.push(Node::Loop(Box::new(repeat)));
         values
     }
@@ -94,11 +95,16 @@ impl Simplifier<'_> {
     /// Each old parameter's role, and which of them the new parameters stand for.
     fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<Role>, Vec<usize>) {
         // Parameters agree if they start alike and take the same value, or the same step.
-        let mut courses: Vec<(bool, Value)> = old.body.yields.iter().map(|&next| (false, next)).collect();
-        counters(self.old, old).iter().for_each(|counter| courses[counter.index] = (true, counter.step));
+        let mut courses: Vec<(bool, Value)> =
+            old.body.yields.iter().map(|&next| (false, next)).collect();
+        counters(self.old, old)
+            .iter()
+            .for_each(|counter| courses[counter.index] = (true, counter.step));
         let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
         let role = |(k, &next): (usize, &Value)| {
-            if next == old.params[k] || next == old.inits[k] && self.bindings[next] == Some(inits[k]) {
+            if next == old.params[k]
+                || next == old.inits[k] && self.bindings[next] == Some(inits[k])
+            {
                 return Role::Invariant;
             }
             Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
@@ -114,13 +120,16 @@ impl Simplifier<'_> {
         let mut next = yielded;
         while self.goals.algebra && self.new.ty(param) == Type::I32 {
             let choice = self.operand_of(next, ScalarOp::Select).map(|_| &self.new[next].args[..]);
-            let Some(&[condition, a, b]) = choice.or(self.merges[next].as_ref().map(|args| &args[..])) else {
+            let Some(&[condition, a, b]) =
+                choice.or(self.merges[next].as_ref().map(|args| &args[..]))
+            else {
                 break;
             };
             next = if self.implied(again, true, condition, 3)? { a } else { b };
         }
         let (base, _) = self.with_launch(next, ScalarOp::Add)?;
-        (next != yielded && base == param && self.can_lift(next, MAX_LIFTED)).then(|| self.lift(next))
+        (next != yielded && base == param && self.can_lift(next, MAX_LIFTED))
+            .then(|| self.lift(next))
     }
 
     fn room_in(&self, old: &Loop) -> u32 {

@@ -49,8 +49,12 @@ impl Simplifier<'_> {
             }
         }
         match op {
-            Op::Load(Memory { region: Some(region), access }) => self.load(op, region, access, ty, &args),
-            Op::Store(Memory { region: Some(region), access }) => self.store(op, region, access, &mut args),
+            Op::Load(Memory { region: Some(region), access }) => {
+                self.load(op, region, access, ty, &args)
+            }
+            Op::Store(Memory { region: Some(region), access }) => {
+                self.store(op, region, access, &mut args)
+            }
             _ => {
                 self.forget(op);
                 self.append(self.frames.len() - 1, op, ty, &args)
@@ -116,7 +120,13 @@ impl Simplifier<'_> {
         store
     }
 
-    fn constant_data(&self, region: Region, access: Access, ty: Type, offset: Value) -> Option<u32> {
+    fn constant_data(
+        &self,
+        region: Region,
+        access: Access,
+        ty: Type,
+        offset: Value,
+    ) -> Option<u32> {
         let RegionKind::Constant(data) = &self.new.regions[region].kind else { return None };
         let (offset, size) = (self.bits(offset)? as usize, access.bytes(ty) as usize);
         let bytes = data.get(offset..)?.get(..size)?;
@@ -199,7 +209,11 @@ impl Simplifier<'_> {
             (Op::PointerOffset, &[pointer]) => Some(self.resolve(pointer)?.1),
             (Op::PointerEq, &[a, b]) => {
                 let ((first, a), (second, b)) = (self.resolve(a)?, self.resolve(b)?);
-                Some(if first == second { self.op(ScalarOp::Eq, &[a, b]) } else { self.bool(false) })
+                Some(if first == second {
+                    self.op(ScalarOp::Eq, &[a, b])
+                } else {
+                    self.bool(false)
+                })
             }
             (Op::IntToPointer, &[word]) if self.new[word].op == Op::PointerToInt => {
                 Some(self.new[word].args[0])

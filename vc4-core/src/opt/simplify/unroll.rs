@@ -87,7 +87,8 @@ impl Simplifier<'_> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
         let mut known: BTreeMap<Value, Option<Known>> = BTreeMap::new();
-        let mut inside: Vec<Value> = old.body.nodes.iter().flat_map(Node::results).copied().collect();
+        let mut inside: Vec<Value> =
+            old.body.nodes.iter().flat_map(Node::results).copied().collect();
         inside.sort_unstable();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
@@ -127,7 +128,8 @@ impl Simplifier<'_> {
                 Some(Known { base: None, .. }) => {}
                 _ => is_exact = false,
             }
-            let next: Vec<_> = carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
+            let next: Vec<_> =
+                carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
             // Only a test that is an `and` can yet be decided by one of its parts.
             let may_decide = is_exact || function[old.again].op == ScalarOp::And.into();
             if !may_decide || next.iter().all(|(param, value)| known[param] == *value) {
@@ -156,7 +158,9 @@ impl Simplifier<'_> {
         }
         match (op, args) {
             (And, [a, b]) if [a, b].contains(&&Some(exactly(0))) => return Some(exactly(0)),
-            (Select, &[Some(condition), a, b]) => return if condition.constant != 0 { a } else { b },
+            (Select, &[Some(condition), a, b]) => {
+                return if condition.constant != 0 { a } else { b };
+            }
             _ => {}
         }
         let (a, b) = (args[0]?, args[args.len() - 1]?);
@@ -165,15 +169,20 @@ impl Simplifier<'_> {
         };
         match (op, a.base, b.base) {
             (_, None, None) => Some(exactly(evaluate(op))),
-            (Add | Sub, base, None) | (Add, None, base) => Some(Known { base, constant: evaluate(op) }),
+            (Add | Sub, base, None) | (Add, None, base) => {
+                Some(Known { base, constant: evaluate(op) })
+            }
             (_, Some(base), other) if other == Some(base) => {
                 let range = self.ranges[base];
                 let (x, y) = (i64::from(a.constant as i32), i64::from(b.constant as i32));
-                let stays_above = |low: i64| range.within(low - x.min(y), i64::from(i32::MAX) - x.max(y));
+                let stays_above =
+                    |low: i64| range.within(low - x.min(y), i64::from(i32::MAX) - x.max(y));
                 match op {
                     Sub | Eq | Ne => Some(exactly(evaluate(op))),
                     SLt | SLe if stays_above(i32::MIN.into()) => Some(exactly(evaluate(op))),
-                    ULt | ULe if stays_above(0) => Some(exactly(evaluate(if op == ULt { SLt } else { SLe }))),
+                    ULt | ULe if stays_above(0) => {
+                        Some(exactly(evaluate(if op == ULt { SLt } else { SLe })))
+                    }
                     _ => None,
                 }
             }

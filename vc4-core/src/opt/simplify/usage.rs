@@ -64,7 +64,11 @@ impl Usage {
         let mut usage = Self {
             counts,
             address_counts,
-            ranges: if has_loop && goals.algebra { Ranges::of(function) } else { Ranges::default() },
+            ranges: if has_loop && goals.algebra {
+                Ranges::of(function)
+            } else {
+                Ranges::default()
+            },
             writes,
             dynamic: SecondaryMap::new(),
             indexed: SecondaryMap::new(),
@@ -99,7 +103,9 @@ impl Usage {
                 dynamic[value] || matches!(function[value].op, Op::Launch(_))
             };
             let mut from_operands = false;
-            for_each_operand(function, node, |value| from_operands |= is_dynamic(&self.dynamic, value));
+            for_each_operand(function, node, |value| {
+                from_operands |= is_dynamic(&self.dynamic, value)
+            });
             match node {
                 &Node::Inst(value) => {
                     let data = &function[value];
@@ -107,7 +113,8 @@ impl Usage {
                     let is_table = region.is_some_and(|region| {
                         matches!(function.regions[region].kind, RegionKind::Constant(_))
                     });
-                    self.dynamic[value] = from_operands || !(is_table || matches!(data.op, Op::Scalar(_)));
+                    self.dynamic[value] =
+                        from_operands || !(is_table || matches!(data.op, Op::Scalar(_)));
                     if let Some(region) = region {
                         self.indexed[region] |= is_dynamic(&self.dynamic, data.args[0]);
                     }

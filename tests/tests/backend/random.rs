@@ -1,0 +1,255 @@
+//! Random structured functions for 16 items: they read region 0 and two arguments, and end by
+//! storing a row of region 1 for each value that they kept.
+
+use vc4_core::binary::{Param, ParamKind, Signature};
+use vc4_core::diagnostic::Span;
+use vc4_core::ir::{
+    Access, Axis, Builder, Function, Id, Input, Memory, Op, Region, RegionKind, Scalar, ScalarOp,
+    Type, Value,
+};
+
+pub const INPUT_BYTES: usize = 1024;
+pub const ROW_BYTES: usize = 64;
+
+pub fn function(seed: u64, kept: usize) -> Function {
+    build(seed, kept, |generator, builder, pool| {
+        let statements = 5 + generator.below(40);
+        generator.statements(builder, pool, statements, 3);
+    })
+}
+
+/// All the values are live around a loop, in which each is combined with another.
+pub fn crowded(seed: u64, kept: usize) -> Function {
+    build(seed, kept, |generator, builder, pool| {
+        generator.repeat(builder, pool, |generator, builder, pool| {
+            for index in 0..pool.len() {
+                let (op, other) = (
+                    generator.pick(&[ScalarOp::Add, ScalarOp::Xor, ScalarOp::Mul24]),
+                    generator.pick(pool),
+                );
+                pool[index] = builder.op(op, &[pool[index], other]);
+            }
+        });
+    })
+}
+
+fn build(
+    seed: u64,
+    kept: usize,
+    body: impl FnOnce(&mut Generator, &mut Builder, &mut Vec<Value>),
+) -> Function {
+    let param = |kind| Param { name: "p".into(), type_name: "int".into(), size: 4, kind };
+    let params =
+        [ParamKind::Read, ParamKind::Write, ParamKind::Value, ParamKind::Value].map(param).to_vec();
+    let mut builder = Builder::new(Function::new(
+        Signature { name: "random".into(), params, group_size: None },
+        Span::NONE,
+    ));
+    let [input, output] = [0, 1].map(|param| builder.region("buffer", RegionKind::Param(param)));
+    let mut generator = Generator { state: seed, input };
+    let id = builder.id(Id::Global, Axis::X);
+    let mut pool: Vec<Value> = (0..kept as i64)
+        .map(|index| {
+            let place = builder.op_with(ScalarOp::Add, id, 16 * index);
+            generator.load(&mut builder, place)
+        })
+        .collect();
+    body(&mut generator, &mut builder, &mut pool);
+    for (row, &value) in pool.iter().enumerate() {
+        let column = builder.op_with(ScalarOp::Shl, id, 2);
+        let place = builder.op_with(ScalarOp::Add, column, (row * ROW_BYTES) as i64);
+        builder.effect(
+            Op::Store(Memory { region: Some(output), access: Access::Full }),
+            &[place, value],
+        );
+    }
+    builder.finish()
+}
+
+struct Generator {
+    state: u64,
+    input: Region,
+}
+
+/// SplitMix64.
+pub fn next(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ (mixed >> 31)
+}
+
+impl Generator {
+    fn below(&mut self, bound: usize) -> usize {
+        next(&mut self.state) as usize % bound
+    }
+
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())]
+    }
+
+    fn statements(
+        &mut self,
+        builder: &mut Builder,
+        pool: &mut Vec<Value>,
+        count: usize,
+        depth: usize,
+    ) {
+        for _ in 0..count {
+            let (one, other, inner) =
+                (self.below(pool.len()), self.below(pool.len()), self.below(6));
+            match self.below(if depth > 0 { 12 } else { 10 }) {
+                0 => pool.swap(one, other),
+                10 => {
+                    let condition = self.condition(builder, pool, 2);
+                    let [then, otherwise] = [inner, self.below(3)].map(|count| {
+                        builder.body(|builder| {
+                            let mut pool = pool.clone();
+                            self.statements(builder, &mut pool, count, depth - 1);
+                            pool
+                        })
+                    });
+                    *pool = builder.push_if(
+                        condition,
+                        then,
+                        otherwise,
+                        self.pick(&[None, Some(false), Some(true)]),
+                    );
+                }
+                11 => self.repeat(builder, pool, |this, builder, pool| {
+                    this.statements(builder, pool, inner, depth - 1)
+                }),
+                _ => pool[one] = self.integer(builder, pool, 2),
+            }
+        }
+    }
+
+    fn repeat(
+        &mut self,
+        builder: &mut Builder,
+        pool: &mut Vec<Value>,
+        body: impl FnOnce(&mut Self, &mut Builder, &mut Vec<Value>),
+    ) {
+        let bound = self.leaf(builder, pool);
+        let bound = builder.op_with(ScalarOp::And, bound, 3);
+        pool.push(builder.int(0));
+        *pool = builder.do_while(pool, |builder, params| {
+            let mut pool = params.to_vec();
+            let counter = pool.pop().unwrap();
+            body(self, builder, &mut pool);
+            pool.push(builder.op_with(ScalarOp::Add, counter, 1));
+            (pool, builder.op(ScalarOp::SLt, &[counter, bound]))
+        });
+        pool.pop();
+    }
+
+    fn load(&mut self, builder: &mut Builder, index: Value) -> Value {
+        let offset = builder.op_with(ScalarOp::Shl, index, 2);
+        let offset = builder.op_with(ScalarOp::And, offset, INPUT_BYTES as i64 - 4);
+        builder.inst(
+            Op::Load(Memory { region: Some(self.input), access: Access::Full }),
+            Type::I32,
+            &[offset],
+        )
+    }
+
+    fn leaf(&mut self, builder: &mut Builder, pool: &[Value]) -> Value {
+        match self.below(10) {
+            0 => builder.int(self.below(40) as i32 - 20),
+            1 => builder.int(next(&mut self.state) as i32),
+            2 => builder.input(Input::Argument { param: 2 + self.below(2) as u16, word: 0 }),
+            3 => builder.id(Id::Global, Axis::X),
+            _ => self.pick(pool),
+        }
+    }
+
+    fn integer(&mut self, builder: &mut Builder, pool: &[Value], depth: usize) -> Value {
+        use ScalarOp::*;
+        if depth == 0 || self.below(5) == 0 {
+            return self.leaf(builder, pool);
+        }
+        let [a, b] = [(); 2].map(|()| self.integer(builder, pool, depth - 1));
+        match self.below(12) {
+            0 => self.load(builder, a),
+            1 | 2 => {
+                let condition = self.condition(builder, pool, depth - 1);
+                builder.select(condition, a, b)
+            }
+            3 => {
+                let shifted = builder.op_with(UShr, a, 8 * self.below(4) as i64);
+                builder.op_with(And, shifted, 0xff)
+            }
+            4 => {
+                let shifted = builder.op_with(Shl, a, 16 * self.below(2) as i64);
+                builder.op_with(SShr, shifted, 16)
+            }
+            5 => builder.op(self.pick(&[Not, LeadingZeros]), &[a]),
+            6 | 7 => {
+                let [x, y] = [a, b].map(|value| self.float(builder, value));
+                let result =
+                    builder.op(self.pick(&[FAdd, FSub, FMul, FMul, RawMin, RawMax]), &[x, y]);
+                builder.bitcast(Scalar::I32, result)
+            }
+            _ => {
+                let ops = [
+                    Add,
+                    Sub,
+                    Mul24,
+                    And,
+                    Or,
+                    Xor,
+                    Shl,
+                    UShr,
+                    SShr,
+                    RotateRight,
+                    SMin,
+                    SMax,
+                    BytesAdd,
+                    BytesMin,
+                ];
+                builder.op(self.pick(&ops), &[a, b])
+            }
+        }
+    }
+
+    fn float(&mut self, builder: &mut Builder, integer: Value) -> Value {
+        let value = builder.convert(ScalarOp::SToFTowardZero, Scalar::F32, integer);
+        match self.below(8) {
+            0 => builder.float(self.pick(&[0.5, -2.0, 0.0, 3.7, 1e9])),
+            1 => builder.op(self.pick(&[ScalarOp::FNeg, ScalarOp::FAbs]), &[value]),
+            2 => {
+                // Only the sign of a special function is the same on every run.
+                let approximate =
+                    builder.op(self.pick(&[ScalarOp::SfuRecip, ScalarOp::SfuRsqrt]), &[value]);
+                let bits = builder.bitcast(Scalar::I32, approximate);
+                let sign = builder.op_with(ScalarOp::SShr, bits, 31);
+                builder.convert(ScalarOp::SToFTowardZero, Scalar::F32, sign)
+            }
+            _ => value,
+        }
+    }
+
+    fn condition(&mut self, builder: &mut Builder, pool: &[Value], depth: usize) -> Value {
+        use ScalarOp::*;
+        let [a, b] = [(); 2].map(|()| self.integer(builder, pool, depth.min(1)));
+        match self.below(if depth > 0 { 9 } else { 5 }) {
+            0 => {
+                let [x, y] = [a, b].map(|value| self.float(builder, value));
+                builder.op(RawAbove, &[x, y])
+            }
+            1 => {
+                let low = builder.op_with(And, a, 3);
+                builder.op_with(self.pick(&[Eq, Ne, SLt, ULe]), low, self.below(3) as i64)
+            }
+            2..5 => builder.op(self.pick(&[SLt, SLe, ULt, ULe, Ne]), &[a, b]),
+            choice => {
+                let [p, q] = [(); 2].map(|()| self.condition(builder, pool, depth - 1));
+                if choice == 5 {
+                    builder.not(p)
+                } else {
+                    builder.op(self.pick(&[And, Or, Xor]), &[p, q])
+                }
+            }
+        }
+    }
+}

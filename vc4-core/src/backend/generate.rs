@@ -1,0 +1,121 @@
+//! The machine pipeline that both targets share.
+
+use super::emit::{Tables, emit};
+use super::machine::{Liveness, Program, verify, verify_bundles};
+use super::schedule::{Freedom, schedule};
+use super::select::{Style, select};
+use super::{Failure, Flavour, allocate, coalesce, constants, layout, threads};
+use crate::binary::{Code, Expressions};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::Function;
+use crate::options::{Options, Pass};
+use crate::{builtins, opt};
+
+/// Registers that hoisted constants leave to the scheduler.
+const SCHEDULING_ROOM: usize = 12;
+/// How many more values than the selected order needs the scheduler may keep live.
+const RUN_AHEAD: usize = 24;
+
+/// How many registers may be spent on speed. Each is tried when the one before it runs out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Spending {
+    Free,
+    Careful,
+    /// The IR's own order and live ranges.
+    Least,
+}
+
+/// Legalises and optimises a function in the lanes form, and makes checked machine code of it.
+///
+/// The function has no `Id`, `Load`, `Store`, `Atomic` or `Barrier`. The code's uniforms are added
+/// to `expressions`. The program's end is implied.
+pub fn generate(
+    function: Function,
+    flavour: Flavour,
+    options: &Options,
+    expressions: &mut Expressions,
+) -> Result<Code, Failure> {
+    let best =
+        opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
+    let mut attempt = |function: &Function, spending| {
+        let tables = Tables { from: &function.expressions, to: expressions };
+        run(function, flavour, options, spending, tables)
+    };
+    let out_of_registers =
+        |result: &Result<Code, Failure>| matches!(result, Err(Failure::OutOfRegisters(_)));
+    let mut result = attempt(&best, Spending::Free);
+    if out_of_registers(&result) {
+        result = attempt(&best, Spending::Careful);
+    }
+    // Sharing and hoisting lengthen live ranges, so the last try does without them.
+    if out_of_registers(&result) && !flavour.is_threaded() {
+        result = attempt(&builtins::legalise(&function), Spending::Least);
+    }
+    result
+}
+
+fn run(
+    function: &Function,
+    flavour: Flavour,
+    options: &Options,
+    spending: Spending,
+    tables: Tables,
+) -> Result<Code, Failure> {
+    let internal =
+        |fault| Failure::Error(Diagnostic::internal(fault).label(function.span, "in this kernel"));
+    let checked = |program: &Program| {
+        let liveness = Liveness::of(program);
+        verify(program, &liveness).map(|()| liveness).map_err(internal)
+    };
+    let check_in_tests =
+        |program: &Program| if options.verify_each { checked(program).map(drop) } else { Ok(()) };
+    let (reach, run_ahead) = match spending {
+        Spending::Free => (256, RUN_AHEAD),
+        Spending::Careful => (8, 2),
+        Spending::Least => (2, 0),
+    };
+    let is_free = spending == Spending::Free;
+    let style =
+        Style { reach, packs: is_free && options.runs(Pass::Packs), shares_clamps: is_free };
+
+    let mut program = select(function, flavour, style).map_err(internal)?;
+    check_in_tests(&program)?;
+    coalesce::coalesce(&mut program);
+    check_in_tests(&program)?;
+    if options.runs(Pass::Layout) {
+        layout::merge_blocks(&mut program);
+    }
+    let (peak, busiest) = checked(&program)?.peak(&program);
+    let spare = flavour.registers().checked_sub(peak).ok_or(Failure::OutOfRegisters(busiest))?;
+
+    let schedules = options.runs(Pass::Schedule) && spending != Spending::Least;
+    if schedules && is_free && !flavour.is_threaded() {
+        constants::free_read_ports(&mut program);
+    }
+    constants::place_constants(
+        &mut program,
+        if schedules && is_free { spare.saturating_sub(SCHEDULING_ROOM) } else { 0 },
+    );
+    let liveness = if flavour.is_threaded() {
+        // It does not fit either if the flags would have to outlive a switch.
+        let fits = threads::switch_threads(&mut program).and_then(|()| checked(&program).ok());
+        fits.ok_or(Failure::OutOfRegisters(busiest))?
+    } else {
+        checked(&program)?
+    };
+    coalesce::forward_r4(&mut program, &liveness);
+    allocate::choose_files(&mut program, &liveness);
+
+    let freedom = if schedules { Freedom::Ahead(run_ahead) } else { Freedom::InOrder };
+    let bundles =
+        schedule(&mut program, &liveness, freedom).map_err(|block| overflow_in(&program, block))?;
+    verify_bundles(&program, &bundles).map_err(internal)?;
+    let numbers = allocate::number(&program, &liveness, &bundles)
+        .map_err(|block| overflow_in(&program, block))?;
+    emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables).map_err(internal)
+}
+
+fn overflow_in(program: &Program, block: usize) -> Failure {
+    let mut spans = program.blocks[block].insts.iter().map(|inst| inst.span);
+    Failure::OutOfRegisters(spans.find(|&span| span != Span::NONE).unwrap_or(Span::NONE))
+}

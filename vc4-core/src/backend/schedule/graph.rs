@@ -1,0 +1,225 @@
+//! What must come before what in a block, and how urgent each instruction is.
+
+use cranelift_entity::EntityRef;
+
+use crate::backend::machine::{Dest, Exit, Inst, Opcode, Operand, Queue, Role};
+use crate::isa::{BRANCH_DELAY_SLOTS, ReadAddress, Space, WriteAddress};
+
+/// Instructions from a write to the special function unit until r4 may be read.
+pub const SFU_LATENCY: u32 = 3;
+/// From a restart of the uniform stream to its first read.
+const STREAM_LATENCY: u32 = 3;
+/// From a VPM read setup to the first read.
+const VPM_READ_LATENCY: u32 = 4;
+/// What a fetch takes from the level-2 cache. Collecting it sooner stalls, but is right.
+const EXPECTED_TMU_LATENCY: u32 = 12;
+
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// As selected, but for fetches and the branch's condition, which go early. Values die young.
+    Source,
+    /// The longest chain first.
+    CriticalPath,
+}
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub to: usize,
+    /// The fewest instructions between the two. At 0 they may share one.
+    pub latency: u32,
+    /// The distance at which nothing stalls.
+    pub expected: u32,
+}
+
+pub struct Node {
+    pub inst: Inst,
+    /// Its place in the selected order.
+    pub position: usize,
+    /// Lower goes first.
+    pub priority: i64,
+    pub successors: Vec<Edge>,
+    /// Predecessors that are not yet placed.
+    pub waiting: u32,
+    /// The first bundle that may hold it, and the first clock at which it would not stall.
+    pub earliest: u32,
+    pub expected: u32,
+    /// How many bundles the block needs from its own on.
+    pub tail: u32,
+    pub is_placed: bool,
+}
+
+impl Node {
+    pub fn new(inst: Inst, position: usize) -> Self {
+        let successors = Vec::new();
+        Self {
+            inst,
+            position,
+            priority: 0,
+            successors,
+            waiting: 0,
+            earliest: 0,
+            expected: 0,
+            tail: 1,
+            is_placed: false,
+        }
+    }
+}
+
+pub fn link(nodes: &mut [Node], from: usize, to: usize, latency: u32) {
+    nodes[from].successors.push(Edge { to, latency, expected: latency });
+    nodes[to].waiting += 1;
+}
+
+/// `insts` name registers below `regs`.
+pub fn build(
+    insts: Vec<Inst>,
+    regs: usize,
+    exit: Exit,
+    tmu_depth: usize,
+    order: Order,
+) -> Vec<Node> {
+    let mut nodes: Vec<Node> =
+        insts.into_iter().enumerate().map(|(position, inst)| Node::new(inst, position)).collect();
+    let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
+    let (mut flags, mut queues) = (Resource::default(), Queues::default());
+    for node in 0..nodes.len() {
+        let inst = nodes[node].inst;
+        for reg in inst.args.into_iter().filter_map(Operand::reg) {
+            regs[reg.index()].read(&mut nodes, node);
+        }
+        if let Some(reg) = inst.dest.reg() {
+            regs[reg.index()].write(&mut nodes, node);
+        }
+        if inst.guard.is_some() {
+            flags.read(&mut nodes, node);
+        }
+        if inst.sets.is_some() {
+            flags.write(&mut nodes, node);
+        }
+        queues.add(&mut nodes, node, tmu_depth);
+    }
+    if let (Exit::Branch { .. }, Some(setter)) = (exit, flags.writer) {
+        nodes[setter].tail = nodes[setter].tail.max(1 + BRANCH_DELAY_SLOTS as u32);
+    }
+    prioritise(&mut nodes, order);
+    nodes
+}
+
+/// A register, or the flags.
+#[derive(Default)]
+struct Resource {
+    writer: Option<usize>,
+    readers: Vec<usize>,
+}
+
+impl Resource {
+    /// The extra instruction that a file register needs is for `registers` to see to.
+    fn read(&mut self, nodes: &mut [Node], node: usize) {
+        if let Some(writer) = self.writer {
+            let latency =
+                if matches!(nodes[writer].inst.dest, Dest::Sfu(..)) { SFU_LATENCY } else { 1 };
+            link(nodes, writer, node, latency);
+        }
+        self.readers.push(node);
+    }
+
+    fn write(&mut self, nodes: &mut [Node], node: usize) {
+        self.readers
+            .drain(..)
+            .filter(|&reader| reader != node)
+            .for_each(|reader| link(nodes, reader, node, 0));
+        if let Some(writer) = self.writer.replace(node) {
+            link(nodes, writer, node, 1);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Queues {
+    port: Option<usize>,
+    read_setup: Option<usize>,
+    restart: Option<usize>,
+    requests: [Vec<usize>; 2],
+    results: [Vec<usize>; 2],
+    /// Results that must arrive before the next use of a port.
+    fenced: Vec<usize>,
+}
+
+impl Queues {
+    fn add(&mut self, nodes: &mut [Node], node: usize, tmu_depth: usize) {
+        let inst = nodes[node].inst;
+        let mut after = |earlier: Option<usize>, latency| {
+            earlier.into_iter().for_each(|earlier| link(nodes, earlier, node, latency))
+        };
+        if inst.uniform().is_some() {
+            after(self.restart, STREAM_LATENCY);
+        }
+        match inst.queue() {
+            None if inst.restarts_stream() => {
+                self.restart = Some(node);
+                nodes[node].tail = STREAM_LATENCY;
+            }
+            None => {}
+            Some(Queue::Ports) => {
+                after(self.port.replace(node), 1);
+                self.fenced.drain(..).for_each(|result| after(Some(result), 1));
+                if matches!(inst.args[0], Operand::Port(_, ReadAddress::VPM)) {
+                    after(self.read_setup.take(), VPM_READ_LATENCY);
+                }
+                if inst.dest == Dest::Port(Some(Space::A), WriteAddress::VPM_SETUP) {
+                    self.read_setup = Some(node);
+                    nodes[node].tail = VPM_READ_LATENCY;
+                }
+            }
+            Some(Queue::Requests(tmu)) => {
+                after(self.requests[tmu].last().copied(), 1);
+                after(
+                    self.requests[tmu]
+                        .len()
+                        .checked_sub(tmu_depth)
+                        .and_then(|old| self.results[tmu].get(old).copied()),
+                    1,
+                );
+                after(self.port.filter(|_| inst.role == Role::Fenced), 1);
+                self.requests[tmu].push(node);
+            }
+            Some(Queue::Results(tmu)) => {
+                after(self.results[tmu].last().copied(), 1);
+                if let Some(&request) = self.requests[tmu].get(self.results[tmu].len()) {
+                    nodes[request].successors.push(Edge {
+                        to: node,
+                        latency: 1,
+                        expected: EXPECTED_TMU_LATENCY,
+                    });
+                    nodes[node].waiting += 1;
+                }
+                self.results[tmu].push(node);
+                self.fenced.extend((inst.role == Role::Fenced).then_some(node));
+            }
+        }
+    }
+}
+
+fn prioritise(nodes: &mut [Node], order: Order) {
+    /// An instruction holds about two operations, and a fetch may take far longer than expected.
+    const OPERATIONS_PER_SLOT: i64 = 4;
+    let end = nodes.len() as i64;
+    for index in (0..nodes.len()).rev() {
+        let node = &nodes[index];
+        let tail = i64::from(node.tail);
+        let successors =
+            node.successors.iter().map(|edge| (nodes[edge.to].priority, i64::from(edge.expected)));
+        nodes[index].priority = match order {
+            Order::CriticalPath => successors.map(|(next, wait)| next - wait).fold(-tail, i64::min),
+            Order::Source => {
+                // A result is as urgent as its users: until then it waits in the TMU for nothing.
+                let own =
+                    if matches!(node.inst.opcode, Opcode::Collect(_)) { end } else { index as i64 };
+                let lead = |wait: i64| (wait - 1).max(0) * OPERATIONS_PER_SLOT;
+                successors
+                    .map(|(next, wait)| next - lead(wait))
+                    .fold(own.min(end - lead(tail)), i64::min)
+            }
+        };
+    }
+}
