@@ -38,6 +38,7 @@ pub use range::{Extent, Range};
 pub use stats::InstructionCost;
 pub use stats::{Busy, Counters, Modelled, Stalls, Stats};
 pub use vc4_core::binary::Target;
+pub use vc4_macros::{qpu_kernel, qpu_module};
 
 /// What generated launchers use. It may change in any release.
 #[doc(hidden)]

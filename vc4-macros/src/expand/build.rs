@@ -1,0 +1,136 @@
+//! Compiles each instance of one kernel, and words the core's diagnostics as rustc's.
+
+use proc_macro2::{Span, TokenStream};
+use syn::spanned::Spanned;
+use vc4_core::binary::{self, Location, Target};
+use vc4_core::compile::compile;
+use vc4_core::diagnostic::{self, Diagnostic};
+
+use super::launcher::{self, Built};
+use super::signature;
+use crate::error::{Error, Result, refuse};
+use crate::infer::{Env, Program, cache_key, parameters};
+use crate::lower::{Kernel, Lowered, lower};
+use crate::parse::options::Options;
+use crate::tree::Instance;
+use crate::types::{Head, Ty};
+
+/// The kernel's launcher. An error in its body goes to `errors`, and leaves a launcher with no code.
+pub fn kernel(
+    program: &mut Program,
+    item: &syn::ItemFn,
+    options: &Options,
+    errors: &mut Error,
+) -> Result<TokenStream> {
+    let mut functions = program.items.functions.iter_mut().enumerate();
+    let Some((function, found)) = functions.find(|(_, each)| std::ptr::eq(each.sig, &item.sig))
+    else {
+        return Ok(TokenStream::new());
+    };
+    // A `#[cfg]` on the kernel itself is copied to its launcher.
+    found.attrs = &[];
+    let scope = found.scope;
+    let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
+    let generics = parameters(&item.sig.generics).map(name).collect();
+    let declared = signature::parameters(program, &Instance { function, generics })?;
+    let mut built = Vec::new();
+    let mut has_failed = false;
+    for generics in instances(program, item, options, &Env::new(scope))? {
+        let instance = Instance { function, generics };
+        let kernel = Kernel {
+            name: item.sig.ident.clone(),
+            params: signature::parameters(program, &instance)?,
+            instance,
+            checks: options.checks == Some(true),
+            group_size: options.group_size,
+        };
+        let code =
+            if has_failed { Err(Error::default()) } else { generate(program, &kernel, options) };
+        has_failed = code.is_err();
+        let (binary, ir) = code.map_err(|error| errors.add(error)).unwrap_or_default();
+        built.push(Built { kernel, binary, ir });
+    }
+    Ok(launcher::generate(item, &declared, &built))
+}
+
+/// The generic arguments of each instance; a plain kernel has one, with none.
+fn instances(
+    program: &mut Program,
+    item: &syn::ItemFn,
+    options: &Options,
+    env: &Env,
+) -> Result<Vec<Vec<Ty>>> {
+    let count = parameters(&item.sig.generics).count();
+    if options.instances.is_empty() && count > 0 {
+        let advice =
+            "list its generic arguments, as in `#[qpu_kernel(instances(<f32, 4>, <u8, 8>))]`";
+        return refuse(
+            item.sig.generics.span(),
+            format!("a kernel is compiled ahead of time; {advice}"),
+        );
+    }
+    let mut instances: Vec<Vec<Ty>> = Vec::new();
+    for written in &options.instances {
+        let generics = program.generic_arguments(written.args.iter(), env)?;
+        if generics.len() != count || !generics.iter().all(Ty::is_known) {
+            let message =
+                format!("give each of the kernel's {count} generic parameters an argument");
+            return Err(syn::Error::new_spanned(written, message).into());
+        }
+        if !instances.iter().any(|known| cache_key(0, known) == cache_key(0, &generics)) {
+            instances.push(generics);
+        }
+    }
+    Ok(if count == 0 { vec![Vec::new()] } else { instances })
+}
+
+/// The binary, and the IR's text if it is wanted.
+fn generate(
+    program: &mut Program,
+    kernel: &Kernel,
+    options: &Options,
+) -> Result<(Vec<u8>, Option<String>)> {
+    let Lowered { function, spans } = lower(program, kernel)?;
+    let ir = options.emit_ir.then(|| function.to_string());
+    let place = |span: diagnostic::Span| spans.get(span.0 as usize).copied();
+    let report = |diagnostic: &Diagnostic| to_error(diagnostic, &place, kernel.name.span());
+    let compiled = compile(function, &options.compile, &|span| place(span).and_then(locate));
+    let compiled = compiled.map_err(|diagnostic| report(&diagnostic))?;
+    // What the firmware target refuses, no target can run.
+    if let Some((target, refusal)) = compiled.refusals.last() {
+        let mut refusal = refusal.clone();
+        refusal.message =
+            format!("the {target} target cannot run this kernel: {}", refusal.message);
+        if *target == Target::Drm {
+            let way_out = "write `#[qpu_kernel(targets(firmware))]` to build it for the firmware target alone";
+            refusal.help =
+                Some(refusal.help.map_or(way_out.into(), |help| format!("{help}; or {way_out}")));
+        }
+        return Err(report(&refusal));
+    }
+    Ok((binary::Program { kernels: vec![compiled.kernel] }.to_bytes(), ir))
+}
+
+fn locate(span: Span) -> Option<Location> {
+    let span = proc_macro::is_available().then(|| span.unwrap())?;
+    Some(Location { file: span.file(), line: span.line() as u32, column: span.column() as u32 })
+}
+
+/// A macro can give an error only one place, so further places become errors of their own.
+fn to_error(
+    diagnostic: &Diagnostic,
+    place: &dyn Fn(diagnostic::Span) -> Option<Span>,
+    name: Span,
+) -> Error {
+    let mut message = diagnostic.message.clone();
+    let first = diagnostic.labels.first().map(|(_, text)| text).filter(|text| !text.is_empty());
+    message.extend(first.map(|text| format!("\nnote: {text}")));
+    message.extend(diagnostic.help.iter().map(|help| format!("\nhelp: {help}")));
+    let mut error = Error::new(place(diagnostic.span()).unwrap_or(name), message);
+    for (span, text) in diagnostic.labels.iter().skip(1) {
+        place(*span)
+            .into_iter()
+            .for_each(|span| error.add(Error::new(span, format!("note: {text}"))));
+    }
+    error
+}

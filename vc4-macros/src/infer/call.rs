@@ -1,0 +1,356 @@
+//! Calls of functions, constructors and closures.
+
+use std::rc::Rc;
+
+use proc_macro2::Span;
+use syn::{Ident, PathSegment};
+
+use super::control::iterator;
+use super::expr::{inner_hint, unwrapped};
+use super::path::{Library, Named, ambiguous, last_span};
+use super::{Inference, coerce, unify};
+use crate::error::{Result, refuse};
+use crate::methods::Builtin;
+use crate::parse::items::name_of;
+use crate::tree::{Body, Closure, Constant, Expr, ExprKind, Instance};
+use crate::types::{Head, Int, Ty};
+
+/// An argument, which may have been inferred already.
+pub(super) enum Arg<'a> {
+    Written(&'a syn::Expr),
+    Inferred(Expr),
+}
+
+impl<'a> Inference<'_, 'a> {
+    pub(super) fn call(&mut self, call: &'a syn::ExprCall, hint: Option<&Ty>) -> Result<Expr> {
+        let args = call.args.iter().map(Arg::Written).collect();
+        if let syn::Expr::Path(path) = unwrapped(&call.func)
+            && self.local_variable(path)?.is_none()
+        {
+            let callee = self.named(path.qself.as_ref(), &path.path)?;
+            if let Named::Library(library @ (Library::Assert | Library::Panic)) = callee {
+                return self.assertion(library, call, last_span(&path.path));
+            }
+            return self.call_named(callee, args, hint, last_span(&path.path));
+        }
+        let callee = self.expr(&call.func, None)?.peeled();
+        let span = call.paren_token.span.join();
+        let ty = callee.ty.clone();
+        let (Head::Closure, Some((result, params))) = (ty.head(), ty.args().split_last()) else {
+            return refuse(span, format!("`{ty}` is not a function or a closure"));
+        };
+        let args = self.arguments(args, params, span)?;
+        Ok(Expr::new(ExprKind::CallClosure(callee.into(), args), result.clone(), span))
+    }
+
+    fn assertion(&mut self, which: Library, call: &'a syn::ExprCall, span: Span) -> Result<Expr> {
+        let literals = call.args.iter().filter_map(|arg| match arg {
+            syn::Expr::Lit(literal) => Some(&literal.lit),
+            _ => None,
+        });
+        let (mut message, mut debug_only) = (String::new(), false);
+        for literal in literals {
+            match literal {
+                syn::Lit::Str(text) => message = text.value(),
+                syn::Lit::Bool(flag) => debug_only = flag.value,
+                _ => {}
+            }
+        }
+        let (Library::Assert, Some(condition)) = (which, call.args.first()) else {
+            return Ok(Expr::new(ExprKind::Panic(message), Head::Never, span));
+        };
+        let condition = self.check(condition, &Head::Bool.into())?.into();
+        Ok(Expr::new(ExprKind::Assert { condition, message, debug_only }, Ty::unit(), span))
+    }
+
+    fn call_named(
+        &mut self,
+        callee: Named,
+        mut args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let any = Ty::unknown();
+        match callee {
+            Named::Function(instance) => self.call_instance(instance, args, span),
+            Named::Associated(ty, segment) => self.call_associated(&ty, &segment, args, hint),
+            Named::Constructor(ty) => {
+                Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
+            }
+            Named::Some => {
+                let ty = inner_hint(hint, &[Head::Option]).wrapped(Head::Option);
+                args.insert(0, Arg::Inferred(Expr::int(1, Head::Bool, span)));
+                Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
+            }
+            Named::Library(which @ (Library::Min | Library::Max)) if !args.is_empty() => {
+                let name = if matches!(which, Library::Min) { "min" } else { "max" };
+                let receiver = self.argument(args.remove(0), None)?;
+                self.method(receiver, &Ident::new(name, span).into(), args, hint)
+            }
+            Named::Library(Library::Swap) => {
+                let params = [any.reference(true), any.reference(true)];
+                self.call_builtin(Builtin::Swap, args, &params, Ty::unit(), span)
+            }
+            Named::Library(Library::ArrayFromFn) => {
+                let element = inner_hint(hint, &[Head::Array]);
+                let index = Int::USIZE.into();
+                let params = [Ty::new(Head::Closure, vec![index, element.clone()])];
+                let array = Ty::new(Head::Array, vec![element, any]);
+                self.call_builtin(Builtin::ArrayFromFn, args, &params, array, span)
+            }
+            _ => refuse(span, "this is not a function"),
+        }
+    }
+
+    pub(super) fn call_builtin(
+        &mut self,
+        builtin: Builtin,
+        args: Vec<Arg<'a>>,
+        params: &[Ty],
+        result: Ty,
+        span: Span,
+    ) -> Result<Expr> {
+        Ok(Expr::new(ExprKind::Builtin(builtin, self.arguments(args, params, span)?), result, span))
+    }
+
+    pub(super) fn call_instance(
+        &mut self,
+        instance: Instance,
+        args: Vec<Arg<'a>>,
+        span: Span,
+    ) -> Result<Expr> {
+        let signature = self.program.signature(&instance)?;
+        let generics = &self.program.items.functions[instance.function].sig.generics;
+        self.program.apply_bounds(generics, &signature.env)?;
+        let args = self.arguments(args, &signature.params, span)?;
+        self.types.extend(instance.generics.iter().map(|ty| (ty.clone(), span)));
+        Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
+    }
+
+    pub(super) fn argument(&mut self, arg: Arg<'a>, hint: Option<&Ty>) -> Result<Expr> {
+        match arg {
+            Arg::Written(arg) => self.expr(arg, hint),
+            Arg::Inferred(arg) => Ok(arg),
+        }
+    }
+
+    /// As in rustc, closures come last, when the other arguments have fixed their parameters' types.
+    fn arguments(&mut self, args: Vec<Arg<'a>>, params: &[Ty], span: Span) -> Result<Vec<Expr>> {
+        if args.len() != params.len() {
+            return refuse(span, "this call has the wrong number of arguments");
+        }
+        let mut pending: Vec<_> = args.into_iter().zip(params).enumerate().collect();
+        pending.sort_by_key(|(_, (_, param))| param.head() == Head::Closure);
+        let mut inferred = Vec::new();
+        for (position, (arg, param)) in pending {
+            let mut arg = self.argument(arg, Some(param))?;
+            if param.head() == Head::Iterator {
+                arg = iterator(arg)?;
+            } else if param.head() == Head::Closure {
+                arg = arg.peeled();
+            }
+            inferred.push((position, coerce(arg, param)?));
+        }
+        inferred.sort_by_key(|(position, _)| *position);
+        Ok(inferred.into_iter().map(|(_, arg)| arg).collect())
+    }
+
+    /// The module's functions called `name` in an `impl` that may be for `ty`, with their `Self`.
+    pub(super) fn associated(&mut self, ty: &Ty, name: &str) -> Vec<(usize, Vec<Ty>, Ty)> {
+        let mut found = Vec::new();
+        for id in 0..self.program.items.functions.len() {
+            let function = self.program.items.functions[id];
+            if let Some(owner) = function.owner.filter(|_| name_of(&function.sig.ident) == name)
+                && let Some((generics, self_ty)) = self.fitting_impl(owner, ty)
+            {
+                found.push((id, generics, self_ty));
+            }
+        }
+        found
+    }
+
+    /// Picks the one function called `segment` for `ty` that can take `args`, if there is any.
+    /// With `has_receiver` the first argument may yet be borrowed or dereferenced.
+    pub(super) fn select(
+        &mut self,
+        ty: &Ty,
+        segment: &PathSegment,
+        args: &mut Vec<Arg<'a>>,
+        has_receiver: bool,
+    ) -> Result<Option<Instance>> {
+        let candidates = self.associated(ty, &name_of(&segment.ident));
+        let must_choose = candidates.len() > 1 || ty.peeled().is_number();
+        if must_choose && !candidates.is_empty() {
+            let inferred = args.drain(..).map(|arg| match arg {
+                Arg::Written(syn::Expr::Closure(_)) => Ok(arg),
+                _ => self.argument(arg, None).map(Arg::Inferred),
+            });
+            *args = inferred.collect::<Result<_>>()?;
+        }
+        let mut chosen = None;
+        for (function, generics, self_ty) in candidates {
+            let instance = self.with_own_generics(function, generics, segment)?;
+            let params = self.program.signature(&instance)?.params;
+            let fits = |(arg, param): (&Arg, &Ty)| match arg {
+                Arg::Inferred(arg) => {
+                    param.fits(&arg.ty)
+                        || (param.is_ref()
+                            && arg.ty.is_ref()
+                            && (!self_ty.is_ref() || param.peeled().fits(arg.ty.peeled()))
+                            && param.peeled().inner().fits(arg.ty.peeled().inner()))
+                }
+                Arg::Written(_) => true,
+            };
+            let skipped = usize::from(has_receiver);
+            let can_take =
+                params.len() == args.len() && args.iter().zip(&params).skip(skipped).all(fits);
+            if (can_take || !must_choose) && chosen.replace((instance, self_ty)).is_some() {
+                return ambiguous(&segment.ident, ty);
+            }
+        }
+        let Some((instance, self_ty)) = chosen else { return Ok(None) };
+        unify(self_ty.peeled(), ty.peeled(), segment.ident.span())?;
+        Ok(Some(instance))
+    }
+
+    pub(super) fn call_operator(
+        &mut self,
+        name: &str,
+        args: Vec<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
+        let ty = args[0].ty.peeled().clone();
+        let mut args = args.into_iter().map(Arg::Inferred).collect();
+        let Some(instance) = self.select(&ty, &Ident::new(name, span).into(), &mut args, false)?
+        else {
+            let advice = "implement it in the kernel's `#[qpu_module]`";
+            return refuse(span, format!("kernels know no such operator for `{ty}`; {advice}"));
+        };
+        self.call_instance(instance, args, span)
+    }
+
+    /// `Type::name(args)`.
+    fn call_associated(
+        &mut self,
+        ty: &Ty,
+        segment: &PathSegment,
+        mut args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        let is_known = !matches!(ty.head(), Head::Unknown(_));
+        let ty = hint.filter(|_| !is_known).unwrap_or(ty);
+        if !matches!(ty.head(), Head::Unknown(_))
+            && let Some(instance) = self.select(ty, segment, &mut args, false)?
+        {
+            if name != "from" && super::method::is_builtin(ty, &name) {
+                return ambiguous(&segment.ident, ty);
+            }
+            return self.call_instance(instance, args, span);
+        }
+        let (builtin, param, result) = match name.as_str() {
+            "default" => {
+                self.derived.push((ty.clone(), "Default", span));
+                return Ok(Expr::new(ExprKind::Zero, ty.clone(), span));
+            }
+            "from" => (Builtin::Convert, Ty::unknown(), ty.clone()),
+            "try_from" => (Builtin::TryConvert, Ty::unknown(), ty.wrapped(Head::Option)),
+            "from_bits" if ty.is_float() => (Builtin::FromBits, Int::U32.into(), ty.clone()),
+            "from_le_bytes" | "from_ne_bytes" | "from_be_bytes" if ty.is_number() => {
+                let big_endian = name == "from_be_bytes";
+                (Builtin::FromBytes { big_endian }, super::method::bytes_of(ty), ty.clone())
+            }
+            _ if args.is_empty() => return super::method::unknown_method(&segment.ident, ty),
+            _ => {
+                let receiver = self.argument(args.remove(0), Some(ty))?;
+                unify(receiver.ty.peeled(), ty, receiver.span)?;
+                return self.method(receiver, segment, args, hint);
+            }
+        };
+        self.call_builtin(builtin, args, &[param], result, span)
+    }
+
+    pub(super) fn closure(
+        &mut self,
+        closure: &'a syn::ExprClosure,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let span = closure.inputs_begin.span;
+        let ty =
+            Ty::new(Head::Closure, (0..=closure.inputs.len()).map(|_| Ty::unknown()).collect());
+        if let Some(hint) = hint.filter(|hint| hint.fits(&ty)) {
+            hint.unify(&ty);
+        }
+        let result = &ty.args()[closure.inputs.len()];
+        if let syn::ReturnType::Type(_, written) = &closure.output {
+            unify(&self.resolve(written)?, result, span)?;
+        }
+        let (outer, first_use) = (self.variables.len(), self.uses.len());
+        let body = self.scoped(|this| {
+            let params =
+                closure.inputs.iter().zip(ty.args()).map(|(pat, ty)| this.pattern(pat, ty));
+            let params = params.collect::<Result<_>>()?;
+            let value = this.returning(result, |this| this.expr(&closure.body, Some(result)));
+            value.map(|value| Body { params, value })
+        })?;
+        let mut may_mutate = false;
+        for &(position, used_at) in self.uses[first_use..].iter().filter(|(at, _)| *at < outer) {
+            let variable = &self.variables[position];
+            if variable.mutable && closure.capture.is_some() {
+                let message = "in a kernel a `move` closure cannot capture a `mut` variable; \
+                    remove `move`, or copy the variable with a plain `let` first";
+                return refuse(used_at, message);
+            }
+            may_mutate |= variable.mutable || variable.ty.as_ref().is_some_and(gives_access);
+        }
+        may_mutate |= ty.args().iter().any(gives_access);
+        Ok(Expr::new(ExprKind::Closure(Rc::new(Closure { body, may_mutate })), ty, span))
+    }
+
+    /// Turns the `f32::max` of `fold(0.0, f32::max)` into `|a, b| f32::max(a, b)`.
+    pub(super) fn function_as_closure(
+        &mut self,
+        function: Named,
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let wanted = hint.filter(|hint| hint.head() == Head::Closure);
+        let Some((ty, (result, inputs))) =
+            wanted.and_then(|ty| Some((ty, ty.args().split_last()?)))
+        else {
+            if let Named::Associated(ty, segment) = &function {
+                return super::method::unknown_method(&segment.ident, ty);
+            }
+            return refuse(
+                span,
+                "in a kernel a function is not a value; call it, or use a closure",
+            );
+        };
+        let (params, args): (Vec<_>, Vec<_>) =
+            inputs.iter().map(|ty| self.temporary(ty, span)).unzip();
+        let args = args.into_iter().map(Arg::Inferred).collect();
+        let value = coerce(self.call_named(function, args, Some(result), span)?, result)?;
+        let may_mutate = inputs.iter().any(gives_access);
+        let closure = Closure { body: Body { params, value }, may_mutate };
+        Ok(Expr::new(ExprKind::Closure(Rc::new(closure)), ty.clone(), span))
+    }
+
+    pub(super) fn const_block(
+        &mut self,
+        block: &'a syn::ExprConst,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let ty = hint.filter(|hint| hint.is_known()).cloned().unwrap_or_else(Ty::unknown);
+        let value: Constant = self.program.evaluate_with(self.env.clone(), &ty, |inference| {
+            inference.block(&block.block, Some(&ty))
+        })?;
+        Ok(Expr::new(ExprKind::Constant(value), ty, block.const_token.span))
+    }
+}
+
+/// Whether a value of this type lets its holder change something.
+fn gives_access(ty: &Ty) -> bool {
+    use Head::*;
+    matches!(ty.head(), Ref { mutable: true } | Closure | Group | Scatter | Atomics | GroupMemory)
+        || ty.args().iter().chain(&ty.fields()).any(gives_access)
+}

@@ -1,0 +1,93 @@
+//! Constants, array lengths and discriminants: inferred like any body, then evaluated.
+
+use proc_macro2::Span;
+
+use super::evaluate::evaluate;
+use super::{Env, Inference, Program, cache_key, coerce, refuse_cfg, unknown_type};
+use crate::error::{Result, refuse};
+use crate::parse::items::{listed, name_of};
+use crate::tree::{Constant, Expr};
+use crate::types::{Head, Int, Ty};
+
+impl<'a> Program<'a> {
+    /// The value and type of a constant item, given the generic arguments of its `impl`.
+    pub(super) fn constant(
+        &mut self,
+        id: usize,
+        generics: &[Ty],
+        span: Span,
+    ) -> Result<(Constant, Ty)> {
+        if !generics.iter().all(Ty::is_known) {
+            return unknown_type(span);
+        }
+        let key = cache_key(id, generics);
+        match self.constants.get(&key) {
+            Some(Some(known)) => return known.clone().map_err(|_| Default::default()),
+            Some(None) => return refuse(span, "this constant depends on itself"),
+            None => self.constants.insert(key.clone(), None),
+        };
+        let known = self.nested(span, |this| this.evaluate_item(id, generics));
+        self.constants.insert(key, Some(known.clone()));
+        known
+    }
+
+    fn evaluate_item(&mut self, id: usize, generics: &[Ty]) -> Result<(Constant, Ty)> {
+        let item = self.items.constants[id];
+        refuse_cfg(item.attrs)?;
+        let env = match item.owner {
+            Some(owner) => self.impl_env(owner, generics)?,
+            None => Env::new(item.scope),
+        };
+        let ty = self.resolve(item.ty, &env)?;
+        if ty.inner().is_ref() || ty.peeled().holds_reference() {
+            let message = "in a kernel a constant cannot hold references; nest arrays instead";
+            return refuse(item.name.span(), message);
+        }
+        let value =
+            self.evaluate_with(env, &ty, |inference| inference.expr(item.value, Some(&ty)))?;
+        Ok((value, ty))
+    }
+
+    /// Evaluates an expression that is part of a type.
+    pub(super) fn evaluate_detached(&mut self, value: &syn::Expr, env: &Env) -> Result<Constant> {
+        if let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(int), .. }) = value {
+            return Ok(Constant::Int(int.base10_parse()?));
+        }
+        let value = self.keep(value);
+        self.evaluate_with(env.clone(), &Ty::unknown(), |inference| inference.expr(value, None))
+    }
+
+    pub(super) fn evaluate_with(
+        &mut self,
+        env: Env,
+        ty: &Ty,
+        infer: impl FnOnce(&mut Inference<'_, 'a>) -> Result<Expr>,
+    ) -> Result<Constant> {
+        let mut inference = Inference::new(self, env);
+        inference.allows_f64 = true;
+        let value = infer(&mut inference).and_then(|value| coerce(value, ty));
+        let value = inference.finish(value)?;
+        evaluate(self, &value)
+    }
+
+    /// The discriminant of an enum's variant, if it has one of that name.
+    pub(super) fn discriminant(&mut self, id: usize, name: &str) -> Result<Option<i128>> {
+        let (item, scope) = self.items.enums[id];
+        let position = item.variants.iter().position(|variant| name_of(&variant.ident) == name);
+        let Some(position) = position else { return Ok(None) };
+        let mut earlier = item.variants.iter().take(position + 1).enumerate().rev();
+        let Some((at, (_, written))) =
+            earlier.find_map(|(at, v)| Some((at, v.discriminant.as_ref()?)))
+        else {
+            return Ok(Some(position as i128));
+        };
+        let repr = listed(&item.attrs, "repr");
+        let repr = repr.iter().find_map(|word| Int::named(word));
+        let ty = Ty::from(Head::Int(repr.unwrap_or(Int::USIZE.with_sign(true))));
+        let infer = |inference: &mut Inference<'_, 'a>| inference.expr(written, Some(&ty));
+        let Constant::Int(first) = self.evaluate_with(Env::new(scope), &ty, infer)? else {
+            return Ok(None);
+        };
+        Ok(Some(first + (position - at) as i128))
+    }
+}

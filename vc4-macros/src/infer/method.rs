@@ -1,0 +1,222 @@
+//! Method calls: of the module's own types, and of those in [`methods`](crate::methods).
+
+use syn::{Ident, PathSegment};
+
+use super::call::Arg;
+use super::control::iterator;
+use super::path::ambiguous;
+use super::{Env, Inference, as_slice, unify, unknown_type};
+use crate::error::{Result, refuse};
+use crate::methods::*;
+use crate::parse::items::name_of;
+use crate::tree::{Expr, ExprKind};
+use crate::types::{Class, Head, Int, Ty};
+
+impl<'a> Inference<'_, 'a> {
+    pub(super) fn method_call(
+        &mut self,
+        call: &'a syn::ExprMethodCall,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let receiver = self.expr(&call.receiver, None)?;
+        let arguments = call.turbofish.clone().map(syn::PathArguments::AngleBracketed);
+        let segment =
+            PathSegment { ident: call.method.clone(), arguments: arguments.unwrap_or_default() };
+        self.method(receiver, &segment, call.args.iter().map(Arg::Written).collect(), hint)
+    }
+
+    pub(super) fn method(
+        &mut self,
+        receiver: Expr,
+        segment: &PathSegment,
+        mut args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        let ty = receiver.ty.peeled().clone();
+        if matches!(ty.head(), Head::Unknown(Class::Any) | Head::Never) {
+            return unknown_type(receiver.span);
+        }
+        args.insert(0, Arg::Inferred(receiver));
+        let own = self.select(&ty, segment, &mut args, true)?;
+        let receiver = self.argument(args.remove(0), None)?;
+        if let Some(instance) = own {
+            if is_builtin(&ty, &name) {
+                return ambiguous(&segment.ident, &ty);
+            }
+            let receiver = match self.program.signature(&instance)?.params.first().map(Ty::head) {
+                Some(Head::Ref { mutable }) => receiver.peeled().borrowed(mutable),
+                _ => receiver.peeled(),
+            };
+            args.insert(0, Arg::Inferred(receiver));
+            return self.call_instance(instance, args, span);
+        }
+        let any = Ty::unknown();
+        let (builtin, receiver, params, result) = match (name.as_str(), ty.head()) {
+            ("into_iter", _) => return iterator(receiver),
+            ("clone", head) if head != Head::Slice => {
+                let value = if receiver.ty.is_ref() { receiver.dereferenced() } else { receiver };
+                if !value.ty.is_ref() {
+                    self.derived.push((ty, "Clone", span));
+                }
+                let ty = value.ty.clone();
+                return Ok(value.wrap(|value| ExprKind::Block(Vec::new(), Some(value)), ty));
+            }
+            ("into", _) => return self.convert_into(receiver, hint, &segment.ident),
+            ("try_into", _) => (Builtin::TryConvert, receiver, vec![], any.wrapped(Head::Option)),
+            ("contains", Head::Range { .. }) => {
+                let params = vec![ty.inner().reference(false)];
+                (Builtin::RangeContains, receiver.peeled(), params, Head::Bool.into())
+            }
+            _ => return self.library_method(receiver, segment, args),
+        };
+        let params = [vec![receiver.ty.clone()], params].concat();
+        args.insert(0, Arg::Inferred(receiver));
+        self.call_builtin(builtin, args, &params, result, span)
+    }
+
+    fn convert_into(&mut self, value: Expr, hint: Option<&Ty>, name: &Ident) -> Result<Expr> {
+        let (ty, span) = (hint.cloned().unwrap_or_else(Ty::unknown), name.span());
+        let mut args = vec![Arg::Inferred(value)];
+        if !matches!(ty.head(), Head::Unknown(_))
+            && let Some(from) =
+                self.select(&ty, &Ident::new("from", span).into(), &mut args, false)?
+        {
+            return self.call_instance(from, args, span);
+        }
+        self.call_builtin(Builtin::Convert, args, &[Ty::unknown()], ty, span)
+    }
+
+    fn library_method(
+        &mut self,
+        receiver: Expr,
+        segment: &PathSegment,
+        mut args: Vec<Arg<'a>>,
+    ) -> Result<Expr> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        let mut receiver = receiver.peeled();
+        let Some((builtin, signature)) = find(&receiver.ty, &name) else {
+            return unknown_method(&segment.ident, &receiver.ty);
+        };
+        match builtin {
+            Builtin::Int(_) | Builtin::Arithmetic(..) if !receiver.ty.is_known() => {
+                return unknown_type(receiver.span);
+            }
+            Builtin::Slice(_) => receiver = as_slice(receiver),
+            Builtin::Consumer(
+                Consumer::Any | Consumer::All | Consumer::Find | Consumer::Position,
+            ) if receiver.is_place() => {
+                let advice = "call it on a fresh iterator";
+                return refuse(
+                    span,
+                    format!("in a kernel `{name}` cannot advance a variable; {advice}"),
+                );
+            }
+            Builtin::Adapter(_) | Builtin::Consumer(_) => receiver = iterator(receiver)?,
+            Builtin::Option(OptionMethod::Unwrap) => args.clear(),
+            _ => {}
+        }
+        if let (Builtin::Slice(SliceMethod::Get), [Arg::Written(index)]) =
+            (builtin, args.as_slice())
+            && let Some(bounds) = self.bounds(index)?
+        {
+            let ty = receiver.ty.reference(false).wrapped(Head::Option);
+            return Ok(Expr::new(ExprKind::TrySubslice(receiver.into(), bounds), ty, span));
+        }
+        let (inferred, written) = (Ty::unknown(), self.turbofish(segment)?);
+        let env = signature_names(&receiver.ty, &inferred);
+        let signature = self.program.resolve(&syn::parse_str(&signature)?, &env)?;
+        let Some((result, params)) = signature.args().split_last() else {
+            return unknown_type(span);
+        };
+        match (builtin, written.first()) {
+            (Builtin::Consumer(Consumer::Sum | Consumer::Product), Some(ty)) => {
+                unify(result, ty, span)?
+            }
+            (_, Some(ty)) => unify(&inferred, ty, span)?,
+            _ => {}
+        }
+        match builtin {
+            Builtin::Option(OptionMethod::UnwrapOrDefault) => {
+                self.derived.push((result.clone(), "Default", span));
+            }
+            Builtin::Slice(SliceMethod::Contains) => {
+                self.derived.push((receiver.ty.inner().clone(), "PartialEq", span));
+            }
+            Builtin::Option(_) | Builtin::Adapter(_) if name == "cloned" => {
+                self.derived.push((result.inner().clone(), "Clone", span));
+            }
+            _ => {}
+        }
+        let is_shared = matches!(builtin, Builtin::Shared(_) | Builtin::Atomic(_));
+        if is_shared || matches!(builtin, Builtin::Slice(_) | Builtin::Array(ArrayMethod::Len)) {
+            let mutates = |method| builtin == Builtin::Slice(method);
+            use SliceMethod::{CopyFromSlice, Fill, GetMut, IterMut, Reverse, Swap};
+            let mutable =
+                [GetMut, Swap, Fill, Reverse, CopyFromSlice, IterMut].into_iter().any(mutates);
+            receiver = receiver.borrowed(mutable);
+        }
+        let params = [&[receiver.ty.clone()], params].concat();
+        args.insert(0, Arg::Inferred(receiver));
+        self.call_builtin(builtin, args, &params, result.clone(), span)
+    }
+}
+
+fn find(ty: &Ty, name: &str) -> Option<(Builtin, String)> {
+    let shared = || SharedMethod::find(name);
+    match ty.head() {
+        _ if ty.is_integer() => NumberMethod::find(name)
+            .or_else(|| IntMethod::find(name))
+            .or_else(|| find_arithmetic(name)),
+        _ if ty.is_float() => NumberMethod::find(name).or_else(|| FloatMethod::find(name)),
+        Head::Bool => BoolMethod::find(name),
+        Head::Option => OptionMethod::find(name),
+        Head::Array => ArrayMethod::find(name).or_else(|| SliceMethod::find(name)),
+        Head::Slice => SliceMethod::find(name),
+        Head::Range { .. } | Head::Iterator => Adapter::find(name).or_else(|| Consumer::find(name)),
+        Head::Item => ItemMethod::find(name),
+        Head::Group => GroupMethod::find(name),
+        Head::Scatter => shared(),
+        Head::Atomics | Head::GroupMemory => shared().or_else(|| AtomicMethod::find(name)),
+        _ => None,
+    }
+}
+
+pub(super) fn is_builtin(ty: &Ty, name: &str) -> bool {
+    find(ty, name).is_some()
+}
+
+/// What the names in a signature of [`methods`](crate::methods) stand for.
+fn signature_names(receiver: &Ty, inferred: &Ty) -> Env {
+    let (inner, int) = (receiver.inner(), receiver.int().unwrap_or(Int::I32));
+    let names = [
+        ("S", receiver.clone()),
+        ("T", inner.clone()),
+        ("U", inferred.clone()),
+        ("Referent", if inner.is_ref() { inner.inner() } else { inner }.clone()),
+        ("Length", receiver.args().get(1).cloned().unwrap_or_else(Ty::unknown)),
+        ("Unsigned", int.with_sign(false).into()),
+        ("Signed", int.with_sign(true).into()),
+        ("Bytes", bytes_of(receiver)),
+    ];
+    let mut env = Env::new(usize::MAX);
+    env.names.extend(names.map(|(name, ty)| (name.to_string(), ty)));
+    env
+}
+
+pub(super) fn bytes_of(number: &Ty) -> Ty {
+    Ty::array(Int::U8.into(), number.int().map_or(4, |int| int.bits as usize / 8))
+}
+
+pub(super) fn unknown_method<T>(name: &Ident, ty: &Ty) -> Result<T> {
+    let advice = match ty.head() {
+        Head::Struct(_) | Head::Enum(..) => "define it in the kernel's `#[qpu_module]`",
+        Head::Iterator | Head::Range { .. } => "write a `for` loop instead",
+        Head::Slice | Head::Array => "write a loop over the elements instead",
+        Head::Option => "write a `match` instead",
+        _ => {
+            "`docs/kernels.md` lists what it has; write the rest as functions of a `#[qpu_module]`"
+        }
+    };
+    refuse(name.span(), format!("in a kernel `{ty}` has no `{name}`; {advice}"))
+}

@@ -1,0 +1,319 @@
+//! Infers the types in a function and builds its [typed tree](crate::tree).
+//!
+//! Inference runs as rustc's does, by unification in source order, but once for each set of generic
+//! arguments, and only for what a kernel reaches. It need not reject all that rustc rejects, since
+//! rustc checks the function too. Whatever it decides that the source does not spell out, it records
+//! in [`Claims`] for rustc to confirm.
+
+mod call;
+mod constant;
+mod control;
+mod evaluate;
+mod expr;
+mod method;
+mod operator;
+mod path;
+mod pattern;
+mod resolve;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use proc_macro2::Span;
+use syn::Ident;
+
+pub use resolve::{Env, parameters};
+
+use crate::error::{Error, Result, refuse};
+use crate::parse::items::{Items, name_of};
+use crate::tree::{Body, Constant, Expr, ExprKind, Instance, Label, Local};
+use crate::types::{Head, Ty};
+
+/// How deep expressions, types and the constants in them may nest, all told.
+const MAX_DEPTH: usize = 400;
+
+/// How many names it may take to write one type.
+const MAX_TYPE_SIZE: usize = 1000;
+
+/// The items of one macro call, and what has been worked out about them.
+pub struct Program<'a> {
+    pub items: Items<'a>,
+    pub claims: Claims,
+    bodies: BTreeMap<String, Result<Rc<Body>>>,
+    /// `None` while a constant is being evaluated.
+    constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
+    depth: usize,
+    arena: &'a Arena,
+}
+
+/// Keeps expressions that were copied out of types alive for as long as the items.
+#[derive(Default)]
+pub struct Arena(OnceCell<Box<(syn::Expr, Arena)>>);
+
+/// What rustc is to confirm, by the address of the syntax node that each claim is about.
+#[derive(Default)]
+pub struct Claims {
+    /// Literals without a suffix have these types.
+    pub literals: HashMap<*const syn::Expr, Ty>,
+    /// Paths such as `PI` have these values.
+    pub floats: HashMap<*const syn::Expr, f32>,
+    /// These refutable patterns bind a name, and do not compare with a constant.
+    pub bindings: HashSet<*const Ident>,
+    /// These names, bound or used, mean a variable that hides so many others of its spelling.
+    pub shadows: HashMap<*const Ident, usize>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(arena: &'a Arena) -> Self {
+        let (items, claims, bodies, constants) = Default::default();
+        Self { items, claims, bodies, constants, depth: 0, arena }
+    }
+
+    fn keep(&mut self, expr: &syn::Expr) -> &'a syn::Expr {
+        let (kept, rest) =
+            &**self.arena.0.get_or_init(|| Box::new((expr.clone(), Arena::default())));
+        self.arena = rest;
+        kept
+    }
+
+    /// The tree of a function whose generic arguments are all known.
+    pub fn body(&mut self, instance: &Instance) -> Result<Rc<Body>> {
+        let key = cache_key(instance.function, &instance.generics);
+        if let Some(known) = self.bodies.get(&key) {
+            return known.clone().map_err(|_| Error::default());
+        }
+        let body = self.infer_function(instance).map(Rc::new);
+        self.bodies.insert(key, body.clone());
+        body
+    }
+
+    fn infer_function(&mut self, instance: &Instance) -> Result<Body> {
+        let function = self.items.functions[instance.function];
+        let signature = self.signature(instance)?;
+        let mut inference = Inference::new(self, signature.env);
+        inference.allows_f64 = function.sig.constness.is_some();
+        let mut params = Vec::new();
+        for (input, ty) in function.sig.inputs.iter().zip(&signature.params) {
+            params.push(match input {
+                syn::FnArg::Typed(input) => inference.pattern(&input.pat, ty)?,
+                syn::FnArg::Receiver(input) => inference.bind_self(input, ty),
+            });
+        }
+        let value = inference.returning(&signature.result, |this| {
+            this.block(function.block, Some(&signature.result))
+        });
+        Ok(Body { params, value: inference.finish(value)? })
+    }
+
+    /// Counts one level of nesting around `work`.
+    fn nested<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.descend(|| span)?;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn descend(&mut self, span: impl FnOnce() -> Span) -> Result<()> {
+        if self.depth == MAX_DEPTH {
+            let advice = "split it up with `let`, and check that it does not refer to itself";
+            return refuse(span(), format!("this is nested more than {MAX_DEPTH} deep; {advice}"));
+        }
+        self.depth += 1;
+        Ok(())
+    }
+}
+
+/// Tells instances apart.
+pub fn cache_key(id: usize, generics: &[Ty]) -> String {
+    let describe = |ty: &Ty| format!("{:?}({})", ty.head(), cache_key(0, ty.args()));
+    format!("{id}{}", generics.iter().map(describe).collect::<String>())
+}
+
+struct Variable {
+    name: String,
+    /// `None` hides outer variables behind an item of the same name.
+    local: Option<Local>,
+    /// `None` if its `let` failed.
+    ty: Option<Ty>,
+    mutable: bool,
+}
+
+/// Somewhere that a `break` or `return` can go.
+struct Target {
+    label: Label,
+    kind: TargetKind,
+    name: Option<String>,
+    ty: Ty,
+    is_reached: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum TargetKind {
+    Function,
+    Loop,
+    Block,
+}
+
+/// The state of inference within one body.
+struct Inference<'p, 'a> {
+    program: &'p mut Program<'a>,
+    env: Env,
+    variables: Vec<Variable>,
+    targets: Vec<Target>,
+    next_id: usize,
+    /// Each use of a variable, by its position in `variables`, which tells what a closure captures.
+    uses: Vec<(usize, Span)>,
+    /// The type of each expression, all of which must be known in the end.
+    types: Vec<(Ty, Span)>,
+    /// Types that must turn out to have a derived implementation of a trait.
+    derived: Vec<(Ty, &'static str, Span)>,
+    allows_f64: bool,
+    errors: Error,
+    has_failed: bool,
+}
+
+impl<'p, 'a> Inference<'p, 'a> {
+    fn new(program: &'p mut Program<'a>, env: Env) -> Self {
+        Self {
+            program,
+            env,
+            variables: Vec::new(),
+            targets: Vec::new(),
+            next_id: 0,
+            uses: Vec::new(),
+            types: Vec::new(),
+            derived: Vec::new(),
+            allows_f64: false,
+            errors: Error::default(),
+            has_failed: false,
+        }
+    }
+
+    fn finish(mut self, value: Result<Expr>) -> Result<Expr> {
+        let value = self.recover(value);
+        let Some(value) = value.filter(|_| !self.has_failed) else { return Err(self.errors) };
+        self.types.iter().for_each(|(ty, _)| ty.fall_back());
+        for (ty, span) in &self.types {
+            if ty.head() == Head::F64 && !self.allows_f64 {
+                let advice = "write `f32`, as in `1.0f32` or `let x: f32`";
+                return refuse(*span, format!("this is an `f64`, which the GPU lacks; {advice}"));
+            }
+            if !ty.is_known() {
+                return unknown_type(*span);
+            }
+        }
+        for (ty, name, span) in &self.derived {
+            self.program.require_derived(ty, name, *span)?;
+        }
+        Ok(value)
+    }
+
+    /// Notes an error, so that inference can go on and find others.
+    fn recover<T>(&mut self, result: Result<T>) -> Option<T> {
+        self.has_failed |= result.is_err();
+        result.map_err(|error| self.errors.add(error)).ok()
+    }
+
+    fn fresh_id(&mut self) -> usize {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    fn declare(&mut self, ident: &Ident, ty: &Ty, mutable: bool) -> Local {
+        let (name, local) = (name_of(ident), self.fresh_id());
+        self.variables.push(Variable { name, local: Some(local), ty: Some(ty.clone()), mutable });
+        self.claim_shadowing(ident, self.variables.len() - 1);
+        local
+    }
+
+    /// Macros can make variables that are spelled alike yet distinct, which we cannot see.
+    fn claim_shadowing(&mut self, ident: &Ident, position: usize) {
+        let name = &self.variables[position].name;
+        let hidden = self.variables[..position].iter().filter(|other| other.name == *name).count();
+        if hidden > 0 {
+            self.program.claims.shadows.insert(ident, hidden);
+        }
+    }
+
+    fn variable(&mut self, ident: &Ident) -> Result<Option<Expr>> {
+        let name = name_of(ident);
+        let found = self.variables.iter().rposition(|variable| variable.name == name);
+        let Some(position) = found else { return Ok(None) };
+        let Variable { local, ty, .. } = &self.variables[position];
+        let Some(local) = *local else { return Ok(None) };
+        let ty = ty.clone().ok_or_else(Error::default)?;
+        self.uses.push((position, ident.span()));
+        self.claim_shadowing(ident, position);
+        Ok(Some(Expr::new(ExprKind::Local(local), ty, ident.span())))
+    }
+
+    /// Forgets the variables that `work` declares.
+    fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (variables, scope) = (self.variables.len(), self.env.scope);
+        let result = work(self);
+        self.variables.truncate(variables);
+        self.env.scope = scope;
+        result
+    }
+
+    fn resolve(&mut self, ty: &'a syn::Type) -> Result<Ty> {
+        self.program.resolve(ty, &self.env)
+    }
+
+    /// Infers `expr` where a value of type `ty` is needed.
+    fn check(&mut self, expr: &'a syn::Expr, ty: &Ty) -> Result<Expr> {
+        let expr = self.expr(expr, Some(ty))?;
+        coerce(expr, ty)
+    }
+}
+
+/// Applies Rust's coercions: from `!`, from `&mut` to `&`, through references, and to a slice.
+fn coerce(mut expr: Expr, ty: &Ty) -> Result<Expr> {
+    if expr.ty.head() == Head::Never {
+        return Ok(expr);
+    }
+    if let (Head::Ref { .. }, Head::Ref { mutable }) = (expr.ty.head(), ty.head()) {
+        expr = expr.dereferenced();
+        while expr.ty.is_ref() && !expr.ty.fits(ty.inner()) {
+            expr = expr.dereferenced();
+        }
+        if ty.inner().head() == Head::Slice {
+            expr = as_slice(expr);
+        }
+        expr = expr.borrowed(mutable);
+    }
+    unify(&expr.ty, ty, expr.span)?;
+    Ok(expr)
+}
+
+fn as_slice(expr: Expr) -> Expr {
+    if expr.ty.head() != Head::Array {
+        return expr;
+    }
+    let slice = expr.ty.inner().wrapped(Head::Slice);
+    expr.wrap(ExprKind::Unsize, slice)
+}
+
+fn unify(found: &Ty, expected: &Ty, span: Span) -> Result<()> {
+    if found.unify(expected) {
+        return Ok(());
+    }
+    refuse(span, format!("mismatched types in a kernel: expected `{expected}`, found `{found}`"))
+}
+
+fn unknown_type<T>(span: Span) -> Result<T> {
+    refuse(span, "the type of this must be known here; give it one, as in `let x: u32 = ...`")
+}
+
+/// The macro runs before `#[cfg]` is applied to anything inside its item.
+pub fn refuse_cfg(attrs: &[syn::Attribute]) -> Result<()> {
+    let mut names = attrs.iter().filter_map(|attr| attr.path().get_ident());
+    match names.find(|name| *name == "cfg") {
+        Some(name) => refuse(
+            name.span(),
+            "code for the GPU cannot depend on `#[cfg]`; put it on the whole kernel or module",
+        ),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,307 @@
+//! What a path in an expression or a pattern names.
+
+use std::f32::consts;
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::{Ident, PathSegment};
+
+use super::resolve::{parameters, unknown_arguments, unusable};
+use super::{Inference, unify};
+use crate::error::{Error, Result, refuse};
+use crate::parse::items::{Definition, name_of};
+use crate::tree::{Constant, Expr, ExprKind, Instance};
+use crate::types::{Head, Int, Ty};
+
+pub(super) enum Named {
+    Value(Expr),
+    /// A constant of `core::f32::consts`, or so we take it to be.
+    Mathematical(f32),
+    Some,
+    None,
+    /// A tuple struct.
+    Constructor(Ty),
+    Function(Instance),
+    /// `Type::name`, which a call resolves once it has seen its arguments.
+    Associated(Ty, PathSegment),
+    Library(Library),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Library {
+    Min,
+    Max,
+    Swap,
+    ArrayFromFn,
+    Assert,
+    Panic,
+}
+
+impl<'a> Inference<'_, 'a> {
+    pub(super) fn path_value(
+        &mut self,
+        at: &syn::Expr,
+        path: &'a syn::ExprPath,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        if let Some(variable) = self.local_variable(path)? {
+            return Ok(variable);
+        }
+        let span = last_span(&path.path);
+        match self.named(path.qself.as_ref(), &path.path)? {
+            Named::Value(value) => Ok(value),
+            Named::None => Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span)),
+            Named::Mathematical(value) => {
+                self.program.claims.floats.insert(at, value);
+                Ok(float(value.into(), Head::F32, span))
+            }
+            function => self.function_as_closure(function, hint, span),
+        }
+    }
+
+    pub(super) fn local_variable(&mut self, path: &syn::ExprPath) -> Result<Option<Expr>> {
+        path.path
+            .get_ident()
+            .filter(|_| path.qself.is_none())
+            .map_or(Ok(None), |i| self.variable(i))
+    }
+
+    pub(super) fn is_constant(&self, name: &str) -> bool {
+        matches!(
+            self.program.items.find(self.env.scope, name, false),
+            Some(Definition::Constant(_))
+        )
+    }
+
+    pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<Ty> {
+        let segments: Vec<_> = path.segments.iter().cloned().collect();
+        let ty = self.program.resolve_path(&segments, &self.env)?;
+        ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| outside(path))
+    }
+
+    pub(super) fn named(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Result<Named> {
+        let written: Vec<_> = path.segments.iter().cloned().collect();
+        let segments = self.program.expand_imports(&written, self.env.scope, false);
+        let Some((last, prefix)) = segments.split_last() else { return Err(outside(path)) };
+        let found = match (qself, prefix) {
+            (Some(qself), _) => {
+                let ty = self.program.resolve(&qself.ty, &self.env)?;
+                Some(self.associated_item(ty, last)?)
+            }
+            (None, []) => self.unqualified(last)?,
+            (None, _) => self.qualified(prefix, last)?,
+        };
+        found.ok_or_else(|| outside(path))
+    }
+
+    fn unqualified(&mut self, segment: &PathSegment) -> Result<Option<Named>> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        if let Some(ty) = self.env.get(&name).cloned() {
+            let declared = self.env.const_types.iter().rfind(|(known, _)| *known == name);
+            return Ok(Some(match (ty.head(), declared) {
+                (Head::Const(value), Some((_, ty))) => {
+                    Named::Value(Expr::int(value, ty.clone(), span))
+                }
+                _ => constructor(ty, span),
+            }));
+        }
+        Ok(Some(match self.program.items.find(self.env.scope, &name, false) {
+            Some(Definition::Constant(id)) => self.constant(id, Vec::new(), span)?,
+            Some(Definition::Function(function)) => {
+                Named::Function(self.with_own_generics(function, Vec::new(), segment)?)
+            }
+            Some(Definition::Struct(_)) => {
+                let ty = self.program.resolve_path(std::slice::from_ref(segment), &self.env)?;
+                return Ok(ty.map(|ty| constructor(ty, span)));
+            }
+            Some(Definition::Unusable(what)) => return unusable(&segment.ident, what),
+            _ if name == "Some" => Named::Some,
+            _ if name == "None" => Named::None,
+            _ => return self.through_globs(segment),
+        }))
+    }
+
+    fn through_globs(&mut self, segment: &PathSegment) -> Result<Option<Named>> {
+        for glob in self.program.items.globs(self.env.scope) {
+            let prefix: Vec<PathSegment> = glob.into_iter().map(Into::into).collect();
+            if let Some(ty) = self.program.resolve_path(&prefix, &self.env)?
+                && let Some(variant) = self.variant(&ty, &segment.ident)?
+            {
+                return Ok(Some(Named::Value(variant)));
+            }
+        }
+        Ok(mathematical(&name_of(&segment.ident)).map(Named::Mathematical))
+    }
+
+    fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
+        let path: Vec<String> = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect();
+        let path: Vec<&str> = path.iter().map(String::as_str).collect();
+        let library = match path.as_slice() {
+            ["core" | "std", "cmp", "min"] => Library::Min,
+            ["core" | "std", "cmp", "max"] => Library::Max,
+            ["core" | "std", "mem", "swap"] => Library::Swap,
+            ["core" | "std", "array", "from_fn"] => Library::ArrayFromFn,
+            ["vc4_runtime", "__private", "assert"] => Library::Assert,
+            ["vc4_runtime", "__private", "panic"] => Library::Panic,
+            [.., "f64", "consts", _] => {
+                return refuse(last.ident.span(), "the GPU lacks `f64`; use `core::f32::consts`");
+            }
+            [.., "consts", name] => return Ok(mathematical(name).map(Named::Mathematical)),
+            [.., "Option", "Some"] => return Ok(Some(Named::Some)),
+            [.., "Option", "None"] => return Ok(Some(Named::None)),
+            [.., "Default", "default"] | [.., "From", "from"] => {
+                return Ok(Some(Named::Associated(Ty::unknown(), last.clone())));
+            }
+            _ => {
+                let ty = self.program.resolve_path(prefix, &self.env)?;
+                return ty.map(|ty| self.associated_item(ty, last)).transpose();
+            }
+        };
+        Ok(Some(Named::Library(library)))
+    }
+
+    fn associated_item(&mut self, ty: Ty, segment: &PathSegment) -> Result<Named> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        if let Some(variant) = self.variant(&ty, &segment.ident)? {
+            return Ok(Named::Value(variant));
+        }
+        let mut candidates = Vec::new();
+        for (id, constant) in self.program.items.constants.clone().into_iter().enumerate() {
+            if let Some(owner) = constant.owner.filter(|_| name_of(constant.name) == name) {
+                candidates.extend(self.fitting_impl(owner, &ty).map(|found| (id, found)));
+            }
+        }
+        match (candidates.pop(), number_constant(&ty, &name, span)) {
+            (None, Some(value)) => Ok(Named::Value(value)),
+            (None, None) => Ok(Named::Associated(ty, segment.clone())),
+            (Some((id, (generics, self_ty))), None) if candidates.is_empty() => {
+                unify(&self_ty, &ty, span)?;
+                self.constant(id, generics, span)
+            }
+            _ => ambiguous(&segment.ident, &ty),
+        }
+    }
+
+    /// Fresh generic arguments for an `impl`, and its `Self`, if that can be `ty` or refer to it.
+    pub(super) fn fitting_impl(&mut self, id: usize, ty: &Ty) -> Option<(Vec<Ty>, Ty)> {
+        let generics = unknown_arguments(&self.program.items.impls[id].item.generics);
+        let self_ty = self.program.impl_env(id, &generics).ok()?.get("Self")?.clone();
+        self_ty.peeled().fits(ty.peeled()).then_some((generics, self_ty))
+    }
+
+    /// Adds a function's own generic arguments, written or not, to those of its `impl`.
+    pub(super) fn with_own_generics(
+        &mut self,
+        function: usize,
+        mut generics: Vec<Ty>,
+        segment: &PathSegment,
+    ) -> Result<Instance> {
+        let declared = &self.program.items.functions[function].sig.generics;
+        let count = generics.len() + parameters(declared).count();
+        generics.extend(self.turbofish(segment)?);
+        generics.resize_with(count, Ty::unknown);
+        Ok(Instance { function, generics })
+    }
+
+    pub(super) fn turbofish(&mut self, segment: &PathSegment) -> Result<Vec<Ty>> {
+        match &segment.arguments {
+            syn::PathArguments::AngleBracketed(list) => {
+                self.program.generic_arguments(list.args.iter(), &self.env)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<Named> {
+        let (value, ty) = self.program.constant(id, &generics, span)?;
+        // A reference in a constant is evaluated as its referent.
+        let expr = Expr::new(ExprKind::Constant(value), ty.peeled().clone(), span);
+        Ok(Named::Value(if ty.is_ref() { expr.borrowed(false) } else { expr }))
+    }
+
+    fn variant(&mut self, ty: &Ty, name: &Ident) -> Result<Option<Expr>> {
+        let Head::Enum(id, _) = ty.head() else { return Ok(None) };
+        let value = self.program.discriminant(id, &name_of(name))?;
+        Ok(value.map(|value| Expr::int(value, ty.clone(), name.span())))
+    }
+}
+
+pub(super) fn last_span(path: &syn::Path) -> Span {
+    path.segments.last().map_or_else(|| path.span(), |last| last.ident.span())
+}
+
+pub(super) fn ambiguous<T>(name: &Ident, ty: &Ty) -> Result<T> {
+    let advice = "rename one of them, or give the arguments types";
+    refuse(name.span(), format!("`{ty}` has more than one `{name}` that may be meant; {advice}"))
+}
+
+fn outside(path: &syn::Path) -> Error {
+    let name = path.segments.last().map(|last| name_of(&last.ident)).unwrap_or_default();
+    let advice = match name.as_str() {
+        "min" | "max" => format!("write `a.{name}(b)`"),
+        "from_fn" => "write `core::array::from_fn`".into(),
+        "swap" => "write `core::mem::swap`".into(),
+        _ => format!("put `{name}` and the kernel in one `#[qpu_module]`"),
+    };
+    Error::new(
+        last_span(path),
+        format!("`{name}` is outside what the GPU compiler can see; {advice}"),
+    )
+}
+
+fn constructor(ty: Ty, span: Span) -> Named {
+    if ty.fields().is_empty() {
+        Named::Value(Expr::aggregate(Vec::new(), ty, span))
+    } else {
+        Named::Constructor(ty)
+    }
+}
+
+fn float(value: f64, ty: Head, span: Span) -> Expr {
+    Expr::new(ExprKind::Constant(Constant::Float(value)), ty, span)
+}
+
+fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
+    match ty.head() {
+        Head::Int(int) => {
+            let value = match name {
+                "MIN" => int.min(),
+                "MAX" => int.max(),
+                "ZERO" => 0,
+                "ONE" => 1,
+                "BITS" => return Some(Expr::int(int.bits.into(), Int::U32, span)),
+                _ => return None,
+            };
+            Some(Expr::int(value, int, span))
+        }
+        Head::F32 => {
+            let value = match name {
+                "MIN" => f32::MIN,
+                "MAX" => f32::MAX,
+                "MIN_POSITIVE" => f32::MIN_POSITIVE,
+                "EPSILON" => f32::EPSILON,
+                "INFINITY" => f32::INFINITY,
+                "NEG_INFINITY" => f32::NEG_INFINITY,
+                "NAN" => f32::NAN,
+                "ZERO" => 0.0,
+                "ONE" => 1.0,
+                _ => return None,
+            };
+            Some(float(value.into(), Head::F32, span))
+        }
+        _ => None,
+    }
+}
+
+fn mathematical(name: &str) -> Option<f32> {
+    macro_rules! find_among {
+        ($($name:ident)*) => {
+            match name {
+                $(stringify!($name) => Some(consts::$name),)*
+                _ => None,
+            }
+        };
+    }
+    find_among!(PI TAU E SQRT_2 FRAC_1_SQRT_2 FRAC_1_PI FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3
+        FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_2 LN_10 LOG2_E LOG2_10 LOG10_E LOG10_2)
+}

@@ -1,0 +1,436 @@
+//! Turns written types and signatures into [`Ty`]s.
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
+
+use super::{MAX_TYPE_SIZE, Program, refuse_cfg, unify};
+use crate::error::{Error, Result, refuse};
+use crate::parse::items::{Definition, ScopeId, listed, lists, name_of};
+use crate::tree::{Constant, Instance};
+use crate::types::{Head, Int, Ty};
+
+/// What the names in a type can mean.
+#[derive(Clone)]
+pub struct Env {
+    pub scope: ScopeId,
+    /// Generic parameters, `Self`, and associated types as `Self::Name`.
+    pub names: Vec<(String, Ty)>,
+    /// The types of const parameters.
+    pub const_types: Vec<(String, Ty)>,
+}
+
+impl Env {
+    pub fn new(scope: ScopeId) -> Self {
+        Self { scope, names: Vec::new(), const_types: Vec::new() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Ty> {
+        self.names.iter().rfind(|(known, _)| known == name).map(|(_, ty)| ty)
+    }
+}
+
+pub struct Signature {
+    pub env: Env,
+    pub params: Vec<Ty>,
+    pub result: Ty,
+}
+
+/// The type and const parameters, in order.
+pub fn parameters(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
+    generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) => Some(&param.ident),
+        GenericParam::Const(param) => Some(&param.ident),
+        GenericParam::Lifetime(_) => None,
+    })
+}
+
+pub fn unknown_arguments(generics: &syn::Generics) -> Vec<Ty> {
+    parameters(generics).map(|_| Ty::unknown()).collect()
+}
+
+impl<'a> Program<'a> {
+    pub fn signature(&mut self, instance: &Instance) -> Result<Signature> {
+        let function = self.items.functions[instance.function];
+        let sig = function.sig;
+        refuse_cfg(function.attrs)?;
+        if let Some(keyword) = sig.asyncness {
+            return refuse(keyword.span, "the GPU cannot run an `async` function; remove `async`");
+        }
+        if let syn::Safety::Unsafe(keyword) = sig.safety {
+            return refuse(keyword.span, "code for the GPU is all safe; remove `unsafe`");
+        }
+        let inherited = instance.generics.len() - parameters(&sig.generics).count();
+        let (outer, own) = instance.generics.split_at(inherited);
+        let mut env = match function.owner {
+            Some(owner) => self.impl_env(owner, outer)?,
+            None => Env::new(function.scope),
+        };
+        self.bind_generics(&mut env, &sig.generics, own)?;
+        let mut params = Vec::new();
+        for input in &sig.inputs {
+            params.push(match input {
+                syn::FnArg::Typed(input) => {
+                    refuse_cfg(&input.attrs)?;
+                    self.resolve(&input.ty, &env)?
+                }
+                syn::FnArg::Receiver(input) => {
+                    let ty = env.get("Self").cloned().unwrap_or_else(Ty::unknown);
+                    match &input.kind {
+                        syn::ReceiverKind::Reference(_, _, mutable) => {
+                            ty.reference(mutable.is_some())
+                        }
+                        syn::ReceiverKind::Typed(_, ty) => self.resolve(ty, &env)?,
+                        _ => ty,
+                    }
+                }
+            });
+        }
+        let result = self.resolve_result(&sig.output, &env)?;
+        Ok(Signature { env, params, result })
+    }
+
+    /// The names inside an `impl`, given its generic arguments.
+    pub(super) fn impl_env(&mut self, id: usize, generics: &[Ty]) -> Result<Env> {
+        let implementation = self.items.impls[id];
+        refuse_cfg(&implementation.item.attrs)?;
+        let mut env = Env::new(implementation.scope);
+        self.bind_generics(&mut env, &implementation.item.generics, generics)?;
+        let self_ty = self.resolve(&implementation.item.self_ty, &env)?;
+        env.names.push(("Self".into(), self_ty));
+        for member in &implementation.item.items {
+            if let syn::ImplItem::Type(member) = member {
+                let ty = self.resolve(&member.ty, &env)?;
+                env.names.push((format!("Self::{}", member.ident), ty));
+            }
+        }
+        Ok(env)
+    }
+
+    fn bind_generics(
+        &mut self,
+        env: &mut Env,
+        generics: &syn::Generics,
+        args: &[Ty],
+    ) -> Result<()> {
+        env.names.extend(parameters(generics).map(name_of).zip(args.iter().cloned()));
+        for param in generics.const_params() {
+            let ty = primitive(&quote::ToTokens::to_token_stream(&param.ty).to_string());
+            env.const_types.push((name_of(&param.ident), ty.unwrap_or_else(Ty::unknown)));
+        }
+        Ok(())
+    }
+
+    /// Gives each parameter with a bound such as `Fn(f32) -> f32` the type that the bound describes.
+    pub(super) fn apply_bounds(&mut self, generics: &'a syn::Generics, env: &Env) -> Result<()> {
+        for param in generics.type_params() {
+            let described = self.resolve_bounds(param.bounds.iter(), env)?;
+            if let (Some(described), Some(ty)) = (described, env.get(&name_of(&param.ident))) {
+                unify(ty, &described, param.ident.span())?;
+            }
+        }
+        for predicate in generics.where_clause.iter().flat_map(|clause| &clause.predicates) {
+            if let syn::WherePredicate::Type(predicate) = predicate
+                && let Some(described) = self.resolve_bounds(predicate.bounds.iter(), env)?
+            {
+                let ty = self.resolve(&predicate.bounded_ty, env)?;
+                unify(&ty, &described, predicate.colon_token.span)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn resolve(&mut self, ty: &Type, env: &Env) -> Result<Ty> {
+        Ok(match ty {
+            Type::Paren(ty) => self.resolve(&ty.elem, env)?,
+            Type::Group(ty) => self.resolve(&ty.elem, env)?,
+            Type::Infer(_) => Ty::unknown(),
+            Type::Never(_) => Head::Never.into(),
+            Type::Slice(ty) => self.resolve(&ty.elem, env)?.wrapped(Head::Slice),
+            Type::Reference(ty) => self.resolve(&ty.elem, env)?.reference(ty.mutability.is_some()),
+            Type::Tuple(ty) => Ty::new(Head::Tuple, self.resolve_all(ty.elems.iter(), env)?),
+            Type::Array(ty) => {
+                let element = self.resolve(&ty.elem, env)?;
+                Ty::new(Head::Array, vec![element, self.const_argument(&ty.len, env)?])
+            }
+            Type::FnPtr(ty) => self.resolve_closure(ty.inputs.iter(), &ty.output, env)?,
+            Type::ImplTrait(ty) => self.resolve_bounds(ty.bounds.iter(), env)?.ok_or_else(|| {
+                let message = "in a kernel `impl` must be followed by `Fn`, `FnMut`, `FnOnce` or \
+                    `Iterator<Item = T>`; name the type, or use a generic parameter";
+                Error::new(ty.impl_token.span, message)
+            })?,
+            Type::Path(syn::TypePath { qself: None, path, .. }) => {
+                let segments: Vec<_> = path.segments.iter().cloned().collect();
+                self.resolve_path(&segments, env)?.ok_or_else(|| unknown_type_name(path))?
+            }
+            Type::Ptr(_) => return refuse(ty.span(), "kernels have no raw pointers; use a slice"),
+            _ => return refuse(ty.span(), "kernels do not support this type; name a concrete one"),
+        })
+    }
+
+    fn resolve_all<'t>(
+        &mut self,
+        types: impl Iterator<Item = &'t Type>,
+        env: &Env,
+    ) -> Result<Vec<Ty>> {
+        types.map(|ty| self.resolve(ty, env)).collect()
+    }
+
+    pub(super) fn resolve_result(&mut self, result: &syn::ReturnType, env: &Env) -> Result<Ty> {
+        match result {
+            syn::ReturnType::Default => Ok(Ty::unit()),
+            syn::ReturnType::Type(_, ty) => self.resolve(ty, env),
+        }
+    }
+
+    fn resolve_closure<'t>(
+        &mut self,
+        inputs: impl Iterator<Item = &'t syn::NamedArg>,
+        output: &syn::ReturnType,
+        env: &Env,
+    ) -> Result<Ty> {
+        let mut args = self.resolve_all(inputs.map(|input| &input.ty), env)?;
+        args.push(self.resolve_result(output, env)?);
+        Ok(Ty::new(Head::Closure, args))
+    }
+
+    fn resolve_bounds<'t>(
+        &mut self,
+        bounds: impl Iterator<Item = &'t TypeParamBound>,
+        env: &Env,
+    ) -> Result<Option<Ty>> {
+        for bound in bounds {
+            let TypeParamBound::Trait(bound) = bound else { continue };
+            let Some(last) = bound.path.segments.last() else { continue };
+            match &last.arguments {
+                PathArguments::Parenthesized(call) => {
+                    return self.resolve_closure(call.inputs.iter(), &call.output, env).map(Some);
+                }
+                PathArguments::AngleBracketed(list) if last.ident == "Iterator" => {
+                    if let Some(GenericArgument::AssocType(item)) = list.args.first() {
+                        return Ok(Some(self.resolve(&item.ty, env)?.wrapped(Head::Iterator)));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Replaces an imported first name by its path, and drops a leading `self`.
+    pub(super) fn expand_imports(
+        &self,
+        segments: &[syn::PathSegment],
+        scope: ScopeId,
+        is_type: bool,
+    ) -> Vec<syn::PathSegment> {
+        let mut segments = segments.to_vec();
+        let Some(first) = segments.first().cloned() else { return segments };
+        let found = self.items.find(scope, &name_of(&first.ident), is_type || segments.len() > 1);
+        if let Some(Definition::Import(path)) = found {
+            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect();
+            path.iter_mut().for_each(|segment| segment.ident.set_span(first.ident.span()));
+            if let Some(last) = path.last_mut() {
+                last.arguments = first.arguments;
+            }
+            segments.splice(..1, path);
+        }
+        if segments.len() > 1 && segments[0].ident == "self" {
+            segments.remove(0);
+        }
+        segments
+    }
+
+    /// The type that a path names, if kernels know it.
+    pub(super) fn resolve_path(
+        &mut self,
+        segments: &[syn::PathSegment],
+        env: &Env,
+    ) -> Result<Option<Ty>> {
+        let written: Vec<String> = segments.iter().map(|segment| name_of(&segment.ident)).collect();
+        if let Some(ty) = env.get(&written.join("::")) {
+            return Ok(Some(ty.clone()));
+        }
+        let segments = self.expand_imports(segments, env.scope, true);
+        let Some(last) = segments.last() else { return Ok(None) };
+        let (name, span) = (name_of(&last.ident), last.ident.span());
+        let args = match &last.arguments {
+            PathArguments::AngleBracketed(list) => self.generic_arguments(list.args.iter(), env)?,
+            _ => Vec::new(),
+        };
+        let local = self.items.find(env.scope, &name, true).filter(|_| segments.len() == 1);
+        let ty = self.nested(span, |this| match local {
+            Some(Definition::Struct(id)) => this.struct_type(id, args).map(Some),
+            Some(Definition::Enum(id)) => this.enum_type(id).map(Some),
+            Some(Definition::Alias(alias, scope)) => {
+                refuse_cfg(&alias.attrs)?;
+                let mut env = Env::new(scope);
+                let args = padded(args, parameters(&alias.generics).count());
+                this.bind_generics(&mut env, &alias.generics, &args)?;
+                this.resolve(&alias.ty, &env).map(Some)
+            }
+            Some(Definition::Unusable(what)) => unusable(&last.ident, what),
+            _ => Ok(primitive(&name).or_else(|| library_type(&name, args))),
+        })?;
+        if ty.as_ref().is_some_and(|ty| ty.is_larger_than(MAX_TYPE_SIZE)) {
+            return refuse(span, "this type has too many parts for a kernel; use arrays");
+        }
+        Ok(ty)
+    }
+
+    pub fn generic_arguments<'t>(
+        &mut self,
+        args: impl Iterator<Item = &'t GenericArgument>,
+        env: &Env,
+    ) -> Result<Vec<Ty>> {
+        let mut resolved = Vec::new();
+        for arg in args {
+            match arg {
+                // A constant's name parses as a type.
+                GenericArgument::Type(Type::Path(ty)) if self.names_constant(&ty.path, env) => {
+                    resolved.push(self.const_argument(&syn::parse_quote!(#ty), env)?);
+                }
+                GenericArgument::Type(ty) => resolved.push(self.resolve(ty, env)?),
+                GenericArgument::Const(value) => resolved.push(self.const_argument(value, env)?),
+                _ => {}
+            }
+        }
+        Ok(resolved)
+    }
+
+    fn names_constant(&self, path: &syn::Path, env: &Env) -> bool {
+        let found =
+            path.get_ident().and_then(|name| self.items.find(env.scope, &name_of(name), false));
+        matches!(found, Some(Definition::Constant(_)))
+    }
+
+    /// An array's length, or the argument of a const parameter.
+    pub(super) fn const_argument(&mut self, value: &syn::Expr, env: &Env) -> Result<Ty> {
+        match value {
+            syn::Expr::Infer(_) => return Ok(Ty::unknown()),
+            syn::Expr::Path(path) => {
+                if let Some(ty) = path.path.get_ident().and_then(|name| env.get(&name_of(name))) {
+                    return Ok(ty.clone());
+                }
+            }
+            _ => {}
+        }
+        match self.evaluate_detached(value, env)? {
+            Constant::Int(value) => Ok(Head::Const(value).into()),
+            _ => refuse(value.span(), "expected an integer or a `bool`"),
+        }
+    }
+
+    pub(super) fn struct_type(&mut self, id: usize, args: Vec<Ty>) -> Result<Ty> {
+        let (item, scope) = self.items.structs[id];
+        refuse_cfg(&item.attrs)?;
+        self.refuse_drop(&item.ident)?;
+        let args = padded(args, parameters(&item.generics).count());
+        let mut env = Env::new(scope);
+        self.bind_generics(&mut env, &item.generics, &args)?;
+        item.fields.iter().try_for_each(|field| refuse_cfg(&field.attrs))?;
+        let fields = self.resolve_all(item.fields.iter().map(|field| &field.ty), &env)?;
+        Ok(Ty::named(Head::Struct(id), &item.ident, args, fields))
+    }
+
+    fn enum_type(&mut self, id: usize) -> Result<Ty> {
+        let (item, _) = self.items.enums[id];
+        refuse_cfg(&item.attrs)?;
+        self.refuse_drop(&item.ident)?;
+        for variant in &item.variants {
+            refuse_cfg(&variant.attrs)?;
+            if !matches!(variant.fields, syn::Fields::Unit) {
+                let advice = "use `Option`, or a struct that holds a fieldless enum and the data";
+                let message = format!("an enum in a kernel cannot have fields; {advice}");
+                return refuse(variant.ident.span(), message);
+            }
+        }
+        let repr = listed(&item.attrs, "repr").iter().find_map(|word| Int::named(word));
+        Ok(Ty::named(Head::Enum(id, repr.unwrap_or(Int::I32)), &item.ident, Vec::new(), Vec::new()))
+    }
+
+    fn refuse_drop(&self, name: &Ident) -> Result<()> {
+        for implementation in &self.items.impls {
+            if let Some(drop) = implementation.trait_name().filter(|name| *name == "Drop")
+                && let Type::Path(ty) = &*implementation.item.self_ty
+                && ty.path.segments.last().is_some_and(|last| last.ident == *name)
+            {
+                return refuse(drop.span(), "kernels run no destructors; call a method instead");
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a type in which a hand-written implementation may hide from a built-in operation.
+    pub(super) fn require_derived(&self, ty: &Ty, name: &str, span: Span) -> Result<()> {
+        let attrs = match ty.head() {
+            Head::Struct(id) => &self.items.structs[id].0.attrs,
+            Head::Enum(id, _) => &self.items.enums[id].0.attrs,
+            Head::Option if name == "Default" => return Ok(()),
+            _ => return ty.args().iter().try_for_each(|arg| self.require_derived(arg, name, span)),
+        };
+        if !lists(attrs, "derive", name) {
+            return refuse(span, format!("in a kernel this needs `#[derive({name})]` on `{ty}`"));
+        }
+        if let (Head::Enum(id, _), "Default") = (ty.head(), name) {
+            let first =
+                self.items.enums[id].0.variants.first().filter(|v| v.discriminant.is_none());
+            if !first.is_some_and(|v| v.attrs.iter().any(|attr| attr.path().is_ident("default"))) {
+                let message = format!(
+                    "in a kernel the default `{ty}` must be its first variant, \
+                    with no `= value`; name the variant instead"
+                );
+                return refuse(span, message);
+            }
+        }
+        ty.fields().iter().try_for_each(|field| self.require_derived(field, name, span))
+    }
+}
+
+pub(super) fn unusable<T>(name: &Ident, what: &str) -> Result<T> {
+    refuse(name.span(), format!("kernels cannot use `{name}`, which is {what}"))
+}
+
+fn padded(mut args: Vec<Ty>, count: usize) -> Vec<Ty> {
+    args.resize_with(count, Ty::unknown);
+    args
+}
+
+pub(super) fn primitive(name: &str) -> Option<Ty> {
+    Some(Ty::from(match name {
+        "bool" => Head::Bool,
+        "f32" => Head::F32,
+        "f64" => Head::F64,
+        _ => Head::Int(Int::named(name)?),
+    }))
+}
+
+fn library_type(name: &str, args: Vec<Ty>) -> Option<Ty> {
+    let (head, count) = match name {
+        "Option" => (Head::Option, 1),
+        "Range" => (Head::Range { inclusive: false }, 1),
+        "RangeInclusive" => (Head::Range { inclusive: true }, 1),
+        "Item" => (Head::Item, 0),
+        "Group" => (Head::Group, 0),
+        "Scatter" => (Head::Scatter, 1),
+        "Atomics" => (Head::Atomics, 1),
+        "GroupMemory" => (Head::GroupMemory, 2),
+        _ => return None,
+    };
+    Some(Ty::new(head, padded(args, count)))
+}
+
+fn unknown_type_name(path: &syn::Path) -> Error {
+    let Some(last) = path.segments.last() else {
+        return Error::new(path.span(), "expected a type");
+    };
+    let name = name_of(&last.ident);
+    let advice = match name.as_str() {
+        "i128" | "u128" => "integers have at most 64 bits",
+        "char" | "str" | "String" => "use bytes, as `u8` or `&[u8]`",
+        "Vec" | "Box" | "Buffer" => "use a slice for a buffer, or an array for an item's own data",
+        "Result" => "use `Option`",
+        _ => "define it in the same `#[qpu_module]` as the kernel",
+    };
+    Error::new(last.ident.span(), format!("kernels do not know the type `{name}`; {advice}"))
+}

@@ -1,0 +1,422 @@
+//! Iterators, which exist only at compile time.
+//!
+//! Each is a count and a rule that gives its `k`th item, so any chain of adapters becomes one
+//! counted loop, which the optimiser knows how to unroll.
+
+use std::rc::Rc;
+
+use vc4_core::ir::ScalarOp::{self, Add, Mul, Sub, UMin};
+use vc4_core::ir::Value;
+
+use super::call::Call;
+use super::control::Join;
+use super::layout::leaf_count;
+use super::number::by_sign;
+use super::place::Place;
+use super::{Flow, Leaf, Lowering, Val, val};
+use crate::methods::{Adapter, Consumer};
+use crate::tree::{Comparison, Expr, Operator};
+use crate::types::{Head, Int, Ty};
+
+pub struct Sequence {
+    extent: Extent,
+    source: Source,
+    /// Whether some positions give no item.
+    has_gaps: bool,
+    /// Whether making an item may change something, so that none may be skipped.
+    has_effects: bool,
+}
+
+/// Unsigned numbers, which have 64 bits only for a range of such integers.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// It saturates for `MIN..=MAX`, to the end of which no kernel would live.
+    count: Value,
+    /// The last position, exactly, unless there is none.
+    last: Value,
+}
+
+pub enum Source {
+    /// A range. `end` is there if it is exclusive.
+    Integers {
+        int: Int,
+        start: Value,
+        end: Option<Value>,
+    },
+    Elements {
+        first: Value,
+        element: Ty,
+    },
+    /// Subslices. `limit` is the whole's length, if the last one may be short.
+    Pieces {
+        first: Value,
+        element: Ty,
+        stride: Value,
+        size: Value,
+        limit: Option<Value>,
+    },
+    Reversed(Rc<Sequence>),
+    Strided {
+        inner: Rc<Sequence>,
+        start: Value,
+        step: Value,
+    },
+    Enumerated(Rc<Sequence>),
+    Zipped(Rc<Sequence>, Rc<Sequence>),
+    Mapped(Rc<Sequence>, Val),
+    Filtered(Rc<Sequence>, Ty, Val),
+    Copied(Rc<Sequence>, Ty),
+}
+
+impl Sequence {
+    pub fn of(extent: Extent, source: Source) -> Self {
+        Self { extent, source, has_gaps: false, has_effects: false }
+    }
+
+    pub fn into_value(self) -> Val {
+        vec![Leaf::Iterator(Rc::new(self))]
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn sequence(&mut self, expr: &Expr) -> Flow<Rc<Sequence>> {
+        let value = self.expr(expr)?;
+        self.as_sequence(&value)
+    }
+
+    fn as_sequence(&self, value: &[Leaf]) -> Flow<Rc<Sequence>> {
+        if let [Leaf::Iterator(items)] = value { Ok(items.clone()) } else { self.ill_typed() }
+    }
+
+    pub(super) fn extent(&mut self, count: Value) -> Extent {
+        Extent { count, last: self.with(Sub, count, 1) }
+    }
+
+    fn extent_through(&mut self, last: Value, is_occupied: Value) -> Extent {
+        let (capped, zero) = (self.with(UMin, last, -2), self.like(last, 0));
+        let count = self.with(Add, capped, 1);
+        Extent { count: self.select(is_occupied, count, zero), last }
+    }
+
+    /// An unsigned number in the width of `model`.
+    fn widen_like(&mut self, model: Value, value: Value) -> Value {
+        self.resize(value, self.b.ty(model), false)
+    }
+
+    pub(super) fn iterate(&mut self, call: &Call) -> Flow {
+        let (ty, value) = (call.ty(), &call.args[0]);
+        if let Head::Range { inclusive } = ty.head() {
+            let (start, end) = value.split_at(value.len() / 2);
+            return self.integers(ty.inner(), self.scalar(start)?, self.scalar(end)?, inclusive);
+        }
+        let (mut place, whole) = (self.dereference(value)?, ty.peeled());
+        if ty.head() == Head::Array {
+            // The loop may change the variable, but not the copy that it runs over.
+            let (origins, is_frozen) = (self.origins, place.is_frozen());
+            if !is_frozen {
+                let copy = self.load(&place, ty)?;
+                place = self.allocate(ty, copy, false)?;
+            }
+            self.origins = origins + 1;
+        }
+        let (first, length) = (self.address(&place), self.length(&place, whole));
+        let (extent, element) = (self.extent(length), whole.inner().clone());
+        let mut items = Sequence::of(extent, Source::Elements { first, element: element.clone() });
+        if ty.head() == Head::Array {
+            items = Sequence::of(extent, Source::Copied(items.into(), element));
+        }
+        Ok(items.into_value())
+    }
+
+    pub(super) fn count_from(&mut self, call: &Call) -> Flow {
+        let start = self.scalar(&call.args[0])?;
+        let end = self.like(start, call.ty().int().map_or(0, Int::max));
+        self.integers(call.ty(), start, end, true)
+    }
+
+    fn integers(&mut self, ty: &Ty, start: Value, end: Value, inclusive: bool) -> Flow {
+        let Some(int) = ty.int() else { return self.ill_typed() };
+        let extent = if inclusive {
+            let (last, is_occupied) =
+                (self.op(Sub, end, start), self.compare(Comparison::Le, ty, start, end));
+            self.extent_through(last, is_occupied)
+        } else {
+            let end = self.extreme(true, ty, start, end);
+            let count = self.op(Sub, end, start);
+            self.extent(count)
+        };
+        let source = Source::Integers { int, start, end: (!inclusive).then_some(end) };
+        Ok(Sequence::of(extent, source).into_value())
+    }
+
+    pub(super) fn adapt(&mut self, adapter: Adapter, call: &Call) -> Flow {
+        use Adapter::*;
+        let inner = self.as_sequence(&call.args[0])?;
+        let operand = &call.args[call.args.len() - 1];
+        let other = if adapter == Zip { self.as_sequence(operand)? } else { inner.clone() };
+        let (mut has_gaps, mut has_effects) =
+            (inner.has_gaps || other.has_gaps, inner.has_effects || other.has_effects);
+        if has_gaps && matches!(adapter, StepBy | Take | Skip | Enumerate | Zip) {
+            return self
+                .refuse("in a kernel this cannot follow `filter`; put the `filter` after it");
+        }
+        if has_effects && matches!(adapter, StepBy | Take | Skip | Zip) {
+            let advice = "put that closure after it, or write a `for` loop";
+            return self.refuse(format!(
+                "in a kernel this cannot follow a closure that may change things; {advice}"
+            ));
+        }
+        if let [Leaf::Closure(captured)] = operand.as_slice() {
+            has_effects |= captured.0.may_mutate;
+        }
+        let mut extent = inner.extent;
+        let source = match adapter {
+            Rev => Source::Reversed(inner),
+            Enumerate => Source::Enumerated(inner),
+            Map => Source::Mapped(inner, operand.clone()),
+            Copied => Source::Copied(inner, call.result.inner().clone()),
+            Filter => {
+                has_gaps = true;
+                Source::Filtered(inner, call.ty().inner().clone(), operand.clone())
+            }
+            Zip => {
+                let counts = [extent.count, other.extent.count];
+                let widest = counts.into_iter().max_by_key(|&count| self.b.ty(count).scalar.bits());
+                let [a, b] = counts.map(|count| self.widen_like(widest.unwrap_or(count), count));
+                let count = self.op(UMin, a, b);
+                extent = self.extent(count);
+                Source::Zipped(inner, other)
+            }
+            StepBy | Take | Skip => {
+                let amount = self.widen_like(extent.count, self.scalar(operand)?);
+                let [start, step];
+                (extent, start, step) = self.stride(adapter, extent, amount);
+                Source::Strided { inner, start, step }
+            }
+        };
+        Ok(Sequence { extent, source, has_gaps, has_effects }.into_value())
+    }
+
+    /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
+    fn stride(&mut self, adapter: Adapter, whole: Extent, amount: Value) -> (Extent, Value, Value) {
+        let [zero, one] = [0, 1].map(|constant| self.like(amount, constant));
+        let is_occupied = self.op(ScalarOp::Ne, whole.count, zero);
+        match adapter {
+            Adapter::StepBy => {
+                self.check("the step must not be zero", |this| this.op(ScalarOp::Ne, amount, zero));
+                let last = self.op(ScalarOp::UDiv, whole.last, amount);
+                (self.extent_through(last, is_occupied), zero, amount)
+            }
+            Adapter::Skip => {
+                let (last, reaches) =
+                    (self.op(Sub, whole.last, amount), self.op(ScalarOp::ULe, amount, whole.last));
+                let is_occupied = self.op(ScalarOp::And, is_occupied, reaches);
+                (self.extent_through(last, is_occupied), amount, one)
+            }
+            _ => {
+                let count = self.op(UMin, whole.count, amount);
+                (self.extent(count), zero, one)
+            }
+        }
+    }
+
+    /// The item at a position. Where there is a gap, arrives at `skip`.
+    fn item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
+        let position = self.widen_like(items.extent.count, position);
+        Ok(match &items.source {
+            Source::Integers { start, .. } => val([self.op(Add, *start, position)]),
+            Source::Elements { first, element } => {
+                Place::memory(self.element_pointer(*first, element, position)).borrow()
+            }
+            Source::Pieces { first, element, stride, size, limit } => {
+                let start = self.op(Mul, position, *stride);
+                let rest = limit.map(|limit| self.op(Sub, limit, start));
+                let length = rest.map_or(*size, |rest| self.op(UMin, rest, *size));
+                val([self.element_pointer(*first, element, start), length])
+            }
+            Source::Reversed(inner) => {
+                let mirrored = self.op(Sub, inner.extent.last, position);
+                self.item(inner, mirrored, skip)?
+            }
+            Source::Strided { inner, start, step } => {
+                let distance = self.op(Mul, position, *step);
+                let position = self.op(Add, *start, distance);
+                self.item(inner, position, skip)?
+            }
+            Source::Enumerated(inner) => {
+                let index = self.resize(position, vc4_core::ir::Type::I32, false);
+                [val([index]), self.item(inner, position, skip)?].concat()
+            }
+            Source::Zipped(a, b) => {
+                [self.item(a, position, skip)?, self.item(b, position, skip)?].concat()
+            }
+            Source::Mapped(inner, closure) => {
+                let item = self.item(inner, position, skip)?;
+                self.call_closure(closure, vec![item])?
+            }
+            Source::Filtered(inner, ty, closure) => {
+                let item = self.item(inner, position, skip)?;
+                let is_kept = self.test_by_reference(closure, ty, &item)?;
+                self.require(is_kept, skip, Vec::new());
+                item
+            }
+            Source::Copied(inner, ty) => {
+                let reference = self.item(inner, position, skip)?;
+                self.load(&self.dereference(&reference)?, ty)?
+            }
+        })
+    }
+
+    fn test_by_reference(&mut self, closure: &[Leaf], ty: &Ty, item: &[Leaf]) -> Flow<Value> {
+        let reference = self.allocate(ty, item.to_vec(), false)?.borrow();
+        let holds = self.call_closure(closure, vec![reference])?;
+        self.scalar(&holds)
+    }
+
+    /// Runs `body` on each item. It is given the joins that leave the loop and that go on with it.
+    pub(super) fn for_each(
+        &mut self,
+        items: &Sequence,
+        body: impl FnOnce(&mut Self, Val, [Join; 2]) -> Flow<()>,
+    ) -> Flow<()> {
+        let [zero, one] = [0, 1].map(|constant| self.like(items.extent.count, constant));
+        // A plain range is its own counter.
+        let (ends, below, is_plain) = match items.source {
+            Source::Integers { int, start, end: Some(end) } => {
+                ([start, end], by_sign(int, ScalarOp::SLt, ScalarOp::ULt), true)
+            }
+            _ => ([zero, items.extent.count], ScalarOp::ULt, false),
+        };
+        let done = self.join(|this, leave| {
+            this.count(ends, one, below, |this, counter| {
+                let once = this.join(|this, next| {
+                    let item =
+                        if is_plain { val([counter]) } else { this.item(items, counter, next)? };
+                    body(this, item, [leave, next]).map(|()| Vec::new())
+                });
+                once.map(drop)
+            })?;
+            Ok(Vec::new())
+        });
+        done.map(drop)
+    }
+
+    /// Folds the items into a value of type `ty`. `step` gives the next value and, if the loop may
+    /// end early, whether it goes on.
+    fn fold(
+        &mut self,
+        items: &Sequence,
+        ty: &Ty,
+        initial: Val,
+        step: impl FnOnce(&mut Self, Val, Val) -> Flow<(Val, Option<Value>)>,
+    ) -> Flow {
+        let total = self.allocate(ty, initial, true)?;
+        self.for_each(items, |this, item, [leave, _]| {
+            let so_far = this.load(&total, ty)?;
+            let (next, goes_on) = step(this, so_far, item)?;
+            this.store(&total, ty, next)?;
+            goes_on.into_iter().for_each(|goes_on| this.require(goes_on, leave, Vec::new()));
+            Ok(())
+        })?;
+        self.load(&total, ty)
+    }
+
+    pub(super) fn consume(&mut self, consumer: Consumer, call: &Call) -> Flow {
+        use Consumer::*;
+        let (items, ty) = (self.as_sequence(&call.args[0])?, call.result);
+        let initial = match consumer {
+            Fold => call.args[1].clone(),
+            All => val([self.b.bool(true)]),
+            Product if ty.is_float() => val([self.b.float(1.0)]),
+            Product => self.constant_value(&crate::tree::Constant::Int(1), ty)?,
+            _ => self.zero(ty)?,
+        };
+        if matches!(consumer, Sum | Product | Min | Max) && !call.ty().inner().peeled().is_number()
+        {
+            return self.refuse("in a kernel this works only on numbers; use `fold`");
+        }
+        self.fold(&items, ty, initial, |this, total, item| {
+            this.fold_step(consumer, call, total, item)
+        })
+    }
+
+    fn fold_step(
+        &mut self,
+        consumer: Consumer,
+        call: &Call,
+        total: Val,
+        item: Val,
+    ) -> Flow<(Val, Option<Value>)> {
+        use Consumer::*;
+        let (item_ty, closure) = (call.ty().inner(), &call.args[call.args.len() - 1]);
+        let next = match consumer {
+            Sum | Product => {
+                let op = if consumer == Sum { Operator::Add } else { Operator::Mul };
+                let number = self.number_behind(item_ty, item)?;
+                val([self.binary(op, item_ty.peeled(), self.scalar(&total)?, number)?])
+            }
+            Count => val([self.with(Add, self.scalar(&total)?, 1)]),
+            Fold => self.call_closure(closure, vec![total, item])?,
+            ForEach => self.call_closure(closure, vec![item])?,
+            Min | Max | Reduce => {
+                let (best, first) = (total[1..].to_vec(), item.clone());
+                let combine = |this: &mut Self| match consumer {
+                    Reduce => this.call_closure(closure, vec![best, item]),
+                    _ => this.better(consumer == Max, item_ty, best, item),
+                };
+                let combined = self.choose(self.scalar(&total[..1])?, combine, |_| Ok(first))?;
+                self.some(combined)
+            }
+            Any | All | Find | Position => return self.search_step(consumer, call, total, item),
+        };
+        Ok((next, None))
+    }
+
+    fn search_step(
+        &mut self,
+        consumer: Consumer,
+        call: &Call,
+        total: Val,
+        item: Val,
+    ) -> Flow<(Val, Option<Value>)> {
+        let holds = if consumer == Consumer::Find {
+            self.test_by_reference(&call.args[1], call.ty().inner(), &item)?
+        } else {
+            let holds = self.call_closure(&call.args[1], vec![item.clone()])?;
+            self.scalar(&holds)?
+        };
+        let fails = self.b.not(holds);
+        let payload = match consumer {
+            Consumer::Find => item,
+            Consumer::Position => {
+                let passed = self.flag_as_int(fails, vc4_core::ir::Type::I32);
+                val([self.op(Add, self.scalar(&total[1..])?, passed)])
+            }
+            _ => Vec::new(),
+        };
+        Ok((
+            [val([holds]), payload].concat(),
+            Some(if consumer == Consumer::All { holds } else { fails }),
+        ))
+    }
+
+    fn number_behind(&mut self, ty: &Ty, value: Val) -> Flow<Value> {
+        if !ty.is_ref() || leaf_count(ty) != 1 {
+            return self.scalar(&value);
+        }
+        let referent = self.load(&self.dereference(&value)?, ty.inner())?;
+        self.number_behind(ty.inner(), referent)
+    }
+
+    /// Of equal items Rust's `max` keeps the last, and its `min` the first.
+    fn better(&mut self, greatest: bool, ty: &Ty, best: Val, item: Val) -> Flow {
+        let (old, new) =
+            (self.number_behind(ty, best.clone())?, self.number_behind(ty, item.clone())?);
+        if !ty.is_ref() {
+            return Ok(val([self.extreme(greatest, ty, old, new)]));
+        }
+        let how = if greatest { Comparison::Ge } else { Comparison::Lt };
+        let wins = self.compare(how, ty.peeled(), new, old);
+        self.choose(wins, |_| Ok(item), |_| Ok(best))
+    }
+}

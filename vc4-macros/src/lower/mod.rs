@@ -1,0 +1,148 @@
+//! Lowers a kernel's typed tree to the IR's graph form, inlining every function and closure.
+//!
+//! A value is a flat list of [`Leaf`]s. Variables live in IR variables, and a reference to one, a
+//! closure or an iterator exists only at compile time. When something needs a true address (an index
+//! that is not constant, a slice, a reference that control flow chooses), its variable is noted and
+//! the kernel is lowered again with that variable in memory.
+
+mod call;
+mod control;
+mod expr;
+mod float;
+mod integer;
+mod iterator;
+mod kernel;
+mod layout;
+mod number;
+mod option;
+mod pattern;
+mod place;
+mod shared;
+mod slice;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use proc_macro2::Span;
+use vc4_core::ir::{Block, Builder, Function, Region, Value, Variable};
+
+pub use kernel::{Kernel, KernelParam, Role};
+pub use layout::size_of;
+
+use self::control::{Arrival, Target};
+use self::iterator::Sequence;
+use self::place::Place;
+use crate::error::{Error, Result};
+use crate::infer::Program;
+use crate::tree::Closure;
+
+pub struct Lowered {
+    pub function: Function,
+    /// What each of the IR's spans stands for.
+    pub spans: Vec<Span>,
+}
+
+pub fn lower(program: &mut Program, kernel: &Kernel) -> Result<Lowered> {
+    let mut addressed = BTreeSet::new();
+    loop {
+        let known = addressed.len();
+        let mut lowering = Lowering::new(program, kernel, addressed);
+        if let Err(Stop::Error(error)) = lowering.kernel(kernel) {
+            return Err(error);
+        }
+        if lowering.addressed.len() == known {
+            return Ok(Lowered { function: lowering.b.finish(), spans: lowering.spans });
+        }
+        addressed = lowering.addressed;
+    }
+}
+
+/// One scalar of a value. A reference to a slice is two: a pointer and a length.
+#[derive(Clone)]
+enum Leaf {
+    Ir(Value),
+    Ref(Rc<Place>),
+    Closure(Rc<(Rc<Closure>, Frame)>),
+    Iterator(Rc<Sequence>),
+}
+
+type Val = Vec<Leaf>;
+
+enum Stop {
+    /// Control does not get past this. Whoever goes on must first switch to another block.
+    Diverged,
+    Error(Error),
+}
+
+type Flow<T = Val> = Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// One inlined call.
+#[derive(Clone, Default)]
+struct Frame {
+    locals: Vec<Option<Place>>,
+    targets: Vec<Target>,
+    /// The instances whose code leads here, outermost first.
+    callers: Vec<String>,
+}
+
+struct Lowering<'p, 'a> {
+    program: &'p mut Program<'a>,
+    b: Builder,
+    spans: Vec<Span>,
+    frame: Frame,
+    depth: usize,
+    steps: usize,
+    /// For each point where paths will meet, the paths that have reached it.
+    joins: Vec<Vec<Arrival>>,
+    /// How many variables and temporaries there have been. Each lowering numbers them alike.
+    origins: usize,
+    /// Those that must live in memory.
+    addressed: BTreeSet<usize>,
+    assigned: BTreeSet<Variable>,
+    tables: BTreeMap<Vec<u8>, Region>,
+    checks: Option<Checks>,
+    /// Where an item goes when it ends.
+    exit: Block,
+    /// The group memory that reductions work in, by its size.
+    scratch: BTreeMap<u32, Region>,
+}
+
+#[derive(Clone, Copy)]
+enum Checks {
+    /// An item ends at the first check that it fails.
+    Stop,
+    /// It goes on, because its group may wait for it, and this says whether it has failed yet.
+    Continue(Variable),
+}
+
+impl Lowering<'_, '_> {
+    /// Attributes what is built next to `span`.
+    fn at(&mut self, span: Span) {
+        self.b.span = vc4_core::diagnostic::Span(self.spans.len() as u32);
+        self.spans.push(span);
+    }
+
+    /// An error on the code that is being lowered.
+    fn refuse<T>(&self, message: impl std::fmt::Display) -> Flow<T> {
+        Err(Error::new(self.spans[self.b.span.0 as usize], message).into())
+    }
+
+    /// For trees that inference lets through but rustc rejects.
+    fn ill_typed<T>(&self) -> Flow<T> {
+        self.refuse("a kernel cannot do this with values of these types")
+    }
+
+    fn scalar(&self, value: &[Leaf]) -> Flow<Value> {
+        if let [Leaf::Ir(value)] = value { Ok(*value) } else { self.ill_typed() }
+    }
+}
+
+fn val(values: impl IntoIterator<Item = Value>) -> Val {
+    values.into_iter().map(Leaf::Ir).collect()
+}

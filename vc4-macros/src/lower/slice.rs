@@ -1,0 +1,221 @@
+//! Indexing, subslices, and the methods of arrays and slices.
+
+use vc4_core::ir::{ScalarOp, Value};
+
+use super::call::Call;
+use super::iterator::{Sequence, Source};
+use super::layout::leaf_count;
+use super::place::Place;
+use super::{Flow, Leaf, Lowering, val};
+use crate::methods::{ArrayMethod, SliceMethod};
+use crate::tree::{Bounds, Comparison, Expr};
+use crate::types::{Head, Ty};
+
+impl Lowering<'_, '_> {
+    /// The length of an array or a slice.
+    pub(super) fn length(&mut self, place: &Place, ty: &Ty) -> Value {
+        match place {
+            Place::Slice { length, .. } => *length,
+            _ => self.b.int(ty.length().unwrap_or(0) as i32),
+        }
+    }
+
+    pub(super) fn element(&mut self, whole: &Place, ty: &Ty, index: Value) -> Flow<Place> {
+        if let (Head::Array, Some(position)) = (ty.head(), self.known(index))
+            && Some(position as usize) < ty.length()
+        {
+            return self.part(whole, ty, position as usize);
+        }
+        let first = self.address(whole);
+        let pointer = self.element_pointer(first, ty.inner(), index);
+        Ok(Place::Memory { pointer, is_frozen: whole.is_frozen() })
+    }
+
+    pub(super) fn checked_element(&mut self, whole: &Place, ty: &Ty, index: Value) -> Flow<Place> {
+        let length = self.length(whole, ty);
+        self.check("index out of range", |this| this.op(ScalarOp::ULt, index, length));
+        self.element(whole, ty, index)
+    }
+
+    /// The elements of `slice` from `start` to `end`.
+    fn cut(&mut self, slice: &Place, element: &Ty, start: Value, end: Value) -> Place {
+        let first = self.address(slice);
+        let pointer = self.element_pointer(first, element, start);
+        Place::Slice { pointer, length: self.op(ScalarOp::Sub, end, start) }
+    }
+
+    /// The subslice, and whether its bounds are valid.
+    fn bounded(&mut self, base: &Expr, bounds: &Bounds, mutable: bool) -> Flow<(Place, Value)> {
+        let slice = self.place(base, mutable)?;
+        let (zero, length) = (self.b.int(0), self.length(&slice, &base.ty));
+        let start = bounds.start.as_ref().map_or(Ok(zero), |start| self.scalar_expr(start))?;
+        let written = bounds.end.as_ref().map_or(Ok(length), |end| self.scalar_expr(end))?;
+        let end = self.with(ScalarOp::Add, written, bounds.inclusive.into());
+        let is_inside =
+            self.op(if bounds.inclusive { ScalarOp::ULt } else { ScalarOp::ULe }, written, length);
+        let is_ordered = self.op(ScalarOp::ULe, start, end);
+        Ok((
+            self.cut(&slice, base.ty.inner(), start, end),
+            self.op(ScalarOp::And, is_inside, is_ordered),
+        ))
+    }
+
+    pub(super) fn subslice(
+        &mut self,
+        base: &Expr,
+        bounds: &Bounds,
+        mutable: bool,
+        whole: &Expr,
+    ) -> Flow<Place> {
+        let (slice, is_valid) = self.bounded(base, bounds, mutable)?;
+        self.at(whole.span);
+        self.check("slice range out of range", |_| is_valid);
+        Ok(slice)
+    }
+
+    pub(super) fn try_subslice(&mut self, base: &Expr, bounds: &Bounds) -> Flow {
+        let (slice, is_valid) = self.bounded(base, bounds, false)?;
+        Ok([val([is_valid]), slice.borrow()].concat())
+    }
+
+    pub(super) fn swap(&mut self, a: &Place, b: &Place, ty: &Ty) -> Flow<()> {
+        let (first, second) = (self.load(a, ty)?, self.load(b, ty)?);
+        self.store(a, ty, second)?;
+        self.store(b, ty, first)
+    }
+
+    pub(super) fn array_method(&mut self, method: ArrayMethod, call: &Call) -> Flow {
+        let length = call.ty().peeled().length().unwrap_or(0);
+        if method == ArrayMethod::Len {
+            return Ok(val([self.b.int(length as i32)]));
+        }
+        let size = leaf_count(call.ty().inner());
+        self.build_array(call.result, &call.args[1], |_, at| {
+            call.args[0][at * size..][..size].to_vec()
+        })
+    }
+
+    pub(super) fn array_from_fn(&mut self, call: &Call) -> Flow {
+        self.build_array(call.result, &call.args[0], |this, at| val([this.b.int(at as i32)]))
+    }
+
+    /// Calls the closure once for each element, with no loop.
+    fn build_array(
+        &mut self,
+        ty: &Ty,
+        closure: &[Leaf],
+        argument: impl Fn(&mut Self, usize) -> Vec<Leaf>,
+    ) -> Flow {
+        let mut array = Vec::with_capacity(self.leaves(ty)?.len());
+        for position in 0..ty.length().unwrap_or(0) {
+            let argument = argument(self, position);
+            array.extend(self.call_closure(closure, vec![argument])?);
+        }
+        Ok(array)
+    }
+
+    pub(super) fn slice_method(&mut self, method: SliceMethod, call: &Call) -> Flow {
+        use SliceMethod::*;
+        let (slice, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
+        let (length, zero) = (self.length(&slice, ty), self.b.int(0));
+        let operand = |this: &Self, position: usize| this.scalar(&call.args[position]);
+        match method {
+            Len => Ok(val([length])),
+            IsEmpty => Ok(val([self.op(ScalarOp::Eq, length, zero)])),
+            AsSlice => Ok(slice.borrow()),
+            Get | GetMut | First | Last => {
+                let index = match method {
+                    First => zero,
+                    Last => self.with(ScalarOp::Sub, length, 1),
+                    _ => operand(self, 1)?,
+                };
+                let is_inside = self.op(ScalarOp::ULt, index, length);
+                Ok([val([is_inside]), self.element(&slice, ty, index)?.borrow()].concat())
+            }
+            SplitAt => {
+                let middle = operand(self, 1)?;
+                self.check("slice range out of range", |this| {
+                    this.op(ScalarOp::ULe, middle, length)
+                });
+                let halves = [(zero, middle), (middle, length)];
+                Ok(halves
+                    .map(|(start, end)| self.cut(&slice, ty.inner(), start, end).borrow())
+                    .concat())
+            }
+            Contains => self.contains(&slice, ty, &call.args[1]),
+            Swap => {
+                let a = self.checked_element(&slice, ty, operand(self, 1)?)?;
+                let b = self.checked_element(&slice, ty, operand(self, 2)?)?;
+                self.swap(&a, &b, ty.inner()).map(|()| Vec::new())
+            }
+            Fill | Reverse | CopyFromSlice => {
+                self.rewrite(method, &slice, ty, call).map(|()| Vec::new())
+            }
+            Iter | IterMut => self.iterate(call),
+            Windows | Chunks | ChunksExact => self.pieces(method, &slice, ty, operand(self, 1)?),
+        }
+    }
+
+    fn contains(&mut self, slice: &Place, ty: &Ty, wanted: &[Leaf]) -> Flow {
+        let (length, wanted) =
+            (self.length(slice, ty), self.load(&self.dereference(wanted)?, ty.inner())?);
+        let no = self.b.bool(false);
+        let found = self.variable(no);
+        self.count_to(length, |this, index| {
+            let element = this.element(slice, ty, index)?;
+            let element = this.load(&element, ty.inner())?;
+            let equal = this.compare_values(Comparison::Eq, ty.inner(), &element, &wanted)?;
+            let earlier = this.b.get(found);
+            let either = this.b.or(earlier, equal);
+            this.b.set(found, either);
+            Ok(())
+        })?;
+        Ok(val([self.b.get(found)]))
+    }
+
+    /// The methods that change every element.
+    fn rewrite(&mut self, method: SliceMethod, slice: &Place, ty: &Ty, call: &Call) -> Flow<()> {
+        let length = self.length(slice, ty);
+        match method {
+            SliceMethod::Fill => self.count_to(length, |this, index| {
+                let element = this.element(slice, ty, index)?;
+                this.store(&element, ty.inner(), call.args[1].clone())
+            }),
+            SliceMethod::Reverse => {
+                let (half, last) =
+                    (self.with(ScalarOp::UShr, length, 1), self.with(ScalarOp::Sub, length, 1));
+                self.count_to(half, |this, index| {
+                    let mirrored = this.op(ScalarOp::Sub, last, index);
+                    let (a, b) =
+                        (this.element(slice, ty, index)?, this.element(slice, ty, mirrored)?);
+                    this.swap(&a, &b, ty.inner())
+                })
+            }
+            _ => {
+                let source = self.dereference(&call.args[1])?;
+                let given = self.length(&source, ty);
+                self.check("the slices' lengths differ", |this| {
+                    this.op(ScalarOp::Eq, length, given)
+                });
+                let [to, from] = [slice, &source].map(|place| self.address(place));
+                self.copy_elements(to, from, ty.inner(), length)
+            }
+        }
+    }
+
+    fn pieces(&mut self, method: SliceMethod, slice: &Place, ty: &Ty, size: Value) -> Flow {
+        self.check("the size must not be zero", |this| this.with(ScalarOp::Ne, size, 0));
+        let (first, length) = (self.address(slice), self.length(slice, ty));
+        let (count, stride, limit) = match method {
+            SliceMethod::Windows => {
+                let overlap = self.with(ScalarOp::Sub, size, 1);
+                let overlap = self.op(ScalarOp::UMin, overlap, length);
+                (self.op(ScalarOp::Sub, length, overlap), self.b.int(1), None)
+            }
+            SliceMethod::Chunks => (self.div_ceil(length, size), size, Some(length)),
+            _ => (self.op(ScalarOp::UDiv, length, size), size, None),
+        };
+        let source = Source::Pieces { first, element: ty.inner().clone(), stride, size, limit };
+        Ok(Sequence::of(self.extent(count), source).into_value())
+    }
+}

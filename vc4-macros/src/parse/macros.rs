@@ -1,0 +1,74 @@
+//! Rewrites the standard macros that kernels may use as plain expressions.
+//!
+//! Other macros stay, and inference refuses those that a kernel reaches.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Stmt, Token};
+
+pub struct ExpandMacros;
+
+impl VisitMut for ExpandMacros {
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
+        if let Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) = stmt {
+            let expr = syn::ExprMacro { attrs: attrs.clone(), mac: mac.clone() };
+            *stmt = Stmt::Expr(Expr::Macro(expr), *semi_token);
+        }
+        visit_mut::visit_stmt_mut(self, stmt);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Expr::Macro(call) = expr
+            && call.attrs.is_empty()
+            && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
+        {
+            *expr = expanded;
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+}
+
+fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
+    let unknown = || syn::Error::new(call.bang_token.span, "not a macro of the subset");
+    let name = &call.path.segments.last().ok_or_else(unknown)?.ident;
+    let (span, name) = (name.span(), name.to_string());
+    if name == "matches" {
+        return (|input: ParseStream| matches(input, span)).parse2(call.tokens.clone());
+    }
+    let args = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+    let args: Vec<&Expr> = args.iter().collect();
+    let debug_only = name.starts_with("debug_");
+    let (condition, rest) = match (name.trim_start_matches("debug_"), args.as_slice()) {
+        ("assert", [condition, rest @ ..]) => (condition.to_token_stream(), rest),
+        ("assert_eq", [a, b, rest @ ..]) => (quote_spanned!(span=> (#a) == (#b)), rest),
+        ("assert_ne", [a, b, rest @ ..]) => (quote_spanned!(span=> (#a) != (#b)), rest),
+        ("panic" | "unreachable" | "unimplemented" | "todo", rest) => {
+            let message = message(rest).unwrap_or(format!("reached `{name}!`"));
+            return Ok(quote_spanned!(span=> ::vc4_runtime::__private::panic(#message)));
+        }
+        _ => return Err(unknown()),
+    };
+    let message = message(rest).unwrap_or("assertion failed".into());
+    Ok(quote_spanned!(span=> ::vc4_runtime::__private::assert(#condition, #message, #debug_only)))
+}
+
+/// The format string as it stands: the GPU formats nothing.
+fn message(args: &[&Expr]) -> Option<String> {
+    match args.first()? {
+        Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => Some(text.value()),
+        _ => None,
+    }
+}
+
+fn matches(input: ParseStream, span: Span) -> syn::Result<TokenStream> {
+    let value: Expr = input.parse()?;
+    input.parse::<Token![,]>()?;
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    let keyword: Option<Token![if]> = input.parse()?;
+    let guard = keyword.map(|_| input.parse::<Expr>()).transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok(quote_spanned!(span=> (match (#value) { #pattern #keyword #guard => true, _ => false })))
+}
