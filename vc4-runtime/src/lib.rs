@@ -22,6 +22,7 @@ mod program;
 mod range;
 mod stats;
 mod sys;
+mod transfer;
 
 pub use buffer::{Buffer, BufferSlice, View, ViewMut};
 pub use device::Device;

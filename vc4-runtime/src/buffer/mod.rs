@@ -1,7 +1,6 @@
 //! Typed GPU memory: owned buffers, borrowed views, and the slice type that both are seen as.
 
 mod map;
-mod transfer;
 mod view;
 
 use std::fmt;
@@ -121,7 +120,7 @@ impl<T: Pod> BufferSlice<T> {
         self.allocation.write(self.offset, bytemuck::cast_slice(from))
     }
 
-    fn check_same_length(&self, other: usize) -> Result<()> {
+    pub(crate) fn check_same_length(&self, other: usize) -> Result<()> {
         if other != self.len {
             let message =
                 format!("cannot copy between a buffer of {} elements and {other}", self.len);

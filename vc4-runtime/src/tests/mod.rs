@@ -6,6 +6,7 @@ mod frames;
 mod programs;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod system_calls;
+mod transfers;
 
 use crate::{Error, ErrorKind, Result, Target};
 
