@@ -61,7 +61,7 @@ named_enum! {
         Minmag = "minmag",
         /// What `modf` returns; what it stores is `Trunc`.
         Modf = "modf",
-        /// The forms for `native_` and `half_`: about 11 bits, over the usual range of arguments.
+        /// The forms for `native_`: about 11 bits, over the usual range of arguments.
         NativeCos = "native_cos",
         NativeDivide = "native_divide",
         NativeExp = "native_exp",

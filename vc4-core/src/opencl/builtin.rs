@@ -278,6 +278,10 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
 fn math(name: &str) -> Option<(Builtin, Signature)> {
     use Math::*;
     let function = match name.strip_prefix("half_") {
+        // The native forms' errors are absolute, and `half_` asks for 10 bits next to a zero too.
+        Some(stem @ ("cos" | "sin" | "tan" | "log" | "log2" | "log10" | "powr")) => {
+            Math::from_name(stem)?
+        }
         Some(stem) => Math::from_name(&format!("native_{stem}"))?,
         None => Math::from_name(name)?,
     };

@@ -88,14 +88,21 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     };
     if options.runs(Pass::DeadComponents) && has(run.function(), |_, ty| ty.is_vector()) {
         run.step(Pass::DeadComponents.name(), opt_dead_components);
+    } else if has(run.function(), |_, ty| ty.is_vector()) {
+        run.step("vectors", lower_vectors);
     }
-    if has(run.function(), |op, ty| matches!(op, Op::Math(_)) || ty.scalar == Scalar::I64) {
+    let exact = Goals { flatten: false, hoist: false, ..goals(options) };
+    let has_long = has(run.function(), |_, ty| ty.scalar == Scalar::I64);
+    if has_long || has(run.function(), |op, _| matches!(op, Op::Math(_))) {
+        // An expansion is shorter where an operand has turned out to be a constant or launch value.
+        if !has_long {
+            run.simplify(exact);
+        }
         run.step("expand", builtins::expand);
     }
     if has(run.function(), |_, ty| ty.is_vector()) {
         run.step("vectors", lower_vectors);
     }
-    let exact = Goals { flatten: false, hoist: false, ..goals(options) };
     // Pointers that leave private memory now need not be packed.
     if has(run.function(), |op, ty| matches!(op, Op::Load(_) | Op::IntToPointer) && ty == Type::PTR)
     {

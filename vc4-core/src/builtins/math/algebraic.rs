@@ -1,0 +1,123 @@
+//! Quotients and roots, by one Newton step from the SFU's estimate, and the fused multiply-add.
+
+use super::{nan_where, parts};
+use crate::builtins::emit::{BIAS, EXPONENT, Float, MANTISSA, two_to};
+use crate::builtins::long::Long;
+use crate::ir::ScalarOp::{FDiv, UShr};
+
+/// Like the other operators, it takes NaN for infinity and gives no NaN.
+pub fn divide<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
+    if x.is_known() && y.is_known() {
+        return x.binary(FDiv, y);
+    }
+    // The reciprocal of a huge divisor, or its correction, would underflow.
+    let is_huge = y.abs().above(two_to(if y.is_known() { 125 } else { 64 }));
+    let scale = if x.emitter.is_relaxed { x.with(1.0) } else { is_huge.select(two_to(-64), 1.0) };
+    let (x, y) =
+        if scale.constant() == Some(1f32.to_bits()) { (x, y) } else { (x * scale, y * scale) };
+    if y.is_known() {
+        // Rounded up, as the product is rounded down: most whole quotients come out whole.
+        let inverse: Float = y.with(1.0).binary(FDiv, y);
+        let is_exact = (y.bits() & MANTISSA).eq(0) | y.is_zero() | y.is_special();
+        return x * inverse.stepped(is_exact.select(0, 1));
+    }
+    let estimate = y.sfu_recip();
+    if x.emitter.is_relaxed {
+        return x * (estimate * (2.0 - y * estimate));
+    }
+    // The constant offsets what Newton's step and the roundings lose.
+    x * (estimate * ((1.0 - y * estimate) + two_to(-25)) + estimate)
+}
+
+/// `1 / x`, for a divisor of moderate size.
+pub fn reciprocal(x: Float) -> Float {
+    let estimate = x.sfu_recip();
+    estimate * (1.0 - x * estimate) + estimate
+}
+
+/// `x / y`, for a divisor of moderate size and a dividend that is zero or not tiny.
+pub fn quotient<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
+    let inverse = y.sfu_recip();
+    let estimate = x * inverse;
+    (x - estimate * y) * inverse + estimate
+}
+
+pub fn sqrt(x: Float) -> Float {
+    // Infinity times its inverse root would be zero.
+    let inverse = if x.emitter.is_relaxed || x.bounds.high < EXPONENT {
+        x.sfu_rsqrt()
+    } else {
+        x.min(f32::MAX).sfu_rsqrt()
+    };
+    nan_where(root_from(x, inverse).or_nan(x), x.below(0.0))
+}
+
+/// The root of a finite number that is not negative.
+pub fn root(x: Float) -> Float {
+    root_from(x, x.sfu_rsqrt())
+}
+
+fn root_from<'a>(x: Float<'a>, inverse: Float<'a>) -> Float<'a> {
+    let estimate = x * inverse;
+    // Just over 1, so that the root of a square is seldom rounded down past it.
+    (estimate * 0.5) * (1f32.next_up() - estimate * inverse) + estimate
+}
+
+pub fn rsqrt(x: Float) -> Float {
+    let estimate = x.sfu_rsqrt();
+    let refined = (estimate * 0.5) * (1.0 - x * estimate * estimate) + estimate;
+    nan_where(refined.or_nan(x), x.below(0.0))
+}
+
+pub fn cbrt(x: Float) -> Float {
+    let size = x.abs();
+    let inverse = (size.sfu_log2() * (-1.0 / 3.0)).sfu_exp2();
+    let estimate = size * inverse * inverse;
+    // (1 - e)^(-2/3), to second order.
+    let error = 1.0 - estimate * inverse;
+    let root = estimate + estimate * (error * (error * (5.0 / 9.0) + 2.0 / 3.0) + two_to(-24));
+    root.flipped_by(x.sign()).unless(x.is_special(), x)
+}
+
+pub fn hypot<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
+    let larger = x.abs().max(y.abs());
+    let exponent = larger.clamp(f32::MIN_POSITIVE, two_to(126)).bits() & EXPONENT;
+    let shrink = (two_to(BIAS).to_bits() as i32 - exponent).reinterpret();
+    let (a, b) = (x * shrink, y * shrink);
+    let length = root(a * a + b * b) * exponent.reinterpret();
+    // An infinity beats a NaN.
+    let is_infinite = x.abs().bits().eq(EXPONENT) | y.abs().bits().eq(EXPONENT);
+    length.unless(larger.above(f32::MAX), is_infinite.select(f32::INFINITY, f32::NAN))
+}
+
+/// `x * y + z`, rounded once, toward zero. The mantissas are added as 64-bit integers.
+pub fn fma<'a>(x: Float<'a>, y: Float<'a>, z: Float<'a>) -> Float<'a> {
+    if x.emitter.is_relaxed {
+        return x * y + z;
+    }
+    // Both are below 2^62, and are in units of 2^(exponent - 60 - BIAS).
+    let product = Long::product(x.mantissa() << 7, y.mantissa() << 7);
+    let product_exponent = x.exponent_field() + y.exponent_field() - BIAS;
+    let addend = Long { low: z.with(0), high: (z.mantissa() << 5).unless(z.is_zero(), 0) };
+    let addend_exponent = z.exponent_field().unless(z.is_zero(), -2 * BIAS);
+
+    let product_leads = addend_exponent.lt(product_exponent);
+    let (major, minor) =
+        (addend.unless(product_leads, product), product.unless(product_leads, addend));
+    let distance = (product_exponent - addend_exponent).unsigned_abs().min(63);
+    let product_sign = x.sign() ^ y.sign();
+    let is_difference = (product_sign ^ z.sign()).sign_mask();
+    let sum = major + minor.shifted_sticky(UShr, distance).negated_by(is_difference);
+    let (narrow, shift) = sum.narrowed(true);
+    let signed = narrow.float().flipped_by(product_leads.select(product_sign, z.sign()));
+    let fused = parts::ldexp(signed, product_exponent.max(addend_exponent) + shift - (60 + BIAS));
+
+    let has_zero = x.is_zero() | y.is_zero();
+    let is_infinite = x.is_special() | y.is_special();
+    let [result] =
+        x.emitter.rarely(is_infinite | z.is_special(), [fused.unless(has_zero, z)], || {
+            let cancels = is_infinite & (has_zero | z.is_special() & is_difference.ne(0));
+            [(x * y + z).unless(cancels, f32::NAN).or_nan(x).or_nan(y).or_nan(z)]
+        });
+    result
+}
