@@ -32,8 +32,6 @@ pub(super) struct Chip {
 /// All that a running instruction can reach beyond its own thread.
 pub(super) struct Shared {
     pub level: Level,
-    /// Picks the results that the chip leaves open.
-    pub seed: u64,
     pub memory: Memory,
     pub caches: Hierarchy,
     pub vpm: Vpm,
@@ -70,10 +68,11 @@ pub(super) enum Outcome {
 impl Chip {
     pub fn new(options: Options) -> Self {
         let mut random = Random::new(options.seed);
+        let junk = u64::from(random.word()) << 32 | u64::from(random.word());
         let mut qpus: Vec<_> = (0..QPUS)
             .rev()
             .map(|number| {
-                let threads = [(); 2].map(|()| Box::new(Thread::new(&mut random)));
+                let threads = [(); 2].map(|()| Box::new(Thread::new(&mut random, junk)));
                 Qpu { number, clock: 0, threads, blocked: false }
             })
             .collect();
@@ -82,7 +81,6 @@ impl Chip {
         }
         let shared = Shared {
             level: options.level,
-            seed: u64::from(random.word()) << 32 | u64::from(random.word()),
             memory: Memory::new(),
             caches: Hierarchy::new(),
             vpm: Vpm::new(options.level, &mut random),

@@ -21,6 +21,12 @@ impl Fault {
         Self(Box::new(Trap { rule: rule.name(), message: message.into(), instruction: None }))
     }
 
+    /// For a rule whose statement says all there is to say.
+    #[cold]
+    pub fn broken(rule: Rule) -> Self {
+        Self::rule(rule, format!("the rule is that {}", rule.statement()))
+    }
+
     /// Says which instruction was at fault, and describes it.
     pub fn at(mut self, instruction: Option<usize>, place: &str) -> Self {
         self.0.instruction = instruction;

@@ -1,5 +1,7 @@
 //! Runs user programs on a flat image of memory, as if started through the chip's registers.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use vc4_core::isa::INSTRUCTION_BYTES;
 
 use super::Options;
@@ -45,10 +47,11 @@ pub fn run_image(image: &mut [u8], starts: &[Start], options: Options) -> Driver
     let mut chip = Chip::new(options);
     let mapping = chip.shared.memory.allocate_at(0, bytes)?;
     chip.shared.memory.watch(0);
-    for (index, bytes) in image.chunks(4).enumerate() {
-        let mut word = [0; 4];
-        word[..bytes.len()].copy_from_slice(bytes);
-        mapping.write_words(index, &[u32::from_le_bytes(word)]);
+    let (words, tail) = image.as_chunks_mut();
+    let mut last = [0; 4];
+    last[..tail.len()].copy_from_slice(tail);
+    for (word, bytes) in mapping.words().iter().zip(words.iter().chain([&last])) {
+        word.store(u32::from_le_bytes(*bytes), Relaxed);
     }
     let limit = options.limit_or(MAILBOX_LIMIT);
     if chip.launch(starts, limit)? == Outcome::OutOfTime {
@@ -58,10 +61,9 @@ pub fn run_image(image: &mut [u8], starts: &[Start], options: Options) -> Driver
         );
         return Err(Fault::new(Hazard::NeverEnds, message).into());
     }
-    for (index, bytes) in image.chunks_mut(4).enumerate() {
-        let mut word = [0];
-        mapping.read_words(index, &mut word);
-        bytes.copy_from_slice(&word[0].to_le_bytes()[..bytes.len()]);
+    for (word, bytes) in mapping.words().iter().zip(words.iter_mut().chain([&mut last])) {
+        *bytes = word.load(Relaxed).to_le_bytes();
     }
+    tail.copy_from_slice(&last[..tail.len()]);
     Ok(chip.take_stats(0, DIRECT_LAUNCH).0)
 }

@@ -165,7 +165,7 @@ impl Memory {
         self.read(address, STORING, "a DMA load")
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, address: u32, mask: usize, access: &str) -> Fallible<(u32, u32)> {
         let Some((buffer, offset)) = self.find(address) else {
             return Err(outside(address, access));

@@ -1,16 +1,17 @@
 //! Turns each word into an [`Op`] once, so that running it decodes nothing.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use vc4_core::isa::check::{Level, Rule, alone};
 use vc4_core::isa::{
-    self, Access, AddOp, Alu, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadImmediate,
-    LoadMode, MulOp, Mux, Pack, ReadAddress, Rotation, Signal, Space, Unit, Unpack, Write,
-    WriteAddress,
+    self, Access, AddOp, Alu, Condition, Effects, INSTRUCTION_BYTES, Instruction, LANES, MulOp,
+    Mux, Pack, ReadAddress, Rotation, Signal, Space, Unit, Unpack, Write, WriteAddress,
 };
 
-use super::registers::{Reg, RegSet};
-use crate::emulator::fault::Fallible;
+use super::kernels::{self, Kernel};
+use super::registers::{Lanes, Reg, RegSet, lanes};
+use crate::emulator::fault::{Fallible, Fault, Hazard};
 use crate::emulator::memory::{LINE_BYTES, Memory};
 
 pub(super) const LINE_OPS: usize = (LINE_BYTES / INSTRUCTION_BYTES) as usize;
@@ -27,8 +28,8 @@ pub(in crate::emulator) struct Code {
 impl Code {
     const RECENT_LINES: usize = 1024;
     const KEPT_OPS: usize = 1 << 16;
-    /// The place of an instruction that does nothing.
-    pub(super) const NOP: usize = 0;
+    /// A place in `ops` fits in this many bits.
+    pub(super) const PLACE_BITS: usize = 20;
 
     pub fn new(level: Level) -> Self {
         let by_address = vec![None; Self::RECENT_LINES];
@@ -66,6 +67,10 @@ impl Code {
     fn read(&mut self, address: u32, memory: &mut Memory) -> Fallible<usize> {
         memory.word(address, "an instruction fetch")?;
         memory.note_fetch(address, false);
+        if self.ops.len() + LINE_OPS > 1 << Self::PLACE_BITS {
+            let message = "launches of more than a million different instructions are not emulated";
+            return Err(Fault::new(Hazard::Unsupported, message));
+        }
         // Past the end of the buffer, a line holds zeros, which are breakpoints.
         let half =
             |at: usize| memory.read_cached(address + 4 * at as u32, "").map_or(0, |read| read.0);
@@ -88,7 +93,7 @@ pub(super) struct Op {
     pub breaks: Option<Rule>,
     /// The add and the mul ALU.
     pub halves: [Half; 2],
-    pub constant: Option<Constant>,
+    pub constant: Option<Lanes>,
     /// The source, the mode, and whether it gives floats.
     pub unpack: Option<(Reg, Unpack, bool)>,
     /// The amount, and each operand with whether it turns as a whole or within quads.
@@ -98,6 +103,14 @@ pub(super) struct Op {
     pub signal: Signal,
     /// The half that sets the flags.
     pub flags_from: Option<u8>,
+    pub carry: Kernel,
+    /// Whether C may not be read afterwards.
+    pub spoils_carry: bool,
+    /// Whether `steps` do all that the ALUs have to do, as long as no input is suspect.
+    pub is_direct: bool,
+    pub steps: [Option<Step>; 2],
+    /// The last history after which it was found to break no rule.
+    pub cleared_after: Cell<u64>,
     /// The registers and flags whose values are used.
     pub reads: RegSet,
     /// Everything whose poison can reach a result.
@@ -108,12 +121,17 @@ pub(super) struct Op {
     pub has_effects: bool,
     /// Whether other QPUs can tell when it runs.
     pub is_shared: bool,
+    pub writes_peripheral: bool,
+    pub uses_tile_buffer: bool,
+    /// Whether it may have to wait for another thread.
+    pub may_block: bool,
     pub is_nop: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Half {
     pub operation: Operation,
+    pub kernel: Kernel,
     pub operands: [Reg; 2],
     pub write: Write,
     pub destination: Destination,
@@ -141,20 +159,15 @@ pub(super) enum Destination {
     Peripheral,
 }
 
+/// One ALU's work, straight into its destination.
 #[derive(Clone, Copy)]
-pub(super) enum Constant {
-    Word(u32),
-    PerLane(LoadImmediate),
+pub(super) struct Step {
+    pub kernel: Kernel,
+    pub operands: [Reg; 2],
+    pub out: Reg,
 }
 
-const CONSTANT: Reg = Reg::PORTS[1];
-
 impl Op {
-    #[inline]
-    pub fn uses_tile_buffer(&self) -> bool {
-        self.signal == Signal::ScoreboardWait || self.effects.access.intersects(Access::TILE_BUFFER)
-    }
-
     fn new(word: u64, level: Level) -> Self {
         let decoded = isa::decode(word);
         let instruction = decoded.unwrap_or(Instruction::NOP);
@@ -172,20 +185,26 @@ impl Op {
             ports: [ReadAddress::NONE; 2],
             signal: instruction.signal(),
             flags_from: instruction.output().set_flags.then_some(0),
+            carry: kernels::carry(half(Unit::Add).operation),
+            spoils_carry: !effects.spoils.is_empty() && level == Level::All,
+            is_direct: false,
+            steps: [None; 2],
+            cleared_after: Cell::new(u64::MAX),
             reads: 0,
             inputs: 0,
             outputs: 0,
             has_effects: false,
             is_shared: false,
+            writes_peripheral: false,
+            uses_tile_buffer: instruction.signal() == Signal::ScoreboardWait
+                || effects.access.intersects(Access::TILE_BUFFER),
+            may_block: false,
             is_nop: false,
         };
         match instruction {
             Instruction::Alu(alu) => op.resolve_operands(&alu),
-            Instruction::LoadImmediate(load) if load.mode != LoadMode::Word => {
-                op.constant = Some(Constant::PerLane(load));
-            }
-            Instruction::LoadImmediate(load) => op.constant = Some(Constant::Word(load.immediate)),
-            Instruction::Semaphore(step) => op.constant = Some(Constant::Word(step.immediate)),
+            Instruction::LoadImmediate(load) => op.constant = Some(lanes(|lane| load.lane(lane))),
+            Instruction::Semaphore(step) => op.constant = Some([step.immediate; LANES]),
             Instruction::Branch(branch) => {
                 op.reads |= branch.condition.flag().map_or(0, |flag| Reg::flag(flag).bit());
                 if branch.add_register {
@@ -194,12 +213,14 @@ impl Op {
             }
         }
         op.summarise();
+        op.plan_steps();
         op
     }
 
     fn resolve_operands(&mut self, alu: &Alu) {
         let port = |space| match alu.read(space).register() {
             Some(number) => Reg::file(space, number),
+            None if space == Space::B && alu.small_immediate().is_some() => Reg::CONSTANT,
             None => Reg::PORTS[space as usize],
         };
         for space in [Space::A, Space::B] {
@@ -207,7 +228,7 @@ impl Op {
                 self.ports[space as usize] = alu.read(space);
             }
         }
-        self.constant = alu.small_immediate().map(|immediate| Constant::Word(immediate.value()));
+        self.constant = alu.small_immediate().map(|immediate| [immediate.value(); LANES]);
         self.flags_from = self.flags_from.map(|_| alu.flags_unit() as u8);
         let unpacked = if alu.output.pm { Mux::R4 } else { Mux::A };
         for unit in [Unit::Add, Unit::Mul] {
@@ -287,7 +308,34 @@ impl Op {
         self.is_shared = writes_peripheral
             || is_semaphore
             || self.ports.iter().any(|port| *port >= ReadAddress::VPM);
+        self.writes_peripheral = writes_peripheral;
+        self.may_block =
+            is_semaphore || self.uses_tile_buffer || self.ports.contains(&ReadAddress::MUTEX);
         self.is_nop = !self.has_effects && self.outputs == 0;
+    }
+
+    fn plan_steps(&mut self) {
+        self.is_direct =
+            self.unpack.is_none() && self.rotation.is_none() && self.flags_from.is_none();
+        for (half, step) in self.halves.iter_mut().zip(&mut self.steps) {
+            half.kernel = kernels::result(half.operation, half.operands);
+            let out = match half.destination {
+                Destination::None => continue,
+                Destination::Whole(reg) if half.write.pack == Pack::None => reg,
+                Destination::Peripheral if half.write.pack == Pack::None => half.result,
+                _ => {
+                    self.is_direct = false;
+                    continue;
+                }
+            };
+            *step = Some(Step { kernel: half.kernel, operands: half.operands, out });
+        }
+        if let [Some(add), Some(mul)] = self.steps
+            && mul.operands.contains(&add.out)
+        {
+            self.steps.reverse();
+            self.is_direct &= !add.operands.contains(&mul.out) && add.out != mul.out;
+        }
     }
 }
 
@@ -315,6 +363,13 @@ impl Half {
         };
         let result =
             if write.pack == Pack::None { Reg::RESULTS[unit as usize] } else { Reg::PACKED };
-        Self { operation, operands: [CONSTANT; 2], write, destination, result }
+        Self {
+            operation,
+            operands: [Reg::CONSTANT; 2],
+            kernel: kernels::result(Operation::None, [Reg::CONSTANT; 2]),
+            write,
+            destination,
+            result,
+        }
     }
 }

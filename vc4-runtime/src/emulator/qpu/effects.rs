@@ -8,11 +8,14 @@ use vc4_core::isa::{
 
 use super::decode::{Destination, Half, Op};
 use super::registers::{Poison, Reg, lanes, mask, nonzero_lanes};
-use super::{Cpu, alu, due};
+use super::{Cpu, alu, due, kernels};
 use crate::emulator::fault::{Fallible, Fault, Hazard, Origin};
 use crate::emulator::timing::parameters::{SFU_OCCUPANCY, SLOT};
 use crate::emulator::vpm::Direction;
 use crate::emulator::{Level, QPUS_PER_SLICE};
+
+/// The instructions from a VPM read setup to the first read.
+const VPM_READ_DISTANCE: usize = 4;
 
 impl Cpu<'_> {
     /// Whether `op` has to wait for another thread. It has done nothing yet.
@@ -23,17 +26,18 @@ impl Cpu<'_> {
                 !self.shared.sync.can_count(step.number(), step.acquires())
             }
             _ if op.ports.contains(&ReadAddress::MUTEX) => !self.shared.sync.mutex_is_free(),
-            _ => op.uses_tile_buffer() && self.must_wait_for_scoreboard(),
+            _ => self.must_wait_for_scoreboard(),
         }
     }
 
+    #[inline(never)]
     pub(super) fn execute_with_effects(&mut self, op: &Op) -> Fallible {
         match op.instruction {
             Instruction::Branch(branch) if !self.branch(branch)? => return Ok(()),
             Instruction::Semaphore(step) => self.step_semaphore(step)?,
             _ => {}
         }
-        if op.uses_tile_buffer() {
+        if op.uses_tile_buffer {
             self.enter_tile_buffer()?;
         }
         match op.ports {
@@ -56,18 +60,22 @@ impl Cpu<'_> {
                 self.read_port(Space::B, b)?;
             }
         }
-        // Conditions see the flags from before the instruction.
-        let enabled = [self.enabled_lanes(&op.halves[0]), self.enabled_lanes(&op.halves[1])];
-        self.execute(op);
-        for (half, enabled) in op.halves.iter().zip(enabled) {
-            if half.destination == Destination::Peripheral {
-                self.write_peripheral(half, enabled)?;
+        if op.writes_peripheral {
+            // Conditions see the flags from before the instruction.
+            let enabled = [self.enabled_lanes(&op.halves[0]), self.enabled_lanes(&op.halves[1])];
+            alu::execute(&mut self.thread.registers, op);
+            for (half, enabled) in op.halves.iter().zip(enabled) {
+                if half.destination == Destination::Peripheral {
+                    self.write_peripheral(half, enabled)?;
+                }
             }
+        } else {
+            alu::execute(&mut self.thread.registers, op);
         }
         self.signal(op.signal)
     }
 
-    #[inline]
+    #[inline(always)]
     fn enabled_lanes(&self, half: &Half) -> Enabled {
         if half.destination != Destination::Peripheral || half.write.condition.test().is_none() {
             return Enabled { lanes: u16::MAX, unsure: 0, origin: Origin::Register };
@@ -117,7 +125,7 @@ impl Cpu<'_> {
         }
         thread.targets[thread.issued % 4] = target;
         thread.due |= due::JUMP << (8 * BRANCH_DELAY_SLOTS);
-        thread.registers.set(Reg::PORTS[1], [link; LANES]);
+        thread.registers[Reg::CONSTANT] = [link; LANES];
         Ok(true)
     }
 
@@ -134,7 +142,7 @@ impl Cpu<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_port(&mut self, space: Space, address: ReadAddress) -> Fallible {
         let port = Reg::PORTS[space as usize];
         let value = match (address, space) {
@@ -151,9 +159,13 @@ impl Cpu<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn read_shared(&mut self, space: Space, address: ReadAddress) -> Fallible {
         let port = Reg::PORTS[space as usize];
         match address {
+            ReadAddress::VPM if self.thread.issued < self.thread.vpm_readable => {
+                return Err(Fault::broken(Rule::VpmReadLatency));
+            }
             ReadAddress::VPM => {
                 self.stall(self.thread.block.read_ready, |stalls| &mut stalls.vpm);
                 let (value, poison) = self.thread.block.read(self.shared, self.qpu)?;
@@ -188,6 +200,7 @@ impl Cpu<'_> {
         });
     }
 
+    #[inline(never)]
     fn write_peripheral(&mut self, half: &Half, enabled: Enabled) -> Fallible {
         let (address, space, source) = (half.write.address, half.write.space, half.result);
         match address {
@@ -256,7 +269,9 @@ impl Cpu<'_> {
     fn set_up_vpm(&mut self, space: Space, word: u32) -> Fallible {
         match (word >> 30, space) {
             (0, Space::A) => {
-                self.thread.pipeline.note_read_setup();
+                if self.shared.level.enforces(Rule::VpmReadLatency) {
+                    self.thread.vpm_readable = self.thread.issued + VPM_READ_DISTANCE;
+                }
                 self.thread.block.set_up_reads(word, self.shared, self.qpu, self.clock)
             }
             (0, Space::B) => self.thread.block.set_up_writes(word),
@@ -284,7 +299,7 @@ impl Cpu<'_> {
         let registers = &mut self.thread.registers;
         let mut poison = *registers.poison(source);
         poison.bits = poison.bits.map(|bits| mask(bits != 0));
-        registers[Reg::R4] = registers[source].map(|x| alu::sfu(op, x, self.shared.seed));
+        registers[Reg::R4] = registers[source].map(|x| kernels::sfu(op, x, registers.seed));
         registers.set_poison(Reg::R4, &poison);
     }
 

@@ -7,19 +7,15 @@ use super::Stage;
 use super::decode::{Code, Op};
 use crate::emulator::fault::{Fallible, Fault};
 
-/// How many instructions after a VPM read setup may not read.
-const READ_SETUP_SHADOW: u8 = 3;
+/// The places in [`Code`] of the last instructions, the latest in the lowest bits.
+const HISTORY_MASK: u64 = (1 << (LONGEST_HAZARD * Code::PLACE_BITS)) - 1;
 
 #[derive(Default)]
 pub(super) struct Pipeline {
     level: Level,
     /// What this kind of program does not have.
     unavailable: Access,
-    /// The places in [`Code`] of the last instructions, the latest first.
-    recent: [usize; LONGEST_HAZARD],
-    /// A bit for each of those that did more than use registers, and so can reach further than one.
-    with_access: u8,
-    read_setup_shadow: u8,
+    history: u64,
 }
 
 impl Pipeline {
@@ -37,45 +33,38 @@ impl Pipeline {
                 user_only | Access::VPM | Access::THREAD_SWITCH
             }
         };
-        Self {
-            level,
-            unavailable,
-            recent: [Code::NOP; LONGEST_HAZARD],
-            with_access: 0,
-            read_setup_shadow: 0,
-        }
+        Self { level, unavailable, history: 0 }
     }
 
     #[inline]
     pub fn check(&self, op: &Op, code: &Code) -> Fallible {
-        let after = |distance: usize| {
-            between(&code.ops[self.recent[distance - 1]].effects, &op.effects, distance, self.level)
-        };
-        let mut broken = op.breaks.or_else(|| after(1));
-        if self.with_access & 0b110 != 0 {
-            broken = broken.or_else(|| after(2)).or_else(|| after(3));
+        if op.cleared_after.get() == self.history && !op.effects.access.intersects(self.unavailable)
+        {
+            return Ok(());
         }
-        if op.effects.access.intersects(self.unavailable) {
-            broken = Some(Rule::Unavailable);
-        } else if self.read_setup_shadow != 0 && op.effects.access.intersects(Access::VPM_READ) {
-            broken = Some(Rule::VpmReadLatency);
-        }
-        broken.map_or(Ok(()), |rule| {
-            Err(Fault::rule(rule, format!("the rule is that {}", rule.statement())))
-        })
+        self.check_afresh(op, code)
     }
 
-    /// The current instruction's word has turned out to set up VPM reads.
-    pub fn note_read_setup(&mut self) {
-        if self.level.enforces(Rule::VpmReadLatency) {
-            self.read_setup_shadow = READ_SETUP_SHADOW + 1;
+    #[inline(never)]
+    fn check_afresh(&self, op: &Op, code: &Code) -> Fallible {
+        let after = |distance: usize| {
+            let place =
+                (self.history >> ((distance - 1) * Code::PLACE_BITS)) % (1 << Code::PLACE_BITS);
+            between(&code.ops[place as usize].effects, &op.effects, distance, self.level)
+        };
+        let unavailable =
+            op.effects.access.intersects(self.unavailable).then_some(Rule::Unavailable);
+        if let Some(rule) =
+            unavailable.or(op.breaks).or_else(|| (1..=LONGEST_HAZARD).find_map(after))
+        {
+            return Err(Fault::broken(rule));
         }
+        op.cleared_after.set(self.history);
+        Ok(())
     }
 
     #[inline]
-    pub fn advance(&mut self, place: usize, op: &Op) {
-        self.recent = [place, self.recent[0], self.recent[1]];
-        self.with_access = self.with_access << 1 | u8::from(!op.effects.access.is_empty());
-        self.read_setup_shadow = self.read_setup_shadow.saturating_sub(1);
+    pub fn advance(&mut self, place: usize) {
+        self.history = (self.history << Code::PLACE_BITS | place as u64) & HISTORY_MASK;
     }
 }

@@ -5,6 +5,7 @@ mod decode;
 mod effects;
 mod fragment;
 mod hazards;
+mod kernels;
 mod loads;
 mod poison;
 mod registers;
@@ -91,6 +92,8 @@ pub(super) struct Thread {
     registers: Registers,
     program: Program,
     pc: u32,
+    /// The address that the profile counts from.
+    origin: u32,
     /// The address of the line being run, and its place in [`Code`].
     line: (u32, usize),
     issued: usize,
@@ -101,6 +104,8 @@ pub(super) struct Thread {
     uniforms: UniformStream,
     tmus: TmuQueue,
     block: BlockPort,
+    /// The value of `issued` from which the VPM may be read.
+    vpm_readable: usize,
     dma: [DmaPort; 2],
     progress: Progress,
 }
@@ -109,12 +114,13 @@ pub(super) struct Thread {
 const NO_LINE: (u32, usize) = (1, 0);
 
 impl Thread {
-    pub fn new(random: &mut Random) -> Self {
+    pub fn new(random: &mut Random, seed: u64) -> Self {
         Self {
             running: false,
-            registers: Registers::new(random),
+            registers: Registers::new(random, seed),
             program: Program::user(Start { code: 0, uniforms: 0 }, 0),
             pc: 0,
+            origin: 0,
             line: NO_LINE,
             issued: 0,
             due: 0,
@@ -123,6 +129,7 @@ impl Thread {
             uniforms: UniformStream::default(),
             tmus: TmuQueue::default(),
             block: BlockPort::default(),
+            vpm_readable: 0,
             dma: [Direction::Load, Direction::Store].map(DmaPort::new),
             progress: Progress::default(),
         }
@@ -132,10 +139,13 @@ impl Thread {
     pub fn start(&mut self, program: Program, shared: &mut Shared, qpu: usize, now: Clock) {
         (self.running, self.program) = (true, program);
         (self.pc, self.line, self.issued, self.due) = (program.start.code, NO_LINE, 0, 0);
+        // The profile is the fragment shader's, so the other shaders count from far away.
+        let is_listed = !matches!(program.stage, Stage::Vertex { .. });
+        self.origin = program.start.code ^ if is_listed { 0 } else { ADDRESS_MASK.div_ceil(2) };
         self.pipeline = Pipeline::new(&program.stage, shared.level);
         self.uniforms.restart(program.start.uniforms, shared, qpu, now);
         self.tmus.reset();
-        self.block = BlockPort::default();
+        (self.block, self.vpm_readable) = (BlockPort::default(), 0);
         self.dma = [Direction::Load, Direction::Store].map(DmaPort::new);
         self.progress = Progress::default();
         self.registers.trust(!0);
@@ -197,13 +207,7 @@ impl Thread {
     /// The place of the current instruction in the fragment shader or user program.
     #[inline]
     fn index(&self) -> usize {
-        match self.program.stage {
-            Stage::Vertex { .. } => LONGEST_PROFILE,
-            _ => {
-                ((self.pc.wrapping_sub(self.program.start.code) & ADDRESS_MASK) / INSTRUCTION_BYTES)
-                    as usize
-            }
-        }
+        ((self.pc.wrapping_sub(self.origin) & ADDRESS_MASK) / INSTRUCTION_BYTES) as usize
     }
 
     #[inline]
@@ -243,14 +247,14 @@ impl Cpu<'_> {
                 return Err(read_too_early(op, unwritten));
             }
             if op.has_effects {
-                if self.must_block(op) {
+                if op.may_block && self.must_block(op) {
                     return Ok(Pause::Blocked);
                 }
                 self.execute_with_effects(op)?;
             } else {
-                self.execute(op);
+                alu::execute(&mut self.thread.registers, op);
             }
-            self.thread.pipeline.advance(place, op);
+            self.thread.pipeline.advance(place);
             self.thread.cost(self.shared).issued += 1;
             self.clock += SLOT;
             self.thread.issued += 1;
@@ -267,17 +271,7 @@ impl Cpu<'_> {
         }
     }
 
-    #[inline]
-    fn execute(&mut self, op: &Op) {
-        if op.outputs == 0 {
-            return;
-        }
-        alu::execute(&mut self.thread.registers, op, self.shared.seed);
-        if !op.effects.spoils.is_empty() && self.shared.level == Level::All {
-            self.thread.registers.forget(Reg::FLAGS[2].bit());
-        }
-    }
-
+    #[inline(never)]
     fn fetch(&mut self, code: &mut Code) -> Fallible {
         let address = self.thread.pc & !(LINE_BYTES - 1);
         self.thread.line = (address, code.find(address, &mut self.shared.memory)?);
@@ -292,6 +286,7 @@ impl Cpu<'_> {
     }
 
     /// Ends an instruction that is in a delay slot.
+    #[inline]
     fn retire(&mut self, op: &Op, due: u32) -> Fallible<Option<Pause>> {
         if due & due::DELAY_SLOT != 0 {
             self.shared.stats.delay_slots += 1;
@@ -311,6 +306,7 @@ impl Cpu<'_> {
         Ok((due & due::SWITCH != 0).then_some(Pause::Switch))
     }
 
+    #[inline(never)]
     fn end(&mut self) -> Fallible {
         self.thread.tmus.check_empty()?;
         self.thread.block.check_all_read(self.shared.level)?;

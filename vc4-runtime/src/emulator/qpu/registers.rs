@@ -16,14 +16,15 @@ pub(super) struct Reg(u8);
 /// A bit for each [`Reg`].
 pub(super) type RegSet = u128;
 
-const COUNT: usize = 82;
+/// More than there are, so that an index needs only a mask.
+const COUNT: usize = 128;
 
 impl Reg {
     pub const R4: Self = Self::accumulator(4);
     pub const R5: Self = Self::accumulator(5);
     /// A flag is all ones in the lanes where it is set.
     pub const FLAGS: [Self; 3] = [Self(70), Self(71), Self(72)];
-    /// What the ports read from peripherals; port B also carries constants.
+    /// What the ports read from peripherals.
     pub const PORTS: [Self; 2] = [Self(73), Self(74)];
     pub const UNPACKED: Self = Self(75);
     pub const ROTATED: [Self; 2] = [Self(76), Self(77)];
@@ -31,6 +32,8 @@ impl Reg {
     pub const RESULTS: [Self; 2] = [Self(78), Self(79)];
     pub const PACKED: Self = Self(80);
     pub const NEXT_CARRY: Self = Self(81);
+    /// An immediate or a link address. It is never suspect.
+    pub const CONSTANT: Self = Self(82);
 
     /// Both register files.
     pub const FILES: RegSet = u64::MAX as RegSet;
@@ -82,7 +85,7 @@ impl Poison {
     }
 }
 
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(super) struct Registers {
     values: [Lanes; COUNT],
     /// Meaningful only for a register that is suspect and has been written.
@@ -91,15 +94,17 @@ pub(super) struct Registers {
     pub suspect: RegSet,
     /// The registers that no instruction has written, under any condition.
     pub unwritten: RegSet,
+    /// Picks the results that the chip leaves open.
+    pub seed: u64,
 }
 
 impl Registers {
-    pub fn new(random: &mut Random) -> Self {
+    pub fn new(random: &mut Random, seed: u64) -> Self {
         let mut values: [Lanes; COUNT] = std::array::from_fn(|_| random.words());
         for flag in Reg::FLAGS {
             values[usize::from(flag.0)] = random.words().map(|word| mask(word & 1 != 0));
         }
-        Self { values, poison: [Poison::NONE; COUNT], suspect: 0, unwritten: 0 }
+        Self { values, poison: [Poison::NONE; COUNT], suspect: 0, unwritten: 0, seed }
     }
 
     #[inline]
@@ -126,7 +131,7 @@ impl Registers {
         } else if self.unwritten & reg.bit() != 0 {
             &Poison::UNWRITTEN
         } else {
-            &self.poison[usize::from(reg.0)]
+            &self.poison[usize::from(reg.0) % COUNT]
         }
     }
 
@@ -135,7 +140,7 @@ impl Registers {
         self.trust(reg.bit());
         if !poison.is_none() {
             self.suspect |= reg.bit();
-            self.poison[usize::from(reg.0)] = *poison;
+            self.poison[usize::from(reg.0) % COUNT] = *poison;
         }
     }
 
@@ -150,7 +155,7 @@ impl Registers {
     #[inline]
     pub fn lanes_where(&self, condition: Condition) -> Lanes {
         match condition.test() {
-            Some((flag, set)) => self[Reg::flag(flag)].map(|lane| lane ^ mask(!set)),
+            Some((flag, set)) => lanes(|lane| self[Reg::flag(flag)][lane] ^ mask(!set)),
             None => [mask(condition == Condition::Always); LANES],
         }
     }
@@ -166,14 +171,14 @@ impl std::ops::Index<Reg> for Registers {
 
     #[inline]
     fn index(&self, reg: Reg) -> &Lanes {
-        &self.values[usize::from(reg.0)]
+        &self.values[usize::from(reg.0) % COUNT]
     }
 }
 
 impl std::ops::IndexMut<Reg> for Registers {
     #[inline]
     fn index_mut(&mut self, reg: Reg) -> &mut Lanes {
-        &mut self.values[usize::from(reg.0)]
+        &mut self.values[usize::from(reg.0) % COUNT]
     }
 }
 

@@ -23,14 +23,12 @@ const OPERANDS: [u32; 16] = [
     0xffff_ffff,
 ];
 
-/// Runs `body` on every pair of operands, in r1 and r2, and returns each r0. The second operand is
-/// the same in all lanes if `uniform`.
-fn on_all_pairs(body: &str, uniform: bool) -> Vec<(u32, u32, u32)> {
-    let second = if uniform { "mov r5rep, r3 | mov r2, r5" } else { "mov r2, r3" };
+/// Runs `body` on every pair of operands, in r1 and r2, and returns each r0.
+fn on_all_pairs(body: &str) -> Vec<(u32, u32, u32)> {
     let program = format!(
         "shl r0, elem_num, 2 | ldi r1, {INPUT} | add t0s, r0, r1 | ldtmu0 | mov r1, r4; mov r3, r4
         mov rb0, 0 | ldi vw_setup, 0x1a00
-        :again | {second} | {body} | mov vpm, r0 | mov r3, r3 >> 15
+        :again | mov r2, r3 | {body} | mov vpm, r0 | mov r3, r3 >> 15
         mov r0, rb0 | add rb0, r0, 1 | sub.setf -, r0, 15"
     );
     let store = "ldi vw_setup, 0x88104000 | ldi vw_setup, 0xc0000000 | ldi vw_addr, 0x20000 | mov -, vw_wait";
@@ -39,7 +37,7 @@ fn on_all_pairs(body: &str, uniform: bool) -> Vec<(u32, u32, u32)> {
     launch.write(INPUT, OPERANDS);
     let pair = |(at, result): (usize, u32)| {
         let (row, lane) = (at / 16, at % 16);
-        (OPERANDS[lane], OPERANDS[if uniform { row } else { (row + lane) % 16 }], result)
+        (OPERANDS[lane], OPERANDS[(row + lane) % 16], result)
     };
     launch.output::<256>().into_iter().enumerate().map(pair).collect()
 }
@@ -52,21 +50,26 @@ fn every_add_operation_gives_its_result_and_flags() {
         let flags = format!(
             "{name}.setf -, {operands}; mul24 r0, 0, 0 | or.ifz r0, r0, 1 | or.ifn r0, r0, 2 | or.ifc r0, r0, 4"
         );
-        for uniform in [false, true] {
-            let results = on_all_pairs(&format!("{name} r0, {operands}"), uniform);
-            for ((a, b, result), (.., flags)) in
-                results.into_iter().zip(on_all_pairs(&flags, uniform))
-            {
-                let b = if unary { a } else { b };
-                assert!(
-                    !alu::add_is_defined(op, a) || result == alu::add(op, a, b),
-                    "{name} {a:#x} {b:#x}"
-                );
-                let expected = u32::from(result == 0)
-                    | result >> 31 << 1
-                    | u32::from(alu::add_carry(op, a, b)) << 2;
-                assert_eq!(flags, expected, "flags of {name} {a:#x} {b:#x}");
-            }
+        let results = on_all_pairs(&format!("{name} r0, {operands}"));
+        for ((a, b, result), (.., flags)) in results.into_iter().zip(on_all_pairs(&flags)) {
+            let b = if unary { a } else { b };
+            assert!(
+                !alu::add_is_defined(op, a) || result == alu::add(op, a, b),
+                "{name} {a:#x} {b:#x}"
+            );
+            let expected = u32::from(result == 0)
+                | result >> 31 << 1
+                | u32::from(alu::add_carry(op, a, b)) << 2;
+            assert_eq!(flags, expected, "flags of {name} {a:#x} {b:#x}");
+        }
+    }
+}
+
+#[test]
+fn shifts_by_an_immediate_give_their_results() {
+    for op in [AddOp::Shl, AddOp::Shr, AddOp::Asr, AddOp::Ror] {
+        for (a, _, result) in on_all_pairs(&format!("{} r0, r1, -3", op.info().mnemonic)) {
+            assert_eq!(result, alu::add(op, a, 29), "{op:?} {a:#x}");
         }
     }
 }
@@ -75,7 +78,7 @@ fn every_add_operation_gives_its_result_and_flags() {
 fn every_mul_operation_gives_its_result() {
     for &op in &MulOp::ALL[1..] {
         let name = op.info().mnemonic;
-        for (a, b, result) in on_all_pairs(&format!("nop; {name} r0, r1, r2"), false) {
+        for (a, b, result) in on_all_pairs(&format!("nop; {name} r0, r1, r2")) {
             assert_eq!(result, alu::mul(op, a, b), "{name} {a:#x} {b:#x}");
         }
     }
@@ -84,7 +87,7 @@ fn every_mul_operation_gives_its_result() {
 #[test]
 fn packs_keep_the_other_bytes_and_unpacks_follow_their_consumer() {
     let check = |body, expected: fn(u32, u32) -> u32| {
-        for (a, b, result) in on_all_pairs(body, false) {
+        for (a, b, result) in on_all_pairs(body) {
             assert_eq!(result, expected(a, b), "{body}: {a:#x} {b:#x}");
         }
     };

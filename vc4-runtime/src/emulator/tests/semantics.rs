@@ -12,6 +12,8 @@ fn lenient_r0(body: &str) -> [u32; 16] {
 
 #[test]
 fn both_alus_read_before_either_writes() {
+    assert_eq!(r0("mov r1, 2 | add r1, r1, r1; mul24 r0, r1, r1 | add r0, r0, r1"), [8; 16]);
+    assert_eq!(r0("mov r1, 3 | add r0, r1, r1; mul24 r1, r1, r1 | add r0, r0, r1"), [15; 16]);
     assert_eq!(
         r0("mov r0, 1 | mov r1, 2 | mov r0, r1; mov r1, r0 | shl r0, r0, 4 | or r0, r0, r1"),
         [0x21; 16]

@@ -41,11 +41,9 @@ fn store_rates_are_within_a_quarter_of_the_published_ones() {
         [(1, 16, 300.0), (4, 16, 643.0), (8, 16, 804.0), (16, 16, 917.0), (64, 32, 1120.0)]
     {
         let rate = store_rate(rows, words);
-        println!("{} B: {rate:.0} MB/s", 4 * rows * words);
         assert!((rate / published - 1.0).abs() < 0.25, "{rows} rows: {rate}");
     }
     let microseconds = 64.0 / store_rate(16, 1);
-    println!("16 rows of one word: {microseconds:.2} µs");
     assert!((0.56..0.67).contains(&microseconds), "{microseconds}");
 }
 

@@ -68,7 +68,7 @@ struct Transfer {
 
 impl Transfer {
     /// The VPM word and the byte in it of element `i` of memory row `j`. A row wraps within 16 words.
-    #[inline]
+    #[inline(always)]
     fn place(&self, j: usize, i: usize) -> (usize, usize) {
         let byte = (self.first_element + i) * self.element_bytes;
         let (y, x) = match (self.vertical, self.vpm_pitch) {

@@ -87,7 +87,7 @@ impl Vpm {
     }
 
     /// The word at `index`, if `qpu`, which knows `known`, may read it now, or also write it.
-    #[inline]
+    #[inline(always)]
     fn access(
         &mut self,
         index: usize,
