@@ -12,6 +12,7 @@ mod doctor;
 mod emulate;
 mod failure;
 mod files;
+mod opt;
 mod run;
 mod source;
 mod stats;
@@ -26,6 +27,7 @@ use clap::Parser;
 enum Command {
     Build(build::Arguments),
     Run(run::Arguments),
+    Opt(opt::Arguments),
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
     Emulate(emulate::Arguments),
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse_from(source::command_line()) {
         Command::Build(arguments) => build::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Opt(arguments) => opt::run(&arguments),
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Emulate(arguments) => emulate::run(&arguments),

@@ -28,9 +28,7 @@ pub mod diagnostic;
 pub mod ir;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
-pub mod opt;
-#[cfg(feature = "compiler")]
-mod options;
+pub mod launcher;
 #[cfg(feature = "compiler")]
 mod lower;
 #[cfg(feature = "opencl")]
@@ -38,4 +36,6 @@ mod lower;
 pub mod opencl;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
-pub mod launcher;
+pub mod opt;
+#[cfg(feature = "compiler")]
+mod options;

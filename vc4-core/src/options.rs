@@ -50,6 +50,10 @@ passes! {
     Promote = "promote" from O1: "keeps private memory in registers",
     IfConvert = "if-convert" from O1: "turns small branches into selects, and merges a store made in both arms",
     Hoist = "hoist" from O1: "moves what a loop does not change out of it",
+    Accumulate = "accumulate" from O1: "gives an element that a loop or branch updates one load and one store",
+    MergeBytes = "merge-bytes" from O1: "makes word accesses and `v8` operations of narrow ones",
+    StrengthReduce = "strength-reduce" from O1: "steps addresses round a loop instead of multiplying",
+    Speculate = "speculate" from O2: "adds a faster variant for launches with usual sizes and alignment",
     Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",

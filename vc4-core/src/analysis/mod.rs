@@ -4,6 +4,7 @@ pub mod affine;
 pub mod components;
 pub mod graph;
 pub mod loops;
+pub mod place;
 pub mod polynomial;
 mod range;
 pub mod ranges;

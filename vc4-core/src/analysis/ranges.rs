@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::loops::{Test, counters, tests};
 pub use super::range::{MUL24_MAX, Range};
-use crate::binary::{ExprNode, MAX_GROUP_ITEMS};
+use crate::binary::{ExprNode, MAX_GROUP_ITEMS, ParamKind};
 use crate::ir::{Expr, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value};
 
 /// Index it with a value. One that is not a scalar `i32` or `bool` has [`Range::FULL`].
@@ -174,9 +174,16 @@ impl Ranges {
                 last_iteration = Some(last_iteration.map_or(last, |known: i64| known.min(last)));
             }
         }
-        for &param in &repeat.params {
+        for (k, &param) in repeat.params.iter().enumerate() {
+            use ScalarOp::{SDiv, SShr, UDiv, UShr};
+            let (init, next) = (self[repeat.inits[k]], &function[repeat.body.yields[k]]);
+            let shrinks = matches!(next.op, Op::Scalar(SDiv | UDiv | SShr | UShr))
+                && next.args[0] == param
+                && self[next.args[1]].min > 0;
             if function.ty(param) == Type::BOOL {
                 self.values[param] = Range::BOOL;
+            } else if shrinks && init.is_non_negative() {
+                self.values[param] = Range::between(0, init.max.into());
             }
         }
         for counter in &counters {
@@ -240,17 +247,23 @@ fn is_integer(scalar: Scalar) -> bool {
 
 fn input_range(function: &Function, input: Input) -> Range {
     let signature = &function.signature;
+    // A buffer holds whole elements, and the runtime aligns it for them, up to a word.
+    let whole_elements = |param: u16| {
+        let param = signature.params.get(usize::from(param));
+        let buffer = param.filter(|param| param.kind != ParamKind::Local && param.size != 0);
+        Range::aligned(buffer.map_or(0, |buffer| buffer.size.trailing_zeros()))
+    };
     match (input, signature.group_size) {
         (Input::Length { param }, _) => {
-            let element = signature.params.get(usize::from(param)).map_or(1, |param| param.size);
-            let alignment = if element == 0 { 0 } else { element.trailing_zeros() };
-            Range::between(0, MAX_LENGTH).intersection(Range::aligned(alignment))
+            Range::between(0, MAX_LENGTH).intersection(whole_elements(param))
         }
         (Input::GlobalSize(_), _) => Range::between(1, i32::MAX.into()),
         (Input::GroupSize(axis), Some(size)) => Range::exactly(size[axis as usize]),
         (Input::GroupSize(_), None) => Range::between(1, MAX_GROUP_ITEMS.into()),
         (Input::Dimensions, _) => Range::between(1, 3),
-        (Input::Misalignment { .. }, _) => Range::between(0, 3),
+        (Input::Misalignment { param }, _) => {
+            Range::between(0, 3).intersection(whole_elements(param))
+        }
         _ => Range::FULL,
     }
 }

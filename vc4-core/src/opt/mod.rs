@@ -1,14 +1,20 @@
 //! The passes that both targets share, and the order in which they run.
 
+mod accumulate;
+mod assume;
 mod blocks;
+mod bytes;
 mod conditions;
 mod dead_code;
+mod partial_unroll;
 mod promote;
 mod rotate;
 mod runner;
 mod simplify;
+mod single;
+mod strength;
 
-use crate::analysis::uses::contains;
+use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region, Scalar, Type};
@@ -23,6 +29,7 @@ use crate::options::{Options, Pass};
 pub use promote::MAX_INDEXED_WORDS;
 use runner::Runner;
 use simplify::Goals;
+pub use single::{STAGES, run_named};
 
 /// How often the simplifier may run in a row. Each round unrolls one more level of a nest.
 const MAX_ROUNDS: u32 = 8;
@@ -45,7 +52,7 @@ pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagno
     let (function, status) = lower_checks(run.finish());
     let mut run = Runner::new(function, options);
     run.try_step("checks", |f| promote::promote(f, false, |region| Some(region) == status));
-    settle(&mut run, goals(options));
+    improve(&mut run);
     Ok(run.finish())
 }
 
@@ -58,6 +65,48 @@ pub fn optimise(function: Function, options: &Options) -> Function {
     for _ in 0..MAX_ROUNDS {
         if !run.simplify(goals) {
             break;
+        }
+    }
+    run.finish()
+}
+
+/// A prepared function for the launches that meet its new `assumptions`, which nearly all do.
+///
+/// If it has no new assumption, nothing was to be gained.
+pub fn speculate(function: &Function, options: &Options) -> Function {
+    let mut run = Runner::new(function.clone(), options);
+    let has_offset = options.runs(Pass::Speculate)
+        && run.try_step(Pass::Speculate.name(), assume::assume_no_offset);
+    if has_offset {
+        run.simplify(goals(options));
+    }
+    let settled = run.function().assumptions.len();
+    run.optional(Pass::Speculate, assume::assume_small);
+    if options.runs(Pass::MergeBytes) {
+        run.optional(Pass::Speculate, assume::assume_whole_words);
+    }
+    if run.function().assumptions.len() > settled {
+        improve(&mut run);
+    } else if has_offset {
+        merge_bytes(&mut run);
+    }
+    run.finish()
+}
+
+/// Makes loops faster in ways that hide their plain shape, so a target calls it after its own
+/// analysis. It needs the structured form, with the loads and stores still in it.
+pub fn tune_loops(function: Function, options: &Options) -> Function {
+    let mut run = Runner::new(function, options);
+    if contains_loop(run.function().nodes()) {
+        if options.runs(Pass::StrengthReduce) {
+            run.step(Pass::StrengthReduce.name(), strength::opt_strength_reduce);
+            run.simplify(goals(options));
+        }
+        if options.runs(Pass::Unroll)
+            && run.try_step(Pass::Unroll.name(), partial_unroll::opt_partial_unroll)
+        {
+            run.simplify(goals(options));
+            merge_bytes(&mut run);
         }
     }
     run.finish()
@@ -126,6 +175,27 @@ fn structure(function: Function, options: &Options) -> Result<Function, Diagnost
     run.step("structure", |function| lower_structure(function, &graph, &nest));
     run.edit("dead-code", |function| dead_code::remove_dead_code(function, &[]));
     Ok(run.finish())
+}
+
+/// Everything optional, on scalar structured code.
+fn improve(run: &mut Runner) {
+    let goals = goals(run.options);
+    settle(run, goals);
+    if run.options.runs(Pass::Accumulate)
+        && run.options.runs(Pass::Promote)
+        && run.try_step(Pass::Accumulate.name(), accumulate::opt_accumulate)
+    {
+        settle(run, goals);
+    }
+    merge_bytes(run);
+}
+
+fn merge_bytes(run: &mut Runner) {
+    for pass in [bytes::opt_merge_loads, bytes::opt_merge_stores] {
+        if run.options.runs(Pass::MergeBytes) && run.try_step(Pass::MergeBytes.name(), pass) {
+            run.simplify(goals(run.options));
+        }
+    }
 }
 
 /// Simplifies and promotes in turn, since each makes work for the other.

@@ -121,6 +121,16 @@ impl Simplifier<'_> {
         {
             return Some(inner);
         }
+        if let Some((lowered, _)) = self.shift(x, Shl).filter(|&(_, count)| count == k)
+            && let Some((inner, first)) = self.shift(lowered, UShr).filter(|&(_, first)| first < k)
+        {
+            let raised = self.op_with(Shl, inner, k - first);
+            return Some(self.op_with(SShr, raised, k));
+        }
+        let source = self.source_of_bits(x, ALL << k);
+        if source != x {
+            return Some(self.op_with(SShr, source, k));
+        }
         if let Some((inner, first)) = self.shift(x, SShr) {
             return Some(self.op_with(SShr, inner, (first + k).min(31)));
         }

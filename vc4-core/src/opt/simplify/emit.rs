@@ -186,18 +186,9 @@ impl Simplifier<'_> {
 
     /// Finds or appends an instruction whose operands decide its result.
     pub(super) fn pure(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let bucket = self.table.bucket(op, args);
-        let mut candidate = if self.goals.share { self.table.buckets[bucket] } else { None };
-        while let Some(known) = candidate {
-            let data = &self.new[known];
-            if data.args == args && data.op == op && data.ty == ty {
-                if self.is_visible(known) {
-                    self.shared[known] = true;
-                    return known;
-                }
-                break;
-            }
-            candidate = self.table.older[known];
+        if let Some(known) = self.find(op, ty, args) {
+            self.shared[known] = true;
+            return known;
         }
         let range = self.ranges.result(&self.new, op, ty, args);
         if let Some(bits) = range.constant().filter(|_| self.goals.algebra) {
@@ -206,8 +197,21 @@ impl Simplifier<'_> {
         let depth = self.depth_for(op, args, op != Op::Fetch);
         let value = self.define(depth, op, ty, args, range);
         self.frames[depth].nodes.push(Node::Inst(value));
+        let bucket = self.table.bucket(op, args);
         self.table.older[value] = self.table.buckets[bucket].replace(value);
         value
+    }
+
+    pub(super) fn find(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let mut known =
+            self.table.buckets[self.table.bucket(op, args)].filter(|_| self.goals.share)?;
+        loop {
+            let data = &self.new[known];
+            if data.args == args && data.op == op && data.ty == ty {
+                return self.is_visible(known).then_some(known);
+            }
+            known = self.table.older[known]?;
+        }
     }
 
     pub(super) fn append(&mut self, depth: usize, op: Op, ty: Type, args: &[Value]) -> Value {

@@ -9,7 +9,7 @@ use super::usage::Writes;
 use crate::analysis::loops::counters;
 use crate::analysis::ranges::Range;
 use crate::analysis::uses::{for_each_inst, for_each_operand};
-use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, for_each_node};
+use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, ValueData, for_each_node};
 
 /// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
 const MAX_LIVE_THROUGH: usize = 24;
@@ -76,8 +76,19 @@ impl Simplifier<'_> {
             self.reshaped = true;
         }
 
-        let body = self.close(yields);
+        let early = self.computed_ahead(&params, &yields);
+        let mut body = self.close(yields);
         self.contents = before;
+        for (value, next) in early {
+            let ValueData { op, ty, args, .. } = self.new[value].clone();
+            let Op::Scalar(op) = op else { continue };
+            inits.push(self.scalar(op, ty, &substitute(&args, &params, &inits)));
+            let data = &mut self.new.values[value];
+            (data.op, data.args) = (Op::Param, Vec::new());
+            body.nodes.retain(|node| *node != Node::Inst(value));
+            params.push(value);
+            body.yields.push(next);
+        }
         let results: Vec<Value> = (body.yields.iter())
             .map(|&last| self.placeholder(Op::Result, self.new.ty(last), self.ranges[last]))
             .collect();
@@ -132,6 +143,27 @@ impl Simplifier<'_> {
             .then(|| self.lift(next))
     }
 
+    /// Float operations on parameters that the iteration before has done on its yields, as it has
+    /// when a rotated test shares terms with the body. Each comes with that earlier result.
+    fn computed_ahead(&self, params: &[Value], yields: &[Value]) -> Vec<(Value, Value)> {
+        let room = if self.goals.hoist { MAX_LIVE_THROUGH.saturating_sub(params.len()) } else { 0 };
+        let nodes = &self.frames[self.frames.len() - 1].nodes;
+        let ahead = |node: &Node| {
+            let &Node::Inst(value) = node else { return None };
+            let data = &self.new[value];
+            let is_input = |arg: &Value| params.contains(arg) || self.new[*arg].op.floats();
+            if data.ty != Type::F32
+                || !matches!(data.op, Op::Scalar(_))
+                || !data.args.iter().all(is_input)
+            {
+                return None;
+            }
+            let next = self.find(data.op, data.ty, &substitute(&data.args, params, yields))?;
+            (next != value).then_some((value, next))
+        };
+        nodes.iter().filter_map(ahead).take(room).collect()
+    }
+
     fn room_in(&self, old: &Loop) -> u32 {
         // A value that is already bound and visible is defined outside.
         let mut outside = Vec::new();
@@ -143,4 +175,10 @@ impl Simplifier<'_> {
         outside.dedup();
         MAX_LIVE_THROUGH.saturating_sub(outside.len() + old.params.len()) as u32
     }
+}
+
+fn substitute(args: &[Value], params: &[Value], values: &[Value]) -> Vec<Value> {
+    let replaced =
+        |arg: &Value| params.iter().position(|param| param == arg).map_or(*arg, |k| values[k]);
+    args.iter().map(replaced).collect()
 }

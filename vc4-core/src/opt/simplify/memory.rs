@@ -6,8 +6,8 @@
 
 use super::Simplifier;
 use super::usage::Writes;
-use crate::analysis::polynomial::split_constant;
-use crate::ir::{Access, Expr, Memory, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value};
+use crate::analysis::place::Place;
+use crate::ir::{Access, Memory, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value};
 
 /// How many places are remembered. This keeps the walk linear.
 const MAX_ENTRIES: usize = 48;
@@ -23,17 +23,6 @@ struct Entry {
     value: Value,
     /// The store that put it there, while nothing can have read it.
     unread_store: Option<Value>,
-}
-
-/// `bytes` bytes at `offset`, which is `base + launch + constant`.
-#[derive(Clone, Copy, PartialEq)]
-struct Place {
-    region: Region,
-    offset: Value,
-    base: Option<Value>,
-    launch: Option<Expr>,
-    constant: i32,
-    bytes: u32,
 }
 
 impl Simplifier<'_> {
@@ -75,7 +64,8 @@ impl Simplifier<'_> {
         if self.is_stable(region) {
             return self.pure(op, ty, args);
         }
-        let (place, mask) = (self.place(region, access, ty, args[0]), args.get(1).copied());
+        let (place, mask) =
+            (Place::new(&self.new, region, access, ty, args[0]), args.get(1).copied());
         let known = self.contents.0.iter().find(|entry| {
             entry.place == place
                 && (entry.mask == mask || entry.mask.is_none_or(|mask| self.bits(mask) == Some(1)))
@@ -90,9 +80,9 @@ impl Simplifier<'_> {
                 _ => {}
             }
         }
-        for index in 0..self.contents.0.len() {
-            if self.may_alias(self.contents.0[index].place, place) {
-                self.contents.0[index].unread_store = None;
+        for entry in &mut self.contents.0 {
+            if entry.place.may_overlap(place, &self.ranges) {
+                entry.unread_store = None;
             }
         }
         let depth = self.depth_for(op, args, false);
@@ -106,15 +96,14 @@ impl Simplifier<'_> {
         if mask.is_some_and(|mask| self.bits(mask) == Some(0)) {
             return value;
         }
-        let place = self.place(region, access, self.new.ty(value), args[0]);
+        let place = Place::new(&self.new, region, access, self.new.ty(value), args[0]);
         if access != Access::Full && self.goals.algebra && !self.new.ty(value).is_vector() {
             args[1] = self.source_of_bits(value, (1 << (8 * place.bytes)) - 1);
         }
-        let mut entries = std::mem::take(&mut self.contents.0);
+        let entries = &mut self.contents.0;
         let same = entries.iter().filter(|entry| entry.place == place && entry.mask == mask);
         self.overwritten.extend(same.filter_map(|entry| entry.unread_store));
-        entries.retain(|entry| !self.may_alias(entry.place, place));
-        self.contents.0 = entries;
+        entries.retain(|entry| !entry.place.may_overlap(place, &self.ranges));
         let store = self.append(self.frames.len() - 1, op, Type::VOID, args);
         self.remember(Entry { place, mask, value, unread_store: Some(store) });
         store
@@ -145,33 +134,6 @@ impl Simplifier<'_> {
                 self.op_with(ScalarOp::SShr, raised, spare_bits)
             }
         }
-    }
-
-    fn place(&self, region: Region, access: Access, ty: Type, offset: Value) -> Place {
-        let (base, addend) = match self.with_launch(offset, ScalarOp::Add) {
-            Some((base, addend)) => (Some(base), addend),
-            None => (Some(offset).filter(|&offset| !self.is_launch(offset)), offset),
-        };
-        let (launch, constant) = match self.new[addend].op {
-            Op::Constant(bits) => (None, bits as i32),
-            Op::Launch(expr) => split_constant(&self.new.expressions, expr),
-            _ => (None, 0),
-        };
-        let bytes = access.bytes(ty) * u32::from(ty.components);
-        Place { region, offset, base, launch, constant, bytes }
-    }
-
-    fn may_alias(&self, a: Place, b: Place) -> bool {
-        if a.region != b.region {
-            return false;
-        }
-        let (a_bytes, b_bytes) = (i64::from(a.bytes), i64::from(b.bytes));
-        if (a.base, a.launch) == (b.base, b.launch) {
-            let gap = i64::from(b.constant.wrapping_sub(a.constant));
-            return -b_bytes < gap && gap < a_bytes;
-        }
-        let (x, y) = (self.ranges[a.offset], self.ranges[b.offset]);
-        i64::from(x.max) + a_bytes > y.min.into() && i64::from(y.max) + b_bytes > x.min.into()
     }
 
     fn remember(&mut self, entry: Entry) {

@@ -1,0 +1,58 @@
+//! `vc4 opt`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use vc4_core::compile::Pass;
+use vc4_core::ir::{self, Form, verify};
+use vc4_core::opt::{STAGES, run_named};
+
+use crate::failure::{Failure, Outcome};
+use crate::files;
+
+/// Print a file of IR after some passes.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The IR, or `-` for standard input.
+    #[arg(required_unless_present = "list")]
+    file: Option<PathBuf>,
+    /// The passes to run, in order.
+    #[arg(long = "pass", value_name = "NAME", num_args = 1..)]
+    passes: Vec<String>,
+    /// Print each pass's name and purpose.
+    #[arg(long)]
+    list: bool,
+}
+
+pub fn run(Arguments { file, passes, list }: &Arguments) -> Outcome {
+    let text = match file {
+        Some(file) if !list => optimised(file, passes)?,
+        _ => listing(),
+    };
+    files::write("-".as_ref(), text.as_bytes())
+}
+
+fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {
+    let in_file =
+        |message: &dyn std::fmt::Display| Failure::new(format!("{}: {message}", file.display()));
+    let bytes = files::read(file)?;
+    let mut function =
+        ir::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| in_file(&error))?;
+    verify(&function, Form::Graph)
+        .or_else(|error| verify(&function, Form::Lanes).map_err(|_| in_file(&error)))?;
+    for name in passes {
+        function = run_named(function, name).map_err(|error| {
+            let help = error.help.map_or(String::new(), |help| format!("\nhelp: {help}"));
+            Failure::new(error.message + &help)
+        })?;
+    }
+    Ok(function.to_string())
+}
+
+fn listing() -> String {
+    let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.purpose()));
+    passes.chain(STAGES).fold(String::new(), |mut text, (name, purpose)| {
+        let _ = writeln!(text, "{name:<17} {purpose}");
+        text
+    })
+}

@@ -1,0 +1,287 @@
+//! Chooses assumptions that nearly every launch meets and that make a kernel cheaper.
+//!
+//! A multiplication, division or conversion is cheaper if its operands are small. The launch values
+//! behind each one are bounded for a trial, and the bounds are kept where the ranges then show a gain.
+//! An argument is bounded only for the sake of an address or where it ends a loop: others are data.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::bytes::{holds_words, narrow_region};
+use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::loops::{counters, tests};
+use crate::analysis::ranges::{MUL24_MAX, Ranges};
+use crate::analysis::uses::use_counts;
+use crate::binary::ExprNode;
+use crate::ir::ScalarOp::{self, *};
+use crate::ir::{
+    Axis, Expr, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
+    ValueData, for_each_node,
+};
+
+/// Sizes and arguments leave room for a few to be added.
+const MAX_SIZE: u32 = 1 << 23;
+const MAX_ARGUMENT: u32 = 1 << 22;
+/// For a height and a depth whose product must be small.
+const MAX_SIDE: u32 = 1 << 12;
+
+/// An expression, and the most that it is assumed to be, unsigned.
+type Bound = (Expr, u32);
+
+/// The function for launches without an offset, if it reads one.
+pub fn assume_no_offset(function: &Function) -> Option<Function> {
+    let launch = |(value, data): (Value, &ValueData)| {
+        if let Op::Launch(expr) = data.op { Some((value, expr)) } else { None }
+    };
+    let counts = use_counts(function);
+    let used: Vec<(Value, Expr)> =
+        function.values.iter().filter_map(launch).filter(|&(value, _)| counts[value] > 0).collect();
+    let mut offsets = inputs(function, used.iter().map(|&(_, expr)| expr).collect(), |_| true);
+    offsets.retain(|(_, input)| matches!(input, Input::GlobalOffset(_)));
+    offsets.first()?;
+    let mut rewriter = Rewriter::new(function);
+    offsets.iter().for_each(|&(offset, _)| assume(&mut rewriter.new.function, (offset, 0)));
+    let e = &mut rewriter.new.function.expressions;
+    let mut replaced: Vec<Expr> = Vec::new();
+    for (expr, node) in function.expressions.iter() {
+        let new = match node {
+            ExprNode::Op { op, ty, args }
+                if args.iter().any(|arg| replaced[arg.0 as usize] != *arg) =>
+            {
+                let args: Vec<Expr> = args.iter().map(|arg| replaced[arg.0 as usize]).collect();
+                e.op(*op, *ty, &args)
+            }
+            _ if offsets.iter().any(|offset| offset.0 == expr) => e.int(0),
+            _ => expr,
+        };
+        replaced.push(new);
+    }
+    for (value, expr) in used {
+        let new = rewriter.new.launch(replaced[expr.0 as usize]);
+        rewriter.bind(value, new);
+    }
+    rewriter.nodes(&mut (), function.nodes());
+    Some(rewriter.new.finish())
+}
+
+/// Assumes that a narrow buffer holds whole words, if `merge-bytes` can then do something.
+pub fn assume_whole_words(function: &mut Function) {
+    let mut accesses = function.insts();
+    accesses.retain(|&value| narrow_region(function[value].op).is_some());
+    if accesses.is_empty() {
+        return;
+    }
+    let (ranges, mut affines) = (Ranges::of(function), Affines::new(function));
+    let (mut e, mut params) = (function.expressions.clone(), BTreeSet::new());
+    for value in accesses {
+        let (data, offset) = (&function[value], function[value].args[0]);
+        let Some(region) =
+            data.op.region().filter(|&region| !holds_words(function, &ranges, region))
+        else {
+            continue;
+        };
+        let RegionKind::Param(param) = function.regions[region].kind else { continue };
+        // A loop that walks along a row can start on a word.
+        let form = affines.of(offset, &mut e);
+        let is_walked = |&(atom, step): &(Atom, Expr)| {
+            matches!(atom, Atom::Iteration(_)) && e.constant(step).is_some()
+        };
+        let may_be_words = |term: &(Atom, Expr)| {
+            is_walked(term) || e.constant(term.1).is_none_or(|step| step % 4 == 0)
+        };
+        if (ranges[offset].zeros | ranges[offset].ones) & 3 == 3
+            || form.terms.iter().any(is_walked) && form.terms.iter().all(may_be_words)
+        {
+            params.insert(param);
+        }
+    }
+    for param in params {
+        let e = &mut function.expressions;
+        let (start, length) =
+            (e.input(Input::Misalignment { param }), e.input(Input::Length { param }));
+        let [zero, low_bits] = [0, 3].map(|value| e.int(value));
+        let spare = e.binary(And, length, low_bits);
+        function.assumptions.extend([start, spare].map(|bytes| e.binary(Eq, bytes, zero)));
+    }
+}
+
+/// Bounds the launch values behind each costly operation that is then cheap.
+pub fn assume_small(function: &mut Function) {
+    let ranges = Ranges::of(function);
+    let mut costly = function.insts();
+    costly.retain(|&value| is_cheap(function, &ranges, value) == Some(false));
+    if costly.is_empty() {
+        return;
+    }
+    let sources = Sources::of(function);
+    let accesses =
+        function.insts().into_iter().filter(|&value| function[value].op.region().is_some());
+    let addresses =
+        sources.behind(function, accesses.map(|value| function[value].args[0]).collect());
+    for side in [MAX_SIZE, MAX_SIDE] {
+        let settled = function.assumptions.len();
+        sources.bound(function, &costly, &addresses, side);
+        let trial = Ranges::of(function);
+        function.assumptions.truncate(settled);
+        let gained: Vec<Value>;
+        (gained, costly) =
+            costly.iter().partition(|&&value| is_cheap(function, &trial, value) == Some(true));
+        sources.bound(function, &gained, &addresses, side);
+        if costly.is_empty() {
+            break;
+        }
+    }
+}
+
+/// For an operation that has a cheaper form, whether its operands allow it.
+fn is_cheap(function: &Function, ranges: &Ranges, value: Value) -> Option<bool> {
+    let data = &function[value];
+    let are_small = || data.args.iter().all(|&arg| ranges[arg].fits_mul24());
+    match data.op {
+        Op::Scalar(Mul | UDiv | URem | SDiv | SRem) => Some(are_small()),
+        Op::Scalar(op) if (SToFNearest..=UToFDown).contains(&op) => {
+            Some(ranges[data.args[0]].within(-i64::from(MUL24_MAX), MUL24_MAX.into()))
+        }
+        _ => None,
+    }
+}
+
+fn assume(function: &mut Function, (expr, most): Bound) {
+    let most = function.expressions.int(most as i32);
+    let condition = function.expressions.binary(ULe, expr, most);
+    if !function.assumptions.contains(&condition) {
+        function.assumptions.push(condition);
+    }
+}
+
+/// The inputs that some expressions are computed from by operations that `follow` accepts.
+fn inputs(
+    function: &Function,
+    mut pending: Vec<Expr>,
+    follow: fn(ScalarOp) -> bool,
+) -> Vec<(Expr, Input)> {
+    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
+    while let Some(expr) = pending.pop() {
+        match &function.expressions[expr] {
+            _ if !seen.insert(expr) => {}
+            &ExprNode::Input(input) => found.push((expr, input)),
+            ExprNode::Op { op, args, .. } if follow(*op) => pending.extend(args),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Whether an operation's result is as large as its operands make it.
+fn grows(op: ScalarOp) -> bool {
+    matches!(
+        op,
+        Add | Sub
+            | Mul
+            | Shl
+            | UShr
+            | SShr
+            | UDiv
+            | SDiv
+            | URem
+            | SRem
+            | SMin
+            | SMax
+            | UMin
+            | UMax
+            | Select
+    )
+}
+
+/// What decides the range of each parameter and result.
+struct Sources {
+    merged: SecondaryMap<Value, Vec<Value>>,
+    /// What loops compare their counters with.
+    ends: EntitySet<Value>,
+}
+
+impl Sources {
+    fn of(function: &Function) -> Self {
+        let (mut merged, mut ends) = (SecondaryMap::<Value, Vec<Value>>::new(), EntitySet::new());
+        for_each_node(function.nodes(), &mut |node| {
+            for body in node.bodies() {
+                node.results()
+                    .iter()
+                    .zip(&body.yields)
+                    .for_each(|(&result, &from)| merged[result].push(from));
+            }
+            let Node::Loop(repeat) = node else { return };
+            let counters = counters(function, repeat);
+            let bounds: Vec<Value> =
+                tests(function, repeat, &counters).iter().map(|test| test.bound).collect();
+            ends.extend(bounds.iter().copied());
+            for counter in counters {
+                merged[counter.param] = [&[counter.init, counter.step], &bounds[..]].concat();
+            }
+        });
+        Self { merged, ends }
+    }
+
+    /// The values whose size decides that of some others, those included.
+    fn behind(&self, function: &Function, mut pending: Vec<Value>) -> EntitySet<Value> {
+        let mut seen = EntitySet::new();
+        while let Some(value) = pending.pop() {
+            if function.ty(value) == Type::I32 && seen.insert(value) {
+                pending.extend(&self.merged[value]);
+                if matches!(function[value].op, Op::Scalar(op) if grows(op)) {
+                    pending.extend(&function[value].args);
+                }
+            }
+        }
+        seen
+    }
+
+    /// Assumes bounds on what lies behind some operations.
+    fn bound(
+        &self,
+        function: &mut Function,
+        operations: &[Value],
+        addresses: &EntitySet<Value>,
+        side: u32,
+    ) {
+        let operands = operations.iter().flat_map(|&value| function[value].args.iter().copied());
+        let behind = self.behind(function, operands.collect());
+        let size = |axis: Axis| if axis == Axis::X { MAX_SIZE } else { side };
+        let mut bounds: BTreeSet<Bound> = BTreeSet::new();
+        let launch = |function: &Function, value: Value| match function[value].op {
+            Op::Launch(expr) if function.expressions.ty(expr) == Scalar::I32 => Some(expr),
+            _ => None,
+        };
+        let is_index = |value: Value| addresses.contains(value) || self.ends.contains(value);
+        for value in behind.iter() {
+            if let Op::Id(Id::Global | Id::Group, axis) = function[value].op {
+                bounds.insert((function.expressions.input(Input::GlobalSize(axis)), size(axis)));
+            }
+            let Some(expr) = launch(function, value) else { continue };
+            bounds.extend(inputs(function, vec![expr], grows).into_iter().filter_map(
+                |(expr, input)| match input {
+                    Input::GlobalSize(axis) => Some((expr, size(axis))),
+                    Input::Length { .. } => Some((expr, 4 * MAX_ARGUMENT)),
+                    Input::Argument { .. } if is_index(value) => Some((expr, MAX_ARGUMENT - 1)),
+                    _ => None,
+                },
+            ));
+        }
+        // A factor of an address, or what clamps one, is hardly ever negative, however it is computed.
+        for value in behind
+            .iter()
+            .chain(operations.iter().copied())
+            .filter(|&value| addresses.contains(value))
+        {
+            if let Op::Scalar(Mul | SMin | UDiv | SDiv | URem | SRem) = function[value].op
+                && let Some(expr) = launch(function, function[value].args[1])
+            {
+                bounds.insert((expr, MUL24_MAX));
+            }
+        }
+        let mut known = Ranges::empty(function);
+        bounds.retain(|&(expr, most)| known.expression(function, expr).umax > most);
+        bounds.into_iter().for_each(|bound| assume(function, bound));
+    }
+}

@@ -1,0 +1,193 @@
+//! `unroll`, in part: runs several iterations of a small counted loop at a time.
+//!
+//! ```text
+//! loop body   =>   if trips / 4 > 0 { loop { body; body; body; body } }
+//!                  if trips % 4 > 0 { loop body }
+//! ```
+//!
+//! Several loads are then in flight, and one test serves them all. Both conditions are launch
+//! values. The first loop is also skipped where it would start in the middle of a word of narrow
+//! elements, so that `merge-bytes` can load those four at a time.
+//!
+//! Needs and leaves: the structured form, simplified.
+
+use super::bytes::{holds_words, narrow_region};
+use crate::analysis::affine::Affines;
+use crate::analysis::loops::{Counter, Trips, counters, trips};
+use crate::analysis::place::Place;
+use crate::analysis::ranges::Ranges;
+use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
+use crate::binary::Expressions;
+use crate::ir::ScalarOp::{Add, And, Eq, Mul, Ne, Or, SMax, UDiv, URem};
+use crate::ir::{Body, Expr, Function, Loop, Op, Rewrite, Rewriter, Unroll, Value, rewrite};
+
+/// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
+const MAX_BODY: u32 = 128;
+const MAX_KERNEL: u32 = 520;
+/// A TMU's queue holds four loads.
+const MAX_FACTOR: u32 = 4;
+/// The limits for a pragma.
+const MAX_ASKED_FACTOR: u32 = 64;
+const MAX_ASKED_BODY: u32 = 4096;
+
+pub fn opt_partial_unroll(function: &Function) -> Option<Function> {
+    let total = cost(function, function.nodes());
+    let mut pass =
+        Unroller { affines: Affines::new(function), ranges: Ranges::of(function), total };
+    Some(rewrite(function, &mut pass)).filter(|_| pass.total > total)
+}
+
+struct Unroller<'a> {
+    affines: Affines<'a>,
+    ranges: Ranges,
+    total: u32,
+}
+
+impl Rewrite for Unroller<'_> {
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        let Some((factor, trips)) = self.plan(repeat, &mut rewriter.new.function.expressions)
+        else {
+            return rewriter.copy_loop(self, repeat);
+        };
+        let counters = counters(rewriter.old, repeat);
+        let inits = rewriter.values(&repeat.inits);
+        let (mut first, mut usable) = (inits.clone(), rewriter.new.launch(trips.valid));
+        for counter in &counters {
+            let expressions = &mut rewriter.new.function.expressions;
+            if let Some(aligned) = self.alignment(repeat, counter, factor, expressions) {
+                let aligned = rewriter.new.launch(aligned);
+                usable = rewriter.new.and(usable, aligned);
+                first[counter.index] = rewriter.new.op_with(And, inits[counter.index], !3);
+            }
+        }
+        let b = &mut rewriter.new;
+        let (count, zero) = (b.launch(trips.count), b.int(0));
+        let whole = b.op_with(UDiv, count, factor.into());
+        let rounds = b.select(usable, whole, zero);
+        let has_rounds = b.op(Ne, &[rounds, zero]);
+        let (spare, unusable) = (b.op_with(URem, count, factor.into()), b.not(usable));
+        let has_spare = b.op(Ne, &[spare, zero]);
+        let has_rest = b.or(has_spare, unusable);
+        let done = b.op_with(Mul, rounds, factor.into());
+
+        first.push(b.op_with(SMax, whole, 1));
+        let mut values = guarded(rewriter, has_rounds, inits.clone(), |rewriter| {
+            let mut results = copies(rewriter, repeat, first, factor, true);
+            results.pop();
+            results
+        });
+        for counter in &counters {
+            let step = rewriter.value(counter.step);
+            let advance = rewriter.new.mul(step, done);
+            values[counter.index] = rewriter.new.add(inits[counter.index], advance);
+        }
+        guarded(rewriter, has_rest, values.clone(), |rewriter| {
+            copies(rewriter, repeat, values, 1, false)
+        })
+    }
+}
+
+impl Unroller<'_> {
+    fn plan(&mut self, repeat: &Loop, expressions: &mut Expressions) -> Option<(u32, Trips)> {
+        let (function, nodes) = (self.affines.function, &repeat.body.nodes);
+        let each = cost(function, nodes).max(1);
+        let most = match repeat.unroll {
+            _ if contains_loop(nodes) || contains(function, nodes, |op| op == Op::Barrier) => {
+                return None;
+            }
+            Unroll::Never => return None,
+            Unroll::By(factor) => factor.min(MAX_ASKED_FACTOR).min(MAX_ASKED_BODY / each),
+            _ => {
+                1 << (MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) / each)
+                    .clamp(1, MAX_FACTOR)
+                    .ilog2()
+            }
+        };
+        let trips = trips(repeat, &mut self.affines, expressions)
+            .filter(|trips| trips.exact && most > 1)?;
+        // A constant count may have a factor that leaves no rest.
+        let divides = |factor: &u32| {
+            expressions.constant(trips.count).is_some_and(|count| count % u64::from(*factor) == 0)
+        };
+        let factor =
+            [most, most + 1, most - 1].into_iter().filter(|&factor| factor > 1).find(divides);
+        let factor = factor.filter(|_| !matches!(repeat.unroll, Unroll::By(_))).unwrap_or(most);
+        self.total += factor * each;
+        Some((factor, trips))
+    }
+
+    /// For a counter that walks over narrow elements, the launches in which it starts on a word.
+    fn alignment(
+        &mut self,
+        repeat: &Loop,
+        counter: &Counter,
+        factor: u32,
+        e: &mut Expressions,
+    ) -> Option<Expr> {
+        let function = self.affines.function;
+        let step = function.constant(counter.step)? as u32;
+        let mut walks = false;
+        for_each_inst(&repeat.body.nodes, |value| {
+            walks |= narrow_region(function[value].op)
+                .is_some_and(|region| holds_words(function, &self.ranges, region))
+                && Place::of(function, value).is_some_and(|place| {
+                    place.base == Some(counter.param) && place.launch.is_none()
+                });
+        });
+        if !walks
+            || !step.wrapping_mul(factor).is_multiple_of(4)
+            || self.ranges[counter.init].low_zeros() >= 2
+        {
+            return None;
+        }
+        let start = self.affines.of(counter.init, e);
+        let (zero, low_bits) = (e.int(0), e.int(3));
+        let mut stray = zero;
+        for part in start.terms.iter().map(|term| term.1).chain([start.constant]) {
+            let bits = e.binary(And, part, low_bits);
+            if e.constant(bits).is_some_and(|bits| bits != 0) {
+                return None;
+            }
+            stray = e.binary(Or, stray, bits);
+        }
+        Some(e.binary(Eq, stray, zero))
+    }
+}
+
+/// What `build` gives if the condition holds, and otherwise `skipped`.
+fn guarded(
+    rewriter: &mut Rewriter,
+    condition: Value,
+    skipped: Vec<Value>,
+    build: impl FnOnce(&mut Rewriter) -> Vec<Value>,
+) -> Vec<Value> {
+    let enclosing = rewriter.new.begin_body();
+    let yields = build(rewriter);
+    let then = rewriter.new.end_body(enclosing, yields);
+    rewriter.new.push_if(condition, then, Body { nodes: Vec::new(), yields: skipped }, None)
+}
+
+/// A loop of `factor` copies of a body. One that `counts_down` has its trip count as its last value.
+fn copies(
+    rewriter: &mut Rewriter,
+    repeat: &Loop,
+    inits: Vec<Value>,
+    factor: u32,
+    counts_down: bool,
+) -> Vec<Value> {
+    let params = rewriter.new.loop_params(&inits);
+    let enclosing = rewriter.new.begin_body();
+    let mut values = params.clone();
+    for _ in 0..factor {
+        rewriter.bind_all(&repeat.params, &values);
+        values = rewriter.inline(&mut (), &repeat.body);
+    }
+    let mut again = rewriter.value(repeat.again);
+    if counts_down {
+        let left = rewriter.new.op_with(Add, params[repeat.params.len()], -1);
+        values.push(left);
+        again = rewriter.new.op_with(Ne, left, 0);
+    }
+    let body = rewriter.new.end_body(enclosing, values);
+    rewriter.new.push_loop(params, inits, body, again, Unroll::Never)
+}

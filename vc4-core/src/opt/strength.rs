@@ -1,0 +1,155 @@
+//! `strength-reduce`: gives a counter of its own to each multiple of a loop's counters.
+//!
+//! ```text
+//! loop k = 0 { load (k * n + col) * 4; yield k + 1 }   =>   loop p = col * 4 { load p; yield p + 4n }
+//! ```
+//!
+//! Addresses that differ by a constant or launch addend share one counter.
+//!
+//! Needs and leaves: the structured form, simplified.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::loops::counters;
+use crate::analysis::polynomial;
+use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
+use crate::binary::Expressions;
+use crate::ir::ScalarOp::{Add, Mul, Shl, Sub};
+use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
+
+/// A loop gets no counter once it has this many parameters.
+const MAX_PARAMS: usize = 20;
+
+pub fn opt_strength_reduce(function: &Function) -> Function {
+    let mut pass = Reducer { counts: use_counts(function), reduced: SecondaryMap::new() };
+    rewrite(function, &mut pass)
+}
+
+struct Reducer {
+    counts: SecondaryMap<Value, u32>,
+    /// The new parameter that stands for an old value.
+    reduced: SecondaryMap<Value, Option<Value>>,
+}
+
+/// A value to which each iteration adds `stride`, and what computing it afresh costs.
+#[derive(Clone, Copy)]
+struct Linear {
+    stride: Expr,
+    cost: u32,
+}
+
+/// The values that a loop defines. Those that are linear in its iteration have a `Linear`.
+type Forms = std::collections::BTreeMap<Value, Option<Linear>>;
+
+impl Rewrite for Reducer {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        self.reduced[value].unwrap_or_else(|| rewriter.copy_inst(value))
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        let old = rewriter.old;
+        let (forms, order) = forms(old, repeat, &mut rewriter.new.function.expressions);
+        let chosen = self.choose(old, repeat, &forms);
+        // The first values are what the first iteration would compute.
+        let mut inits = rewriter.values(&repeat.inits);
+        rewriter.bind_all(&repeat.params, &inits);
+        for value in order {
+            let first = self.inst(rewriter, value);
+            rewriter.bind(value, first);
+        }
+        inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
+        let params = rewriter.new.loop_params(&inits);
+        rewriter.bind_all(&repeat.params, &params);
+        let added = &params[repeat.params.len()..];
+        chosen
+            .iter()
+            .zip(added)
+            .for_each(|(&(value, _), &param)| self.reduced[value] = Some(param));
+
+        let enclosing = rewriter.new.begin_body();
+        let mut yields = rewriter.inline(self, &repeat.body);
+        for (&(_, stride), &param) in chosen.iter().zip(added) {
+            let stride = rewriter.new.launch(stride);
+            yields.push(rewriter.new.add(param, stride));
+        }
+        let body = rewriter.new.end_body(enclosing, yields);
+        let again = rewriter.value(repeat.again);
+        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        results.truncate(repeat.results.len());
+        results
+    }
+}
+
+impl Reducer {
+    /// The linear values that something else needs, and that are cheaper to step than to compute.
+    fn choose(&self, function: &Function, repeat: &Loop, forms: &Forms) -> Vec<(Value, Expr)> {
+        let linear = |value: Value| forms.get(&value).copied().flatten();
+        let mut chosen = Vec::new();
+        for_each_node(&repeat.body.nodes, &mut |node| {
+            if matches!(*node, Node::Inst(value) if linear(value).is_some()) {
+                return;
+            }
+            let is_access =
+                matches!(*node, Node::Inst(value) if function[value].op.region().is_some());
+            for_each_operand(function, node, |mut value| {
+                let data = &function[value];
+                if data.op == Add.into()
+                    && function[data.args[1]].op.floats()
+                    && self.counts[data.args[0]] > 1
+                {
+                    value = data.args[0];
+                }
+                let Some(Linear { stride, cost }) = linear(value) else { return };
+                if cost > u32::from(!is_access)
+                    && repeat.params.len() + chosen.len() < MAX_PARAMS
+                    && !chosen.contains(&(value, stride))
+                {
+                    chosen.push((value, stride));
+                }
+            });
+        });
+        chosen
+    }
+}
+
+/// Also lists the linear instructions, in order.
+fn forms(function: &Function, repeat: &Loop, e: &mut Expressions) -> (Forms, Vec<Value>) {
+    let launch = |value: Value, e: &mut Expressions| match function[value].op {
+        Op::Constant(bits) => Some(e.int(bits as i32)),
+        Op::Launch(expr) => Some(expr),
+        _ => None,
+    };
+    let mut forms: Forms = repeat.params.iter().map(|&param| (param, None)).collect();
+    for counter in counters(function, repeat) {
+        forms.insert(
+            counter.param,
+            launch(counter.step, e).map(|stride| Linear { stride, cost: 0 }),
+        );
+    }
+    let (invariant, mut order) = (Linear { stride: e.int(0), cost: 0 }, Vec::new());
+    for_each_node(&repeat.body.nodes, &mut |node| {
+        let params = if let Node::Loop(inner) = node { &inner.params[..] } else { &[] };
+        forms.extend(node.results().iter().chain(params).map(|&value| (value, None)));
+        let &Node::Inst(value) = node else { return };
+        let data = &function[value];
+        let (Op::Scalar(op @ (Add | Sub | Mul | Shl)), &[x, y]) = (data.op, &data.args[..]) else {
+            return;
+        };
+        let form = |operand: Value| forms.get(&operand).copied().unwrap_or(Some(invariant));
+        let (Some(a), Some(b)) = (form(x), form(y)) else { return };
+        let stride = match (op, launch(y, e)) {
+            (Add, _) => polynomial::add(e, a.stride, b.stride),
+            (Sub, _) => polynomial::sub(e, a.stride, b.stride),
+            (Mul, Some(factor)) => polynomial::mul(e, a.stride, factor),
+            (_, Some(count)) => {
+                let stride = e.binary(Shl, a.stride, count);
+                polynomial::normal(e, stride)
+            }
+            _ => return,
+        };
+        let cost = a.cost.saturating_add(b.cost).saturating_add(op_cost(data.op));
+        forms.insert(value, Some(Linear { stride, cost }));
+        order.push(value);
+    });
+    (forms, order)
+}

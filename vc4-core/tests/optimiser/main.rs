@@ -1,0 +1,6 @@
+//! The middle end, checked against the interpreter.
+
+#![cfg(feature = "compiler")]
+
+mod generator;
+mod random;
