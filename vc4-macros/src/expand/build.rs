@@ -48,6 +48,7 @@ pub fn kernel(
             if has_failed { Err(Error::default()) } else { generate(program, &kernel, options) };
         has_failed = code.is_err();
         let (binary, ir) = code.map_err(|error| errors.add(error)).unwrap_or_default();
+        let ir = options.emit_ir.then_some(ir);
         built.push(Built { kernel, binary, ir });
     }
     Ok(launcher::generate(item, &declared, &built))
@@ -89,9 +90,9 @@ fn generate(
     program: &mut Program,
     kernel: &Kernel,
     options: &Options,
-) -> Result<(Vec<u8>, Option<String>)> {
+) -> Result<(Vec<u8>, String)> {
     let Lowered { function, spans } = lower(program, kernel)?;
-    let ir = options.emit_ir.then(|| function.to_string());
+    let ir = if options.emit_ir { function.to_string() } else { String::new() };
     let place = |span: diagnostic::Span| spans.get(span.0 as usize).copied();
     let report = |diagnostic: &Diagnostic| to_error(diagnostic, &place, kernel.name.span());
     let compiled = compile(function, &options.compile, &|span| place(span).and_then(locate));

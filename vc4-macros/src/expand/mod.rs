@@ -16,7 +16,7 @@ use syn::{Item, parse_quote};
 use crate::error::{Error, Result, refuse};
 use crate::infer::{Arena, Program};
 use crate::parse;
-use crate::parse::macros::ExpandMacros;
+use crate::parse::macros::{ExpandMacros, KeepGrouping};
 use crate::parse::options::Options;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,6 +87,7 @@ fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStrea
 /// Compiles the kernels among `items`, and gives the items back with what they need added.
 fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
     let marked: Vec<Option<syn::Attribute>> = items.iter_mut().map(take_kernel_attribute).collect();
+    items.iter_mut().for_each(|item| KeepGrouping.visit_item_mut(item));
     let mut expanded = items.clone();
     expanded.iter_mut().for_each(|item| ExpandMacros.visit_item_mut(item));
 

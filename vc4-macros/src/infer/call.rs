@@ -8,7 +8,7 @@ use syn::{Ident, PathSegment};
 use super::control::iterator;
 use super::expr::{inner_hint, unwrapped};
 use super::path::{Library, Named, ambiguous, last_span};
-use super::{Inference, coerce, unify};
+use super::{Inference, coerce, expect, unify};
 use crate::error::{Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
@@ -72,7 +72,7 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<Expr> {
         let any = Ty::unknown();
         match callee {
-            Named::Function(instance) => self.call_instance(instance, args, span),
+            Named::Function(instance) => self.call_instance(instance, args, hint, span),
             Named::Associated(ty, segment) => self.call_associated(&ty, &segment, args, hint),
             Named::Constructor(ty) => {
                 Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
@@ -117,11 +117,13 @@ impl<'a> Inference<'_, 'a> {
         &mut self,
         instance: Instance,
         args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
         span: Span,
     ) -> Result<Expr> {
         let signature = self.program.signature(&instance)?;
         let generics = &self.program.items.functions[instance.function].sig.generics;
         self.program.apply_bounds(generics, &signature.env)?;
+        expect(&signature.result, hint);
         let args = self.arguments(args, &signature.params, span)?;
         self.types.extend(instance.generics.iter().map(|ty| (ty.clone(), span)));
         Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
@@ -226,7 +228,7 @@ impl<'a> Inference<'_, 'a> {
             let advice = "implement it in the kernel's `#[qpu_module]`";
             return refuse(span, format!("kernels know no such operator for `{ty}`; {advice}"));
         };
-        self.call_instance(instance, args, span)
+        self.call_instance(instance, args, None, span)
     }
 
     /// `Type::name(args)`.
@@ -246,7 +248,7 @@ impl<'a> Inference<'_, 'a> {
             if name != "from" && super::method::is_builtin(ty, &name) {
                 return ambiguous(&segment.ident, ty);
             }
-            return self.call_instance(instance, args, span);
+            return self.call_instance(instance, args, hint, span);
         }
         let (builtin, param, result) = match name.as_str() {
             "default" => {

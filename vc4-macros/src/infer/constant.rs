@@ -39,7 +39,8 @@ impl<'a> Program<'a> {
             None => Env::new(item.scope),
         };
         let ty = self.resolve(item.ty, &env)?;
-        if ty.inner().is_ref() || ty.peeled().holds_reference() {
+        let referent = if ty.is_ref() { ty.inner() } else { &ty };
+        if referent.holds_reference() {
             let message = "in a kernel a constant cannot hold references; nest arrays instead";
             return refuse(item.name.span(), message);
         }

@@ -5,7 +5,7 @@ use syn::{Ident, PathSegment};
 use super::call::Arg;
 use super::control::iterator;
 use super::path::ambiguous;
-use super::{Env, Inference, as_slice, unify, unknown_type};
+use super::{Env, Inference, as_slice, expect, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::methods::*;
 use crate::parse::items::name_of;
@@ -49,7 +49,7 @@ impl<'a> Inference<'_, 'a> {
                 _ => receiver.peeled(),
             };
             args.insert(0, Arg::Inferred(receiver));
-            return self.call_instance(instance, args, span);
+            return self.call_instance(instance, args, hint, span);
         }
         let any = Ty::unknown();
         let (builtin, receiver, params, result) = match (name.as_str(), ty.head()) {
@@ -68,7 +68,7 @@ impl<'a> Inference<'_, 'a> {
                 let params = vec![ty.inner().reference(false)];
                 (Builtin::RangeContains, receiver.peeled(), params, Head::Bool.into())
             }
-            _ => return self.library_method(receiver, segment, args),
+            _ => return self.library_method(receiver, segment, args, hint),
         };
         let params = [vec![receiver.ty.clone()], params].concat();
         args.insert(0, Arg::Inferred(receiver));
@@ -82,7 +82,7 @@ impl<'a> Inference<'_, 'a> {
             && let Some(from) =
                 self.select(&ty, &Ident::new("from", span).into(), &mut args, false)?
         {
-            return self.call_instance(from, args, span);
+            return self.call_instance(from, args, hint, span);
         }
         self.call_builtin(Builtin::Convert, args, &[Ty::unknown()], ty, span)
     }
@@ -92,6 +92,7 @@ impl<'a> Inference<'_, 'a> {
         receiver: Expr,
         segment: &PathSegment,
         mut args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         let mut receiver = receiver.peeled();
@@ -136,6 +137,7 @@ impl<'a> Inference<'_, 'a> {
             (_, Some(ty)) => unify(&inferred, ty, span)?,
             _ => {}
         }
+        expect(result, hint);
         match builtin {
             Builtin::Option(OptionMethod::UnwrapOrDefault) => {
                 self.derived.push((result.clone(), "Default", span));

@@ -233,6 +233,8 @@ impl<'p, 'a> Inference<'p, 'a> {
         let hidden = self.variables[..position].iter().filter(|other| other.name == *name).count();
         if hidden > 0 {
             self.program.claims.shadows.insert(ident, hidden);
+        } else {
+            self.program.claims.shadows.remove(&std::ptr::from_ref(ident));
         }
     }
 
@@ -300,6 +302,14 @@ fn unify(found: &Ty, expected: &Ty, span: Span) -> Result<()> {
         return Ok(());
     }
     refuse(span, format!("mismatched types in a kernel: expected `{expected}`, found `{found}`"))
+}
+
+/// Lets the type that a call's context wants reach its arguments, unless a coercion may intervene.
+fn expect(result: &Ty, hint: Option<&Ty>) {
+    let is_exact = |hint: &&Ty| !hint.holds_reference() && hint.head() != Head::Slice;
+    if let Some(hint) = hint.filter(is_exact).filter(|hint| hint.fits(result)) {
+        hint.unify(result);
+    }
 }
 
 fn unknown_type<T>(span: Span) -> Result<T> {

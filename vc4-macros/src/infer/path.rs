@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
 
 use super::resolve::{parameters, unknown_arguments, unusable};
-use super::{Inference, unify};
+use super::{Inference, coerce, unify};
 use crate::error::{Error, Result, refuse};
 use crate::parse::items::{Definition, name_of};
 use crate::tree::{Constant, Expr, ExprKind, Instance};
@@ -215,8 +215,14 @@ impl<'a> Inference<'_, 'a> {
     fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<Named> {
         let (value, ty) = self.program.constant(id, &generics, span)?;
         // A reference in a constant is evaluated as its referent.
-        let expr = Expr::new(ExprKind::Constant(value), ty.peeled().clone(), span);
-        Ok(Named::Value(if ty.is_ref() { expr.borrowed(false) } else { expr }))
+        let stored = match (&value, ty.peeled()) {
+            (Constant::Parts(parts), slice) if slice.head() == Head::Slice => {
+                Ty::array(slice.inner().clone(), parts.len())
+            }
+            (_, ty) => ty.clone(),
+        };
+        let expr = Expr::new(ExprKind::Constant(value), stored, span);
+        Ok(Named::Value(if ty.is_ref() { coerce(expr.borrowed(false), &ty)? } else { expr }))
     }
 
     fn variant(&mut self, ty: &Ty, name: &Ident) -> Result<Option<Expr>> {

@@ -9,6 +9,23 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, Token};
 
+/// Puts parentheses around each `$expression` of a `macro_rules!` that needs them. rustc forgets the
+/// invisible ones in what an attribute returns, which would change `$a * 2`.
+pub struct KeepGrouping;
+
+impl VisitMut for KeepGrouping {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        use Expr::{Assign, Binary, Cast, Closure, If, Match, Range, Reference, Unary};
+        if let Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
+            && let Assign(_) | Binary(_) | Cast(_) | Closure(_) | If(_) | Match(_) | Range(_)
+            | Reference(_) | Unary(_) = **inner
+        {
+            *expr = syn::parse_quote!((#inner));
+        }
+    }
+}
+
 pub struct ExpandMacros;
 
 impl VisitMut for ExpandMacros {
@@ -26,6 +43,7 @@ impl VisitMut for ExpandMacros {
             && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
         {
             *expr = expanded;
+            KeepGrouping.visit_expr_mut(expr);
         }
         visit_mut::visit_expr_mut(self, expr);
     }
