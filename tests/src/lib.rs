@@ -1,1 +1,5 @@
 //! What the tests share.
+
+mod random;
+
+pub use random::{Random, seeds};

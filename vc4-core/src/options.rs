@@ -57,7 +57,8 @@ passes! {
     Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
-    Schedule = "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
+    StreamLoads = "stream-loads" from O1: "reads words that all lanes share through the uniform stream",
+    Schedule =  "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
     Layout = "layout" from O1: "merges and orders machine blocks so that few jumps remain",
     DelaySlots = "delay-slots" from O1: "fills the three slots after a branch with useful work",
 }

@@ -9,7 +9,7 @@ use vc4_core::ir::{
 };
 use vc4_runtime::emulator::{self, Start, run_image};
 
-use crate::random::{INPUT_BYTES, ROW_BYTES, next};
+use crate::random::{INPUT_BYTES, ROW_BYTES};
 
 const INPUT: usize = 0x1000;
 const OUTPUT: usize = 0x2000;
@@ -102,9 +102,8 @@ pub fn compare(function: &Function, options: &Options, seed: u64) {
         .iter()
         .filter(|&&value| matches!(function[value].op, Op::Store(_)))
         .count();
-    let mut state = seed;
-    let mut noise = |bytes: usize| (0..bytes).map(|_| next(&mut state) as u8).collect::<Vec<u8>>();
-    let mut arguments = [noise(INPUT_BYTES), vec![0; rows * ROW_BYTES], noise(4), noise(4)];
+    let mut random = vc4_tests::Random::new(seed);
+    let mut arguments = [INPUT_BYTES, rows * ROW_BYTES, 4, 4].map(|length| random.bytes(length));
     interpret(function, &Launch::new(&[16]), &mut arguments).unwrap();
 
     let (code, expressions) = compile(function, Flavour::User, options, seed)

@@ -6,9 +6,8 @@ mod random;
 use vc4_core::backend::Flavour;
 use vc4_core::compile::{Level, Options, Pass};
 
-/// `VC4_SEEDS` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("VC4_SEEDS").map_or(40, |count| count.parse().expect("VC4_SEEDS is a number"))
+    vc4_tests::seeds(40)
 }
 
 /// Mostly everything on; otherwise one pass off, or all.

@@ -7,13 +7,14 @@ use vc4_core::ir::{
     Access, Axis, Builder, Function, Id, Input, Memory, Op, Region, RegionKind, Scalar, ScalarOp,
     Type, Value,
 };
+use vc4_tests::Random;
 
 pub const INPUT_BYTES: usize = 1024;
 pub const ROW_BYTES: usize = 64;
 
 pub fn function(seed: u64, kept: usize) -> Function {
     build(seed, kept, |generator, builder, pool| {
-        let statements = 5 + generator.below(40);
+        let statements = 5 + generator.random.below(40);
         generator.statements(builder, pool, statements, 3);
     })
 }
@@ -24,8 +25,8 @@ pub fn crowded(seed: u64, kept: usize) -> Function {
         generator.repeat(builder, pool, |generator, builder, pool| {
             for index in 0..pool.len() {
                 let (op, other) = (
-                    generator.pick(&[ScalarOp::Add, ScalarOp::Xor, ScalarOp::Mul24]),
-                    generator.pick(pool),
+                    generator.random.pick(&[ScalarOp::Add, ScalarOp::Xor, ScalarOp::Mul24]),
+                    generator.random.pick(pool),
                 );
                 pool[index] = builder.op(op, &[pool[index], other]);
             }
@@ -46,7 +47,7 @@ fn build(
         Span::NONE,
     ));
     let [input, output] = [0, 1].map(|param| builder.region("buffer", RegionKind::Param(param)));
-    let mut generator = Generator { state: seed, input };
+    let mut generator = Generator { random: Random::new(seed), input };
     let id = builder.id(Id::Global, Axis::X);
     let mut pool: Vec<Value> = (0..kept as i64)
         .map(|index| {
@@ -67,27 +68,11 @@ fn build(
 }
 
 struct Generator {
-    state: u64,
+    random: Random,
     input: Region,
 }
 
-/// SplitMix64.
-pub fn next(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ (mixed >> 31)
-}
-
 impl Generator {
-    fn below(&mut self, bound: usize) -> usize {
-        next(&mut self.state) as usize % bound
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-
     fn statements(
         &mut self,
         builder: &mut Builder,
@@ -96,13 +81,28 @@ impl Generator {
         depth: usize,
     ) {
         for _ in 0..count {
-            let (one, other, inner) =
-                (self.below(pool.len()), self.below(pool.len()), self.below(6));
-            match self.below(if depth > 0 { 12 } else { 10 }) {
+            let (one, other, inner) = (
+                self.random.below(pool.len()),
+                self.random.below(pool.len()),
+                self.random.below(6),
+            );
+            match self.random.below(if depth > 0 { 12 } else { 10 }) {
                 0 => pool.swap(one, other),
+                1 => {
+                    // Neighbouring words at an address that all lanes may share.
+                    let start = self.leaf(builder, pool);
+                    let start = builder.op_with(ScalarOp::And, start, INPUT_BYTES as i64 / 2 - 4);
+                    for _ in 0..2 * inner {
+                        let offset =
+                            builder.op_with(ScalarOp::Add, start, 4 * self.random.below(8) as i64);
+                        let (word, into) =
+                            (self.word_at(builder, offset), self.random.below(pool.len()));
+                        pool[into] = builder.add(pool[into], word);
+                    }
+                }
                 10 => {
                     let condition = self.condition(builder, pool, 2);
-                    let [then, otherwise] = [inner, self.below(3)].map(|count| {
+                    let [then, otherwise] = [inner, self.random.below(3)].map(|count| {
                         builder.body(|builder| {
                             let mut pool = pool.clone();
                             self.statements(builder, &mut pool, count, depth - 1);
@@ -113,7 +113,7 @@ impl Generator {
                         condition,
                         then,
                         otherwise,
-                        self.pick(&[None, Some(false), Some(true)]),
+                        self.random.pick(&[None, Some(false), Some(true)]),
                     );
                 }
                 11 => self.repeat(builder, pool, |this, builder, pool| {
@@ -146,6 +146,10 @@ impl Generator {
     fn load(&mut self, builder: &mut Builder, index: Value) -> Value {
         let offset = builder.op_with(ScalarOp::Shl, index, 2);
         let offset = builder.op_with(ScalarOp::And, offset, INPUT_BYTES as i64 - 4);
+        self.word_at(builder, offset)
+    }
+
+    fn word_at(&self, builder: &mut Builder, offset: Value) -> Value {
         builder.inst(
             Op::Load(Memory { region: Some(self.input), access: Access::Full }),
             Type::I32,
@@ -154,40 +158,40 @@ impl Generator {
     }
 
     fn leaf(&mut self, builder: &mut Builder, pool: &[Value]) -> Value {
-        match self.below(10) {
-            0 => builder.int(self.below(40) as i32 - 20),
-            1 => builder.int(next(&mut self.state) as i32),
-            2 => builder.input(Input::Argument { param: 2 + self.below(2) as u16, word: 0 }),
+        match self.random.below(10) {
+            0 => builder.int(self.random.below(40) as i32 - 20),
+            1 => builder.int(self.random.word() as i32),
+            2 => builder.input(Input::Argument { param: 2 + self.random.below(2) as u16, word: 0 }),
             3 => builder.id(Id::Global, Axis::X),
-            _ => self.pick(pool),
+            _ => self.random.pick(pool),
         }
     }
 
     fn integer(&mut self, builder: &mut Builder, pool: &[Value], depth: usize) -> Value {
         use ScalarOp::*;
-        if depth == 0 || self.below(5) == 0 {
+        if depth == 0 || self.random.below(5) == 0 {
             return self.leaf(builder, pool);
         }
         let [a, b] = [(); 2].map(|()| self.integer(builder, pool, depth - 1));
-        match self.below(12) {
+        match self.random.below(12) {
             0 => self.load(builder, a),
             1 | 2 => {
                 let condition = self.condition(builder, pool, depth - 1);
                 builder.select(condition, a, b)
             }
             3 => {
-                let shifted = builder.op_with(UShr, a, 8 * self.below(4) as i64);
+                let shifted = builder.op_with(UShr, a, 8 * self.random.below(4) as i64);
                 builder.op_with(And, shifted, 0xff)
             }
             4 => {
-                let shifted = builder.op_with(Shl, a, 16 * self.below(2) as i64);
+                let shifted = builder.op_with(Shl, a, 16 * self.random.below(2) as i64);
                 builder.op_with(SShr, shifted, 16)
             }
-            5 => builder.op(self.pick(&[Not, LeadingZeros]), &[a]),
+            5 => builder.op(self.random.pick(&[Not, LeadingZeros]), &[a]),
             6 | 7 => {
                 let [x, y] = [a, b].map(|value| self.float(builder, value));
-                let result =
-                    builder.op(self.pick(&[FAdd, FSub, FMul, FMul, RawMin, RawMax]), &[x, y]);
+                let result = builder
+                    .op(self.random.pick(&[FAdd, FSub, FMul, FMul, RawMin, RawMax]), &[x, y]);
                 builder.bitcast(Scalar::I32, result)
             }
             _ => {
@@ -207,20 +211,20 @@ impl Generator {
                     BytesAdd,
                     BytesMin,
                 ];
-                builder.op(self.pick(&ops), &[a, b])
+                builder.op(self.random.pick(&ops), &[a, b])
             }
         }
     }
 
     fn float(&mut self, builder: &mut Builder, integer: Value) -> Value {
         let value = builder.convert(ScalarOp::SToFTowardZero, Scalar::F32, integer);
-        match self.below(8) {
-            0 => builder.float(self.pick(&[0.5, -2.0, 0.0, 3.7, 1e9])),
-            1 => builder.op(self.pick(&[ScalarOp::FNeg, ScalarOp::FAbs]), &[value]),
+        match self.random.below(8) {
+            0 => builder.float(self.random.pick(&[0.5, -2.0, 0.0, 3.7, 1e9])),
+            1 => builder.op(self.random.pick(&[ScalarOp::FNeg, ScalarOp::FAbs]), &[value]),
             2 => {
                 // Only the sign of a special function is the same on every run.
-                let approximate =
-                    builder.op(self.pick(&[ScalarOp::SfuRecip, ScalarOp::SfuRsqrt]), &[value]);
+                let approximate = builder
+                    .op(self.random.pick(&[ScalarOp::SfuRecip, ScalarOp::SfuRsqrt]), &[value]);
                 let bits = builder.bitcast(Scalar::I32, approximate);
                 let sign = builder.op_with(ScalarOp::SShr, bits, 31);
                 builder.convert(ScalarOp::SToFTowardZero, Scalar::F32, sign)
@@ -232,22 +236,26 @@ impl Generator {
     fn condition(&mut self, builder: &mut Builder, pool: &[Value], depth: usize) -> Value {
         use ScalarOp::*;
         let [a, b] = [(); 2].map(|()| self.integer(builder, pool, depth.min(1)));
-        match self.below(if depth > 0 { 9 } else { 5 }) {
+        match self.random.below(if depth > 0 { 9 } else { 5 }) {
             0 => {
                 let [x, y] = [a, b].map(|value| self.float(builder, value));
                 builder.op(RawAbove, &[x, y])
             }
             1 => {
                 let low = builder.op_with(And, a, 3);
-                builder.op_with(self.pick(&[Eq, Ne, SLt, ULe]), low, self.below(3) as i64)
+                builder.op_with(
+                    self.random.pick(&[Eq, Ne, SLt, ULe]),
+                    low,
+                    self.random.below(3) as i64,
+                )
             }
-            2..5 => builder.op(self.pick(&[SLt, SLe, ULt, ULe, Ne]), &[a, b]),
+            2..5 => builder.op(self.random.pick(&[SLt, SLe, ULt, ULe, Ne]), &[a, b]),
             choice => {
                 let [p, q] = [(); 2].map(|()| self.condition(builder, pool, depth - 1));
                 if choice == 5 {
                     builder.not(p)
                 } else {
-                    builder.op(self.pick(&[And, Or, Xor]), &[p, q])
+                    builder.op(self.random.pick(&[And, Or, Xor]), &[p, q])
                 }
             }
         }

@@ -11,7 +11,7 @@
 
 use std::collections::HashSet;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 
 use super::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Reg, RegSet, Role};
 
@@ -47,35 +47,6 @@ pub fn coalesce(program: &mut Program) {
     for block in &mut program.blocks {
         block.insts.iter_mut().for_each(|inst| inst.rename(|reg| sets.leader(reg)));
         block.insts.retain(|inst| inst.as_copy().is_none_or(|(to, from)| to != from));
-    }
-}
-
-/// Has users read r4 itself where selection copied it out. The scheduler copies it again if it must.
-pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
-    let mut kept: EntitySet<Reg> = EntitySet::new();
-    kept.extend(liveness.live_out.iter().flatten().copied());
-    let mut written = EntitySet::new();
-    for reg in
-        program.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| inst.dest.reg())
-    {
-        if !written.insert(reg) {
-            kept.insert(reg);
-        }
-    }
-    let mut sources: SecondaryMap<Reg, Option<Reg>> = SecondaryMap::new();
-    for block in &mut program.blocks {
-        block.insts.retain_mut(|inst| {
-            let forwarded = inst.as_copy().filter(|&(to, from)| {
-                program.classes[from] == Some(Class::R4)
-                    && program.classes[to].is_none()
-                    && !kept.contains(to)
-            });
-            match forwarded {
-                Some((to, from)) => sources[to] = Some(from),
-                None => inst.rename(|reg| sources[reg].unwrap_or(reg)),
-            }
-            forwarded.is_none()
-        });
     }
 }
 

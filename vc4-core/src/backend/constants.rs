@@ -23,6 +23,10 @@ pub fn place_constants(program: &mut Program, spare: usize) {
     hoist(program, spare);
     let mut stream_address = None;
     for position in 0..program.blocks.len() {
+        if program.blocks[position].insts.iter().any(Inst::restarts_stream) {
+            read_before_aiming(program, position, &mut stream_address);
+            continue;
+        }
         let block = &program.blocks[position];
         let words: Vec<Word> = constants(block).collect();
         let streams = position == 0
@@ -96,7 +100,7 @@ fn constants(block: &Block) -> impl Iterator<Item = Word> {
 }
 
 fn reads_stream(block: &Block) -> bool {
-    block.insts.iter().any(|inst| inst.uniform().is_some())
+    block.insts.iter().any(|inst| inst.uniform().is_some_and(|word| word != StreamWord::Data))
 }
 
 fn replace_constants(block: &mut Block, place: impl Fn(Word) -> Option<Operand>) {
@@ -136,6 +140,24 @@ fn hoist(program: &mut Program, spare: usize) {
     program.blocks[0].insts.extend(loads);
 }
 
+/// A block that aims the stream at a buffer reads its launch values first, and loads its constants.
+fn read_before_aiming(program: &mut Program, position: usize, stream_address: &mut Option<Reg>) {
+    let mut homes = BTreeMap::new();
+    for word in constants(&program.blocks[position]).filter(|word| !matches!(word, Word::Bits(_))) {
+        homes.entry(word).or_insert_with(|| program.classes.push(None));
+    }
+    let block = &mut program.blocks[position];
+    replace_constants(block, |word| homes.get(&word).map(|&reg| Operand::Reg(reg)));
+    let read = |(&word, &reg)| {
+        Inst::mov(Dest::Reg(reg), Operand::Uniform(StreamWord::Value(word)), Span::NONE)
+    };
+    block.insts.splice(0..0, homes.iter().map(read));
+    load_immediates(program, position);
+    if position > 0 && !homes.is_empty() {
+        restart_stream(program, position, stream_address);
+    }
+}
+
 fn load_immediates(program: &mut Program, position: usize) {
     for mut inst in std::mem::take(&mut program.blocks[position].insts) {
         for index in 0..inst.args.len() {
@@ -166,7 +188,7 @@ fn restart_stream(program: &mut Program, position: usize, address: &mut Option<R
         Flavour::Fragment { .. } => from_stream,
         Flavour::User => Operand::Reg(*address.get_or_insert_with(|| {
             let reg = program.classes.push(None);
-            program.blocks[0].insts.push(Inst::mov(Dest::Reg(reg), from_stream, Span::NONE));
+            program.blocks[0].insts.insert(0, Inst::mov(Dest::Reg(reg), from_stream, Span::NONE));
             reg
         })),
     };

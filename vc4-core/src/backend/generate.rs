@@ -4,7 +4,7 @@ use super::emit::{Tables, emit};
 use super::machine::{Liveness, Program, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
-use super::{Failure, Flavour, allocate, coalesce, constants, layout, threads};
+use super::{Failure, Flavour, allocate, coalesce, constants, forward, layout, threads};
 use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
@@ -75,8 +75,12 @@ fn run(
         Spending::Least => (2, 0),
     };
     let is_free = spending == Spending::Free;
-    let style =
-        Style { reach, packs: is_free && options.runs(Pass::Packs), shares_clamps: is_free };
+    let style = Style {
+        reach,
+        packs: is_free && options.runs(Pass::Packs),
+        stream_loads: is_free && options.runs(Pass::StreamLoads),
+        shares_clamps: is_free,
+    };
 
     let mut program = select(function, flavour, style).map_err(internal)?;
     check_in_tests(&program)?;
@@ -103,7 +107,8 @@ fn run(
     } else {
         checked(&program)?
     };
-    coalesce::forward_r4(&mut program, &liveness);
+    forward::forward_r4(&mut program, &liveness);
+    forward::forward_stream(&mut program, &liveness);
     allocate::choose_files(&mut program, &liveness);
 
     let freedom = if schedules { Freedom::Ahead(run_ahead) } else { Freedom::InOrder };

@@ -10,6 +10,7 @@ mod constants;
 pub mod drm;
 mod emit;
 pub mod firmware;
+mod forward;
 mod generate;
 mod layout;
 mod machine;

@@ -158,16 +158,19 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
             Instruction::Branch(branch) => awaits_restart |= branch.offset < 0,
             _ => {}
         }
-        code.uniforms.extend(line.uniform.map(|word| match word {
-            StreamWord::Value(word) => Uniform::Value(tables.expression(word)),
-            StreamWord::LoadBase(source, word) => {
-                code.loads.push(source);
-                Uniform::Value(tables.expression(word))
-            }
-            StreamWord::StreamAddress => {
-                awaits_restart = false;
-                Uniform::StreamAddress
-            }
+        code.uniforms.extend(line.uniform.and_then(|word| {
+            Some(match word {
+                StreamWord::Data => return None,
+                StreamWord::Value(word) => Uniform::Value(tables.expression(word)),
+                StreamWord::LoadBase(source, word) => {
+                    code.loads.push(source);
+                    Uniform::Value(tables.expression(word))
+                }
+                StreamWord::StreamAddress => {
+                    awaits_restart = false;
+                    Uniform::StreamAddress
+                }
+            })
         }));
         code.words.push(line.instruction.encode());
         span = if line.span == Span::NONE { span } else { line.span };

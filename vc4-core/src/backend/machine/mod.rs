@@ -153,6 +153,8 @@ pub enum StreamWord {
     /// An offset into a shader's source, to which Linux adds the source's address.
     LoadBase(u16, Word),
     StreamAddress,
+    /// A word of a buffer, at which the stream has been aimed.
+    Data,
 }
 
 /// Constraints on an instruction that its operands do not show.
@@ -171,6 +173,8 @@ pub enum Role {
 pub enum Queue {
     /// The VPM, DMA, mutex, semaphores, host interrupt and tile buffer.
     Ports,
+    /// The uniform stream, while it reads a buffer.
+    Stream,
     Requests(usize),
     Results(usize),
 }
@@ -273,7 +277,8 @@ impl Inst {
                 Some(signal.tmu().map_or(Queue::Ports, Queue::Results))
             }
             (Opcode::Semaphore { .. }, ..) => Some(Queue::Ports),
-            (_, Dest::Port(_, WriteAddress::UNIFORMS_ADDRESS), _) => None,
+            _ if self.restarts_stream() => (self.role != Role::Validated).then_some(Queue::Stream),
+            _ if self.uniform() == Some(StreamWord::Data) => Some(Queue::Stream),
             (_, Dest::Port(_, address), _) => {
                 Some(address.tmu().map_or(Queue::Ports, Queue::Requests))
             }

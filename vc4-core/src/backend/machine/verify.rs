@@ -38,13 +38,14 @@ pub fn verify_bundles(program: &Program, bundles: &[Vec<Bundle>]) -> Result<(), 
 struct State {
     flags: Option<Flags>,
     r4: Option<Reg>,
-    /// The last ticket of the ports, then of each TMU's requests and results.
-    tickets: [u32; 5],
+    /// The last ticket of each queue.
+    tickets: [u32; 6],
 }
 
 fn index(queue: Queue) -> usize {
     match queue {
         Queue::Ports => 0,
+        Queue::Stream => 5,
         Queue::Requests(tmu) => 1 + tmu,
         Queue::Results(tmu) => 3 + tmu,
     }
@@ -83,5 +84,80 @@ impl State {
             }
             _ => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Flavour;
+    use crate::backend::select::{Style, select};
+
+    /// Two loads and two selects, each on flags of its own.
+    fn program() -> Program {
+        let text = "kernel k {
+            lane = lane_index
+            a = fetch lane
+            b = fetch a
+            p = ult a, b
+            q = eq a, lane
+            x = select p, a, b
+            y = select q, x, lane
+            write.vpm y
+        }";
+        let style = Style { reach: 16, packs: true, stream_loads: true, shares_clamps: true };
+        select(&crate::ir::parse(text).unwrap(), Flavour::User, style).unwrap()
+    }
+
+    /// What the verifier says once a pass has done this to the instructions that match.
+    fn verdict(matches: fn(&Inst) -> bool, damage: fn(&mut Vec<Inst>, Vec<usize>)) -> String {
+        let mut program = program();
+        assert_eq!(verify(&program, &Liveness::of(&program)), Ok(()));
+        let insts = &mut program.blocks[0].insts;
+        let found = (0..insts.len()).filter(|&index| matches(&insts[index])).collect();
+        damage(insts, found);
+        verify(&program, &Liveness::of(&program)).unwrap_err()
+    }
+
+    #[test]
+    fn a_dropped_mask_is_caught() {
+        let said =
+            verdict(|inst| inst.guard.is_some(), |insts, found| insts[found[0]].guard = None);
+        assert!(said.contains("lost its mask"), "{said}");
+    }
+
+    #[test]
+    fn a_merge_taken_for_a_plain_write_is_caught() {
+        let said = verdict(
+            |inst| inst.guard.is_some(),
+            |insts, found| insts[found[0]].dest = Dest::Reg(insts[found[0]].dest.reg().unwrap()),
+        );
+        assert!(said.contains("lost the lanes"), "{said}");
+    }
+
+    #[test]
+    fn dropped_or_reordered_flags_are_caught() {
+        let is_setter = |inst: &Inst| inst.sets.is_some();
+        for said in [
+            verdict(is_setter, |insts, found| _ = insts.remove(found[1])),
+            verdict(is_setter, |insts, found| insts.swap(found[0], found[1])),
+        ] {
+            assert!(said.contains("lost its flags"), "{said}");
+        }
+    }
+
+    #[test]
+    fn a_reordered_queue_is_caught() {
+        let is_request = |inst: &Inst| inst.queue() == Some(Queue::Requests(0));
+        let said = verdict(is_request, |insts, found| insts[found[1]].ticket = 0);
+        assert!(said.contains("lost its turn"), "{said}");
+    }
+
+    #[test]
+    fn an_overwritten_r4_is_caught() {
+        let is_result = |inst: &Inst| inst.queue() == Some(Queue::Results(0));
+        let said =
+            verdict(is_result, |insts, found| insts.insert(found[1] + 1, insts[found[0] + 1]));
+        assert!(said.contains("lost r4"), "{said}");
     }
 }

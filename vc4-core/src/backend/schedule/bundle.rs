@@ -2,7 +2,7 @@
 
 use super::graph::Node;
 use super::registers::{FILES, Registers};
-use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Reg, Role};
+use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Queue, Reg, Role};
 use crate::isa::{SmallImmediate, Space};
 
 /// A value may hold an accumulator for its later uses if they end within this many operations.
@@ -19,7 +19,7 @@ pub struct Draft {
 }
 
 fn uses_peripheral(inst: &Inst) -> bool {
-    matches!(inst.dest, Dest::Sfu(..)) || inst.queue().is_some()
+    matches!(inst.dest, Dest::Sfu(..)) || inst.queue().is_some_and(|queue| queue != Queue::Stream)
 }
 
 fn runs_on_either(inst: &Inst) -> bool {

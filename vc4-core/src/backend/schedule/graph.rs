@@ -139,6 +139,8 @@ struct Queues {
     port: Option<usize>,
     read_setup: Option<usize>,
     restart: Option<usize>,
+    /// The reads of the uniform stream since then.
+    uniforms: Vec<usize>,
     requests: [Vec<usize>; 2],
     results: [Vec<usize>; 2],
     /// Results that must arrive before the next use of a port.
@@ -153,13 +155,20 @@ impl Queues {
         };
         if inst.uniform().is_some() {
             after(self.restart, STREAM_LATENCY);
+            after(self.uniforms.last().copied().filter(|_| inst.queue() == Some(Queue::Stream)), 1);
+        }
+        if inst.restarts_stream() {
+            self.uniforms.drain(..).for_each(|read| after(Some(read), 1));
+            after(self.restart, 1);
+        } else if inst.uniform().is_some() {
+            self.uniforms.push(node);
         }
         match inst.queue() {
-            None if inst.restarts_stream() => {
+            _ if inst.restarts_stream() => {
                 self.restart = Some(node);
                 nodes[node].tail = STREAM_LATENCY;
             }
-            None => {}
+            None | Some(Queue::Stream) => {}
             Some(Queue::Ports) => {
                 after(self.port.replace(node), 1);
                 self.fenced.drain(..).for_each(|result| after(Some(result), 1));
@@ -192,6 +201,9 @@ impl Queues {
                         expected: EXPECTED_TMU_LATENCY,
                     });
                     nodes[node].waiting += 1;
+                } else {
+                    // It was requested before a thread switch, and holds its place in the queue until now.
+                    self.requests[tmu].push(node);
                 }
                 self.results[tmu].push(node);
                 self.fenced.extend((inst.role == Role::Fenced).then_some(node));

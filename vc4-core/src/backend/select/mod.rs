@@ -10,6 +10,7 @@
 mod arithmetic;
 mod conditions;
 mod ports;
+mod stream;
 mod uses;
 
 use cranelift_entity::SecondaryMap;
@@ -34,6 +35,7 @@ pub struct Style {
     /// The most instructions by which a value is deferred.
     pub reach: u32,
     pub packs: bool,
+    pub stream_loads: bool,
     /// Whether loads at one offset share their clamp, which holds a register meanwhile.
     pub shares_clamps: bool,
 }
@@ -86,6 +88,7 @@ struct Run {
     /// Instructions from here on neither set nor test flags.
     flags_free_from: usize,
     fetches: ports::Fetches,
+    stretches: stream::Stretches,
     /// The copy in file A of each word whose parts are unpacked.
     unpackable: std::collections::HashMap<Value, Reg>,
 }
@@ -119,13 +122,17 @@ impl Selector<'_> {
 
     fn inst(&mut self, value: Value) {
         let op = self.function[value].op;
-        if op.has_effect() || self.uses.get(value).count > 0 && !self.is_deferred(value) {
+        let is_wanted = self.uses.get(value).count > 0 && self.is_pending(value);
+        if op.has_effect() || is_wanted && !self.is_deferred(value) {
             self.compute(value);
         }
     }
 
     fn is_deferred(&self, value: Value) -> bool {
         let (data, used) = (&self.function[value], self.uses.get(value));
+        if self.run.stretches.contains(value) {
+            return !used.escapes;
+        }
         if used.escapes || used.last_used_at - used.defined_at > self.style.reach {
             return false;
         }

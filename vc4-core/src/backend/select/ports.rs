@@ -28,13 +28,18 @@ impl Selector<'_> {
         let is_fetch = |value: &Value| {
             matches!(self.function[*value].op, Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_))
         };
-        self.run.fetches.use_both_tmus =
-            run.filter(is_fetch).count() > self.program.flavour.tmu_depth();
+        let mut fetches: Vec<Value> = run.filter(is_fetch).collect();
+        if self.style.stream_loads {
+            self.plan_stretches(&fetches);
+            fetches.retain(|&fetch| !self.run.stretches.contains(fetch));
+        }
+        self.run.fetches.use_both_tmus = fetches.len() > self.program.flavour.tmu_depth();
     }
 
     pub(super) fn lane_or_port(&mut self, value: Value, op: Op) -> Operand {
         match op {
             Op::Lane(lane) => self.lane(value, lane),
+            Op::Fetch if self.run.stretches.contains(value) => self.stream_up_to(value),
             Op::Fetch | Op::OrderedFetch => {
                 let address = self.template(self.arg(value, 0));
                 self.fetch(address, if op == Op::Fetch { Role::Plain } else { Role::Fenced })

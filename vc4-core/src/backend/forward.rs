@@ -1,0 +1,76 @@
+//! Has users read r4 and the uniform stream themselves, where selection copied a word out of them.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::machine::{Class, Dest, Liveness, Opcode, Operand, Program, Queue, Reg, StreamWord};
+
+/// The scheduler copies a value out of r4 again if it must.
+pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
+    let mut kept: EntitySet<Reg> = EntitySet::new();
+    kept.extend(liveness.live_out.iter().flatten().copied());
+    let mut written = EntitySet::new();
+    for reg in
+        program.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| inst.dest.reg())
+    {
+        if !written.insert(reg) {
+            kept.insert(reg);
+        }
+    }
+    let mut sources: SecondaryMap<Reg, Option<Reg>> = SecondaryMap::new();
+    for block in &mut program.blocks {
+        block.insts.retain_mut(|inst| {
+            let forwarded = inst.as_copy().filter(|&(to, from)| {
+                program.classes[from] == Some(Class::R4)
+                    && program.classes[to].is_none()
+                    && !kept.contains(to)
+            });
+            match forwarded {
+                Some((to, from)) => sources[to] = Some(from),
+                None => inst.rename(|reg| sources[reg].unwrap_or(reg)),
+            }
+            forwarded.is_none()
+        });
+    }
+}
+
+/// A word that has one user, with no other use of the stream in between, is read by that user.
+pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
+    const DATA: Operand = Operand::Uniform(StreamWord::Data);
+    for (block, live_out) in program.blocks.iter_mut().zip(&liveness.live_out) {
+        let insts = &mut block.insts;
+        if !insts.iter().any(|inst| inst.args[0] == DATA) {
+            continue;
+        }
+        let mut accesses: std::collections::HashMap<Reg, usize> =
+            live_out.iter().map(|&reg| (reg, 1)).collect();
+        for reg in insts
+            .iter()
+            .flat_map(|inst| [inst.args[0].reg(), inst.args[1].reg(), inst.dest.reg()])
+            .flatten()
+        {
+            *accesses.entry(reg).or_default() += 1;
+        }
+        let (mut kept, mut last_read) = (Vec::with_capacity(insts.len()), None::<(usize, Reg)>);
+        for mut inst in insts.drain(..) {
+            let takes = |&(_, reg): &(usize, Reg)| inst.args.contains(&Operand::Reg(reg));
+            let is_plain = inst.queue().is_none()
+                && !inst.restarts_stream()
+                && !matches!(inst.opcode, Opcode::Rotate(_));
+            if let Some((index, reg)) = last_read.filter(|read| is_plain && takes(read)) {
+                inst.args = inst.args.map(|arg| if arg == Operand::Reg(reg) { DATA } else { arg });
+                let read: super::machine::Inst = kept.remove(index);
+                inst.ticket = read.ticket;
+            }
+            if inst.queue() == Some(Queue::Stream) {
+                last_read = match (inst.opcode, inst.dest, inst.sets) {
+                    (Opcode::MOVE, Dest::Reg(reg), None) if accesses[&reg] == 2 => {
+                        Some((kept.len(), reg))
+                    }
+                    _ => None,
+                };
+            }
+            kept.push(inst);
+        }
+        *insts = kept;
+    }
+}
