@@ -60,13 +60,14 @@ fn scaled<'a>(n: Whole<'a>, r: Float<'a>, coefficients: &[f32]) -> Float<'a> {
 
 /// `2^n (e^r - 1 + (1 - 2^-n))`
 pub fn expm1(x: Float) -> Float {
-    let clamped = x.clamp(-20.0, (OVERFLOW / LOG2_E) as f32);
+    let clamped = x.min((OVERFLOW / LOG2_E) as f32);
     let n = Whole::nearest(clamped * LOG2_E as f32);
     let (head, tail) = reduce(clamped, n, Base::E);
     let r = head + tail;
     let growth = head + (polynomial(r, &EXPM1) * (r * r) + tail);
     let inverse = (two_to(0).to_bits() as i32 - n.in_exponent()).max(0).reinterpret();
-    (growth + (1.0 - inverse)).stepped(n.in_exponent()).flushed().or_nan(x)
+    let result = (growth + (1.0 - inverse)).stepped(n.in_exponent()).flushed();
+    result.unless(x.below(-17.0), -1.0).or_nan(x)
 }
 
 pub fn sinh(x: Float) -> Float {
