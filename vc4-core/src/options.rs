@@ -56,6 +56,12 @@ passes! {
     Speculate = "speculate" from O2: "adds a faster variant for launches with usual sizes and alignment",
     Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 
+    FastVariant = "fast-variant" from O2: "adds code for launches whose affine accesses are all in bounds",
+    NarrowRange = "narrow-range" from O2: "takes guards such as `i < n` out of the kernel and into the range",
+    FuseStores = "fuse-stores" from O1: "makes one DMA of neighbouring stores, and drops the mutex where it can",
+    Batches = "batches" from O2: "runs several batches of 16 items side by side",
+    CombineAtomics = "combine-atomics" from O1: "combines atomics across lanes and batches before they reach memory",
+
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
     StreamLoads = "stream-loads" from O1: "reads words that all lanes share through the uniform stream",
     Schedule =  "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",

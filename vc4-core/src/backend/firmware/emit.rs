@@ -1,0 +1,269 @@
+//! Shorthand for writing launch expressions and QPU code.
+
+use crate::binary::Expressions;
+use crate::binary::firmware::Supplied;
+use crate::diagnostic::Span;
+use crate::ir::ScalarOp::{Add, Mul, Select, Sub, UDiv};
+use crate::ir::{
+    Builder, Expr, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort,
+};
+
+pub(super) const LANES: u32 = crate::isa::LANES as u32;
+pub(super) const WORD_BYTES: u32 = 4;
+/// A word for each lane: one row of the VPM.
+pub(super) const ROW_BYTES: u32 = LANES * WORD_BYTES;
+
+/// Marks the loop over a program's chunks, until the watchdog has seen it.
+pub(super) const CHUNK_LOOP: Span = Span(Span::NONE.0 - 1);
+/// Marks a loop of the target's own that makes at most 16 rounds, likewise.
+pub(super) const SHORT_LOOP: Span = Span(Span::NONE.0 - 2);
+
+/// A launch expression, or a number.
+pub(super) trait Term: Copy {
+    fn expr(self, expressions: &mut Expressions) -> Expr;
+}
+
+impl Term for Expr {
+    fn expr(self, _: &mut Expressions) -> Expr {
+        self
+    }
+}
+
+impl Term for i32 {
+    fn expr(self, expressions: &mut Expressions) -> Expr {
+        expressions.int(self)
+    }
+}
+
+impl Term for u32 {
+    fn expr(self, expressions: &mut Expressions) -> Expr {
+        expressions.int(self as i32)
+    }
+}
+
+impl Term for Supplied {
+    fn expr(self, expressions: &mut Expressions) -> Expr {
+        expressions.input(self.input(0))
+    }
+}
+
+/// A value, or anything that can become one.
+pub(super) trait Operand: Copy {
+    fn value(self, builder: &mut Builder) -> Value;
+}
+
+impl Operand for Value {
+    fn value(self, _: &mut Builder) -> Value {
+        self
+    }
+}
+
+impl<T: Term> Operand for T {
+    fn value(self, builder: &mut Builder) -> Value {
+        let expr = self.expr(&mut builder.function.expressions);
+        builder.launch(expr)
+    }
+}
+
+/// Arithmetic that the CPU does, once for a launch.
+pub(super) trait Calculate {
+    fn graph(&mut self) -> &mut Expressions;
+
+    fn calc(&mut self, op: ScalarOp, a: impl Term, b: impl Term) -> Expr {
+        let graph = self.graph();
+        let (a, b) = (a.expr(graph), b.expr(graph));
+        graph.binary(op, a, b)
+    }
+
+    fn pick(&mut self, condition: Expr, a: impl Term, b: impl Term) -> Expr {
+        let graph = self.graph();
+        let (a, b) = (a.expr(graph), b.expr(graph));
+        graph.op(Select, graph.ty(a), &[condition, a, b])
+    }
+
+    fn negate(&mut self, condition: Expr) -> Expr {
+        self.graph().op(ScalarOp::Not, Scalar::Bool, &[condition])
+    }
+
+    /// `a * b + c`.
+    fn scale(&mut self, a: impl Term, b: impl Term, c: impl Term) -> Expr {
+        let product = self.calc(Mul, a, b);
+        self.calc(Add, product, c)
+    }
+
+    fn div_ceil(&mut self, a: impl Term, b: impl Term) -> Expr {
+        let almost = self.calc(Sub, b, 1);
+        let rounded = self.calc(Add, a, almost);
+        self.calc(UDiv, rounded, b)
+    }
+
+    fn known(&mut self, expr: Expr) -> Option<i32> {
+        self.graph().constant(expr).map(|bits| bits as i32)
+    }
+}
+
+impl Calculate for Expressions {
+    fn graph(&mut self) -> &mut Expressions {
+        self
+    }
+}
+
+impl Calculate for Builder {
+    fn graph(&mut self) -> &mut Expressions {
+        &mut self.function.expressions
+    }
+}
+
+/// Code that the QPU runs.
+pub(super) trait Emit: Sized {
+    fn builder(&mut self) -> &mut Builder;
+
+    /// A binary operation, left to the CPU if its operands allow.
+    fn emit(&mut self, op: ScalarOp, a: impl Operand, b: impl Operand) -> Value {
+        let builder = self.builder();
+        let (a, b) = (a.value(builder), b.value(builder));
+        match (builder.function.expression(a), builder.function.expression(b)) {
+            (Some(a), Some(b)) => builder.calc(op, a, b).value(builder),
+            _ => builder.op(op, &[a, b]),
+        }
+    }
+
+    fn choose(&mut self, condition: Value, a: impl Operand, b: impl Operand) -> Value {
+        let builder = self.builder();
+        let (a, b) = (a.value(builder), b.value(builder));
+        match builder.function.constant(condition) {
+            Some(0) => b,
+            Some(_) => a,
+            None => builder.select(condition, a, b),
+        }
+    }
+
+    /// The same bits as an `i32`, for keeping in memory.
+    fn pack_word(&mut self, value: Value) -> Value {
+        let builder = self.builder();
+        match builder.ty(value) {
+            Type::BOOL => builder.choose(value, 1, 0),
+            _ => builder.bitcast(Scalar::I32, value),
+        }
+    }
+
+    fn unpack_word(&mut self, word: Value, ty: Type) -> Value {
+        match ty {
+            Type::BOOL => self.builder().emit(ScalarOp::Ne, word, 0),
+            _ => self.builder().bitcast(ty.scalar, word),
+        }
+    }
+
+    fn lane_index(&mut self) -> Value {
+        self.builder().lane(Lane::Index, &[])
+    }
+
+    fn any(&mut self, condition: Value) -> Value {
+        self.builder().lane(Lane::Any, &[condition])
+    }
+
+    fn first(&mut self, value: Value) -> Value {
+        self.builder().lane(Lane::First, &[value])
+    }
+
+    /// Moves each lane's value up by `count` lanes.
+    fn rotate(&mut self, value: Value, count: impl Operand) -> Value {
+        let builder = self.builder();
+        let count = count.value(builder);
+        match builder.function.constant(count) {
+            Some(0) => value,
+            _ => builder.lane(Lane::Rotate, &[value, count]),
+        }
+    }
+
+    /// What one lane holds, in every lane.
+    fn broadcast(&mut self, value: Value, lane: impl Operand) -> Value {
+        let down = self.emit(Sub, 0, lane);
+        let moved = self.rotate(value, down);
+        self.first(moved)
+    }
+
+    /// All lanes' values combined, in every lane.
+    fn reduce(&mut self, op: ScalarOp, mut value: Value) -> Value {
+        for distance in [8, 4, 2, 1] {
+            let other = self.rotate(value, distance);
+            value = self.emit(op, value, other);
+        }
+        value
+    }
+
+    fn write(&mut self, port: WritePort, value: impl Operand) {
+        let builder = self.builder();
+        let value = value.value(builder);
+        builder.effect(Op::Write(port), &[value]);
+    }
+
+    fn wait(&mut self, port: ReadPort) {
+        self.builder().effect(Op::Read(port), &[]);
+    }
+
+    /// An `if` with two bodies, built by a caller that holds more than the builder.
+    fn either(
+        &mut self,
+        condition: Value,
+        expected: Option<bool>,
+        mut arm: impl FnMut(&mut Self, bool) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if let Some(holds) = self.builder().function.constant(condition) {
+            return arm(self, holds != 0);
+        }
+        let [then, otherwise] = [true, false].map(|holds| {
+            let enclosing = self.builder().begin_body();
+            let yields = arm(self, holds);
+            self.builder().end_body(enclosing, yields)
+        });
+        self.builder().push_if(condition, then, otherwise, expected)
+    }
+
+    fn when(&mut self, condition: Value, expected: Option<bool>, mut body: impl FnMut(&mut Self)) {
+        self.either(condition, expected, |this, holds| {
+            if holds {
+                body(this);
+            }
+            Vec::new()
+        });
+    }
+
+    /// A loop that is never unrolled. `body` takes the parameters, and returns their next values
+    /// and whether to go on.
+    fn repeat(
+        &mut self,
+        mark: Span,
+        inits: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]) -> (Vec<Value>, Value),
+    ) -> Vec<Value> {
+        let params = self.builder().loop_params(inits);
+        let enclosing = self.builder().begin_body();
+        let (yields, again) = body(self, &params);
+        let builder = self.builder();
+        let body = builder.end_body(enclosing, yields);
+        let span = std::mem::replace(&mut builder.span, mark);
+        let results = builder.push_loop(params, inits.to_vec(), body, again, Unroll::Never);
+        builder.span = span;
+        results
+    }
+
+    /// Runs `body` for each index below `count`, which is 1 to 16.
+    fn count_to(&mut self, count: impl Operand, body: impl FnOnce(&mut Self, Value)) {
+        let (zero, count) = (0.value(self.builder()), count.value(self.builder()));
+        if self.builder().function.constant(count) == Some(1) {
+            return body(self, zero);
+        }
+        self.repeat(SHORT_LOOP, &[zero], |this, index| {
+            body(this, index[0]);
+            let next = this.emit(Add, index[0], 1);
+            (vec![next], this.emit(ScalarOp::SLt, next, count))
+        });
+    }
+}
+
+impl Emit for Builder {
+    fn builder(&mut self) -> &mut Builder {
+        self
+    }
+}

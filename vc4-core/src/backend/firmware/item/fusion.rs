@@ -1,0 +1,196 @@
+//! Write-back fusion: finds the stores that leave the VPM together.
+//!
+//! ```text
+//! store a[i], x; y = load b[j]; store a[i + 4], y    =>    y = load b[j]; store a[i], (x, y)
+//! ```
+//!
+//! Stores to one region whose offsets differ by constants are held back until the last of them,
+//! and those that lie side by side become one [`Burst`]. Nothing is held past an access that may
+//! touch the same bytes, a barrier or an atomic, so such stores keep their order.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::super::emit::{Calculate, LANES, WORD_BYTES};
+use super::super::ports::{Home, MAX_GAP, Rectangle};
+use super::survey::{Site, Survey};
+use super::{Assumptions, Layout, Space, with_expressions};
+use crate::analysis::affine::Atom;
+use crate::analysis::polynomial::split_constant;
+use crate::analysis::uses::for_each_inst;
+use crate::binary::Expressions;
+use crate::ir::ScalarOp::{Sub, ULe};
+use crate::ir::{Expr, Function, Node, Op, Region, Value};
+
+/// The most stores that are held at once for a region: each takes a register.
+const MAX_HELD: usize = LANES as usize;
+
+/// Stores of one size that lie side by side.
+#[derive(Clone, Debug)]
+pub(in super::super) struct Burst {
+    pub region: Region,
+    pub bytes: u32,
+    /// In the order of their addresses.
+    pub stores: Vec<Value>,
+    /// How many loops it stands in.
+    pub loops: usize,
+    /// How the offset steps from lane to lane, as far as it is affine.
+    pub stride: Option<Expr>,
+    /// Set if every item makes it, in bounds, and the stride is exact and suits a DMA. It gives the
+    /// step along the range's second axis as that from batch to batch.
+    pub whole: Option<Rectangle>,
+}
+
+/// The bursts that take the place of each store: none, if it was held back.
+#[derive(Default)]
+pub(in super::super) struct Bursts {
+    pub all: Vec<Burst>,
+    at: HashMap<Value, std::ops::Range<usize>>,
+}
+
+impl Bursts {
+    pub fn at(&self, store: Value) -> &[Burst] {
+        self.at.get(&store).map_or(&[], |range| &self.all[range.clone()])
+    }
+}
+
+pub(super) struct Fusion<'a> {
+    pub space: &'a Space,
+    pub layout: &'a Layout,
+    pub fuses: bool,
+    /// Whether stores that every item makes run with all lanes on.
+    pub unmasked: bool,
+}
+
+struct Search<'a> {
+    fusion: &'a Fusion<'a>,
+    function: &'a Function,
+    survey: &'a Survey,
+    sites: HashMap<Value, &'a Site>,
+    e: &'a mut Expressions,
+    assumptions: &'a mut Assumptions,
+    bursts: Bursts,
+}
+
+impl Fusion<'_> {
+    pub fn find(&self, function: &mut Function, assumptions: &mut Assumptions) -> Bursts {
+        with_expressions(function, |function, e| {
+            let survey = &Survey::of(function, e);
+            let sites = survey.sites.iter().map(|site| (site.value, site)).collect();
+            let bursts = Bursts::default();
+            let mut search =
+                Search { fusion: self, function, survey, sites, e, assumptions, bursts };
+            search.body(function.nodes());
+            search.bursts
+        })
+    }
+}
+
+impl<'a> Search<'a> {
+    fn body(&mut self, nodes: &[Node]) {
+        let mut held: BTreeMap<Region, Vec<&Site>> = BTreeMap::new();
+        for node in nodes {
+            match node {
+                Node::Inst(value) if matches!(self.function[*value].op, Op::Store(_)) => {
+                    let site = self.sites[value];
+                    let earlier = held.entry(site.region).or_default();
+                    if !self.may_join(earlier, site) {
+                        self.release(std::mem::take(earlier));
+                    }
+                    earlier.push(site);
+                }
+                _ => {
+                    for_each_inst(std::slice::from_ref(node), |value| {
+                        let op = self.function[value].op;
+                        if matches!(op, Op::Barrier | Op::Atomic(..)) {
+                            std::mem::take(&mut held)
+                                .into_values()
+                                .for_each(|all| self.release(all));
+                        } else if let Some(all) =
+                            op.region().and_then(|region| held.remove(&region))
+                        {
+                            self.release(all);
+                        }
+                    });
+                    node.bodies().for_each(|body| self.body(&body.nodes));
+                }
+            }
+        }
+        held.into_values().for_each(|all| self.release(all));
+    }
+
+    fn may_join(&self, held: &[&Site], site: &Site) -> bool {
+        let place = self.fusion.layout.place(site.region);
+        let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
+        let alike = |first: &&Site| {
+            first.bytes == site.bytes
+                && first.offset.terms == site.offset.terms
+                && base(first) == base(site)
+        };
+        let by_dma = matches!(place.home, Home::Ram { .. }) && !place.private;
+        self.fusion.fuses && by_dma && held.len() < MAX_HELD && held.first().is_none_or(alike)
+    }
+
+    /// Makes bursts of some held stores, where the last of them stands.
+    fn release(&mut self, held: Vec<&'a Site>) {
+        let Some(last) = held.last() else { return };
+        // Of two stores to one place, only the later is kept.
+        let by_offset: BTreeMap<i32, &Site> = held
+            .iter()
+            .map(|&site| (split_constant(self.e, site.offset.constant).1, site))
+            .collect();
+        let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect();
+        let (region, bytes, loops) = (last.region, last.bytes, last.context.loops.len());
+        let first = self.bursts.all.len();
+        for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
+            let stores: Vec<Value> = run.iter().map(|(_, site)| site.value).collect();
+            let (stride, whole) =
+                (self.step(run[0].1, 0), self.rectangle(run[0].1, stores.len() as u32));
+            // Under a mask, only words are fused.
+            let together = if whole.is_some() || bytes == WORD_BYTES { stores.len() } else { 1 };
+            for stores in stores.chunks(together).map(<[Value]>::to_vec) {
+                self.bursts.all.push(Burst { region, bytes, stores, loops, stride, whole });
+            }
+        }
+        self.bursts.at.insert(last.value, first..self.bursts.all.len());
+    }
+
+    /// How an offset steps along one of the range's axes, unless it depends on more than ids.
+    fn step(&mut self, site: &Site, axis: usize) -> Option<Expr> {
+        let space = self.fusion.space;
+        let form = space.restrict(&site.offset, self.e);
+        let known = form.coefficient(space.inner_id(*space.axes.get(axis)?));
+        let is_exact = !form.terms.iter().any(|term| matches!(term.0, Atom::Opaque(_)));
+        known.or_else(|| is_exact.then(|| self.e.int(0)))
+    }
+
+    fn rectangle(&mut self, site: &Site, depth: u32) -> Option<Rectangle> {
+        let Fusion { space, layout, unmasked, .. } = *self.fusion;
+        let place = layout.place(site.region);
+        let lanes_in_line = space.group.is_none_or(|size| {
+            let width = self.e.known(size[space.axes[0] as usize]);
+            space.axes.len() == 1 || width.is_some_and(|width| width % LANES as i32 == 0)
+        });
+        let Home::Ram { address } = place.home else { return None };
+        if !unmasked || !lanes_in_line || place.private {
+            return None;
+        }
+        let (lane_stride, length) = (self.step(site, 0)?, depth * site.bytes);
+        let gap = self.e.calc(Sub, lane_stride, length);
+        let fits = self.e.calc(ULe, gap, MAX_GAP - length);
+        let made = self.assumptions.made.len();
+        if !(self.e.known(lane_stride) == Some(0) || self.assumptions.assume(self.e, fits))
+            || !self.survey.assume_in_bounds(
+                site,
+                (length, place.length),
+                space,
+                self.e,
+                self.assumptions,
+            )
+        {
+            self.assumptions.made.truncate(made);
+            return None;
+        }
+        let batch_stride = self.step(site, 1).unwrap_or_else(|| self.e.int(0));
+        Some(Rectangle { address, bytes: site.bytes, depth, lane_stride, batch_stride })
+    }
+}

@@ -1,0 +1,159 @@
+//! Says where each region lives.
+//!
+//! Local memory and private arrays are in the program's own VPM rows while at least two programs
+//! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
+
+use std::collections::BTreeMap;
+
+use super::super::emit::{Calculate, LANES, ROW_BYTES, Term, WORD_BYTES};
+use super::super::ports::{Home, Place};
+use super::{Assumptions, Space, is_local, with_expressions};
+use crate::binary::Expressions;
+use crate::binary::firmware::{Supplied, VPM_ROWS};
+use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
+use crate::ir::{Expr, Function, Region, RegionKind};
+use crate::opt::used_regions;
+
+/// With one staging row, this many resident ones leave room for two programs.
+const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
+/// What a size that only the launch knows is taken to be, in rows or in batches.
+const TYPICAL_SIZE: u32 = 4;
+
+#[derive(Clone)]
+pub(in super::super) struct Layout {
+    places: BTreeMap<Region, Place>,
+    pub constants: Vec<u8>,
+    pub resident_rows: Expr,
+    /// A guess at `resident_rows`, and a bound on it.
+    pub typical_rows: u32,
+    pub most_rows: u32,
+    pub scratch_bytes: Expr,
+    /// How many batches a group has, or 1 without groups.
+    pub batches: Expr,
+}
+
+impl Layout {
+    pub(super) fn of(
+        function: &mut Function,
+        space: &Space,
+        assumptions: &mut Assumptions,
+    ) -> Self {
+        let mut regions: Vec<_> = used_regions(function)
+            .into_iter()
+            .map(|region| (region, function.region_length(region)))
+            .collect();
+        // The smallest get the VPM first.
+        regions
+            .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
+
+        with_expressions(function, |function, e| {
+            let (zero, one) = (e.int(0), e.int(1));
+            let items =
+                space.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
+            let mut layout = Self {
+                places: BTreeMap::new(),
+                constants: Vec::new(),
+                resident_rows: zero,
+                typical_rows: 0,
+                most_rows: 0,
+                scratch_bytes: zero,
+                batches: e.div_ceil(items, LANES),
+            };
+            for (region, length) in regions {
+                let place = layout.locate(function, region, length, e, assumptions);
+                layout.places.insert(region, place);
+            }
+            layout
+        })
+    }
+
+    pub fn place(&self, region: Region) -> Place {
+        self.places[&region]
+    }
+
+    fn locate(
+        &mut self,
+        function: &Function,
+        region: Region,
+        length: Expr,
+        e: &mut Expressions,
+        assumptions: &mut Assumptions,
+    ) -> Place {
+        let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
+        let home = match kind {
+            RegionKind::Private { bytes } => {
+                self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
+            }
+            RegionKind::Constant(bytes) => {
+                let address = e.calc(Add, Supplied::Constants, self.constants.len() as u32);
+                // An empty table still reads as zero.
+                let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
+                self.constants
+                    .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
+                Home::Ram { address }
+            }
+            &RegionKind::Param(param) if !is_local(function, region) => {
+                let address = e.input(Supplied::Buffer.input(param));
+                misalignment = e.calc(And, address, WORD_BYTES - 1);
+                Home::Ram { address }
+            }
+            _ => {
+                let rows = e.div_ceil(length, ROW_BYTES);
+                let rows = e.calc(SMax, rows, 1);
+                let typical = e.known(rows).map_or(TYPICAL_SIZE, |rows| rows as u32);
+                self.allocate(e, rows, typical, assumptions)
+            }
+        };
+        Place { home, length, misalignment, private: matches!(kind, RegionKind::Private { .. }) }
+    }
+
+    /// Room for this many rows for each batch of a group.
+    pub fn for_each_batch(
+        &mut self,
+        e: &mut Expressions,
+        rows: u32,
+        assumptions: &mut Assumptions,
+    ) -> Home {
+        let rows = rows.max(1);
+        let typical = e.known(self.batches).map_or(TYPICAL_SIZE, |batches| batches as u32);
+        let total = e.calc(Mul, self.batches, rows);
+        self.allocate(e, total, typical * rows, assumptions)
+    }
+
+    fn allocate(
+        &mut self,
+        e: &mut Expressions,
+        rows: Expr,
+        typical: u32,
+        assumptions: &mut Assumptions,
+    ) -> Home {
+        let fits = self.has_room(e, rows);
+        if self.typical_rows + typical <= MAX_RESIDENT_ROWS && assumptions.assume(e, fits) {
+            Home::Vpm { row: self.take_rows(e, rows, typical) }
+        } else {
+            Home::Ram { address: self.take_scratch(e, rows) }
+        }
+    }
+
+    /// Whether a launch has room for this many more resident rows.
+    pub fn has_room(&self, e: &mut Expressions, rows: Expr) -> Expr {
+        let total = e.calc(Add, self.resident_rows, rows);
+        e.calc(ULe, total, MAX_RESIDENT_ROWS)
+    }
+
+    /// The first of some new resident rows. A number that only the launch knows must have room.
+    pub fn take_rows(&mut self, e: &mut Expressions, rows: impl Term, typical: u32) -> Expr {
+        let (first, rows) = (self.resident_rows, rows.expr(e));
+        self.resident_rows = e.calc(Add, first, rows);
+        self.typical_rows += typical;
+        self.most_rows = e.known(self.resident_rows).map_or(MAX_RESIDENT_ROWS, |rows| rows as u32);
+        first
+    }
+
+    /// The address of some new rows of scratch memory.
+    pub fn take_scratch(&mut self, e: &mut Expressions, rows: impl Term) -> Expr {
+        let address = e.calc(Add, Supplied::Scratch, self.scratch_bytes);
+        self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
+        address
+    }
+}

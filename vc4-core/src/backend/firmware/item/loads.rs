@@ -1,0 +1,102 @@
+//! Turns the loads that a TMU can serve into fetches.
+//!
+//! An offset is clamped into its region, unless it is affine and the launch can check it.
+
+use std::collections::HashMap;
+
+use cranelift_entity::EntitySet;
+
+use super::super::emit::Emit;
+use super::super::ports::{Home, extract};
+use super::freshness::Freshness;
+use super::survey::Survey;
+use super::{Assumptions, Layout, Space, is_local, with_expressions};
+use crate::analysis::uniformity::written_regions;
+use crate::analysis::uses::for_each_operand;
+use crate::ir::ScalarOp::{Add, And, Or, Select};
+use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
+
+pub(super) fn lower_loads(
+    mut function: Function,
+    space: &Space,
+    layout: &Layout,
+    assumptions: &mut Assumptions,
+) -> Function {
+    let fetches = with_expressions(&mut function, |function, e| {
+        let survey = Survey::of(function, e);
+        let (freshness, written) = (Freshness::new(function, &survey), written_regions(function));
+        let mut needed = EntitySet::new();
+        mark_needed(function, function.nodes(), &mut needed);
+        let mut fetches = HashMap::new();
+        for site in survey.sites.iter().filter(|site| !site.writes) {
+            let place = layout.place(site.region);
+            if place.private
+                || is_local(function, site.region)
+                || !freshness.is_fresh(site, e, assumptions)
+            {
+                continue;
+            }
+            let in_bounds = needed.contains(site.value)
+                && survey.assume_in_bounds(site, (site.bytes, place.length), space, e, assumptions);
+            let op = if written.contains(site.region) { Op::OrderedFetch } else { Op::Fetch };
+            fetches.insert(site.value, (op, in_bounds));
+        }
+        fetches
+    });
+    rewrite(&function, &mut Fetches { fetches, layout })
+}
+
+/// Marks the values that every item needs.
+///
+/// The optimiser moves loads out from under the conditions that keep them in bounds, so one that
+/// only feeds a side of a `select` is not expected to be.
+fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value>) {
+    for node in nodes.iter().rev() {
+        match node {
+            Node::Inst(value) => {
+                let data = &function[*value];
+                let operands = match data.op {
+                    op if !op.has_effect() && !needed.contains(*value) => &[],
+                    Op::Scalar(Select) => &data.args[..1],
+                    Op::Scalar(And | Or) if data.ty == Type::BOOL => &[],
+                    _ => &data.args[..],
+                };
+                needed.extend(operands.iter().copied());
+            }
+            Node::If(branch) if !function[branch.condition].op.floats() => {
+                needed.insert(branch.condition);
+            }
+            _ => {
+                for_each_operand(function, node, |operand| _ = needed.insert(operand));
+                node.bodies().for_each(|body| mark_needed(function, &body.nodes, needed));
+            }
+        }
+    }
+}
+
+struct Fetches<'a> {
+    /// The kind of fetch that a load becomes, and whether it is surely in bounds.
+    fetches: HashMap<Value, (Op, bool)>,
+    layout: &'a Layout,
+}
+
+impl Rewrite for Fetches<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let data = &rewriter.old[value];
+        let (Some(&(fetch, in_bounds)), Op::Load(memory), Some(region)) =
+            (self.fetches.get(&value), data.op, data.op.region())
+        else {
+            return rewriter.copy_inst(value);
+        };
+        let (mut offset, b) = (rewriter.value(data.args[0]), &mut rewriter.new);
+        let place = self.layout.place(region);
+        let Home::Ram { address } = place.home else { unreachable!("buffers are in memory") };
+        if !in_bounds {
+            offset = place.clamp(b, offset, memory.access.bytes(Type::I32));
+        }
+        let address = b.emit(Add, offset, address);
+        let word = b.inst(fetch, Type::I32, &[address]);
+        let element = extract(b, word, address, memory.access);
+        b.unpack_word(element, data.ty)
+    }
+}

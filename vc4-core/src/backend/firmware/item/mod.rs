@@ -1,0 +1,146 @@
+//! What is worked out about one work-item, before there are lanes: which items need running,
+//! which loads a TMU may serve, which stores leave together, and where each region lives.
+
+mod deferred;
+mod freshness;
+mod fusion;
+mod guards;
+mod ids;
+mod layout;
+mod loads;
+mod space;
+mod survey;
+
+pub(super) use self::deferred::Deferred;
+pub(super) use self::fusion::{Burst, Bursts};
+pub(super) use self::layout::Layout;
+pub(super) use self::space::Space;
+use super::emit::Calculate;
+use crate::analysis::uses::{contains, use_counts};
+use crate::binary::{Expressions, ParamKind};
+use crate::ir::{Expr, Function, Node, Op, Region, RegionKind, for_each_node};
+use crate::opt;
+use crate::options::{Options, Pass};
+
+/// The conditions on a launch that a variant relies on.
+#[derive(Clone, Debug)]
+pub(super) struct Assumptions {
+    /// The general variant may make none.
+    pub allowed: bool,
+    pub made: Vec<Expr>,
+}
+
+impl Assumptions {
+    /// Whether the code may rely on a condition from now on.
+    pub fn assume(&mut self, expressions: &mut Expressions, condition: Expr) -> bool {
+        if let Some(holds) = expressions.known(condition) {
+            return holds != 0;
+        }
+        if self.allowed && !self.made.contains(&condition) {
+            self.made.push(condition);
+        }
+        self.allowed
+    }
+}
+
+/// One variant of a kernel, ready to be wrapped in a program.
+pub(super) struct Item {
+    /// Its only loads are those that a TMU cannot serve.
+    pub function: Function,
+    pub space: Space,
+    pub layout: Layout,
+    pub bursts: Bursts,
+    pub deferred: Deferred,
+    /// Whether an idle lane must be masked off throughout. Otherwise it runs a copy of the last
+    /// item, whose stores are dropped.
+    pub masks_idle_lanes: bool,
+}
+
+impl Item {
+    pub fn new(kernel: &Function, options: &Options, assumptions: &mut Assumptions) -> Self {
+        let before = assumptions.clone();
+        Self::build(kernel, options, assumptions, true).unwrap_or_else(|| {
+            *assumptions = before;
+            Self::build(kernel, options, assumptions, false).expect("only a linear range can fail")
+        })
+    }
+
+    /// Fails if the range was taken as one line, and tuning the loops has hidden why it may be.
+    fn build(
+        kernel: &Function,
+        options: &Options,
+        assumptions: &mut Assumptions,
+        may_be_linear: bool,
+    ) -> Option<Self> {
+        let grouped = needs_groups(kernel);
+        let mut function =
+            if grouped { kernel.clone() } else { ids::lower_group_ids(kernel, options) };
+        let mut space = Space::of(&mut function, grouped, may_be_linear, assumptions);
+        if !grouped && assumptions.allowed && options.runs(Pass::NarrowRange) {
+            function = guards::opt_narrow_range(function, &mut space, assumptions);
+        }
+        let mut layout = Layout::of(&mut function, &space, assumptions);
+        function = loads::lower_loads(function, &space, &layout, assumptions);
+        if assumptions.allowed && stores_in_loops(&function) {
+            function = opt::tune_loops(function, options);
+            if space.linear && !space::is_linear(&mut function) {
+                return None;
+            }
+        }
+        let masks_idle_lanes = uses_atomic_results(&function);
+        let fusion = fusion::Fusion {
+            space: &space,
+            layout: &layout,
+            fuses: options.runs(Pass::FuseStores),
+            unmasked: !masks_idle_lanes,
+        };
+        let bursts = fusion.find(&mut function, assumptions);
+        let deferred = match options.runs(Pass::CombineAtomics) {
+            true => Deferred::find(&mut function, &mut layout),
+            false => Deferred::default(),
+        };
+        Some(Self { function, space, layout, bursts, deferred, masks_idle_lanes })
+    }
+}
+
+/// Whether the items of a group must run on one QPU.
+fn needs_groups(function: &Function) -> bool {
+    contains(function, function.nodes(), |op| {
+        op == Op::Barrier || op.region().is_some_and(|region| is_local(function, region))
+    })
+}
+
+fn is_local(function: &Function, region: Region) -> bool {
+    matches!(function.regions[region].kind, RegionKind::Local { .. })
+        || function.param_kind(region) == Some(ParamKind::Local)
+}
+
+fn stores_in_loops(function: &Function) -> bool {
+    let mut found = false;
+    for_each_node(function.nodes(), &mut |node| {
+        if let Node::Loop(repeat) = node {
+            found =
+                found || contains(function, &repeat.body.nodes, |op| matches!(op, Op::Store(_)));
+        }
+    });
+    found
+}
+
+/// Whether items may learn of one another through atomics.
+fn uses_atomic_results(function: &Function) -> bool {
+    let uses = use_counts(function);
+    let is_used_atomic =
+        |&value: &_| matches!(function[value].op, Op::Atomic(..)) && uses[value] > 0;
+    function.insts().iter().any(is_used_atomic)
+}
+
+/// Runs an analysis that adds launch expressions while it reads the function.
+fn with_expressions<T>(
+    function: &mut Function,
+    analyse: impl FnOnce(&Function, &mut Expressions) -> T,
+) -> T {
+    let mut expressions = function.expressions.clone();
+    let result = analyse(function, &mut expressions);
+    function.expressions = expressions;
+    result
+}

@@ -1,0 +1,144 @@
+//! Lists a function's accesses with the control flow around each, and proves them in bounds.
+
+use cranelift_entity::SecondaryMap;
+
+use super::super::emit::{Calculate, WORD_BYTES};
+use super::{Assumptions, Space};
+use crate::analysis::affine::{Affine, Affines};
+use crate::analysis::loops::{LoopId, Trips, trips};
+use crate::binary::{ExprNode, Expressions};
+use crate::ir::ScalarOp::{And, Or, Sub};
+use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
+
+pub(super) struct Survey {
+    /// In program order.
+    pub sites: Vec<Site>,
+    pub loops: Vec<Repeat>,
+    /// For each value, how many nodes come before its definition.
+    pub positions: SecondaryMap<Value, u32>,
+}
+
+/// A load, store or atomic.
+pub(super) struct Site {
+    pub value: Value,
+    pub region: Region,
+    pub bytes: u32,
+    pub writes: bool,
+    pub offset: Affine,
+    pub context: Context,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Context {
+    /// Indices into [`Survey::loops`], outermost first.
+    pub loops: Vec<usize>,
+    /// The position of each enclosing `If`, and which of its bodies this is.
+    pub arms: Vec<(u32, bool)>,
+    /// The launches in which every item gets here in every iteration, if in the others none does.
+    pub reached: Option<Expr>,
+}
+
+pub(super) struct Repeat {
+    pub id: LoopId,
+    pub position: u32,
+    pub trips: Option<Trips>,
+}
+
+struct Walk<'a> {
+    affines: Affines<'a>,
+    e: &'a mut Expressions,
+    survey: Survey,
+    position: u32,
+}
+
+impl Survey {
+    pub fn of(function: &Function, e: &mut Expressions) -> Self {
+        let context = Context { reached: Some(e.bool(true)), ..Context::default() };
+        let survey = Self { sites: Vec::new(), loops: Vec::new(), positions: SecondaryMap::new() };
+        let mut walk = Walk { affines: Affines::new(function), e, survey, position: 0 };
+        walk.nodes(function.nodes(), &context);
+        walk.survey
+    }
+
+    /// Whether the code may rely on every item making this access, and on `bytes` from its offset
+    /// on lying inside a region of this length.
+    pub fn assume_in_bounds(
+        &self,
+        site: &Site,
+        (bytes, length): (u32, Expr),
+        space: &Space,
+        e: &mut Expressions,
+        assumptions: &mut Assumptions,
+    ) -> bool {
+        let loops = || site.context.loops.iter().map(|&index| &self.loops[index]);
+        let count = |id| Some(loops().find(|repeat| repeat.id == id)?.trips?.count);
+        let Some(reached) = site.context.reached.filter(|_| assumptions.allowed) else {
+            return false;
+        };
+        let Some(sweep) = space.sweep(&site.offset, e, count) else { return false };
+        let within = ExprNode::Within { sweep, low: e.int(0), high: e.calc(Sub, length, bytes) };
+        let within = e.intern(within);
+        let valid = loops().filter_map(|repeat| repeat.trips).map(|trips| trips.valid);
+        let safe = valid.fold(within, |safe, valid| e.calc(And, safe, valid));
+        let skipped = e.negate(reached);
+        let condition = e.calc(Or, safe, skipped);
+        assumptions.assume(e, condition)
+    }
+}
+
+impl Walk<'_> {
+    fn nodes(&mut self, nodes: &[Node], context: &Context) {
+        let function = self.affines.function;
+        for node in nodes {
+            self.position += 1;
+            let position = self.position;
+            node.results().iter().for_each(|&result| self.survey.positions[result] = position);
+            match node {
+                Node::Inst(value) => self.inst(*value, context),
+                Node::If(branch) => {
+                    let condition = match function[branch.condition].op {
+                        Op::Launch(expr) => Some(expr),
+                        _ => None,
+                    };
+                    for (body, outcome) in [(&branch.then, true), (&branch.otherwise, false)] {
+                        let mut inner = context.clone();
+                        inner.arms.push((position, outcome));
+                        inner.reached = context.reached.zip(condition).map(|(reached, holds)| {
+                            let taken = if outcome { holds } else { self.e.negate(holds) };
+                            self.e.calc(And, reached, taken)
+                        });
+                        self.nodes(&body.nodes, &inner);
+                    }
+                }
+                Node::Loop(repeat) => {
+                    let trips = trips(repeat, &mut self.affines, self.e);
+                    repeat.params.iter().for_each(|&param| self.survey.positions[param] = position);
+                    let mut inner = context.clone();
+                    inner.loops.push(self.survey.loops.len());
+                    inner.reached =
+                        context.reached.filter(|_| trips.is_some_and(|trips| trips.exact));
+                    self.survey.loops.push(Repeat { id: LoopId::of(repeat), position, trips });
+                    self.nodes(&repeat.body.nodes, &inner);
+                }
+            }
+        }
+    }
+
+    fn inst(&mut self, value: Value, context: &Context) {
+        let data = &self.affines.function[value];
+        let Some(region) = data.op.region() else { return };
+        let bytes = match data.op {
+            Op::Load(memory) | Op::Store(memory) => memory.access.bytes(Type::I32),
+            _ => WORD_BYTES,
+        };
+        let (writes, offset) = (data.op.has_effect(), self.affines.of(data.args[0], self.e));
+        self.survey.sites.push(Site {
+            value,
+            region,
+            bytes,
+            writes,
+            offset,
+            context: context.clone(),
+        });
+    }
+}

@@ -1,0 +1,192 @@
+//! Turns the accesses that a TMU cannot serve into VPM and DMA traffic.
+//!
+//! What such an access costs depends on its mask, which exists only in the lanes form. So the
+//! program is built with a [`Request`] in its place, `lower_masks` gives each request a mask, and
+//! [`lower_requests`] expands them.
+//!
+//! Needs: the lanes form. Leaves: no access but fetches and ports.
+
+mod atomics;
+mod gather;
+mod private;
+mod scatter;
+mod vpm;
+mod whole;
+
+use cranelift_entity::EntityRef;
+
+pub(super) use self::atomics::{Table, identity};
+pub(super) use self::vpm::{Home, MAX_GAP, Shape, Vpm};
+pub(super) use self::whole::{Extent, Rectangle, balanced};
+use super::emit::{Calculate, Emit, WORD_BYTES};
+use crate::analysis::uniformity::Uniformity;
+use crate::ir::ScalarOp::{And, SMax, SMin, SShr, Shl, Sub, ULt, UShr};
+use crate::ir::{
+    Access, AtomicOp, Builder, Expr, Function, Op, Region, Rewrite, Rewriter, Type, Value, rewrite,
+};
+
+/// A region, as the program sees it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub home: Home,
+    pub length: Expr,
+    /// How far past a word boundary it starts.
+    pub misalignment: Expr,
+    /// Whether each lane has a copy of its own: word `k` of every copy makes row `k`.
+    pub private: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Request {
+    Load(Access),
+    /// Elements of this size, side by side. `stride` is a guess at the distance between lanes.
+    Store {
+        bytes: u32,
+        stride: Option<Expr>,
+    },
+    Atomic {
+        op: AtomicOp,
+        combine: bool,
+        result_used: bool,
+        table: Option<Table>,
+    },
+}
+
+/// The requests of one program.
+#[derive(Default)]
+pub(super) struct Requests(Vec<(Place, Request)>);
+
+/// Where a request goes.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub place: Place,
+    pub offset: Value,
+    /// The lanes that take part.
+    pub mask: Value,
+    /// For private memory, the row at which this batch's copies start.
+    pub first_row: Value,
+}
+
+impl Requests {
+    /// Appends a request. It travels as an atomic, because `lower_masks` masks those and takes
+    /// their results as varying; its number stands where the region would.
+    pub fn add(
+        &mut self,
+        b: &mut Builder,
+        request: Request,
+        target: Target,
+        operands: &[Value],
+    ) -> Value {
+        let carrier = Op::Atomic(AtomicOp::Exchange, Some(Region::new(self.0.len())));
+        self.0.push((target.place, request));
+        let args = [&[target.offset, target.mask, target.first_row], operands].concat();
+        b.inst(carrier, Type::I32, &args)
+    }
+}
+
+pub(super) fn lower_requests(function: Function, requests: &Requests, vpm: Vpm) -> Function {
+    if requests.0.is_empty() {
+        return function;
+    }
+    rewrite(&function, &mut Lowering { uniformity: Uniformity::of(&function), requests, vpm })
+}
+
+struct Lowering<'a> {
+    uniformity: Uniformity,
+    requests: &'a Requests,
+    vpm: Vpm,
+}
+
+impl Rewrite for Lowering<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let Op::Atomic(_, Some(number)) = rewriter.old[value].op else {
+            return rewriter.copy_inst(value);
+        };
+        let (place, request) = self.requests.0[number.index()];
+        let uniform = self.uniformity.is_uniform(rewriter.old[value].args[0]);
+        let [offset, active, first_row, ref operands @ .., mask] = rewriter.args(value)[..] else {
+            unreachable!("`Requests::add` and `lower_masks` gave it these operands");
+        };
+        let (b, vpm) = (&mut rewriter.new, self.vpm);
+        let mask = match (b.function.constant(active), b.function.constant(mask)) {
+            (Some(1), _) => mask,
+            (_, Some(1)) => active,
+            _ => b.and(active, mask),
+        };
+        let target = Target { place, offset, mask, first_row };
+        match request {
+            Request::Load(access) => {
+                let offset = place.clamp(b, offset, access.bytes(Type::I32));
+                let offset = b.emit(crate::ir::ScalarOp::Add, offset, place.misalignment);
+                let load = if place.private { private::load } else { gather::load };
+                let word = load(b, vpm, Target { offset, ..target }, uniform);
+                return extract(b, word, offset, access);
+            }
+            Request::Store { bytes, stride } => match place.home {
+                _ if place.private => private::store(b, vpm, target, uniform, bytes, operands[0]),
+                Home::Vpm { .. } => gather::store(b, vpm, target, bytes, operands[0]),
+                Home::Ram { address } => {
+                    let store = scatter::Scatter { vpm, target, address, bytes, stride, uniform };
+                    store.emit(b, operands);
+                }
+            },
+            Request::Atomic { op, combine, result_used, table } => {
+                let atomic = atomics::Atomic { vpm, op, combine, result_used, uniform };
+                return atomic.emit(b, target, table, operands);
+            }
+        }
+        b.undefined(Type::I32)
+    }
+}
+
+impl Place {
+    /// The nearest offset at which a whole element lies inside.
+    pub fn clamp(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
+        let last = b.calc(Sub, self.length, bytes);
+        let last = b.calc(And, last, bytes.wrapping_neg());
+        let last = b.calc(SMax, last, 0);
+        let offset = b.emit(SMax, offset, 0);
+        b.emit(SMin, offset, last)
+    }
+
+    /// Whether this many bytes from `offset` on lie inside.
+    fn contains(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
+        let room = b.calc(Sub, self.length, bytes - 1);
+        let room = b.calc(SMax, room, 0);
+        b.emit(ULt, offset, room)
+    }
+}
+
+/// The element at a byte address, given the word that holds it.
+pub(super) fn extract(b: &mut Builder, word: Value, address: Value, access: Access) -> Value {
+    if access == Access::Full {
+        return word;
+    }
+    let spare = 8 * (WORD_BYTES - access.bytes(Type::I32));
+    let shift = bit_position(b, address);
+    let low = b.emit(UShr, word, shift);
+    if matches!(access, Access::U8 | Access::U16) {
+        return b.emit(And, low, u32::MAX >> spare);
+    }
+    let high = b.emit(Shl, low, spare);
+    b.emit(SShr, high, spare)
+}
+
+/// A narrow element moved to its place in a word, and a mask of that place.
+fn insert(b: &mut Builder, element: Value, address: Value, bytes: u32) -> (Value, Value) {
+    let shift = bit_position(b, address);
+    let field = b.emit(Shl, u32::MAX >> (8 * (WORD_BYTES - bytes)), shift);
+    (b.emit(Shl, element, shift), field)
+}
+
+/// `new` in the bits of `field`, and `old` in the others.
+fn merge(b: &mut Builder, field: Value, new: Value, old: Value) -> Value {
+    let others = b.not(field);
+    let (new, old) = (b.and(new, field), b.and(old, others));
+    b.or(new, old)
+}
+
+/// Where a byte lies in its word, as a shift count: those are taken modulo 32.
+fn bit_position(b: &mut Builder, address: Value) -> Value {
+    b.emit(Shl, address, u8::BITS.ilog2())
+}

@@ -1,0 +1,136 @@
+//! Copies the item's code for one batch of 16 items.
+
+use super::super::emit::{Emit, WORD_BYTES};
+use super::super::item::Burst;
+use super::super::ports::{Extent, Request, Target, identity};
+use super::Writer;
+use crate::ir::ScalarOp::Mul24;
+use crate::ir::{
+    Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
+};
+
+/// Which items a batch's lanes hold. An idle lane holds the last item again.
+#[derive(Clone)]
+pub(super) struct Batch {
+    /// The value of each `Op::Id`. One that is not listed is 0.
+    pub ids: Vec<(Op, Value)>,
+    /// The lanes that are not idle.
+    pub active: Value,
+    /// Its place in its group.
+    pub index: Value,
+    pub extent: Extent,
+}
+
+/// What the item's values have become in one batch.
+pub(super) struct Replica<'a>(Rewriter<'a>);
+
+impl<'a> Replica<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        // The program's builder is lent to it for each step, in place of this one.
+        let spare = Builder::new(Function::new(Default::default(), function.span));
+        Self(Rewriter::onto(function, spare))
+    }
+
+    pub fn bind(&mut self, old: Value, new: Value) {
+        self.0.bind(old, new);
+    }
+
+    pub fn value(&mut self, b: &mut Builder, old: Value) -> Value {
+        std::mem::swap(b, &mut self.0.new);
+        let new = self.0.value(old);
+        std::mem::swap(b, &mut self.0.new);
+        new
+    }
+
+    /// Appends some of the item's nodes to the program.
+    pub fn nodes(&mut self, writer: &mut Writer, batch: &Batch, nodes: &[Node]) {
+        let span = writer.b.span;
+        std::mem::swap(&mut writer.b, &mut self.0.new);
+        self.0.nodes(&mut InBatch { writer, batch }, nodes);
+        std::mem::swap(&mut writer.b, &mut self.0.new);
+        writer.b.span = span;
+    }
+}
+
+/// While this runs, the rewriter has the writer's builder.
+struct InBatch<'w, 'a> {
+    writer: &'w mut Writer<'a>,
+    batch: &'w Batch,
+}
+
+impl Rewrite for InBatch<'_, '_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let (item, data) = (self.writer.item, &rewriter.old[value]);
+        match data.op {
+            Op::Id(..) => {
+                let id = self.batch.ids.iter().find(|id| id.0 == data.op);
+                id.map_or_else(|| rewriter.new.int(0), |id| id.1)
+            }
+            Op::Store(_) => {
+                item.bursts.at(value).iter().for_each(|burst| self.store(rewriter, burst));
+                rewriter.new.undefined(Type::I32)
+            }
+            Op::Load(Memory { region: Some(region), access }) => {
+                let offset = rewriter.value(data.args[0]);
+                let word =
+                    self.request(&mut rewriter.new, Request::Load(access), region, offset, &[]);
+                rewriter.new.unpack_word(word, data.ty)
+            }
+            Op::Atomic(op, Some(region)) => {
+                let (args, b) = (rewriter.args(value), &mut rewriter.new);
+                if let Some((sum, op)) = item.deferred.sum(&item.function, value).zip(op.combiner())
+                {
+                    let variable = self.writer.sums[sum];
+                    let (before, operand) =
+                        (b.get(variable), b.choose(self.batch.active, args[1], identity(op)));
+                    let after = b.emit(op, before, operand);
+                    b.set(variable, after);
+                    return after;
+                }
+                let request = Request::Atomic {
+                    op,
+                    combine: self.writer.combines_atomics,
+                    result_used: self.writer.uses[value] > 0,
+                    table: item.deferred.tables.get(&region).copied(),
+                };
+                self.request(b, request, region, args[0], &args[1..])
+            }
+            _ => rewriter.copy_inst(value),
+        }
+    }
+}
+
+impl InBatch<'_, '_> {
+    fn store(&mut self, rewriter: &mut Rewriter, burst: &Burst) {
+        let old = rewriter.old;
+        let offset = rewriter.value(old[burst.stores[0]].args[0]);
+        let elements: Vec<Value> =
+            burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect();
+        let b = &mut rewriter.new;
+        if let Some(rectangle) = burst.whole {
+            rectangle.emit(b, self.writer.vpm, offset, &[elements], self.batch.extent);
+        } else {
+            let request = Request::Store { bytes: burst.bytes, stride: burst.stride };
+            self.request(b, request, burst.region, offset, &elements);
+        }
+    }
+
+    fn request(
+        &mut self,
+        b: &mut Builder,
+        request: Request,
+        region: Region,
+        offset: Value,
+        operands: &[Value],
+    ) -> Value {
+        let place = self.writer.layout.place(region);
+        let mut target = Target { place, offset, mask: b.bool(true), first_row: b.int(0) };
+        // To stay like the last item, an idle lane must load, and use its own private memory.
+        if let RegionKind::Private { bytes } = b.function.regions[region].kind {
+            target.first_row = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));
+        } else if !matches!(request, Request::Load(_)) {
+            target.mask = self.batch.active;
+        }
+        self.writer.requests.add(b, request, target, operands)
+    }
+}

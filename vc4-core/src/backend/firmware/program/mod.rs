@@ -1,0 +1,121 @@
+//! Writes a QPU's program around one work-item.
+//!
+//! ```text
+//! clear the tables of deferred atomics
+//! for each of this program's chunks { the item, for each batch of the chunk }
+//! merge the deferred atomics into memory
+//! ```
+//!
+//! Leaves: a structured function with no ids and no barriers, whose accesses are fetches, ports
+//! and requests. How the program ends is left to a later stage.
+
+mod batch;
+mod batches;
+mod chunks;
+mod groups;
+mod segments;
+mod shape;
+
+use cranelift_entity::SecondaryMap;
+
+pub(super) use self::shape::Shape;
+use super::emit::{Emit, Operand};
+use super::item::{Assumptions, Item, Layout};
+use super::ports::{Request, Requests, Target, Vpm, identity};
+use super::variables::lower_variables;
+use crate::analysis::uses::use_counts;
+use crate::ir::{Builder, Expr, Function, Type, Value, Variable};
+use crate::options::{Options, Pass};
+
+pub(super) struct Program {
+    pub function: Function,
+    pub requests: Requests,
+    pub layout: Layout,
+    pub vpm: Vpm,
+    pub chunks: Expr,
+    /// Whether it assumes that groups are small.
+    pub for_small_groups: bool,
+}
+
+/// A program under construction.
+struct Writer<'a> {
+    b: Builder,
+    item: &'a Item,
+    uses: SecondaryMap<Value, u32>,
+    layout: Layout,
+    vpm: Vpm,
+    requests: Requests,
+    /// What each deferred sum has come to, in each lane.
+    sums: Vec<Variable>,
+    combines_atomics: bool,
+}
+
+impl Emit for Writer<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.b
+    }
+}
+
+pub(super) fn write(
+    item: &Item,
+    shape: Shape,
+    try_small_groups: bool,
+    options: &Options,
+    assumptions: &mut Assumptions,
+) -> Program {
+    let mut b = Builder::new(item.function.without_code());
+    let vpm = shape.vpm(&mut b.function.expressions);
+    let mut writer = Writer {
+        sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect(),
+        b,
+        item,
+        uses: use_counts(&item.function),
+        layout: item.layout.clone(),
+        vpm,
+        requests: Requests::default(),
+        combines_atomics: options.runs(Pass::CombineAtomics),
+    };
+    writer.start_deferred();
+    let (chunks, for_small_groups) = match item.space.group {
+        Some(size) => groups::write(&mut writer, size, try_small_groups, assumptions),
+        None => (batches::write(&mut writer, shape, assumptions), false),
+    };
+    writer.end_deferred();
+    let Writer { b, requests, layout, .. } = writer;
+    Program {
+        function: lower_variables(b.finish()),
+        requests,
+        layout,
+        vpm,
+        chunks,
+        for_small_groups,
+    }
+}
+
+impl Writer<'_> {
+    fn start_deferred(&mut self) {
+        for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
+            let neutral = sum.op.combiner().map_or(0, identity).value(&mut self.b);
+            self.b.set(variable, neutral);
+        }
+        for (&region, table) in &self.item.deferred.tables {
+            table.clear(&mut self.b, self.vpm, self.layout.place(region));
+        }
+    }
+
+    fn end_deferred(&mut self) {
+        let b = &mut self.b;
+        for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
+            let offset = b.function.floating(self.item.function[sum.offset].op, Type::I32);
+            let place = self.layout.place(sum.region);
+            let target = Target { place, offset, mask: b.bool(true), first_row: b.int(0) };
+            let request =
+                Request::Atomic { op: sum.op, combine: true, result_used: false, table: None };
+            let total = b.get(variable);
+            self.requests.add(b, request, target, &[total]);
+        }
+        for (&region, table) in &self.item.deferred.tables {
+            table.merge(b, self.vpm, self.layout.place(region));
+        }
+    }
+}
