@@ -251,9 +251,8 @@ impl<'a> Long<'a> {
         let approximate = |x: Self| {
             x.high.unary::<f32>(UToFTowardZero) * two_to(32) + x.low.unary::<f32>(UToFTowardZero)
         };
-        let (size, zero) = (approximate(divisor), self.low.with(0));
-        let estimate = size.sfu_recip();
-        let reciprocal = estimate * ((2.0 - two_to(-21)) - size * estimate);
+        let (reciprocal, zero) =
+            (approximate(divisor).low_reciprocal(two_to(-21)), self.low.with(0));
         self.low.emitter.repeat(
             [zero, zero, self.low, self.high],
             |[low, high, left_low, left_high]| {

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_PI_2;
 
 use vc4_core::compile::Options;
-use vc4_core::ir::{Function, Math, Node, Op, Scalar, ScalarOp};
+use vc4_core::ir::{Function, Math, Node, Op, Scalar, ScalarOp, Value};
 use vc4_core::opt::optimise;
 
 use crate::harness::{EDGES, Random, Row, effort, kernel, lowered, run};
@@ -155,7 +155,7 @@ fn cost(function: Function) -> usize {
     function.nodes().iter().filter(is_work).count()
 }
 
-fn is_position(function: &Function, value: vc4_core::ir::Value) -> bool {
+fn is_position(function: &Function, value: Value) -> bool {
     match function[value].op {
         Op::Scalar(_) => {
             function[value].args.first().is_some_and(|&arg| is_position(function, arg))

@@ -41,6 +41,12 @@ fn long_operations_are_exact() {
 }
 
 #[test]
+fn a_small_number_times_a_large_negative_constant_keeps_its_top_byte() {
+    let code = "a = load.u8.region0 at0\nproduct = mul a, 0xefafb25c\nstore.region0 at0, product";
+    assert_eq!(run(&lowered(&kernel("", code)), &[[26, 0, 0]], 0, None), [[0x57d8_1d58, 0, 0]]);
+}
+
+#[test]
 fn what_is_known_of_operands_shortens_the_code() {
     let integers = "x = load.region0 at0\nbyte = load.u8.region0 at1\nshort = load.i16.region0 at2";
     let floats = "f: f32 = load.region0 at0\ng = fmul f, f\nh = fadd f, f";

@@ -228,6 +228,13 @@ impl<'a> Float<'a> {
         self * 1.0
     }
 
+    /// A Newton step from the SFU's estimate, aimed low. With a `margin` of 2^-22 or more it is never
+    /// above the reciprocal.
+    pub fn low_reciprocal(self, margin: f32) -> Self {
+        let estimate = self.sfu_recip();
+        estimate * ((2.0 - margin) - self * estimate)
+    }
+
     pub fn is_nan(self) -> Bool<'a> {
         match (self.bounds.low < -EXPONENT, self.bounds.high > EXPONENT) {
             (true, true) => self.abs().above(f32::INFINITY),

@@ -139,9 +139,7 @@ fn low_reciprocal(d: Int) -> Float {
     if d.is_known() {
         return exact_reciprocal(d.unary(UToFUp)).stepped(-4);
     }
-    let divisor = approximate(d);
-    let estimate = divisor.sfu_recip();
-    estimate * ((2.0 - two_to(-21)) - divisor * estimate)
+    approximate(d).low_reciprocal(two_to(-21))
 }
 
 /// An unsigned number, within 2^-23.

@@ -18,8 +18,7 @@ pub fn quotient<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
     let reciprocal = if y.is_known() {
         y.with(1.0).binary(FDiv, divisor.float())
     } else {
-        let estimate = divisor.float().sfu_recip();
-        estimate * ((2.0 - two_to(-22)) - divisor.float() * estimate)
+        divisor.float().low_reciprocal(two_to(-22))
     };
     // The quotient of the mantissas, in units of 2^-23 and then of 2^-24, never too large.
     let dividend = (x.bits() & MANTISSA | two_to(46).to_bits() as i32).reinterpret();

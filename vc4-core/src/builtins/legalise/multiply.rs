@@ -16,7 +16,7 @@ pub fn low<'a>(a: Int<'a>, b: Int<'a>) -> Int<'a> {
     }
     // What lifts a small signed operand into the range of `mul24`.
     let bias = |x: Int| {
-        let spread = i64::from(x.range.max) - i64::from(x.range.min.min(0));
+        let spread = i64::from(x.range.max.max(0)) - i64::from(x.range.min.min(0));
         (spread <= MUL24_MAX.into()).then(|| -x.range.min.min(0))
     };
     match (bias(a), bias(b)) {

@@ -43,21 +43,15 @@ pub fn quotient<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
 }
 
 pub fn sqrt(x: Float) -> Float {
-    // Infinity times its inverse root would be zero.
-    let inverse = if x.emitter.is_relaxed || x.bounds.high < EXPONENT {
-        x.sfu_rsqrt()
-    } else {
-        x.min(f32::MAX).sfu_rsqrt()
-    };
-    nan_where(root_from(x, inverse).or_nan(x), x.below(0.0))
+    if x.emitter.is_relaxed {
+        return root(x);
+    }
+    nan_where(root(x).unless(x.above(f32::MAX), x), x.below(0.0))
 }
 
 /// The root of a finite number that is not negative.
 pub fn root(x: Float) -> Float {
-    root_from(x, x.sfu_rsqrt())
-}
-
-fn root_from<'a>(x: Float<'a>, inverse: Float<'a>) -> Float<'a> {
+    let inverse = x.sfu_rsqrt();
     let estimate = x * inverse;
     // Just over 1, so that the root of a square is seldom rounded down past it.
     (estimate * 0.5) * (1f32.next_up() - estimate * inverse) + estimate
@@ -66,7 +60,7 @@ fn root_from<'a>(x: Float<'a>, inverse: Float<'a>) -> Float<'a> {
 pub fn rsqrt(x: Float) -> Float {
     let estimate = x.sfu_rsqrt();
     let refined = (estimate * 0.5) * (1.0 - x * estimate * estimate) + estimate;
-    nan_where(refined.or_nan(x), x.below(0.0))
+    nan_where(refined.unless(x.above(f32::INFINITY), x), x.below(0.0))
 }
 
 pub fn cbrt(x: Float) -> Float {

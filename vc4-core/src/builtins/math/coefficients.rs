@@ -30,8 +30,9 @@ pub const LOG: [f32; 8] = [
 ];
 /// `2 (atanh s - s) / (s^3 ln 2)` in `s^2`, for `s <= 0.1717`.
 pub const LOG2_RATIO: [f32; 3] = [0.9617983, 0.57674944, 0.43109086];
-/// `(sin r - r) / r^3` in `r^2`, for `r <= 1.572`.
-pub const SIN: [f32; 4] = [-0.1666666, 0.008333069, -0.00019809771, 2.6060677e-6];
+/// `(sin r - r) / r^3` in `r^2`, for `r <= 1.572`. The third is three floats lower than the fit's,
+/// because rounding toward zero raises a sine near 1.
+pub const SIN: [f32; 4] = [-0.1666666, 0.008333069, -0.00019809998, 2.6060677e-6];
 /// `sin(pi f) / g` in `g = f - f^2`, for `0 <= f <= 1`.
 pub const NATIVE_SIN: [f32; 3] = [3.1416984, 3.1340473, 1.194944];
 /// `(tan r - r) / r^3` in `r^2`, for `r <= 0.786`.

@@ -29,7 +29,7 @@ pub fn log(x: Float, base: Base) -> Float {
             (f * 0.5 + (curve * f + (slope - 0.5) as f32) * f) + n * base.log2().recip() as f32
         }
     };
-    nan_where(result.or_nan(x), x.below(0.0))
+    nan_where(result.unless(x.above(f32::INFINITY), x), x.below(0.0))
 }
 
 pub fn log1p(x: Float) -> Float {

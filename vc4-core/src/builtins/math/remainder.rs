@@ -1,21 +1,33 @@
 //! Exact remainders, by long division of the mantissas.
 
 use super::nan_where;
-use crate::builtins::emit::{Bool, EXPONENT, Float, Int, two_to};
+use crate::builtins::emit::{Bool, EXPONENT, Float, Int, SIGN, two_to};
 
 /// The bits of the quotient that a step takes: few enough for its estimate to be short by at most 1.
 const STEP_BITS: i32 = 18;
 
+/// `|x|` over `|y|`. What is left and the divisor are to be multiplied by `scale`: until then, neither
+/// is so small as to be flushed.
+struct Division<'a> {
+    left: Float<'a>,
+    divisor: Float<'a>,
+    scale: Float<'a>,
+    /// Only its low bits.
+    quotient: Int<'a>,
+}
+
 pub fn fmod<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
-    nan_where(divide_sizes(x, y).0.flipped_by(x.sign()), is_invalid(x, y))
+    let Division { left, scale, .. } = divide_sizes(x, y);
+    nan_where((left * scale).flipped_by(x.sign()), is_invalid(x, y))
 }
 
 /// The remainder from the nearest quotient, and that quotient's sign and last seven bits.
 pub fn remquo<'a>(x: Float<'a>, y: Float<'a>) -> (Float<'a>, Int<'a>) {
-    let (left, quotient) = divide_sizes(x, y);
+    let Division { left, divisor, scale, quotient } = divide_sizes(x, y);
     // For an odd quotient a tie rounds up too.
-    let rounds_up = (y.abs().bits() - (quotient & 1)).lt((left + left).bits());
-    let remainder = left.unless(rounds_up, left - y.abs()).flipped_by(x.sign());
+    let rounds_up = (divisor.bits() - (quotient & 1)).lt((left + left).bits());
+    let size = left.unless(rounds_up, divisor - left) * scale;
+    let remainder = size.flipped_by(x.sign() ^ rounds_up.select(SIGN, 0));
     let quotient = (quotient.unless(rounds_up, quotient + 1) & 0x7f)
         .negated_by((x.bits() ^ y.bits()).sign_mask());
     (nan_where(remainder, is_invalid(x, y)), quotient.unless(is_invalid(x, y), 0))
@@ -25,11 +37,9 @@ fn is_invalid<'a>(x: Float<'a>, y: Float<'a>) -> Bool<'a> {
     x.is_special() | y.is_zero() | y.is_nan()
 }
 
-/// What is left of `|x|` over `|y|`, and the low bits of the quotient.
-fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> (Float<'a>, Int<'a>) {
+fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> Division<'a> {
     let divisor = y.mantissa();
-    let estimate = divisor.float().sfu_recip();
-    let reciprocal = estimate * ((2.0 - two_to(-22)) - divisor.float() * estimate);
+    let reciprocal = divisor.float().low_reciprocal(two_to(-22));
     let step = |[left, quotient, distance]: [Int<'a>; 3]| {
         let bits = distance.min(STEP_BITS);
         let digit = (left.float() * reciprocal.stepped(bits << 23)).integer();
@@ -49,7 +59,11 @@ fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> (Float<'a>, Int<'a>) {
             (next, next[2].ne(0))
         })
     });
-    let scaled = left.float() * two_to(-23) * (y.bits() & EXPONENT).reinterpret();
     let is_smaller = distance.lt(0);
-    (scaled.unless(is_smaller, x.abs()), quotient.unless(is_smaller, 0))
+    Division {
+        left: (left.float() * two_to(-23)).unless(is_smaller, x.abs()),
+        divisor: (divisor.float() * two_to(-23)).unless(is_smaller, y.abs()),
+        scale: (y.bits() & EXPONENT).reinterpret().unless(is_smaller, 1.0),
+        quotient: quotient.unless(is_smaller, 0),
+    }
 }
