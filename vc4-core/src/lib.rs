@@ -39,3 +39,9 @@ pub mod opencl;
 pub mod opt;
 #[cfg(feature = "compiler")]
 mod options;
+pub mod launcher;
+#[cfg(feature = "opencl")]
+mod build;
+
+#[cfg(feature = "opencl")]
+pub use build::{Build, BuildError};

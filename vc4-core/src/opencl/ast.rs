@@ -161,6 +161,8 @@ pub enum ExprKind {
     VectorLiteral(Box<TypeName>, Vec<Expr>),
     CompoundLiteral(Box<TypeName>, Box<Initializer>),
     Measure(Measure, Box<Operand>),
+    /// GNU's `({ ...; value; })`, which clang also takes in OpenCL C.
+    Block(Vec<Statement>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

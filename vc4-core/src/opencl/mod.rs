@@ -8,7 +8,7 @@ mod ast;
 mod builtin;
 mod check;
 mod fold;
-pub(crate) mod limits;
+mod limits;
 mod literal;
 mod lower;
 mod operator;
@@ -18,7 +18,9 @@ mod preprocess;
 mod report;
 mod scope;
 mod source;
-pub(crate) mod token;
+#[cfg(test)]
+mod tests;
+mod token;
 mod tree;
 pub(crate) mod types;
 

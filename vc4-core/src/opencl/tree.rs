@@ -1,5 +1,7 @@
 //! The checked program: every name resolved, every expression typed, every conversion explicit.
 
+use std::ops::Range;
+
 use super::builtin::Builtin;
 use super::operator::{Binary, Comparison};
 use super::token::{Extent, Symbol};
@@ -46,6 +48,7 @@ pub struct Function {
 }
 
 /// `break`, `continue` and `case` have become labels.
+#[derive(Clone)]
 pub enum Statement {
     Declare(VariableId),
     Evaluate(Expr),
@@ -58,6 +61,7 @@ pub enum Statement {
     Return(Option<Expr>),
 }
 
+#[derive(Clone)]
 pub struct Loop {
     pub condition: Option<Expr>,
     /// Ends with the label for `continue`, and a `for`'s step.
@@ -113,6 +117,8 @@ pub enum ExprKind {
     /// With a scalar or pointer as its condition.
     Conditional(Box<[Expr; 3]>),
     Comma(Box<Expr>, Box<Expr>),
+    /// Statements, the labels that only they use, and then a value.
+    Block(Vec<Statement>, Range<Label>, Box<Expr>),
 
     Assign(Box<Expr>, Box<Expr>),
     Update(Box<Update>),

@@ -95,6 +95,7 @@ impl Checker<'_> {
             Written::Cast(ty, value) => self.written_cast(ty, std::slice::from_ref(value), at),
             Written::VectorLiteral(ty, parts) => self.written_cast(ty, parts, at),
             Written::CompoundLiteral(ty, initializer) => self.compound_literal(ty, initializer, at),
+            Written::Block(statements) => self.block_expression(statements, at),
             Written::Measure(measure, operand) => self.measure(*measure, operand, at),
         }
     }

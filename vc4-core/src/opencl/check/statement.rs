@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Checker;
+use super::convert::{constant, convert};
 use crate::ir::Unroll;
 use crate::opencl::ast::{self, Name};
 use crate::opencl::fold;
 use crate::opencl::token::{Extent, Symbol};
-use crate::opencl::tree::{FunctionId, Label, Loop, Statement};
+use crate::opencl::tree::{Expr, ExprKind, FunctionId, Label, Loop, Statement};
 use crate::opencl::types::{Scalar, Type};
 
 /// The state of the function being checked.
@@ -21,6 +22,7 @@ pub struct Body {
     break_label: Option<Label>,
     continue_label: Option<Label>,
     switch: Option<Switch>,
+    is_in_expression: bool,
 }
 
 struct Switch {
@@ -78,6 +80,28 @@ impl Checker<'_> {
         statements
     }
 
+    /// Nothing may jump into one, as values of the enclosing expression would then be missing.
+    pub(super) fn block_expression(&mut self, written: &[ast::Statement], at: Extent) -> Expr {
+        let Some(body) = &mut self.body else {
+            return self.error(at, "statements must be inside a function");
+        };
+        let first_label = body.labels.len();
+        let outer = (body.switch.take(), std::mem::replace(&mut body.is_in_expression, true));
+        let mut statements = Vec::new();
+        self.scoped(|checker| {
+            written.iter().for_each(|statement| checker.statement(statement, &mut statements))
+        });
+        let body = self.state();
+        (body.switch, body.is_in_expression) = outer;
+        let has_value = matches!(written.last(), Some(ast::Statement::Expression(_)));
+        let value = match statements.pop_if(|_| has_value) {
+            Some(Statement::Evaluate(value)) => value,
+            _ => convert(constant(Scalar::Int.into(), 0, at), Type::Void),
+        };
+        let (ty, labels) = (value.ty, first_label..body.labels.len());
+        Expr::new(ExprKind::Block(statements, labels, Box::new(value)), ty, at)
+    }
+
     fn branch(&mut self, written: &ast::Statement) -> Vec<Statement> {
         let mut statements = Vec::new();
         self.statement(written, &mut statements);
@@ -102,6 +126,11 @@ impl Checker<'_> {
             ast::Statement::Loop(repeat) => self.scoped(|checker| checker.repeat(repeat, out)),
             ast::Statement::Switch(value, body) => self.switch(value, body, out),
             ast::Statement::Case(value, at) => self.case(value.as_ref(), *at, out),
+            ast::Statement::Label(name) | ast::Statement::Goto(name)
+                if self.state().is_in_expression =>
+            {
+                self.error(name.at, "`goto` and its labels cannot be inside an expression");
+            }
             ast::Statement::Label(name) => {
                 let label = self.state().named_label(name.symbol);
                 if std::mem::replace(&mut self.state().labels[label].0, true) {

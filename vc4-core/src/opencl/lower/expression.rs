@@ -65,6 +65,14 @@ impl<'a> Lowerer<'a> {
             Logical(is_and, left, right) => return self.logical(*is_and, left, right),
             Conditional(operands) => return self.conditional(operands, ty),
             Comma(first, second) => return self.value(first).and_then(|_| self.value(second)),
+            Block(statements, labels, value) => {
+                // A loop's condition is lowered twice, and each copy needs blocks of its own.
+                self.spend(labels.len())?;
+                for label in labels.clone() {
+                    self.frame.labels.remove(&label);
+                }
+                return self.statements(statements).and_then(|()| self.value(value));
+            }
             Assign(target, value) => {
                 let (value, place) = (self.value(value)?, self.place(target)?);
                 self.write(&place, ty, value)?;

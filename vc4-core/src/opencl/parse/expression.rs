@@ -160,12 +160,12 @@ impl Parser<'_> {
             Kind::String => return self.string(),
             _ if text == "(" => {
                 self.advance();
-                if self.peek() == "{" {
-                    return Err(self.fail(start, "statement expressions are not part of OpenCL C"));
-                }
-                let inner = self.expression()?;
+                let inner = match self.peek() {
+                    "{" => ExprKind::Block(self.scoped(Self::block)?),
+                    _ => self.expression()?.kind,
+                };
                 self.expect(")")?;
-                return Ok(self.node(start, inner.kind));
+                return Ok(self.node(start, inner));
             }
             _ => {
                 let name = if self.starts_type(self.token()) { None } else { self.optional_name() };
