@@ -14,6 +14,8 @@ pub mod analysis;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod backend;
+#[cfg(feature = "opencl")]
+mod build;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod builtins;
@@ -39,9 +41,6 @@ pub mod opencl;
 pub mod opt;
 #[cfg(feature = "compiler")]
 mod options;
-pub mod launcher;
-#[cfg(feature = "opencl")]
-mod build;
 
 #[cfg(feature = "opencl")]
 pub use build::{Build, BuildError};

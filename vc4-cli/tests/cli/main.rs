@@ -2,6 +2,7 @@
 
 mod assembly;
 mod emulate;
+mod opencl;
 
 use std::process::Command;
 

@@ -90,7 +90,9 @@ pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Transla
     }
     let is_full = report.is_full();
     translation.diagnostics = report.diagnostics;
-    translation.diagnostics.sort_by_key(Diagnostic::span);
+    translation
+        .diagnostics
+        .sort_by_key(|diagnostic| translation.sources.in_bytes(diagnostic.span()));
     if is_full {
         translation
             .diagnostics

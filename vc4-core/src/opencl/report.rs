@@ -17,12 +17,13 @@ impl Text {
     }
 
     pub fn span(&self, at: Extent) -> Span {
-        source::join(self.tokens[at.first as usize].span, self.tokens[at.last as usize].span)
+        source::of_tokens(at)
     }
 
     /// Adds a label, and another in the macro that the code came from, if it came from one.
     pub fn label(&self, diagnostic: Diagnostic, at: Extent, text: impl Into<String>) -> Diagnostic {
-        let (span, first) = (self.span(at), self.tokens[at.first as usize]);
+        let first = self.tokens[at.first as usize];
+        let span = source::join(first.span, self.tokens[at.last as usize].span);
         let diagnostic = diagnostic.label(span, text);
         if source::contains(first.span, first.written) || !source::contains(first.span, span) {
             return diagnostic;

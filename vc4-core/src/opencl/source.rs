@@ -1,26 +1,33 @@
 //! The text of every file read, what a [`Span`] means in it, and diagnostics drawn on it.
 //!
-//! The files are numbered as one run of bytes. A span holds its start in that run and its length, so
-//! it needs no table. A longer span than fits is cut short, which only shortens an underline.
+//! The files are numbered as one run of bytes, and a span holds its start and its length; one that is
+//! too long is cut short, which only shortens an underline. Spans in the IR count tokens instead, so
+//! that a binary does not depend on the bytes in comments.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use super::token::Extent;
 use crate::binary::Location;
 use crate::diagnostic::{Diagnostic, Severity, Span};
 
+const COUNTS_TOKENS: u32 = 1 << 31;
 const LENGTH_BITS: u32 = 9;
 const MAX_LENGTH: u32 = (1 << LENGTH_BITS) - 1;
 /// How much of a line is shown on each side of a label, so that a huge line costs no time.
 const CONTEXT_BYTES: usize = 400;
 const MAX_MESSAGE_BYTES: usize = 1000;
 
-const _: () = assert!(super::limits::SOURCE_BYTES < 1 << (32 - LENGTH_BITS));
+const _: () = assert!(super::limits::SOURCE_BYTES <= (COUNTS_TOKENS >> LENGTH_BITS) as usize);
 
 pub fn span(start: u32, end: u32) -> Span {
     Span(start << LENGTH_BITS | (end - start).min(MAX_LENGTH))
 }
 
-pub fn start(span: Span) -> u32 {
+pub fn of_tokens(at: Extent) -> Span {
+    Span(COUNTS_TOKENS | span(at.first, at.last).0)
+}
+
+fn start(span: Span) -> u32 {
     span.0 >> LENGTH_BITS
 }
 
@@ -41,6 +48,8 @@ pub fn contains(outer: Span, inner: Span) -> bool {
 #[derive(Default)]
 pub struct Sources {
     files: Vec<File>,
+    /// The bytes of each preprocessed token.
+    pub(super) tokens: Vec<Span>,
 }
 
 struct File {
@@ -63,8 +72,18 @@ impl Sources {
         self.files.push(File { name, text, start: self.end(), line_starts });
     }
 
+    /// The same place, counted in bytes.
+    pub(super) fn in_bytes(&self, span: Span) -> Span {
+        let index = Span(span.0 & !COUNTS_TOKENS);
+        match self.tokens.get(start(index) as usize..=end(index) as usize) {
+            Some([first, .., last] | [first @ last]) if index != span => join(*first, *last),
+            _ => span,
+        }
+    }
+
     /// The span's file, and its offset there.
     fn find(&self, span: Span) -> Option<(&File, usize)> {
+        let span = self.in_bytes(span);
         let after = self.files.partition_point(|file| file.start <= start(span));
         let file = &self.files[after.checked_sub(1)?];
         let offset = (start(span) - file.start) as usize;
@@ -102,7 +121,8 @@ impl Sources {
         let mut group = annotate_snippets::Group::with_title(title);
         let labels: Vec<_> = (diagnostic.labels.iter().enumerate())
             .filter_map(|(i, (span, text))| {
-                let (file, offset) = self.find(*span)?;
+                let span = self.in_bytes(*span);
+                let (file, offset) = self.find(span)?;
                 let end = file.text.floor_char_boundary(offset + (span.0 & MAX_LENGTH) as usize);
                 let kind = if i == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
                 Some((file, offset..end, kind, shortened(text)))

@@ -233,12 +233,12 @@ impl<'a> Checker<'a> {
             }
         };
         if let Some(initializer) = initializer {
-            self.initialize(
-                id,
-                declared.ty,
-                initializer,
-                is_static || qualifiers.space == Space::Constant,
-            );
+            let ty = if declared.ty.is_aggregate() {
+                declared.ty
+            } else {
+                self.object_type(declared.ty, name.at)
+            };
+            self.initialize(id, ty, initializer, is_static || qualifiers.space == Space::Constant);
         }
         if storage != Some(Storage::Extern) {
             self.program.variables[id].ty =

@@ -132,6 +132,7 @@ impl Preprocessor<'_, '_> {
         }
         let end = self.output.last().map_or(source::span(0, 0), |last| last.span);
         self.output.push(Token::new(Kind::End, Symbol::EMPTY, end));
+        self.sources.tokens = self.output.iter().map(|token| token.span).collect();
         Ok(())
     }
 
@@ -439,6 +440,9 @@ impl Preprocessor<'_, '_> {
                 let count = self.expand_all(rest, name.span)?;
                 self.output.push(Token { kind: Kind::Unroll, ..name });
                 self.output.extend(count);
+                if self.output.len() > limits::TOKENS {
+                    return Err(too_many_tokens(name.span));
+                }
                 self.output.push(Token::new(Kind::PragmaEnd, Symbol::EMPTY, name.span));
             }
             _ => {}

@@ -1,0 +1,74 @@
+//! OpenCL C programs that check themselves, run by the interpreter and on both emulated targets.
+//!
+//! Each `.cl` file here has a kernel `test(out, one)`, whose items store the line of their last failed
+//! `CHECK`, or 0. Its first line gives the launch, so that CI can hold the checks against PoCL too.
+
+use std::path::Path;
+
+use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::{compile, opencl};
+use vc4_runtime::{Arg, Device, Program, Range, Target};
+
+fn check(name: &str, runs_on_drm: bool) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/opencl/{name}.cl"));
+    let source = std::fs::read_to_string(&path).unwrap();
+    let size = |key| source.split(' ').find_map(|word| word.strip_prefix(key)?.parse::<u32>().ok());
+    let (items, group) = (size("global=").unwrap(), size("local=").unwrap_or(1));
+    let passed = vec![0; items as usize];
+
+    let mut translation =
+        opencl::translate(&path, &opencl::Options::default(), &mut opencl::read_file);
+    let targets =
+        [Target::Firmware].into_iter().chain(runs_on_drm.then_some(Target::Drm)).collect();
+    let options = compile::Options { targets, verify_each: true, ..Default::default() };
+    let (binary, _) = translation.compile(&options);
+    let render = |diagnostic| translation.sources.render(diagnostic, false);
+    let messages: String = translation.diagnostics.iter().map(render).collect();
+    assert!(messages.is_empty(), "{messages}");
+
+    let launch = Launch { group: [group, 1, 1], ..Launch::new(&[items]) };
+    let mut arguments = [vec![0xff; 4 * items as usize], 1i32.to_le_bytes().to_vec()];
+    interpret(&translation.kernels[0].function, &launch, &mut arguments).unwrap();
+    let lines: Vec<i32> = arguments[0].chunks(4).map(bytemuck::pod_read_unaligned).collect();
+    assert_eq!(lines, passed, "lines that failed in the interpreter");
+
+    // SAFETY: the compiler has just made these bytes.
+    let program = unsafe { Program::from_bytes(&binary.to_bytes()) }.unwrap();
+    for target in options.targets {
+        let gpu = Device::emulator(target);
+        let mut out = gpu.upload(&vec![-1; items as usize]).unwrap();
+        let arguments = [Arg::buffer_mut(&mut out), Arg::value(&1)];
+        program.launch(&gpu, "test", Range::new(items).group(group), &arguments).unwrap();
+        assert_eq!(out.to_vec().unwrap(), passed, "lines that failed on {target}");
+    }
+}
+
+#[test]
+fn scalars() {
+    check("scalars", true);
+}
+
+#[test]
+fn vectors() {
+    check("vectors", true);
+}
+
+#[test]
+fn aggregates() {
+    check("aggregates", false);
+}
+
+#[test]
+fn control() {
+    check("control", true);
+}
+
+#[test]
+fn pointers() {
+    check("pointers", false);
+}
+
+#[test]
+fn builtins() {
+    check("builtins", true);
+}
