@@ -3,6 +3,7 @@
 mod assembly;
 mod emulate;
 mod opencl;
+mod passes;
 
 use std::process::Command;
 
