@@ -62,8 +62,7 @@ impl Slots {
         let data = &function.blocks[block];
         let mut used = Vec::new();
         for_each_node(&data.nodes, &mut |node| {
-            let params = if let Node::Loop(repeat) = node { &repeat.params[..] } else { &[] };
-            node.results().iter().chain(params).for_each(|&value| known_in[value] = Some(block));
+            node.defined().for_each(|value| known_in[value] = Some(block));
             for_each_operand(function, node, |value| used.push(value));
         });
         if let Terminator::Branch { condition, .. } = data.terminator {

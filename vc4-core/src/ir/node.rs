@@ -65,6 +65,12 @@ impl Node {
         }
     }
 
+    /// Its results and, for a loop, its parameters.
+    pub fn defined(&self) -> impl Iterator<Item = Value> {
+        let params = if let Self::Loop(repeat) = self { &repeat.params[..] } else { &[] };
+        self.results().iter().chain(params).copied()
+    }
+
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
         match self {
             Self::Inst(_) => [None, None],

@@ -219,6 +219,17 @@ impl Op {
         self.is_pure() && self != Self::Fetch
     }
 
+    /// The same access, made in a region.
+    #[must_use]
+    pub fn in_region(self, region: Region) -> Self {
+        match self {
+            Self::Load(memory) => Self::Load(Memory { region: Some(region), ..memory }),
+            Self::Store(memory) => Self::Store(Memory { region: Some(region), ..memory }),
+            Self::Atomic(op, _) => Self::Atomic(op, Some(region)),
+            _ => self,
+        }
+    }
+
     /// The region that it reads or writes, once pointers are resolved.
     pub fn region(self) -> Option<Region> {
         match self {

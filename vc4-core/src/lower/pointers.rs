@@ -1,6 +1,6 @@
 //! Replaces each pointer by a region's tag and a byte offset, and gives each access a region.
 //!
-//! An access that may touch several regions becomes a chain of `If`s on the tag. A pointer in
+//! An access that may touch several regions becomes `If`s on the tag. A pointer in
 //! memory or in an integer is one word, with the tag in its top bits: only then must the launch's
 //! buffers be short enough to leave room. Null has tag 0.
 //!
@@ -13,8 +13,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use crate::binary::{ParamKind, Requirement};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Body, Builder, Function, Memory, Node, Op, Region, RegionKind, ScalarOp, Type, Value,
-    for_each_node,
+    Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
 };
 
 pub fn lower_pointers(old: &Function) -> Function {
@@ -211,27 +210,14 @@ impl Lowering<'_> {
     /// Makes an access in whichever region the tag names.
     fn dispatch(&mut self, value: Value, ty: Type, tag: Value, args: &[Value]) -> Value {
         let data = &self.old[value];
-        let candidates: Vec<Region> = self.targets.regions[data.args[0]].iter().copied().collect();
-        let mut result = if ty == Type::VOID { tag } else { self.new.constant(ty, 0) };
-        for &region in &candidates {
-            let op = match data.op {
-                Op::Load(memory) => Op::Load(Memory { region: Some(region), ..memory }),
-                _ if self.old.is_read_only(region) => continue,
-                Op::Store(memory) => Op::Store(Memory { region: Some(region), ..memory }),
-                Op::Atomic(op, _) => Op::Atomic(op, Some(region)),
-                _ => continue,
-            };
-            if candidates.len() == 1 {
-                return self.new.inst(op, ty, args);
-            }
-            let expected = self.tag(region);
-            let chosen = self.new.op(ScalarOp::Eq, &[tag, expected]);
-            let yielded = |value: Value| if ty == Type::VOID { Vec::new() } else { vec![value] };
-            let results =
-                self.new.if_else(chosen, |b| yielded(b.inst(op, ty, args)), |_| yielded(result));
-            result = results.first().copied().unwrap_or(result);
-        }
-        result
+        let is_usable = |&region: &Region| !data.op.has_effect() || !self.old.is_read_only(region);
+        let regions: Vec<Region> =
+            self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect();
+        let is_certain = regions.len() == self.targets.regions[data.args[0]].len();
+        let choices: Vec<(Value, Op)> =
+            regions.iter().map(|&region| (self.tag(region), data.op.in_region(region))).collect();
+        let results = choose(&mut self.new, tag, &choices, is_certain, ty, args);
+        results.first().copied().unwrap_or(tag)
     }
 
     /// The packed regions have the smallest tags.
@@ -286,4 +272,32 @@ impl Lowering<'_> {
         }
         flat
     }
+}
+
+/// Runs the access that has this tag, by bisection. If one `is_certain` to, the last needs no test.
+fn choose(
+    b: &mut Builder,
+    tag: Value,
+    choices: &[(Value, Op)],
+    is_certain: bool,
+    ty: Type,
+    args: &[Value],
+) -> Vec<Value> {
+    let result = match choices {
+        [] if ty == Type::VOID => return Vec::new(),
+        [] => b.constant(ty, 0),
+        &[(_, op)] if is_certain => b.inst(op, ty, args),
+        _ => {
+            let (first, rest) = choices.split_at(choices.len().div_ceil(2));
+            let tests: Vec<Value> =
+                first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect();
+            let is_first = tests[1..].iter().fold(tests[0], |any, &test| b.or(any, test));
+            return b.if_else(
+                is_first,
+                |b| choose(b, tag, first, true, ty, args),
+                |b| choose(b, tag, rest, is_certain, ty, args),
+            );
+        }
+    };
+    if ty == Type::VOID { Vec::new() } else { vec![result] }
 }

@@ -92,9 +92,7 @@ fn replace(
         if let Some(index) = elements.iter().position(is_here) {
             let offset = b.int(4 * index as i32);
             let data = &mut b.function.values[value];
-            if let Op::Load(memory) | Op::Store(memory) = &mut data.op {
-                (memory.region, data.args[0]) = (Some(private), offset);
-            }
+            (data.op, data.args[0]) = (data.op.in_region(private), offset);
         }
     });
     nodes.splice(run.end..run.end, stores.nodes);
@@ -167,9 +165,7 @@ fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<E
     }
     let mut is_computed_here = false;
     for_each_node(nodes, &mut |node| {
-        let params = if let Node::Loop(repeat) = node { &repeat.params[..] } else { &[] };
-        is_computed_here |=
-            node.results().iter().chain(params).any(|&value| Some(value) == elements[0].place.base);
+        is_computed_here |= node.defined().any(|value| Some(value) == elements[0].place.base);
     });
     let is_sure = |element: &Element| {
         element.store.is_none() || surely_stores(function, nodes, element.place)

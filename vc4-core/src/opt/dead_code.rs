@@ -74,9 +74,8 @@ impl<'a> Marker<'a> {
             }
             let construct = Some(self.constructs.len());
             self.constructs.push(Construct { node, enclosing, live: false });
-            let params = if let Node::Loop(repeat) = node { &repeat.params[..] } else { &[] };
-            for (index, value) in node.results().iter().enumerate().chain(params.iter().enumerate())
-            {
+
+            for (value, index) in node.defined().zip((0..node.results().len()).cycle()) {
                 self.places[value.index()] = Place { construct, index };
             }
             node.bodies().for_each(|body| self.index(&body.nodes, construct));

@@ -10,12 +10,11 @@ use crate::lower::vectors::opt_dead_components;
 use crate::options::{Level, Options, Pass};
 
 /// What can be run besides the optional passes, and what each is for.
-pub const STAGES: [(&str, &str); 6] = [
+pub const STAGES: [(&str, &str); 5] = [
     ("structure", "turns a graph into nested ifs and loops, and variables into values"),
     ("fold", "folds constants and launch values and removes dead code, as every level does"),
     ("prepare", "does all that comes before the targets"),
     ("optimise", "runs the simplifier with all its goals"),
-    ("speculate", "prepares, then optimises for the launches that are usual"),
     ("tune-loops", "reduces strength and unrolls in part"),
 ];
 
@@ -42,7 +41,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             "fold" => simplified(function, |_| {}),
             "optimise" => Ok(super::optimise(structured(function)?, all)),
             "prepare" => need_graph().and_then(|()| super::prepare(function, all)),
-            "speculate" => Ok(super::speculate(&run_named(function, "prepare")?, all)),
+
             "tune-loops" => Ok(super::tune_loops(lowered(function)?, all)),
             _ => Err(Diagnostic::error(format!("there is no pass called `{name}`"))
                 .help("`--list` names them")),
@@ -57,6 +56,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             return super::structure(function, &Options { disabled, ..all.clone() });
         }
         Pass::DeadComponents => function = opt_dead_components(&structured(function)?),
+        Pass::Speculate => function = super::speculate(&run_named(function, "prepare")?, all),
         Pass::Simplify => return simplified(function, |goals| goals.algebra = true),
         Pass::Cse => return simplified(function, |goals| goals.share = true),
         Pass::IfConvert => return simplified(function, |goals| goals.flatten = true),

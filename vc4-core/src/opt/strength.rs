@@ -4,28 +4,38 @@
 //! loop k = 0 { load (k * n + col) * 4; yield k + 1 }   =>   loop p = col * 4 { load p; yield p + 4n }
 //! ```
 //!
-//! Addresses that differ by a constant or launch addend share one counter.
+//! Addresses that differ by a constant or launch addend share one counter. A loop whose start and end
+//! differ between items by the same amount gets a counter for its test, which is then uniform.
 //!
 //! Needs and leaves: the structured form, simplified.
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::loops::counters;
+use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::loops::{LoopId, counters};
 use crate::analysis::polynomial;
+use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
 use crate::binary::Expressions;
-use crate::ir::ScalarOp::{Add, Mul, Shl, Sub};
+use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
 use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 
 /// A loop gets no counter once it has this many parameters.
 const MAX_PARAMS: usize = 20;
 
 pub fn opt_strength_reduce(function: &Function) -> Function {
-    let mut pass = Reducer { counts: use_counts(function), reduced: SecondaryMap::new() };
+    let mut pass = Reducer {
+        affines: Affines::new(function),
+        ranges: Ranges::of(function),
+        counts: use_counts(function),
+        reduced: SecondaryMap::new(),
+    };
     rewrite(function, &mut pass)
 }
 
-struct Reducer {
+struct Reducer<'a> {
+    affines: Affines<'a>,
+    ranges: Ranges,
     counts: SecondaryMap<Value, u32>,
     /// The new parameter that stands for an old value.
     reduced: SecondaryMap<Value, Option<Value>>,
@@ -41,7 +51,7 @@ struct Linear {
 /// The values that a loop defines. Those that are linear in its iteration have a `Linear`.
 type Forms = std::collections::BTreeMap<Value, Option<Linear>>;
 
-impl Rewrite for Reducer {
+impl Rewrite for Reducer<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         self.reduced[value].unwrap_or_else(|| rewriter.copy_inst(value))
     }
@@ -58,6 +68,8 @@ impl Rewrite for Reducer {
             rewriter.bind(value, first);
         }
         inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
+        let test = self.uniform_test(repeat, &mut rewriter.new.function.expressions);
+        inits.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
         let params = rewriter.new.loop_params(&inits);
         rewriter.bind_all(&repeat.params, &params);
         let added = &params[repeat.params.len()..];
@@ -72,15 +84,48 @@ impl Rewrite for Reducer {
             let stride = rewriter.new.launch(stride);
             yields.push(rewriter.new.add(param, stride));
         }
+        let mut again = rewriter.value(repeat.again);
+        if let Some((op, [_, step])) = test {
+            let step = rewriter.new.launch(step);
+            let difference = rewriter.new.add(added[chosen.len()], step);
+            yields.push(difference);
+            again = rewriter.new.op_with(op, difference, 0);
+        }
         let body = rewriter.new.end_body(enclosing, yields);
-        let again = rewriter.value(repeat.again);
         let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
         results.truncate(repeat.results.len());
         results
     }
 }
 
-impl Reducer {
+impl Reducer<'_> {
+    /// For a test of two values that differ between items, the first value and the step of their
+    /// difference, if those do not, and the operation that compares it with zero.
+    fn uniform_test(
+        &mut self,
+        repeat: &Loop,
+        e: &mut Expressions,
+    ) -> Option<(ScalarOp, [Expr; 2])> {
+        use ScalarOp::{Ne, SLe, SLt, ULe, ULt};
+        const HALF: i64 = (1 << 30) - 1;
+        let function = self.affines.function;
+        let test = &function[repeat.again];
+        let are_above = |low: i64| test.args.iter().all(|&arg| self.ranges[arg].within(low, HALF));
+        let op = match test.op {
+            _ if test.args.iter().any(|&arg| function[arg].op.floats()) => return None,
+            Op::Scalar(Ne) => Ne,
+            Op::Scalar(op @ (SLt | SLe)) if are_above(-HALF) => op,
+            Op::Scalar(ULt) if are_above(0) => SLt,
+            Op::Scalar(ULe) if are_above(0) => SLe,
+            _ => return None,
+        };
+        let (left, right) = (self.affines.of(test.args[0], e), self.affines.of(test.args[1], e));
+        let (difference, iteration) = (left.minus(&right, e), Atom::Iteration(LoopId::of(repeat)));
+        let step = difference.coefficient(iteration)?;
+        let before_first = polynomial::sub(e, difference.without(iteration).as_launch()?, step);
+        Some((op, [before_first, step]))
+    }
+
     /// The linear values that something else needs, and that are cheaper to step than to compute.
     fn choose(&self, function: &Function, repeat: &Loop, forms: &Forms) -> Vec<(Value, Expr)> {
         let linear = |value: Value| forms.get(&value).copied().flatten();
@@ -128,8 +173,7 @@ fn forms(function: &Function, repeat: &Loop, e: &mut Expressions) -> (Forms, Vec
     }
     let (invariant, mut order) = (Linear { stride: e.int(0), cost: 0 }, Vec::new());
     for_each_node(&repeat.body.nodes, &mut |node| {
-        let params = if let Node::Loop(inner) = node { &inner.params[..] } else { &[] };
-        forms.extend(node.results().iter().chain(params).map(|&value| (value, None)));
+        forms.extend(node.defined().map(|value| (value, None)));
         let &Node::Inst(value) = node else { return };
         let data = &function[value];
         let (Op::Scalar(op @ (Add | Sub | Mul | Shl)), &[x, y]) = (data.op, &data.args[..]) else {

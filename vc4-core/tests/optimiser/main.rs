@@ -3,4 +3,5 @@
 #![cfg(feature = "compiler")]
 
 mod generator;
+mod limits;
 mod random;

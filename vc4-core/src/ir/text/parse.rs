@@ -69,6 +69,8 @@ impl<'a> Parser<'a> {
         let (tokens, function) = (&mut self.tokens, &mut self.function);
         if tokens.eat("relaxed_math") {
             function.relaxed_math = true;
+        } else if tokens.eat("strict_barriers") {
+            function.strict_barriers = true;
         } else if tokens.eat("group_size") {
             let x = tokens.number()?;
             let mut next = || tokens.expect(",").and_then(|()| tokens.number());

@@ -82,6 +82,9 @@ impl<'a> Printer<'a> {
 
     fn declarations(&self, f: &mut Formatter) -> fmt::Result {
         let function = self.function;
+        if function.strict_barriers {
+            writeln!(f, "    strict_barriers")?;
+        }
         if function.relaxed_math {
             writeln!(f, "    relaxed_math")?;
         }

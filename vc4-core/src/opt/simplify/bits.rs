@@ -28,7 +28,9 @@ impl Simplifier<'_> {
             (Xor, Some(ALL)) => Some(self.op(Not, &[x])),
             (And | Or, _) if x == y => Some(x),
             (Xor, _) if x == y => Some(self.int(0)),
-            (Or, _) => self.rotation(x, y).or_else(|| self.rotation(y, x)),
+            (Or, _) => [(x, y), (y, x)]
+                .into_iter()
+                .find_map(|(a, b)| self.rotation(a, b).or_else(|| self.partial_update(a, b))),
             _ => None,
         }
     }
@@ -156,6 +158,23 @@ impl Simplifier<'_> {
             }
         }
         (source != x).then(|| self.op_with(And, source, mask))
+    }
+
+    /// Some bytes of `op(a, b)` with the others of `a`: the same as clearing those of `b`.
+    fn partial_update(&mut self, updated: Value, kept: Value) -> Option<Value> {
+        let ((result, mask), (a, others)) =
+            (self.with_constant(updated, And)?, self.with_constant(kept, And)?);
+        let is_bytes =
+            others == !mask && mask.to_le_bytes().iter().all(|byte| matches!(*byte, 0 | u8::MAX));
+        let (op, b) = match (self.new[result].op, &self.new[result].args[..]) {
+            (Op::Scalar(op @ (BytesAdd | BytesSub | BytesMax | Xor)), &[x, b]) if x == a => (op, b),
+            (Op::Scalar(op @ (BytesAdd | BytesMax | Xor)), &[b, x]) if x == a => (op, b),
+            _ => return None,
+        };
+        is_bytes.then(|| {
+            let cleared = self.op_with(And, b, mask);
+            self.op(op, &[a, cleared])
+        })
     }
 
     fn rotation(&mut self, left: Value, right: Value) -> Option<Value> {

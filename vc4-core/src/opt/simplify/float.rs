@@ -14,6 +14,15 @@ impl Simplifier<'_> {
         let relaxed = self.new.relaxed_math;
         let (x, y) = (args[0], args[args.len() - 1]);
         let (negated_x, negated_y) = (self.operand_of(x, FNeg), self.operand_of(y, FNeg));
+        if matches!(op, FAdd | FSub | FMul) {
+            let plain = [x, y].map(|operand| match self.with_constant(operand, FMul) {
+                Some((inner, factor)) if factor == 1f32.to_bits() => inner,
+                _ => operand,
+            });
+            if plain != [x, y] {
+                return Some(self.op(op, &plain));
+            }
+        }
         match (op, self.float(x), self.float(y)) {
             (FNeg, ..) => negated_x,
             (FAbs, ..) => negated_x.or(self.operand_of(x, FAbs)).map(|x| self.op(FAbs, &[x])),

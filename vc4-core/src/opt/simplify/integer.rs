@@ -4,6 +4,7 @@
 //! has other uses, or pass a multiplication, only in an address, whose addend a target gets free.
 
 use super::Simplifier;
+use crate::analysis::ranges::Range;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{Op, Value};
 
@@ -192,9 +193,33 @@ impl Simplifier<'_> {
             .then(|| self.op(if op == UMin { SMin } else { SMax }, &[x, y]))
     }
 
+    /// For two sums with one value, the launch addends, if those compare as the sums do.
+    fn comparable_addends(&mut self, op: ScalarOp, x: Value, y: Value) -> Option<[Value; 2]> {
+        let sums = [self.with_launch(x, Add), self.with_launch(y, Add)];
+        let base = sums[0].map_or(x, |sum| sum.0);
+        if base != sums[1].map_or(y, |sum| sum.0) {
+            return None;
+        }
+        let addends = sums.map(|sum| sum.map_or_else(|| self.int(0), |sum| sum.1));
+        let lowest = if matches!(op, ULt | ULe) { 0 } else { i64::from(i32::MIN) };
+        let cannot_wrap = |&addend: &Value| {
+            let Range { min, max, .. } = self.ranges[addend];
+            self.ranges[base].within(lowest - i64::from(min), i64::from(i32::MAX) - i64::from(max))
+        };
+        (matches!(op, Eq | Ne) || addends.iter().all(cannot_wrap)).then_some(addends)
+    }
+
     fn comparison_rules(&mut self, op: ScalarOp, x: Value, y: Value) -> Option<Value> {
         if x == y {
             return Some(self.bool(matches!(op, Eq | SLe | ULe)));
+        }
+        if let Some(addends) = self.comparable_addends(op, x, y) {
+            let signed = match op {
+                ULt => SLt,
+                ULe => SLe,
+                _ => op,
+            };
+            return Some(self.op(signed, &addends));
         }
         match (op, self.bits(x), self.bits(y)) {
             (ULt, Some(0), _) => return Some(self.op(Ne, &[y, x])),

@@ -14,6 +14,9 @@ use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, ValueData, for_each_node}
 /// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
 const MAX_LIVE_THROUGH: usize = 24;
 
+/// How many parameters are followed as they pass a value round.
+const MAX_ROTATION: u32 = 4;
+
 /// What an old parameter becomes.
 #[derive(Clone, Copy)]
 enum Role {
@@ -112,10 +115,8 @@ impl Simplifier<'_> {
             .iter()
             .for_each(|counter| courses[counter.index] = (true, counter.step));
         let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
-        let role = |(k, &next): (usize, &Value)| {
-            if next == old.params[k]
-                || next == old.inits[k] && self.bindings[next] == Some(inits[k])
-            {
+        let role = |k: usize| {
+            if self.keeps_first_value(old, inits, k) {
                 return Role::Invariant;
             }
             Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
@@ -123,7 +124,28 @@ impl Simplifier<'_> {
                 carried.len() - 1
             }))
         };
-        (old.body.yields.iter().enumerate().map(role).collect(), carried)
+        ((0..inits.len()).map(role).collect(), carried)
+    }
+
+    /// Whether a parameter only ever takes its own first value, or parameters that start with that.
+    fn keeps_first_value(&self, old: &Loop, inits: &[Value], first: usize) -> bool {
+        let mut k = first;
+        for _ in 0..MAX_ROTATION {
+            let next = old.body.yields[k];
+            if next == old.params[first]
+                || next == old.inits[k] && self.bindings[next] == Some(inits[k])
+            {
+                return true;
+            }
+            if self.old[next].op != Op::Param {
+                break;
+            }
+            match old.params.iter().position(|&param| param == next) {
+                Some(other) if inits[other] == inits[first] => k = other,
+                _ => break,
+            }
+        }
+        false
     }
 
     /// `param` plus a step, if that is what `yielded` is whenever the loop goes on.

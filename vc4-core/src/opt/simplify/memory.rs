@@ -7,7 +7,7 @@
 use super::Simplifier;
 use super::usage::Writes;
 use crate::analysis::place::Place;
-use crate::ir::{Access, Memory, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value};
+use crate::ir::{Access, Memory, Op, Region, RegionKind, ScalarOp, Type, Value};
 
 /// How many places are remembered. This keeps the walk linear.
 const MAX_ENTRIES: usize = 48;
@@ -30,12 +30,7 @@ impl Simplifier<'_> {
         if op.region().is_none()
             && let Some((region, offset)) = self.resolve(args[0])
         {
-            args[0] = offset;
-            match &mut op {
-                Op::Load(memory) | Op::Store(memory) => memory.region = Some(region),
-                Op::Atomic(_, known) => *known = Some(region),
-                _ => {}
-            }
+            (op, args[0]) = (op.in_region(region), offset);
         }
         match op {
             Op::Load(Memory { region: Some(region), access }) => {
@@ -186,7 +181,7 @@ impl Simplifier<'_> {
 
     fn resolve(&mut self, pointer: Value) -> Option<(Region, Value)> {
         let data = &self.new[pointer];
-        debug_assert_eq!(data.ty.scalar, Scalar::Ptr);
+
         match (data.op, data.args.first().map(|&base| self.new[base].op)) {
             (Op::Address(region), _) => Some((region, self.int(0))),
             (Op::PointerAdd, Some(Op::Address(region))) => Some((region, data.args[1])),

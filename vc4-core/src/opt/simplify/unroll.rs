@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
-use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
+use crate::analysis::uses::{contains, contains_loop, cost};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -19,6 +19,8 @@ const CACHED: u32 = 640;
 const LARGE: u32 = 12_000;
 /// No loop is unrolled in a kernel that would then cost more than this.
 const HUGE: u32 = 24_000;
+/// A loop with more levels of loops than this inside it waits for those to be unrolled.
+const MAX_INNER_LEVELS: u32 = 3;
 /// Iterations that may leave early nest; past this depth the rest stay a loop.
 const MAX_DEPTH: usize = 80;
 
@@ -39,10 +41,11 @@ impl Simplifier<'_> {
             return None;
         }
         let nodes = &old.body.nodes;
-        let mut frees_array = false;
-        for_each_inst(nodes, |value| frees_array |= self.usage.awaits_unrolling(self.old, value));
+        if nests_loops(nodes, MAX_INNER_LEVELS + 1) {
+            return None;
+        }
         let (each, total) = (cost(self.old, nodes).max(1), self.usage.cost + self.growth);
-        let is_wanted = frees_array || old.unroll == Unroll::Full;
+        let is_wanted = old.unroll == Unroll::Full || self.usage.awaits_unrolling(self.old, old);
         let room = match old.unroll {
             _ if is_wanted => LARGE,
             Unroll::By(times) => times.saturating_mul(each).min(LARGE),
@@ -189,4 +192,13 @@ impl Simplifier<'_> {
             _ => None,
         }
     }
+}
+
+/// Whether some nodes hold loops that are nested at least `levels` deep.
+fn nests_loops(nodes: &[Node], levels: u32) -> bool {
+    levels == 0
+        || nodes.iter().any(|node| {
+            let left = levels - u32::from(matches!(node, Node::Loop(_)));
+            node.bodies().any(|body| nests_loops(&body.nodes, left))
+        })
 }

@@ -1,11 +1,13 @@
 //! What the simplifier learns of the old function before it starts.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 
 use super::Goals;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{cost, for_each_operand};
-use crate::ir::{Function, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node};
+use crate::ir::{Function, Loop, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node};
 
 pub struct Usage {
     pub counts: SecondaryMap<Value, u32>,
@@ -87,14 +89,31 @@ impl Usage {
         self.address_counts[value] == self.counts[value]
     }
 
-    /// Whether an instruction accesses a private array that full unrolling may put in registers.
-    pub fn awaits_unrolling(&self, function: &Function, value: Value) -> bool {
-        let data = &function[value];
-        data.op.region().is_some_and(|region| {
-            is_private(function, region)
-                && !self.indexed[region]
-                && function.constant(data.args[0]).is_none()
-        })
+    /// Whether a loop indexes a private array that full unrolling may put in registers.
+    pub fn awaits_unrolling(&self, function: &Function, repeat: &Loop) -> bool {
+        if !function.regions.keys().any(|region| is_private(function, region)) {
+            return false;
+        }
+        let mut changing: BTreeSet<Value> = repeat.params.iter().copied().collect();
+        let mut found = false;
+        // The second time round, an inner loop's parameters change if its test does.
+        for _ in 0..2 {
+            for_each_node(&repeat.body.nodes, &mut |node| {
+                let mut changes = false;
+                for_each_operand(function, node, |value| changes |= changing.contains(&value));
+                if changes {
+                    changing.extend(node.defined());
+                }
+                if let &Node::Inst(value) = node
+                    && let Some(region) = function[value].op.region()
+                {
+                    found |= is_private(function, region)
+                        && !self.indexed[region]
+                        && changing.contains(&function[value].args[0]);
+                }
+            });
+        }
+        found
     }
 
     fn find_dynamic(&mut self, function: &Function) {

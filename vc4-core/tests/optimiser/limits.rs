@@ -1,0 +1,113 @@
+//! Long and deep graphs compile on a test thread's stack, or are refused.
+
+use vc4_core::binary::{Param, ParamKind, Signature};
+use vc4_core::compile::Options;
+use vc4_core::diagnostic::Span;
+use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::ir::{
+    Access, Axis, Block, Builder, Function, Id, RegionKind, ScalarOp, Terminator, Type, Unroll,
+    Value,
+};
+use vc4_core::opt;
+
+/// A kernel whose items each update a word of their own.
+struct Kernel {
+    b: Builder,
+    word: Value,
+}
+
+impl Kernel {
+    fn new() -> Self {
+        let params = vec![Param {
+            name: "out".into(),
+            type_name: "int".into(),
+            size: 4,
+            kind: ParamKind::Write,
+        }];
+        let mut b =
+            Builder::new(Function::new(Signature { params, ..Signature::default() }, Span::NONE));
+        let (region, id) = (b.region("out", RegionKind::Param(0)), b.id(Id::Global, Axis::X));
+        let (start, offset) = (b.address(region), b.op_with(ScalarOp::Shl, id, 2));
+        Self { word: b.pointer_add(start, offset), b }
+    }
+
+    /// Updates the word, and leaves for `target` if it is then `key`.
+    fn leave_if(&mut self, key: usize, target: Block) {
+        let old = self.b.load(Access::Full, Type::I32, self.word);
+        let new = self.b.op_with(ScalarOp::Add, old, 2);
+        self.b.store(Access::Full, self.word, new);
+        let (is_key, next) = (self.b.op_with(ScalarOp::Eq, new, key as i64), self.b.new_block());
+        self.b.branch(is_key, target, next);
+        self.b.switch_to(next);
+    }
+
+    fn nest(&mut self, depth: u32, trips: i64) {
+        let Some(depth) = depth.checked_sub(1) else {
+            let old = self.b.load(Access::Full, Type::I32, self.word);
+            let new = self.b.mul(old, old);
+            return self.b.store(Access::Full, self.word, new);
+        };
+        let (counter, zero) = (self.b.variable(Type::I32), self.b.int(0));
+        let [head, exit] = [(); 2].map(|()| self.b.new_block());
+        self.b.function.blocks[head].unroll = Unroll::Full;
+        self.b.set(counter, zero);
+        self.b.jump(head);
+        self.b.switch_to(head);
+        self.nest(depth, trips);
+        let count = self.b.get(counter);
+        let next = self.b.op_with(ScalarOp::Add, count, 1);
+        self.b.set(counter, next);
+        let again = self.b.op_with(ScalarOp::SLt, next, trips);
+        self.b.branch(again, head, exit);
+        self.b.switch_to(exit);
+    }
+
+    fn assert_keeps_meaning(self) {
+        let source = self.b.finish();
+        let prepared = opt::prepare(source.clone(), &Options::default()).unwrap();
+        let [before, after] = [source, prepared].map(|function| {
+            let mut arguments = [[0u32, 9, 300, 5000].map(u32::to_le_bytes).concat()];
+            interpret(&function, &Launch::new(&[4]), &mut arguments).unwrap();
+            arguments
+        });
+        assert_eq!(before, after);
+    }
+}
+
+#[test]
+fn a_thousand_early_returns_do_not_nest() {
+    let mut kernel = Kernel::new();
+    let end = kernel.b.new_block();
+    (0..1000).for_each(|k| kernel.leave_if(3 * k, end));
+    kernel.assert_keeps_meaning();
+}
+
+#[test]
+fn a_long_switch_may_fall_through() {
+    let mut kernel = Kernel::new();
+    let cases: Vec<Block> = (0..300).map(|_| kernel.b.new_block()).collect();
+    cases.iter().enumerate().for_each(|(k, &case)| kernel.leave_if(3 * k, case));
+    kernel.b.terminate(Terminator::Return);
+    for pair in cases.windows(2) {
+        kernel.b.switch_to(pair[0]);
+        kernel.leave_if(1, pair[1]);
+        kernel.b.jump(pair[1]);
+    }
+    kernel.assert_keeps_meaning();
+}
+
+#[test]
+fn unrolling_a_deep_nest_stops_in_time() {
+    let mut kernel = Kernel::new();
+    kernel.nest(64, 20);
+    let prepared = opt::prepare(kernel.b.finish(), &Options::default()).unwrap();
+    assert!(prepared.insts().len() < 30_000);
+}
+
+#[test]
+fn a_deeper_nest_is_refused() {
+    let mut kernel = Kernel::new();
+    kernel.nest(65, 2);
+    let error = opt::prepare(kernel.b.finish(), &Options::default()).unwrap_err();
+    assert_eq!(error.message, "loops nest more than 64 deep");
+}
