@@ -1,5 +1,5 @@
 //! How many QPU instructions the emulator runs in a second, with every check and the timing model
-//! on: `cargo bench -p vc4-runtime --bench emulator`.
+//! on: `cargo bench -p vc4-runtime --bench emulator [NAME]`.
 
 use std::time::Instant;
 
@@ -63,7 +63,8 @@ const LOOPS: [(&str, usize, &str); 3] = [
 ];
 
 fn main() {
-    for (name, copies, body) in LOOPS {
+    let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    for (name, copies, body) in LOOPS.into_iter().filter(|(name, ..)| name.contains(&filter)) {
         let body = vec![body; copies].join("\n");
         let source = format!(
             "{SETUP}\n ldi r3, {ROUNDS}\n :again\n {body}\n sub.setf r3, r3, 1

@@ -153,6 +153,19 @@ impl Memory {
         }
     }
 
+    /// The words that hold `bytes` from `address` on, which must all be in one buffer.
+    #[inline]
+    pub fn words(&self, address: u32, bytes: u32, access: &str) -> Fallible<&[AtomicU32]> {
+        match self.find(address) {
+            Some((buffer, offset)) if bytes <= buffer.bytes - offset => {
+                Ok(&buffer.mapping.words()
+                    [offset as usize / 4..(offset + bytes).div_ceil(4) as usize])
+            }
+            Some(_) => Err(outside(address.wrapping_add(bytes - 1), access)),
+            None => Err(outside(address, access)),
+        }
+    }
+
     /// Reads a word through the caches. Returns it, and a mask of its bits that may be stale.
     #[inline]
     pub fn read_cached(&self, address: u32, access: &str) -> Fallible<(u32, u32)> {

@@ -16,6 +16,13 @@ use crate::emulator::memory::{LINE_BYTES, Memory};
 
 pub(super) const LINE_OPS: usize = (LINE_BYTES / INSTRUCTION_BYTES) as usize;
 
+/// What must happen in order of time on all QPUs. The VPM is not among it, because a race there is
+/// found in either order.
+const CONTENDED: Access = (Access::TMU_WRITE.union(Access::SFU))
+    .union(Access::DMA_LOAD.union(Access::DMA_STORE).union(DMA_WAIT))
+    .union(Access::MUTEX.union(Access::SEMAPHORE));
+pub(super) const DMA_WAIT: Access = Access::DMA_LOAD_WAIT.union(Access::DMA_STORE_WAIT);
+
 /// Every line of code seen so far, found by its words so that it outlives a launch.
 pub(in crate::emulator) struct Code {
     level: Level,
@@ -305,9 +312,7 @@ impl Op {
         let reads_peripheral = self.ports != [ReadAddress::NONE; 2];
         self.has_effects =
             writes_peripheral || reads_peripheral || signals || is_semaphore || is_branch;
-        self.is_shared = writes_peripheral
-            || is_semaphore
-            || self.ports.iter().any(|port| *port >= ReadAddress::VPM);
+        self.is_shared = self.effects.access.intersects(CONTENDED);
         self.writes_peripheral = writes_peripheral;
         self.may_block =
             is_semaphore || self.uses_tile_buffer || self.ports.contains(&ReadAddress::MUTEX);

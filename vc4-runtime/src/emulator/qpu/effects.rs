@@ -181,8 +181,7 @@ impl Cpu<'_> {
                 self.thread.registers[port] = [u32::from(busy); LANES];
             }
             ReadAddress::DMA_WAIT => {
-                let done = self.thread.dma[space as usize].wait(self.shared, self.qpu);
-                self.stall_for_dma(space, done);
+                self.thread.dma[space as usize].wait(self.shared, self.qpu);
             }
             ReadAddress::MUTEX => self.shared.sync.acquire(self.qpu),
             _ => return Err(unsupported("varyings and reserved read addresses")),
@@ -191,6 +190,16 @@ impl Cpu<'_> {
         let bits = [mask(self.shared.level == Level::All); LANES];
         self.thread.registers.set_poison(port, &Poison { bits, origin: Origin::Unspecified });
         Ok(())
+    }
+
+    /// Stalls before a wait takes effect, so that other QPUs find the transfer in flight meanwhile.
+    pub(super) fn sit_out_dma(&mut self, op: &Op) {
+        for space in [Space::A, Space::B] {
+            let done = self.thread.dma[space as usize].pending_until();
+            if let (ReadAddress::DMA_WAIT, Some(done)) = (op.ports[space as usize], done) {
+                self.stall_for_dma(space, done);
+            }
+        }
     }
 
     fn stall_for_dma(&mut self, space: Space, until: u64) {

@@ -13,7 +13,7 @@ mod registers;
 use vc4_core::isa::check::Rule;
 use vc4_core::isa::{INSTRUCTION_BYTES, LANES, Space};
 
-use self::decode::{LINE_OPS, Op};
+use self::decode::{DMA_WAIT, LINE_OPS, Op};
 use self::fragment::Progress;
 use self::hazards::Pipeline;
 use self::loads::{TmuQueue, UniformStream};
@@ -238,6 +238,9 @@ impl Cpu<'_> {
             }
             let place = self.thread.place();
             let op = &code.ops[place];
+            if op.effects.access.intersects(DMA_WAIT) {
+                self.sit_out_dma(op);
+            }
             if self.clock > horizon && (op.is_shared || self.clock > horizon + RUN_AHEAD) {
                 return Ok(Pause::Yield);
             }

@@ -92,8 +92,8 @@ fn only_others_code_may_count_on_eviction() {
     let evict = "shl r0, elem_num, 6 | ldi r1, 0x10000 | add r0, r0, r1 | ldi r1, 1024 | ldi r3, 62
         :again | add r0, r0, r1 | mov t0s, r0 | ldtmu0 | sub.setf r3, r3, 1 | brr.anynz -, r:again | nop | nop | nop
         mov t0s, r2 | ldtmu0 | mov r0, r4";
-    assert_eq!(after_stale_load(&evict).lenient().output(), [0, 4]);
-    assert_eq!(trap(after_stale_load(&evict).run()).rule, "stale-read");
+    assert_eq!(after_stale_load(evict).lenient().output(), [0, 4]);
+    assert_eq!(trap(after_stale_load(evict).run()).rule, "stale-read");
 }
 
 #[test]

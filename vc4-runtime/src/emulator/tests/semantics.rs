@@ -113,6 +113,14 @@ fn bytes_are_stored_without_touching_their_neighbours() {
 }
 
 #[test]
+fn a_load_of_halves_starts_at_any_half() {
+    let body = format!(
+        "ldi vw_setup, 0x1a00 | mov vpm, -1 | ldi vr_setup, 0xb3311000 | ldi vr_addr, 0x10004 | mov -, vr_wait | {STORE_ROW}"
+    );
+    assert_eq!(Launch::new(&[&body]).output(), [0x0004_ffff, 0x0007_0000, !0]);
+}
+
+#[test]
 fn laned_halves_share_each_word() {
     let body = format!("ldi vw_setup, 0x1d00 | mov vpm, elem_num | mov vpm, 7 | {STORE_ROW}");
     assert_eq!(Launch::new(&[&body]).output::<16>(), each(|lane| 7 << 16 | lane));

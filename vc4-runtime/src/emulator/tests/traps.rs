@@ -173,6 +173,22 @@ fn different_strides_need_the_mutex() {
 }
 
 #[test]
+fn a_store_is_in_flight_while_its_qpu_waits() {
+    let sixteen_rows = ["mov vpm, 1"; 16].join("|");
+    let storer = format!(
+        "ldi vw_setup, 0x1a00 | {sixteen_rows} | ldi vw_setup, 0xc0000000 | ldi vw_setup, 0x88104000
+        {} | ldi vw_addr, 0x20000 | mov -, vw_wait",
+        MEET[0]
+    );
+    let delay = ["nop"; 8].join("|");
+    let reader = format!(
+        "{} | {delay} | ldi t0s, 0x20000 | ldtmu0 | mov.setf -, r4 | brr.anyz -, r:on | nop | nop | nop | :on",
+        MEET[1]
+    );
+    assert_eq!(trap_of_pair(&storer, &reader), Some("stale-read"));
+}
+
+#[test]
 fn the_interrupt_must_follow_every_store() {
     let first = "mov -, sacq(0) | mov irq, 1";
     assert_eq!(trap_of_pair(first, &format!("{FILL} | {STORE_ROW} | mov -, srel(0)")), None);

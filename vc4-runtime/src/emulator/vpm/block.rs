@@ -44,21 +44,50 @@ impl Cursor {
         Ok(Self { address: bits(word, 0, 8), stride: count(word, 12, 6), horizontal, laned, split })
     }
 
-    /// Moves on, and returns the bytes in each element of this vector, and each lane's word and
-    /// first byte.
-    #[inline]
-    fn advance(&mut self) -> (usize, impl Fn(usize) -> (usize, usize) + use<>) {
-        let Self { address, horizontal, laned, split, .. } = *self;
-        self.address = (address + self.stride) % (ROWS << split);
-        let (vector, part, bytes) = ((address >> split) % ROWS, address % (1 << split), 4 >> split);
-        let (first, step) = match horizontal {
+    /// Moves on to the next vector, and returns the place of this one.
+    fn advance(&mut self) -> Self {
+        let address = (self.address + self.stride) % (ROWS << self.split);
+        std::mem::replace(self, Self { address, ..*self })
+    }
+
+    /// The size of an element.
+    #[inline(always)]
+    fn bytes(&self) -> usize {
+        4 >> self.split
+    }
+
+    /// A lane's word of the VPM, and its first byte there.
+    #[inline(always)]
+    fn place(&self, lane: usize) -> (usize, usize) {
+        let (vector, part) =
+            ((self.address >> self.split) % ROWS, self.address % (1 << self.split));
+        let (first, step) = match self.horizontal {
             true => (vector * LANES, 1),
             false => ((vector & !15) * LANES + vector % LANES, LANES),
         };
-        (bytes, move |lane| {
-            let byte = if laned { 4 * lane + part * bytes } else { (part * LANES + lane) * bytes };
-            (first + byte / 4 * step, byte % 4)
-        })
+        let byte = match self.laned {
+            true => 4 * lane + part * self.bytes(),
+            false => (part * LANES + lane) * self.bytes(),
+        };
+        (first + byte / 4 * step, byte % 4)
+    }
+
+    #[inline(always)]
+    fn write(
+        &self,
+        vector: &Lanes,
+        poison: &Poison,
+        event: Event,
+        shared: &mut Shared,
+    ) -> Fallible {
+        let qpu = usize::from(event.qpu);
+        for (lane, &value) in vector.iter().enumerate() {
+            let (index, at) = self.place(lane);
+            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], true)?;
+            cell.write = event;
+            cell.put(at, self.bytes(), (value, poison.bits[lane]), poison.origin);
+        }
+        Ok(())
     }
 }
 
@@ -101,17 +130,17 @@ impl BlockPort {
         // The setup went through the same FIFO as the writes before it.
         shared.sync.drain(qpu);
         let event = shared.sync.event(qpu);
-        let (bytes, place) = self.reader.advance();
+        let from = self.reader.advance();
         let (mut vector, mut poison) = ([0; LANES], Poison::NONE);
         for (lane, value) in vector.iter_mut().enumerate() {
-            let (index, at) = place(lane);
+            let (index, at) = from.place(lane);
             let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], false)?;
             if cell.write.is_later_than(self.read_setup) && shared.level == Level::All {
                 let message = "this vector changed after the read setup, which may have fetched it";
                 return Err(Fault::new(Hazard::VpmRace, message));
             }
             cell.read = event;
-            (*value, poison.bits[lane]) = cell.get(at, bytes);
+            (*value, poison.bits[lane]) = cell.get(at, from.bytes());
             if poison.bits[lane] != 0 {
                 poison.origin = poison.origin.max(cell.origin);
             }
@@ -131,13 +160,11 @@ impl BlockPort {
         };
         self.moved[1] += 1;
         let event = shared.sync.event(qpu);
-        let (bytes, place) = writer.advance();
-        for (lane, &value) in vector.iter().enumerate() {
-            let (index, at) = place(lane);
-            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], true)?;
-            cell.write = event;
-            cell.put(at, bytes, (value, poison.bits[lane]), poison.origin);
+        let at = writer.advance();
+        match at.split {
+            // Whole words get code of their own, in which the size is a constant.
+            0 => Cursor { split: 0, ..at }.write(vector, poison, event, shared),
+            _ => at.write(vector, poison, event, shared),
         }
-        Ok(())
     }
 }

@@ -227,10 +227,14 @@ impl DmaPort {
         self.check_idle(shared.level)?;
         let now = self.wait(shared, qpu).max(now);
         let transfer = self.describe(address, shared, qpu)?;
-        for row in 0..transfer.rows {
-            self.move_row(&transfer, row, shared, qpu)?;
+        match transfer {
+            // The usual shape gets code of its own, in which these fields are constants.
+            Transfer { element_bytes: 4, vertical: false, .. } => {
+                let usual = Transfer { element_bytes: 4, vertical: false, ..transfer };
+                usual.run(self.direction, shared, qpu)?;
+            }
+            _ => transfer.run(self.direction, shared, qpu)?,
         }
-        self.hold(&transfer, shared, qpu, None);
         let (cost, count, busy) = match self.direction {
             Direction::Load => {
                 (DMA_LOAD, &mut shared.stats.dma_loads, &mut shared.stats.busy.dma_load)
@@ -254,34 +258,6 @@ impl DmaPort {
         Ok(now)
     }
 
-    fn move_row(
-        &self,
-        transfer: &Transfer,
-        row: usize,
-        shared: &mut Shared,
-        qpu: usize,
-    ) -> Fallible {
-        let (bytes, is_load) = (transfer.element_bytes, self.direction == Direction::Load);
-        for element in 0..transfer.length {
-            let (index, at) = transfer.place(row, element);
-            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], is_load)?;
-            let address = transfer.row_address(row).wrapping_add((element * bytes) as u32);
-            let shift = 8 * (address % 4);
-            if is_load {
-                let (word, poison) = shared.memory.read_direct(address)?;
-                cell.put(at, bytes, (word >> shift, poison >> shift), Origin::Stale { address });
-                continue;
-            }
-            let (value, 0) = cell.get(at, bytes) else {
-                return Err(cell.origin.reaches(&format!("the store to {address:#010x}")));
-            };
-            let word = shared.memory.word(address, "a DMA store")?;
-            let kept = word.load(Relaxed) & !(u32::MAX >> (32 - 8 * bytes) << shift);
-            word.store(kept | value << shift, Relaxed);
-        }
-        Ok(())
-    }
-
     /// Ends the transfer in flight, if any, and returns when it was over.
     pub fn wait(&mut self, shared: &mut Shared, qpu: usize) -> Clock {
         let Some((transfer, done)) = self.pending.take() else { return 0 };
@@ -289,30 +265,73 @@ impl DmaPort {
         // The address went through the same FIFO as the writes before it.
         shared.sync.drain(qpu);
         shared.engines[self.direction as usize].waited[qpu] = event;
-        self.hold(&transfer, shared, qpu, Some(event));
-        done
-    }
-
-    /// Marks what a transfer touches as in use or, given the event of its wait, as free again.
-    fn hold(&self, transfer: &Transfer, shared: &mut Shared, qpu: usize, waited: Option<Event>) {
         for row in 0..transfer.rows {
-            for element in 0..transfer.length {
-                let cell = &mut shared.vpm.cells[transfer.place(row, element).0];
-                let users = &mut cell.in_flight[self.direction as usize];
-                *users = *users & !(1 << qpu) | u16::from(waited.is_none()) << qpu;
-                match (waited, self.direction) {
-                    (Some(event), Direction::Load) => cell.write = event,
-                    (Some(event), Direction::Store) => cell.read = event,
-                    (None, _) => {}
-                }
-            }
+            let cells = (0..transfer.length).map(|element| transfer.place(row, element).0);
+            shared.vpm.release(cells, self.direction, event);
             if self.direction == Direction::Store {
-                shared.memory.note_store(
-                    transfer.row_address(row),
-                    transfer.row_bytes(),
-                    waited.is_none(),
-                );
+                shared.memory.note_store(transfer.row_address(row), transfer.row_bytes(), false);
             }
         }
+        done
+    }
+}
+
+/// The data's movement.
+impl Transfer {
+    /// Moves every row, and marks what it touched as in flight.
+    #[inline(always)]
+    fn run(&self, direction: Direction, shared: &mut Shared, qpu: usize) -> Fallible {
+        for row in 0..self.rows {
+            match direction {
+                Direction::Load => self.load_row(row, shared, qpu)?,
+                Direction::Store => self.store_row(row, shared, qpu)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn load_row(&self, row: usize, shared: &mut Shared, qpu: usize) -> Fallible {
+        for element in 0..self.length {
+            let (index, at) = self.place(row, element);
+            let cell = &mut shared.vpm.cells[index];
+            // Several elements of this transfer may share a word.
+            cell.in_flight[Direction::Load as usize] &= !(1 << qpu);
+            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], true)?;
+            cell.in_flight[Direction::Load as usize] |= 1 << qpu;
+            let address = self.row_address(row).wrapping_add((element * self.element_bytes) as u32);
+            let ((word, poison), shift) = (shared.memory.read_direct(address)?, 8 * (address % 4));
+            cell.put(
+                at,
+                self.element_bytes,
+                (word >> shift, poison >> shift),
+                Origin::Stale { address },
+            );
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn store_row(&self, row: usize, shared: &mut Shared, qpu: usize) -> Fallible {
+        let (first, bytes) = (self.row_address(row), self.element_bytes);
+        let words = shared.memory.words(first, self.row_bytes(), "a DMA store")?;
+        for element in 0..self.length {
+            let (index, at) = self.place(row, element);
+            let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], false)?;
+            cell.in_flight[Direction::Store as usize] |= 1 << qpu;
+            let (value, 0) = cell.get(at, bytes) else {
+                let address = first.wrapping_add((element * bytes) as u32);
+                return Err(cell.origin.reaches(&format!("the store to {address:#010x}")));
+            };
+            let byte = (first as usize % 4 / bytes + element) * bytes;
+            let (word, shift) = (&words[byte / 4], 8 * (byte % 4));
+            let kept = !(u32::MAX >> (32 - 8 * bytes) << shift);
+            word.store(
+                if kept == 0 { value } else { word.load(Relaxed) & kept | value << shift },
+                Relaxed,
+            );
+        }
+        shared.memory.note_store(first, self.row_bytes(), true);
+        Ok(())
     }
 }

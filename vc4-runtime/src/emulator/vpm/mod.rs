@@ -21,7 +21,7 @@ pub(super) const ROWS: usize = 64;
 const WORDS: usize = ROWS * LANES;
 
 pub(super) struct Vpm {
-    cells: Vec<Cell>,
+    cells: Box<[Cell; WORDS]>,
     level: Level,
 }
 
@@ -62,13 +62,13 @@ impl Cell {
 
 impl Vpm {
     pub fn new(level: Level, random: &mut Random) -> Self {
-        Self { cells: (0..WORDS).map(|_| Cell::junk(random.word(), 0)).collect(), level }
+        Self { cells: Box::new(random.words().map(|word| Cell::junk(word, 0))), level }
     }
 
     /// Starts a launch: the words keep their values, but no program may rely on them.
     pub fn reset(&mut self) {
         let poison = if self.level == Level::All { u32::MAX } else { 0 };
-        for cell in &mut self.cells {
+        for cell in self.cells.iter_mut() {
             *cell = Cell::junk(cell.value, poison);
         }
     }
@@ -83,6 +83,16 @@ impl Vpm {
         match &self.cells[row * LANES + column] {
             Cell { poison: 0, value, .. } => Ok(*value),
             cell => Err(cell.origin.reaches("a vertex")),
+        }
+    }
+
+    /// A QPU has waited for the transfer that used these words.
+    #[inline]
+    fn release(&mut self, words: impl Iterator<Item = usize>, direction: Direction, wait: Event) {
+        for index in words {
+            let cell = &mut self.cells[index];
+            cell.in_flight[direction as usize] &= !(1 << wait.qpu);
+            *if direction == Direction::Load { &mut cell.write } else { &mut cell.read } = wait;
         }
     }
 
