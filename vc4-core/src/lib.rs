@@ -4,6 +4,7 @@
 
 #[doc(hidden)]
 pub mod binary;
+mod hash;
 #[doc(hidden)]
 pub mod isa;
 mod named;

@@ -4,10 +4,9 @@
 //! evaluated here, on the CPU. The same expressions are the uniforms, the conditions under which a
 //! variant may run, and the coefficients of its stores.
 
-use std::collections::HashMap;
-
 use super::scalar::{Scalar, ScalarOp};
 use super::wire::{Malformed, Wire, wire_enum, wire_named, wire_struct};
+use crate::hash::FastMap;
 use crate::named::named_enum;
 
 named_enum! {
@@ -87,7 +86,7 @@ pub enum ExprNode {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Expressions {
     nodes: Vec<ExprNode>,
-    interned: HashMap<ExprNode, Expr>,
+    interned: FastMap<ExprNode, Expr>,
 }
 
 /// The value of each node for one launch.
@@ -176,7 +175,7 @@ impl Expressions {
 
     /// Copies an expression of another graph into this one, with only the nodes that it needs.
     pub fn import(&mut self, from: &Expressions, root: Expr) -> Expr {
-        let mut copies: HashMap<Expr, Expr> = HashMap::new();
+        let mut copies: FastMap<Expr, Expr> = FastMap::default();
         let mut pending = vec![root];
         while let Some(&expr) = pending.last() {
             let mut node = from[expr].clone();

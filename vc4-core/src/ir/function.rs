@@ -1,12 +1,11 @@
 //! A kernel's values, blocks and memory.
 
-use std::collections::HashMap;
-
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Expr, Node, Op, Type, Unroll, for_each_node};
 use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
 use crate::diagnostic::Span;
+use crate::hash::FastMap;
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident = $prefix:literal;)*) => {$(
@@ -48,7 +47,7 @@ pub struct Function {
     /// Values that no node lists any longer may stay here.
     pub values: PrimaryMap<Value, ValueData>,
     pub blocks: PrimaryMap<Block, BlockData>,
-    floating: HashMap<(Op, Type), Value>,
+    floating: FastMap<(Op, Type), Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,7 +145,7 @@ impl Function {
             assumptions: Vec::new(),
             values: PrimaryMap::new(),
             blocks: [BlockData::default()].into_iter().collect(),
-            floating: HashMap::new(),
+            floating: FastMap::default(),
         }
     }
 
