@@ -62,6 +62,9 @@ passes! {
     Batches = "batches" from O2: "runs several batches of 16 items side by side",
     CombineAtomics = "combine-atomics" from O1: "combines atomics across lanes and batches before they reach memory",
 
+    Reroll = "reroll" from O1: "on drm, computes one component for each pixel where components are alike",
+    ShareClamps = "share-clamps" from O1: "on drm, clamps once for loads that the launch proves in range",
+    Threads = "threads" from O2: "on drm, runs two shaders on each QPU, so that one hides the other's loads",
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
     StreamLoads = "stream-loads" from O1: "reads words that all lanes share through the uniform stream",
     Schedule =  "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",

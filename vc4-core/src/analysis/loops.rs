@@ -19,6 +19,11 @@ impl LoopId {
     pub fn of(repeat: &Loop) -> Self {
         Self(repeat.params.first().copied().unwrap_or(repeat.again))
     }
+
+    /// A value that the loop defines.
+    pub fn value(self) -> Value {
+        self.0
+    }
 }
 
 /// An `i32` parameter to which each iteration adds the same amount.

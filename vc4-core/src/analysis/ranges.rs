@@ -89,6 +89,10 @@ impl Ranges {
             Op::Lane(Lane::Index) => Range::between(0, LANES - 1),
             Op::Lane(Lane::Qpu) => Range::between(0, QPUS - 1),
             Op::Lane(Lane::PixelX | Lane::PixelY) => Range::between(0, PIXELS - 1),
+            Op::Lane(Lane::Coordinate) => {
+                let first = self[args[1]].min;
+                Range::between(first.into(), self[args[2]].max.max(first).into())
+            }
             Op::Lane(Lane::Any | Lane::First | Lane::Rotate) => self[args[0]],
             _ => Range::FULL,
         };

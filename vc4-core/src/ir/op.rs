@@ -161,6 +161,9 @@ named_enum! {
         First = "first_lane",
         /// `[value, count]`: moves lane `i` to lane `(i + count) % 16`. The count is uniform.
         Rotate = "rotate_lanes",
+        /// `[value, first, last]`: the `i32` itself, which lies in `first..=last` in every lane that
+        /// matters. The bounds are constants or launch values.
+        Coordinate = "coordinate",
     }
 }
 

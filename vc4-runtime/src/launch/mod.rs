@@ -55,14 +55,14 @@ fn execute(
     let launch = Launch { kernel, grid, group, ledger, args };
     match gpu {
         Gpu::Drm(gpu) => {
-            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm)? {
+            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, drm::suits)? {
                 launch.count_code(chosen.plan.codes());
                 drm::run(gpu, &launch, &chosen)?;
             }
         }
         Gpu::Firmware(gpu) => {
             gpu.check_usable()?;
-            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware)? {
+            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_, _| true)? {
                 launch.count_code(chosen.plan.codes());
                 firmware::run(gpu, &launch, &chosen)?;
             }
@@ -155,6 +155,7 @@ impl<'a> Launch<'a> {
         &self,
         support: &'k Support<Plan>,
         target: Target,
+        suits: fn(&Plan, &Evaluated) -> bool,
     ) -> Result<Option<Chosen<'k, Plan>>> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (expressions, requirements, variants) = match support {
@@ -176,7 +177,7 @@ impl<'a> Launch<'a> {
         if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
             return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
         }
-        match variants.iter().find(|variant| values.holds(variant.condition)) {
+        match variants.iter().find(|each| values.holds(each.condition) && suits(&each.plan, &values)) {
             Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
             None => Err(damaged("has no variant for this launch")),
         }

@@ -86,6 +86,7 @@ pub fn draw(
         height,
         window: Window { x: 0, y: 0, width, height },
         background: Background::Clear,
+        writes_every_pixel: true,
     };
     adjust(&mut frame);
     gpu.draw(&ledger, &frame)?;

@@ -90,6 +90,7 @@ pub(super) fn transfer(
                 height,
                 window: Window { x: left, y: 0, width: right - left, height },
                 background: Background::Keep,
+                writes_every_pixel: false,
             };
             gpu.draw(ledger, &frame)
         })?;

@@ -70,6 +70,10 @@ impl Selector<'_> {
             Lane::PixelX => Operand::Port(a, ReadAddress::PIXEL_COORD),
             Lane::PixelY => Operand::Port(b, ReadAddress::PIXEL_COORD),
             Lane::Coverage => Operand::Port(a, ReadAddress::PIXEL_FLAGS),
+            Lane::Coordinate => {
+                let source = self.operand(self.arg(value, 0));
+                self.emit_to_reg(Template::mov(source))
+            }
             Lane::First => {
                 let r5 = self.broadcast(self.arg(value, 0));
                 self.emit_to_reg(Template::mov(r5))

@@ -33,6 +33,8 @@ pub(crate) struct Frame<'a> {
     /// The pixels that are shaded.
     pub window: Window,
     pub background: Background,
+    /// Whether the shader writes every pixel of the window, so that a reset shows in the counters.
+    pub writes_every_pixel: bool,
 }
 
 /// A rectangle of pixels.
@@ -47,7 +49,7 @@ pub(crate) struct Window {
 /// What becomes of the frame's pixels that the shader does not write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Background {
-    /// They become zero. The shader must write every pixel of the window.
+    /// They become zero.
     Clear,
     /// They are loaded and stored back. The shader may load its pixel, and may skip its write.
     Keep,

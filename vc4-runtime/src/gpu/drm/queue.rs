@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::bo::Node;
-use super::frame::{Background, Frame};
+use super::frame::Frame;
 use crate::driver::{PerfmonId, Submit};
 use crate::gpu::history::SharedHistory;
 use crate::gpu::{Failure, lock};
@@ -37,7 +37,7 @@ struct InFlight {
     /// An emulated GPU does not keep the host's time.
     emulated: bool,
     quads: u64,
-    background: Background,
+    writes_every_pixel: bool,
     inputs: Vec<SharedHistory>,
     output: SharedHistory,
     ledger: Arc<Ledger>,
@@ -75,7 +75,7 @@ impl Queue {
             submitted: now,
             emulated: taken.modelled.is_some(),
             quads: frame.window.quads(),
-            background: frame.background,
+            writes_every_pixel: frame.writes_every_pixel,
             inputs,
             output: frame.output.history.clone(),
             ledger: ledger.clone(),
@@ -119,10 +119,7 @@ impl InFlight {
 
     fn was_reset(&self, counters: &Counters) -> bool {
         let had_time = self.emulated || self.submitted.elapsed() >= EARLIEST_RESET;
-        let done = match self.background {
-            Background::Clear => counters.quads_written,
-            Background::Keep => counters.quads_rasterised,
-        };
+        let done = if self.writes_every_pixel { counters.quads_written } else { counters.quads_rasterised };
         had_time && done < self.quads
     }
 }

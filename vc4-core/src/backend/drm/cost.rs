@@ -1,0 +1,70 @@
+//! Estimates, at launch, how long one pixel takes, so that no tile comes near Linux's reset.
+
+use super::calc::Calc;
+use crate::analysis::affine::Affines;
+use crate::analysis::loops::trips;
+use crate::analysis::uses::op_cost;
+use crate::binary::{Expr, Expressions, Scalar, ScalarOp};
+use crate::ir::{Loop, Node, Op, Value};
+
+/// Instruction times for a load that misses every cache while all QPUs load.
+const LOAD: u32 = 24;
+/// Instruction times for each unit of [`op_cost`], where nothing pairs and everything waits.
+const SLOTS_PER_OPERATION: u32 = 2;
+/// The branch and its delay slots, and the uniform stream's reset.
+const LOOP_OVERHEAD: u32 = 8;
+/// How often a loop is taken to run if nothing bounds it, and if it is inside such a loop too.
+const GUESSED_TRIPS: [i32; 2] = [4096, 16];
+
+pub(super) struct Estimator<'a, 'f> {
+    pub affines: &'a mut Affines<'f>,
+    pub e: &'a mut Expressions,
+    /// Whether the shader computes a value.
+    pub computes: &'a dyn Fn(Value) -> bool,
+    /// Whether it runs just one iteration of a loop.
+    pub runs_once: &'a dyn Fn(&Loop) -> bool,
+}
+
+impl Estimator<'_, '_> {
+    /// An `i32` that saturates.
+    pub fn estimate(mut self, copies: u32) -> Expr {
+        let each = self.nodes(self.affines.function.nodes(), false);
+        let all = self.e.with(ScalarOp::Mul, each, copies.into());
+        let all = self.e.with(ScalarOp::SMin, all, i32::MAX.into());
+        self.e.narrow(all)
+    }
+
+    /// An `i64` of at most 2^31.
+    fn nodes(&mut self, nodes: &[Node], has_guessed: bool) -> Expr {
+        let zero = self.e.int(0);
+        let (mut plain, mut total) = (0, self.e.wide(zero));
+        for node in nodes {
+            let mut nested = match node {
+                Node::Inst(value) if !(self.computes)(*value) => continue,
+                Node::Inst(value) => {
+                    let op = self.affines.function[*value].op;
+                    plain += if matches!(op, Op::Load(_)) { LOAD } else { SLOTS_PER_OPERATION * op_cost(op) };
+                    continue;
+                }
+                Node::Loop(repeat) if !(self.computes)(repeat.again) => continue,
+                Node::Loop(repeat) if !(self.runs_once)(repeat) => vec![self.repeated(repeat, has_guessed)],
+                _ => node.bodies().map(|body| self.nodes(&body.nodes, has_guessed)).collect(),
+            };
+            total = nested.drain(..).fold(total, |sum, cost| self.e.binary(ScalarOp::Add, sum, cost));
+        }
+        let total = self.e.with(ScalarOp::Add, total, plain.into());
+        self.e.with(ScalarOp::SMin, total, i32::MAX.into())
+    }
+
+    fn repeated(&mut self, repeat: &Loop, has_guessed: bool) -> Expr {
+        let guess = self.e.int(GUESSED_TRIPS[usize::from(has_guessed)]);
+        let trips = trips(repeat, self.affines, self.e);
+        let count = trips.map_or(guess, |trips| self.e.choose(trips.valid, trips.count, guess));
+        let count = self.e.op(ScalarOp::ZeroExtend, Scalar::I64, &[count]);
+        let count = self.e.with(ScalarOp::SMin, count, i32::MAX.into());
+        let body = self.nodes(&repeat.body.nodes, has_guessed || trips.is_none());
+        let body = self.e.with(ScalarOp::Add, body, LOOP_OVERHEAD.into());
+        let all = self.e.binary(ScalarOp::Mul, body, count);
+        self.e.with(ScalarOp::SMin, all, i32::MAX.into())
+    }
+}

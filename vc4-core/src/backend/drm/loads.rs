@@ -1,0 +1,361 @@
+//! Turns loads into the clamped fetches that Linux accepts.
+//!
+//! A fetch is `max`, `min` and `add`, and fetches with one offset and one limit share the first
+//! two. So launch-time addends go into the base wherever that cannot change what a load in range reads:
+//!
+//! ```text
+//! a = load.x i - 4      a = fetch.x i - 4, limit, 0
+//! b = load.y i + 4  =>  b = fetch.y i - 4, limit, 8       if the launch proves both in range
+//! ```
+//!
+//! Needs: no stores. Leaves: no loads and no coordinates. Source `k` is region `k`. A load out of
+//! range still reads inside its own region, not just inside its buffer object.
+
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+
+use super::accesses::{Dependencies, Scope, Site, sites};
+use super::calc::Calc;
+use super::widths::as_loaded;
+use crate::analysis::affine::{Affine, Affines, Atom};
+use crate::analysis::loops::{LoopId, trips};
+use crate::analysis::polynomial;
+use crate::analysis::ranges::Ranges;
+use crate::binary::drm::Given;
+use crate::binary::{Expressions, Sweep};
+use crate::ir::{
+    Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
+    ScalarOp, Type, Value,
+};
+
+/// What the lowering may add to the function's assumptions.
+#[derive(Clone, Copy)]
+pub(super) struct Hopes {
+    /// That narrow buffers start and end at word boundaries.
+    pub whole_words: bool,
+    /// That the loads which every item makes are in range.
+    pub in_range: bool,
+}
+
+/// `length` gives a region's size in bytes, and whether it is a view that may start at any byte.
+pub(super) fn lower_loads(
+    function: &Function,
+    hopes: Hopes,
+    length: &dyn Fn(Region, &mut Expressions) -> Expr,
+) -> Function {
+    let mut pass = Loads {
+        hopes,
+        length,
+        ranges: Ranges::of(function),
+        affines: Affines::new(function),
+        shared: SecondaryMap::new(),
+    };
+    let mut rewriter = Rewriter::new(function);
+    if hopes.in_range {
+        pass.share_clamps(&mut rewriter.new.function);
+    }
+    rewriter.nodes(&mut pass, function.nodes());
+    rewriter.new.finish()
+}
+
+struct Loads<'a> {
+    hopes: Hopes,
+    length: &'a dyn Fn(Region, &mut Expressions) -> Expr,
+    ranges: Ranges,
+    affines: Affines<'a>,
+    shared: SecondaryMap<Value, Option<Shared>>,
+}
+
+/// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
+#[derive(Clone, Copy)]
+struct Shared {
+    leader: Value,
+    shift: Expr,
+    limit: Expr,
+    base: Expr,
+}
+
+impl Rewrite for Loads<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let data = &rewriter.old[value];
+        let (region, access) = match data.op {
+            Op::Lane(Lane::Coordinate) => return rewriter.value(data.args[0]),
+            Op::Load(memory) => (memory.region.expect("pointers are resolved"), memory.access),
+            _ => return rewriter.copy_inst(value),
+        };
+        if matches!(rewriter.old.regions[region].kind, RegionKind::Private { .. }) {
+            // Its stores have been forwarded, and it starts undefined.
+            return rewriter.new.constant(data.ty, 0);
+        }
+        if access == Access::Full {
+            let word = self.word(rewriter, value, region, 0);
+            return rewriter.new.bitcast(data.ty.scalar, word);
+        }
+        let byte = self.byte_in_word(&mut rewriter.new.function, value, region);
+        let (word, address) = match byte {
+            Some(byte) => (self.word(rewriter, value, region, byte), rewriter.new.int(byte)),
+            None => self.word_of_any_byte(rewriter, value, region, access.bytes(Type::I32)),
+        };
+        extract(&mut rewriter.new, word, address, access)
+    }
+}
+
+impl Loads<'_> {
+    /// The word that starts `back` bytes before a load's address.
+    fn word(&mut self, rewriter: &mut Rewriter, load: Value, region: Region, back: i32) -> Value {
+        let old = rewriter.old;
+        if let Some(Shared { leader, shift, limit, base }) = self.shared[load] {
+            let (leader, shift) = (rewriter.value(leader), rewriter.new.launch(shift));
+            let offset = rewriter.new.add(leader, shift);
+            return fetch(&mut rewriter.new, region, offset, limit, base);
+        }
+        let address = old[load].args[0];
+        let (moving, addend) = match (old[address].op, &old[address].args[..]) {
+            (Op::Scalar(ScalarOp::Add), &[a, b]) => old.constant(b).map_or((address, 0), |bits| (a, bits as i32)),
+            _ => (address, 0),
+        };
+        let (addend, range) = (addend.wrapping_sub(back), self.ranges[moving]);
+        let (mut offset, b) = (rewriter.value(moving), &mut rewriter.new);
+        let e = &mut b.function.expressions;
+        let length = (self.length)(region, e);
+        // If the sum is in range, so is the part that moves: it is not negative, or is too coarse.
+        let is_coarse = i64::from(addend) < 1 << range.low_zeros().min(30);
+        let folded = if addend > 0 && (range.is_non_negative() || is_coarse) { addend } else { 0 };
+        let last = e.plus(length, -4);
+        let last = e.with(ScalarOp::SMax, last, 0);
+        let last = e.with(ScalarOp::And, last, -4);
+        let base = e.with(ScalarOp::SMin, last, folded.into());
+        let base = if folded == 0 { e.int(0) } else { base };
+        let limit = e.binary(ScalarOp::Sub, last, base);
+        if addend != folded {
+            offset = b.op_with(ScalarOp::Add, offset, addend.into());
+        }
+        fetch(b, region, offset, limit, base)
+    }
+
+    /// Which byte of its word a narrow load starts at, if all items agree on that.
+    fn byte_in_word(&mut self, new: &mut Function, load: Value, region: Region) -> Option<i32> {
+        if !self.hopes.whole_words {
+            return None;
+        }
+        self.hope_for_whole_words(new, region);
+        let address = self.affines.function[load].args[0];
+        let range = self.ranges[address];
+        if (range.zeros | range.ones) & 3 == 3 {
+            return Some((range.ones & 3) as i32);
+        }
+        let e = &mut new.expressions;
+        let form = self.affines.of(address, e);
+        let (launch, constant) = polynomial::split_constant(e, form.constant);
+        let moving = form.terms.iter().filter(|term| !matches!(term.0, Atom::Opaque(v) if self.ranges[v].low_zeros() >= 2));
+        let parts: Vec<Expr> = moving.map(|term| term.1).chain(launch).collect();
+        // A row's pitch is worth a hope only beside a step that is surely whole words.
+        let constants: Vec<u64> = form.terms.iter().filter_map(|term| e.constant(term.1)).collect();
+        let is_aligned = e.all(Vec::new());
+        let is_aligned = parts.into_iter().fold(is_aligned, |all, part| {
+            let own = e.is_multiple(part, 4);
+            e.binary(ScalarOp::And, all, own)
+        });
+        match e.constant(is_aligned) {
+            Some(0) => return None,
+            None if constants.is_empty() => return None,
+            _ => new.assumptions.push(is_aligned),
+        }
+        Some(constant & 3)
+    }
+
+    fn hope_for_whole_words(&self, new: &mut Function, region: Region) {
+        let e = &mut new.expressions;
+        let (length, skew) = ((self.length)(region, e), misalignment(self.affines.function, region, e));
+        let ends = e.binary(ScalarOp::Or, length, skew);
+        let is_whole = e.is_multiple(ends, 4);
+        new.assumptions.push(is_whole);
+    }
+
+    /// The word that holds a narrow load's bytes, and an address that says where in it they are.
+    fn word_of_any_byte(&mut self, rewriter: &mut Rewriter, load: Value, region: Region, bytes: u32) -> (Value, Value) {
+        let address = rewriter.value(rewriter.old[load].args[0]);
+        let b = &mut rewriter.new;
+        let e = &mut b.function.expressions;
+        let (length, zero) = ((self.length)(region, e), e.int(0));
+        let last = e.plus(length, -(bytes as i32));
+        let mut last = e.with(ScalarOp::SMax, last, 0);
+        let mut address = address;
+        if !self.hopes.whole_words {
+            // The fetch's own clamp would let it pick a byte of a neighbouring view.
+            let skew = misalignment(rewriter.old, region, e);
+            let (end, start) = (b.launch(last), b.launch(skew));
+            address = b.op_with(ScalarOp::SMax, address, 0);
+            address = b.op(ScalarOp::SMin, &[address, end]);
+            address = b.add(address, start);
+            last = b.function.expressions.binary(ScalarOp::Add, last, skew);
+        }
+        let limit = b.function.expressions.with(ScalarOp::And, last, -4);
+        (fetch(b, region, address, limit, zero), address)
+    }
+
+    /// Groups the loads that every item makes by how their addresses move.
+    fn share_clamps(&mut self, new: &mut Function) {
+        let function = self.affines.function;
+        let (sites, used) = (sites(function), surely_used(function));
+        let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
+        for site in &sites {
+            let is_certain = |scope: &Scope| match scope {
+                Scope::Arm(branch, _) => function[branch.condition].op.floats(),
+                Scope::Loop(_) => true,
+            };
+            let is_private = matches!(function.regions[site.region].kind, RegionKind::Private { .. });
+            if !used.contains(site.value) || !site.path.iter().all(is_certain) || is_private {
+                continue;
+            }
+            let back = if site.bytes == 4 { Some(0) } else { self.byte_in_word(new, site.value, site.region) };
+            let Some(back) = back else { continue };
+            let mut form = self.affines.of(site.address, &mut new.expressions);
+            form.constant = new.expressions.plus(form.constant, -back);
+            match groups.iter_mut().find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms) {
+                Some(group) => group.push((site, form)),
+                None => groups.push(vec![(site, form)]),
+            }
+        }
+        for group in groups.iter().filter(|group| group.len() > 1 && !group[0].1.terms.is_empty()) {
+            self.share_clamp(group, new);
+        }
+    }
+
+    fn share_clamp(&mut self, group: &[(&Site, Affine)], new: &mut Function) -> Option<()> {
+        let (e, leader) = (&mut new.expressions, group[0].0);
+        let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
+        let constants = group.iter().map(|(_, form)| form.constant);
+        let lowest = constants.reduce(|a, b| match super::calc::constant_distance(e, a, b) {
+            Some(distance) => if distance < 0 { b } else { a },
+            None => e.binary(ScalarOp::SMin, a, b),
+        })?;
+        let (zero, mut bases) = (e.int(0), Vec::new());
+        let mut limit = e.int(i32::MAX);
+        for (site, form) in group {
+            let (length, base) = ((self.length)(site.region, e), polynomial::sub(e, form.constant, lowest));
+            let last = e.plus(length, -4);
+            let room = polynomial::sub(e, last, base);
+            limit = e.binary(ScalarOp::SMin, limit, room);
+            bases.push(base);
+        }
+        let constant = polynomial::add(e, sweep.constant, lowest);
+        let mut holds = vec![e.within(Sweep { constant, ..sweep }, zero, limit), e.binary(ScalarOp::SLe, zero, limit)];
+        holds.extend(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
+        let holds = e.all(holds);
+        let idle = e.not(runs);
+        new.assumptions.push(e.either(holds, idle));
+        // Linux checks every fetch, even one that never runs.
+        let limit = e.choose(holds, limit, zero);
+        let leading = self.affines.of(leader.address, e).constant;
+        let shift = polynomial::sub(e, lowest, leading);
+        for ((site, _), base) in group.iter().zip(bases) {
+            let base = e.choose(holds, base, zero);
+            self.shared[site.value] = Some(Shared { leader: leader.address, shift, limit, base });
+        }
+        Some(())
+    }
+
+    /// The values that an address takes, less its constant, and whether the load runs at all.
+    fn sweep(&mut self, site: &Site, form: &Affine, e: &mut Expressions) -> Option<(Sweep, Expr)> {
+        let function = self.affines.function;
+        let expression = |value: Value, e: &mut Expressions| match function[value].op {
+            Op::Launch(expr) => Some(expr),
+            Op::Constant(bits) if function.ty(value) == Type::BOOL => Some(e.bool(bits != 0)),
+            Op::Constant(bits) => Some(e.int(bits as i32)),
+            _ => None,
+        };
+        let mut sweep = Sweep { constant: e.int(0), terms: Vec::new() };
+        for &(atom, coefficient) in &form.terms {
+            let count = match atom {
+                Atom::Iteration(id) => {
+                    let repeat = site.loops().find(|repeat| LoopId::of(repeat) == id)?;
+                    let trips = trips(repeat, &mut self.affines, e).filter(|trips| trips.exact)?;
+                    // Too many for any buffer, if the count means nothing.
+                    let endless = e.int(-1);
+                    e.choose(trips.valid, trips.count, endless)
+                }
+                Atom::Opaque(value) if function[value].op == Op::Lane(Lane::Coordinate) => {
+                    let args = &function[value].args;
+                    let (first, last) = (expression(args[1], e)?, expression(args[2], e)?);
+                    let skipped = polynomial::mul(e, first, coefficient);
+                    sweep.constant = polynomial::add(e, sweep.constant, skipped);
+                    let steps = polynomial::sub(e, last, first);
+                    let count = e.plus(steps, 1);
+                    e.with(ScalarOp::SMax, count, 0)
+                }
+                _ => return None,
+            };
+            sweep.terms.push((coefficient, count));
+        }
+        let mut runs = Vec::new();
+        for scope in &site.path {
+            if let Scope::Arm(branch, holds) = *scope {
+                let condition = expression(branch.condition, e)?;
+                runs.push(if holds { condition } else { e.not(condition) });
+            }
+        }
+        Some((sweep, e.all(runs)))
+    }
+}
+
+/// The values that the result depends on whichever way each `select` goes. A load that is not among
+/// them may have been lifted out of the `if` that kept it in range.
+fn surely_used(function: &Function) -> EntitySet<Value> {
+    let dependencies = Dependencies::of(function);
+    let mut used = EntitySet::with_capacity(function.values.len());
+    let mut pending: Vec<Value> = function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
+    while let Some(value) = pending.pop() {
+        if !used.insert(value) {
+            continue;
+        }
+        let operands = dependencies.operands(value);
+        let is_old_word = |&arm: &Value| matches!(function[arm].op, Op::Read(_));
+        let is_choice = function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
+        let picks_a_component = is_choice && function[operands[0]].args.first().is_some_and(|&tested| {
+            function[operands[0]].op == Op::Scalar(ScalarOp::Eq) && is_from_the_pixel(function, tested)
+        });
+        pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
+    }
+    used
+}
+
+/// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.
+fn is_from_the_pixel(function: &Function, mut value: Value) -> bool {
+    loop {
+        match (function[value].op, function[value].args.first()) {
+            (Op::Lane(lane), _) => return matches!(lane, Lane::PixelX | Lane::PixelY),
+            (Op::Scalar(_), Some(&first)) => value = first,
+            _ => return false,
+        }
+    }
+}
+
+fn misalignment(function: &Function, region: Region, e: &mut Expressions) -> Expr {
+    match function.regions[region].kind {
+        RegionKind::Param(param) => e.input(Input::Misalignment { param }),
+        _ => e.int(0),
+    }
+}
+
+fn fetch(b: &mut Builder, region: Region, offset: Value, limit: Expr, base: Expr) -> Value {
+    let e = &mut b.function.expressions;
+    let start = e.input(Given::SourceOffset.input(region.index()));
+    let base = e.binary(ScalarOp::Add, start, base);
+    let (limit, base) = (b.launch(limit), b.launch(base));
+    b.inst(Op::ClampedFetch(region.index() as u16), Type::of(Scalar::I32), &[offset, limit, base])
+}
+
+/// The narrow value in `word` that starts at the byte which the low bits of `address` name.
+fn extract(b: &mut Builder, word: Value, address: Value, access: Access) -> Value {
+    let bytes = i64::from(access.bytes(Type::I32));
+    // Shift counts are taken modulo 32, which drops the rest of the address.
+    if matches!(access, Access::U8 | Access::U16) {
+        let shift = b.op_with(ScalarOp::Shl, address, 3);
+        let low = b.op(ScalarOp::UShr, &[word, shift]);
+        return as_loaded(b, low, access, Type::I32);
+    }
+    let above = b.op_with(ScalarOp::Xor, address, 4 - bytes);
+    let shift = b.op_with(ScalarOp::Shl, above, 3);
+    let high = b.op(ScalarOp::Shl, &[word, shift]);
+    b.op_with(ScalarOp::SShr, high, 32 - 8 * bytes)
+}

@@ -1,0 +1,42 @@
+//! Takes a shader from the structured form to machine code.
+
+use super::Style;
+use super::loads::{Hopes, lower_loads};
+use crate::backend::{Failure, Flavour, generate, lower_masks};
+use crate::binary::{Code, Expr, Expressions};
+use crate::ir::{Function, Op, Region};
+use crate::opt;
+use crate::options::{Options, Pass};
+
+/// Also returns what the code assumes. Both are in terms of `expressions`.
+pub(super) fn finish(
+    function: Function,
+    style: Style,
+    length: &dyn Fn(Region, &mut Expressions) -> Expr,
+    options: &Options,
+    expressions: &mut Expressions,
+) -> Result<(Code, Vec<Expr>), Failure> {
+    let is_fast = style == Style::Fast;
+    let hopes = Hopes { whole_words: is_fast, in_range: is_fast && options.runs(Pass::ShareClamps) };
+    let plain = opt::optimise(function, options);
+    let has_loops = crate::analysis::uses::contains_loop(plain.nodes());
+    let tuned = (is_fast && has_loops).then(|| opt::tune_loops(plain.clone(), options));
+    let mut failure = None;
+    // Unrolling takes registers, so the plain loops are tried next.
+    for function in tuned.iter().chain([&plain]) {
+        let lanes = lower_masks(&lower_loads(function, hopes, length), options);
+        let fetches = lanes.values.values().any(|data| matches!(data.op, Op::ClampedFetch(_)));
+        let threads = is_fast && fetches && options.runs(Pass::Threads);
+        for threaded in threads.then_some(true).into_iter().chain([false]) {
+            match generate(lanes.clone(), Flavour::Fragment { threaded }, options, expressions) {
+                Ok(code) => {
+                    let import = |&expr| expressions.import(&lanes.expressions, expr);
+                    return Ok((code, lanes.assumptions.iter().map(import).collect()));
+                }
+                Err(Failure::OutOfRegisters(span)) => failure = Some(span),
+                Err(other) => return Err(other),
+            }
+        }
+    }
+    Err(Failure::OutOfRegisters(failure.unwrap_or(plain.span)))
+}

@@ -1,0 +1,109 @@
+//! Chooses the rectangle of pixels that covers a stretch of words.
+
+use std::ops::Range;
+
+use crate::gpu::drm::{MAX_FRAME_SIDE, TILE_SIDE};
+
+/// Instruction times that a tile may take on each QPU: 50 ms, a quarter of Linux's patience.
+const TILE_BUDGET: u32 = 3_000_000;
+const QPUS: u32 = 12;
+/// A batch of 16 pixels is taken to be a square of this side.
+const BATCH_SIDE: u32 = 4;
+/// A frame starts at a multiple of this many words, and so does each row.
+const ROW_ALIGNMENT: u32 = 4;
+const CACHE_LINE_WORDS: u32 = 16;
+
+/// A frame, in words of its buffer object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Shape {
+    pub start: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+/// What limits or guides the choice.
+#[derive(Clone, Copy)]
+pub(super) struct Wishes {
+    /// The size of the buffer object in words: whole pages.
+    pub capacity: u32,
+    pub most_words: u32,
+    /// The output's own row length, if it has rows.
+    pub pitch: Option<u32>,
+    /// The instruction times that a pixel takes.
+    pub cost: u32,
+}
+
+impl Shape {
+    /// A frame that covers the first of `words`, and as many more as one frame should.
+    pub fn covering(words: Range<u32>, wishes: Wishes) -> Self {
+        let batches = QPUS * (TILE_BUDGET / wishes.cost.max(1)).clamp(1, TILE_SIDE * TILE_SIDE);
+        // The widest that a tile of full height may be, as a power of two.
+        let columns = batches * BATCH_SIDE / (TILE_SIDE / BATCH_SIDE);
+        let (widest, tallest) = match columns {
+            TILE_SIDE.. => (MAX_FRAME_SIDE, MAX_FRAME_SIDE),
+            BATCH_SIDE.. => (1 << columns.ilog2(), MAX_FRAME_SIDE),
+            _ => (BATCH_SIDE, batches * BATCH_SIDE),
+        };
+        let from = |start: u32, width: u32| {
+            let rows = (words.end - start).div_ceil(width);
+            Self { start, width, height: rows.min(tallest).min(wishes.most_words / width) }
+        };
+        let length = words.len() as u32;
+        let start = words.start - words.start % CACHE_LINE_WORDS;
+        // With the output's own rows, a batch is a block of neighbours in both directions.
+        let own_rows = wishes.pitch.filter(|&pitch| {
+            pitch.is_multiple_of(ROW_ALIGNMENT)
+                && (CACHE_LINE_WORDS..=widest).contains(&pitch)
+                && (BATCH_SIDE..=tallest).contains(&length.div_ceil(pitch))
+        });
+        let width = own_rows.unwrap_or_else(|| plain_width(words.end - start, widest));
+        let start = if own_rows.is_some() { words.start - words.start % width } else { start };
+        let shape = from(start, width);
+        if shape.end() <= wishes.capacity {
+            return shape;
+        }
+        // A power of two divides a page, so such rows end with the buffer object.
+        let width = width.next_power_of_two().min(widest);
+        from(words.start - words.start % width, width)
+    }
+
+    pub fn end(&self) -> u32 {
+        self.start + self.width * self.height
+    }
+}
+
+/// The width for words that have no rows of their own.
+fn plain_width(words: u32, widest: u32) -> u32 {
+    if words <= TILE_SIDE * TILE_SIDE {
+        let tiles = |width: u32| words.div_ceil(width * TILE_SIDE);
+        let batches = |width: u32| width / BATCH_SIDE * words.div_ceil(width * BATCH_SIDE);
+        let widths = (2..=TILE_SIDE.min(widest).ilog2()).rev().map(|bits| 1 << bits);
+        return widths.min_by_key(|&width| (tiles(width), batches(width))).unwrap_or(BATCH_SIDE);
+    }
+    // An odd number of tiles keeps a tile's rows in different sets of the caches.
+    let tiles = words.div_ceil(TILE_SIDE * MAX_FRAME_SIDE) | 1;
+    (tiles * TILE_SIDE).min(widest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_is_legal_and_makes_progress() {
+        let costs = [1, 150_000, 1_000_000, u32::MAX];
+        for (start, length) in [(0u32, 1), (3, 17), (1021, 3), (5, 4097), (100, 70_000), (7, 3 << 20)] {
+            for (pitch, cost) in [None, Some(96), Some(1000)].into_iter().flat_map(|p| costs.map(|c| (p, c))) {
+                let capacity = (start + length).next_multiple_of(1024);
+                let wishes = Wishes { capacity, most_words: 1 << 19, pitch, cost };
+                let shape = Shape::covering(start..start + length, wishes);
+                assert!(shape.start <= start && start < shape.end(), "{shape:?}");
+                assert!(shape.end() <= capacity && shape.width * shape.height <= 1 << 19);
+                assert_eq!((shape.start % 4, shape.width % 4), (0, 0));
+                let pixels = shape.width.min(TILE_SIDE) * shape.height.min(TILE_SIDE);
+                let rounds = pixels.div_ceil(16 * QPUS);
+                assert!(rounds == 1 || rounds * cost <= TILE_BUDGET, "{shape:?} at {cost}");
+            }
+        }
+    }
+}
