@@ -60,6 +60,7 @@ passes! {
     NarrowRange = "narrow-range" from O2: "takes guards such as `i < n` out of the kernel and into the range",
     FuseStores = "fuse-stores" from O1: "makes one DMA of neighbouring stores, and drops the mutex where it can",
     Batches = "batches" from O2: "runs several batches of 16 items side by side",
+    LocalVersions = "local-versions" from O1: "reads local memory through the TMUs, from copies that no cache holds",
     CombineAtomics = "combine-atomics" from O1: "combines atomics across lanes and batches before they reach memory",
 
     Reroll = "reroll" from O1: "on drm, computes one component for each pixel where components are alike",

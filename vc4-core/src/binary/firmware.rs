@@ -17,6 +17,8 @@ pub const MAX_PROGRAMS: u32 = 12;
 /// The instruction times that one mailbox call may take by the compiler's pessimistic estimate:
 /// 0.58 s at 250 MHz, where Linux gives up after 1 s.
 pub const LAUNCH_SLOTS: u32 = 36_000_000;
+/// The fresh memory that a program may use up in one mailbox call.
+pub const FRESH_BYTES: u32 = 1 << 19;
 /// What a metered program reports when one chunk alone used up [`LAUNCH_SLOTS`].
 pub const OUT_OF_TIME: u32 = u32::MAX;
 
@@ -33,6 +35,8 @@ pub struct Plan {
     pub resident_rows: Expr,
     /// The memory that each program has to itself.
     pub scratch_bytes: Expr,
+    /// The memory that a chunk uses up, because it must not have been in a cache during this call.
+    pub fresh_bytes: Expr,
     /// A chunk takes at most `own_slots + shared_slots * programs` instruction times. A metered
     /// program is not bound by this.
     pub own_slots: Expr,
@@ -63,6 +67,8 @@ named_enum! {
         FirstChunk = "first_chunk",
         ChunkStep = "chunk_step",
         ChunkCount = "chunk_count",
+        /// The bus address of `ChunkCount` times [`Plan::fresh_bytes`], at the start of a cache line.
+        Fresh = "fresh",
     }
 }
 
@@ -98,6 +104,7 @@ wire_struct!(Plan {
     staging_rows,
     resident_rows,
     scratch_bytes,
+    fresh_bytes,
     own_slots,
     shared_slots,
     metered,

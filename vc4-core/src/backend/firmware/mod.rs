@@ -80,7 +80,7 @@ impl Compiler<'_> {
             let mut assumptions = assumptions.clone();
             let mut program =
                 program::write(item, shape, try_small_groups, options, &mut assumptions);
-            program.function = self.lower(&program, &assumptions);
+            program.function = self.lower(&program);
             let mut result = self.finish(&program, None, assumptions.clone());
             let is_short = |result: &_| matches!(result, Err(Failure::OutOfRegisters(_)));
             if is_short(&result) && shape.batches > 1 {
@@ -103,13 +103,11 @@ impl Compiler<'_> {
     }
 
     /// Takes a program to the lanes form, with no access but fetches and ports.
-    fn lower(&self, program: &Program, assumptions: &Assumptions) -> Function {
+    fn lower(&self, program: &Program) -> Function {
         let options = self.options;
         let mut function = lower_masks(&program.function, options);
         function = ports::lower_requests(function, &program.requests, program.vpm);
-        if assumptions.allowed {
-            function = opt::tune_loops(opt::optimise(function, options), options);
-        }
+        
         if options.runs(Pass::FuseStores) {
             function = finish::opt_shared_gap(function);
         }
@@ -149,7 +147,8 @@ impl Compiler<'_> {
             staging_rows: vpm.staging,
             resident_rows: import(layout.resident_rows),
             scratch_bytes: import(layout.scratch_bytes),
-            own_slots: import(pace.own_slots),
+            fresh_bytes: import(layout.fresh_bytes),
+ own_slots: import(pace.own_slots),
             shared_slots: import(pace.shared_slots),
             metered: pace.metered,
         };

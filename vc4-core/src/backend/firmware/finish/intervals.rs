@@ -112,11 +112,12 @@ impl Scan<'_> {
                 }
                 Node::If(branch) => {
                     self.touch(branch.condition, weight);
-                    // A result's slot is written before the first body ends.
-                    let mut written = None;
-                    for body in [&branch.then, &branch.otherwise] {
+                    // What only the second body uses counts as live in the first, so the shorter goes first.
+                    let mut bodies = [&branch.then, &branch.otherwise];
+                    bodies.sort_by_key(|body| body.nodes.len());
+                    for body in bodies {
                         let start = self.body(body, weight);
-                        written.get_or_insert(self.position);
+                        
                         for (&own, &result) in body.yields.iter().zip(&branch.results) {
                             if self.is_inst_after(own, start) {
                                 self.joins.push(Join::Always(own, result));
@@ -124,8 +125,7 @@ impl Scan<'_> {
                         }
                     }
                     for &result in &branch.results {
-                        self.define(result, written.unwrap_or(self.position), weight);
-                        self.lives[result].end = self.position;
+                        self.define(result, self.position, weight);
                     }
                 }
                 Node::Loop(repeat) => {

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::super::emit::{CHUNK_LOOP, Calculate, LANES, ROW_BYTES, SHORT_LOOP, Term};
 use crate::analysis::affine::Affines;
-use crate::analysis::loops::{counters, trips};
+use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{self, op_cost};
 use crate::binary::Expressions;
@@ -15,7 +15,7 @@ use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
     UToFTowardZero,
 };
-use crate::ir::{Expr, Function, Lane, Loop, Node, Op, Scalar, Value, WritePort, for_each_node};
+use crate::ir::{Body, Expr, Function, Lane, Loop, Node, Op, Scalar, Value, WritePort, for_each_node};
 
 const BRANCH: u32 = 4;
 /// What a program waits for a load or a DMA when it has the chip to itself.
@@ -97,7 +97,7 @@ impl<'a> Clock<'a> {
 
     /// The time of a whole loop. That over the chunks counts once.
     pub fn whole(&mut self, repeat: &Loop, loops: Loops, e: &mut Expressions) -> Option<Time> {
-        let count = match trips(repeat, &mut self.affines, e) {
+        let count = match self.trips(repeat, e) {
             _ if repeat.span == CHUNK_LOOP => float(e, 1.0),
             _ if repeat.span == SHORT_LOOP && loops == Loops::Longest => to_float(e, LANES),
             Some(trips) => {
@@ -108,6 +108,15 @@ impl<'a> Clock<'a> {
         };
         let round = self.round(repeat, loops, e)?;
         Some(round.combine(round, |time, _| e.calc(FMul, time, count)))
+    }
+
+    /// A loop that runs while any lane wants to is bound by the tests that all lanes share.
+    fn trips(&mut self, repeat: &Loop, e: &mut Expressions) -> Option<Trips> {
+        let test = &self.affines.function[repeat.again];
+        let again = if test.op == Op::Lane(Lane::Any) { test.args[0] } else { repeat.again };
+        let body = Body { nodes: Vec::new(), yields: repeat.body.yields.clone() };
+        let (params, inits) = (repeat.params.clone(), repeat.inits.clone());
+        trips(&Loop { params, inits, body, again, results: Vec::new(), ..*repeat }, &mut self.affines, e)
     }
 
     /// In the target's own loops, the DMAs of all rounds together have at most 16 memory rows.

@@ -16,10 +16,11 @@ use super::survey::{Site, Survey};
 use super::{Assumptions, Layout, Space, with_expressions};
 use crate::analysis::affine::Atom;
 use crate::analysis::polynomial::split_constant;
+use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
 use crate::binary::Expressions;
 use crate::ir::ScalarOp::{Sub, ULe};
-use crate::ir::{Expr, Function, Node, Op, Region, Value};
+use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
 
 /// The most stores that are held at once for a region: each takes a register.
 const MAX_HELD: usize = LANES as usize;
@@ -66,6 +67,8 @@ struct Search<'a> {
     function: &'a Function,
     survey: &'a Survey,
     sites: HashMap<Value, &'a Site>,
+ /// Takes as uniform what is the same in all lanes of a batch.
+ lanes: Uniformity,
     e: &'a mut Expressions,
     assumptions: &'a mut Assumptions,
     bursts: Bursts,
@@ -76,9 +79,14 @@ impl Fusion<'_> {
         with_expressions(function, |function, e| {
             let survey = &Survey::of(function, e);
             let sites = survey.sites.iter().map(|site| (site.value, site)).collect();
+            let lanes = Uniformity::with_sources(function, |value| match function[value].op {
+                Op::Id(Id::Group, _) => false,
+                Op::Id(_, axis) => self.space.group.is_some() || axis == self.space.axes[0],
+                op => op.region().is_some(),
+            });
             let bursts = Bursts::default();
             let mut search =
-                Search { fusion: self, function, survey, sites, e, assumptions, bursts };
+                Search { fusion: self, function, survey, sites, lanes, e, assumptions, bursts };
             search.body(function.nodes());
             search.bursts
         })
@@ -154,13 +162,13 @@ impl<'a> Search<'a> {
         self.bursts.at.insert(last.value, first..self.bursts.all.len());
     }
 
-    /// How an offset steps along one of the range's axes, unless it depends on more than ids.
+    /// How an offset steps along one of the range's axes, unless it has parts that jump about.
     fn step(&mut self, site: &Site, axis: usize) -> Option<Expr> {
         let space = self.fusion.space;
         let form = space.restrict(&site.offset, self.e);
         let known = form.coefficient(space.inner_id(*space.axes.get(axis)?));
-        let is_exact = !form.terms.iter().any(|term| matches!(term.0, Atom::Opaque(_)));
-        known.or_else(|| is_exact.then(|| self.e.int(0)))
+        let differs = |atom| matches!(atom, Atom::Opaque(value) if !self.lanes.is_uniform(value));
+        (!form.terms.iter().any(|term| differs(term.0))).then(|| known.unwrap_or_else(|| self.e.int(0)))
     }
 
     fn rectangle(&mut self, site: &Site, depth: u32) -> Option<Rectangle> {

@@ -11,10 +11,11 @@
 use super::super::emit::{Calculate, Term};
 use super::{Assumptions, Space, with_expressions};
 use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::loops::{counters, tests};
 use crate::binary::{ExprNode, Expressions, Sweep};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Not, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
-    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, rewrite,
+    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, for_each_node, rewrite,
 };
 
 /// Guards are judged on values this small, so that no sum or difference of two wraps.
@@ -37,6 +38,31 @@ pub(super) fn opt_narrow_range(
         let mut narrowing = Narrowing { affines: Affines::new(function), e, assumptions, space };
         guards.retain(|&guard| narrowing.take(guard).is_some());
     });
+    if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
+}
+
+/// Assumes that a loop from 0 up to an argument runs at least once, which saves its guard
+/// and a second home for each of its results.
+pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumptions) -> Function {
+    let mut entries = Vec::new();
+    for_each_node(function.nodes(), &mut |node| {
+        let Node::If(branch) = node else { return };
+        let Op::Launch(condition) = function[branch.condition].op else { return };
+        let e = &function.expressions;
+        let ExprNode::Op { op: SLt | ULt | Ne, args, .. } = &e[condition] else { return };
+        let is_argument = |&&arg: &&Expr| matches!(e[arg], ExprNode::Input(Input::Argument { .. }));
+        let Some(&end) = args.iter().find(is_argument) else { return };
+        let ends_there = |node: &Node| {
+            let Node::Loop(repeat) = node else { return false };
+            let tests = tests(&function, repeat, &counters(&function, repeat));
+            tests.iter().any(|test| test.rising && function[test.bound].op == Op::Launch(end))
+        };
+        if args.iter().any(|&arg| e.constant(arg) == Some(0)) && branch.then.nodes.iter().any(ends_there) {
+            entries.push((branch.condition, condition));
+        }
+    });
+    entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
+    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }
 

@@ -2,17 +2,19 @@
 //!
 //! Local memory and private arrays are in the program's own VPM rows while at least two programs
 //! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
+//! Local memory that can have [`Versions`] is in fresh memory instead.
 
 use std::collections::BTreeMap;
 
 use super::super::emit::{Calculate, LANES, ROW_BYTES, Term, WORD_BYTES};
 use super::super::ports::{Home, Place};
-use super::{Assumptions, Space, is_local, with_expressions};
+use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
 use crate::binary::Expressions;
 use crate::binary::firmware::{Supplied, VPM_ROWS};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::{Expr, Function, Region, RegionKind};
 use crate::opt::used_regions;
+use crate::options::{Options, Pass};
 
 /// With one staging row, this many resident ones leave room for two programs.
 const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
@@ -28,6 +30,8 @@ pub(in super::super) struct Layout {
     pub typical_rows: u32,
     pub most_rows: u32,
     pub scratch_bytes: Expr,
+ pub versions: BTreeMap<Region, Versions>,
+ pub fresh_bytes: Expr,
     /// How many batches a group has, or 1 without groups.
     pub batches: Expr,
 }
@@ -35,8 +39,7 @@ pub(in super::super) struct Layout {
 impl Layout {
     pub(super) fn of(
         function: &mut Function,
-        space: &Space,
-        assumptions: &mut Assumptions,
+        space: &Space, options: &Options, assumptions: &mut Assumptions,
     ) -> Self {
         let mut regions: Vec<_> = used_regions(function)
             .into_iter()
@@ -50,7 +53,11 @@ impl Layout {
             let (zero, one) = (e.int(0), e.int(1));
             let items =
                 space.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
-            let mut layout = Self {
+            let (versions, fresh_bytes) = match space.group.is_some() && options.runs(Pass::LocalVersions) {
+                true => versions::find(function, &regions.iter().copied().collect(), space, e, assumptions),
+                false => (BTreeMap::new(), zero),
+            };
+            let mut layout = Self { versions, fresh_bytes,
                 places: BTreeMap::new(),
                 constants: Vec::new(),
                 resident_rows: zero,
@@ -81,6 +88,7 @@ impl Layout {
     ) -> Place {
         let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
         let home = match kind {
+ _ if self.versions.contains_key(&region) => Home::Ram { address: Supplied::Fresh.expr(e) },
             RegionKind::Private { bytes } => {
                 self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
             }

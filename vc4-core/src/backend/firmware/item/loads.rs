@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use cranelift_entity::EntitySet;
 
 use super::super::emit::Emit;
-use super::super::ports::{Home, extract};
+
 use super::freshness::Freshness;
 use super::survey::Survey;
 use super::{Assumptions, Layout, Space, is_local, with_expressions};
 use crate::analysis::uniformity::written_regions;
-use crate::analysis::uses::for_each_operand;
-use crate::ir::ScalarOp::{Add, And, Or, Select};
+use crate::analysis::uses::{contains, for_each_operand};
+use crate::ir::ScalarOp::{And, Or, Select};
 use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
 pub(super) fn lower_loads(
@@ -44,6 +44,29 @@ pub(super) fn lower_loads(
         fetches
     });
     rewrite(&function, &mut Fetches { fetches, layout })
+}
+
+/// Of the loads that are left, those that need no clamp.
+pub(super) fn find_in_bounds(
+    function: &mut Function,
+    space: &Space,
+    layout: &Layout,
+    assumptions: &mut Assumptions,
+) -> EntitySet<Value> {
+    let mut in_bounds = EntitySet::new();
+    if assumptions.allowed && contains(function, function.nodes(), |op| matches!(op, Op::Load(_))) {
+        with_expressions(function, |function, e| {
+            let (survey, mut needed) = (Survey::of(function, e), EntitySet::new());
+            mark_needed(function, function.nodes(), &mut needed);
+            for site in survey.sites.iter().filter(|site| !site.writes && needed.contains(site.value)) {
+                let extent = (site.bytes, layout.place(site.region).length);
+                if survey.assume_in_bounds(site, extent, space, e, assumptions) {
+                    in_bounds.insert(site.value);
+                }
+            }
+        });
+    }
+    in_bounds
 }
 
 /// Marks the values that every item needs.
@@ -90,13 +113,11 @@ impl Rewrite for Fetches<'_> {
         };
         let (mut offset, b) = (rewriter.value(data.args[0]), &mut rewriter.new);
         let place = self.layout.place(region);
-        let Home::Ram { address } = place.home else { unreachable!("buffers are in memory") };
+        
         if !in_bounds {
             offset = place.clamp(b, offset, memory.access.bytes(Type::I32));
         }
-        let address = b.emit(Add, offset, address);
-        let word = b.inst(fetch, Type::I32, &[address]);
-        let element = extract(b, word, address, memory.access);
+        let element = place.fetch(b, fetch, offset, memory.access);
         b.unpack_word(element, data.ty)
     }
 }

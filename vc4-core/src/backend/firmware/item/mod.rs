@@ -10,15 +10,20 @@ mod layout;
 mod loads;
 mod space;
 mod survey;
+mod versions;
+
+use cranelift_entity::EntitySet;
 
 pub(super) use self::deferred::Deferred;
 pub(super) use self::fusion::{Burst, Bursts};
 pub(super) use self::layout::Layout;
 pub(super) use self::space::Space;
+pub(super) use self::versions::Versions;
 use super::emit::Calculate;
+use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::{Expressions, ParamKind};
-use crate::ir::{Expr, Function, Node, Op, Region, RegionKind, for_each_node};
+use crate::ir::{Expr, Function, Node, Op, Region, RegionKind, Value, for_each_node};
 use crate::opt;
 use crate::options::{Options, Pass};
 
@@ -49,7 +54,9 @@ pub(super) struct Item {
     pub function: Function,
     pub space: Space,
     pub layout: Layout,
-    pub bursts: Bursts,
+    /// The loads that need no clamp.
+ pub in_bounds: EntitySet<Value>,
+ pub bursts: Bursts,
     pub deferred: Deferred,
     /// Whether an idle lane must be masked off throughout. Otherwise it runs a copy of the last
     /// item, whose stores are dropped.
@@ -75,18 +82,27 @@ impl Item {
         let grouped = needs_groups(kernel);
         let mut function =
             if grouped { kernel.clone() } else { ids::lower_group_ids(kernel, options) };
+        if assumptions.allowed {
+            function = guards::opt_enter_loops(function, assumptions);
+        }
         let mut space = Space::of(&mut function, grouped, may_be_linear, assumptions);
         if !grouped && assumptions.allowed && options.runs(Pass::NarrowRange) {
             function = guards::opt_narrow_range(function, &mut space, assumptions);
         }
-        let mut layout = Layout::of(&mut function, &space, assumptions);
-        function = loads::lower_loads(function, &space, &layout, assumptions);
-        if assumptions.allowed && stores_in_loops(&function) {
+        let mut layout = Layout::of(&mut function, &space, options, assumptions);
+        // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
+        let tunes_first = !updates_in_loops(&function);
+        if assumptions.allowed && tunes_first {
             function = opt::tune_loops(function, options);
-            if space.linear && !space::is_linear(&mut function) {
-                return None;
-            }
         }
+        function = loads::lower_loads(function, &space, &layout, assumptions);
+        if assumptions.allowed && !tunes_first {
+            function = opt::tune_loops(function, options);
+        }
+        if space.linear && !space::is_linear(&mut function) {
+            return None;
+        }
+        let in_bounds = loads::find_in_bounds(&mut function, &space, &layout, assumptions);
         let masks_idle_lanes = uses_atomic_results(&function);
         let fusion = fusion::Fusion {
             space: &space,
@@ -99,7 +115,7 @@ impl Item {
             true => Deferred::find(&mut function, &mut layout),
             false => Deferred::default(),
         };
-        Some(Self { function, space, layout, bursts, deferred, masks_idle_lanes })
+        Some(Self { function, space, layout, in_bounds, bursts, deferred, masks_idle_lanes })
     }
 }
 
@@ -115,12 +131,18 @@ fn is_local(function: &Function, region: Region) -> bool {
         || function.param_kind(region) == Some(ParamKind::Local)
 }
 
-fn stores_in_loops(function: &Function) -> bool {
+/// Whether some loop loads from a buffer that the kernel writes.
+fn updates_in_loops(function: &Function) -> bool {
+    let written = written_regions(function);
+    let is_buffer = |region| function.param_kind(region).is_some() && !is_local(function, region);
+    let is_update = |op: Op| {
+        matches!(op, Op::Load(_)) && op.region().is_some_and(|region| written.contains(region) && is_buffer(region))
+    };
     let mut found = false;
     for_each_node(function.nodes(), &mut |node| {
         if let Node::Loop(repeat) = node {
             found =
-                found || contains(function, &repeat.body.nodes, |op| matches!(op, Op::Store(_)));
+                found || contains(function, &repeat.body.nodes, is_update);
         }
     });
     found

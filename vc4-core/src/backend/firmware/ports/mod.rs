@@ -20,7 +20,7 @@ pub(super) use self::vpm::{Home, MAX_GAP, Shape, Vpm};
 pub(super) use self::whole::{Extent, Rectangle, balanced};
 use super::emit::{Calculate, Emit, WORD_BYTES};
 use crate::analysis::uniformity::Uniformity;
-use crate::ir::ScalarOp::{And, SMax, SMin, SShr, Shl, Sub, ULt, UShr};
+use crate::ir::ScalarOp::{Add, And, SMax, SMin, SShr, Shl, Sub, ULt, UShr};
 use crate::ir::{
     Access, AtomicOp, Builder, Expr, Function, Op, Region, Rewrite, Rewriter, Type, Value, rewrite,
 };
@@ -38,7 +38,8 @@ pub(super) struct Place {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Request {
-    Load(Access),
+    /// Its offset is in bounds.
+ Load(Access),
     /// Elements of this size, side by side. `stride` is a guess at the distance between lanes.
     Store {
         bytes: u32,
@@ -63,8 +64,9 @@ pub(super) struct Target {
     pub offset: Value,
     /// The lanes that take part.
     pub mask: Value,
-    /// For private memory, the row at which this batch's copies start.
-    pub first_row: Value,
+    /// For private memory, the row at which this batch's copies start. For a store to memory with
+    /// versions, the byte at which the current one does.
+    pub base: Value,
 }
 
 impl Requests {
@@ -79,7 +81,7 @@ impl Requests {
     ) -> Value {
         let carrier = Op::Atomic(AtomicOp::Exchange, Some(Region::new(self.0.len())));
         self.0.push((target.place, request));
-        let args = [&[target.offset, target.mask, target.first_row], operands].concat();
+        let args = [&[target.offset, target.mask, target.base], operands].concat();
         b.inst(carrier, Type::I32, &args)
     }
 }
@@ -104,7 +106,7 @@ impl Rewrite for Lowering<'_> {
         };
         let (place, request) = self.requests.0[number.index()];
         let uniform = self.uniformity.is_uniform(rewriter.old[value].args[0]);
-        let [offset, active, first_row, ref operands @ .., mask] = rewriter.args(value)[..] else {
+        let [offset, active, base, ref operands @ .., mask] = rewriter.args(value)[..] else {
             unreachable!("`Requests::add` and `lower_masks` gave it these operands");
         };
         let (b, vpm) = (&mut rewriter.new, self.vpm);
@@ -113,11 +115,10 @@ impl Rewrite for Lowering<'_> {
             (_, Some(1)) => active,
             _ => b.and(active, mask),
         };
-        let target = Target { place, offset, mask, first_row };
+        let target = Target { place, offset, mask, base };
         match request {
             Request::Load(access) => {
-                let offset = place.clamp(b, offset, access.bytes(Type::I32));
-                let offset = b.emit(crate::ir::ScalarOp::Add, offset, place.misalignment);
+                let offset = b.emit(Add, offset, place.misalignment);
                 let load = if place.private { private::load } else { gather::load };
                 let word = load(b, vpm, Target { offset, ..target }, uniform);
                 return extract(b, word, offset, access);
@@ -126,7 +127,8 @@ impl Rewrite for Lowering<'_> {
                 _ if place.private => private::store(b, vpm, target, uniform, bytes, operands[0]),
                 Home::Vpm { .. } => gather::store(b, vpm, target, bytes, operands[0]),
                 Home::Ram { address } => {
-                    let store = scatter::Scatter { vpm, target, address, bytes, stride, uniform };
+                    let address = b.emit(Add, base, address);
+ let store = scatter::Scatter { vpm, target, address, bytes, stride, uniform };
                     store.emit(b, operands);
                 }
             },
@@ -149,6 +151,14 @@ impl Place {
         b.emit(SMin, offset, last)
     }
 
+    /// Loads an element that is in bounds through a TMU.
+    pub fn fetch(self, b: &mut Builder, fetch: Op, offset: Value, access: Access) -> Value {
+        let Home::Ram { address } = self.home else { unreachable!("a TMU cannot read the VPM") };
+        let address = b.emit(Add, offset, address);
+        let word = b.inst(fetch, Type::I32, &[address]);
+        extract(b, word, address, access)
+    }
+
     /// Whether this many bytes from `offset` on lie inside.
     fn contains(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
         let room = b.calc(Sub, self.length, bytes - 1);
@@ -158,7 +168,7 @@ impl Place {
 }
 
 /// The element at a byte address, given the word that holds it.
-pub(super) fn extract(b: &mut Builder, word: Value, address: Value, access: Access) -> Value {
+fn extract(b: &mut Builder, word: Value, address: Value, access: Access) -> Value {
     if access == Access::Full {
         return word;
     }

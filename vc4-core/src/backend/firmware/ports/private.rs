@@ -13,7 +13,7 @@ use crate::ir::{Builder, Value};
 /// The word that holds each lane's offset, which is in bounds.
 pub(super) fn load(b: &mut Builder, vpm: Vpm, target: Target, uniform: bool) -> Value {
     let read = |b: &mut Builder, word: Value| {
-        let row = b.add(word, target.first_row);
+        let row = b.add(word, target.base);
         vpm.read_row(b, target.place.home, row)
     };
     if uniform {
@@ -38,7 +38,7 @@ pub(super) fn store(
     let (home, value) = (target.place.home, b.pack_word(value));
     let narrow = (bytes < WORD_BYTES).then(|| insert(b, value, target.offset, bytes));
     let write = |b: &mut Builder, word: Value, mask: Value| {
-        let row = b.add(word, target.first_row);
+        let row = b.add(word, target.base);
         let mut new = value;
         if narrow.is_some() || b.function.constant(mask).is_none() {
             let old = vpm.read_row(b, home, row);

@@ -23,7 +23,7 @@ pub(super) struct Scatter {
     pub vpm: Vpm,
     pub target: Target,
     /// Where the region starts.
-    pub address: Expr,
+    pub address: Value,
     pub bytes: u32,
     pub stride: Option<Expr>,
     /// Whether all lanes have the same offset.

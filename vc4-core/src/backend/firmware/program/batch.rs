@@ -4,7 +4,7 @@ use super::super::emit::{Emit, WORD_BYTES};
 use super::super::item::Burst;
 use super::super::ports::{Extent, Request, Target, identity};
 use super::Writer;
-use crate::ir::ScalarOp::Mul24;
+use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
     Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
 };
@@ -71,10 +71,18 @@ impl Rewrite for InBatch<'_, '_> {
                 rewriter.new.undefined(Type::I32)
             }
             Op::Load(Memory { region: Some(region), access }) => {
-                let offset = rewriter.value(data.args[0]);
-                let word =
-                    self.request(&mut rewriter.new, Request::Load(access), region, offset, &[]);
-                rewriter.new.unpack_word(word, data.ty)
+                let (mut offset, b) = (rewriter.value(data.args[0]), &mut rewriter.new);
+                let place = self.writer.layout.place(region);
+                if !item.in_bounds.contains(value) {
+                    offset = place.clamp(b, offset, access.bytes(Type::I32));
+                }
+                let word = if self.writer.version_offsets.contains_key(&region) {
+                    let offset = self.in_version(b, region, offset);
+                    place.fetch(b, Op::Fetch, offset, access)
+                } else {
+                    self.request(b, Request::Load(access), region, offset, &[])
+                };
+                b.unpack_word(word, data.ty)
             }
             Op::Atomic(op, Some(region)) => {
                 let (args, b) = (rewriter.args(value), &mut rewriter.new);
@@ -108,10 +116,24 @@ impl InBatch<'_, '_> {
             burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect();
         let b = &mut rewriter.new;
         if let Some(rectangle) = burst.whole {
-            rectangle.emit(b, self.writer.vpm, offset, &[elements], self.batch.extent);
+            let offset = self.in_version(b, burst.region, offset);
+ rectangle.emit(b, self.writer.vpm, offset, &[elements], self.batch.extent);
         } else {
             let request = Request::Store { bytes: burst.bytes, stride: burst.stride };
             self.request(b, request, burst.region, offset, &elements);
+        }
+    }
+
+    /// An offset in a region, counted from where its first version starts.
+    fn in_version(&self, b: &mut Builder, region: Region, offset: Value) -> Value {
+        let Some(&version) = self.writer.version_offsets.get(&region) else { return offset };
+        // A constant part stays outermost, where neighbouring accesses can share the rest.
+        match b.function[offset].args[..] {
+            [rest, part] if b.function[offset].op == Add.into() && b.function[part].op.floats() => {
+                let rest = b.add(rest, version);
+                b.add(rest, part)
+            }
+            _ => b.add(version, offset),
         }
     }
 
@@ -124,10 +146,11 @@ impl InBatch<'_, '_> {
         operands: &[Value],
     ) -> Value {
         let place = self.writer.layout.place(region);
-        let mut target = Target { place, offset, mask: b.bool(true), first_row: b.int(0) };
+        let base = self.writer.version_offsets.get(&region).copied().unwrap_or(b.int(0));
+ let mut target = Target { place, offset, mask: b.bool(true), base };
         // To stay like the last item, an idle lane must load, and use its own private memory.
         if let RegionKind::Private { bytes } = b.function.regions[region].kind {
-            target.first_row = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));
+            target.base = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));
         } else if !matches!(request, Request::Load(_)) {
             target.mask = self.batch.active;
         }

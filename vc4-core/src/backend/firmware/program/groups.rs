@@ -14,6 +14,7 @@ use super::Writer;
 use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::segments::{Segment, Segments, Step};
+use super::versions::Cursors;
 use crate::binary::MAX_GROUP_ITEMS;
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::{Body, Builder, Expr, Id, Loop, Node, Op, Type, Value, Variable};
@@ -37,6 +38,7 @@ struct Group<'w, 'a> {
     segments: &'w Segments<'a>,
     replica: Replica<'a>,
     cells: BTreeMap<Value, Cell>,
+ cursors: Cursors,
     /// The length of the queues, if there are any.
     queue: Option<u32>,
     size: [Expr; 3],
@@ -83,9 +85,11 @@ pub(super) fn write(
         Dial { chunks: b.calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
     };
     let dials: Vec<Dial> = item.space.axes.iter().map(dial).collect();
-    let groups = for_each_chunk(writer, &dials, |writer, position| {
+    let cursors = Cursors::new(writer);
+ let groups = for_each_chunk(writer, &dials, |writer, position| {
+ cursors.start_group(&mut writer.b);
         let (replica, position) = (Replica::new(&item.function), position.to_vec());
-        Group { writer, segments, replica, cells, queue, size, position }.steps(&segments.steps);
+        Group { writer, segments, replica, cells, cursors, queue, size, position }.steps(&segments.steps);
     });
     (groups, small)
 }
@@ -173,7 +177,8 @@ impl Group<'_, '_> {
             .filter(|name| matches!(self.cells[name], Cell::Queue(_)))
             .collect();
 
-        let batches = self.writer.layout.batches;
+        self.cursors.start_segment(self.writer, &segment.nodes);
+ let batches = self.writer.layout.batches;
         // A queue must turn all the way round, even if the group has fewer batches.
         let turns = match self.queue {
             Some(length) if !queues.is_empty() => self.writer.b.graph().int(length as i32),

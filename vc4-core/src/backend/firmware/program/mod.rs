@@ -15,6 +15,9 @@ mod chunks;
 mod groups;
 mod segments;
 mod shape;
+mod versions;
+
+use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 
@@ -24,7 +27,7 @@ use super::item::{Assumptions, Item, Layout};
 use super::ports::{Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
-use crate::ir::{Builder, Expr, Function, Type, Value, Variable};
+use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
 
 pub(super) struct Program {
@@ -48,6 +51,8 @@ struct Writer<'a> {
     /// What each deferred sum has come to, in each lane.
     sums: Vec<Variable>,
     combines_atomics: bool,
+ /// Where the current segment finds each region that has versions.
+ version_offsets: BTreeMap<Region, Value>,
 }
 
 impl Emit for Writer<'_> {
@@ -73,6 +78,7 @@ pub(super) fn write(
         layout: item.layout.clone(),
         vpm,
         requests: Requests::default(),
+ version_offsets: BTreeMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
     writer.start_deferred();
@@ -108,7 +114,7 @@ impl Writer<'_> {
         for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
             let offset = b.function.floating(self.item.function[sum.offset].op, Type::I32);
             let place = self.layout.place(sum.region);
-            let target = Target { place, offset, mask: b.bool(true), first_row: b.int(0) };
+            let target = Target { place, offset, mask: b.bool(true), base: b.int(0) };
             let request =
                 Request::Atomic { op: sum.op, combine: true, result_used: false, table: None };
             let total = b.get(variable);

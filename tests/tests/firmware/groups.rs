@@ -1,0 +1,169 @@
+//! Work-groups with barriers and local memory.
+
+use vc4_core::binary::MAX_LOCAL_BYTES;
+
+use crate::harness::{Kernel, bytes, dmas, int, words};
+
+/// Each item stores a stripe of local memory and sums another item's. With `in_place`, it then
+/// updates its stripe, which keeps the memory from having versions.
+fn exchange(access: &str, size: u32, in_place: bool) -> Kernel {
+    let update = match in_place {
+        true => format!("old = load.{access}region2 own\n new = add old, sum\n store.{access}region2 own, new\n barrier"),
+        false => String::new(),
+    };
+    Kernel::ir(&format!(
+        "kernel k {{
+            param from read int 4
+            param out write int 4
+            param shared local element {size}
+            region0 from param 0
+            region1 out param 1
+            region2 shared param 2
+            $0: i32 = mul $group_size.x, {size}
+            i = global_id.x
+            me = local_id.x
+            at = shl i, 2
+            value = load.region0 at
+            own = mul me, {size}
+            end = loop k = own {{
+                stored = add value, k
+                store.{access}region2 k, stored
+                next = add k, $0
+                more = ult next, $length.2
+                yield next
+            }} while more
+            barrier
+            back = sub $length.2, own
+            mirrored = sub back, {size}
+            wild = urem value, $group_size.x
+            random = mul wild, {size}
+            a = load.{access}region2 mirrored
+            b = load.{access}region2 random
+            sum = add a, b
+            barrier
+            {update}
+            c = load.{access}region2 0
+            kept = xor sum, value
+            all = add kept, c
+            store.region1 at, all
+        }}"
+    ))
+}
+
+#[test]
+fn groups_of_any_size_share_elements_of_each_width() {
+    for in_place in [false, true] {
+        for (access, size) in [("u8.", 1), ("u16.", 2), ("", 4)] {
+            let kernel = exchange(access, size, in_place);
+            for (group, groups) in [(1, 3), (12, 14), (17, 2), (64, 2), (65, 1), (256, 2)] {
+                let items = group * groups;
+                kernel.check(&[items], &[group], &[words(items), words(items), bytes(group * size)]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_group_may_have_the_most_local_memory() {
+    for in_place in [false, true] {
+        exchange("", 4, in_place).check(&[512], &[256], &[words(512), words(512), bytes(MAX_LOCAL_BYTES)]);
+    }
+}
+
+#[test]
+fn small_local_memory_that_is_updated_in_place_stays_in_the_vpm() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *in, global int *out) {
+            local int sums[64];
+            int me = get_local_id(0);
+            sums[me] = in[get_global_id(0)];
+            for (int step = get_local_size(0) / 2; step > 0; step /= 2) {
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (me < step) sums[me] += sums[me + step];
+            }
+            if (me == 0) out[get_group_id(0)] = sums[0];
+        }",
+    );
+    assert_eq!(dmas(&kernel.check(&[320], &[64], &[words(320), words(5)])).1, 0);
+    kernel.check(&[24], &[8], &[words(24), words(3)]);
+}
+
+#[test]
+fn tiles_are_copied_only_if_a_step_leaves_part_of_them() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *in, global int *out, int steps) {
+            local int tile[8][8];
+            int x = get_local_id(0), y = get_local_id(1), at = get_global_id(1) * get_global_size(0) + get_global_id(0);
+            int sum = 0;
+            for (int k = x + 8 * y; k < 64; k += 8 * get_local_size(1)) tile[0][k] = k;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int t = 0; t < steps; t++) {
+                tile[y][x] = in[at + t] + sum;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (int k = 0; k < 8; k++) sum += tile[x][k] ^ tile[k][y];
+                barrier(CLK_LOCAL_MEM_FENCE);
+            }
+            out[at] = sum;
+        }",
+    );
+    let arguments = [words(16 * 16 + 3), words(16 * 16), int(3)];
+    let copies = |rows| dmas(&kernel.check(&[16, 16], &[8, rows], &arguments)).1;
+    assert!(copies(4) > 0);
+    assert_eq!(copies(8), 0);
+}
+
+#[test]
+fn values_and_control_flow_cross_barriers() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const uint *in, global uint *out) {
+            local uint votes[256], again;
+            uint me = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+            uint size = get_local_size(0) * get_local_size(1) * get_local_size(2);
+            uint i = me + size * (get_group_id(0) + get_num_groups(0) * get_group_id(1));
+            uint a = in[i], b = a * 3, history[5] = {1, 2, 3, 4, 5}, rounds = 0;
+            bool odd = a & 1;
+            do {
+                votes[me] = a;
+                history[a % 5] += b;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                uint t = a; a = b + votes[(me + 1) % size]; b = t;
+                if (votes[0] & 2) {
+                    barrier(CLK_LOCAL_MEM_FENCE);
+                    a ^= votes[size - 1];
+                    odd = !odd;
+                }
+                if (me == 0) again = ++rounds < 3 + (a & 1);
+                barrier(CLK_LOCAL_MEM_FENCE);
+            } while (again);
+            out[i] = a + 2 * b + odd + history[b % 5];
+        }",
+    );
+    for [x, y, z] in [[5, 1, 1], [3, 7, 2], [16, 16, 1]] {
+        let items = 4 * x * y * z;
+        kernel.check(&[2 * x, 2 * y, z], &[x, y, z], &[words(items), words(items)]);
+    }
+}
+
+#[test]
+fn a_barrier_shows_a_group_its_stores_to_buffers() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *a, global int *out) {
+            int i = get_global_id(0);
+            a[i] += 1;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[i] = a[i - 2 * get_local_id(0) + get_local_size(0) - 1];
+        }",
+    );
+    kernel.check(&[120], &[40], &[words(120), words(120)]);
+}
+
+#[test]
+fn small_groups_that_share_nothing_still_fill_the_lanes() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *out) {
+            out[get_group_id(0) * get_local_size(0) + get_local_id(0)] = 100 * get_group_id(0) + get_local_id(0);
+        }",
+    );
+    assert_eq!(dmas(&kernel.check(&[15], &[3], &[words(15)])), (1, 0));
+    kernel.check(&[700], &[7], &[words(700)]);
+}

@@ -1,0 +1,8 @@
+//! The `firmware` target against the IR's interpreter, under several emulator seeds.
+
+mod atomics;
+mod groups;
+mod harness;
+mod memory;
+mod stores;
+mod time;
