@@ -3,6 +3,9 @@
 //! No fact comes from a branch's condition, so each stays true when code is hoisted or flattened.
 //! A counter's range also covers a lane that has left its loop and goes on counting with the rest.
 //! An id is taken to be that of an item of the launch.
+//!
+//! Masks leave the results of a varying `If` or `Loop` undefined in lanes that never entered it. So
+//! once a function has a `Fetch`, whose clamp a range could remove, such results have no range.
 
 use cranelift_entity::SecondaryMap;
 
@@ -19,6 +22,8 @@ pub struct Ranges {
     expressions: Vec<Range>,
     /// What the assumptions and requirements say.
     assumed: Vec<(Expr, Range)>,
+    /// Whether some value is an address, which must be valid even in lanes that are off.
+    has_fetch: bool,
 }
 
 const MAX_LENGTH: i64 = (1 << 30) - 1;
@@ -41,7 +46,9 @@ impl Ranges {
 
     /// Knows no value yet: for a function under construction, with [`Self::define`].
     pub fn empty(function: &Function) -> Self {
-        let mut ranges = Self::default();
+        let has_fetch =
+            function.values.values().any(|data| matches!(data.op, Op::Fetch | Op::OrderedFetch));
+        let mut ranges = Self { has_fetch, ..Self::default() };
         let required = function.requirements.iter().map(|requirement| requirement.condition);
         let mut pending: Vec<Expr> = required.chain(function.assumptions.iter().copied()).collect();
         while let Some(condition) = pending.pop() {
@@ -68,6 +75,12 @@ impl Ranges {
 
     pub fn set(&mut self, value: Value, range: Range) {
         self.values[value] = range;
+    }
+
+    /// The range of a result of an `If` or `Loop` with this condition, given that of its yields.
+    pub fn merged(&self, function: &Function, condition: Value, yields: Range) -> Range {
+        let is_uniform = matches!(function[condition].op, Op::Launch(_) | Op::Lane(Lane::Any));
+        if self.has_fetch && !is_uniform { Range::FULL } else { yields }
     }
 
     /// The range that an instruction would have.
@@ -151,7 +164,8 @@ impl Ranges {
                     self.visit(function, &branch.otherwise.nodes);
                     for (k, &result) in branch.results.iter().enumerate() {
                         let (a, b) = (branch.then.yields[k], branch.otherwise.yields[k]);
-                        self.values[result] = self[a].union(self[b]);
+                        self.values[result] =
+                            self.merged(function, branch.condition, self[a].union(self[b]));
                     }
                 }
                 Node::Loop(repeat) => {
@@ -161,7 +175,7 @@ impl Ranges {
                         let next = self[repeat.body.yields[k]];
                         self.values[param] =
                             self[param].intersection(self[repeat.inits[k]].union(next));
-                        self.values[repeat.results[k]] = next;
+                        self.values[repeat.results[k]] = self.merged(function, repeat.again, next);
                     }
                 }
             }

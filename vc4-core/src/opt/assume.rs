@@ -1,6 +1,6 @@
 //! Chooses assumptions that nearly every launch meets and that make a kernel cheaper.
 //!
-//! A multiplication, division or conversion is cheaper if its operands are small. The launch values
+//! A multiplication, division, conversion or loop is cheaper if its operands are small. The launch values
 //! behind each one are bounded for a trial, and the bounds are kept where the ranges then show a gain.
 //! An argument is bounded only for the sake of an address or where it ends a loop: others are data.
 
@@ -23,8 +23,11 @@ use crate::ir::{
 /// Sizes and arguments leave room for a few to be added.
 const MAX_SIZE: u32 = 1 << 23;
 const MAX_ARGUMENT: u32 = 1 << 22;
-/// For a height and a depth whose product must be small.
-const MAX_SIDE: u32 = 1 << 12;
+/// The sizes where the product of height and depth must be small too.
+const MAX_BOX: [u32; 3] = [MAX_SIZE, 1 << 15, 1 << 9];
+
+/// Counters this small are far from wrapping.
+const UNWRAPPED: i64 = 1 << 29;
 
 /// An expression, and the most that it is assumed to be, unsigned.
 type Bound = (Expr, u32);
@@ -109,25 +112,28 @@ pub fn assume_whole_words(function: &mut Function) {
 /// Bounds the launch values behind each costly operation that is then cheap.
 pub fn assume_small(function: &mut Function) {
     let ranges = Ranges::of(function);
+    let sources = Sources::of(function);
     let mut costly = function.insts();
-    costly.retain(|&value| is_cheap(function, &ranges, value) == Some(false));
+    costly.retain(|&value| {
+        (function.ty(value) != Type::BOOL || sources.windows.contains(value))
+            && is_cheap(function, &ranges, value) == Some(false)
+    });
     if costly.is_empty() {
         return;
     }
-    let sources = Sources::of(function);
     let accesses =
         function.insts().into_iter().filter(|&value| function[value].op.region().is_some());
     let addresses =
         sources.behind(function, accesses.map(|value| function[value].args[0]).collect());
-    for side in [MAX_SIZE, MAX_SIDE] {
+    for sizes in [[MAX_SIZE; 3], MAX_BOX] {
         let settled = function.assumptions.len();
-        sources.bound(function, &costly, &addresses, side);
+        sources.bound(function, &costly, &addresses, sizes);
         let trial = Ranges::of(function);
         function.assumptions.truncate(settled);
         let gained: Vec<Value>;
         (gained, costly) =
             costly.iter().partition(|&&value| is_cheap(function, &trial, value) == Some(true));
-        sources.bound(function, &gained, &addresses, side);
+        sources.bound(function, &gained, &addresses, sizes);
         if costly.is_empty() {
             break;
         }
@@ -140,6 +146,9 @@ fn is_cheap(function: &Function, ranges: &Ranges, value: Value) -> Option<bool> 
     let are_small = || data.args.iter().all(|&arg| ranges[arg].fits_mul24());
     match data.op {
         Op::Scalar(Mul | UDiv | URem | SDiv | SRem) => Some(are_small()),
+        Op::Scalar(SLt | SLe | ULt | ULe) => {
+            Some(data.args.iter().all(|&arg| ranges[arg].within(-UNWRAPPED, UNWRAPPED)))
+        }
         Op::Scalar(op) if (SToFNearest..=UToFDown).contains(&op) => {
             Some(ranges[data.args[0]].within(-i64::from(MUL24_MAX), MUL24_MAX.into()))
         }
@@ -199,11 +208,15 @@ struct Sources {
     merged: SecondaryMap<Value, Vec<Value>>,
     /// What loops compare their counters with.
     ends: EntitySet<Value>,
+    /// The tests of loops that end at a place of each item's own, as in `x - 1..=x + 1`. Such a loop
+    /// has a known trip count only if it cannot wrap.
+    windows: EntitySet<Value>,
 }
 
 impl Sources {
     fn of(function: &Function) -> Self {
         let (mut merged, mut ends) = (SecondaryMap::<Value, Vec<Value>>::new(), EntitySet::new());
+        let mut windows = EntitySet::new();
         for_each_node(function.nodes(), &mut |node| {
             for body in node.bodies() {
                 node.results()
@@ -213,14 +226,20 @@ impl Sources {
             }
             let Node::Loop(repeat) = node else { return };
             let counters = counters(function, repeat);
-            let bounds: Vec<Value> =
-                tests(function, repeat, &counters).iter().map(|test| test.bound).collect();
+            let tests = tests(function, repeat, &counters);
+            let bounds: Vec<Value> = tests.iter().map(|test| test.bound).collect();
+            windows.extend(
+                tests
+                    .iter()
+                    .filter(|test| !function[test.bound].op.floats())
+                    .map(|test| test.condition),
+            );
             ends.extend(bounds.iter().copied());
             for counter in counters {
                 merged[counter.param] = [&[counter.init, counter.step], &bounds[..]].concat();
             }
         });
-        Self { merged, ends }
+        Self { merged, ends, windows }
     }
 
     /// The values whose size decides that of some others, those included.
@@ -243,11 +262,11 @@ impl Sources {
         function: &mut Function,
         operations: &[Value],
         addresses: &EntitySet<Value>,
-        side: u32,
+        sizes: [u32; 3],
     ) {
         let operands = operations.iter().flat_map(|&value| function[value].args.iter().copied());
         let behind = self.behind(function, operands.collect());
-        let size = |axis: Axis| if axis == Axis::X { MAX_SIZE } else { side };
+        let size = |axis: Axis| sizes[axis as usize];
         let mut bounds: BTreeSet<Bound> = BTreeSet::new();
         let launch = |function: &Function, value: Value| match function[value].op {
             Op::Launch(expr) if function.expressions.ty(expr) == Scalar::I32 => Some(expr),
@@ -281,6 +300,8 @@ impl Sources {
             }
         }
         let mut known = Ranges::empty(function);
+        let mut bounds = Vec::from_iter(bounds);
+        bounds.dedup_by_key(|bound| bound.0);
         bounds.retain(|&(expr, most)| known.expression(function, expr).umax > most);
         bounds.into_iter().for_each(|bound| assume(function, bound));
     }

@@ -61,12 +61,7 @@ pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagno
 /// It reasons about one item's accesses, so barriers must stay for as long as those do.
 pub fn optimise(function: Function, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
-    let goals = goals(options);
-    for _ in 0..MAX_ROUNDS {
-        if !run.simplify(goals) {
-            break;
-        }
-    }
+    converge(&mut run);
     run.finish()
 }
 
@@ -105,7 +100,7 @@ pub fn tune_loops(function: Function, options: &Options) -> Function {
         if options.runs(Pass::Unroll)
             && run.try_step(Pass::Unroll.name(), partial_unroll::opt_partial_unroll)
         {
-            run.simplify(goals(options));
+            converge(&mut run);
             merge_bytes(&mut run);
         }
     }
@@ -194,6 +189,15 @@ fn merge_bytes(run: &mut Runner) {
     for pass in [bytes::opt_merge_loads, bytes::opt_merge_stores] {
         if run.options.runs(Pass::MergeBytes) && run.try_step(Pass::MergeBytes.name(), pass) {
             run.simplify(goals(run.options));
+        }
+    }
+}
+
+fn converge(run: &mut Runner) {
+    let goals = goals(run.options);
+    for _ in 0..MAX_ROUNDS {
+        if !run.simplify(goals) {
+            break;
         }
     }
 }

@@ -132,8 +132,9 @@ impl<'a> Simplifier<'a> {
             pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect();
         let mut results = Vec::new();
         for (&a, &b) in then.yields.iter().zip(&otherwise.yields) {
-            let result =
-                self.placeholder(Op::Result, self.new.ty(a), self.ranges[a].union(self.ranges[b]));
+            let range =
+                self.ranges.merged(&self.new, condition, self.ranges[a].union(self.ranges[b]));
+            let result = self.placeholder(Op::Result, self.new.ty(a), range);
             self.merges[result] = Some([condition, a, b]);
             results.push(result);
         }

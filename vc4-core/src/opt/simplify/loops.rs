@@ -93,7 +93,10 @@ impl Simplifier<'_> {
             body.yields.push(next);
         }
         let results: Vec<Value> = (body.yields.iter())
-            .map(|&last| self.placeholder(Op::Result, self.new.ty(last), self.ranges[last]))
+            .map(|&last| {
+                let range = self.ranges.merged(&self.new, again, self.ranges[last]);
+                self.placeholder(Op::Result, self.new.ty(last), range)
+            })
             .collect();
         let values = (0..roles.len()).map(|k| match roles[k] {
             Role::Carried(index) if !self.is_visible(all_yields[k]) => results[index],

@@ -46,7 +46,7 @@ pub fn simplify(old: &Function, goals: Goals) -> (Function, bool) {
         old,
         usage: Usage::of(old, goals),
         bindings: SecondaryMap::with_capacity(old.values.len()),
-        ranges: Ranges::empty(&new),
+        ranges: Ranges::empty(old),
         new,
         goals,
         frames: vec![Frame { nodes: Vec::new(), serial: 0, kind: Kind::Function }],
