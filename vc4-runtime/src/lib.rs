@@ -2,6 +2,24 @@
 //!
 //! Open a [`Device`], put data in [`Buffer`]s, and call a kernel's launcher with a [`Range`] of
 //! work-items. A launch is queued and gives a [`Job`]; reading a buffer waits for it.
+//!
+//! ```
+//! use vc4_runtime::{Device, Item, qpu_kernel};
+//!
+//! #[qpu_kernel]
+//! fn saxpy(item: Item, a: f32, x: &[f32], y: &mut f32) {
+//!     *y += a * x[item.index()];
+//! }
+//!
+//! fn main() -> vc4_runtime::Result<()> {
+//!     let gpu = Device::open_or_emulate()?;
+//!     let x = gpu.upload(&[1.0f32; 4096])?;
+//!     let mut y = gpu.zeros::<f32>(4096)?;
+//!     saxpy::launch(&gpu, 4096, 2.0, &x, &mut y)?;
+//!     assert_eq!(y.to_vec()?[0], 2.0);
+//!     Ok(())
+//! }
+//! ```
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]

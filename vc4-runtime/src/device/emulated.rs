@@ -52,3 +52,24 @@ fn seed_from(text: &str) -> u64 {
     let fold = |seed: u64, byte| seed.wrapping_mul(257).wrapping_add(u64::from(byte));
     text.trim().parse().unwrap_or_else(|_| text.bytes().fold(0, fold))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_are_chosen_by_name() {
+        for target in [Target::Drm, Target::Firmware] {
+            let device = Device::named(&format!("emulator-{target}")).unwrap();
+            assert_eq!((device.target(), device.is_emulated()), (target, true));
+        }
+        let error = Device::named("gpu").unwrap_err().to_string();
+        assert!(error.starts_with("VC4_DEVICE is `gpu`; it may be drm,"), "{error}");
+    }
+
+    #[test]
+    fn any_text_is_a_seed() {
+        assert_eq!(["", "42", "42\r\n"].map(seed_from), [0, 42, 42]);
+        assert_ne!(seed_from("ab"), seed_from("ba"));
+    }
+}
