@@ -106,6 +106,13 @@ impl Selector<'_> {
         use ScalarOp::*;
         let source = self.arg(value, 0);
         let second = (op.arity() == 2).then(|| self.arg(value, 1));
+        if let (RawMin | RawMax, Some(second)) = (op, second)
+            && let Some(signed) = self.magnitudes(source, second)
+        {
+            let args = signed.map(|arg| self.operand(arg));
+            let op = if op == RawMin { AddOp::FMinAbs } else { AddOp::FMaxAbs };
+            return self.alu(Opcode::Add(op), args);
+        }
         // The add ALU is the busier one, and a small immediate needs no register.
         let (op, constant) = match (op, second.and_then(|second| self.word(second))) {
             (Shl, Some(count @ 1..=3)) if self.fits_mul24(source) => (Mul24, Some(1 << count)),
@@ -128,6 +135,16 @@ impl Selector<'_> {
             constant.map(Operand::bits).or_else(|| second.map(|second| self.operand(second)));
         let args = [self.operand(source), second.unwrap_or(Operand::None)];
         self.alu(opcode(op).unwrap_or(Opcode::MOVE), args)
+    }
+
+    /// Two floats whose magnitudes these are, so that `fminabs` or `fmaxabs` can do without `fabs`.
+    pub(super) fn magnitudes(&self, a: Value, b: Value) -> Option<[Value; 2]> {
+        let signed = |value: Value| match self.function[value].op {
+            Op::Scalar(ScalarOp::FAbs) if self.is_pending(value) => Some(self.arg(value, 0)),
+            Op::Scalar(ScalarOp::FAbs) => Some(value),
+            _ => self.word(value).filter(|&bits| bits < SIGN_BIT).map(|_| value),
+        };
+        Some([signed(a)?, signed(b)?])
     }
 
     /// A float operation would take an unpacked operand for a colour or a half, so it gets a copy.

@@ -214,7 +214,10 @@ impl Selector<'_> {
             (SLe, ..) => (AddOp::Max, [a, b], CarryClear),
             (ULt, ..) => (AddOp::Sub, [a, b], CarrySet),
             (ULe, ..) => (AddOp::Sub, [b, a], CarryClear),
-            (RawAbove, ..) => (AddOp::FMax, [a, b], CarrySet),
+            (RawAbove, ..) => match self.magnitudes(a, b) {
+                Some(signed) => (AddOp::FMaxAbs, signed, CarrySet),
+                None => (AddOp::FMax, [a, b], CarrySet),
+            },
             _ => {
                 self.unsupported = Some(op.into());
                 (AddOp::Xor, [a, b], ZeroSet)
