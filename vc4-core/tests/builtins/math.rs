@@ -2,6 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
+use vc4_core::builtins::expand;
 use vc4_core::compile::Options;
 use vc4_core::ir::{Function, Math, Node, Op, Scalar, ScalarOp, Value};
 use vc4_core::opt::optimise;
@@ -13,7 +14,7 @@ use crate::references::{Limit, limit, reference};
 fn every_function_is_within_its_limit() {
     let mut failures = Vec::new();
     for &function in Math::ALL {
-        let code = lowered(&applying(function, "", None));
+        let code = compiled(&applying(function, "", None));
         let mut random = Random(function as u64);
         let (mut worst, mut culprit) = (0.0, String::new());
         for round in 0..effort() {
@@ -28,9 +29,9 @@ fn every_function_is_within_its_limit() {
                 }
             }
         }
-        let relaxed = lowered(&applying(function, "relaxed_math", None));
+        let relaxed = compiled(&applying(function, "relaxed_math", None));
         let (name, allowed) = (function.name(), allowed(function));
-        println!("| `{name}` | {allowed} | {worst:.1} | {} | {} |", cost(code), cost(relaxed));
+        println!("| `{name}` | {allowed} | {worst:.1} | {} | {} |", cost(&code), cost(&relaxed));
         if worst > allowed {
             failures.push(format!("{culprit}: off by {worst:.2}"));
         }
@@ -56,7 +57,7 @@ fn known_second_operands_keep_the_limits() {
                 (_, "f32") => ("$y: f32 = bitcast $arg.1", "$y".into()),
                 _ => ("", "$arg.1".into()),
             };
-            let code = lowered(&applying(function, declaration, Some(&operand)));
+            let code = compiled(&applying(function, declaration, Some(&operand)));
             let rows: Vec<Row> =
                 (0..30).map(|_| [sample(&mut random, function)[0], second, 0]).collect();
             for (row, result) in rows.iter().zip(run(&code, &rows, second, Some(round as u64))) {
@@ -70,9 +71,8 @@ fn known_second_operands_keep_the_limits() {
 #[test]
 fn relaxed_forms_keep_nine_bits() {
     let mut random = Random(0);
-    for &function in Math::ALL.iter().filter(|&&function| matches!(limit(function), Limit::Ulp(_)))
-    {
-        let code = lowered(&applying(function, "relaxed_math", None));
+    for &function in Math::ALL {
+        let code = compiled(&applying(function, "relaxed_math", None));
         let mut operand = |scalar: Option<&Scalar>| match scalar {
             Some(Scalar::I32) => 1 + random.below(5) as u64,
             _ => random.between(0.05, 1.4).to_bits().into(),
@@ -81,7 +81,7 @@ fn relaxed_forms_keep_nine_bits() {
             (0..40).map(|_| [0, 1, 2].map(|k| operand(function.operands().get(k)))).collect();
         for (row, result) in rows.iter().zip(run(&code, &rows, 0, Some(0))) {
             let expected = reference(function, operands(function, *row));
-            let found = number(Scalar::F32, result[0]);
+            let found = number(function.result(), result[0]);
             let is_close = (found - expected).abs() <= expected.abs().max(1.0) / 512.0;
             assert!(
                 is_close || expected.is_nan(),
@@ -111,6 +111,8 @@ fn landmarks_are_exact() {
         (&[Acospi], -1.0, 0.0, 1.0),
         (&[Sin], FRAC_PI_2 as f32, 0.0, 1.0),
         (&[Sinpi], 0.5, 0.0, 1.0),
+        (&[Degrees], (20.0 * FRAC_PI_2) as f32, 0.0, 1800.0),
+        (&[Radians], 90.0, 0.0, FRAC_PI_2 as f32),
         (&[Exp2], 10.0, 0.0, 1024.0),
         (&[Log2], 1024.0, 0.0, 10.0),
         (&[Pow, Powr], 2.0, 10.0, 1024.0),
@@ -119,14 +121,20 @@ fn landmarks_are_exact() {
         (&[Hypot], 3.0, 4.0, 5.0),
     ] {
         for &function in functions {
-            let code = lowered(&applying(function, "", None));
+            let code = compiled(&applying(function, "", None));
             let row = [x, y, 0.0f32].map(|operand| operand.to_bits().into());
             for seed in 0..8 {
                 let found = number(Scalar::F32, run(&code, &[row], 0, Some(seed))[0][0]);
-                assert_eq!(found, expected, "{function:?} {x}, {y}");
+                assert_eq!(found, f64::from(expected), "{function:?} {x}, {y}");
             }
         }
     }
+}
+
+/// The optimiser runs where the pipeline has it, so a rewrite that spoils a formula shows here.
+fn compiled(function: &Function) -> Function {
+    let options = Options::default();
+    optimise(lowered(&optimise(expand(function), &options)), &options)
 }
 
 fn applying(function: Math, declarations: &str, second: Option<&str>) -> Function {
@@ -143,11 +151,10 @@ fn applying(function: Math, declarations: &str, second: Option<&str>) -> Functio
 }
 
 /// The operations on the usual path, but for casts, which cost nothing.
-fn cost(function: Function) -> usize {
-    let function = optimise(function, &Options::default());
+fn cost(function: &Function) -> usize {
     let is_work = |node: &&Node| match node {
         Node::Inst(value) => {
-            let is_address = function[*value].args.iter().any(|&arg| is_position(&function, arg));
+            let is_address = function[*value].args.iter().any(|&arg| is_position(function, arg));
             matches!(function[*value].op, Op::Scalar(op) if op != ScalarOp::Bitcast) && !is_address
         }
         _ => true,

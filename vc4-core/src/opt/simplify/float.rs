@@ -53,7 +53,8 @@ impl Simplifier<'_> {
                 let reciprocal = self.op(FDiv, &[one, y]);
                 Some(self.op(FMul, &[x, reciprocal]))
             }
-            (FAdd | FMul, ..) if relaxed && self.is_launch(y) && !self.shared[x] => {
+            // Sums keep their order even then: the math library rounds by adding large constants.
+            (FMul, ..) if relaxed && self.is_launch(y) && !self.shared[x] => {
                 let (inner, first) = self.with_launch(x, op)?;
                 let both = self.op(op, &[first, y]);
                 Some(self.op(op, &[inner, both]))
