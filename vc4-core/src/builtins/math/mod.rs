@@ -51,7 +51,7 @@ pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
         Cos => *trigonometric::cos(x),
         Cosh => *exponential::cosh(x),
         Cospi => *trigonometric::cospi(x),
-        Degrees => *(x * (180.0 / PI) as f32).or_nan(x),
+        Degrees => *wide::nearest_product(x, 180.0 / PI),
         Divide => *divide(x, y),
         Erf => *gamma::erf(x),
         Erfc => *gamma::erfc(x),
@@ -98,8 +98,7 @@ pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
         Pow => *power::pow(x, y),
         Pown => *power::pown(x, n),
         Powr => *power::powr(x, y),
-        // The factor is rounded up, as the product is rounded down.
-        Radians => *(x * ((PI / 180.0) as f32).next_up()).or_nan(x),
+        Radians => *wide::nearest_product(x, PI / 180.0),
         Remainder => *remainder::remquo(x, y).0,
         RemquoQuotient => *remainder::remquo(x, y).1,
         Rint => *rounding::rint(x),

@@ -7,7 +7,7 @@ use std::f64::consts::PI;
 
 use super::algebraic::reciprocal;
 use super::coefficients::{SIN, TAN};
-use super::wide::{Wide, shortened};
+use super::wide::{Wide, product, shortened};
 use super::{Whole, nan_where, polynomial};
 use crate::builtins::emit::{BIAS, Float, Int, SIGN, two_to};
 use crate::builtins::long::Long;
@@ -69,7 +69,7 @@ pub fn tanpi(x: Float) -> Float {
     let (fraction, parity) = half_turns(x);
     let n = Whole::nearest(fraction + fraction);
     let left = fraction - n.float * 0.5;
-    let result = tangent(radians(left), n.parity());
+    let result = tangent(product(left, PI), n.parity());
     // Zeros and poles take their sign from the whole part.
     let exact = n.parity().eq(0).select(0.0, f32::INFINITY).flipped_by(parity);
     nan_where(result.unless(left.is_zero(), exact).flipped_by(x.sign()), x.is_special())
@@ -80,14 +80,6 @@ fn half_turns(x: Float) -> (Float, Int) {
     let size = x.abs().min(two_to(24));
     let whole = size.integer();
     (size - whole.float(), whole << 31)
-}
-
-/// The angle as a float, and what that lacks.
-fn radians(half_turns: Float) -> Wide {
-    let high = half_turns * PI as f32;
-    let exact = Wide::exactly(half_turns).times(Wide::constant(high, PI));
-    // A tiny angle's parts underflow.
-    Wide { high, low: ((exact.high - high) + exact.low).unless(high.abs().below(two_to(-90)), 0.0) }
 }
 
 /// For an angle of up to a quarter turn. `rest` is added as if the slope were 1, so it must be tiny.

@@ -1,6 +1,6 @@
 //! Numbers of about 34 bits, as the sum of two floats.
 
-use crate::builtins::emit::Float;
+use crate::builtins::emit::{Float, MANTISSA, two_to};
 
 /// A factor's `high` has 12 bits, so that the product of two is exact.
 #[derive(Clone, Copy)]
@@ -18,6 +18,25 @@ pub fn shortened(x: Float) -> Float {
 pub fn split(constant: f64, bits: u32) -> [f32; 2] {
     let high = f32::from_bits((constant as f32).to_bits() & u32::MAX << (24 - bits));
     [high, (constant - f64::from(high)) as f32]
+}
+
+/// A product with a constant, as a float, and what that lacks.
+pub fn product(x: Float, constant: f64) -> Wide {
+    let high = x * constant as f32;
+    let exact = Wide::exactly(x).times(Wide::constant(x, constant));
+    // The parts of a tiny number underflow.
+    let is_tiny = x.abs().below(two_to(-90));
+    Wide { high, low: ((exact.high - high) + exact.low).unless(is_tiny, 0.0) }
+}
+
+/// A product with a constant, rounded to the nearest float, so that whole degrees come out whole.
+pub fn nearest_product(x: Float, constant: f64) -> Float {
+    if x.emitter.is_relaxed {
+        return x * constant as f32;
+    }
+    let Wide { high, low } = product(x, constant);
+    let half_unit = (high.bits() & !MANTISSA).reinterpret() * two_to(-24);
+    ((low + half_unit) + high).or_nan(x)
 }
 
 impl<'a> Wide<'a> {
