@@ -14,6 +14,7 @@ mod failure;
 mod files;
 mod opt;
 mod run;
+mod selftest;
 mod source;
 mod stats;
 
@@ -32,6 +33,7 @@ enum Command {
     Disasm(disasm::Arguments),
     Emulate(emulate::Arguments),
     Doctor(doctor::Arguments),
+    Selftest(selftest::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Emulate(arguments) => emulate::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Selftest(arguments) => selftest::run(&arguments),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -73,6 +73,9 @@ pub struct Modelled {
     /// with several shaders lists them one after another.
     #[doc(hidden)]
     pub profile: Vec<InstructionCost>,
+    /// The place in the source of each of those instructions.
+    #[doc(hidden)]
+    pub spans: Vec<u32>,
 }
 
 impl Modelled {

@@ -1,9 +1,12 @@
 //! `vc4 run`. No file is written unless the whole run succeeds.
 
 mod argument;
+mod profile;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use vc4_core::binary::{self, LoadError, Signature, Target};
 use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
@@ -35,6 +38,9 @@ pub struct Arguments {
     /// Write counts and modelled times to this file, as JSON.
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Print the modelled time by source line and by cause of stall.
+    #[arg(long, requires = "emulate")]
+    profile: bool,
     #[command(flatten)]
     flags: source::Flags,
     /// One for each parameter: in:PATH, inout:PATH, out:PATH:BYTES, local:BYTES, a value such as
@@ -92,13 +98,28 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
     let passed: Vec<Arg> =
         given.iter_mut().map(|argument| argument.pass(&device)).collect::<Outcome<_>>()?;
-    let job = LazyProgram::new(binary.leak()).launch(&device, &arguments.kernel, range, &passed)?;
-    let totals = job.wait()?;
+    let (program, spinner) = (LazyProgram::new(binary.leak()), spinner(&arguments.kernel));
+    let totals = program.launch(&device, &arguments.kernel, range, &passed)?.wait()?;
+    drop(spinner);
+    if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
+        let report = profile::report(program.get()?.kernel(&arguments.kernel)?, modelled);
+        files::write(Path::new("-"), report.as_bytes())?;
+    }
     let results: Vec<_> = given.iter().map(Argument::result).collect::<Outcome<_>>()?;
     if let Some(path) = &arguments.stats {
         stats::write(path, &totals)?;
     }
     results.iter().flatten().try_for_each(|(path, bytes)| files::write(path, bytes))
+}
+
+/// Shows on a terminal that a run is going on, and for how long, until it is dropped.
+fn spinner(kernel: &str) -> ProgressBar {
+    const TICK: Duration = Duration::from_millis(200);
+    let style = ProgressStyle::with_template("{spinner} running `{msg}` for {elapsed}")
+        .expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(kernel.to_owned());
+    spinner.enable_steady_tick(TICK);
+    spinner.with_finish(ProgressFinish::AndClear)
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.

@@ -4,6 +4,7 @@ mod assembly;
 mod emulate;
 mod opencl;
 mod passes;
+mod profile;
 
 use std::process::Command;
 

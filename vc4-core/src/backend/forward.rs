@@ -1,8 +1,12 @@
 //! Has users read r4 and the uniform stream themselves, where selection copied a word out of them.
 
+use std::collections::HashMap;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::machine::{Class, Dest, Liveness, Opcode, Operand, Program, Queue, Reg, StreamWord};
+use super::machine::{
+    Class, Dest, Inst, Liveness, Opcode, Operand, Program, Queue, Reg, StreamWord,
+};
 
 /// The scheduler copies a value out of r4 again if it must.
 pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
@@ -34,6 +38,7 @@ pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
 }
 
 /// A word that has one user, with no other use of the stream in between, is read by that user.
+/// But the words after it must wait for that user, so it may not be much later than they could be.
 pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
     const DATA: Operand = Operand::Uniform(StreamWord::Data);
     for (block, live_out) in program.blocks.iter_mut().zip(&liveness.live_out) {
@@ -41,8 +46,7 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
         if !insts.iter().any(|inst| inst.args[0] == DATA) {
             continue;
         }
-        let mut accesses: std::collections::HashMap<Reg, usize> =
-            live_out.iter().map(|&reg| (reg, 1)).collect();
+        let mut accesses: HashMap<Reg, usize> = live_out.iter().map(|&reg| (reg, 1)).collect();
         for reg in insts
             .iter()
             .flat_map(|inst| [inst.args[0].reg(), inst.args[1].reg(), inst.dest.reg()])
@@ -50,15 +54,18 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
         {
             *accesses.entry(reg).or_default() += 1;
         }
+        let holds_up = holds_up_the_stream(insts);
         let (mut kept, mut last_read) = (Vec::with_capacity(insts.len()), None::<(usize, Reg)>);
-        for mut inst in insts.drain(..) {
+        for (mut inst, holds_up) in insts.drain(..).zip(holds_up) {
             let takes = |&(_, reg): &(usize, Reg)| inst.args.contains(&Operand::Reg(reg));
             let is_plain = inst.queue().is_none()
                 && !inst.restarts_stream()
                 && !matches!(inst.opcode, Opcode::Rotate(_));
-            if let Some((index, reg)) = last_read.filter(|read| is_plain && takes(read)) {
+            if let Some((index, reg)) =
+                last_read.filter(|read| is_plain && !holds_up && takes(read))
+            {
                 inst.args = inst.args.map(|arg| if arg == Operand::Reg(reg) { DATA } else { arg });
-                let read: super::machine::Inst = kept.remove(index);
+                let read: Inst = kept.remove(index);
                 inst.ticket = read.ticket;
             }
             if inst.queue() == Some(Queue::Stream) {
@@ -73,4 +80,29 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
         }
         *insts = kept;
     }
+}
+
+/// For each instruction, whether its operands come much later than those of the next one to use the stream.
+fn holds_up_the_stream(insts: &[Inst]) -> Vec<bool> {
+    /// A move costs half an instruction, so it pays only to be rid of a longer wait.
+    const TOLERABLE_WAIT: u32 = 6;
+    let mut writers: HashMap<Reg, (u32, bool)> = HashMap::new();
+    let measure = |inst: &Inst| {
+        let operands = inst
+            .needs()
+            .map(|reg| reg.and_then(|reg| writers.get(&reg).copied()).unwrap_or_default());
+        let depth = operands.iter().map(|&(depth, _)| depth).max().unwrap_or(0);
+        writers.extend(
+            inst.dest.reg().map(|reg| (reg, (depth + 1, inst.queue() == Some(Queue::Stream)))),
+        );
+        (depth, operands.iter().any(|&(_, is_word)| is_word))
+    };
+    let mut holds_up = Vec::with_capacity(insts.len());
+    let mut next = u32::MAX;
+    for (depth, uses_word) in insts.iter().map(measure).collect::<Vec<_>>().into_iter().rev() {
+        holds_up.push(depth > next.saturating_add(TOLERABLE_WAIT));
+        next = if uses_word { depth } else { next };
+    }
+    holds_up.reverse();
+    holds_up
 }

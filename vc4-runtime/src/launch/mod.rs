@@ -177,15 +177,23 @@ impl<'a> Launch<'a> {
         if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
             return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
         }
-        match variants.iter().find(|each| values.holds(each.condition) && suits(&each.plan, &values)) {
+        match variants
+            .iter()
+            .find(|each| values.holds(each.condition) && suits(&each.plan, &values))
+        {
             Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
             None => Err(damaged("has no variant for this launch")),
         }
     }
 
     fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {
-        let instructions = codes.map(|code| code.words.len() as u64).sum();
-        self.ledger.update(|stats| stats.static_instructions = instructions);
+        let spans: Vec<u32> = codes.flat_map(|code| code.spans.iter().copied()).collect();
+        self.ledger.update(|stats| {
+            stats.static_instructions = spans.len() as u64;
+            if let Some(modelled) = &mut stats.modelled {
+                modelled.spans = spans;
+            }
+        });
     }
 
     /// Waits for a kernel that makes checks, and fails for the first item that failed one.

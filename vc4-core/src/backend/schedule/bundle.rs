@@ -5,8 +5,9 @@ use super::registers::{FILES, Registers};
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Queue, Reg, Role};
 use crate::isa::{SmallImmediate, Space};
 
-/// A value may hold an accumulator for its later uses if they end within this many operations.
-const SOON: usize = 24;
+/// A value may hold an accumulator for its later uses if they end within this many operations, by
+/// how many accumulators are free.
+const SOON: [usize; 5] = [0, 0, 5, 10, 24];
 /// How many of a value's later uses have a say in its file.
 const LOOKAHEAD: usize = 6;
 
@@ -233,8 +234,10 @@ impl<'a> Search<'a> {
             return Some(2 + (self.registers.now() - self.registers[reg].born?));
         }
         let here = self.draft.nodes().map(|node| self.nodes[node].position).max()?;
-        let is_scarce = self.registers.free_accumulators() <= 2;
-        (self.registers[reg].last_position <= here + SOON).then_some(if is_scarce { 20 } else { 6 })
+        // The fewer accumulators are left, the sooner it must give its own back.
+        let free = usize::from(self.registers.free_accumulators());
+        let is_brief = self.registers[reg].last_position <= here + SOON[free];
+        is_brief.then_some(if free <= 2 { 20 } else { 6 })
     }
 
     fn accumulators_fit(&self) -> bool {

@@ -1,13 +1,11 @@
 //! The list scheduler: fills one bundle after another with the most urgent nodes that fit.
 
-use std::collections::HashMap;
-
 use cranelift_entity::EntityRef;
 
-use super::Freedom;
 use super::bundle::{self, Draft, Question, Search};
 use super::graph::{self, Node, Order, SFU_LATENCY};
 use super::registers::{Local, Registers, accessed};
+use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, Opcode, Operand, Program, Reg, Role,
 };
@@ -19,8 +17,6 @@ const WINDOW: usize = 32;
 const HEADROOM: usize = 8;
 /// No hazard lasts this long: after so many empty bundles, nothing ever will fit.
 const PATIENCE: u32 = 16;
-/// A shader's first instructions may not touch the tile buffer.
-const TILE_BUFFER_DELAY: u32 = 2;
 
 /// One way to schedule a block. Its registers have their own, dense numbering.
 pub struct Attempt {
@@ -102,57 +98,12 @@ impl Attempt {
         freedom: Freedom,
     ) -> Self {
         let block = &program.blocks[position];
-        let (mut locals, mut numbers) = (Vec::new(), HashMap::new());
-        let mut number = |reg: Reg| {
-            *numbers.entry(reg).or_insert_with(|| {
-                locals.push(Local::new(Some(reg), program.classes[reg]));
-                Reg::new(locals.len() - 1)
-            })
-        };
-        let mut insts: Vec<Inst> =
-            block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect();
-        insts.iter_mut().for_each(|inst| inst.rename(&mut number));
-        let [live_in, live_out] = [&liveness.live_in, &liveness.live_out]
-            .map(|sets| sets[position].iter().map(|&reg| number(reg)).collect::<Vec<_>>());
-        live_in.iter().for_each(|reg| locals[reg.index()].born = Some(0));
-        live_out.iter().for_each(|reg| locals[reg.index()].is_live_out = true);
-
-        let mut changes = vec![0isize; insts.len() + 1];
-        for (node, inst) in insts.iter().enumerate().rev() {
-            accessed(inst)
-                .into_iter()
-                .flatten()
-                .for_each(|reg| locals[reg.index()].accesses.push(node));
-        }
-        for local in &mut locals {
-            local.last_position = local.accesses.first().copied().unwrap_or(0);
-            changes[if local.born.is_some() {
-                0
-            } else {
-                local.accesses.last().map_or(0, |first| first + 1)
-            }] += 1;
-            if !local.is_live_out && !local.accesses.is_empty() {
-                changes[local.last_position + 1] -= 1;
-            }
-        }
-        let accumulate = |live: &mut isize, change: &isize| {
-            *live += change;
-            Some(*live as usize)
-        };
-        let live_in_order: Vec<usize> = changes.iter().scan(0, accumulate).collect();
+        let (nodes, locals) = lives::prepare(program, liveness, position, order);
+        let live_in_order = lives::live_in_order(&locals, nodes.len());
         let spare = program
             .flavour
             .registers()
             .saturating_sub(HEADROOM + live_in_order.iter().max().unwrap_or(&0));
-
-        let mut nodes =
-            graph::build(insts, locals.len(), block.exit, program.flavour.tmu_depth(), order);
-        if position == 0 && program.flavour != crate::backend::Flavour::User {
-            let on_ports = nodes
-                .iter_mut()
-                .filter(|node| node.inst.queue() == Some(crate::backend::machine::Queue::Ports));
-            on_ports.for_each(|node| node.earliest = TILE_BUFFER_DELAY);
-        }
         let mut ready: Vec<usize> =
             (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect();
         ready.sort_by_key(|&node| (nodes[node].priority, node));

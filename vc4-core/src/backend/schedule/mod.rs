@@ -12,6 +12,7 @@
 mod bundle;
 mod graph;
 mod list;
+mod lives;
 mod registers;
 
 use super::machine::{Block, Bundle, Exit, Inst, Liveness, Program};

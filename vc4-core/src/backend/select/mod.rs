@@ -146,11 +146,24 @@ impl Selector<'_> {
                 let repeats = data.args.iter().any(|&arg| self.function[arg].op == data.op);
                 if op == ScalarOp::Not { !repeats } else { used.count == 1 && !used.is_read }
             }
-            Op::Scalar(op) => {
-                used.count == 1 && !used.is_read && arithmetic::is_one_instruction(op)
+            Op::Scalar(op) if used.count == 1 && arithmetic::is_one_instruction(op) => {
+                !used.is_read || self.sinks_for_free(value)
             }
             _ => false,
         }
+    }
+
+    /// Whether computing a value just before its user keeps no more values live. Split vectors come
+    /// one operation at a time, and this lets each component's result pass through an accumulator.
+    fn sinks_for_free(&self, value: Value) -> bool {
+        let until = self.uses.get(value).last_used_at;
+        let args = || self.function[value].args.iter().map(|&arg| self.uses.source(arg));
+        let would_die = |&arg: &Value| {
+            !self.function[arg].op.floats()
+                && !self.uses.get(arg).escapes
+                && self.uses.get(arg).last_used_at < until
+        };
+        !args().any(|arg| self.is_pending(arg)) && args().filter(would_die).count() <= 1
     }
 
     /// Where a value is, computing it now if it was deferred.

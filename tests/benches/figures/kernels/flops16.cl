@@ -1,0 +1,14 @@
+// run: global=192 args=f32[3072]@0.1..0.9,f32:0.5,i32:64,f32[3072] vc4c=355248 style=vector
+// run: name=flops16_large global=12288 args=f32[196608]@0.1..0.9,f32:0.5,i32:256,f32[196608] flops=805699584
+// Compute-bound code in 16-wide vectors: the limit is one multiply and one add per instruction.
+kernel void flops16(global const float16 *seed, float damping, int rounds, global float16 *out) {
+    size_t i = get_global_id(0);
+    float16 x = seed[i], y = x * damping;
+    for (int r = 0; r < rounds; r++) {
+        x = x * damping + y; y = y * damping + 0.25f;
+        x = x * damping + y; y = y * damping + 0.125f;
+        x = x * damping + y; y = y * damping + 0.5f;
+        x = x * damping + y; y = y * damping + 0.0625f;
+    }
+    out[i] = x + y;
+}

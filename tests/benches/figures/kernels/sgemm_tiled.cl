@@ -1,0 +1,20 @@
+// run: global=48,48 local=8,8 args=i32:48,f32[2304],f32[2304],f32[2304] vc4c=7718142
+// The matrix product as written for desktop GPUs: local tiles and barriers.
+#ifndef TILE
+#define TILE 8
+#endif
+kernel void sgemm_tiled(int n, global const float *a, global const float *b, global float *c) {
+    local float tile_a[TILE][TILE], tile_b[TILE][TILE];
+    int x = get_local_id(0), y = get_local_id(1);
+    int col = get_global_id(0), row = get_global_id(1);
+    float sum = 0;
+    for (int t = 0; t < n; t += TILE) {
+        tile_a[y][x] = a[row * n + t + x];
+        tile_b[y][x] = b[(t + y) * n + col];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int k = 0; k < TILE; k++)
+            sum += tile_a[y][k] * tile_b[k][x];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    c[row * n + col] = sum;
+}

@@ -1,0 +1,6 @@
+// run: global=96,48 args=f32[4608],f32[4608],i32:96,i32:48 vc4c=611436
+// Stores with a stride known only at launch.
+kernel void transpose(global const float *src, global float *dst, int w, int h) {
+    int x = get_global_id(0), y = get_global_id(1);
+    dst[x * h + y] = src[y * w + x];
+}

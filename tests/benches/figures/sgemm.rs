@@ -1,0 +1,64 @@
+//! A product of two 256 x 256 matrices in the Rust subset, as in a textbook and blocked by hand.
+
+use vc4_runtime::{Device, Result, Stats, qpu_module};
+use vc4_tests::Random;
+
+const SIZE: usize = 256;
+pub const FLOPS: f64 = 2.0 * (SIZE * SIZE * SIZE) as f64;
+
+#[qpu_module]
+mod kernels {
+    use vc4_runtime::{Item, Scatter, qpu_kernel};
+
+    pub const BLOCK: usize = 16;
+
+    #[qpu_kernel]
+    pub fn textbook(item: Item, depth: usize, a: &[f32], b: &[f32], c: &mut f32) {
+        let mut sum = 0.0;
+        for k in 0..depth {
+            sum += a[item.y() * depth + k] * b[k * item.width() + item.x()];
+        }
+        *c = sum;
+    }
+
+    /// An item computes `BLOCK` rows of one column. It keeps a piece of its column of `b` in
+    /// registers, and all 16 items of a QPU read the same words of `a`.
+    #[qpu_kernel(targets(firmware))]
+    pub fn blocked(item: Item, depth: usize, a: &[f32], b: &[f32], c: &Scatter<f32>) {
+        let (top, width) = (item.y() * BLOCK, item.width());
+        let mut sums = [0.0f32; BLOCK];
+        for step in 0..depth / BLOCK {
+            let mut column = [0.0f32; BLOCK];
+            for k in 0..BLOCK {
+                column[k] = b[(step * BLOCK + k) * width + item.x()];
+            }
+            for row in 0..BLOCK {
+                for k in 0..BLOCK {
+                    sums[row] += a[(top + row) * depth + step * BLOCK + k] * column[k];
+                }
+            }
+        }
+        for row in 0..BLOCK {
+            c.store((top + row) * width + item.x(), sums[row]);
+        }
+    }
+}
+
+pub fn run(device: &Device, blocked: bool) -> Result<Stats> {
+    // Small integers, so that every product and sum is exact.
+    let mut random = Random::new(0);
+    let [a, b] =
+        [(); 2].map(|()| (0..SIZE * SIZE).map(|_| random.below(16) as f32).collect::<Vec<_>>());
+    let (on_a, on_b, mut c) =
+        (device.upload(&a)?, device.upload(&b)?, device.zeros::<f32>(SIZE * SIZE)?);
+    let job = if blocked {
+        kernels::blocked::launch(device, [SIZE, SIZE / kernels::BLOCK], SIZE, &on_a, &on_b, &mut c)?
+    } else {
+        kernels::textbook::launch(device, [SIZE, SIZE], SIZE, &on_a, &on_b, &mut c)?
+    };
+    let element = |at: usize| {
+        (0..SIZE).map(|k| a[at / SIZE * SIZE + k] * b[k * SIZE + at % SIZE]).sum::<f32>()
+    };
+    assert!(c.to_vec()?.into_iter().eq((0..SIZE * SIZE).map(element)), "the product is wrong");
+    job.wait()
+}

@@ -1,0 +1,89 @@
+//! Stored binaries: those of every released format still run, and damaged ones are refused.
+//!
+//! `format-N.bin` is `kernels.cl`, as `vc4 build` wrote it when format N was new. Never rewrite one.
+
+use std::path::Path;
+
+use vc4_core::binary::{LoadError, Program, VERSION};
+use vc4_core::opencl;
+use vc4_runtime::__private::LazyProgram;
+use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
+use vc4_tests::Random;
+
+const STORED: [&[u8]; VERSION as usize] = [include_bytes!("format-1.bin")];
+const HEADER_BYTES: usize = 16;
+
+fn run(program: &LazyProgram, target: Target, kernel: &str) -> vc4_runtime::Result<Vec<i32>> {
+    let device = Device::emulator(target);
+    let (input, mut output) = (device.upload(&[1, 2, 6, 3])?, device.zeros::<i32>(4)?);
+    program.launch(
+        &device,
+        kernel,
+        Range::new(4),
+        &[Arg::buffer(&input), Arg::buffer_mut(&mut output), Arg::value(&100)],
+    )?;
+    output.to_vec()
+}
+
+#[test]
+fn every_released_format_runs() {
+    for program in STORED.map(LazyProgram::new) {
+        for target in [Target::Drm, Target::Firmware] {
+            assert_eq!(run(&program, target, "weigh").unwrap(), [107, 122, 166, 139]);
+            assert_eq!(run(&program, target, "count").unwrap(), [0, 100, 200, 100]);
+        }
+        assert_eq!(run(&program, Target::Firmware, "mirror").unwrap(), [103, 106, 102, 101]);
+        assert_eq!(
+            run(&program, Target::Drm, "mirror").unwrap_err().kind(),
+            ErrorKind::Unsupported
+        );
+    }
+}
+
+#[test]
+fn the_same_source_gives_the_same_bytes() {
+    let [one, other] = [(); 2].map(|()| {
+        let mut loader = |_: &Path| Ok(include_bytes!("kernels.cl").to_vec());
+        let mut translation =
+            opencl::translate(Path::new("kernels.cl"), &Default::default(), &mut loader);
+        translation.compile(&Default::default()).0.to_bytes()
+    });
+    assert!(one == other);
+    let program = Program::from_bytes(&one).unwrap();
+    assert!(program.kernels.len() == 3 && program.to_bytes() == one);
+}
+
+#[test]
+fn foreign_newer_and_damaged_files_are_told_apart() {
+    let whole = STORED[0];
+    assert_eq!(Program::from_bytes(b"kernel void k() {}"), Err(LoadError::NotABinary));
+    let newer = [&whole[..4], &(VERSION + 1).to_le_bytes(), &whole[8..]].concat();
+    assert_eq!(Program::from_bytes(&newer), Err(LoadError::Newer { version: VERSION + 1 }));
+    let mut random = Random::new(0);
+    for _ in 0..50 {
+        let (mut bytes, at) = (whole.to_vec(), 8 + random.below(whole.len() - 8));
+        assert_eq!(Program::from_bytes(&bytes[..at]), Err(LoadError::Damaged));
+        bytes[at] ^= 1 << random.below(8);
+        assert_eq!(Program::from_bytes(&bytes), Err(LoadError::Damaged));
+    }
+}
+
+/// The checksum catches accidents. This goes round it, to reach the decoder itself.
+#[test]
+fn the_decoder_accepts_only_what_it_would_write() {
+    use vc4_core::binary::Kernel;
+    use vc4_core::binary::wire::Wire;
+    for seed in vc4_tests::seeds(300) {
+        let (mut random, mut body) =
+            (Random::new(seed), STORED[STORED.len() - 1][HEADER_BYTES..].to_vec());
+        for _ in 0..1 + random.below(3) {
+            let at = random.below(body.len());
+            body[at] = random.pick(&[0, 1, 2, 3, 0x7f, 0xff]);
+        }
+        if let Ok(kernels) = Vec::<Kernel>::read(&mut &body[..]) {
+            let mut written = Vec::new();
+            kernels.write(&mut written);
+            assert!(body.starts_with(&written), "seed {seed}");
+        }
+    }
+}

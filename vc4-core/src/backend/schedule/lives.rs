@@ -1,0 +1,85 @@
+//! Prepares a block for scheduling: its graph, over registers with a dense numbering of its own.
+
+use std::collections::HashMap;
+
+use cranelift_entity::EntityRef;
+
+use super::graph::{self, Node, Order};
+use super::registers::{Local, accessed};
+use crate::backend::Flavour;
+use crate::backend::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Queue, Reg};
+
+/// A shader's first instructions may not touch the tile buffer.
+const TILE_BUFFER_DELAY: u32 = 2;
+
+pub fn prepare(
+    program: &Program,
+    liveness: &Liveness,
+    position: usize,
+    order: Order,
+) -> (Vec<Node>, Vec<Local>) {
+    let block = &program.blocks[position];
+    let (mut locals, mut numbers) = (Vec::new(), HashMap::new());
+    let mut number = |reg: Reg| {
+        *numbers.entry(reg).or_insert_with(|| {
+            locals.push(Local::new(Some(reg), program.classes[reg]));
+            Reg::new(locals.len() - 1)
+        })
+    };
+    let mut insts: Vec<Inst> =
+        block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect();
+    insts.iter_mut().for_each(|inst| inst.rename(&mut number));
+    let [live_in, live_out] = [&liveness.live_in, &liveness.live_out]
+        .map(|sets| sets[position].iter().map(|&reg| number(reg)).collect::<Vec<_>>());
+    live_in.iter().for_each(|reg| locals[reg.index()].born = Some(0));
+    let mut nodes =
+        graph::build(insts, locals.len(), block.exit, program.flavour.tmu_depth(), order);
+
+    // A loop's variable is free from its last read until it is written again, so that starts a new life.
+    let mut lives: Vec<Reg> = (0..locals.len()).map(Reg::new).collect();
+    for (index, node) in nodes.iter_mut().enumerate() {
+        let dest = node.inst.dest;
+        node.inst.rename(|reg| lives[reg.index()]);
+        if let Dest::Reg(reg) = dest
+            && let Local { reg: original, class: class @ Some(Class::File(_)), .. } =
+                locals[reg.index()]
+        {
+            locals.push(Local::new(original, class));
+            lives[reg.index()] = Reg::new(locals.len() - 1);
+            node.inst.dest = Dest::Reg(lives[reg.index()]);
+        }
+        for reg in accessed(&node.inst).into_iter().flatten() {
+            locals[reg.index()].accesses.push(index);
+            locals[reg.index()].last_position = index;
+        }
+        if position == 0
+            && program.flavour != Flavour::User
+            && node.inst.queue() == Some(Queue::Ports)
+        {
+            node.earliest = TILE_BUFFER_DELAY;
+        }
+    }
+    live_out.iter().for_each(|reg| locals[lives[reg.index()].index()].is_live_out = true);
+    locals.iter_mut().for_each(|local| local.accesses.reverse());
+    (nodes, locals)
+}
+
+/// How many values would be live before each of `count` instructions, and after the last, in the selected order.
+pub fn live_in_order(locals: &[Local], count: usize) -> Vec<usize> {
+    let mut changes = vec![0; count + 1];
+    for local in locals {
+        let Some(start) = local.born.map(|_| 0).or(local.accesses.last().map(|first| first + 1))
+        else {
+            continue;
+        };
+        changes[start] += 1;
+        if !local.is_live_out && !local.accesses.is_empty() {
+            changes[local.last_position + 1] -= 1;
+        }
+    }
+    let accumulate = |live: &mut usize, change: isize| {
+        *live = live.saturating_add_signed(change);
+        Some(*live)
+    };
+    changes.into_iter().scan(0, accumulate).collect()
+}
