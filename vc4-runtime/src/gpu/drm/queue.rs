@@ -119,7 +119,11 @@ impl InFlight {
 
     fn was_reset(&self, counters: &Counters) -> bool {
         let had_time = self.emulated || self.submitted.elapsed() >= EARLIEST_RESET;
-        let done = if self.writes_every_pixel { counters.quads_written } else { counters.quads_rasterised };
+        let done = if self.writes_every_pixel {
+            counters.quads_written
+        } else {
+            counters.quads_rasterised
+        };
         had_time && done < self.quads
     }
 }
