@@ -14,7 +14,7 @@ use cranelift_entity::SecondaryMap;
 use crate::analysis::ranges::{Range, Ranges};
 use crate::ir::{Builder, Function, Op, Scalar, ScalarOp, Type, Unroll, Value};
 pub use bounds::Bounds;
-pub use terms::{Bool, Float, Int, Kind, Operand, Typed};
+pub use terms::{Bool, Float, Int, Kind, Typed};
 
 /// The fields of an `f32`.
 pub const SIGN: i32 = i32::MIN;

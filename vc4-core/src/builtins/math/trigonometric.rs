@@ -23,13 +23,13 @@ const INVERSE_PI: [u32; 7] =
 /// Pi times 2^29.
 const FIXED_PI: i32 = 0x6487_ed51;
 
-/// Which angles are taken away.
+/// Which multiples of pi are taken away.
 #[derive(Clone, Copy, PartialEq)]
 enum Multiples {
-    HalfTurns,
-    /// Half turns, less a quarter turn: what leaves a cosine as a sine.
-    OddQuarterTurns,
-    QuarterTurns,
+    Whole,
+    /// These leave a cosine as a sine.
+    OddHalves,
+    Halves,
 }
 
 /// What is left of an angle, and the sign bit if an odd number of steps was taken away.
@@ -39,17 +39,17 @@ struct Reduced<'a> {
 }
 
 pub fn sin(x: Float) -> Float {
-    let Reduced { angle, parity } = reduce(x, Multiples::HalfTurns);
+    let Reduced { angle, parity } = reduce(x, Multiples::Whole);
     sine(angle.high, Some(angle.low)).flipped_by(parity)
 }
 
 pub fn cos(x: Float) -> Float {
-    let Reduced { angle, parity } = reduce(x, Multiples::OddQuarterTurns);
+    let Reduced { angle, parity } = reduce(x, Multiples::OddHalves);
     sine(angle.high, Some(angle.low)).flipped_by(parity)
 }
 
 pub fn tan(x: Float) -> Float {
-    let Reduced { angle, parity } = reduce(x, Multiples::QuarterTurns);
+    let Reduced { angle, parity } = reduce(x, Multiples::Halves);
     nan_where(tangent(angle, parity), x.is_special())
 }
 
@@ -102,9 +102,9 @@ fn tangent<'a>(Wide { high, low }: Wide<'a>, parity: Int<'a>) -> Float<'a> {
 }
 
 fn reduce(x: Float, multiples: Multiples) -> Reduced {
-    let step = if multiples == Multiples::QuarterTurns { 0.5 } else { 1.0 };
+    let step = if multiples == Multiples::Halves { 0.5 } else { 1.0 };
     let steps = x * (1.0 / (PI * f64::from(step))) as f32;
-    let (n, count) = if multiples == Multiples::OddQuarterTurns {
+    let (n, count) = if multiples == Multiples::OddHalves {
         let n = Whole::floor(steps + 1.0);
         (n, n.float - 0.5)
     } else {
@@ -115,11 +115,8 @@ fn reduce(x: Float, multiples: Multiples) -> Reduced {
     let exact = (x + first) + second;
     let high = exact + third;
     // A tangent is steep enough to show what the last sum rounded off.
-    let low = if multiples == Multiples::QuarterTurns {
-        ((exact - high) + third) + fourth
-    } else {
-        fourth
-    };
+    let low =
+        if multiples == Multiples::Halves { ((exact - high) + third) + fourth } else { fourth };
 
     let usual = [high, low, n.parity().reinterpret()];
     let [high, low, parity] = x.emitter.rarely(x.abs().above(MODERATE), usual, || {
@@ -134,7 +131,7 @@ fn reduce(x: Float, multiples: Multiples) -> Reduced {
 /// Multiplies the mantissa by just those 96 bits of 1 / pi that decide the last whole step and the
 /// 63 bits after it.
 fn reduce_large(x: Float, multiples: Multiples) -> Reduced {
-    let in_quarters = i32::from(multiples == Multiples::QuarterTurns);
+    let in_quarters = i32::from(multiples == Multiples::Halves);
     // The mantissa's unit is 2^(field - BIAS - 23), and the table's first bit is worth 2^31.
     let start = x.exponent_field() - (BIAS + 23 - 31 - in_quarters);
     let start = start.clamp(0, 32 * 5 - 1);
@@ -150,15 +147,14 @@ fn reduce_large(x: Float, multiples: Multiples) -> Reduced {
 
     // In the upper word, bit 31 is one step. Round to the nearest, and keep a signed fraction.
     const HALF: i32 = 1 << 30;
-    let upper =
-        if multiples == Multiples::OddQuarterTurns { steps.high + HALF } else { steps.high };
+    let upper = if multiples == Multiples::OddHalves { steps.high + HALF } else { steps.high };
     let fraction = Long { low: steps.low, high: (upper << 1).sshr(1) };
     let size = fraction.negated_by(fraction.sign_mask());
     // No float is within 2^-31 steps of a multiple, so the upper word has a bit, or nearly.
     let zeros = size.high.leading_zeros();
     let fixed = size.shifted_left(zeros).high.umulhi(x.with(FIXED_PI));
     let mut sign = fraction.high & SIGN;
-    if multiples != Multiples::OddQuarterTurns {
+    if multiples != Multiples::OddHalves {
         sign = sign ^ x.sign();
     }
     let unit = ((-28 - in_quarters) - zeros).power_of_two().flipped_by(sign);
