@@ -29,6 +29,9 @@ const LOOP_WEIGHT: u64 = 8;
 /// Likewise, how much less often a body that is not expected.
 const RARITY: u64 = 16;
 
+/// The most copies of an empty body that go before its branch, where each needs a second register.
+const EARLY_COPIES: usize = 6;
+
 /// How far selection may stretch live ranges for better code.
 #[derive(Clone, Copy)]
 pub struct Style {
@@ -258,7 +261,7 @@ impl Selector<'_> {
     }
 
     /// The body that is jumped to runs into what follows, so it is the usual one. An empty body is
-    /// no block: its copies come before the branch.
+    /// no block if its copies can come before the branch.
     fn branch(&mut self, branch: &If) {
         self.span = branch.span;
         let results = self.regs_for(&branch.results);
@@ -272,7 +275,8 @@ impl Selector<'_> {
         } else {
             (&branch.then, &branch.otherwise)
         };
-        if far.nodes.is_empty() {
+        let far_is_block = !far.nodes.is_empty() || results.iter().flatten().count() > EARLY_COPIES;
+        if !far_is_block {
             self.copy_all(&results, &far.yields);
         }
         let usually_taken = branch.expected == Some(jumps_when);
@@ -283,9 +287,9 @@ impl Selector<'_> {
             near,
             &results,
             usually_taken,
-            if far.nodes.is_empty() { Exit::Next } else { Exit::Jump(0) },
+            if far_is_block { Exit::Jump(0) } else { Exit::Next },
         );
-        if !far.nodes.is_empty() {
+        if far_is_block {
             self.aim_at_current_block(open);
             open = self.program.blocks.len() - 1;
             self.arm(far, &results, branch.expected == Some(!jumps_when), Exit::Next);
