@@ -23,7 +23,9 @@ pub enum Memory {
     Param(u16),
     Constant(Vec<u8>),
     /// Memory for this launch alone.
-    Scratch { bytes: Expr },
+    Scratch {
+        bytes: Expr,
+    },
     /// The records that the scatter has drawn so far.
     Records,
 }
@@ -90,7 +92,7 @@ pub const MAX_SHIFTED_PITCH: u32 = 1 << 16;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scatter {
     pub shader: Shader,
-    /// The cell is a record. The levels are the range's three axes, and then the rounds.
+    /// The cell is a record. Records lie in the order of the items' indices, round after round.
     pub map: StoreMap,
     /// What a record with tag `k + 1` does. Tag 0 means that the item had no more stores.
     pub channels: Vec<Vec<HostStore>>,

@@ -45,7 +45,15 @@ fn collect<'a>(
                 _ => 4,
             };
             let (address, number) = (data.args[0], sites.len());
-            sites.push(Site { value, op: data.op, region, address, bytes, number, path: path.clone() });
+            sites.push(Site {
+                value,
+                op: data.op,
+                region,
+                address,
+                bytes,
+                number,
+                path: path.clone(),
+            });
         }
         for (index, body) in node.bodies().enumerate() {
             path.extend(match node {

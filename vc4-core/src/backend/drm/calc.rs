@@ -72,7 +72,8 @@ pub(super) trait Calc {
                 Some(polynomial::mul(e, args[0], factor))
             }
             ExprNode::Op { op: ScalarOp::Add, args, .. } => {
-                let parts = (e.exact_quotient(args[0], divisor)?, e.exact_quotient(args[1], divisor)?);
+                let parts =
+                    (e.exact_quotient(args[0], divisor)?, e.exact_quotient(args[1], divisor)?);
                 Some(polynomial::add(e, parts.0, parts.1))
             }
             _ => None,

@@ -57,9 +57,19 @@ pub(super) fn group<'a>(
                 return None;
             }
             let moves = |id| a.start.coefficient(Atom::Iteration(id)).is_some();
-            let loops = a.first().loops().filter(|repeat| moves(crate::analysis::loops::LoopId::of(repeat)));
+            let loops = a
+                .first()
+                .loops()
+                .filter(|repeat| moves(crate::analysis::loops::LoopId::of(repeat)));
             let loops: Vec<_> = loops.collect();
-            conditions.push(never_meet(&a.start, offset, &loops, a.bytes.max(b.bytes), affines, e)?);
+            conditions.push(never_meet(
+                &a.start,
+                offset,
+                &loops,
+                a.bytes.max(b.bytes),
+                affines,
+                e,
+            )?);
         }
     }
     Some((clusters, conditions))
@@ -71,7 +81,12 @@ pub(super) fn is_axis(function: &Function, atom: Atom) -> bool {
 }
 
 impl<'a> Cluster<'a> {
-    fn of(site: &'a Site<'a>, ranges: &Ranges, affines: &mut Affines, e: &mut Expressions) -> Option<Self> {
+    fn of(
+        site: &'a Site<'a>,
+        ranges: &Ranges,
+        affines: &mut Affines,
+        e: &mut Expressions,
+    ) -> Option<Self> {
         let Op::Store(_) = site.op else { return None };
         let mut start = affines.of(site.address, e);
         let (axes, wandering): (Vec<_>, Vec<_>) =
@@ -96,7 +111,8 @@ impl<'a> Cluster<'a> {
     /// Takes in a cluster of one store, or gives it back.
     fn absorb(&mut self, mut other: Self, e: &mut Expressions) -> Option<Self> {
         let distance = constant_distance(e, self.start.constant, other.start.constant);
-        let Some(from) = distance.filter(|_| self.start.terms == other.start.terms).map(i64::from) else {
+        let Some(from) = distance.filter(|_| self.start.terms == other.start.terms).map(i64::from)
+        else {
             return Some(other);
         };
         let (low, high) = (from.min(0), (from + i64::from(other.bytes)).max(self.bytes.into()));
@@ -106,7 +122,11 @@ impl<'a> Cluster<'a> {
             return Some(other);
         }
         for (cluster, shift) in [(&mut *self, -low), (&mut other, from - low)] {
-            cluster.stores.iter_mut().flat_map(|member| &mut member.offset).for_each(|at| *at += shift as u32);
+            cluster
+                .stores
+                .iter_mut()
+                .flat_map(|member| &mut member.offset)
+                .for_each(|at| *at += shift as u32);
         }
         self.start.constant = e.plus(self.start.constant, low as i32);
         self.bytes = (high - low) as u32;

@@ -43,14 +43,21 @@ impl Estimator<'_, '_> {
                 Node::Inst(value) if !(self.computes)(*value) => continue,
                 Node::Inst(value) => {
                     let op = self.affines.function[*value].op;
-                    plain += if matches!(op, Op::Load(_)) { LOAD } else { SLOTS_PER_OPERATION * op_cost(op) };
+                    plain += if matches!(op, Op::Load(_)) {
+                        LOAD
+                    } else {
+                        SLOTS_PER_OPERATION * op_cost(op)
+                    };
                     continue;
                 }
                 Node::Loop(repeat) if !(self.computes)(repeat.again) => continue,
-                Node::Loop(repeat) if !(self.runs_once)(repeat) => vec![self.repeated(repeat, has_guessed)],
+                Node::Loop(repeat) if !(self.runs_once)(repeat) => {
+                    vec![self.repeated(repeat, has_guessed)]
+                }
                 _ => node.bodies().map(|body| self.nodes(&body.nodes, has_guessed)).collect(),
             };
-            total = nested.drain(..).fold(total, |sum, cost| self.e.binary(ScalarOp::Add, sum, cost));
+            total =
+                nested.drain(..).fold(total, |sum, cost| self.e.binary(ScalarOp::Add, sum, cost));
         }
         let total = self.e.with(ScalarOp::Add, total, plain.into());
         self.e.with(ScalarOp::SMin, total, i32::MAX.into())

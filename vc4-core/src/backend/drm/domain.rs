@@ -72,17 +72,19 @@ impl Domain {
         };
         domain.add_levels(cluster, context)?;
         let is_dense = domain.ranges.windows(2).all(|pair| {
-            pair[0].pitch.map(|pitch| polynomial::mul(&mut context.e, pitch, pair[0].size)) == pair[1].pitch
+            pair[0].pitch.map(|pitch| polynomial::mul(&mut context.e, pitch, pair[0].size))
+                == pair[1].pitch
         });
         let innermost = domain.ranges.first().and_then(|range| range.pitch);
-        let innermost = innermost.and_then(|pitch| context.e.constant(pitch)).map(|bits| bits as i32);
+        let innermost =
+            innermost.and_then(|pitch| context.e.constant(pitch)).map(|bits| bits as i32);
         domain.always_nests = domain.ranges.is_empty() || is_dense && innermost.is_some();
         domain.map.sorted_at_launch = context.style != Style::Fast && !domain.always_nests;
         domain.add_other_ids(&mut context.e);
         if let Some(pitch) = innermost.filter(|_| !domain.map.sorted_at_launch) {
             domain.find_multiples(cluster, pitch, is_dense, context);
         }
-        if context.style == Style::Fast && innermost == Some(1) {
+        if context.style == Style::Fast && innermost == Some(1) && domain.can_pack(&context.e) {
             domain.packed = 4 / cluster.unit;
         }
         domain.apply_guards(cluster, context);
@@ -95,7 +97,8 @@ impl Domain {
         let Context { affines, e, .. } = context;
         let mut start = cluster.start.clone();
         for &axis in Axis::ALL {
-            let [global, local, group] = [Id::Global, Id::Local, Id::Group].map(|id| Atom::Id(id, axis));
+            let [global, local, group] =
+                [Id::Global, Id::Local, Id::Group].map(|id| Atom::Id(id, axis));
             let is_split = start.coefficient(local).or(start.coefficient(group)).is_some();
             if let Some(factor) = start.coefficient(global).filter(|_| is_split) {
                 let terms = vec![(local, e.int(1)), (group, e.input(Input::GroupSize(axis)))];
@@ -119,7 +122,8 @@ impl Domain {
             };
             self.assumptions.push(e.is_multiple(bytes, cluster.unit));
             let pitch = e.exact_quotient(bytes, cluster.unit as i32);
-            let pitch = pitch.unwrap_or_else(|| e.with(ScalarOp::SShr, bytes, cluster.unit.ilog2().into()));
+            let pitch =
+                pitch.unwrap_or_else(|| e.with(ScalarOp::SShr, bytes, cluster.unit.ilog2().into()));
             self.ranges.push(Extent { pitch: Some(pitch), ..Extent::whole(Some(atom), size, e) });
         }
         self.ranges.sort_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
@@ -139,32 +143,58 @@ impl Domain {
         }
     }
 
+    /// Whether rows are likely to start and end at word boundaries.
+    fn can_pack(&self, e: &Expressions) -> bool {
+        let per_word = 4 / i32::from(self.map.unit);
+        let is_whole = |expr: Expr, of: i32| polynomial::split_constant(e, expr).1 % of == 0;
+        let mut pitches = self.ranges[1..].iter().filter_map(|range| range.pitch);
+        is_whole(self.map.origin, 4)
+            && is_whole(self.ranges[0].size, per_word)
+            && pitches.all(|pitch| is_whole(pitch, per_word))
+    }
+
     pub fn range_of(&self, atom: Atom) -> Option<usize> {
         self.ranges.iter().position(|range| range.atom == Some(atom))
     }
 
     /// Finds the multiples of `flat`. If the stores need nothing else of dense levels, it makes
     /// those levels one.
-    fn find_multiples(&mut self, cluster: &Cluster, innermost: i32, is_dense: bool, context: &mut Context) {
+    fn find_multiples(
+        &mut self,
+        cluster: &Cluster,
+        innermost: i32,
+        is_dense: bool,
+        context: &mut Context,
+    ) {
         let Context { affines, e, dependencies, .. } = context;
         let function = affines.function;
-        let levels: Vec<Extent> = self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect();
+        let levels: Vec<Extent> =
+            self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect();
         let term = |range: &Extent| Some((range.atom?, e.exact_quotient(range.pitch?, innermost)?));
-        let Some(flat) = levels.iter().map(term).collect::<Option<Vec<_>>>().filter(|flat| flat.len() > 1) else {
+        let Some(flat) =
+            levels.iter().map(term).collect::<Option<Vec<_>>>().filter(|flat| flat.len() > 1)
+        else {
             return;
         };
         for value in index_arithmetic(function) {
             let form = affines.of(value, e);
-            let Some(factor) = form.coefficient(flat[0].0).filter(|_| form.terms.len() == flat.len()) else {
+            let Some(factor) =
+                form.coefficient(flat[0].0).filter(|_| form.terms.len() == flat.len())
+            else {
                 continue;
             };
-            if flat.iter().all(|&(atom, pitch)| form.coefficient(atom) == Some(polynomial::mul(e, pitch, factor))) {
+            if flat.iter().all(|&(atom, pitch)| {
+                form.coefficient(atom) == Some(polynomial::mul(e, pitch, factor))
+            }) {
                 self.multiples[value] = Some([factor, form.constant]);
             }
         }
-        let needed = dependencies.reach(roots(function, cluster), |value| self.multiples[value].is_some());
+        let needed =
+            dependencies.reach(roots(function, cluster), |value| self.multiples[value].is_some());
         let is_needed = |atom: Atom| match atom {
-            Atom::Id(_, axis) => needed.iter().any(|v| matches!(function[v].op, Op::Id(_, a) if a == axis)),
+            Atom::Id(_, axis) => {
+                needed.iter().any(|v| matches!(function[v].op, Op::Id(_, a) if a == axis))
+            }
             Atom::Iteration(_) => true,
             Atom::Opaque(value) => needed.contains(value),
         };
@@ -173,9 +203,14 @@ impl Domain {
             let size = polynomial::mul(e, flat[flat.len() - 1].1, outermost);
             // A product of the range's sizes alone cannot wrap.
             if flat.iter().any(|term| matches!(term.0, Atom::Opaque(_))) {
-                let terms = flat.iter().zip(&levels).map(|(term, level)| (term.1, level.size)).collect();
+                let terms =
+                    flat.iter().zip(&levels).map(|(term, level)| (term.1, level.size)).collect();
                 let [zero, most] = [0, i32::MAX - 1].map(|value| e.int(value));
-                self.assumptions.push(e.within(crate::binary::Sweep { constant: zero, terms }, zero, most));
+                self.assumptions.push(e.within(
+                    crate::binary::Sweep { constant: zero, terms },
+                    zero,
+                    most,
+                ));
             }
             let one = Extent { pitch: levels[0].pitch, ..Extent::whole(None, size, e) };
             self.ranges.splice(..levels.len(), [one]);
@@ -188,9 +223,10 @@ impl Domain {
 
     fn apply_guards(&mut self, cluster: &Cluster, context: &mut Context) {
         let function = context.affines.function;
-        let shared = cluster.first().path.iter().filter(|scope| {
-            cluster.stores.iter().all(|member| member.site.path.contains(scope))
-        });
+        let shared =
+            cluster.first().path.iter().filter(|scope| {
+                cluster.stores.iter().all(|member| member.site.path.contains(scope))
+            });
         let mut conditions = Vec::new();
         for scope in shared {
             if let Scope::Arm(branch, holds) = *scope {
@@ -235,7 +271,12 @@ impl Domain {
     }
 
     /// The range that a condition narrows, and how.
-    fn guard(&self, condition: Value, holds: bool, context: &mut Context) -> Option<(usize, Guard)> {
+    fn guard(
+        &self,
+        condition: Value,
+        holds: bool,
+        context: &mut Context,
+    ) -> Option<(usize, Guard)> {
         let Context { affines, e, .. } = context;
         let (op, sides) = guards::compared(affines.function, condition)?;
         let forms = sides.map(|side| affines.of(side, e));
@@ -262,8 +303,11 @@ impl Domain {
             let address = member.offset.is_none().then_some(member.site.address);
             member.site.path.iter().map(|scope| scope.condition()).chain(address)
         });
-        let deciding = context.dependencies.reach(deciding, |value| self.is_implied(value).is_some());
-        for (index, range) in self.ranges.iter().enumerate().filter(|(_, range)| range.pitch.is_none()) {
+        let deciding =
+            context.dependencies.reach(deciding, |value| self.is_implied(value).is_some());
+        for (index, range) in
+            self.ranges.iter().enumerate().filter(|(_, range)| range.pitch.is_none())
+        {
             let Some(Atom::Id(id, axis)) = range.atom else { continue };
             let reads = |v: Value| matches!(function[v].op, Op::Id(i, a) if a == axis && (i == id || i == Id::Global || id == Id::Global));
             if deciding.iter().any(reads) || self.holes.iter().any(|hole| hole.0 == index) {
@@ -287,7 +331,10 @@ impl Domain {
         let per_word = i64::from(self.packed);
         if self.packed > 1 {
             let range = &mut self.ranges[0];
-            self.assumptions.extend([e.is_multiple(range.size, self.packed), e.is_multiple(self.map.origin, 4)]);
+            self.assumptions.extend([
+                e.is_multiple(range.size, self.packed),
+                e.is_multiple(self.map.origin, 4),
+            ]);
             if range.last != e.plus(range.size, -1) {
                 range.last = e.with(ScalarOp::Or, range.last, per_word - 1);
             }
@@ -309,7 +356,8 @@ impl Domain {
             }
             let magnitude = e.constant(pitch).map(|bits| (bits as i32).unsigned_abs());
             let shifts = !self.map.sorted_at_launch
-                && magnitude.is_some_and(|pitch| pitch.is_power_of_two() && pitch <= MAX_SHIFTED_PITCH);
+                && magnitude
+                    .is_some_and(|pitch| pitch.is_power_of_two() && pitch <= MAX_SHIFTED_PITCH);
             self.map.levels.push(Level { pitch, count, backwards, shifts });
         }
         self.map.unit *= self.packed as u8;
@@ -337,7 +385,9 @@ pub(super) fn roots(function: &Function, cluster: &Cluster) -> Vec<Value> {
 /// negative. Launch values are taken to be large and positive.
 fn likely_size(e: &Expressions, pitch: Expr) -> (u32, u64, bool) {
     match &e[pitch] {
-        ExprNode::Constant { bits, .. } => (0, (*bits as i32).unsigned_abs().into(), (*bits as i32) < 0),
+        ExprNode::Constant { bits, .. } => {
+            (0, (*bits as i32).unsigned_abs().into(), (*bits as i32) < 0)
+        }
         ExprNode::Op { op: ScalarOp::Mul, args, .. } => {
             let [a, b] = [args[0], args[1]].map(|arg| likely_size(e, arg));
             (a.0 + b.0, a.1.saturating_mul(b.1), a.2 != b.2)
@@ -355,10 +405,14 @@ fn index_arithmetic(function: &Function) -> Vec<Value> {
     insts.retain(|&value| {
         let is_index = |&arg: &Value| {
             let op = function[arg].op;
-            op.floats() || found.contains(arg) || matches!(op, Op::Id(..) | Op::Param | Op::Lane(Lane::Coordinate))
+            op.floats()
+                || found.contains(arg)
+                || matches!(op, Op::Id(..) | Op::Param | Op::Lane(Lane::Coordinate))
         };
         let data = &function[value];
-        matches!(data.op, Op::Scalar(Add | Sub | Mul | Shl)) && data.args.iter().all(is_index) && found.insert(value)
+        matches!(data.op, Op::Scalar(Add | Sub | Mul | Shl))
+            && data.args.iter().all(is_index)
+            && found.insert(value)
     });
     insts
 }

@@ -20,8 +20,8 @@ use super::hazards::{Hazards, distance};
 use super::widths::as_loaded;
 use crate::analysis::affine::{Affine, Affines};
 use crate::ir::{
-    Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type,
-    Value,
+    Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
+    Type, Value,
 };
 
 /// Also returns each region that it adds, after the one that it succeeds. `logged` regions are
@@ -130,7 +130,9 @@ impl Rewrite for Forward<'_, '_> {
             }
         }
         let mut results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
-        for ((index, part), result) in merged.into_iter().zip(results.split_off(branch.results.len())) {
+        for ((index, part), result) in
+            merged.into_iter().zip(results.split_off(branch.results.len()))
+        {
             self.places[index].state[part] = result;
         }
         results
@@ -154,8 +156,11 @@ impl Rewrite for Forward<'_, '_> {
             }
         }
         let count = self.places.len();
-        let carried: Vec<usize> = (0..count).filter(|&k| changed.contains(self.places[k].region)).collect();
-        let states = |pass: &Self| -> Vec<Value> { carried.iter().flat_map(|&k| pass.places[k].state).collect() };
+        let carried: Vec<usize> =
+            (0..count).filter(|&k| changed.contains(self.places[k].region)).collect();
+        let states = |pass: &Self| -> Vec<Value> {
+            carried.iter().flat_map(|&k| pass.places[k].state).collect()
+        };
         let adopt = |pass: &mut Self, values: &[Value]| {
             for (&k, state) in carried.iter().zip(values[repeat.params.len()..].chunks(3)) {
                 pass.places[k].state.copy_from_slice(state);
@@ -203,20 +208,38 @@ impl Forward<'_, '_> {
     }
 
     /// The load `value`, from the new `address`.
-    fn load(&mut self, rewriter: &mut Rewriter, value: Value, address: Value, memory: Memory) -> Value {
+    fn load(
+        &mut self,
+        rewriter: &mut Rewriter,
+        value: Value,
+        address: Value,
+        memory: Memory,
+    ) -> Value {
         let data = &rewriter.old[value];
         let region = memory.region.map(|buffer| self.epoch(buffer));
-        let original = rewriter.new.inst(Op::Load(Memory { region, ..memory }), data.ty, &[address]);
+        let original =
+            rewriter.new.inst(Op::Load(Memory { region, ..memory }), data.ty, &[address]);
         if !self.places.iter().any(|place| Some(place.region) == region) {
             return original;
         }
         let key = self.key(rewriter, data.args[0]);
         let word = rewriter.new.bitcast(Scalar::I32, original);
         let found = self.lookup(rewriter, region, &key, address, word);
-        if found == word { original } else { as_loaded(&mut rewriter.new, found, memory.access, data.ty) }
+        if found == word {
+            original
+        } else {
+            as_loaded(&mut rewriter.new, found, memory.access, data.ty)
+        }
     }
 
-    fn lookup(&self, rewriter: &mut Rewriter, region: Option<Region>, key: &Affine, address: Value, mut word: Value) -> Value {
+    fn lookup(
+        &self,
+        rewriter: &mut Rewriter,
+        region: Option<Region>,
+        key: &Affine,
+        address: Value,
+        mut word: Value,
+    ) -> Value {
         let b = &mut rewriter.new;
         for place in self.places.iter().filter(|place| Some(place.region) == region) {
             let [at, contents, known] = place.state;
@@ -254,13 +277,17 @@ impl Forward<'_, '_> {
         let (region, key) = (self.epoch(store.region), self.key(rewriter, store.address));
         let mut place = Place { region, key, state: unknown(rewriter) };
         let mut loops = store.loops().skip(self.depth);
-        if loops.next().is_some_and(|repeat| !super::accesses::defined_in(repeat).contains(store.address)) {
+        if loops
+            .next()
+            .is_some_and(|repeat| !super::accesses::defined_in(repeat).contains(store.address))
+        {
             let access = [Access::U8, Access::U16, Access::Full][store.bytes.ilog2() as usize];
             let address = rewriter.value(store.address);
             let memory = Memory { region: Some(region), access };
             let original = rewriter.new.inst(Op::Load(memory), Type::I32, &[address]);
             place.state[ADDRESS] = address;
-            place.state[CONTENTS] = self.lookup(rewriter, Some(region), &place.key, address, original);
+            place.state[CONTENTS] =
+                self.lookup(rewriter, Some(region), &place.key, address, original);
             place.state[KNOWN] = rewriter.new.bool(true);
             self.places.retain(|other| self.depth > 0 || !other.is(&place));
         }

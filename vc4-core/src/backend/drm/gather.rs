@@ -17,8 +17,8 @@ use crate::analysis::loops::trips;
 use crate::analysis::polynomial;
 use crate::binary::drm::StoreMap;
 use crate::ir::{
-    Body, Builder, Expr, Function, Lane, Node, Op, Region, Rewriter, ScalarOp, Type, Unroll,
-    Value, for_each_node,
+    Body, Builder, Expr, Function, Lane, Node, Op, Region, Rewriter, ScalarOp, Type, Unroll, Value,
+    for_each_node,
 };
 
 pub(super) struct Gather {
@@ -37,10 +37,15 @@ pub(super) struct Gather {
 pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
     let kernel = context.affines.function;
     let mut domain = Domain::of(cluster, &mut context)?;
+    if domain.assumptions.iter().any(|&each| context.e.constant(each) == Some(0)) {
+        return None;
+    }
     let slice = Slice::of(cluster, &mut domain, &mut context);
     let (mut loops, mut may_spin) = (false, false);
     for_each_node(kernel.nodes(), &mut |node| match node {
-        Node::Loop(repeat) if slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none() => {
+        Node::Loop(repeat)
+            if slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none() =>
+        {
             loops = true;
             may_spin |= !runs_alike_in_all_lanes(repeat, &mut context);
         }
@@ -59,7 +64,8 @@ pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
     function.assumptions.extend(&domain.assumptions);
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
     let rewriter = Rewriter::onto(kernel, Builder::new(function));
-    let mut shader = Shader { rewriter, cluster, domain: &domain, slice: &slice, own_region, may_spin };
+    let mut shader =
+        Shader { rewriter, cluster, domain: &domain, slice: &slice, own_region, may_spin };
     shader.build(loops);
     Some(Gather {
         function: shader.rewriter.new.finish(),
@@ -76,7 +82,8 @@ pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
 /// ids are junk, cannot keep it going.
 pub(super) fn runs_alike_in_all_lanes(repeat: &crate::ir::Loop, context: &mut Context) -> bool {
     let function = context.affines.function;
-    let (inside, deciding) = (defined_in(repeat), context.dependencies.reach([repeat.again], |_| false));
+    let (inside, deciding) =
+        (defined_in(repeat), context.dependencies.reach([repeat.again], |_| false));
     let differs = |value: Value| match function[value].op {
         Op::Id(..) | Op::Lane(_) => true,
         Op::Param => !inside.contains(value),
@@ -127,7 +134,11 @@ impl Shader<'_> {
             let shift = self.rewriter.new.int((8 * self.cluster.unit * index) as i32);
             merged = self.insert(merged, outcome, shift);
         }
-        if is_whole { Outcome { value: merged[0], stored: place.wanted } } else { self.over_old_word(merged) }
+        if is_whole {
+            Outcome { value: merged[0], stored: place.wanted }
+        } else {
+            self.over_old_word(merged)
+        }
     }
 
     /// A word whose units may belong to any items, or to none.
@@ -137,7 +148,8 @@ impl Shader<'_> {
         let inits = vec![b.int(0); 3];
         let params = b.loop_params(&inits);
         let enclosing = b.begin_body();
-        let (number, shift) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], 8 * unit));
+        let (number, shift) =
+            (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], 8 * unit));
         let place = pixels::locate(b, &self.domain.map, number);
         let outcome = self.unit(&place, 0);
         let [bits, mask] = self.insert([params[1], params[2]], outcome, shift);
@@ -177,12 +189,14 @@ impl Shader<'_> {
         }
         let guard = self.may_spin.then(|| (pixels::is_live(b, wanted), b.begin_body()));
         let parts = (self.cluster, self.domain, self.slice);
-        let [mut value, mut stored] = Slicer::run(&mut self.rewriter, parts, &point, self.own_region);
+        let [mut value, mut stored] =
+            Slicer::run(&mut self.rewriter, parts, &point, self.own_region);
         let b = &mut self.rewriter.new;
         if let Some((is_live, enclosing)) = guard {
             let skipped = vec![b.undefined(Type::I32), b.bool(self.slice.fills)];
             let body = b.end_body(enclosing, vec![value, stored]);
-            let results = b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
+            let results =
+                b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
             (value, stored) = (results[0], results[1]);
         }
         Outcome { value, stored: b.and(wanted, stored) }
@@ -194,7 +208,8 @@ impl Shader<'_> {
         for (level, range) in domain.ranges.iter().enumerate() {
             let packed = if level == 0 { domain.packed } else { 1 };
             let e = &mut b.function.expressions;
-            let ends = [range.first, range.last].map(|end| e.with(ScalarOp::SShr, end, packed.ilog2().into()));
+            let ends = [range.first, range.last]
+                .map(|end| e.with(ScalarOp::SShr, end, packed.ilog2().into()));
             let Some(&step) = place.steps.get(level) else {
                 positions.push(b.launch(range.last));
                 continue;
@@ -218,7 +233,13 @@ impl Shader<'_> {
 }
 
 /// `flat`, for a map whose innermost pitch is `sign`: one word, up or down.
-fn flat_position(b: &mut Builder, domain: &Domain, place: &Place, origin: Expr, sign: i32) -> Value {
+fn flat_position(
+    b: &mut Builder,
+    domain: &Domain,
+    place: &Place,
+    origin: Expr,
+    sign: i32,
+) -> Value {
     let e = &mut b.function.expressions;
     let mut ends = [e.int(0); 2];
     for (level, range) in domain.map.levels.iter().zip(&domain.ranges) {
@@ -241,4 +262,3 @@ pub(super) fn coordinate(b: &mut Builder, value: Value, ends: [Expr; 2]) -> Valu
     let [first, last] = ends.map(|end| b.launch(end));
     b.lane(Lane::Coordinate, &[value, first, last])
 }
-

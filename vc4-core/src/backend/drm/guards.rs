@@ -60,7 +60,9 @@ pub(super) struct Narrowed {
 /// The operands of an integer comparison.
 pub(super) fn compared(function: &Function, condition: Value) -> Option<(ScalarOp, [Value; 2])> {
     match (function[condition].op, &function[condition].args[..]) {
-        (Op::Scalar(op), &[a, b]) if op.is_comparison() && function.ty(a) == Type::I32 => Some((op, [a, b])),
+        (Op::Scalar(op), &[a, b]) if op.is_comparison() && function.ty(a) == Type::I32 => {
+            Some((op, [a, b]))
+        }
         _ => None,
     }
 }
@@ -83,7 +85,13 @@ impl Guard {
             _ => Relation::AtLeast(strict),
         };
         let unsigned = matches!(op, ULt | ULe);
-        (factor.abs() == 1).then_some(Self { relation, unsigned, negative: factor < 0, addend: moving.constant, bound })
+        (factor.abs() == 1).then_some(Self {
+            relation,
+            unsigned,
+            negative: factor < 0,
+            addend: moving.constant,
+            bound,
+        })
     }
 
     pub fn makes_a_hole(&self) -> bool {
@@ -93,14 +101,18 @@ impl Guard {
     /// Whether it only cuts the axis off at a launch value with no constant added, as `x < w` does.
     pub fn is_plain_end(&self, e: &Expressions) -> bool {
         let constant = |expr| polynomial::split_constant(e, expr).1;
-        self.relation == Relation::AtMost(-1) && !self.negative && constant(self.addend) == 0 && constant(self.bound) % 4 == 0
+        self.relation == Relation::AtMost(-1)
+            && !self.negative
+            && constant(self.addend) == 0
+            && constant(self.bound) % 4 == 0
     }
 
     /// `size` is how many positions the axis had at first. Bounds stay in `-1..=size`.
     pub fn narrow(&self, [first, last]: [Expr; 2], size: Expr, e: &mut Expressions) -> Narrowed {
         use ScalarOp::*;
         if self.relation == Relation::Unequal {
-            let (from, to) = if self.negative { (self.bound, self.addend) } else { (self.addend, self.bound) };
+            let (from, to) =
+                if self.negative { (self.bound, self.addend) } else { (self.addend, self.bound) };
             let hole = polynomial::sub(e, to, from);
             let [first, last] = [(first, 1), (last, -1)].map(|(end, inward)| {
                 let (is_end, next) = (e.binary(Eq, hole, end), e.plus(end, inward));
@@ -109,7 +121,11 @@ impl Guard {
             return Narrowed { first, last, hole: Some(hole), valid: e.bool(true) };
         }
         let (mut low, mut high) = (None, None);
-        let bound = e.op(if self.unsigned { ZeroExtend } else { SignExtend }, crate::ir::Scalar::I64, &[self.bound]);
+        let bound = e.op(
+            if self.unsigned { ZeroExtend } else { SignExtend },
+            crate::ir::Scalar::I64,
+            &[self.bound],
+        );
         let step = e.int(if self.negative { -1 } else { 1 });
         let sweep = Sweep { constant: self.addend, terms: vec![(step, size)] };
         let [least, zero, most] = [i32::MIN, 0, i32::MAX].map(|value| e.int(value));
@@ -127,7 +143,8 @@ impl Guard {
         if self.unsigned && low.is_none() && !never_wraps {
             // A negative number is above any bound that is not negative itself.
             low = Some(e.wide(zero));
-            let (is_small, is_positive) = (e.binary(SLe, zero, self.bound), e.within(sweep, zero, most));
+            let (is_small, is_positive) =
+                (e.binary(SLe, zero, self.bound), e.within(sweep, zero, most));
             let orders_alike = e.either(is_small, is_positive);
             valid = e.binary(And, valid, orders_alike);
         }

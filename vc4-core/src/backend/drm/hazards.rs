@@ -39,7 +39,8 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
             continue;
         }
         let place = affines.of(store.address, e);
-        let moving: Vec<&Loop> = store.loops().take_while(|&repeat| moves(&place, repeat)).collect();
+        let moving: Vec<&Loop> =
+            store.loops().take_while(|&repeat| moves(&place, repeat)).collect();
         hazards.seen.insert(store.value);
         hazards.moving_depths.push((store.value, moving.len()));
         for load in loads {
@@ -56,7 +57,9 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
                 keeps_to_its_iteration([&place, &other], &moving, store.bytes, affines, e)
             };
             let condition = condition.unwrap_or_else(|| e.bool(false));
-            if e.constant(condition) != Some(1) && !hazards.conditions.contains(&(store.region, condition)) {
+            if e.constant(condition) != Some(1)
+                && !hazards.conditions.contains(&(store.region, condition))
+            {
                 hazards.conditions.push((store.region, condition));
             }
         }
@@ -96,7 +99,9 @@ fn keeps_to_its_iteration(
     if let ([only], Some(ahead)) = (loops, e.constant(ahead)) {
         // A load that keeps ahead of the stores meets none, however long the loop runs.
         let step = store.coefficient(Atom::Iteration(LoopId::of(only)))?;
-        if e.constant(step).is_some_and(|step| i64::from(step as i32) * i64::from(ahead as i32) >= 0) {
+        if e.constant(step)
+            .is_some_and(|step| i64::from(step as i32) * i64::from(ahead as i32) >= 0)
+        {
             return Some(e.bool(true));
         }
     }

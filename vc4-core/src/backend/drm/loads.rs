@@ -23,8 +23,8 @@ use crate::analysis::ranges::Ranges;
 use crate::binary::drm::Given;
 use crate::binary::{Expressions, Sweep};
 use crate::ir::{
-    Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
-    ScalarOp, Type, Value,
+    Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter,
+    Scalar, ScalarOp, Type, Value,
 };
 
 /// What the lowering may add to the function's assumptions.
@@ -110,7 +110,9 @@ impl Loads<'_> {
         }
         let address = old[load].args[0];
         let (moving, addend) = match (old[address].op, &old[address].args[..]) {
-            (Op::Scalar(ScalarOp::Add), &[a, b]) => old.constant(b).map_or((address, 0), |bits| (a, bits as i32)),
+            (Op::Scalar(ScalarOp::Add), &[a, b]) => {
+                old.constant(b).map_or((address, 0), |bits| (a, bits as i32))
+            }
             _ => (address, 0),
         };
         let (addend, range) = (addend.wrapping_sub(back), self.ranges[moving]);
@@ -146,7 +148,10 @@ impl Loads<'_> {
         let e = &mut new.expressions;
         let form = self.affines.of(address, e);
         let (launch, constant) = polynomial::split_constant(e, form.constant);
-        let moving = form.terms.iter().filter(|term| !matches!(term.0, Atom::Opaque(v) if self.ranges[v].low_zeros() >= 2));
+        let moving = form
+            .terms
+            .iter()
+            .filter(|term| !matches!(term.0, Atom::Opaque(v) if self.ranges[v].low_zeros() >= 2));
         let parts: Vec<Expr> = moving.map(|term| term.1).chain(launch).collect();
         // A row's pitch is worth a hope only beside a step that is surely whole words.
         let constants: Vec<u64> = form.terms.iter().filter_map(|term| e.constant(term.1)).collect();
@@ -165,14 +170,21 @@ impl Loads<'_> {
 
     fn hope_for_whole_words(&self, new: &mut Function, region: Region) {
         let e = &mut new.expressions;
-        let (length, skew) = ((self.length)(region, e), misalignment(self.affines.function, region, e));
+        let (length, skew) =
+            ((self.length)(region, e), misalignment(self.affines.function, region, e));
         let ends = e.binary(ScalarOp::Or, length, skew);
         let is_whole = e.is_multiple(ends, 4);
         new.assumptions.push(is_whole);
     }
 
     /// The word that holds a narrow load's bytes, and an address that says where in it they are.
-    fn word_of_any_byte(&mut self, rewriter: &mut Rewriter, load: Value, region: Region, bytes: u32) -> (Value, Value) {
+    fn word_of_any_byte(
+        &mut self,
+        rewriter: &mut Rewriter,
+        load: Value,
+        region: Region,
+        bytes: u32,
+    ) -> (Value, Value) {
         let address = rewriter.value(rewriter.old[load].args[0]);
         let b = &mut rewriter.new;
         let e = &mut b.function.expressions;
@@ -203,15 +215,23 @@ impl Loads<'_> {
                 Scope::Arm(branch, _) => function[branch.condition].op.floats(),
                 Scope::Loop(_) => true,
             };
-            let is_private = matches!(function.regions[site.region].kind, RegionKind::Private { .. });
+            let is_private =
+                matches!(function.regions[site.region].kind, RegionKind::Private { .. });
             if !used.contains(site.value) || !site.path.iter().all(is_certain) || is_private {
                 continue;
             }
-            let back = if site.bytes == 4 { Some(0) } else { self.byte_in_word(new, site.value, site.region) };
+            let back = if site.bytes == 4 {
+                Some(0)
+            } else {
+                self.byte_in_word(new, site.value, site.region)
+            };
             let Some(back) = back else { continue };
             let mut form = self.affines.of(site.address, &mut new.expressions);
             form.constant = new.expressions.plus(form.constant, -back);
-            match groups.iter_mut().find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms) {
+            match groups
+                .iter_mut()
+                .find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms)
+            {
                 Some(group) => group.push((site, form)),
                 None => groups.push(vec![(site, form)]),
             }
@@ -226,20 +246,30 @@ impl Loads<'_> {
         let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
         let constants = group.iter().map(|(_, form)| form.constant);
         let lowest = constants.reduce(|a, b| match super::calc::constant_distance(e, a, b) {
-            Some(distance) => if distance < 0 { b } else { a },
+            Some(distance) => {
+                if distance < 0 {
+                    b
+                } else {
+                    a
+                }
+            }
             None => e.binary(ScalarOp::SMin, a, b),
         })?;
         let (zero, mut bases) = (e.int(0), Vec::new());
         let mut limit = e.int(i32::MAX);
         for (site, form) in group {
-            let (length, base) = ((self.length)(site.region, e), polynomial::sub(e, form.constant, lowest));
+            let (length, base) =
+                ((self.length)(site.region, e), polynomial::sub(e, form.constant, lowest));
             let last = e.plus(length, -4);
             let room = polynomial::sub(e, last, base);
             limit = e.binary(ScalarOp::SMin, limit, room);
             bases.push(base);
         }
         let constant = polynomial::add(e, sweep.constant, lowest);
-        let mut holds = vec![e.within(Sweep { constant, ..sweep }, zero, limit), e.binary(ScalarOp::SLe, zero, limit)];
+        let mut holds = vec![
+            e.within(Sweep { constant, ..sweep }, zero, limit),
+            e.binary(ScalarOp::SLe, zero, limit),
+        ];
         holds.extend(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
         let holds = e.all(holds);
         let idle = e.not(runs);
@@ -303,17 +333,21 @@ impl Loads<'_> {
 fn surely_used(function: &Function) -> EntitySet<Value> {
     let dependencies = Dependencies::of(function);
     let mut used = EntitySet::with_capacity(function.values.len());
-    let mut pending: Vec<Value> = function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
+    let mut pending: Vec<Value> =
+        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
     while let Some(value) = pending.pop() {
         if !used.insert(value) {
             continue;
         }
         let operands = dependencies.operands(value);
         let is_old_word = |&arm: &Value| matches!(function[arm].op, Op::Read(_));
-        let is_choice = function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
-        let picks_a_component = is_choice && function[operands[0]].args.first().is_some_and(|&tested| {
-            function[operands[0]].op == Op::Scalar(ScalarOp::Eq) && is_from_the_pixel(function, tested)
-        });
+        let is_choice =
+            function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
+        let picks_a_component = is_choice
+            && function[operands[0]].args.first().is_some_and(|&tested| {
+                function[operands[0]].op == Op::Scalar(ScalarOp::Eq)
+                    && is_from_the_pixel(function, tested)
+            });
         pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
     }
     used

@@ -31,8 +31,10 @@ mod order;
 mod pixels;
 mod plan;
 mod records;
+mod reroll;
 mod shader;
 mod slice;
+mod split;
 mod widths;
 
 use self::plan::Kernel;
@@ -41,7 +43,11 @@ use crate::binary::drm::Plan;
 use crate::binary::{Expressions, Variant};
 use crate::ir::Function;
 use crate::opt;
-use crate::options::{Level, Options};
+use crate::options::{Options, Pass};
+
+/// How many values a stage may keep live, by attempt: a shader has 64 registers, but not every
+/// value can be in any of them, and each operation needs a few of its own.
+const STAGE_BUDGETS: [u32; 2] = [40, 20];
 
 /// How much a variant assumes of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,27 +67,42 @@ pub fn compile(
     expressions: &mut Expressions,
 ) -> Result<Vec<Variant<Plan>>, Failure> {
     limits::check(function)?;
-    let function = opt::promote_all_private(function.clone(), options);
-    let mut variants = Vec::new();
-    for style in [Style::Fast, Style::General, Style::Safe] {
-        let function = match style {
-            Style::Fast if options.level == Level::O0 => continue,
-            Style::Fast => opt::speculate(&function, options),
-            _ => function.clone(),
+    let promoted = opt::promote_all_private(function.clone(), options);
+    let styles = options.runs(Pass::FastVariant).then_some(Style::Fast);
+    let (mut variants, mut crowded) = (Vec::new(), None);
+    let mut has_general = false;
+    for style in styles.into_iter().chain([Style::General, Style::Safe]) {
+        let whole = match style {
+            Style::Fast => opt::speculate(&promoted, options),
+            _ => promoted.clone(),
         };
-        let kernel = Kernel { function: widths::lower_mixed_widths(function), scratch: Vec::new() };
-        let planned = match plan::build(&kernel, style, options, expressions) {
-            Err(Failure::OutOfRegisters(span)) if style == Style::Safe => {
-                return Err(limits::too_many_values(span));
+        let whole = Kernel::whole(whole);
+        // What to try, in turn, while registers run out. Private arrays can live in the log.
+        let budgets = if style == Style::Fast { &[][..] } else { &STAGE_BUDGETS };
+        let stages = budgets.iter().filter_map(|&budget| split::split(&whole.function, budget));
+        let unpromoted = (style == Style::Safe).then_some(function).into_iter();
+        let kernels = stages.chain(unpromoted.map(|function| Kernel::whole(function.clone())));
+        for (attempt, kernel) in std::iter::once(whole.clone()).chain(kernels).enumerate() {
+            match plan::build(&kernel, style, options, expressions) {
+                Ok(Some((variant, always_applies))) => {
+                    variants.push(variant);
+                    if always_applies {
+                        return Ok(variants);
+                    }
+                    has_general |= style == Style::General;
+                    break;
+                }
+                Ok(None) if attempt == 0 => break,
+                Ok(None) => {}
+                Err(Failure::OutOfRegisters(span)) => crowded = crowded.or(Some(span)),
+                Err(failure) => return Err(failure),
             }
-            Err(Failure::OutOfRegisters(_)) => continue,
-            planned => planned?,
-        };
-        let Some((variant, always_applies)) = planned else { continue };
-        variants.push(variant);
-        if always_applies {
-            break;
         }
     }
-    Ok(variants)
+    // A kernel that fits only as passes is still of use to every launch whose stores nest.
+    if has_general {
+        Ok(variants)
+    } else {
+        Err(limits::too_many_values(crowded.unwrap_or(function.span)))
+    }
 }

@@ -22,7 +22,8 @@ impl Footprint {
     }
 
     fn must_precede(&self, later: &Self) -> bool {
-        let makes = |read: &Version| self.writes.buffer == read.buffer && self.writes.epoch < read.epoch;
+        let makes =
+            |read: &Version| self.writes.buffer == read.buffer && self.writes.epoch < read.epoch;
         self.writes.buffer == later.writes.buffer || later.reads.iter().any(makes)
     }
 }
@@ -36,7 +37,9 @@ pub(super) fn arrange(passes: &[Footprint]) -> Vec<usize> {
             let pass = &passes[waiting[*at]];
             let others = waiting.iter().filter(|&&other| other != waiting[*at]);
             !waiting[..*at].iter().any(|&earlier| passes[earlier].must_precede(pass))
-                && !others.flat_map(|&other| &passes[other].reads).any(|&read| pass.overwrites(read))
+                && !others
+                    .flat_map(|&other| &passes[other].reads)
+                    .any(|&read| pass.overwrites(read))
         };
         order.push(waiting.remove((0..waiting.len()).find(is_harmless).unwrap_or(0)));
     }

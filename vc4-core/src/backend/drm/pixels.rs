@@ -80,15 +80,25 @@ pub(super) fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Place {
         let first = given(b, Given::Step, rank);
         steps[rank] = b.add(quotient, first);
     }
-    let pitch = |level: &Level| b.function.expressions.constant(level.pitch).map(|bits| (bits as i32).unsigned_abs());
-    if map.levels.first().is_some_and(|level| map.sorted_at_launch || pitch(level) != Some(map.cell)) {
+    let pitch = |level: &Level| {
+        b.function.expressions.constant(level.pitch).map(|bits| (bits as i32).unsigned_abs())
+    };
+    if map
+        .levels
+        .first()
+        .is_some_and(|level| map.sorted_at_launch || pitch(level) != Some(map.cell))
+    {
         let exists = b.op_with(ScalarOp::SLt, rest, map.cell.into());
         wanted = b.and(wanted, exists);
     }
     let steps = map.levels.iter().enumerate().map(|(index, level)| {
         let e = &mut b.function.expressions;
         let last = e.plus(level.count, -1);
-        let backwards = if map.sorted_at_launch { e.with(ScalarOp::SLt, level.pitch, 0) } else { e.bool(level.backwards) };
+        let backwards = if map.sorted_at_launch {
+            e.with(ScalarOp::SLt, level.pitch, 0)
+        } else {
+            e.bool(level.backwards)
+        };
         let step = if map.sorted_at_launch { by_rank(b, &steps, index) } else { steps[index] };
         if !map.sorted_at_launch && !level.backwards {
             return step;

@@ -4,10 +4,11 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::accesses::{Dependencies, Site, sites};
 use super::calc::Calc;
+use super::clusters::Cluster;
 use super::domain::Context;
 use super::gather::{self, Gather};
 use super::order::{Footprint, Version, arrange};
-use super::{Style, clusters, forward, hazards, records, shader};
+use super::{Style, clusters, forward, hazards, records, reroll, shader};
 use crate::analysis::affine::Affines;
 use crate::analysis::ranges::Ranges;
 use crate::backend::Failure;
@@ -25,6 +26,12 @@ pub(super) struct Kernel {
     pub scratch: Vec<Scratch>,
 }
 
+impl Kernel {
+    pub fn whole(function: Function) -> Self {
+        Self { function: super::widths::lower_mixed_widths(function), scratch: Vec::new() }
+    }
+}
+
 /// Memory that one pass fills for later ones.
 #[derive(Clone, Copy)]
 pub(super) struct Scratch {
@@ -40,7 +47,9 @@ pub(super) fn build(
     options: &Options,
     expressions: &mut Expressions,
 ) -> Result<Option<(Variant<Plan>, bool)>, Failure> {
-    let Some(Forwarded { function, epochs, logged }) = forwarded(kernel, style) else { return Ok(None) };
+    let Some(Forwarded { function, epochs, logged }) = forwarded(kernel, style) else {
+        return Ok(None);
+    };
     let mut versions: SecondaryMap<Region, Option<Version>> = SecondaryMap::new();
     let scratch = kernel.scratch.iter().map(|each| [each.stored_as, each.loaded_as]);
     for [old, new] in epochs.into_iter().chain(scratch) {
@@ -53,7 +62,11 @@ pub(super) fn build(
         versions,
         style,
         options,
-        conditions: function.assumptions.iter().map(|&each| expressions.import(&function.expressions, each)).collect(),
+        conditions: function
+            .assumptions
+            .iter()
+            .map(|&each| expressions.import(&function.expressions, each))
+            .collect(),
         expressions,
         plan: Plan::default(),
         homes: Vec::new(),
@@ -75,14 +88,16 @@ struct Forwarded {
 /// Only the safe style may leave a region to the log, for then the CPU applies every store.
 fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
     let function = &kernel.function;
-    let (sites, mut affines, mut start) = (sites(function), Affines::new(function), function.without_code());
+    let (sites, mut affines, mut start) =
+        (sites(function), Affines::new(function), function.without_code());
     let hazards = hazards::find(&sites, &mut affines, &mut start.expressions);
     let mut logged = EntitySet::new();
     if style == Style::Safe {
         logged.extend(hazards.reread.iter().chain(hazards.conditions.iter().map(|each| each.0)));
     } else {
         start.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
-        let is_hopeless = start.assumptions.iter().any(|&each| start.expressions.constant(each) == Some(0));
+        let is_hopeless =
+            start.assumptions.iter().any(|&each| start.expressions.constant(each) == Some(0));
         if is_hopeless || hazards.reread.iter().any(|region| is_private(function, region)) {
             return None;
         }
@@ -134,20 +149,29 @@ impl Planner<'_> {
     fn run(&mut self, logged: &EntitySet<Region>) -> Result<Option<bool>, Failure> {
         let function = self.function;
         let (sites, dependencies) = (sites(function), Dependencies::of(function));
-        let is_kept = |site: &&Site| !site.is_load() && (!is_private(function, site.region) || logged.contains(site.region));
+        let is_kept = |site: &&Site| {
+            !site.is_load() && (!is_private(function, site.region) || logged.contains(site.region))
+        };
         let stores: Vec<&Site> = sites.iter().filter(is_kept).collect();
-        let mut buffers: Vec<Region> = stores.iter().map(|site| self.version(site.region).buffer).collect();
+        let mut buffers: Vec<Region> =
+            stores.iter().map(|site| self.version(site.region).buffer).collect();
         buffers.sort_unstable();
         buffers.dedup();
 
         let (ranges, mut gathers, mut hosted) = (Ranges::of(function), Vec::new(), Vec::new());
         for buffer in buffers {
-            let own: Vec<&Site> = stores.iter().copied().filter(|site| self.version(site.region).buffer == buffer).collect();
+            let own: Vec<&Site> = stores
+                .iter()
+                .copied()
+                .filter(|site| self.version(site.region).buffer == buffer)
+                .collect();
             let is_scratch = self.scratch.iter().any(|each| each.stored_as == buffer);
             let may_gather = self.style != Style::Safe || is_scratch && logged.is_empty();
             match may_gather.then(|| self.gathers(&own, &ranges, &dependencies)).flatten() {
                 Some(found) => gathers.extend(found),
-                None if self.versions.values().flatten().any(|later| later.buffer == buffer) => return Ok(None),
+                None if self.versions.values().flatten().any(|later| later.buffer == buffer) => {
+                    return Ok(None);
+                }
                 None => hosted.extend(own),
             }
         }
@@ -162,24 +186,44 @@ impl Planner<'_> {
             footprints.push(Footprint { writes, reads });
             drafts.push(Some(draft));
         }
-        let scatter = (!hosted.is_empty()).then(|| self.scatter(&hosted, logged, &dependencies)).transpose()?;
-        let late_reads: Vec<Version> = scatter.iter().flat_map(|(scatter, log)| {
-            let sources = scatter.shader.code.loads.iter().map(|&source| Region::new(source.into()));
-            sources.filter(move |region| region != log).map(|region| self.version(region))
-        }).collect();
+        let scatter = (!hosted.is_empty())
+            .then(|| self.scatter(&hosted, logged, &dependencies))
+            .transpose()?;
+        let late_reads: Vec<Version> = scatter
+            .iter()
+            .flat_map(|(scatter, log)| {
+                let sources =
+                    scatter.shader.code.loads.iter().map(|&source| Region::new(source.into()));
+                sources.filter(move |region| region != log).map(|region| self.version(region))
+            })
+            .collect();
 
         let order = arrange(&footprints);
         for (place, &index) in order.iter().enumerate() {
-            let (footprint, Some(draft)) = (&footprints[index], drafts[index].take()) else { continue };
-            let later = order[place + 1..].iter().flat_map(|&later| &footprints[later].reads).chain(&late_reads);
+            let (footprint, Some(draft)) = (&footprints[index], drafts[index].take()) else {
+                continue;
+            };
+            let later = order[place + 1..]
+                .iter()
+                .flat_map(|&later| &footprints[later].reads)
+                .chain(&late_reads);
             let of_others = draft.code.loads.iter().map(|&source| Region::new(source.into()));
-            let of_others = of_others.filter(|&region| region != draft.own_region).map(|region| self.version(region));
-            let endangered: Vec<Version> = later.copied().chain(of_others).filter(|&read| footprint.overwrites(read)).collect();
+            let of_others = of_others
+                .filter(|&region| region != draft.own_region)
+                .map(|region| self.version(region));
+            let endangered: Vec<Version> = later
+                .copied()
+                .chain(of_others)
+                .filter(|&read| footprint.overwrites(read))
+                .collect();
             endangered.into_iter().try_for_each(|version| self.copy(version))?;
             let Draft { code, map, cost, fills_cells, writes_every_pixel, own_region } = draft;
             let own = self.source(footprint.writes);
             let sources = self.sources(&code, (own_region, own));
-            let (shader, output) = (Shader { code, sources, cost, writes_every_pixel }, self.home(footprint.writes.buffer));
+            let (shader, output) = (
+                Shader { code, sources, cost, writes_every_pixel },
+                self.home(footprint.writes.buffer),
+            );
             self.plan.passes.push(Pass { shader, output, map, fills_cells });
         }
         if let Some((mut scatter, log)) = scatter {
@@ -191,52 +235,100 @@ impl Planner<'_> {
     }
 
     /// The passes for all the stores to one buffer, each with its last store.
-    fn gathers<'s>(&mut self, stores: &[&'s Site<'s>], ranges: &Ranges, dependencies: &Dependencies) -> Option<Vec<(&'s Site<'s>, Gather)>> {
+    fn gathers<'s>(
+        &mut self,
+        stores: &[&'s Site<'s>],
+        ranges: &Ranges,
+        dependencies: &Dependencies,
+    ) -> Option<Vec<(&'s Site<'s>, Gather)>> {
         let mut gathers = Vec::new();
         for epoch in stores.chunk_by(|a, b| a.region == b.region) {
             let mut e = self.function.expressions.clone();
-            let (clusters, conditions) = clusters::group(epoch, ranges, &mut Affines::new(self.function), &mut e)?;
-            if gathers.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
+            let (clusters, conditions) =
+                clusters::group(epoch, ranges, &mut Affines::new(self.function), &mut e)?;
+            let is_hopeless = conditions.iter().any(|&each| e.constant(each) == Some(0));
+            if is_hopeless || gathers.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
                 return None;
             }
             for cluster in &clusters {
-                let context = Context { affines: Affines::new(self.function), dependencies, e: e.clone(), style: self.style };
-                let mut gather = gather::build(cluster, context)?;
-                let function = &mut gather.function;
-                function.assumptions.extend(&conditions);
-                if function.assumptions.iter().any(|&each| function.expressions.constant(each) == Some(0)) {
-                    return None;
-                }
+                let rerolled = self
+                    .options
+                    .runs(crate::options::Pass::Reroll)
+                    .then(|| self.rerolled(cluster, dependencies, &e));
+                let mut gather = rerolled.flatten().or_else(|| {
+                    let affines = Affines::new(self.function);
+                    gather::build(
+                        cluster,
+                        Context { affines, dependencies, e: e.clone(), style: self.style },
+                    )
+                })?;
+                gather.function.assumptions.extend(&conditions);
                 gathers.push((cluster.last(), gather));
             }
         }
         Some(gathers)
     }
 
+    fn rerolled(
+        &self,
+        cluster: &Cluster,
+        dependencies: &Dependencies,
+        e: &Expressions,
+    ) -> Option<Gather> {
+        let (function, store) =
+            reroll::opt_reroll(self.function, cluster, dependencies, e.clone())?;
+        let sites = sites(&function);
+        let stores = [sites.iter().find(|site| site.value == store)?];
+        let (mut affines, mut e) = (Affines::new(&function), function.expressions.clone());
+        let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut affines, &mut e)?;
+        let dependencies = &Dependencies::of(&function);
+        gather::build(&clusters[0], Context { affines, dependencies, e, style: self.style })
+    }
+
     fn draft(&mut self, gather: Gather, output: Region) -> Result<Draft, Failure> {
-        let Gather { function, map, cost, fills_cells, writes_every_pixel, own_region, .. } = gather;
-        let (map, cost) = (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
+        let Gather { function, map, cost, fills_cells, writes_every_pixel, own_region, .. } =
+            gather;
+        let (map, cost) =
+            (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
         let code = self.code(function, self.style, (own_region, Some(output)))?;
         Ok(Draft { code, map, cost, fills_cells, writes_every_pixel, own_region })
     }
 
     /// The scatter, but for its sources, and the region of its log.
-    fn scatter(&mut self, stores: &[&Site], logged: &EntitySet<Region>, dependencies: &Dependencies) -> Result<(Scatter, Region), Failure> {
+    fn scatter(
+        &mut self,
+        stores: &[&Site],
+        logged: &EntitySet<Region>,
+        dependencies: &Dependencies,
+    ) -> Result<(Scatter, Region), Failure> {
         let e = self.function.expressions.clone();
-        let context = Context { affines: Affines::new(self.function), dependencies, e, style: self.style };
-        let records::Records { function, map, cost, mut channels, tagged, rounds, log, writes_every_pixel } = records::build(stores, logged, context);
+        let context =
+            Context { affines: Affines::new(self.function), dependencies, e, style: self.style };
+        let records::Records {
+            function,
+            map,
+            cost,
+            mut channels,
+            tagged,
+            rounds,
+            log,
+            writes_every_pixel,
+        } = records::build(stores, logged, context);
         for channel in &mut channels {
             channel.retain(|store| !is_private(self.function, Region::new(store.memory.into())));
             for store in channel {
                 store.memory = self.home(Region::new(store.memory.into()));
                 let operands = [&mut store.value].into_iter().chain(&mut store.expected);
-                let launch = operands.filter_map(|operand| if let Operand::Launch(expr) = operand { Some(expr) } else { None });
+                let launch = operands.filter_map(|operand| {
+                    if let Operand::Launch(expr) = operand { Some(expr) } else { None }
+                });
                 for expr in launch.chain([&mut store.offset]) {
                     *expr = self.expressions.import(&function.expressions, *expr);
                 }
             }
         }
-        let (map, cost) = (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
+        let (map, cost) =
+            (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
         let code = self.code(function, self.style, (log, None))?;
         let shader = Shader { code, sources: Vec::new(), cost, writes_every_pixel };
         Ok((Scatter { shader, map, channels, tagged, rounds }, log))
@@ -244,13 +336,28 @@ impl Planner<'_> {
 
     /// `added` is the region that the shader has beyond the kernel's, and what it is a name for, if
     /// not for the log.
-    fn code(&mut self, function: Function, style: Style, added: (Region, Option<Region>)) -> Result<Code, Failure> {
+    fn code(
+        &mut self,
+        function: Function,
+        style: Style,
+        added: (Region, Option<Region>),
+    ) -> Result<Code, Failure> {
         let (kernel, scratch, versions) = (self.function, self.scratch, &self.versions);
-        let length = |region: Region, e: &mut Expressions| match if region == added.0 { added.1 } else { Some(region) } {
-            Some(region) => length(kernel, scratch, versions[region].map_or(region, |version| version.buffer), e),
+        let length = |region: Region, e: &mut Expressions| match if region == added.0 {
+            added.1
+        } else {
+            Some(region)
+        } {
+            Some(region) => length(
+                kernel,
+                scratch,
+                versions[region].map_or(region, |version| version.buffer),
+                e,
+            ),
             None => e.input(Given::RecordBytes.input(0)),
         };
-        let (code, assumptions) = shader::finish(function, style, &length, self.options, self.expressions)?;
+        let (code, assumptions) =
+            shader::finish(function, style, &length, self.options, self.expressions)?;
         self.conditions.extend(assumptions);
         Ok(code)
     }
@@ -275,7 +382,9 @@ impl Planner<'_> {
             region => self.source(self.version(region)),
         };
         let Some(&last) = code.loads.iter().max() else { return Vec::new() };
-        (0..=last).map(|source| memory(if code.loads.contains(&source) { source } else { last })).collect()
+        (0..=last)
+            .map(|source| memory(if code.loads.contains(&source) { source } else { last }))
+            .collect()
     }
 
     fn source(&mut self, version: Version) -> u16 {
@@ -288,7 +397,11 @@ impl Planner<'_> {
             return memory;
         }
         let memory = match &self.function.regions[buffer].kind {
-            &RegionKind::Param(param) if self.scratch.iter().all(|each| each.stored_as != buffer) => Memory::Param(param),
+            &RegionKind::Param(param)
+                if self.scratch.iter().all(|each| each.stored_as != buffer) =>
+            {
+                Memory::Param(param)
+            }
             RegionKind::Constant(bytes) => Memory::Constant(bytes.clone()),
             _ => {
                 let mut e = self.function.expressions.clone();
@@ -308,20 +421,30 @@ impl Planner<'_> {
 
     /// Adds a pass that copies a buffer as it is now, unless there is one.
     fn copy(&mut self, version: Version) -> Result<(), Failure> {
-        let RegionKind::Param(param) = self.function.regions[version.buffer].kind else { return Ok(()) };
+        let RegionKind::Param(param) = self.function.regions[version.buffer].kind else {
+            return Ok(());
+        };
         if self.copies.iter().any(|copy| copy.0 == version) {
             return Ok(());
         }
         let mut b = Builder::new(self.function.without_code());
         let e = &mut b.function.expressions;
         // Whole words, so that each byte keeps its place in its word.
-        let [length, skew] = [Input::Length { param }, Input::Misalignment { param }].map(|input| e.input(input));
+        let [length, skew] =
+            [Input::Length { param }, Input::Misalignment { param }].map(|input| e.input(input));
         let bytes = e.binary(ScalarOp::Add, length, skew);
         let bytes = e.with(ScalarOp::Add, bytes, 3);
         let (count, bytes) = (e.with(ScalarOp::UShr, bytes, 2), e.with(ScalarOp::And, bytes, -4));
         let (cost, runs) = (e.int(1), e.with(ScalarOp::Ne, count, 0));
         let level = Level { pitch: e.int(1), count, backwards: false, shifts: true };
-        let map = StoreMap { unit: 4, cell: 1, origin: e.int(0), levels: vec![level], sorted_at_launch: false, runs };
+        let map = StoreMap {
+            unit: 4,
+            cell: 1,
+            origin: e.int(0),
+            levels: vec![level],
+            sorted_at_launch: false,
+            runs,
+        };
         let word = super::pixels::word(&mut b);
         let position = super::pixels::locate(&mut b, &map, word).position;
         let address = b.op_with(ScalarOp::Shl, position, 2);
@@ -331,8 +454,10 @@ impl Planner<'_> {
 
         let function = b.finish();
         let map = self.import_map(&function, map);
-        let [cost, size] = [cost, bytes].map(|expr| self.expressions.import(&function.expressions, expr));
-        let (code, _) = shader::finish(function, Style::Fast, &|_, _| bytes, self.options, self.expressions)?;
+        let [cost, size] =
+            [cost, bytes].map(|expr| self.expressions.import(&function.expressions, expr));
+        let (code, _) =
+            shader::finish(function, Style::Fast, &|_, _| bytes, self.options, self.expressions)?;
         let sources = vec![self.home(version.buffer); version.buffer.index() + 1];
         let output = self.memory(Memory::Scratch { bytes: size });
         let shader = Shader { code, sources, cost, writes_every_pixel: true };

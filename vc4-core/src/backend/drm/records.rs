@@ -8,6 +8,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::Style;
 use super::accesses::{Scope, Site};
 use super::calc::Calc;
 use super::cost::Estimator;
@@ -52,10 +53,11 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
     let kernel = context.affines.function;
     let (mut records, mut channels) = (group(stores, logged, &mut context), Vec::new());
     for record in &mut records {
-        record.channel = channels.iter().position(|each| *each == record.stores).unwrap_or_else(|| {
-            channels.push(record.stores.clone());
-            channels.len() - 1
-        });
+        record.channel =
+            channels.iter().position(|each| *each == record.stores).unwrap_or_else(|| {
+                channels.push(record.stores.clone());
+                channels.len() - 1
+            });
     }
     let in_loops = stores.iter().any(|site| site.loops().next().is_some());
     let tagged = channels.len() > 1 || in_loops || !logged.is_empty();
@@ -70,26 +72,61 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
     let cell = header + records.iter().map(|record| record.values.len()).max().unwrap_or(0);
 
     let roots = stores.iter().flat_map(|site| {
-        kernel[site.value].args.iter().copied().chain(site.path.iter().map(|scope| scope.condition()))
+        kernel[site.value]
+            .args
+            .iter()
+            .copied()
+            .chain(site.path.iter().map(|scope| scope.condition()))
     });
     let needed = context.dependencies.reach(roots, |_| false);
     let [mut loops, mut may_spin] = [!logged.is_empty(); 2];
     for_each_node(kernel.nodes(), &mut |node| match node {
-        Node::Loop(repeat) if needed.contains(repeat.again) => { loops = true; may_spin |= !runs_alike_in_all_lanes(repeat, &mut context); }
+        Node::Loop(repeat) if needed.contains(repeat.again) => {
+            loops = true;
+            may_spin |= !runs_alike_in_all_lanes(repeat, &mut context);
+        }
         _ => {}
     });
     let computes = |value| needed.contains(value);
-    let estimator = Estimator { affines: &mut context.affines, e: &mut context.e, computes: &computes, runs_once: &|_| false };
+    let estimator = Estimator {
+        affines: &mut context.affines,
+        e: &mut context.e,
+        computes: &computes,
+        runs_once: &|_| false,
+    };
     let cost = estimator.estimate(if logged.is_empty() { 1 } else { SEARCH_COST });
 
     let mut function = kernel.without_code();
     function.expressions = context.e;
-    let map = record_map(cell as u32, &mut function.expressions);
+    let rounds = (!in_loops).then_some(records.len() as u32);
+    let is_used = |axis| {
+        needed.iter().any(|value| matches!(kernel[value].op, Op::Id(_, used) if used == axis))
+    };
+    let mut axes = Axis::ALL;
+    // A kernel that never asks for its last ids is hardly ever given a range along them.
+    while let [first @ .., last] = axes
+        && context.style == Style::Fast
+        && !first.is_empty()
+        && !is_used(*last)
+    {
+        let size = function.expressions.input(Input::GlobalSize(*last));
+        function.assumptions.push(function.expressions.with(ScalarOp::Eq, size, 1));
+        axes = first;
+    }
+    let map = record_map(
+        cell as u32,
+        axes,
+        rounds != Some(1) || !logged.is_empty(),
+        &mut function.expressions,
+    );
     let mut b = Builder::new(function);
     let log = b.region("records", RegionKind::Constant(Vec::new()));
     let word = pixels::word(&mut b);
     let place = pixels::locate(&mut b, &map, word);
     let ids = [0, 1, 2].map(|axis| {
+        if axis >= axes.len() {
+            return b.int(0);
+        }
         let e = &mut b.function.expressions;
         let ends = [e.int(0), e.plus(map.levels[axis].count, -1)];
         coordinate(&mut b, place.steps[axis], ends)
@@ -101,20 +138,46 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
         ends[record.sites[record.sites.len() - 1].value] = Some(record);
     }
     let state = [zero, nothing];
-    let mut pass = Recorder { stores, logged, needed, ends, tagged, map: &map, place: &place, ids, log, records: &records, state };
+    let mut pass = Recorder {
+        stores,
+        logged,
+        needed,
+        ends,
+        tagged,
+        map: &map,
+        place: &place,
+        ids,
+        log,
+        records: &records,
+        state,
+    };
     let mut rewriter = Rewriter::onto(kernel, b);
     rewriter.nodes(&mut pass, kernel.nodes());
     let (mut b, mut kept) = (rewriter.new, pass.state[KEPT]);
     if let Some((is_live, enclosing)) = guard {
         let body = b.end_body(enclosing, vec![kept]);
-        kept = b.push_if(is_live, body, Body { nodes: Vec::new(), yields: vec![nothing] }, Some(true))[0];
+        kept =
+            b.push_if(is_live, body, Body { nodes: Vec::new(), yields: vec![nothing] }, Some(true))
+                [0];
     }
     pixels::write(&mut b, kept, place.wanted, loops);
-    let rounds = (!in_loops).then_some(records.len() as u32);
-    Records { function: b.finish(), map, cost, channels, tagged, rounds, log, writes_every_pixel: loops }
+    Records {
+        function: b.finish(),
+        map,
+        cost,
+        channels,
+        tagged,
+        rounds,
+        log,
+        writes_every_pixel: loops,
+    }
 }
 
-fn group<'a>(stores: &[&'a Site<'a>], logged: &EntitySet<Region>, context: &mut Context) -> Vec<Record<'a>> {
+fn group<'a>(
+    stores: &[&'a Site<'a>],
+    logged: &EntitySet<Region>,
+    context: &mut Context,
+) -> Vec<Record<'a>> {
     let Context { affines, e, .. } = context;
     let function = affines.function;
     let mut records: Vec<Record> = Vec::new();
@@ -123,22 +186,30 @@ fn group<'a>(stores: &[&'a Site<'a>], logged: &EntitySet<Region>, context: &mut 
         let offset = records.last().and_then(|record| {
             let leader = record.sites[0];
             let start = affines.of(leader.address, e);
-            let fits = leader.path == site.path && record.values.len() < MAX_VALUES && logged.is_empty();
-            (fits && start.terms == own.terms).then(|| polynomial::sub(e, own.constant, start.constant))
+            let fits =
+                leader.path == site.path && record.values.len() < MAX_VALUES && logged.is_empty();
+            (fits && start.terms == own.terms)
+                .then(|| polynomial::sub(e, own.constant, start.constant))
         });
         if offset.is_none() {
-            records.push(Record { sites: Vec::new(), stores: Vec::new(), values: Vec::new(), channel: 0 });
+            records.push(Record {
+                sites: Vec::new(),
+                stores: Vec::new(),
+                values: Vec::new(),
+                channel: 0,
+            });
         }
         let (offset, last) = (offset.unwrap_or_else(|| e.int(0)), records.len() - 1);
         let record = &mut records[last];
-        let mut operands = function[site.value].args[1..].iter().rev().map(|&value| match function[value].op {
-            Op::Launch(expr) if logged.is_empty() => Operand::Launch(expr),
-            Op::Constant(bits) if logged.is_empty() => Operand::Launch(e.int(bits as i32)),
-            _ => {
-                record.values.push(value);
-                Operand::Field(record.values.len() as u8 - 1)
-            }
-        });
+        let mut operands =
+            function[site.value].args[1..].iter().rev().map(|&value| match function[value].op {
+                Op::Launch(expr) if logged.is_empty() => Operand::Launch(expr),
+                Op::Constant(bits) if logged.is_empty() => Operand::Launch(e.int(bits as i32)),
+                _ => {
+                    record.values.push(value);
+                    Operand::Field(record.values.len() as u8 - 1)
+                }
+            });
         let (value, expected) = (operands.next().expect("a store has a value"), operands.next());
         let combiner = if let Op::Atomic(op, _) = site.op { AtomicOp::combiner(op) } else { None };
         let (memory, bytes) = (site.region.as_u32() as u16, site.bytes as u8);
@@ -148,9 +219,14 @@ fn group<'a>(stores: &[&'a Site<'a>], logged: &EntitySet<Region>, context: &mut 
     records
 }
 
-fn record_map(cell: u32, e: &mut crate::binary::Expressions) -> StoreMap {
-    let mut counts: Vec<Expr> = Axis::ALL.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
-    counts.push(e.int(i32::MAX));
+fn record_map(
+    cell: u32,
+    axes: &[Axis],
+    has_rounds: bool,
+    e: &mut crate::binary::Expressions,
+) -> StoreMap {
+    let mut counts: Vec<Expr> = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
+    counts.extend(has_rounds.then(|| e.int(i32::MAX)));
     let mut pitch = e.int(cell as i32);
     let level = |count: Expr| {
         let shifts = e.constant(pitch).is_some_and(u64::is_power_of_two);
@@ -159,7 +235,14 @@ fn record_map(cell: u32, e: &mut crate::binary::Expressions) -> StoreMap {
         level
     };
     let levels = counts.into_iter().map(level).collect();
-    StoreMap { unit: 4, cell, origin: e.int(0), levels, sorted_at_launch: false, runs: e.bool(true) }
+    StoreMap {
+        unit: 4,
+        cell,
+        origin: e.int(0),
+        levels,
+        sorted_at_launch: false,
+        runs: e.bool(true),
+    }
 }
 
 /// How many records the item has made, and the pixel's word of them.
@@ -182,8 +265,9 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// The map has this level unless there is one record.
     fn round(&self) -> Value {
-        self.place.steps[3]
+        self.place.steps[self.place.steps.len() - 1]
     }
 
     fn record(&mut self, rewriter: &mut Rewriter, record: &Record) {
@@ -195,26 +279,39 @@ impl Recorder<'_> {
         }
         let mut own = words[0];
         for (field, &word) in (0..).zip(&words).skip(1) {
-            let (is_it, word) = (b.op_with(ScalarOp::Eq, self.place.in_cell, field), b.bitcast(Scalar::I32, word));
+            let (is_it, word) =
+                (b.op_with(ScalarOp::Eq, self.place.in_cell, field), b.bitcast(Scalar::I32, word));
             own = b.select(is_it, word, own);
         }
-        let is_alone = self.records.len() == 1 && record.sites[0].loops().next().is_none() && self.logged.is_empty();
-        let is_due = if is_alone { b.bool(true) } else { b.op(ScalarOp::Eq, &[self.state[MADE], self.round()]) };
-        self.state = [b.op_with(ScalarOp::Add, self.state[MADE], 1), b.select(is_due, own, self.state[KEPT])];
+        let is_alone = self.records.len() == 1
+            && record.sites[0].loops().next().is_none()
+            && self.logged.is_empty();
+        let is_due = if is_alone {
+            b.bool(true)
+        } else {
+            b.op(ScalarOp::Eq, &[self.state[MADE], self.round()])
+        };
+        self.state = [
+            b.op_with(ScalarOp::Add, self.state[MADE], 1),
+            b.select(is_due, own, self.state[KEPT]),
+        ];
     }
 
     /// The `i32` that the item last stored at `address`, or else `original`.
     fn search(&self, b: &mut Builder, region: Region, address: Value, original: Value) -> Value {
         let mut tags = self.records.iter().filter(|record| record.sites[0].region == region);
-        let Some(tag) = tags.next().map(|record| record.channel as i64 + 1) else { return original };
+        let Some(tag) = tags.next().map(|record| record.channel as i64 + 1) else {
+            return original;
+        };
         let mut start = b.int(0);
         for (id, level) in self.ids.into_iter().zip(&self.map.levels) {
             let pitch = b.launch(level.pitch);
             let words = b.mul(id, pitch);
             start = b.add(start, words);
         }
-        let round_words = b.launch(self.map.levels[3].pitch);
-        let [start, round_bytes] = [start, round_words].map(|words| b.op_with(ScalarOp::Shl, words, 2));
+        let round_words = b.launch(self.map.levels[self.map.levels.len() - 1].pitch);
+        let [start, round_bytes] =
+            [start, round_words].map(|words| b.op_with(ScalarOp::Shl, words, 2));
         let (zero, known) = (b.int(0), b.op(ScalarOp::SMin, &[self.state[MADE], self.round()]));
         let any = b.op(ScalarOp::SLt, &[zero, known]);
         let log = Op::Load(Memory { region: Some(self.log), access: Access::Full });
@@ -224,9 +321,13 @@ impl Recorder<'_> {
                     let at = b.op_with(ScalarOp::Add, params[1], field);
                     b.inst(log, Type::I32, &[at])
                 });
-                let same = [b.op_with(ScalarOp::Eq, its_tag, tag), b.op(ScalarOp::Eq, &[its_address, address])];
+                let same = [
+                    b.op_with(ScalarOp::Eq, its_tag, tag),
+                    b.op(ScalarOp::Eq, &[its_address, address]),
+                ];
                 let (hit, next) = (b.and(same[0], same[1]), b.op_with(ScalarOp::Add, params[0], 1));
-                let yields = vec![next, b.add(params[1], round_bytes), b.select(hit, its_value, params[2])];
+                let yields =
+                    vec![next, b.add(params[1], round_bytes), b.select(hit, its_value, params[2])];
                 (yields, b.op(ScalarOp::SLt, &[next, known]))
             });
             vec![results[2]]

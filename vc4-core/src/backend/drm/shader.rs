@@ -17,7 +17,8 @@ pub(super) fn finish(
     expressions: &mut Expressions,
 ) -> Result<(Code, Vec<Expr>), Failure> {
     let is_fast = style == Style::Fast;
-    let hopes = Hopes { whole_words: is_fast, in_range: is_fast && options.runs(Pass::ShareClamps) };
+    let hopes =
+        Hopes { whole_words: is_fast, in_range: is_fast && options.runs(Pass::ShareClamps) };
     let plain = opt::optimise(function, options);
     let has_loops = crate::analysis::uses::contains_loop(plain.nodes());
     let tuned = (is_fast && has_loops).then(|| opt::tune_loops(plain.clone(), options));
@@ -26,7 +27,7 @@ pub(super) fn finish(
     for function in tuned.iter().chain([&plain]) {
         let lanes = lower_masks(&lower_loads(function, hopes, length), options);
         let fetches = lanes.values.values().any(|data| matches!(data.op, Op::ClampedFetch(_)));
-        let threads = is_fast && fetches && options.runs(Pass::Threads);
+        let threads = style != Style::Safe && fetches && options.runs(Pass::Threads);
         for threaded in threads.then_some(true).into_iter().chain([false]) {
             match generate(lanes.clone(), Flavour::Fragment { threaded }, options, expressions) {
                 Ok(code) => {

@@ -13,8 +13,8 @@ use super::guards;
 use crate::analysis::affine::Atom;
 use crate::analysis::loops::{LoopId, counters, tests, trips};
 use crate::ir::{
-    Body, Builder, Id, If, Input, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
-    Type, Value,
+    Body, Builder, Id, If, Input, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar,
+    ScalarOp, Type, Value,
 };
 
 /// What a cluster needs of its kernel.
@@ -34,23 +34,35 @@ impl Slice {
         let Context { affines, dependencies, e, .. } = context;
         let function = affines.function;
         let reach = |domain: &Domain| {
-            let given = |value| domain.multiples[value].is_some() || domain.is_implied(value).is_some();
+            let given =
+                |value| domain.multiples[value].is_some() || domain.is_implied(value).is_some();
             let mut needed = dependencies.reach(roots(function, cluster), given);
             // A loop's test is computed for another iteration too, so it takes no shortcut.
-            needed.extend(dependencies.reach(cluster.first().loops().map(|repeat| repeat.again), |_| false).iter().filter(|_| domain.flat_origin.is_some()));
+            needed.extend(
+                dependencies
+                    .reach(cluster.first().loops().map(|repeat| repeat.again), |_| false)
+                    .iter()
+                    .filter(|_| domain.flat_origin.is_some()),
+            );
             needed
         };
         let mut needed = reach(domain);
-        let is_axis = |repeat: &&Loop| domain.range_of(Atom::Iteration(LoopId::of(repeat))).is_some();
+        let is_axis =
+            |repeat: &&Loop| domain.range_of(Atom::Iteration(LoopId::of(repeat))).is_some();
         let axes: Vec<&Loop> = cluster.first().loops().filter(is_axis).collect();
         let mut unrolled = Vec::new();
         for &repeat in &axes {
             let counters = counters(function, repeat);
             let is_counter = |param: &Value| counters.iter().any(|counter| counter.param == *param);
-            let mut carried = repeat.params.iter().filter(|param| !is_counter(param)).chain(&repeat.results);
-            let only_counts = tests(function, repeat, &counters).iter().any(|test| test.condition == repeat.again);
+            let mut carried =
+                repeat.params.iter().filter(|param| !is_counter(param)).chain(&repeat.results);
+            let only_counts = tests(function, repeat, &counters)
+                .iter()
+                .any(|test| test.condition == repeat.again);
             if only_counts && !carried.any(|&value| needed.contains(value)) {
-                unrolled.extend(trips(repeat, affines, e).map(|trips| (LoopId::of(repeat), trips.exact)));
+                unrolled.extend(
+                    trips(repeat, affines, e).map(|trips| (LoopId::of(repeat), trips.exact)),
+                );
             }
         }
         let runs_an_axis = unrolled.len() < axes.len();
@@ -63,21 +75,28 @@ impl Slice {
         if !runs_an_axis && cluster.bytes == cluster.unit {
             let is_alike = |&value: &Value| match function[value].op {
                 Op::Load(memory) => {
-                    memory.region == Some(cluster.first().region) && memory.access.bytes(Type::I32) == cluster.unit
+                    memory.region == Some(cluster.first().region)
+                        && memory.access.bytes(Type::I32) == cluster.unit
                 }
                 _ => false,
             };
             let loads = needed.iter().filter(is_alike);
-            own_loads.extend(loads.filter(|&load| affines.of(function[load].args[0], e) == cluster.start));
+            own_loads.extend(
+                loads.filter(|&load| affines.of(function[load].args[0], e) == cluster.start),
+            );
         }
         let is_certain = |scope: &Scope| match *scope {
             Scope::Arm(branch, holds) => {
                 let parts = guards::parts(function, branch.condition, holds);
                 parts.into_iter().all(|(part, holds)| domain.is_implied(part) == Some(holds))
             }
-            Scope::Loop(repeat) => !axes.iter().any(|&axis| std::ptr::eq(axis, repeat)) || unrolled.contains(&(LoopId::of(repeat), true)),
+            Scope::Loop(repeat) => {
+                !axes.iter().any(|&axis| std::ptr::eq(axis, repeat))
+                    || unrolled.contains(&(LoopId::of(repeat), true))
+            }
         };
-        let certain = cluster.stores.iter().filter(|member| member.site.path.iter().all(is_certain));
+        let certain =
+            cluster.stores.iter().filter(|member| member.site.path.iter().all(is_certain));
         let mut filled: Vec<u32> = certain.filter_map(|member| member.offset).collect();
         filled.sort_unstable();
         filled.dedup();
@@ -131,7 +150,8 @@ impl<'a> Slicer<'a> {
             rewriter.bind(condition, known);
         }
         let on_time = rewriter.new.bool(true);
-        let mut slicer = Self { cluster, domain, slice, point, own_region, members, outcome: None, on_time };
+        let mut slicer =
+            Self { cluster, domain, slice, point, own_region, members, outcome: None, on_time };
         rewriter.nodes(&mut slicer, rewriter.old.nodes());
         let [value, stored] = slicer.outcome(&mut rewriter.new);
         [value, if slice.fills { on_time } else { stored }]
@@ -150,10 +170,13 @@ impl<'a> Slicer<'a> {
     }
 
     fn id(&self, b: &mut Builder, id: Id, axis: crate::ir::Axis) -> Value {
-        let [global, local, group] = [Id::Global, Id::Local, Id::Group].map(|id| self.position(Atom::Id(id, axis)));
+        let [global, local, group] =
+            [Id::Global, Id::Local, Id::Group].map(|id| self.position(Atom::Id(id, axis)));
         let size = b.input(Input::GroupSize(axis));
         match (id, global, local, group) {
-            (Id::Global, Some(known), ..) | (Id::Local, _, Some(known), _) | (Id::Group, .., Some(known)) => known,
+            (Id::Global, Some(known), ..)
+            | (Id::Local, _, Some(known), _)
+            | (Id::Group, .., Some(known)) => known,
             (Id::Local, Some(global), ..) => b.op(ScalarOp::URem, &[global, size]),
             (Id::Group, Some(global), ..) => b.op(ScalarOp::UDiv, &[global, size]),
             (_, _, Some(local), Some(group)) => {
@@ -168,7 +191,11 @@ impl<'a> Slicer<'a> {
         let value = rewriter.value(rewriter.old[member.site.value].args[1]);
         let hit = match member.offset {
             _ if self.cluster.bytes == self.cluster.unit => rewriter.new.bool(true),
-            Some(offset) => rewriter.new.op_with(ScalarOp::Eq, self.point.in_cell, (offset / self.cluster.unit).into()),
+            Some(offset) => rewriter.new.op_with(
+                ScalarOp::Eq,
+                self.point.in_cell,
+                (offset / self.cluster.unit).into(),
+            ),
             None => {
                 let address = rewriter.value(member.site.address);
                 rewriter.new.op(ScalarOp::Eq, &[address, self.point.address])
@@ -197,7 +224,13 @@ impl<'a> Slicer<'a> {
     }
 
     /// Runs only iteration number `iteration` of a loop.
-    fn one_iteration(&mut self, rewriter: &mut Rewriter, repeat: &Loop, iteration: Value, exact: bool) {
+    fn one_iteration(
+        &mut self,
+        rewriter: &mut Rewriter,
+        repeat: &Loop,
+        iteration: Value,
+        exact: bool,
+    ) {
         let enter = |rewriter: &mut Rewriter, iteration: Value| {
             let junk = undefined(rewriter, &repeat.params);
             rewriter.bind_all(&repeat.params, &junk);
@@ -218,8 +251,10 @@ impl<'a> Slicer<'a> {
         let previous = rewriter.new.op_with(ScalarOp::Add, iteration, -1);
         enter(rewriter, previous);
         let sides = sides.map(|side| self.recompute(rewriter, side, repeat));
-        let op = if matches!(op, ScalarOp::SLt | ScalarOp::ULt) { ScalarOp::SLt } else { ScalarOp::SLe };
-        let (goes_on, is_first) = (rewriter.new.op(op, &sides), rewriter.new.op_with(ScalarOp::Eq, iteration, 0));
+        let op =
+            if matches!(op, ScalarOp::SLt | ScalarOp::ULt) { ScalarOp::SLt } else { ScalarOp::SLe };
+        let (goes_on, is_first) =
+            (rewriter.new.op(op, &sides), rewriter.new.op_with(ScalarOp::Eq, iteration, 0));
         let runs = rewriter.new.or(goes_on, is_first);
         let skipped = Body { nodes: Vec::new(), yields: self.outcome(&mut rewriter.new).to_vec() };
         enter(rewriter, iteration);
@@ -238,7 +273,8 @@ impl<'a> Slicer<'a> {
         if let Op::Id(id, axis) = data.op {
             return self.id(&mut rewriter.new, id, axis);
         }
-        let args: Vec<Value> = data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect();
+        let args: Vec<Value> =
+            data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect();
         rewriter.new.inst(data.op, data.ty, &args)
     }
 }
@@ -262,10 +298,16 @@ impl Rewrite for Slicer<'_> {
         }
         match data.op {
             Op::Id(id, axis) => self.id(&mut rewriter.new, id, axis),
-            Op::Lane(Lane::Coordinate) => self.position(Atom::Opaque(value)).unwrap_or_else(|| rewriter.new.int(0)),
+            Op::Lane(Lane::Coordinate) => {
+                self.position(Atom::Opaque(value)).unwrap_or_else(|| rewriter.new.int(0))
+            }
             Op::Load(memory) if self.slice.own_loads.contains(value) => {
                 let args = rewriter.args(value);
-                rewriter.new.inst(Op::Load(Memory { region: Some(self.own_region), ..memory }), data.ty, &args)
+                rewriter.new.inst(
+                    Op::Load(Memory { region: Some(self.own_region), ..memory }),
+                    data.ty,
+                    &args,
+                )
             }
             _ => rewriter.copy_inst(value),
         }
@@ -274,7 +316,11 @@ impl Rewrite for Slicer<'_> {
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
         if ![true, false].into_iter().any(|arm| self.stores_in(Scope::Arm(branch, arm))) {
             let is_needed = branch.results.iter().any(|&result| self.slice.needed.contains(result));
-            return if is_needed { rewriter.copy_if(self, branch) } else { undefined(rewriter, &branch.results) };
+            return if is_needed {
+                rewriter.copy_if(self, branch)
+            } else {
+                undefined(rewriter, &branch.results)
+            };
         }
         for (holds, body) in [(true, &branch.then), (false, &branch.otherwise)] {
             let parts = guards::parts(rewriter.old, branch.condition, holds);
@@ -300,7 +346,11 @@ impl Rewrite for Slicer<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         if !self.stores_in(Scope::Loop(repeat)) {
             let is_needed = repeat.results.iter().any(|&result| self.slice.needed.contains(result));
-            return if is_needed { rewriter.copy_loop(self, repeat) } else { undefined(rewriter, &repeat.results) };
+            return if is_needed {
+                rewriter.copy_loop(self, repeat)
+            } else {
+                undefined(rewriter, &repeat.results)
+            };
         }
         let iteration = self.position(Atom::Iteration(LoopId::of(repeat)));
         if let Some((iteration, exact)) = iteration.zip(self.slice.is_unrolled(repeat)) {
@@ -323,7 +373,8 @@ impl Rewrite for Slicer<'_> {
         self.on_time = on_time;
         yields.push(rewriter.new.op_with(ScalarOp::Add, count, 1));
         yields.extend(self.outcome(&mut rewriter.new));
-        let (body, again) = (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
+        let (body, again) =
+            (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
         let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
         self.adopt(results)
     }

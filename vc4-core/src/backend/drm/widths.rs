@@ -12,8 +12,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::accesses::sites;
 use crate::ir::{
-    Access, Builder, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
-    rewrite,
+    Access, Builder, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type,
+    Value, rewrite,
 };
 
 pub(super) fn lower_mixed_widths(function: Function) -> Function {

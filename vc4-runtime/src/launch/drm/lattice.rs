@@ -64,7 +64,8 @@ impl Lattice {
             ranks.sort_by_key(|rank| (rank.count == 1, rank.pitch));
         }
 
-        let divided = ranks.iter().rposition(|rank| rank.moves).map_or(0, |outermost| outermost + 1);
+        let divided =
+            ranks.iter().rposition(|rank| rank.moves).map_or(0, |outermost| outermost + 1);
         let mut span = i64::from(map.cell);
         for (index, rank) in ranks.iter_mut().enumerate() {
             if rank.count == 1 && !rank.moves {

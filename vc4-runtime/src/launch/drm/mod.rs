@@ -100,7 +100,8 @@ impl Run<'_> {
         };
         for stretch in lattice.stretches(canvas.units.clone()) {
             let (mut next, end) = ((stretch.start + shift) as u32, (stretch.end + shift) as u32);
-            let only_padding_follows = end * unit == output.allocation.bytes();
+            let only_padding_follows =
+                output.owns_tail() && end * unit == output.offset + output.bytes;
             while next < end {
                 let shape = Shape::covering(next / per_word..end.div_ceil(per_word), wishes);
                 let covered = shape.start * per_word..shape.end() * per_word;

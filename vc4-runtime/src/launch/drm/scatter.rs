@@ -22,7 +22,8 @@ const FIRST_ROUNDS: i64 = 4;
 
 impl Run<'_> {
     pub(super) fn scatter(&mut self, scatter: &Scatter) -> Result<()> {
-        let mut host = Host { scatter, values: &self.chosen.values, copies: BTreeMap::new(), stores: 0 };
+        let mut host =
+            Host { scatter, values: &self.chosen.values, copies: BTreeMap::new(), stores: 0 };
         for store in scatter.channels.iter().flatten() {
             if let Entry::Vacant(entry) = host.copies.entry(store.memory) {
                 let region = self.memory(store.memory)?;
@@ -97,7 +98,8 @@ impl Run<'_> {
         words: Range<i64>,
     ) -> Result<Vec<u32>> {
         let mut drawn = vec![0; (words.end - words.start) as usize];
-        let output = crate::gpu::Region { allocation: memory, offset, bytes: 4 * drawn.len() as u32 };
+        let output =
+            crate::gpu::Region { allocation: memory, offset, bytes: 4 * drawn.len() as u32 };
         let canvas = Canvas { output, unit: 4, units: words, disposable: true };
         self.draw(&scatter.shader, lattice, &canvas)?;
         memory.read(offset, bytemuck::cast_slice_mut(&mut drawn))?;

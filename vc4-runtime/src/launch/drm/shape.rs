@@ -92,8 +92,12 @@ mod tests {
     #[test]
     fn every_shape_is_legal_and_makes_progress() {
         let costs = [1, 150_000, 1_000_000, u32::MAX];
-        for (start, length) in [(0u32, 1), (3, 17), (1021, 3), (5, 4097), (100, 70_000), (7, 3 << 20)] {
-            for (pitch, cost) in [None, Some(96), Some(1000)].into_iter().flat_map(|p| costs.map(|c| (p, c))) {
+        for (start, length) in
+            [(0u32, 1), (3, 17), (1021, 3), (5, 4097), (100, 70_000), (7, 3 << 20)]
+        {
+            for (pitch, cost) in
+                [None, Some(96), Some(1000)].into_iter().flat_map(|p| costs.map(|c| (p, c)))
+            {
                 let capacity = (start + length).next_multiple_of(1024);
                 let wishes = Wishes { capacity, most_words: 1 << 19, pitch, cost };
                 let shape = Shape::covering(start..start + length, wishes);

@@ -1,0 +1,145 @@
+//! Runs an OpenCL kernel on the emulated `drm` target, and holds every byte against the interpreter.
+
+use std::path::Path;
+
+use vc4_core::binary::{self, ParamKind};
+use vc4_core::compile::{Compiled, Level, Options, compile};
+use vc4_core::diagnostic::Diagnostic;
+use vc4_core::ir::Function;
+use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::opencl;
+use vc4_runtime::__private::LazyProgram;
+use vc4_runtime::{Arg, Device, Range, Result, Stats, Target};
+use vc4_tests::Random;
+
+/// Names for the ids, which every kernel here uses.
+const PRELUDE: &str = "#define X ((int)get_global_id(0))
+#define Y ((int)get_global_id(1))
+#define Z ((int)get_global_id(2))
+";
+/// What lies around a view, and must stay there.
+const FENCE: u8 = 0xa5;
+
+pub struct Kernel {
+    function: Function,
+    /// Optimised, and not.
+    programs: [LazyProgram; 2],
+}
+
+/// The passes and the CPU's stores of an optimised launch.
+#[derive(Debug, PartialEq)]
+pub struct Cost {
+    pub passes: u64,
+    pub host_stores: u64,
+}
+
+pub fn passes(passes: u64) -> Cost {
+    Cost { passes, host_stores: 0 }
+}
+
+fn translate(parameters: &str, body: &str) -> (Function, opencl::Translation) {
+    let text = format!("{PRELUDE}kernel void k({parameters}) {{\n{body}\n}}\n");
+    let mut translation =
+        opencl::translate(Path::new("k.cl"), &Default::default(), &mut |_| Ok(text.clone().into()));
+    let kernel =
+        translation.kernels.pop().unwrap_or_else(|| panic!("{:?}", translation.diagnostics));
+    (kernel.function, translation)
+}
+
+fn build(function: &Function, level: Level) -> Compiled {
+    let options = Options {
+        targets: vec![Target::Drm],
+        level,
+        verify_each: level == Level::O2,
+        ..Options::default()
+    };
+    compile(function.clone(), &options, &|_| None).unwrap()
+}
+
+/// Why the target refuses a kernel, as its author sees it.
+pub fn refusal(parameters: &str, body: &str) -> String {
+    let (function, translation) = translate(parameters, body);
+    let refusals: Vec<(Target, Diagnostic)> = build(&function, Level::O2).refusals;
+    translation.sources.render(&refusals[0].1, false)
+}
+
+impl Kernel {
+    pub fn new(parameters: &str, body: &str) -> Self {
+        let function = translate(parameters, body).0;
+        let programs = [Level::O2, Level::O0].map(|level| {
+            let compiled = build(&function, level);
+            assert_eq!(compiled.refusals, [], "at {level:?}");
+            LazyProgram::new(binary::Program { kernels: vec![compiled.kernel] }.to_bytes().leak())
+        });
+        Self { function, programs }
+    }
+
+    /// Each number is an `int` argument, or how many random elements a buffer has. The launch is
+    /// repeated with other seeds, with views, and unoptimised.
+    #[track_caller]
+    pub fn check(&self, size: &[u32], numbers: &[i32]) -> Cost {
+        self.check_launch(&Launch::new(size), numbers)
+    }
+
+    #[track_caller]
+    pub fn check_launch(&self, launch: &Launch, numbers: &[i32]) -> Cost {
+        let before = self.arguments(numbers);
+        let mut expected = before.clone();
+        interpret(&self.function, launch, &mut expected).unwrap();
+        let is_large = launch.global.iter().product::<u32>() > 100_000;
+        let mut costs = Vec::new();
+        for seed in 0..if is_large { 1 } else { 4 } {
+            let mut actual = before.clone();
+            let stats = self.run(launch, seed, &mut actual).unwrap();
+            for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
+                let wrong = actual.iter().zip(expected).position(|(a, b)| a != b);
+                assert_eq!(wrong, None, "a byte of argument {index} is wrong with seed {seed}");
+            }
+            costs.push(Cost { passes: stats.passes, host_stores: stats.host_stores });
+        }
+        costs.remove(0)
+    }
+
+    pub fn arguments(&self, numbers: &[i32]) -> Vec<Vec<u8>> {
+        let mut random = Random::new(1);
+        let argument = |(param, &number): (&binary::Param, &i32)| match param.kind {
+            ParamKind::Value => number.to_le_bytes().to_vec(),
+            _ => random.bytes(number as usize * param.size as usize),
+        };
+        self.function.signature.params.iter().zip(numbers).map(argument).collect()
+    }
+
+    /// Seeds from 1 on pass views that start `seed` elements into a fenced buffer. Seed 3 is unoptimised.
+    pub fn run(&self, launch: &Launch, seed: u64, arguments: &mut [Vec<u8>]) -> Result<Stats> {
+        let device = Device::emulator_with_seed(Target::Drm, seed);
+        let params = &self.function.signature.params;
+        let margin = |index: usize| seed as usize * params[index].size as usize;
+        let fenced = |(index, bytes): (usize, &Vec<u8>)| {
+            let fence = vec![FENCE; margin(index)];
+            device.upload(&[&fence[..], bytes, &fence].concat())
+        };
+        let mut buffers = arguments.iter().enumerate().map(fenced).collect::<Result<Vec<_>>>()?;
+        let mut views = Vec::new();
+        for (index, buffer) in buffers.iter_mut().enumerate() {
+            views.push(buffer.view_mut(margin(index)..margin(index) + arguments[index].len())?);
+        }
+        let args: Vec<Arg> = (views.iter_mut().zip(params).zip(&*arguments))
+            .map(|((view, param), bytes)| match param.kind {
+                ParamKind::Value => Arg::bytes(bytes),
+                ParamKind::Read => Arg::buffer(view),
+                _ => Arg::buffer_mut(view),
+            })
+            .collect();
+        let range = Range::new(launch.global).group(launch.group).offset(launch.offset);
+        let stats =
+            self.programs[usize::from(seed == 3)].launch(&device, "k", range, &args)?.wait()?;
+        drop(args);
+        drop(views);
+        for (index, (buffer, bytes)) in buffers.iter().zip(arguments).enumerate() {
+            let mut all = buffer.to_vec()?;
+            *bytes = all.drain(margin(index)..margin(index) + bytes.len()).collect();
+            assert!(all.iter().all(|&byte| byte == FENCE), "argument {index} was overrun");
+        }
+        Ok(stats)
+    }
+}

@@ -1,0 +1,72 @@
+//! Registers, time, and what the target refuses.
+
+use vc4_core::ir::interpret::Launch;
+use vc4_runtime::ErrorKind;
+
+use crate::harness::{Kernel, refusal};
+
+const MAP: &str = "global const uint *a, global uint *b, int n";
+
+/// Eighty statements, with `#` standing for a number.
+fn each(statement: &str) -> String {
+    (0..80).map(|k| statement.replace('#', &k.to_string())).collect()
+}
+
+#[test]
+fn eighty_live_values_are_split_into_passes() {
+    let stir = each("v# += carry; carry = rotate(carry, 7u) ^ v#;");
+    let (load, fold) =
+        (each("uint v# = a[80 * X + #];"), each("carry = (carry >> 3) + (carry ^ v#);"));
+    let body = format!("if (X >= n) return; uint carry = 1; {load} {stir} {fold} b[X] = carry;");
+    let cost = Kernel::new(MAP, &body).check(&[12], &[800, 12, 10]);
+    assert!(cost.host_stores == 0 && cost.passes <= 4, "{cost:?}");
+}
+
+#[test]
+fn a_tile_that_outlasts_linux_is_an_error() {
+    let kernel =
+        Kernel::new(MAP, "uint v = X; while (v != n) v = (v * 5 + a[v & 3]) | 1; b[X] = v;");
+    let error = kernel.run(&Launch::new(&[4]), 0, &mut kernel.arguments(&[4, 4, 8])).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Reset);
+}
+
+#[test]
+fn a_load_out_of_range_stays_inside_its_view() {
+    let kernel = Kernel::new(
+        "global const uchar *a, global const int *b, global int *c",
+        "c[X] = a[c[X]] + b[c[X]];",
+    );
+    for seed in 0..4 {
+        let indices = bytemuck::cast_slice(&[-1i32, 5, 6, 9999, -70]).to_vec();
+        let mut arguments = [vec![1; 5], bytemuck::cast_slice(&[2i32; 3]).to_vec(), indices];
+        kernel.run(&Launch::new(&[5]), seed, &mut arguments).unwrap();
+        assert_eq!(arguments[2], bytemuck::cast_slice::<i32, u8>(&[3; 5]));
+    }
+}
+
+#[test]
+fn refusals_show_the_line_and_the_cure() {
+    let crowded = format!(
+        "uint c = 1; {}\nfor (int r = 0; r < n; r++) {{\n{} }}\nb[X] = c;",
+        each("uint v# = a[X + #];"),
+        each("v# += c; c = rotate(c, 7u) ^ v#;\n")
+    );
+    for (body, shown, cure) in [
+        (
+            "b[X] = 1;\nbarrier(CLK_GLOBAL_MEM_FENCE);\nb[X + n] = b[0];",
+            "barrier(CLK",
+            "two launches",
+        ),
+        (
+            "local int shared[4];\nshared[X] = 1;\nb[X] = shared[n];",
+            "shared[X] = 1",
+            "from a buffer",
+        ),
+        ("b[X + 1] =\natomic_inc(b);", "atomic_inc(b)", "leave the result unused"),
+        ("atomic_inc(b);\nb[X + 1] = b[0];", "b[X + 1] = b[0]", "a later launch"),
+        (&crowded, "too many values are live", "carry fewer values"),
+    ] {
+        let text = refusal(MAP, body);
+        assert!([shown, cure, "firmware target"].iter().all(|part| text.contains(part)), "{text}");
+    }
+}

@@ -1,0 +1,6 @@
+//! The `drm` target: each shape of store gives the interpreter's bytes, at the cost that the docs state.
+
+mod affine;
+mod harness;
+mod limits;
+mod memory;

@@ -1,0 +1,71 @@
+//! Items that read what they write, and stores that only the CPU can place.
+
+use crate::harness::{Kernel, passes};
+
+const MAP: &str = "global const uint *a, global uint *b, int n";
+const TWO: &str = "global const uint *a, global uint *b, global uint *c, int n";
+
+#[test]
+fn an_input_is_copied_only_if_no_order_of_passes_spares_it() {
+    assert_eq!(
+        Kernel::new(TWO, "b[X] += a[X]; c[X] = b[X];").check(&[50], &[50, 50, 50, 0]),
+        passes(2)
+    );
+    let swap = Kernel::new(TWO, "uint t = b[X]; b[X] = c[X]; c[X] = t;");
+    assert_eq!(swap.check(&[50], &[1, 50, 50, 0]), passes(3));
+    let mirror = Kernel::new(MAP, "uint t = b[X]; b[X] = b[n - X]; b[n - X] = t;");
+    assert_eq!(mirror.check(&[5000], &[1, 10_000, 9999]), passes(3));
+}
+
+#[test]
+fn stores_reach_loads_that_may_alias_them() {
+    let body =
+        "global uint *own = b + 4 * X; own[a[X] & 3] = 1; if (a[X] & 64) own[a[X] >> 2 & 3] = X;
+        c[X] = own[a[X] >> 4 & 3] + ((global uchar *)own)[a[X] >> 8 & 15];";
+    assert_eq!(Kernel::new(TWO, body).check(&[99], &[99, 396, 99, 0]), passes(2));
+}
+
+#[test]
+fn a_word_that_a_loop_updates_stays_in_a_register() {
+    let body = "for (int k = 0; k < n; k++) { if (a[k + X] & 1) b[X] += c[X]; c[X] ^= b[X] + k; }";
+    assert_eq!(Kernel::new(TWO, body).check(&[20], &[30, 20, 20, 7]), passes(3));
+}
+
+#[test]
+fn a_row_that_is_read_back_takes_a_second_pass() {
+    let body = "uint sum = 0; for (int k = 0; k < n; k++) sum += b[X * n + k] = a[k] + X;
+        for (int k = 0; k < n; k++) b[X * n + k] ^= sum;";
+    assert_eq!(Kernel::new(MAP, body).check(&[6], &[11, 66, 11]), passes(2));
+}
+
+#[test]
+fn private_arrays_and_tables_need_no_pass_of_their_own() {
+    let body = "constant uchar table[5] = {3, 1, 4, 1, 5}; uint counts[6] = {0};
+        for (int k = 0; k < n; k++) counts[table[a[k + X] % 5]] += k; b[X] = counts[X % 6];";
+    assert_eq!(Kernel::new(MAP, body).check(&[20], &[30, 20, 9]), passes(1));
+}
+
+#[test]
+fn the_cpu_applies_stores_whose_places_depend_on_data() {
+    let body = "c[X] = b[X * 37 % n]; if (a[X] & 1) vstore2((uint2)(X, a[X]), X * 37 % n + n, b);";
+    let cost = Kernel::new(TWO, body).check(&[100], &[100, 400, 100, 100]);
+    assert!(cost.passes == 2 && (1..200).contains(&cost.host_stores), "{cost:?}");
+    let body = "int k = 0; for (uint v = a[X] >> 20; v; v >>= 1) if (v & 1) b[X * n + k++] = v;";
+    assert!(Kernel::new(MAP, body).check(&[20], &[20, 240, 12]).host_stores > 20);
+}
+
+#[test]
+fn the_cpu_applies_atomics_whose_results_are_unused() {
+    let body = "atomic_inc(b + a[X] % n); atomic_max(c, a[X]); atomic_xor(c + 1, a[Y]); atomic_cmpxchg(c + 2 + X, a[0], 5);";
+    assert_eq!(Kernel::new(TWO, body).check(&[30, 3], &[30, 7, 32, 7]).host_stores, 4 * 90);
+}
+
+#[test]
+fn loops_that_read_what_earlier_iterations_stored_are_replayed() {
+    let sort =
+        "global uint *row = b + X * n; for (int i = 1; i < n; i++) { uint v = row[i]; int j = i;
+        for (; j > 0 && row[j - 1] > v; j--) row[j] = row[j - 1]; row[j] = v; }";
+    assert!(Kernel::new(MAP, sort).check(&[5], &[1, 30, 6]).host_stores >= 25);
+    let table = "uint big[300]; for (int k = 0; k < n; k++) big[k * 50 + X] = a[k]; b[X] = big[a[X] % n * 50 + X];";
+    assert_eq!(Kernel::new(MAP, table).check(&[5], &[6, 5, 6]).host_stores, 5);
+}
