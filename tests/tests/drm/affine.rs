@@ -8,13 +8,12 @@ const MAP: &str = "global const int *a, global int *b, int n";
 const IMAGE: &str = "global const int *a, global int *b, int w, int h";
 
 #[test]
-fn a_guarded_update_in_place_takes_one_pass_for_each_frame() {
+fn a_guarded_update_in_place_takes_one_pass() {
     let kernel = Kernel::new(MAP, "if (X < n) b[X] += 3 * a[X];");
     for n in [1, 15, 16, 17, 4097] {
         assert_eq!(kernel.check(&[n as u32 + 5], &[n, n + 9, n]), passes(1));
     }
     assert_eq!(kernel.check(&[8], &[8, 8, -1]), passes(0));
-    assert_eq!(kernel.check(&[1_100_000], &[1_100_000; 3]), passes(2));
     let launch = Launch { offset: [7, 0, 0], ..Launch::new(&[40]) };
     assert_eq!(kernel.check_launch(&launch, &[50, 50, 44]), passes(1));
 }
@@ -26,6 +25,12 @@ fn the_plainest_update_takes_at_most_24_instructions_a_batch() {
     let mut arguments = kernel.arguments(&[4096, 4096, 0]);
     let stats = kernel.run(&Launch::new(&[4096]), 0, &mut arguments).unwrap();
     assert!(stats.modelled.unwrap().instructions <= 24 * 4096 / 16);
+}
+
+#[test]
+fn a_long_output_takes_a_pass_for_each_frame() {
+    let kernel = Kernel::new("global int *b, int w", "b[Y * w + X] = X + 9 * Y;");
+    assert_eq!(kernel.check(&[8, 30], &[1_110_000, 37_000]), passes(2));
 }
 
 #[test]
@@ -49,7 +54,7 @@ fn strides_take_any_order_and_sign() {
         assert_eq!(kernel.check(&[5, 4, 3], &[200, x, y, z, start]), passes(1));
     }
     assert_eq!(kernel.check(&[5, 1, 3], &[200, 2, 0, 30, 0]), passes(1));
-    assert_eq!(kernel.check(&[5, 2, 1], &[1_100_010, 1, 1_100_000, 0, 0]), passes(2));
+    assert_eq!(kernel.check(&[5, 2, 1], &[1_050_010, 1, 1_050_000, 0, 0]), passes(2));
     // These never collide, but do not nest either.
     assert_eq!(kernel.check(&[3, 2, 1], &[200, 2, 3, 0, 0]).host_stores, 6);
 }
@@ -92,6 +97,33 @@ fn narrow_outputs_keep_their_ragged_ends() {
 }
 
 #[test]
+fn bytes_under_a_lower_and_an_upper_guard_take_one_pass() {
+    let kernel =
+        Kernel::new("global uchar *b, int w", "if (X >= 1 && X < w) b[Y * w + X] = X ^ Y;");
+    assert_eq!(kernel.check(&[16, 3], &[36, 12]), passes(1));
+}
+
+#[test]
+fn each_row_of_an_enlargement_takes_a_pass() {
+    let body = "for (int v = 0; v < 2; v++) for (int u = 0; u < 2; u++)
+        b[(2 * Y + v) * 2 * w + 2 * X + u] = a[Y * w + X] + u + v;";
+    assert_eq!(Kernel::new(IMAGE, body).check(&[7, 3], &[21, 84, 7, 3]), passes(2));
+}
+
+#[test]
+fn a_column_runs_its_loop_only_where_it_stores() {
+    let kernel = Kernel::new(
+        MAP,
+        "int sum = 0; for (int k = 0; k < n; k++) sum += a[k] ^ X; b[X * n] = sum;",
+    );
+    assert_eq!(kernel.check(&[8], &[256, 2048, 256]), passes(1));
+    let stats =
+        kernel.run(&Launch::new(&[8]), 0, &mut kernel.arguments(&[256, 2048, 256])).unwrap();
+    let (batches, trips) = (2048 / 16, 256);
+    assert!(stats.modelled.unwrap().instructions < batches * trips);
+}
+
+#[test]
 fn vectors_and_structs_take_one_pass() {
     let kernel = Kernel::new(
         "global int16 *b, int n",
@@ -121,6 +153,8 @@ fn counted_loops_are_axes() {
         ("for (int i = X; i < n; i += get_global_size(0)) b[i] = a[i] - b[i];", 25),
         ("int sum = 0; for (int k = 0; k < n; k++) { sum += a[k]; b[k * 9 + X] = sum; }", 9 * 20),
         ("for (int k = 0; k < X; k++) b[X * n + k] = k;", 9 * 20),
+        ("for (int k = n - 1; k >= X; k -= 3) b[k * 9 + X] = k;", 9 * 20),
+        ("global int *p = b + X * n; for (int k = 0; k < n; k++) *p++ = a[k];", 9 * 20),
         ("for (int k = 0; k < n; k++) { if (a[k + X] % 5 == 0) break; b[X * n + k] = k; }", 9 * 20),
     ] {
         assert_eq!(Kernel::new(MAP, body).check(&[9], &[30, outputs, 20]), passes(1), "{body}");

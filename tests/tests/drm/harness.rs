@@ -86,7 +86,7 @@ impl Kernel {
         let before = self.arguments(numbers);
         let mut expected = before.clone();
         interpret(&self.function, launch, &mut expected).unwrap();
-        let is_large = launch.global.iter().product::<u32>() > 100_000;
+        let is_large = before.iter().any(|bytes| bytes.len() > 1 << 20);
         let mut costs = Vec::new();
         for seed in 0..if is_large { 1 } else { 4 } {
             let mut actual = before.clone();

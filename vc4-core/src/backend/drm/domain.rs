@@ -12,7 +12,7 @@ use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
 use crate::binary::{ExprNode, Expressions};
-use crate::ir::{Axis, Expr, Function, Id, Input, Lane, Op, ScalarOp, Value};
+use crate::ir::{Axis, Expr, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value};
 
 pub(super) struct Domain {
     /// The map's levels, and then the ids that the address does not depend on.
@@ -86,6 +86,15 @@ impl Domain {
         }
         if context.style == Style::Fast && innermost == Some(1) && domain.can_pack(&context.e) {
             domain.packed = 4 / cluster.unit;
+            let output = &context.affines.function.regions[cluster.first().region];
+            if let (RegionKind::Param(param), 2..) = (&output.kind, domain.packed) {
+                for input in
+                    [Input::Misalignment { param: *param }, Input::Length { param: *param }]
+                {
+                    let bytes = context.e.input(input);
+                    domain.assumptions.push(context.e.is_multiple(bytes, 4));
+                }
+            }
         }
         domain.apply_guards(cluster, context);
         domain.require_single_writers(cluster, context);
@@ -261,7 +270,9 @@ impl Domain {
                     // The range will be rounded out to whole words, so the shader must still ask.
                     continue;
                 }
-                let ends = [range.first, e.plus(range.last, 1)];
+                let whole = Extent::whole(None, range.size, e);
+                let own = guard.narrow([whole.first, whole.last], whole.size, e);
+                let ends = [own.first, e.plus(own.last, 1)];
                 self.assumptions.extend(ends.map(|end| e.is_multiple(end, self.packed)));
             }
             self.implied.push(fact);

@@ -199,7 +199,7 @@ impl Forward<'_, '_> {
 
     /// Starts a new epoch of a buffer that is about to be loaded, if the places do not tell all.
     fn tidy(&mut self, rewriter: &mut Rewriter, buffer: Region) {
-        if self.littered.remove(buffer) {
+        if self.littered.remove(buffer) && self.hazards.reread.contains(buffer) {
             let regions = &mut rewriter.new.function.regions;
             let next = regions.push(regions[buffer].clone());
             self.epochs.push([self.epoch(buffer), next]);

@@ -51,6 +51,11 @@ pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
         }
         _ => {}
     });
+    // Where most pixels may be gaps, whole batches of them can skip the loops.
+    let innermost = domain.map.levels.first().and_then(|level| context.e.constant(level.pitch));
+    let may_be_sparse =
+        innermost.is_none_or(|pitch| (pitch as i32).unsigned_abs() > 2 * domain.map.cell);
+    let is_guarded = may_spin || loops && may_be_sparse;
     let estimator = Estimator {
         affines: &mut context.affines,
         e: &mut context.e,
@@ -65,7 +70,7 @@ pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
     let rewriter = Rewriter::onto(kernel, Builder::new(function));
     let mut shader =
-        Shader { rewriter, cluster, domain: &domain, slice: &slice, own_region, may_spin };
+        Shader { rewriter, cluster, domain: &domain, slice: &slice, own_region, is_guarded };
     shader.build(loops);
     Some(Gather {
         function: shader.rewriter.new.finish(),
@@ -98,7 +103,8 @@ struct Shader<'a> {
     domain: &'a Domain,
     slice: &'a Slice,
     own_region: Region,
-    may_spin: bool,
+    /// Whether only lanes that have an item run it.
+    is_guarded: bool,
 }
 
 /// What a pixel, or one unit of it, stores.
@@ -187,7 +193,7 @@ impl Shader<'_> {
             let is_clear = b.op(ScalarOp::Ne, &[point.positions[range], hole]);
             wanted = b.and(wanted, is_clear);
         }
-        let guard = self.may_spin.then(|| (pixels::is_live(b, wanted), b.begin_body()));
+        let guard = self.is_guarded.then(|| (pixels::is_live(b, wanted), b.begin_body()));
         let parts = (self.cluster, self.domain, self.slice);
         let [mut value, mut stored] =
             Slicer::run(&mut self.rewriter, parts, &point, self.own_region);

@@ -212,7 +212,10 @@ impl Loads<'_> {
         let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
         for site in &sites {
             let is_certain = |scope: &Scope| match scope {
-                Scope::Arm(branch, _) => function[branch.condition].op.floats(),
+                Scope::Arm(branch, _) => {
+                    function[branch.condition].op.floats()
+                        || is_live_test(function, branch.condition)
+                }
                 Scope::Loop(_) => true,
             };
             let is_private =
@@ -319,7 +322,9 @@ impl Loads<'_> {
         }
         let mut runs = Vec::new();
         for scope in &site.path {
-            if let Scope::Arm(branch, holds) = *scope {
+            if let Scope::Arm(branch, holds) = *scope
+                && !is_live_test(function, branch.condition)
+            {
                 let condition = expression(branch.condition, e)?;
                 runs.push(if holds { condition } else { e.not(condition) });
             }
@@ -351,6 +356,14 @@ fn surely_used(function: &Function) -> EntitySet<Value> {
         pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
     }
     used
+}
+
+/// Whether a condition is the shader's own test for lanes that have an item.
+fn is_live_test(function: &Function, condition: Value) -> bool {
+    let tests_coverage = |(part, _): (Value, bool)| {
+        function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))
+    };
+    super::guards::parts(function, condition, true).into_iter().any(tests_coverage)
 }
 
 /// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.

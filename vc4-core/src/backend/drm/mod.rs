@@ -85,6 +85,10 @@ pub fn compile(
         for (attempt, kernel) in std::iter::once(whole.clone()).chain(kernels).enumerate() {
             match plan::build(&kernel, style, options, expressions) {
                 Ok(Some((variant, always_applies))) => {
+                    // The fast style's gain is small beside the cost of the CPU's stores.
+                    if style == Style::General && variant.plan.scatter.is_none() {
+                        variants.retain(|fast: &Variant<Plan>| fast.plan.scatter.is_none());
+                    }
                     variants.push(variant);
                     if always_applies {
                         return Ok(variants);

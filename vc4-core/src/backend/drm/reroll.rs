@@ -42,26 +42,8 @@ pub(super) fn opt_reroll(
     }
     let stored: Vec<Value> =
         members.iter().map(|member| function[member.site.value].args[1]).collect();
-    let size = |roots: Vec<Value>| {
-        dependencies.reach(roots, |_| false).iter().filter(|&v| !function[v].op.floats()).count()
-    };
-    let choice = 2 * stored.len();
-    let unrolled = size(stored.clone()) + choice;
-    let tuples = Tuples::find(function, dependencies, stored, unrolled, &mut e)?;
-    let (mut rolled, mut kept) = (0, Vec::new());
-    for (values, kind) in &tuples.all {
-        match kind {
-            Kind::Stride(_) => kept.push(values[0]),
-            Kind::Choice => {
-                kept.extend(values);
-                rolled += 2 * values.windows(2).filter(|pair| pair[0] != pair[1]).count();
-            }
-            Kind::Alike(_) => rolled += 1,
-        }
-    }
-    if matches!(tuples.all[0].1, Kind::Choice) && !is_same(&tuples.all[0].0)
-        || rolled + size(kept) > unrolled
-    {
+    let tuples = Tuples::find(function, dependencies, stored, &mut e)?;
+    if !tuples.saves_work(function, dependencies) {
         return None;
     }
 
@@ -103,14 +85,14 @@ struct Tuples {
 }
 
 impl Tuples {
-    /// Gives up beyond `most` tuples.
+    /// Gives up once there are more tuples than the components have values.
     fn find(
         function: &Function,
         dependencies: &Dependencies,
         stored: Vec<Value>,
-        most: usize,
         e: &mut Expressions,
     ) -> Option<Self> {
+        let most = dependencies.reach(stored.iter().copied(), |_| false).iter().count() + 1;
         // An instruction is ordered by its place. A result or parameter goes by its node's first.
         let (mut place, mut node_of) = (SecondaryMap::<Value, u32>::new(), SecondaryMap::new());
         let mut count = 0;
@@ -169,6 +151,48 @@ impl Tuples {
             tuples.anchored[anchor].push(next);
         }
         None
+    }
+
+    /// Whether the tuples cost less than computing every component and choosing at the end.
+    fn saves_work(&self, function: &Function, dependencies: &Dependencies) -> bool {
+        let mut weights = SecondaryMap::new();
+        weigh(function.nodes(), 1, &mut weights);
+        let all_for = |roots: &[Value]| -> usize {
+            let needed = dependencies.reach(roots.iter().copied(), |_| false);
+            needed.iter().map(|value| weights[value]).sum()
+        };
+        let choosing =
+            |values: &[Value]| 2 * values.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let stored = &self.all[0].0;
+        let (mut rolled, mut kept) = (0, Vec::new());
+        let mut used_at = vec![1; self.all.len()];
+        for (index, (values, kind)) in self.all.iter().enumerate() {
+            match kind {
+                Kind::Stride(_) => kept.push(values[0]),
+                Kind::Choice => {
+                    kept.extend(values);
+                    rolled += choosing(values) * used_at[index];
+                }
+                Kind::Alike(operands) => {
+                    let weight = values.iter().map(|&value| weights[value]).fold(1, usize::max);
+                    operands.iter().for_each(|&operand| used_at[operand] = weight);
+                    rolled += weight;
+                }
+            }
+        }
+        rolled + all_for(&kept) < all_for(stored) + choosing(stored) || is_same(stored)
+    }
+}
+
+/// Gives each value a guess at how often it is computed.
+fn weigh(nodes: &[Node], weight: usize, weights: &mut SecondaryMap<Value, usize>) {
+    const TRIPS: usize = 8;
+    const HEAVIEST: usize = TRIPS.pow(3);
+    for node in nodes {
+        node.results().iter().for_each(|&value| weights[value] = weight);
+        let inside =
+            if matches!(node, Node::Loop(_)) { HEAVIEST.min(TRIPS * weight) } else { weight };
+        node.bodies().for_each(|body| weigh(&body.nodes, inside, weights));
     }
 }
 
