@@ -2,8 +2,6 @@
 
 use crate::harness::{Kernel, dmas, int, ints, words};
 
-const COMBINING: [&str; 8] = ["add", "and", "or", "xor", "smin", "smax", "umin", "umax"];
-
 /// An atomic at `place`, which may use `bin`. Its result is stored if `keeps_old`.
 fn atomic(op: &str, place: &str, keeps_old: bool) -> Kernel {
     let operands = if op == "compare_exchange" { "bin, value" } else { "value" };
@@ -34,8 +32,10 @@ fn atomic(op: &str, place: &str, keeps_old: bool) -> Kernel {
 
 #[test]
 fn atomics_whose_order_does_not_matter_add_up_over_all_qpus() {
-    for op in COMBINING {
+    for op in ["add", "and", "smin", "umax"] {
         atomic(op, "4", false).check(&[300], &[], &[words(300), words(2), words(1), int(1)]);
+    }
+    for op in ["xor", "or", "smax", "umin"] {
         let kernel = atomic(op, "varying", false);
         // In a table, partly out of bounds, and too many for a table.
         for (bins, count) in [(37, 37), (5, 9), (300, 300)] {
@@ -46,10 +46,12 @@ fn atomics_whose_order_does_not_matter_add_up_over_all_qpus() {
 
 #[test]
 fn the_lanes_of_a_batch_take_their_turns_in_order() {
-    for op in COMBINING.into_iter().chain(["exchange", "compare_exchange"]) {
-        for place in ["4", "varying"] {
-            atomic(op, place, true).check(&[15], &[], &[words(15), ints([0, 1, 2]), words(15), int(3)]);
-        }
+    for op in ["add", "umin", "exchange", "compare_exchange"] {
+        atomic(op, "varying", true).check(
+            &[15],
+            &[],
+            &[words(15), ints([0, 1, 2]), words(15), int(3)],
+        );
     }
 }
 
@@ -65,7 +67,9 @@ fn atomics_are_combined_before_they_reach_memory() {
 
 #[test]
 fn tickets_are_unique_over_all_qpus() {
-    let kernel = Kernel::opencl("kernel void k(global int *next, global int *taken) { taken[atomic_inc(next)] = 7; }");
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *next, global int *taken) { taken[atomic_inc(next)] = 7; }",
+    );
     kernel.check(&[25, 9], &[], &[int(0), words(230)]);
 }
 

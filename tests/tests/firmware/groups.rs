@@ -8,7 +8,9 @@ use crate::harness::{Kernel, bytes, dmas, int, words};
 /// updates its stripe, which keeps the memory from having versions.
 fn exchange(access: &str, size: u32, in_place: bool) -> Kernel {
     let update = match in_place {
-        true => format!("old = load.{access}region2 own\n new = add old, sum\n store.{access}region2 own, new\n barrier"),
+        true => format!(
+            "old = load.{access}region2 own\n new = add old, sum\n store.{access}region2 own, new\n barrier"
+        ),
         false => String::new(),
     };
     Kernel::ir(&format!(
@@ -57,7 +59,11 @@ fn groups_of_any_size_share_elements_of_each_width() {
             let kernel = exchange(access, size, in_place);
             for (group, groups) in [(1, 3), (12, 14), (17, 2), (64, 2), (65, 1), (256, 2)] {
                 let items = group * groups;
-                kernel.check(&[items], &[group], &[words(items), words(items), bytes(group * size)]);
+                kernel.check(
+                    &[items],
+                    &[group],
+                    &[words(items), words(items), bytes(group * size)],
+                );
             }
         }
     }
@@ -66,7 +72,11 @@ fn groups_of_any_size_share_elements_of_each_width() {
 #[test]
 fn a_group_may_have_the_most_local_memory() {
     for in_place in [false, true] {
-        exchange("", 4, in_place).check(&[512], &[256], &[words(512), words(512), bytes(MAX_LOCAL_BYTES)]);
+        exchange("", 4, in_place).check(
+            &[512],
+            &[256],
+            &[words(512), words(512), bytes(MAX_LOCAL_BYTES)],
+        );
     }
 }
 

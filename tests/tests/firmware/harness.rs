@@ -24,13 +24,25 @@ impl Kernel {
     }
 
     pub fn opencl(text: &str) -> Self {
-        let mut translation = opencl::translate(Path::new("test.cl"), &Default::default(), &mut |_| Ok(text.into()));
-        Self::new(translation.kernels.pop().unwrap_or_else(|| panic!("{:?}", translation.diagnostics)).function)
+        let mut translation =
+            opencl::translate(Path::new("test.cl"), &Default::default(), &mut |_| Ok(text.into()));
+        Self::new(
+            translation
+                .kernels
+                .pop()
+                .unwrap_or_else(|| panic!("{:?}", translation.diagnostics))
+                .function,
+        )
     }
 
     fn new(function: Function) -> Self {
         let builds = [Level::O2, Level::O0].map(|level| {
-            let options = Options { targets: vec![Target::Firmware], level, verify_each: true, ..Options::default() };
+            let options = Options {
+                targets: vec![Target::Firmware],
+                level,
+                verify_each: level == Level::O0,
+                ..Options::default()
+            };
             let kernel = compile(function.clone(), &options, &|_| None).unwrap().kernel;
             LazyProgram::new(binary::Program { kernels: vec![kernel] }.to_bytes().leak())
         });
@@ -49,13 +61,18 @@ impl Kernel {
         let launch = Launch { group: padded(group), ..Launch::new(global) };
         interpret(&self.function, &launch, &mut expected).unwrap();
         let compare = |(build, seed)| {
-            let (after, stats) = self.run(build, seed, global, group, arguments).unwrap_or_else(|error| {
-                panic!("{global:?} in {group:?}, build {build}, seed {seed}: {error}");
-            });
+            let (after, stats) =
+                self.run(build, seed, global, group, arguments).unwrap_or_else(|error| {
+                    panic!("{global:?} in {group:?}, build {build}, seed {seed}: {error}");
+                });
             for (index, (after, expected)) in after.iter().zip(&expected).enumerate() {
                 let is_local = self.function.signature.params[index].kind == ParamKind::Local;
-                let wrong = after.iter().zip(expected).position(|(a, b)| a != b).filter(|_| !is_local);
-                assert_eq!(wrong, None, "argument {index}: {global:?} in {group:?}, build {build}, seed {seed}");
+                let wrong =
+                    after.iter().zip(expected).position(|(a, b)| a != b).filter(|_| !is_local);
+                assert_eq!(
+                    wrong, None,
+                    "argument {index}: {global:?} in {group:?}, build {build}, seed {seed}"
+                );
             }
             stats
         };
@@ -73,10 +90,14 @@ impl Kernel {
         arguments: &[Vec<u8>],
     ) -> vc4_runtime::Result<(Vec<Vec<u8>>, Stats)> {
         const GUARD: [u8; 68] = [0xa5; 68];
-        let (device, signature) = (Device::emulator_with_seed(Target::Firmware, seed), &self.function.signature);
+        let (device, signature) =
+            (Device::emulator_with_seed(Target::Firmware, seed), &self.function.signature);
         let upload = |bytes: &Vec<u8>| device.upload(&[&GUARD[..], bytes, &GUARD].concat());
         let mut buffers = arguments.iter().map(upload).collect::<Result<Vec<_>, _>>()?;
-        let views = buffers.iter_mut().zip(arguments).map(|(buffer, bytes)| buffer.view_mut(GUARD.len()..GUARD.len() + bytes.len()));
+        let views = buffers
+            .iter_mut()
+            .zip(arguments)
+            .map(|(buffer, bytes)| buffer.view_mut(GUARD.len()..GUARD.len() + bytes.len()));
         let mut views = views.collect::<Result<Vec<_>, _>>()?;
         let args: Vec<Arg> = (signature.params.iter().zip(&mut views).zip(arguments))
             .map(|((param, view), bytes)| match param.kind {

@@ -67,9 +67,12 @@ fn wild_loads_read_only_their_own_buffer() {
         }",
     );
     let wild = ints([-1, 3, 4, 70, i32::MIN, i32::MAX, 1 << 29, -17]);
-    let (after, _) = kernel.run(0, 0, &[8], &[], &[wild.clone(), [5, 0].repeat(3), vec![9; 3], words(8)]).unwrap();
+    let (after, _) = kernel
+        .run(0, 0, &[8], &[], &[wild.clone(), [5, 0].repeat(3), vec![9; 3], words(8)])
+        .unwrap();
     assert_eq!(after[3], ints([14; 8]));
-    let (after, _) = kernel.run(0, 0, &[8], &[], &[wild, Vec::new(), Vec::new(), words(8)]).unwrap();
+    let (after, _) =
+        kernel.run(0, 0, &[8], &[], &[wild, Vec::new(), Vec::new(), words(8)]).unwrap();
     assert_eq!(after[3], ints([0; 8]));
 }
 
@@ -127,8 +130,10 @@ fn private_arrays_of_the_largest_size_in_memory() {
 
 /// `count` values stay live around a loop that stirs them and moves each to its neighbour's place.
 fn many_live_values(count: u32) -> Kernel {
-    let mut text = "kernel k {\n param from read int 4\n param out write int 4\n param rounds value int 4\n\
-                    region0 from param 0\n region1 out param 1\n i = global_id.x\n at = shl i, 2\n".to_string();
+    let mut text =
+        "kernel k {\n param from read int 4\n param out write int 4\n param rounds value int 4\n\
+                    region0 from param 0\n region1 out param 1\n i = global_id.x\n at = shl i, 2\n"
+            .to_string();
     let list = |item: &dyn Fn(u32) -> String| (0..count).map(item).collect::<Vec<_>>().join(", ");
     for k in 0..count {
         writeln!(text, "at{k} = add at, {}\n first{k} = load.region0 at{k}", 4 * k).unwrap();
@@ -139,10 +144,15 @@ fn many_live_values(count: u32) -> Kernel {
         writeln!(text, "w{k} = sub v{k}, v{}", (k + 7) % count).unwrap();
     }
     let yields = list(&|k| format!("{}{}", if k % 2 == 0 { "v" } else { "w" }, (k + 1) % count));
-    writeln!(text, "next = add round, 1\n more = ult next, $arg.2\n yield {yields}, next\n }} while more").unwrap();
+    writeln!(
+        text,
+        "next = add round, 1\n more = ult next, $arg.2\n yield {yields}, next\n }} while more"
+    )
+    .unwrap();
     writeln!(text, "sum0 = add last0, n").unwrap();
     for k in 1..count {
-        writeln!(text, "turned{k} = rotr sum{}, 3\n sum{k} = add turned{k}, last{k}", k - 1).unwrap();
+        writeln!(text, "turned{k} = rotr sum{}, 3\n sum{k} = add turned{k}, last{k}", k - 1)
+            .unwrap();
     }
     writeln!(text, "store.region1 at, sum{}\n }}", count - 1).unwrap();
     Kernel::ir(&text)
@@ -151,7 +161,8 @@ fn many_live_values(count: u32) -> Kernel {
 #[test]
 fn values_spill_to_the_vpm_and_then_to_memory() {
     for (count, uses_memory) in [(70, false), (160, true)] {
-        let stats = many_live_values(count).check(&[40], &[], &[words(40 + count), words(40), int(3)]);
+        let stats =
+            many_live_values(count).check(&[40], &[], &[words(40 + count), words(40), int(3)]);
         assert_eq!(dmas(&stats).1 > 0, uses_memory, "{count} values");
     }
 }
@@ -159,7 +170,8 @@ fn values_spill_to_the_vpm_and_then_to_memory() {
 #[test]
 fn spills_leave_stores_branches_and_groups_intact() {
     let kernel = Kernel::opencl(
-        "kernel void k(global const uint *in, global uint16 *out, global uchar *odd, int rounds) {
+        "__attribute__((reqd_work_group_size(20, 1, 1)))
+        kernel void k(global const uint *in, global uint4 *out, global uchar *odd, int rounds) {
             local uint shared[20];
             int i = get_global_id(0), me = get_local_id(0);
             uint16 a = vload16(i, in), b = a * a, c = a ^ b, d = b + c, e = d * a;
@@ -169,8 +181,9 @@ fn spills_leave_stores_branches_and_groups_intact() {
             }
             shared[me] = e.s5;
             barrier(CLK_LOCAL_MEM_FENCE);
-            out[i] = a + b + c + d + e + shared[19 - me];
+            uint16 all = a + b + c + d + e;
+            out[i] = all.lo.lo + all.lo.hi + all.hi.lo + all.hi.hi + shared[19 - me];
         }",
     );
-    kernel.check(&[40], &[20], &[words(640), words(640), bytes(80), int(3)]);
+    kernel.check(&[40], &[20], &[words(640), words(160), bytes(80), int(3)]);
 }

@@ -47,7 +47,12 @@ fn long_launches_are_cut_into_several_calls() {
     let (after, stats) = metered.run(0, 0, &[400], &[], &arguments).unwrap();
     assert!(stats.passes > 1);
     let next: Vec<u32> = arguments[0].chunks(4).map(bytemuck::pod_read_unaligned).collect();
-    let step = |at: u32, _| [0, 6, 12, 18].iter().fold(0u32, |sum, shift| sum.wrapping_add(next[(at >> shift) as usize & 1023]));
-    let expected: Vec<u8> = (0..400).flat_map(|item| (0..2000).fold(item, step).to_le_bytes()).collect();
+    let step = |at: u32, _| {
+        [0, 6, 12, 18]
+            .iter()
+            .fold(0u32, |sum, shift| sum.wrapping_add(next[(at >> shift) as usize & 1023]))
+    };
+    let expected: Vec<u8> =
+        (0..400).flat_map(|item| (0..2000).fold(item, step).to_le_bytes()).collect();
     assert!(after[1] == expected);
 }

@@ -57,6 +57,12 @@ impl Mapping {
         Self { start, bytes, owner: Arc::new(owner) }
     }
 
+    /// Some of the pages. Panics if they are out of range, or start inside a page.
+    pub(crate) fn pages(&self, offset: usize, bytes: usize) -> Self {
+        assert!(offset.is_multiple_of(PAGE_BYTES), "inside a page");
+        Self { start: self.pointer(offset, bytes), bytes, owner: self.owner.clone() }
+    }
+
     /// The size in bytes.
     pub fn bytes(&self) -> usize {
         self.bytes

@@ -4,13 +4,13 @@
 //! Nothing can stop a running QPU. So after a timeout the GPU is *lost*: it takes no more work, and
 //! none of its memory is read or given back, because the QPUs may still be writing to it.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use super::allocation::Memory;
 use super::code_cache::CodeCache;
 use super::{Allocation, Gpu, lock};
-use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver};
+use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver, PAGE_BYTES};
 use crate::job::Ledger;
 use crate::{Error, ErrorKind, Result};
 
@@ -20,7 +20,16 @@ pub(crate) const MAX_PROGRAMS: usize = 12;
 /// Just under the second after which Linux abandons a mailbox call.
 const TIMEOUT_MS: u32 = 950;
 
+/// Buffers this large pass through the system's cache, and stream from the DRAM.
+const STREAMED_BYTES: usize = 128 << 10;
+/// Successive pages are taken to lie in this many DRAM banks in turn.
+const BANKS: usize = 8;
+/// How many banks after the last streamed buffer's the next one starts.
+const BANK_STEP: usize = 3;
+
 pub(crate) struct FirmwareGpu {
+    /// The bank for the next streamed buffer, modulo their number.
+    streams: AtomicUsize,
     connection: Arc<Connection>,
     code: CodeCache<Block>,
     /// The start addresses of the current launch. Its lock keeps launches apart.
@@ -39,12 +48,24 @@ impl FirmwareGpu {
         driver.enable_qpus(true).map_err(|error| Error::driver("enable the QPUs", error))?;
         let connection = Arc::new(Connection { driver, lost: AtomicBool::new(false) });
         let control = Mutex::new(Block::new(&connection, MAX_PROGRAMS * size_of::<Start>())?);
-        Ok(Arc::new(Self { connection, code: CodeCache::new(), control }))
+        Ok(Arc::new(Self {
+            streams: AtomicUsize::new(0),
+            connection,
+            code: CodeCache::new(),
+            control,
+        }))
     }
 
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
-        let block = Block::new(&self.connection, bytes)?;
+        let block = if bytes < STREAMED_BYTES {
+            Block::new(&self.connection, bytes)?
+        } else {
+            // Large allocations are aligned alike, so a kernel that walks several in step would
+            // have them take turns at one bank, and open a row for every cache line.
+            let bank = self.streams.fetch_add(BANK_STEP, SeqCst) % BANKS;
+            Block::starting_in(bank, &self.connection, bytes)?
+        };
         let mapping = block.memory.mapping.clone();
         Ok(Allocation::new(Gpu::Firmware(self.clone()), Memory::Firmware(block), mapping, bytes))
     }
@@ -151,6 +172,17 @@ impl Block {
             .allocate(Allocation::padded(bytes)?)
             .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))?;
         Ok(Self { connection: connection.clone(), memory })
+    }
+
+    fn starting_in(bank: usize, connection: &Arc<Connection>, bytes: usize) -> Result<Self> {
+        let padded = Allocation::padded(bytes)? as usize;
+        let mut block = Self::new(connection, padded + (BANKS - 1) * PAGE_BYTES)?;
+        let memory = &mut block.memory;
+        let skipped =
+            bank.wrapping_sub(memory.bus_address as usize / PAGE_BYTES) % BANKS * PAGE_BYTES;
+        memory.bus_address += skipped as u32;
+        memory.mapping = memory.mapping.pages(skipped, padded);
+        Ok(block)
     }
 
     pub fn bus_address(&self) -> u32 {

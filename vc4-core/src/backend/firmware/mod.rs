@@ -30,7 +30,7 @@ use crate::{builtins, opt};
 /// The most batches that a chunk may have.
 const MAX_BATCHES: u32 = 8;
 /// How many values stay in registers, at each attempt after the one that spills nothing.
-const LIVE_LIMITS: [usize; 5] = [54, 46, 38, 26, 12];
+const LIVE_LIMITS: [usize; 4] = [48, 38, 26, 12];
 
 /// The variants of a prepared kernel, best first. Their expressions are added to `expressions`.
 pub fn compile(
@@ -107,7 +107,7 @@ impl Compiler<'_> {
         let options = self.options;
         let mut function = lower_masks(&program.function, options);
         function = ports::lower_requests(function, &program.requests, program.vpm);
-        
+
         if options.runs(Pass::FuseStores) {
             function = finish::opt_shared_gap(function);
         }
@@ -148,7 +148,7 @@ impl Compiler<'_> {
             resident_rows: import(layout.resident_rows),
             scratch_bytes: import(layout.scratch_bytes),
             fresh_bytes: import(layout.fresh_bytes),
- own_slots: import(pace.own_slots),
+            own_slots: import(pace.own_slots),
             shared_slots: import(pace.shared_slots),
             metered: pace.metered,
         };

@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use vc4_core::binary::Uniform;
-use vc4_core::binary::firmware::{FRESH_BYTES, LAUNCH_SLOTS, OUT_OF_TIME, Plan, Supplied, vpm_areas};
+use vc4_core::binary::firmware::{
+    FRESH_BYTES, LAUNCH_SLOTS, OUT_OF_TIME, Plan, Supplied, vpm_areas,
+};
 
 use super::{Chosen, Launch, damaged};
 use crate::gpu::Allocation;
@@ -38,7 +40,8 @@ pub(super) fn run(
         .collect();
 
     let code = gpu.code(&plan.code.words)?;
-    let memory = Workspace::new(gpu, chosen, programs as usize, shares[0].left.min(chunks_per_call))?;
+    let memory =
+        Workspace::new(gpu, chosen, programs as usize, shares[0].left.min(chunks_per_call))?;
     while !shares.is_empty() {
         let mut starts = Vec::with_capacity(shares.len());
         for (program, share) in shares.iter().enumerate() {
@@ -50,7 +53,7 @@ pub(super) fn run(
                     Some(Supplied::Constants) => memory.address(0),
                     Some(Supplied::Scratch) => memory.address(memory.scratch(program)),
                     Some(Supplied::Fresh) => memory.address(memory.fresh(program)),
- Some(Supplied::Status) => memory.address(memory.status(program)),
+                    Some(Supplied::Status) => memory.address(memory.status(program)),
                     Some(Supplied::FirstRow) => areas[program] + plan.staging_rows,
                     Some(Supplied::Program) => program as u32,
                     Some(Supplied::Programs) => shares.len() as u32,
@@ -97,7 +100,8 @@ fn pace(chosen: &Chosen<'_, Plan>, most: u32) -> (u32, u32) {
     let [own, shared] = [plan.own_slots, plan.shared_slots].map(|slots| chosen.values.word(slots));
     let slots = |programs: u32| own.saturating_add(shared.saturating_mul(programs)).max(1);
     let programs = (1..=most).rfind(|&programs| slots(programs) <= LAUNCH_SLOTS).unwrap_or(1);
-    let with_memory = FRESH_BYTES.checked_div(chosen.values.word(plan.fresh_bytes)).unwrap_or(u32::MAX);
+    let with_memory =
+        FRESH_BYTES.checked_div(chosen.values.word(plan.fresh_bytes)).unwrap_or(u32::MAX);
     (programs, (LAUNCH_SLOTS / slots(programs)).min(with_memory).max(1))
 }
 
@@ -107,20 +111,27 @@ struct Workspace {
     block: Allocation,
     constant_bytes: usize,
     uniform_bytes: usize,
- scratch_bytes: usize,
+    scratch_bytes: usize,
     program_bytes: usize,
 }
 
 impl Workspace {
-    fn new(gpu: &Arc<FirmwareGpu>, chosen: &Chosen<'_, Plan>, programs: usize, chunks: u32) -> Result<Self> {
+    fn new(
+        gpu: &Arc<FirmwareGpu>,
+        chosen: &Chosen<'_, Plan>,
+        programs: usize,
+        chunks: u32,
+    ) -> Result<Self> {
         let plan = chosen.plan;
         let lines = |bytes: usize| bytes.div_ceil(LINE_BYTES).saturating_mul(LINE_BYTES);
         // A line of zeros stands for an empty table, and keeps the last word readable.
         let constant_bytes = lines(plan.constants.len() + 1);
         let uniform_bytes = lines((plan.code.uniforms.len() + UNIFORM_PREFETCH_WORDS) * WORD_BYTES);
         let scratch_bytes = lines(chosen.values.word(plan.scratch_bytes) as usize);
-        let fresh_bytes = lines(chosen.values.word(plan.fresh_bytes).saturating_mul(chunks) as usize);
-        let program_bytes = scratch_bytes.saturating_add(fresh_bytes).saturating_add(LINE_BYTES + uniform_bytes);
+        let fresh_bytes =
+            lines(chosen.values.word(plan.fresh_bytes).saturating_mul(chunks) as usize);
+        let program_bytes =
+            scratch_bytes.saturating_add(fresh_bytes).saturating_add(LINE_BYTES + uniform_bytes);
         let block =
             gpu.allocate(program_bytes.saturating_mul(programs).saturating_add(constant_bytes))?;
         block.write(0, &plan.constants)?;

@@ -117,7 +117,7 @@ impl Scan<'_> {
                     bodies.sort_by_key(|body| body.nodes.len());
                     for body in bodies {
                         let start = self.body(body, weight);
-                        
+
                         for (&own, &result) in body.yields.iter().zip(&branch.results) {
                             if self.is_inst_after(own, start) {
                                 self.joins.push(Join::Always(own, result));

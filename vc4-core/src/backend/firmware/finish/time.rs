@@ -15,7 +15,9 @@ use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
     UToFTowardZero,
 };
-use crate::ir::{Body, Expr, Function, Lane, Loop, Node, Op, Scalar, Value, WritePort, for_each_node};
+use crate::ir::{
+    Body, Expr, Function, Lane, Loop, Node, Op, Scalar, Value, WritePort, for_each_node,
+};
 
 const BRANCH: u32 = 4;
 /// What a program waits for a load or a DMA when it has the chip to itself.
@@ -116,7 +118,11 @@ impl<'a> Clock<'a> {
         let again = if test.op == Op::Lane(Lane::Any) { test.args[0] } else { repeat.again };
         let body = Body { nodes: Vec::new(), yields: repeat.body.yields.clone() };
         let (params, inits) = (repeat.params.clone(), repeat.inits.clone());
-        trips(&Loop { params, inits, body, again, results: Vec::new(), ..*repeat }, &mut self.affines, e)
+        trips(
+            &Loop { params, inits, body, again, results: Vec::new(), ..*repeat },
+            &mut self.affines,
+            e,
+        )
     }
 
     /// In the target's own loops, the DMAs of all rounds together have at most 16 memory rows.

@@ -4,8 +4,9 @@
 //! store a[i], x; y = load b[j]; store a[i + 4], y    =>    y = load b[j]; store a[i], (x, y)
 //! ```
 //!
-//! Stores to one region whose offsets differ by constants are held back until the last of them,
-//! and those that lie side by side become one [`Burst`]. Nothing is held past an access that may
+//! Stores to one region whose offsets differ by launch values are held back until the last of them,
+//! and those that lie side by side become one [`Burst`]. So do those that step evenly down a column,
+//! as unrolled iterations of `a[k * n + i]` do. Nothing is held past an access that may
 //! touch the same bytes, a barrier or an atomic, so such stores keep their order.
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,7 +16,7 @@ use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::survey::{Site, Survey};
 use super::{Assumptions, Layout, Space, with_expressions};
 use crate::analysis::affine::Atom;
-use crate::analysis::polynomial::split_constant;
+use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
 use crate::binary::Expressions;
@@ -25,13 +26,15 @@ use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
 /// The most stores that are held at once for a region: each takes a register.
 const MAX_HELD: usize = LANES as usize;
 
-/// Stores of one size that lie side by side.
+/// Stores of one size that lie side by side, or a `pitch` apart.
 #[derive(Clone, Debug)]
 pub(in super::super) struct Burst {
     pub region: Region,
     pub bytes: u32,
-    /// In the order of their addresses.
+    /// In the order of their addresses or, with a pitch, of the program.
     pub stores: Vec<Value>,
+    /// The bytes from one store to the next, where each is whole and its lanes are contiguous.
+    pub pitch: Option<Expr>,
     /// How many loops it stands in.
     pub loops: usize,
     /// How the offset steps from lane to lane, as far as it is affine.
@@ -67,8 +70,8 @@ struct Search<'a> {
     function: &'a Function,
     survey: &'a Survey,
     sites: HashMap<Value, &'a Site>,
- /// Takes as uniform what is the same in all lanes of a batch.
- lanes: Uniformity,
+    /// Takes as uniform what is the same in all lanes of a batch.
+    lanes: Uniformity,
     e: &'a mut Expressions,
     assumptions: &'a mut Assumptions,
     bursts: Bursts,
@@ -128,12 +131,8 @@ impl<'a> Search<'a> {
 
     fn may_join(&self, held: &[&Site], site: &Site) -> bool {
         let place = self.fusion.layout.place(site.region);
-        let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
-        let alike = |first: &&Site| {
-            first.bytes == site.bytes
-                && first.offset.terms == site.offset.terms
-                && base(first) == base(site)
-        };
+        let alike =
+            |first: &&Site| first.bytes == site.bytes && first.offset.terms == site.offset.terms;
         let by_dma = matches!(place.home, Home::Ram { .. }) && !place.private;
         self.fusion.fuses && by_dma && held.len() < MAX_HELD && held.first().is_none_or(alike)
     }
@@ -141,14 +140,53 @@ impl<'a> Search<'a> {
     /// Makes bursts of some held stores, where the last of them stands.
     fn release(&mut self, held: Vec<&'a Site>) {
         let Some(last) = held.last() else { return };
+        let first = self.bursts.all.len();
+        if let Some(column) = self.column(&held) {
+            self.bursts.all.push(column);
+        } else {
+            let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
+            let families: Vec<&[&Site]> = held.chunk_by(|a, b| base(a) == base(b)).collect();
+            families.into_iter().for_each(|family| self.side_by_side(family));
+        }
+        self.bursts.at.insert(last.value, first..self.bursts.all.len());
+    }
+
+    /// Without a loop, the rows of a DMA are better spent on several batches.
+    fn column(&mut self, held: &[&Site]) -> Option<Burst> {
+        let step = |pair: &[&Site]| {
+            polynomial::sub(self.e, pair[1].offset.constant, pair[0].offset.constant)
+        };
+        let steps: Vec<Expr> = held.windows(2).map(step).collect();
+        let (site, &pitch) = (held[0], steps.first()?);
+        let is_even = steps.iter().all(|&step| step == pitch)
+            && self.e.known(pitch).is_none_or(|pitch| pitch >= (LANES * site.bytes) as i32);
+        let stride =
+            self.step(site, 0).filter(|&stride| self.e.known(stride) == Some(site.bytes as i32));
+        if !is_even || stride.is_none() || self.survey.loops.is_empty() {
+            return None;
+        }
+        let wholes: Vec<Rectangle> =
+            held.iter().map(|site| self.rectangle(site, 1)).collect::<Option<_>>()?;
+        Some(Burst {
+            region: site.region,
+            bytes: site.bytes,
+            stores: held.iter().map(|site| site.value).collect(),
+            pitch: Some(pitch),
+            loops: site.context.loops.len(),
+            stride,
+            whole: Some(wholes[0]),
+        })
+    }
+
+    /// Makes bursts of stores whose offsets differ by constants.
+    fn side_by_side(&mut self, held: &[&'a Site]) {
         // Of two stores to one place, only the later is kept.
         let by_offset: BTreeMap<i32, &Site> = held
             .iter()
             .map(|&site| (split_constant(self.e, site.offset.constant).1, site))
             .collect();
         let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect();
-        let (region, bytes, loops) = (last.region, last.bytes, last.context.loops.len());
-        let first = self.bursts.all.len();
+        let (region, bytes, loops) = (held[0].region, held[0].bytes, held[0].context.loops.len());
         for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
             let stores: Vec<Value> = run.iter().map(|(_, site)| site.value).collect();
             let (stride, whole) =
@@ -156,10 +194,17 @@ impl<'a> Search<'a> {
             // Under a mask, only words are fused.
             let together = if whole.is_some() || bytes == WORD_BYTES { stores.len() } else { 1 };
             for stores in stores.chunks(together).map(<[Value]>::to_vec) {
-                self.bursts.all.push(Burst { region, bytes, stores, loops, stride, whole });
+                self.bursts.all.push(Burst {
+                    region,
+                    bytes,
+                    stores,
+                    pitch: None,
+                    loops,
+                    stride,
+                    whole,
+                });
             }
         }
-        self.bursts.at.insert(last.value, first..self.bursts.all.len());
     }
 
     /// How an offset steps along one of the range's axes, unless it has parts that jump about.
@@ -168,7 +213,8 @@ impl<'a> Search<'a> {
         let form = space.restrict(&site.offset, self.e);
         let known = form.coefficient(space.inner_id(*space.axes.get(axis)?));
         let differs = |atom| matches!(atom, Atom::Opaque(value) if !self.lanes.is_uniform(value));
-        (!form.terms.iter().any(|term| differs(term.0))).then(|| known.unwrap_or_else(|| self.e.int(0)))
+        (!form.terms.iter().any(|term| differs(term.0)))
+            .then(|| known.unwrap_or_else(|| self.e.int(0)))
     }
 
     fn rectangle(&mut self, site: &Site, depth: u32) -> Option<Rectangle> {

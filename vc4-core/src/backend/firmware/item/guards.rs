@@ -15,7 +15,8 @@ use crate::analysis::loops::{counters, tests};
 use crate::binary::{ExprNode, Expressions, Sweep};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Not, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
-    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, for_each_node, rewrite,
+    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value,
+    for_each_node, rewrite,
 };
 
 /// Guards are judged on values this small, so that no sum or difference of two wraps.
@@ -57,7 +58,9 @@ pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumpti
             let tests = tests(&function, repeat, &counters(&function, repeat));
             tests.iter().any(|test| test.rising && function[test.bound].op == Op::Launch(end))
         };
-        if args.iter().any(|&arg| e.constant(arg) == Some(0)) && branch.then.nodes.iter().any(ends_there) {
+        if args.iter().any(|&arg| e.constant(arg) == Some(0))
+            && branch.then.nodes.iter().any(ends_there)
+        {
             entries.push((branch.condition, condition));
         }
     });

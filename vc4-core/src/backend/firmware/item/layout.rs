@@ -30,8 +30,8 @@ pub(in super::super) struct Layout {
     pub typical_rows: u32,
     pub most_rows: u32,
     pub scratch_bytes: Expr,
- pub versions: BTreeMap<Region, Versions>,
- pub fresh_bytes: Expr,
+    pub versions: BTreeMap<Region, Versions>,
+    pub fresh_bytes: Expr,
     /// How many batches a group has, or 1 without groups.
     pub batches: Expr,
 }
@@ -39,7 +39,9 @@ pub(in super::super) struct Layout {
 impl Layout {
     pub(super) fn of(
         function: &mut Function,
-        space: &Space, options: &Options, assumptions: &mut Assumptions,
+        space: &Space,
+        options: &Options,
+        assumptions: &mut Assumptions,
     ) -> Self {
         let mut regions: Vec<_> = used_regions(function)
             .into_iter()
@@ -53,11 +55,20 @@ impl Layout {
             let (zero, one) = (e.int(0), e.int(1));
             let items =
                 space.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
-            let (versions, fresh_bytes) = match space.group.is_some() && options.runs(Pass::LocalVersions) {
-                true => versions::find(function, &regions.iter().copied().collect(), space, e, assumptions),
-                false => (BTreeMap::new(), zero),
-            };
-            let mut layout = Self { versions, fresh_bytes,
+            let (versions, fresh_bytes) =
+                match space.group.is_some() && options.runs(Pass::LocalVersions) {
+                    true => versions::find(
+                        function,
+                        &regions.iter().copied().collect(),
+                        space,
+                        e,
+                        assumptions,
+                    ),
+                    false => (BTreeMap::new(), zero),
+                };
+            let mut layout = Self {
+                versions,
+                fresh_bytes,
                 places: BTreeMap::new(),
                 constants: Vec::new(),
                 resident_rows: zero,
@@ -88,7 +99,9 @@ impl Layout {
     ) -> Place {
         let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
         let home = match kind {
- _ if self.versions.contains_key(&region) => Home::Ram { address: Supplied::Fresh.expr(e) },
+            _ if self.versions.contains_key(&region) => {
+                Home::Ram { address: Supplied::Fresh.expr(e) }
+            }
             RegionKind::Private { bytes } => {
                 self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
             }

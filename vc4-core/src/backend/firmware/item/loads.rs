@@ -58,7 +58,9 @@ pub(super) fn find_in_bounds(
         with_expressions(function, |function, e| {
             let (survey, mut needed) = (Survey::of(function, e), EntitySet::new());
             mark_needed(function, function.nodes(), &mut needed);
-            for site in survey.sites.iter().filter(|site| !site.writes && needed.contains(site.value)) {
+            for site in
+                survey.sites.iter().filter(|site| !site.writes && needed.contains(site.value))
+            {
                 let extent = (site.bytes, layout.place(site.region).length);
                 if survey.assume_in_bounds(site, extent, space, e, assumptions) {
                     in_bounds.insert(site.value);
@@ -113,7 +115,7 @@ impl Rewrite for Fetches<'_> {
         };
         let (mut offset, b) = (rewriter.value(data.args[0]), &mut rewriter.new);
         let place = self.layout.place(region);
-        
+
         if !in_bounds {
             offset = place.clamp(b, offset, memory.access.bytes(Type::I32));
         }

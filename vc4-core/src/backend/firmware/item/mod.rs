@@ -55,8 +55,8 @@ pub(super) struct Item {
     pub space: Space,
     pub layout: Layout,
     /// The loads that need no clamp.
- pub in_bounds: EntitySet<Value>,
- pub bursts: Bursts,
+    pub in_bounds: EntitySet<Value>,
+    pub bursts: Bursts,
     pub deferred: Deferred,
     /// Whether an idle lane must be masked off throughout. Otherwise it runs a copy of the last
     /// item, whose stores are dropped.
@@ -136,13 +136,13 @@ fn updates_in_loops(function: &Function) -> bool {
     let written = written_regions(function);
     let is_buffer = |region| function.param_kind(region).is_some() && !is_local(function, region);
     let is_update = |op: Op| {
-        matches!(op, Op::Load(_)) && op.region().is_some_and(|region| written.contains(region) && is_buffer(region))
+        matches!(op, Op::Load(_))
+            && op.region().is_some_and(|region| written.contains(region) && is_buffer(region))
     };
     let mut found = false;
     for_each_node(function.nodes(), &mut |node| {
         if let Node::Loop(repeat) = node {
-            found =
-                found || contains(function, &repeat.body.nodes, is_update);
+            found = found || contains(function, &repeat.body.nodes, is_update);
         }
     });
     found

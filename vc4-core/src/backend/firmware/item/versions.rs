@@ -57,7 +57,9 @@ pub(super) fn find(
 ) -> (BTreeMap<Region, Versions>, Expr) {
     let (one, always) = (e.int(1), e.bool(true));
     let locals = lengths.keys().filter(|&&region| is_local(function, region));
-    let histories = locals.map(|&region| (region, History { was_read: false, count: one, refilled: always })).collect();
+    let histories = locals
+        .map(|&region| (region, History { was_read: false, count: one, refilled: always }))
+        .collect();
     let mut walk = Walk { affines: Affines::new(function), e, space, lengths, histories };
     walk.sequence(function.nodes(), Some(one));
 
@@ -80,20 +82,25 @@ impl Walk<'_> {
     /// Some nodes that run at most `times` times for a group.
     fn sequence(&mut self, nodes: &[Node], times: Option<Expr>) {
         let function = self.affines.function;
-        let synchronises = |node: &Node| contains(function, std::slice::from_ref(node), |op| op == Op::Barrier);
+        let synchronises =
+            |node: &Node| contains(function, std::slice::from_ref(node), |op| op == Op::Barrier);
         for stretch in nodes.split_inclusive(synchronises) {
             let end = stretch.last().filter(|node| synchronises(node));
             self.stretch(&stretch[..stretch.len() - usize::from(end.is_some())], times);
             let inner = match end {
-                Some(Node::Loop(repeat)) => times.zip(trips(repeat, &mut self.affines, self.e)).map(|(times, trips)| {
-                    let count = self.e.calc(UMin, trips.count, TOO_MANY);
-                    let count = self.e.pick(trips.valid, count, TOO_MANY);
-                    let product = self.e.calc(Mul, times, count);
-                    self.e.calc(UMin, product, TOO_MANY)
-                }),
+                Some(Node::Loop(repeat)) => {
+                    times.zip(trips(repeat, &mut self.affines, self.e)).map(|(times, trips)| {
+                        let count = self.e.calc(UMin, trips.count, TOO_MANY);
+                        let count = self.e.pick(trips.valid, count, TOO_MANY);
+                        let product = self.e.calc(Mul, times, count);
+                        self.e.calc(UMin, product, TOO_MANY)
+                    })
+                }
                 _ => times,
             };
-            end.into_iter().flat_map(Node::bodies).for_each(|body| self.sequence(&body.nodes, inner));
+            end.into_iter()
+                .flat_map(Node::bodies)
+                .for_each(|body| self.sequence(&body.nodes, inner));
         }
     }
 
@@ -114,7 +121,8 @@ impl Walk<'_> {
             if writes {
                 let Some(times) = times.filter(|_| !reads) else { continue };
                 if history.was_read || self.e.known(times) != Some(1) {
-                    let (count, fills) = (self.e.calc(Add, history.count, times), self.fills(nodes, region));
+                    let (count, fills) =
+                        (self.e.calc(Add, history.count, times), self.fills(nodes, region));
                     history.count = self.e.calc(UMin, count, TOO_MANY);
                     history.refilled = self.e.calc(And, history.refilled, fills);
                 }
@@ -129,7 +137,9 @@ impl Walk<'_> {
         let (function, e) = (self.affines.function, &mut *self.e);
         let store = |node: &Node| match *node {
             Node::Inst(value) => match function[value].op {
-                Op::Store(memory) if memory.region == Some(region) => Some((value, memory.access.bytes(Type::I32))),
+                Op::Store(memory) if memory.region == Some(region) => {
+                    Some((value, memory.access.bytes(Type::I32)))
+                }
                 _ => None,
             },
             _ => None,
@@ -139,24 +149,32 @@ impl Walk<'_> {
         for (store, bytes) in stores {
             let form = self.affines.of(function[store].args[0], e);
             let form = self.space.restrict(&form, e);
-            if e.known(form.constant) == Some(piece) && *terms.get_or_insert(form.terms.clone()) == form.terms {
+            if e.known(form.constant) == Some(piece)
+                && *terms.get_or_insert(form.terms.clone()) == form.terms
+            {
                 piece += bytes as i32;
             }
         }
         let (axes, never) = (&self.space.axes, e.bool(false));
-        let (Some(terms), Some(size)) = (terms.filter(|terms| terms.len() == axes.len()), self.space.group) else {
+        let (Some(terms), Some(size)) =
+            (terms.filter(|terms| terms.len() == axes.len()), self.space.group)
+        else {
             return never;
         };
-        [axes.clone(), axes.iter().rev().copied().collect()].into_iter().fold(never, |either, order| {
-            let (mut dense, mut step) = (e.bool(true), e.int(piece));
-            for axis in order {
-                let own = terms.iter().find(|term| term.0 == self.space.inner_id(axis));
-                let follows = own.map_or(never, |term| e.calc(Eq, term.1, step));
-                (dense, step) = (e.calc(And, dense, follows), e.calc(Mul, step, size[axis as usize]));
-            }
-            let all = e.calc(Eq, step, self.lengths[&region]);
-            let fills = e.calc(And, dense, all);
-            e.calc(Or, either, fills)
-        })
+        [axes.clone(), axes.iter().rev().copied().collect()].into_iter().fold(
+            never,
+            |either, order| {
+                let (mut dense, mut step) = (e.bool(true), e.int(piece));
+                for axis in order {
+                    let own = terms.iter().find(|term| term.0 == self.space.inner_id(axis));
+                    let follows = own.map_or(never, |term| e.calc(Eq, term.1, step));
+                    (dense, step) =
+                        (e.calc(And, dense, follows), e.calc(Mul, step, size[axis as usize]));
+                }
+                let all = e.calc(Eq, step, self.lengths[&region]);
+                let fills = e.calc(And, dense, all);
+                e.calc(Or, either, fills)
+            },
+        )
     }
 }

@@ -39,7 +39,7 @@ pub(super) struct Place {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Request {
     /// Its offset is in bounds.
- Load(Access),
+    Load(Access),
     /// Elements of this size, side by side. `stride` is a guess at the distance between lanes.
     Store {
         bytes: u32,
@@ -128,7 +128,7 @@ impl Rewrite for Lowering<'_> {
                 Home::Vpm { .. } => gather::store(b, vpm, target, bytes, operands[0]),
                 Home::Ram { address } => {
                     let address = b.emit(Add, base, address);
- let store = scatter::Scatter { vpm, target, address, bytes, stride, uniform };
+                    let store = scatter::Scatter { vpm, target, address, bytes, stride, uniform };
                     store.emit(b, operands);
                 }
             },

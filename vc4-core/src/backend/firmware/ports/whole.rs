@@ -4,9 +4,9 @@
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
 use super::super::emit::{Calculate, Emit, LANES, Operand, WORD_BYTES};
-use super::vpm::{Shape, Vpm};
-use crate::ir::ScalarOp::{Add, And, Eq, Mul24, SLe, SLt, SMin, Shl, Sub};
-use crate::ir::{Builder, Expr, Value};
+use super::vpm::{MAX_GAP, Shape, Vpm};
+use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
+use crate::ir::{Builder, Expr, ReadPort, Value};
 
 /// The memory that a chunk's batches store to.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +103,30 @@ impl Rectangle {
         }
     }
 
+    /// Stores one batch's rows, which have contiguous lanes and lie `batch_stride` apart.
+    pub fn emit_column(
+        self,
+        b: &mut Builder,
+        vpm: Vpm,
+        offset: Value,
+        rows: &[Value],
+        extent: Extent,
+    ) {
+        let row_bytes = LANES * self.bytes;
+        let gap = b.calc(Sub, self.batch_stride, row_bytes);
+        let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
+        let rows: Vec<Vec<Value>> = rows.iter().map(|&row| vec![row]).collect();
+        b.either(fits, Some(true), |b, fits| {
+            let together = if fits { rows.len() } else { 1 };
+            for (first, rows) in (0..).zip(rows.chunks(together)) {
+                let skipped = b.calc(Mul, self.batch_stride, first);
+                let (offset, count) = (b.emit(Add, offset, skipped), b.int(rows.len() as i32));
+                self.emit(b, vpm, offset, rows, Extent::Rows { lanes, rows: count });
+            }
+            Vec::new()
+        });
+    }
+
     /// All items store the same elements, so each lane can carry one of them.
     fn single(self, b: &mut Builder, vpm: Vpm, address: Value, elements: &[Value]) {
         let (lane, mut row) = (b.lane_index(), b.pack_word(elements[0]));
@@ -143,7 +167,7 @@ impl Rectangle {
                 return Vec::new();
             }
             let rounded = b.emit(Add, items, LANES - 1);
-            let needed = b.emit(crate::ir::ScalarOp::UShr, rounded, LANES.ilog2());
+            let needed = b.emit(UShr, rounded, LANES.ilog2());
             b.count_to(needed, |b, row| {
                 let before = b.emit(Shl, row, LANES.ilog2());
                 let left = b.sub(items, before);
@@ -152,7 +176,7 @@ impl Rectangle {
                 let setup = vpm.skip_rows(b, setup, row);
                 let skipped = b.emit(Shl, before, self.bytes.ilog2());
                 let address = b.add(address, skipped);
-                b.wait(crate::ir::ReadPort::StoreWait);
+                b.wait(ReadPort::StoreWait);
                 vpm.start_store(b, setup, address, None);
             });
             Vec::new()

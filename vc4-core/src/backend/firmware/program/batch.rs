@@ -2,7 +2,7 @@
 
 use super::super::emit::{Emit, WORD_BYTES};
 use super::super::item::Burst;
-use super::super::ports::{Extent, Request, Target, identity};
+use super::super::ports::{Extent, Rectangle, Request, Target, identity};
 use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
@@ -117,7 +117,12 @@ impl InBatch<'_, '_> {
         let b = &mut rewriter.new;
         if let Some(rectangle) = burst.whole {
             let offset = self.in_version(b, burst.region, offset);
- rectangle.emit(b, self.writer.vpm, offset, &[elements], self.batch.extent);
+            let (vpm, extent) = (self.writer.vpm, self.batch.extent);
+            match burst.pitch {
+                Some(batch_stride) => Rectangle { batch_stride, ..rectangle }
+                    .emit_column(b, vpm, offset, &elements, extent),
+                None => rectangle.emit(b, vpm, offset, &[elements], extent),
+            }
         } else {
             let request = Request::Store { bytes: burst.bytes, stride: burst.stride };
             self.request(b, request, burst.region, offset, &elements);
@@ -147,7 +152,7 @@ impl InBatch<'_, '_> {
     ) -> Value {
         let place = self.writer.layout.place(region);
         let base = self.writer.version_offsets.get(&region).copied().unwrap_or(b.int(0));
- let mut target = Target { place, offset, mask: b.bool(true), base };
+        let mut target = Target { place, offset, mask: b.bool(true), base };
         // To stay like the last item, an idle lane must load, and use its own private memory.
         if let RegionKind::Private { bytes } = b.function.regions[region].kind {
             target.base = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));

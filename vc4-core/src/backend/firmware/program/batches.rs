@@ -123,16 +123,18 @@ impl SideBySide<'_, '_> {
         for burst in item.bursts.at(store) {
             let whole = burst.whole.expect("only a kernel with whole stores has several batches");
             let rectangle = self.shape.rectangle(b, whole);
-            let offset = self.replicas[0].value(b, item.function[burst.stores[0]].args[0]);
-            let elements = |replica: &mut Replica| {
-                burst
-                    .stores
-                    .iter()
-                    .map(|&store| replica.value(b, item.function[store].args[1]))
-                    .collect()
-            };
-            let elements: Vec<Vec<Value>> = self.replicas.iter_mut().map(elements).collect();
-            rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
+            // The batches fill the DMA's rows, so a column's stores go one at a time.
+            for stores in burst.stores.chunks(rectangle.depth as usize) {
+                let offset = self.replicas[0].value(b, item.function[stores[0]].args[0]);
+                let elements = |replica: &mut Replica| {
+                    stores
+                        .iter()
+                        .map(|&store| replica.value(b, item.function[store].args[1]))
+                        .collect()
+                };
+                let elements: Vec<Vec<Value>> = self.replicas.iter_mut().map(elements).collect();
+                rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
+            }
         }
         b.span = span;
     }

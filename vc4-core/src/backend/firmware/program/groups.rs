@@ -38,7 +38,7 @@ struct Group<'w, 'a> {
     segments: &'w Segments<'a>,
     replica: Replica<'a>,
     cells: BTreeMap<Value, Cell>,
- cursors: Cursors,
+    cursors: Cursors,
     /// The length of the queues, if there are any.
     queue: Option<u32>,
     size: [Expr; 3],
@@ -86,10 +86,11 @@ pub(super) fn write(
     };
     let dials: Vec<Dial> = item.space.axes.iter().map(dial).collect();
     let cursors = Cursors::new(writer);
- let groups = for_each_chunk(writer, &dials, |writer, position| {
- cursors.start_group(&mut writer.b);
+    let groups = for_each_chunk(writer, &dials, |writer, position| {
+        cursors.start_group(&mut writer.b);
         let (replica, position) = (Replica::new(&item.function), position.to_vec());
-        Group { writer, segments, replica, cells, cursors, queue, size, position }.steps(&segments.steps);
+        Group { writer, segments, replica, cells, cursors, queue, size, position }
+            .steps(&segments.steps);
     });
     (groups, small)
 }
@@ -178,7 +179,7 @@ impl Group<'_, '_> {
             .collect();
 
         self.cursors.start_segment(self.writer, &segment.nodes);
- let batches = self.writer.layout.batches;
+        let batches = self.writer.layout.batches;
         // A queue must turn all the way round, even if the group has fewer batches.
         let turns = match self.queue {
             Some(length) if !queues.is_empty() => self.writer.b.graph().int(length as i32),

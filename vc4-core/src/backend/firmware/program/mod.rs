@@ -51,8 +51,8 @@ struct Writer<'a> {
     /// What each deferred sum has come to, in each lane.
     sums: Vec<Variable>,
     combines_atomics: bool,
- /// Where the current segment finds each region that has versions.
- version_offsets: BTreeMap<Region, Value>,
+    /// Where the current segment finds each region that has versions.
+    version_offsets: BTreeMap<Region, Value>,
 }
 
 impl Emit for Writer<'_> {
@@ -78,7 +78,7 @@ pub(super) fn write(
         layout: item.layout.clone(),
         vpm,
         requests: Requests::default(),
- version_offsets: BTreeMap::new(),
+        version_offsets: BTreeMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
     writer.start_deferred();

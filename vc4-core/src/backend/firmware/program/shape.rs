@@ -128,6 +128,10 @@ impl Shape {
             }
             let total = burst.stores.len() as u32;
             let (shape, together, depth) = match burst.whole {
+                Some(_) if burst.pitch.is_some() && self.batches == 1 => {
+                    let rows = balanced(total, self.staging);
+                    (ports::Shape::Across, rows, rows)
+                }
                 Some(whole) => {
                     let (vpm, rectangle) = (self.vpm(e), self.rectangle(e, whole));
                     let cut = rectangle.cut(e, vpm, self.batches, self.axis == 1);

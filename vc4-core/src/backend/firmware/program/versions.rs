@@ -34,7 +34,14 @@ impl Cursors {
         let (unused, zero) = (b.variable(Type::I32), b.int(0));
         b.set(unused, zero);
         let cursor = |(&region, &versions): (&Region, &Versions)| {
-            (region, Cursor { versions, current: b.variable(Type::I32), was_read: b.variable(Type::I32) })
+            (
+                region,
+                Cursor {
+                    versions,
+                    current: b.variable(Type::I32),
+                    was_read: b.variable(Type::I32),
+                },
+            )
         };
         Self { unused, regions: writer.layout.versions.iter().map(cursor).collect() }
     }
@@ -47,7 +54,9 @@ impl Cursors {
     pub fn start_segment(&self, writer: &mut Writer, nodes: &[Node]) {
         let (function, mut used) = (&writer.item.function, BTreeSet::new());
         for_each_inst(nodes, |value| {
-            used.extend(function[value].op.region().map(|region| (region, function[value].op.has_effect())));
+            used.extend(
+                function[value].op.region().map(|region| (region, function[value].op.has_effect())),
+            );
         });
         for (region, writes) in used {
             let Some(&cursor) = self.regions.get(&region) else { continue };
@@ -57,7 +66,8 @@ impl Cursors {
             } else {
                 // The offset goes through the VPM, so that no fetch can move above the wait.
                 let (b, vpm) = (&mut writer.b, writer.vpm);
-                let (current, one, staging) = (b.get(cursor.current), b.int(1), Home::Vpm { row: vpm.first });
+                let (current, one, staging) =
+                    (b.get(cursor.current), b.int(1), Home::Vpm { row: vpm.first });
                 b.set(cursor.was_read, one);
                 b.wait(ReadPort::StoreWait);
                 vpm.write_row(b, staging, 0, current);
@@ -76,7 +86,8 @@ impl Cursors {
             let old = b.get(cursor.current);
             self.advance(b, cursor);
             let (new, zero) = (b.get(cursor.current), b.int(0));
-            let (partial, some) = (b.negate(cursor.versions.refilled), b.calc(SLt, 0, cursor.versions.rows));
+            let (partial, some) =
+                (b.negate(cursor.versions.refilled), b.calc(SLt, 0, cursor.versions.rows));
             let copies = b.emit(And, partial, some);
             b.when(copies, Some(false), |b| {
                 b.repeat(Span::NONE, &[zero], |b, row| {
