@@ -85,6 +85,22 @@ fn a_compare_and_exchange_loop_ends_with_idle_lanes() {
 }
 
 #[test]
+fn a_lock_may_be_released_by_a_plain_store() {
+    let kernel = Kernel::opencl(
+        "kernel void k(volatile global int *lock, global int *total) {
+            for (bool done = false; !done;) {
+                if (atomic_cmpxchg(lock, 0, 1) == 0) {
+                    *total += get_global_id(0);
+                    *lock = 0;
+                    done = true;
+                }
+            }
+        }",
+    );
+    kernel.check(&[37], &[], &[int(0), int(0)]);
+}
+
+#[test]
 fn local_atomics_in_the_vpm_and_in_memory() {
     let kernel = Kernel::opencl(
         "kernel void k(global const uint *values, global uint *out, local uint *bins) {

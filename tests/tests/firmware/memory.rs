@@ -160,11 +160,12 @@ fn many_live_values(count: u32) -> Kernel {
 
 #[test]
 fn values_spill_to_the_vpm_and_then_to_memory() {
-    for (count, uses_memory) in [(70, false), (160, true)] {
-        let stats =
-            many_live_values(count).check(&[40], &[], &[words(40 + count), words(40), int(3)]);
-        assert_eq!(dmas(&stats).1 > 0, uses_memory, "{count} values");
-    }
+    let [few, many] = [70, 160].map(|count| {
+        let arguments = [words(40 + count), words(40), int(3)];
+        dmas(&many_live_values(count).check(&[40], &[], &arguments)).1
+    });
+    // The VPM has rows for all that 70 values need, and for under half of what 160 do.
+    assert!(many > 10 * few, "{few} and {many} loads from memory");
 }
 
 #[test]

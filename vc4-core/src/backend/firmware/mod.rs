@@ -2,11 +2,11 @@
 //!
 //! Everything here is IR to IR:
 //!
-//! 1. [`item`] studies one work-item: its range, its loads, the stores that fuse, its memory.
-//! 2. [`program`] wraps it in the loops over chunks and batches, which also removes barriers.
+//! 1. `item` studies one work-item: its range, its loads, the stores that fuse, its memory.
+//! 2. `program` wraps it in the loops over chunks and batches, which also removes barriers.
 //! 3. [`lower_masks`] flattens what differs between lanes.
-//! 4. [`ports`] expands the remaining accesses into VPM and DMA traffic.
-//! 5. [`finish`] spills, limits the running time and ends the program.
+//! 4. `ports` expands the remaining accesses into VPM and DMA traffic.
+//! 5. `finish` spills, limits the running time and ends the program.
 //!
 //! A kernel has a fast variant, which relies on conditions that each launch checks, and a general
 //! one for all other launches. `docs/firmware.md` describes the result.
@@ -30,7 +30,7 @@ use crate::{builtins, opt};
 /// The most batches that a chunk may have.
 const MAX_BATCHES: u32 = 8;
 /// How many values stay in registers, at each attempt after the one that spills nothing.
-const LIVE_LIMITS: [usize; 4] = [48, 38, 26, 12];
+const LIVE_LIMITS: [usize; 5] = [54, 46, 38, 26, 12];
 
 /// The variants of a prepared kernel, best first. Their expressions are added to `expressions`.
 pub fn compile(

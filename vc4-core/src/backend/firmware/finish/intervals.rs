@@ -65,7 +65,7 @@ pub(super) fn choose(function: &Function, limit: usize) -> Slots {
     let mut webs = scan.join();
     webs.sort_by_key(|(_, life)| life.start);
 
-    let (mut active, mut spilled): (Vec<(Value, Life)>, Vec<(Value, Life)>) = Default::default();
+    let (mut active, mut spilled) = (Vec::<(Value, Life)>::new(), Vec::new());
     for (web, life) in webs {
         active.retain(|(_, other)| other.end > life.start);
         active.push((web, life));

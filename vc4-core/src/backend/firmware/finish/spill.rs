@@ -82,7 +82,7 @@ fn rows_to_take(slots: &Slots, order: &[usize], vpm: Vpm, layout: &Layout) -> us
 /// read back before it: all of its sequence's for the first, and none for the others.
 fn gather_sequences(
     function: &Function,
-    nodes: &mut Vec<Node>,
+    nodes: &mut [Node],
     sequences: &mut HashMap<Value, Vec<Value>>,
 ) {
     let mut open: Vec<Value> = Vec::new();

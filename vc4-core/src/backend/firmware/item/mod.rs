@@ -58,6 +58,8 @@ pub(super) struct Item {
     pub in_bounds: EntitySet<Value>,
     pub bursts: Bursts,
     pub deferred: Deferred,
+    /// The buffers that atomics update.
+    pub contended: EntitySet<Region>,
     /// Whether an idle lane must be masked off throughout. Otherwise it runs a copy of the last
     /// item, whose stores are dropped.
     pub masks_idle_lanes: bool,
@@ -115,7 +117,23 @@ impl Item {
             true => Deferred::find(&mut function, &mut layout),
             false => Deferred::default(),
         };
-        Some(Self { function, space, layout, in_bounds, bursts, deferred, masks_idle_lanes })
+        let mut contended = EntitySet::new();
+        contended.extend(function.insts().into_iter().filter_map(
+            |value| match function[value].op {
+                Op::Atomic(_, region) => region.filter(|&region| !is_local(&function, region)),
+                _ => None,
+            },
+        ));
+        Some(Self {
+            function,
+            space,
+            layout,
+            in_bounds,
+            bursts,
+            deferred,
+            contended,
+            masks_idle_lanes,
+        })
     }
 }
 

@@ -236,14 +236,22 @@ fn update_locked(
     words: Value,
     change: impl FnOnce(&mut Builder, Value) -> Value,
 ) -> Value {
+    with_mutex(b, |b| {
+        let old = vpm.load_words(b, address, words);
+        let new = change(b, old);
+        vpm.store_words(b, address, words, new);
+        b.wait(ReadPort::StoreWait);
+        old
+    })
+}
+
+/// Runs code that starts no DMA of several rows, once this program's earlier stores are out.
+pub(super) fn with_mutex(b: &mut Builder, locked: impl FnOnce(&mut Builder) -> Value) -> Value {
     b.wait(ReadPort::StoreWait);
     b.wait(ReadPort::AcquireMutex);
-    let old = vpm.load_words(b, address, words);
-    let new = change(b, old);
-    vpm.store_words(b, address, words, new);
-    b.wait(ReadPort::StoreWait);
+    let result = locked(b);
     b.effect(Op::Write(WritePort::ReleaseMutex), &[]);
-    old
+    result
 }
 
 /// Moves each lane's value up by `distance` lanes, with `fill` in the lanes that are left.

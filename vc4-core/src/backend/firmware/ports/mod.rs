@@ -38,8 +38,11 @@ pub(super) struct Place {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Request {
-    /// Its offset is in bounds.
-    Load(Access),
+    /// Its offset is in bounds. It is `locked` if other QPUs may be updating the words.
+    Load {
+        access: Access,
+        locked: bool,
+    },
     /// Elements of this size, side by side. `stride` is a guess at the distance between lanes.
     Store {
         bytes: u32,
@@ -117,10 +120,11 @@ impl Rewrite for Lowering<'_> {
         };
         let target = Target { place, offset, mask, base };
         match request {
-            Request::Load(access) => {
+            Request::Load { access, locked } => {
                 let offset = b.emit(Add, offset, place.misalignment);
                 let load = if place.private { private::load } else { gather::load };
-                let word = load(b, vpm, Target { offset, ..target }, uniform);
+                let load = |b: &mut Builder| load(b, vpm, Target { offset, ..target }, uniform);
+                let word = if locked { atomics::with_mutex(b, load) } else { load(b) };
                 return extract(b, word, offset, access);
             }
             Request::Store { bytes, stride } => match place.home {

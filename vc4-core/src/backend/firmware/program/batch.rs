@@ -6,7 +6,8 @@ use super::super::ports::{Extent, Rectangle, Request, Target, identity};
 use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
-    Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
+    AtomicOp, Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type,
+    Value,
 };
 
 /// Which items a batch's lanes hold. An idle lane holds the last item again.
@@ -80,7 +81,8 @@ impl Rewrite for InBatch<'_, '_> {
                     let offset = self.in_version(b, region, offset);
                     place.fetch(b, Op::Fetch, offset, access)
                 } else {
-                    self.request(b, Request::Load(access), region, offset, &[])
+                    let locked = item.contended.contains(region);
+                    self.request(b, Request::Load { access, locked }, region, offset, &[])
                 };
                 b.unpack_word(word, data.ty)
             }
@@ -110,7 +112,7 @@ impl Rewrite for InBatch<'_, '_> {
 
 impl InBatch<'_, '_> {
     fn store(&mut self, rewriter: &mut Rewriter, burst: &Burst) {
-        let old = rewriter.old;
+        let (item, old) = (self.writer.item, rewriter.old);
         let offset = rewriter.value(old[burst.stores[0]].args[0]);
         let elements: Vec<Value> =
             burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect();
@@ -122,6 +124,22 @@ impl InBatch<'_, '_> {
                 Some(batch_stride) => Rectangle { batch_stride, ..rectangle }
                     .emit_column(b, vpm, offset, &elements, extent),
                 None => rectangle.emit(b, vpm, offset, &[elements], extent),
+            }
+        } else if item.masks_idle_lanes
+            && item.contended.contains(burst.region)
+            && burst.bytes == WORD_BYTES
+        {
+            // It may release a lock, and an atomic under way must not write the old word back.
+            let request = Request::Atomic {
+                op: AtomicOp::Exchange,
+                combine: false,
+                result_used: false,
+                table: None,
+            };
+            for (index, element) in (0..).zip(elements) {
+                let (offset, word) =
+                    (b.emit(Add, offset, index * WORD_BYTES), b.pack_word(element));
+                self.request(b, request, burst.region, offset, &[word]);
             }
         } else {
             let request = Request::Store { bytes: burst.bytes, stride: burst.stride };
@@ -156,7 +174,7 @@ impl InBatch<'_, '_> {
         // To stay like the last item, an idle lane must load, and use its own private memory.
         if let RegionKind::Private { bytes } = b.function.regions[region].kind {
             target.base = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));
-        } else if !matches!(request, Request::Load(_)) {
+        } else if !matches!(request, Request::Load { .. }) {
             target.mask = self.batch.active;
         }
         self.writer.requests.add(b, request, target, operands)
