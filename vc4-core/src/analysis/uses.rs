@@ -39,9 +39,16 @@ pub fn contains(function: &Function, nodes: &[Node], test: impl Fn(Op) -> bool) 
 }
 
 pub fn contains_loop(nodes: &[Node]) -> bool {
-    let mut found = false;
-    for_each_node(nodes, &mut |node| found |= matches!(node, Node::Loop(_)));
-    found
+    nests_loops(nodes, 1)
+}
+
+/// Whether some nodes hold loops that are nested at least `levels` deep.
+pub fn nests_loops(nodes: &[Node], levels: u32) -> bool {
+    levels == 0
+        || nodes.iter().any(|node| {
+            let left = levels - u32::from(matches!(node, Node::Loop(_)));
+            node.bodies().any(|body| nests_loops(&body.nodes, left))
+        })
 }
 
 /// How often each value is used.

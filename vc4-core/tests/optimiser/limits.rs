@@ -99,13 +99,16 @@ fn a_long_switch_may_fall_through() {
 #[test]
 fn unrolling_a_deep_nest_stops_in_time() {
     let mut kernel = Kernel::new();
-    kernel.nest(64, 20);
+    kernel.nest(8, 40);
     let prepared = opt::prepare(kernel.b.finish(), &Options::default()).unwrap();
     assert!(prepared.insts().len() < 30_000);
 }
 
 #[test]
-fn a_deeper_nest_is_refused() {
+fn loops_may_nest_64_deep_and_no_deeper() {
+    let mut kernel = Kernel::new();
+    kernel.nest(64, 1);
+    kernel.assert_keeps_meaning();
     let mut kernel = Kernel::new();
     kernel.nest(65, 2);
     let error = opt::prepare(kernel.b.finish(), &Options::default()).unwrap_err();

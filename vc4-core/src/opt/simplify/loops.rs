@@ -8,12 +8,14 @@ use super::emit::Kind;
 use super::usage::Writes;
 use crate::analysis::loops::counters;
 use crate::analysis::ranges::Range;
-use crate::analysis::uses::{for_each_inst, for_each_operand};
+use crate::analysis::uses::{for_each_inst, for_each_operand, nests_loops};
 use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, ValueData, for_each_node};
 
 /// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
 const MAX_LIVE_THROUGH: usize = 24;
 
+/// Only this many of a nest's innermost loops are worth a register.
+const MAX_HOT_LEVELS: u32 = 4;
 /// How many parameters are followed as they pass a value round.
 const MAX_ROTATION: u32 = 4;
 
@@ -44,7 +46,8 @@ impl Simplifier<'_> {
         let writes = self.writes_of(old);
         self.forget_all(&writes);
         let before = self.contents.clone();
-        let room = if self.goals.hoist { self.room_in(old) } else { 0 };
+        let is_hot = !nests_loops(&old.body.nodes, MAX_HOT_LEVELS);
+        let room = if self.goals.hoist && is_hot { self.room_in(old) } else { 0 };
         self.open(Kind::Loop { writes, room });
         self.span = old.span;
 

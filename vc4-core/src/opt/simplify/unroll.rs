@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
-use crate::analysis::uses::{contains, contains_loop, cost};
+use crate::analysis::uses::{contains, contains_loop, cost, nests_loops};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -192,13 +192,4 @@ impl Simplifier<'_> {
             _ => None,
         }
     }
-}
-
-/// Whether some nodes hold loops that are nested at least `levels` deep.
-fn nests_loops(nodes: &[Node], levels: u32) -> bool {
-    levels == 0
-        || nodes.iter().any(|node| {
-            let left = levels - u32::from(matches!(node, Node::Loop(_)));
-            node.bodies().any(|body| nests_loops(&body.nodes, left))
-        })
 }
