@@ -26,6 +26,9 @@ struct Edges {
     sources: Vec<usize>,
 }
 
+/// Values, and those that they take.
+type Flow<'a> = (&'a [Value], &'a [Value]);
+
 impl Components {
     pub fn of(function: &Function) -> Self {
         let (mut edges, mut count) = (Edges::default(), 0);
@@ -55,7 +58,7 @@ impl Components {
 
 impl Edges {
     fn add_node(&mut self, function: &Function, node: &Node) {
-        let (condition, flows): (Value, [(&[Value], &[Value]); 3]) = match node {
+        let (condition, flows): (Value, [Flow; 3]) = match node {
             Node::Inst(value) => return self.add_inst(function, *value),
             Node::If(branch) => {
                 let (then, otherwise) = (&branch.then.yields, &branch.otherwise.yields);
