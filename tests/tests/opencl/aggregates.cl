@@ -1,4 +1,4 @@
-// run: kernel=test global=2 args=inout:i32[2]@-1..-1,i32:1
+// run: kernel=test global=2 args=inout:i32[2]@-1..-1
 // Layout, initialisers, copies and constant data.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 #define OFFSET(type, member) ((size_t)&((type *)0)->member)
@@ -19,7 +19,8 @@ Body moved(Body body, int by) {
     return body;
 }
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     int failed = 0;
     CHECK(sizeof(Body) == 48 && OFFSET(Body, pair) == 32 && sizeof(Packed) == 9);
     CHECK(sizeof(Aligned) == 64 && OFFSET(Aligned, b) == 32 && sizeof(Pun) == 4);

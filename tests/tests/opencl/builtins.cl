@@ -1,10 +1,11 @@
-// run: kernel=test global=2 args=inout:i32[2]@-1..-1,i32:1
+// run: kernel=test global=2 args=inout:i32[2]@-1..-1
 // Built-ins that the front end composes, at the edges of their ranges.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 #define SAME(a, b) CHECK(all((a) == (b)))
 #define NEAR(a, b) CHECK(fabs((a) - (b)) <= 1e-6f * fabs(b))
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     int failed = 0;
     float unit = one;
     CHECK(add_sat(INT_MAX, one) == INT_MAX && sub_sat(INT_MIN, one) == INT_MIN);

@@ -1,4 +1,4 @@
-// run: kernel=test global=20 args=inout:i32[20]@-1..-1,i32:1
+// run: kernel=test global=20 args=inout:i32[20]@-1..-1
 // Loops, switch and goto, with a different path in each item.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 
@@ -37,7 +37,8 @@ done:
 __attribute__((overloadable)) int kind(int x) { return 1; }
 __attribute__((overloadable)) int kind(float2 x) { return 2; }
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     int failed = 0, n = get_global_id(0), m = n % 6;
     CHECK(classify(n) == (m == 0 ? 11 : m < 3 ? 10 : n > 10 ? -1 : m < 5 ? 100 : 0));
     CHECK(count_in_threes(n + 1) == n + 1);

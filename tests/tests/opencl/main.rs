@@ -1,7 +1,8 @@
 //! OpenCL C programs that check themselves, run by the interpreter and on both emulated targets.
 //!
-//! Each `.cl` file here has a kernel `test(out, one)`, whose items store the line of their last failed
-//! `CHECK`, or 0. Its first line gives the launch, so that CI can hold the checks against PoCL too.
+//! Each `.cl` file here has a kernel `test(out)`. Each item finds -1 in `out`, which no pass can foresee,
+//! and stores the line of its last failed `CHECK`, or 0.
+//! The file's first line gives the launch, so that CI can hold the checks against PoCL too.
 
 use std::path::Path;
 
@@ -27,7 +28,7 @@ fn check(name: &str, runs_on_drm: bool) {
     assert!(messages.is_empty(), "{messages}");
 
     let launch = Launch { group: [group, 1, 1], ..Launch::new(&[items]) };
-    let mut arguments = [vec![0xff; 4 * items as usize], 1i32.to_le_bytes().to_vec()];
+    let mut arguments = [vec![0xff; 4 * items as usize]];
     interpret(&translation.kernels[0].function, &launch, &mut arguments).unwrap();
     let lines: Vec<i32> = arguments[0].chunks(4).map(bytemuck::pod_read_unaligned).collect();
     assert_eq!(lines, passed, "lines that failed in the interpreter");
@@ -37,7 +38,7 @@ fn check(name: &str, runs_on_drm: bool) {
     for target in options.targets {
         let gpu = Device::emulator(target);
         let mut out = gpu.upload(&vec![-1; items as usize]).unwrap();
-        let arguments = [Arg::buffer_mut(&mut out), Arg::value(&1)];
+        let arguments = [Arg::buffer_mut(&mut out)];
         program.launch(&gpu, "test", Range::new(items).group(group), &arguments).unwrap();
         assert_eq!(out.to_vec().unwrap(), passed, "lines that failed on {target}");
     }

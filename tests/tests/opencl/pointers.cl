@@ -1,4 +1,4 @@
-// run: kernel=test global=16 local=8 args=inout:i32[16]@-1..-1,i32:1
+// run: kernel=test global=16 local=8 args=inout:i32[16]@-1..-1
 // Pointers to private and local memory, and a work-group that shares them.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 typedef struct { local int *row; int length; } Span;
@@ -10,7 +10,8 @@ int total(Span span) {
     return sum;
 }
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     local int shared[2][8];
     local int copied[16];
     int failed = 0, id = get_local_id(0), x = 1, y = 2, grid[2][3] = {1, 2, 3, 4, 5, 6};

@@ -1,10 +1,11 @@
-// run: kernel=test global=2 args=inout:i32[2]@-1..-1,i32:1
+// run: kernel=test global=2 args=inout:i32[2]@-1..-1
 // Promotions, conversions and operators, on constants and on values known only at run time.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 #define BOTH(holds) { const int n = 1; CHECK(holds); } { int n = one; CHECK(holds); }
 enum { FIRST = -1, SECOND, LARGE = 1 << 20 };
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     int failed = 0;
     BOTH((char)(200 * n) == -56 && (uchar)(-n) == 255 && (ushort)(char)(-n) == 65535);
     BOTH((uchar)(255 * n) + (uchar)n == 256 && sizeof((char)n + (char)n) == 4);

@@ -1,10 +1,11 @@
-// run: kernel=test global=2 args=inout:i32[2]@-1..-1,i32:1
+// run: kernel=test global=2 args=inout:i32[2]@-1..-1
 // Vector literals, swizzles, operators and reinterpretation.
 #define CHECK(holds) failed = (holds) ? failed : __LINE__
 #define SAME(a, b) CHECK(all((a) == (b)))
 typedef float4 colour;
 
-kernel void test(global int *out, int one) {
+kernel void test(global int *out) {
+    int one = -out[get_global_id(0)];
     int failed = 0;
     int4 v = (int4)(1, 2, 3, 4) * one;
     SAME(v.wzyx, (int4)(4, (int2)(3, 2), 1));

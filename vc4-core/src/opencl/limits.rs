@@ -7,6 +7,8 @@ pub const SOURCE_BYTES: usize = 4 << 20;
 pub const INCLUDE_DEPTH: usize = 200;
 /// Tokens that the preprocessor reads or copies, which bounds macro expansion and repeated includes.
 pub const PREPROCESSOR_STEPS: usize = 4_000_000;
+/// What expanding a macro counts as, besides its tokens.
+pub const STEPS_PER_EXPANSION: usize = 12;
 /// Bytes of text that `#` and `##` make.
 pub const MADE_TEXT_BYTES: usize = 4 << 20;
 /// Tokens after preprocessing.
@@ -20,9 +22,9 @@ pub const OBJECT_BYTES: u32 = 16 << 20;
 /// Depth of calls, all of which are inlined.
 pub const CALL_DEPTH: usize = 64;
 /// Expressions and statements in a kernel once its calls are inlined.
-pub const INLINED_NODES: usize = 500_000;
+pub const INLINED_NODES: usize = 250_000;
 /// The same, summed over a file's kernels.
-pub const PROGRAM_NODES: usize = 1_000_000;
+pub const PROGRAM_NODES: usize = 500_000;
 /// `overloadable` functions of one name.
 pub const OVERLOADS: usize = 128;
 /// Parameters of a kernel.

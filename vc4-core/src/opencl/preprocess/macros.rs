@@ -273,7 +273,7 @@ impl Preprocessor<'_, '_> {
         arguments: &[Vec<Token>],
         span: Span,
     ) -> Result<Vec<Token>> {
-        self.spend(definition.body.len() + arguments.len() + 1, span)?;
+        self.spend(definition.body.len() + arguments.len() + limits::STEPS_PER_EXPANSION, span)?;
         let body = &definition.body[..];
         let mut expanded: Vec<Option<Vec<Token>>> = vec![None; arguments.len()];
         let mut result: Vec<Token> = Vec::with_capacity(body.len());
