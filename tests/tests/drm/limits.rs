@@ -23,6 +23,18 @@ fn eighty_live_values_are_split_into_passes() {
 }
 
 #[test]
+fn values_that_pass_a_crowded_loop_wait_in_memory() {
+    let some = |statement: &str| -> String {
+        (0..18).map(|k| statement.replace('#', &k.to_string())).collect()
+    };
+    let make = some("uint p# = c = c * 5 + a[X + #]; uint q# = c >> 3 ^ c * c; uint v# = a[#];");
+    let (stir, fold) = (some("v# += c; c = c * 2 ^ v#;"), some("c = (c >> 1 ^ p#) + (q# ^ v#);"));
+    let body =
+        format!("uint c = 1; {make} for (int r = 0; r < X % n; r++) {{ {stir} }} {fold} b[X] = c;");
+    assert_eq!(Kernel::new(MAP, &body).check(&[9], &[30, 9, 4]).host_stores, 0);
+}
+
+#[test]
 fn a_tile_that_outlasts_linux_is_an_error() {
     let kernel =
         Kernel::new(MAP, "uint v = X; while (v != n) v = (v * 5 + a[v & 3]) | 1; b[X] = v;");

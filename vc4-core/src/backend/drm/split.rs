@@ -77,6 +77,9 @@ impl Stages<'_> {
     fn scan(&mut self, nodes: &[Node]) {
         for node in nodes {
             self.step(&operands(self.function, node));
+            if let (Node::Loop(_), Some(live)) = (node, self.pressure.last_mut()) {
+                *live += own_values(node);
+            }
             if let Node::If(branch) = node {
                 for body in [&branch.then, &branch.otherwise] {
                     self.scan(&body.nodes);
@@ -141,6 +144,17 @@ fn operands(function: &Function, node: &Node) -> Vec<Value> {
     operands.sort_unstable();
     operands.dedup();
     operands
+}
+
+/// What a loop keeps live beside the values that pass it by: its parameters, and their held results.
+fn own_values(node: &Node) -> u32 {
+    let mut count = 0;
+    for_each_node(std::slice::from_ref(node), &mut |node| {
+        if let Node::Loop(repeat) = node {
+            count += 2 * repeat.params.len() as u32;
+        }
+    });
+    count
 }
 
 fn add_scratch(b: &mut Builder, words: u32) -> Scratch {
