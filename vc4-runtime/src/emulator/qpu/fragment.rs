@@ -23,7 +23,7 @@ pub(super) struct Progress {
 impl Thread {
     /// Whether the thread has asked for the tile buffer, and earlier batches still have its pixels.
     pub fn is_blocked(&self, shared: &Shared) -> bool {
-        self.progress.awaits_scoreboard && !shared.tile.may_enter(self.batch())
+        self.running && self.progress.awaits_scoreboard && !shared.tile.may_enter(self.batch())
     }
 
     /// Other stages are stopped before they run an instruction that needs this.
