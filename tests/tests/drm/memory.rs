@@ -69,3 +69,20 @@ fn loops_that_read_what_earlier_iterations_stored_are_replayed() {
     let table = "uint big[300]; for (int k = 0; k < n; k++) big[k * 50 + X] = a[k]; b[X] = big[a[X] % n * 50 + X];";
     assert_eq!(Kernel::new(MAP, table).check(&[5], &[6, 5, 6]).host_stores, 5);
 }
+
+/// Its threaded shaders wait at the scoreboard beside threads that ended in an earlier, larger tile.
+#[test]
+fn a_running_sum_over_updated_cells_serves_two_outputs() {
+    let parameters =
+        "global const short *a, global uint *b, global uint *c, int w, int n, int o, int p";
+    let body = "uint s = 7; if ((uint)(X - 2) <= 1u) return;
+        for (int k = 0; k < n && k <= X; k++) {
+            int i = k * 4 + Y * p - X * 60 + o;
+            b[i] = a[Y * w + X] + X; b[i + 1] = b[i + 1] * 3 + Y + k; b[i + 2] += s;
+            if (a[X + Y] & 4) b[i + 3] = a[X + k] + a[X + k + 1] * 5;
+            s += b[i];
+        }
+        c[Y * w + X] = s;";
+    let cost = Kernel::new(parameters, body).check(&[33, 5], &[400, 1988, 400, 33, 3, 1924, 12]);
+    assert_eq!(cost, passes(3));
+}
