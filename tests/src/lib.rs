@@ -1,5 +1,10 @@
 //! What the tests share.
 
+pub mod kernels;
 mod random;
 
 pub use random::{Random, seeds};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+struct KernelsPage;

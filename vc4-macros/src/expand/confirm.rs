@@ -40,7 +40,8 @@ impl Annotator<'_> {
         let copy = annotate(self).filter(|_| self.has_claims).map(|copy| {
             // After `loop`, the copy is neither borrow-checked nor compiled.
             parse_quote! {
-                #[allow(unused, unreachable_code, clippy::all, clippy::pedantic, clippy::nursery)]
+                #[allow(unused, overflowing_literals)]
+                #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
                 let () = if false { loop {} #copy };
             }
         });

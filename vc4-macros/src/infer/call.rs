@@ -56,6 +56,9 @@ impl<'a> Inference<'_, 'a> {
                 _ => {}
             }
         }
+        if let Some(operands) = call.args.last() {
+            self.expr(operands, None)?;
+        }
         let (Library::Assert, Some(condition)) = (which, call.args.first()) else {
             return Ok(Expr::new(ExprKind::Panic(message), Head::Never, span));
         };

@@ -25,7 +25,8 @@ impl Lowering<'_, '_> {
             Recip => self.b.op(ScalarOp::FDiv, &[one, x]),
             Signum => {
                 let (is_nan, sign) = (self.is_nan(x), self.b.math(Math::Copysign, &[one, x]));
-                self.b.select(is_nan, x, sign)
+                let nan = self.b.float(f32::NAN);
+                self.b.select(is_nan, nan, sign)
             }
             Fract => {
                 let whole = self.b.math(Math::Trunc, &[x]);

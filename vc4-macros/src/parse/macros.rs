@@ -65,12 +65,23 @@ fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
         ("assert_ne", [a, b, rest @ ..]) => (quote_spanned!(span=> (#a) != (#b)), rest),
         ("panic" | "unreachable" | "unimplemented" | "todo", rest) => {
             let message = message(rest).unwrap_or(format!("reached `{name}!`"));
-            return Ok(quote_spanned!(span=> ::vc4_runtime::__private::panic(#message)));
+            let operands = operands(rest, span);
+            return Ok(quote_spanned!(span=> ::vc4_runtime::__private::panic(#message, #operands)));
         }
         _ => return Err(unknown()),
     };
     let message = message(rest).unwrap_or("assertion failed".into());
-    Ok(quote_spanned!(span=> ::vc4_runtime::__private::assert(#condition, #message, #debug_only)))
+    let (assert, operands) =
+        (quote_spanned!(span=> ::vc4_runtime::__private::assert), operands(rest, span));
+    Ok(quote_spanned!(span=> #assert(#condition, #message, #debug_only, #operands)))
+}
+
+/// What a message would format. It is never computed, but it can decide the type of a variable.
+fn operands(args: &[&Expr], span: Span) -> TokenStream {
+    let values =
+        args.iter().map(|&arg| if let Expr::Assign(named) = arg { &*named.right } else { arg });
+    let values = values.filter(|value| !matches!(value, Expr::Lit(_) | Expr::Macro(_)));
+    quote_spanned!(span=> &(#(&(#values),)*))
 }
 
 /// The format string as it stands: the GPU formats nothing.

@@ -15,7 +15,7 @@ use super::AtomicInteger;
 pub struct Scatter<T>(Mutex<Vec<T>>);
 
 /// A buffer of `u32` or `i32` that all items update atomically. A kernel takes `&Atomics<T>`, and
-/// `launch` takes `&mut Buffer<T>`. Its updates need the firmware target.
+/// `launch` takes `&mut Buffer<T>`. Using an update's result needs the firmware target.
 #[derive(Debug)]
 pub struct Atomics<T>(Mutex<Vec<T>>);
 

@@ -58,11 +58,11 @@ pub const fn give_this_literal_a_suffix<Gpu, Cpu: Inferred<As = Gpu>>(literal: C
 }
 
 /// Stands for `assert!` in the copy of a function that rustc checks and nothing runs.
-pub const fn assert(condition: bool, message: &str, _debug_only: bool) {
+pub const fn assert<T>(condition: bool, message: &str, _debug_only: bool, _operands: &T) {
     assert!(condition, "{}", message);
 }
 
 /// Stands for `panic!` in the same copy.
-pub const fn panic(message: &str) -> ! {
+pub const fn panic<T>(message: &str, _operands: &T) -> ! {
     panic!("{}", message)
 }

@@ -1,0 +1,193 @@
+//! Prints a test crate of random kernels, each compared with itself as rustc compiles it.
+//!
+//! Usage: `generate_kernels FIRST_SEED COUNT`. A seed always gives the same kernel. The kernels
+//! overflow freely, so the crate is compiled without overflow checks, but they never panic.
+
+mod expr;
+mod stmt;
+
+use std::fmt;
+use std::process::ExitCode;
+
+use vc4_tests::Random;
+
+const PRELUDE: &str = "#![allow(warnings, arithmetic_overflow, unconditional_panic)]
+
+fn inputs(seed: u64) -> Vec<u32> {
+    let mut random = vc4_tests::Random::new(seed);
+    let edges = [0, 1, 0x7f, 0x80, 0xff, 0x8000, 0xffff, 0x7fff_ffff, 0x8000_0000, u32::MAX];
+    let mut input = || match random.below(3) {
+        0 => edges[random.below(edges.len())],
+        1 => random.below(20) as u32,
+        _ => random.word() as u32,
+    };
+    (0..64).map(|_| input()).collect()
+}";
+
+fn main() -> ExitCode {
+    let args: Result<Vec<u64>, _> = std::env::args().skip(1).map(|arg| arg.parse()).collect();
+    let Ok(&[first, count]) = args.as_deref() else {
+        eprintln!("usage: generate_kernels FIRST_SEED COUNT");
+        return ExitCode::from(2);
+    };
+    println!("{PRELUDE}");
+    (first..).take(count as usize).for_each(|seed| println!("{}", program(seed)));
+    ExitCode::SUCCESS
+}
+
+fn program(seed: u64) -> String {
+    let mut generator = Generator::new(seed);
+    let helpers: String = (0..generator.random.below(3)).map(|_| generator.helper()).collect();
+    let body = generator.kernel_body();
+    format!(
+        "
+#[vc4_runtime::qpu_module(checks = {checks}, emit_ir)]
+mod kernel_{seed} {{
+#[derive(Clone, Copy, PartialEq)]
+struct Pair {{ low: u8, high: i32 }}
+
+const TABLE: [i16; 5] = [3, -200, 77, 0, i16::MIN];
+{helpers}
+#[qpu_kernel]
+pub fn kernel(item: vc4_runtime::Item, uniform: u32, x: &[u32], out: &mut u32) {{
+{body}}}
+}}
+
+#[test]
+fn seed_{seed}() {{
+    use kernel_{seed}::kernel;
+    let (uniform, x) = (inputs({seed})[63], &inputs({seed})[..]);
+    vc4_tests::compare!(kernel, [37], uniform, x);
+}}",
+        checks = seed.is_multiple_of(4)
+    )
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Int {
+    bits: u32,
+    signed: bool,
+}
+
+const U8: Int = Int { bits: 8, signed: false };
+const U32: Int = Int { bits: 32, signed: false };
+const I32: Int = Int { bits: 32, signed: true };
+
+impl fmt::Display for Int {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", if self.signed { 'i' } else { 'u' }, self.bits)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ty {
+    Int(Int),
+    Bool,
+    /// Only numbers that need no rounding, in which the CPU and the QPU differ.
+    Float,
+    Array(Int, usize),
+    Option(Int),
+    Pair,
+}
+
+#[derive(Clone)]
+struct Variable {
+    name: String,
+    ty: Ty,
+    mutable: bool,
+}
+
+/// `fn name(x: &[u32], state: &mut .., value: ..) -> ..`.
+#[derive(Clone, Copy)]
+struct Helper {
+    state: Int,
+    value: Int,
+    result: Int,
+}
+
+struct Generator {
+    random: Random,
+    /// The integer types of this program.
+    ints: Vec<Int>,
+    variables: Vec<Variable>,
+    helpers: Vec<Helper>,
+    /// The labels of the enclosing loops.
+    loops: Vec<usize>,
+    /// The type that `return` takes; `None` in the kernel.
+    result: Option<Int>,
+    names: usize,
+}
+
+impl Generator {
+    fn new(seed: u64) -> Self {
+        let mut random = Random::new(seed);
+        let mut int = || {
+            let bits = [8, 8, 16, 16, 32, 32, 32, 64][random.below(8)];
+            Int { bits, signed: random.below(2) == 0 }
+        };
+        let ints = vec![U32, I32, int(), int()];
+        Self {
+            random,
+            ints,
+            variables: vec![],
+            helpers: vec![],
+            loops: vec![],
+            result: None,
+            names: 0,
+        }
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.below(choices.len())].clone()
+    }
+
+    fn one_in(&mut self, odds: usize) -> bool {
+        self.random.below(odds) == 0
+    }
+
+    fn any_int(&mut self) -> Int {
+        self.pick(&self.ints.clone())
+    }
+
+    /// A new variable's name, which now and then shadows another.
+    fn declare(&mut self, ty: Ty, mutable: bool) -> String {
+        self.names += 1;
+        let is_shadowing = self.one_in(8);
+        let name =
+            format!("v{}", if is_shadowing { self.random.below(self.names) } else { self.names });
+        self.variables.push(Variable { name: name.clone(), ty, mutable });
+        name
+    }
+
+    /// A variable that no other can shadow within one pattern or list of parameters.
+    fn declare_unique(&mut self, ty: Ty) -> String {
+        self.names += 1;
+        let name = format!("p{}", self.names);
+        self.variables.push(Variable { name: name.clone(), ty, mutable: false });
+        name
+    }
+
+    fn visible(&self) -> Vec<Variable> {
+        let is_last = |(at, variable): &(usize, &Variable)| {
+            self.variables[at + 1..].iter().all(|later| later.name != variable.name)
+        };
+        self.variables
+            .iter()
+            .enumerate()
+            .filter(is_last)
+            .map(|(_, variable)| variable.clone())
+            .collect()
+    }
+
+    fn variable(&mut self, is_wanted: impl Fn(&Variable) -> bool) -> Option<Variable> {
+        let choices: Vec<Variable> = self.visible().into_iter().filter(is_wanted).collect();
+        (!choices.is_empty()).then(|| self.pick(&choices))
+    }
+
+    fn scoped(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
+        let outer = self.variables.len();
+        let text = write(self);
+        self.variables.truncate(outer);
+        text
+    }
+}

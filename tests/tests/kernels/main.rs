@@ -1,0 +1,14 @@
+//! Rust kernels against the same functions as rustc compiles them.
+
+#![deny(warnings)]
+
+mod checks;
+mod control;
+mod data;
+mod floats;
+mod guards;
+mod integers;
+mod iterators;
+mod launches;
+mod modules;
+mod sharing;
