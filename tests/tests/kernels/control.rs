@@ -77,6 +77,7 @@ mod gpu {
     const LUCKY: u32 = 13;
 
     #[qpu_kernel]
+    #[allow(clippy::match_overlapping_arm, reason = "the first arm that matches must win")]
     pub fn matches(item: Item, x: &[u32], out: &mut i32) {
         let value = x[item.index()];
         let first = match value {
