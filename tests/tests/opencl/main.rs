@@ -56,7 +56,7 @@ fn vectors() {
 
 #[test]
 fn aggregates() {
-    check("aggregates", false);
+    check("aggregates", true);
 }
 
 #[test]

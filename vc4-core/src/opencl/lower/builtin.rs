@@ -133,14 +133,15 @@ impl<'a> Lowerer<'a> {
     fn shuffle(&mut self, values: &[Value], known_mask: Option<&[u64]>) -> Value {
         let (sources, mask) = (&values[..values.len() - 1], values[values.len() - 1]);
         let lanes: Vec<Value> = sources.iter().flat_map(|&source| self.lanes(source)).collect();
-        if let Some(mask) = known_mask {
-            let picked: Vec<Value> =
-                mask.iter().map(|&index| lanes[index as usize % lanes.len()]).collect();
-            return self.builder.collect(&picked);
-        }
-        let width = self.builder.ty(mask).components;
-        let candidates = lanes.into_iter().map(|lane| self.builder.splat(lane, width)).collect();
-        self.choose(candidates, mask)
+        // One lane at a time, which keeps few values live.
+        let picked: Vec<Value> = match known_mask {
+            Some(mask) => mask.iter().map(|&index| lanes[index as usize % lanes.len()]).collect(),
+            None => {
+                let indices = self.lanes(mask).into_iter();
+                indices.map(|index| self.choose(lanes.clone(), index)).collect()
+            }
+        };
+        self.builder.collect(&picked)
     }
 
     /// Each item copies its share at once; `wait_group_events` is then a barrier.
