@@ -38,8 +38,8 @@ mod kernels {
                 }
             }
         }
-        for row in 0..BLOCK {
-            c.store((top + row) * width + item.x(), sums[row]);
+        for (row, &sum) in sums.iter().enumerate() {
+            c.store((top + row) * width + item.x(), sum);
         }
     }
 }
