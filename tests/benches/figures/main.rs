@@ -36,7 +36,7 @@ fn main() -> ExitCode {
         "Modelled at 250 MHz, launch included. `limit` is the busiest unit, and its share of the time after the launch.\n"
     );
     println!(
-        "{:18}{:10}{:>10}{:>10}{:>10}{:>8}{:>8}  limit",
+        "{:20}{:10}{:>10}{:>10}{:>10}{:>8}{:>8}  limit",
         "kernel", "target", "issued", "cycles", "µs", "x VC4C", "GFLOPS"
     );
 
@@ -54,7 +54,7 @@ fn main() -> ExitCode {
                 rows.push_mut(Row { name: name.into(), target, modelled, ratio, flops }).print();
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                println!("{name:18}{target:10}{:>10}", "refused")
+                println!("{name:20}{target:10}{:>10}", "refused")
             }
             Err(error) => panic!("{name} on {target}: {error}"),
         }
@@ -108,7 +108,7 @@ impl Row {
         let optional =
             |value: Option<f64>| value.map_or(String::new(), |value| format!("{value:.2}"));
         println!(
-            "{:18}{:10}{instructions:>10}{cycles:>10}{:>10.0}{:>8}{:>8}  {unit} {}%",
+            "{:20}{:10}{instructions:>10}{cycles:>10}{:>10.0}{:>8}{:>8}  {unit} {}%",
             self.name,
             self.target,
             seconds * 1e6,

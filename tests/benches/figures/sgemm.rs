@@ -6,7 +6,7 @@ use vc4_tests::Random;
 const SIZE: usize = 256;
 pub const FLOPS: f64 = 2.0 * (SIZE * SIZE * SIZE) as f64;
 
-#[qpu_module]
+#[qpu_module(checks = false)]
 mod kernels {
     use vc4_runtime::{Item, Scatter, qpu_kernel};
 

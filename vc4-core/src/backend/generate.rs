@@ -38,7 +38,8 @@ pub fn generate(
     let best =
         opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
     let mut attempt = |function: &Function, spending| {
-        let tables = Tables { from: &function.expressions, to: expressions };
+        let tables =
+            Tables { from: &function.expressions, to: expressions, imported: Default::default() };
         run(function, flavour, options, spending, tables)
     };
     let out_of_registers =

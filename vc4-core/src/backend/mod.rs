@@ -2,7 +2,7 @@
 //!
 //! A target turns a kernel into one or more programs, still in IR, and a plan for launching them.
 //! It has [`lower_masks`] turn each into the lanes form, replaces what is left of memory by fetches
-//! and ports, and hands it to [`generate`].
+//! and ports, and hands it to `generate`.
 
 mod allocate;
 mod coalesce;

@@ -89,6 +89,10 @@ pub struct Expressions {
     interned: FastMap<ExprNode, Expr>,
 }
 
+/// The copies that have been made of one graph's nodes in another.
+#[derive(Default)]
+pub struct Imported(FastMap<Expr, Expr>);
+
 /// The value of each node for one launch.
 #[derive(Clone, Debug)]
 pub struct Evaluated(Vec<u64>);
@@ -175,7 +179,16 @@ impl Expressions {
 
     /// Copies an expression of another graph into this one, with only the nodes that it needs.
     pub fn import(&mut self, from: &Expressions, root: Expr) -> Expr {
-        let mut copies: FastMap<Expr, Expr> = FastMap::default();
+        self.import_more(from, root, &mut Imported::default())
+    }
+
+    /// Like [`Self::import`], for many expressions of one graph: what they share is walked once.
+    pub fn import_more(
+        &mut self,
+        from: &Expressions,
+        root: Expr,
+        Imported(copies): &mut Imported,
+    ) -> Expr {
         let mut pending = vec![root];
         while let Some(&expr) = pending.last() {
             let mut node = from[expr].clone();

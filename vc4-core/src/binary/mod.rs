@@ -13,7 +13,7 @@ pub mod wire;
 use std::fmt;
 
 pub use code::{Code, Uniform};
-pub use expression::{Axis, Evaluated, Expr, ExprNode, Expressions, Input, Sweep};
+pub use expression::{Axis, Evaluated, Expr, ExprNode, Expressions, Imported, Input, Sweep};
 pub use scalar::{Scalar, ScalarOp};
 pub use signature::{
     MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, Param, ParamKind, Signature,

@@ -1,7 +1,7 @@
 //! Operations that the QPU lacks, written once in IR for both languages.
 //!
-//! [`expand`] runs early and leaves ordinary 32-bit operations for the optimiser to work on.
-//! [`legalise`] runs last and leaves only what the QPU has. Both write their formulas with `emit`,
+//! `expand` runs early and leaves ordinary 32-bit operations for the optimiser to work on.
+//! `legalise` runs last and leaves only what the QPU has. Both write their formulas with `emit`,
 //! which shortens them by what is known of the operands.
 
 mod emit;

@@ -6,7 +6,7 @@ mod encode;
 use super::Flavour;
 use super::allocate::Numbers;
 use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
-use crate::binary::{Code, Expr, Expressions, Scalar, ScalarOp, Uniform};
+use crate::binary::{Code, Expr, Expressions, Imported, Scalar, ScalarOp, Uniform};
 use crate::diagnostic::Span;
 use crate::isa::check::{self, Kind, Level};
 use crate::isa::{
@@ -53,6 +53,7 @@ struct Section {
 pub struct Tables<'a> {
     pub from: &'a Expressions,
     pub to: &'a mut Expressions,
+    pub imported: Imported,
 }
 
 pub fn emit(
@@ -186,9 +187,13 @@ impl Tables<'_> {
     fn expression(&mut self, word: Word) -> Expr {
         match word {
             Word::Bits(bits) => self.to.int(bits as i32),
-            Word::Launch(expr) => self.to.import(self.from, expr),
+            Word::Launch(expr) => self.to.import_more(self.from, expr, &mut self.imported),
             Word::Truth(expr) => {
-                let args = [self.to.import(self.from, expr), self.to.int(-1), self.to.int(0)];
+                let args = [
+                    self.to.import_more(self.from, expr, &mut self.imported),
+                    self.to.int(-1),
+                    self.to.int(0),
+                ];
                 self.to.op(ScalarOp::Select, Scalar::I32, &args)
             }
         }

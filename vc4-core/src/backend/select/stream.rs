@@ -82,25 +82,43 @@ impl Selector<'_> {
         }
     }
 
-    /// A floating value, as the sorted terms of a launch-time sum plus a constant.
-    fn addend_parts(&self, addend: Value) -> (Option<Vec<Expr>>, i64) {
+    /// A floating value, as multiples of launch expressions plus a constant.
+    fn addend_parts(&self, addend: Value) -> (Option<BTreeMap<Expr, i32>>, i64) {
+        const MOST_STEPS: usize = 64;
         let Op::Launch(sum) = self.function[addend].op else {
             return (None, self.word(addend).map_or(0, |word| (word as i32).into()));
         };
-        const MOST_TERMS: usize = 16;
-        let (mut terms, mut constant, mut pending) = (Vec::new(), 0i32, vec![sum]);
-        while let Some(expr) = pending.pop() {
-            match &self.function.expressions[expr] {
-                ExprNode::Constant { bits, .. } => constant = constant.wrapping_add(*bits as i32),
-                ExprNode::Op { op: ScalarOp::Add, args, .. }
-                    if terms.len() + pending.len() < MOST_TERMS =>
-                {
-                    pending.extend(args)
+        let expressions = &self.function.expressions;
+        let (mut terms, mut constant) = (BTreeMap::<Expr, i32>::new(), 0i32);
+        let (mut pending, mut steps) = (vec![(sum, 1i32)], 0..MOST_STEPS);
+        while let Some((expr, factor)) = pending.pop() {
+            let operation = match &expressions[expr] {
+                ExprNode::Constant { bits, .. } => {
+                    constant = constant.wrapping_add(factor.wrapping_mul(*bits as i32));
+                    continue;
                 }
-                _ => terms.push(expr),
+                ExprNode::Op { op, args, .. } if args.len() == 2 && steps.next().is_some() => {
+                    Some((*op, args[0], args[1], expressions.constant(args[1])))
+                }
+                _ => None,
+            };
+            match operation {
+                Some((ScalarOp::Add, a, b, _)) => pending.extend([(a, factor), (b, factor)]),
+                Some((ScalarOp::Sub, a, b, _)) => {
+                    pending.extend([(a, factor), (b, factor.wrapping_neg())])
+                }
+                Some((ScalarOp::Mul, a, _, Some(by))) => {
+                    pending.push((a, factor.wrapping_mul(by as i32)))
+                }
+                Some((ScalarOp::Shl, a, _, Some(by))) => {
+                    pending.push((a, factor.wrapping_shl(by as u32)))
+                }
+                _ => {
+                    let term = terms.entry(expr).or_default();
+                    *term = term.wrapping_add(factor);
+                }
             }
         }
-        terms.sort_unstable();
         (Some(terms), constant.into())
     }
 

@@ -1,7 +1,7 @@
 //! The IR as text, for dumps, tests and bug reports. `docs/ir.md` gives the syntax.
 //!
 //! `Display` numbers values in the order of their definitions, so equal code prints equally; `{:#}`
-//! keeps their real numbers. [`parse`] reads either back.
+//! keeps their real numbers. `parse` reads either back.
 
 mod parse;
 mod print;

@@ -3,7 +3,7 @@
 //! ```
 //! use vc4_core::isa::{assemble, disassemble};
 //!
-//! let words = assemble(":again\n  sub.setf r0, r0, 1; fmul r1, r1, rb2\n  brr.anynz -, r:again")?;
+//! let words = assemble(":again\n  sub.setf r0, r0, 1; fmul r1, r1, ra2\n  brr.anynz -, r:again")?;
 //! assert_eq!(assemble(&disassemble(&words))?, words);
 //! # Ok::<(), vc4_core::isa::AssemblyError>(())
 //! ```
