@@ -115,6 +115,15 @@ fn hoist(program: &mut Program, spare: usize) {
     let mut gains: BTreeMap<Word, u64> = BTreeMap::new();
     for block in program.blocks.iter().skip(1).filter(|block| !reads_stream(block)) {
         let count = constants(block).count();
+        // What such a block needs once it has aimed the stream takes a register in any case.
+        let aimed_at = block.insts.iter().position(Inst::restarts_stream);
+        for inst in &block.insts[aimed_at.unwrap_or(block.insts.len())..] {
+            for arg in inst.args {
+                if let Operand::Constant(word) = arg {
+                    *gains.entry(word).or_default() += block.frequency;
+                }
+            }
+        }
         if block.frequency > Block::ONCE || count <= IMMEDIATES_PER_RESTART {
             // Only a block that loses all its constants is spared the restart, so few are worth more each.
             let gain = block.frequency
@@ -140,20 +149,34 @@ fn hoist(program: &mut Program, spare: usize) {
     program.blocks[0].insts.extend(loads);
 }
 
-/// A block that aims the stream at a buffer reads its launch values first, and loads its constants.
+/// A block that aims the stream at a buffer has its own uniforms only until then. So just before, it
+/// reads the launch values that it still needs; later constants are load immediates.
 fn read_before_aiming(program: &mut Program, position: usize, stream_address: &mut Option<Reg>) {
-    let mut homes = BTreeMap::new();
-    for word in constants(&program.blocks[position]).filter(|word| !matches!(word, Word::Bits(_))) {
-        homes.entry(word).or_insert_with(|| program.classes.push(None));
-    }
     let block = &mut program.blocks[position];
-    replace_constants(block, |word| homes.get(&word).map(|&reg| Operand::Reg(reg)));
+    let aimed_at = block.insts.iter().position(Inst::restarts_stream).unwrap_or(0);
+    let mut homes = BTreeMap::new();
+    for (index, inst) in block.insts.iter_mut().enumerate() {
+        for arg in &mut inst.args {
+            match *arg {
+                Operand::Constant(Word::Bits(_)) => {}
+                Operand::Constant(word) if index < aimed_at => {
+                    *arg = Operand::Uniform(StreamWord::Value(word))
+                }
+                Operand::Constant(word) => {
+                    *arg = Operand::Reg(
+                        *homes.entry(word).or_insert_with(|| program.classes.push(None)),
+                    )
+                }
+                _ => {}
+            }
+        }
+    }
     let read = |(&word, &reg)| {
         Inst::mov(Dest::Reg(reg), Operand::Uniform(StreamWord::Value(word)), Span::NONE)
     };
-    block.insts.splice(0..0, homes.iter().map(read));
+    block.insts.splice(aimed_at..aimed_at, homes.iter().map(read));
     load_immediates(program, position);
-    if position > 0 && !homes.is_empty() {
+    if position > 0 && reads_stream(&program.blocks[position]) {
         restart_stream(program, position, stream_address);
     }
 }
