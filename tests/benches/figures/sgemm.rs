@@ -10,7 +10,8 @@ pub const FLOPS: f64 = 2.0 * (SIZE * SIZE * SIZE) as f64;
 mod kernels {
     use vc4_runtime::{Item, Scatter, qpu_kernel};
 
-    pub const BLOCK: usize = 16;
+    pub const ROWS: usize = 16;
+    const STEP: usize = 8;
 
     #[qpu_kernel]
     pub fn textbook(item: Item, depth: usize, a: &[f32], b: &[f32], c: &mut f32) {
@@ -21,20 +22,20 @@ mod kernels {
         *c = sum;
     }
 
-    /// An item computes `BLOCK` rows of one column. It keeps a piece of its column of `b` in
+    /// An item computes `ROWS` rows of one column. It keeps a piece of its column of `b` in
     /// registers, and all 16 items of a QPU read the same words of `a`.
     #[qpu_kernel(targets(firmware))]
     pub fn blocked(item: Item, depth: usize, a: &[f32], b: &[f32], c: &Scatter<f32>) {
-        let (top, width) = (item.y() * BLOCK, item.width());
-        let mut sums = [0.0f32; BLOCK];
-        for step in 0..depth / BLOCK {
-            let mut column = [0.0f32; BLOCK];
-            for k in 0..BLOCK {
-                column[k] = b[(step * BLOCK + k) * width + item.x()];
+        let (top, width) = (item.y() * ROWS, item.width());
+        let mut sums = [0.0f32; ROWS];
+        for step in 0..depth / STEP {
+            let mut column = [0.0f32; STEP];
+            for k in 0..STEP {
+                column[k] = b[(step * STEP + k) * width + item.x()];
             }
-            for row in 0..BLOCK {
-                for k in 0..BLOCK {
-                    sums[row] += a[(top + row) * depth + step * BLOCK + k] * column[k];
+            for row in 0..ROWS {
+                for k in 0..STEP {
+                    sums[row] += a[(top + row) * depth + step * STEP + k] * column[k];
                 }
             }
         }
@@ -52,7 +53,7 @@ pub fn run(device: &Device, blocked: bool) -> Result<Stats> {
     let (on_a, on_b, mut c) =
         (device.upload(&a)?, device.upload(&b)?, device.zeros::<f32>(SIZE * SIZE)?);
     let job = if blocked {
-        kernels::blocked::launch(device, [SIZE, SIZE / kernels::BLOCK], SIZE, &on_a, &on_b, &mut c)?
+        kernels::blocked::launch(device, [SIZE, SIZE / kernels::ROWS], SIZE, &on_a, &on_b, &mut c)?
     } else {
         kernels::textbook::launch(device, [SIZE, SIZE], SIZE, &on_a, &on_b, &mut c)?
     };

@@ -1,4 +1,4 @@
-//! Runs an OpenCL kernel on the emulated `drm` target, and holds every byte against the interpreter.
+//! Runs an OpenCL kernel on both emulated targets, and holds every byte against the interpreter.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ pub struct Kernel {
     programs: [LazyProgram; 2],
 }
 
-/// The passes and the CPU's stores of an optimised launch.
+/// The passes and the CPU's stores of an optimised launch on `drm`.
 #[derive(Debug, PartialEq)]
 pub struct Cost {
     pub passes: u64,
@@ -47,12 +47,7 @@ fn translate(parameters: &str, body: &str) -> (Function, opencl::Translation) {
 }
 
 fn build(function: &Function, level: Level) -> Compiled {
-    let options = Options {
-        targets: vec![Target::Drm],
-        level,
-        verify_each: level == Level::O2,
-        ..Options::default()
-    };
+    let options = Options { level, verify_each: level == Level::O2, ..Options::default() };
     compile(function.clone(), &options, &|_| None).unwrap()
 }
 
@@ -88,12 +83,14 @@ impl Kernel {
         interpret(&self.function, launch, &mut expected).unwrap();
         let is_large = before.iter().any(|bytes| bytes.len() > 1 << 20);
         let mut costs = Vec::new();
-        for seed in 0..if is_large { 1 } else { 4 } {
+        let seeds = 0..if is_large { 1 } else { 4 };
+        for (target, seed) in seeds.flat_map(|seed| [(Target::Drm, seed), (Target::Firmware, seed)])
+        {
             let mut actual = before.clone();
-            let stats = self.run(launch, seed, &mut actual).unwrap();
+            let stats = self.run_on(target, launch, seed, &mut actual).unwrap();
             for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
                 let wrong = actual.iter().zip(expected).position(|(a, b)| a != b);
-                assert_eq!(wrong, None, "a byte of argument {index} is wrong with seed {seed}");
+                assert_eq!(wrong, None, "argument {index} is wrong on {target} with seed {seed}");
             }
             costs.push(Cost { passes: stats.passes, host_stores: stats.host_stores });
         }
@@ -109,9 +106,19 @@ impl Kernel {
         self.function.signature.params.iter().zip(numbers).map(argument).collect()
     }
 
-    /// Seeds from 1 on pass views that start `seed` elements into a fenced buffer. Seed 3 is unoptimised.
     pub fn run(&self, launch: &Launch, seed: u64, arguments: &mut [Vec<u8>]) -> Result<Stats> {
-        let device = Device::emulator_with_seed(Target::Drm, seed);
+        self.run_on(Target::Drm, launch, seed, arguments)
+    }
+
+    /// Seeds from 1 on pass views that start `seed` elements into a fenced buffer. Seed 3 is unoptimised.
+    fn run_on(
+        &self,
+        target: Target,
+        launch: &Launch,
+        seed: u64,
+        arguments: &mut [Vec<u8>],
+    ) -> Result<Stats> {
+        let device = Device::emulator_with_seed(target, seed);
         let params = &self.function.signature.params;
         let margin = |index: usize| seed as usize * params[index].size as usize;
         let fenced = |(index, bytes): (usize, &Vec<u8>)| {

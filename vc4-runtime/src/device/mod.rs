@@ -27,8 +27,13 @@ pub struct Device {
 
 #[derive(Clone)]
 enum Origin {
-    Hardware { path: String },
-    Emulator { seed: u64 },
+    Hardware {
+        path: String,
+    },
+    #[cfg_attr(not(feature = "emulator"), expect(dead_code))]
+    Emulator {
+        seed: u64,
+    },
 }
 
 /// An open driver of either kind.
