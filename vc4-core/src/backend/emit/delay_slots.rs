@@ -24,17 +24,13 @@ pub fn settle_edges(sections: &mut [Section], fill_slots: bool) {
         section.exit.successors(position).for_each(|successor| entries[successor] += 1);
     }
     let live_in = if fill_slots { liveness(sections) } else { Vec::new() };
-    for position in 0..sections.len() {
-        if fill_slots {
-            fill(sections, position, &live_in, &entries);
-        }
-    }
-    for position in 0..sections.len() {
+    let mut unfilled: Vec<usize> = (0..sections.len()).collect();
+    unfilled.retain(|&position| !(fill_slots && fill(sections, position, &live_in, &entries)));
+    // One more line moves the branch down, so it must never follow lines that were taken.
+    for position in unfilled {
         let Some(last) = sections[position].lines.last() else { continue };
         let mut successors = sections[position].exit.successors(position);
-        if sections[position].skip == 0
-            && successors.any(|successor| clashes(last, first_line(sections, successor, 0)))
-        {
+        if successors.any(|successor| clashes(last, first_line(sections, successor, 0))) {
             sections[position].lines.push(Line::NOP);
         }
     }
@@ -52,7 +48,13 @@ fn clashes(earlier: &Line, later: &Line) -> bool {
         || earlier.writes.intersects(later.rotates)
 }
 
-fn fill(sections: &mut [Section], position: usize, live_in: &[Registers], entries: &[usize]) {
+/// Gives whether it took any lines. If so, both edges are free of hazards.
+fn fill(
+    sections: &mut [Section],
+    position: usize,
+    live_in: &[Registers],
+    entries: &[usize],
+) -> bool {
     let (donor, other) = match sections[position].exit {
         Exit::Jump(target) => (target, None),
         // What runs into the next section cannot skip its first lines, so they must be its own to take.
@@ -62,7 +64,7 @@ fn fill(sections: &mut [Section], position: usize, live_in: &[Registers], entrie
             (target, Some(position + 1))
         }
         Exit::Branch { target, .. } => (position + 1, Some(target)),
-        _ => return,
+        _ => return false,
     };
     let own = &sections[position].lines;
     let empty = own
@@ -88,11 +90,13 @@ fn fill(sections: &mut [Section], position: usize, live_in: &[Registers], entrie
     // The taken lines go last, so that they keep their distances to those that follow them.
     let is_safe = |&count: &usize| {
         let follows_own = count == empty && kept > 0 && clashes(&own[kept - 1], &offered[0]);
-        !follows_own
-            && other
-                .is_none_or(|other| !clashes(&offered[count - 1], first_line(sections, other, 0)))
+        let mut followers = other
+            .map(|other| first_line(sections, other, 0))
+            .into_iter()
+            .chain([first_line(sections, donor, count)]);
+        !follows_own && followers.all(|next| !clashes(&offered[count - 1], next))
     };
-    let Some(count) = (1..=movable).rev().find(is_safe) else { return };
+    let Some(count) = (1..=movable).rev().find(is_safe) else { return false };
     let taken = offered[..count].to_vec();
     let lines = &mut sections[position].lines;
     lines.splice(lines.len() - count.., taken);
@@ -101,6 +105,7 @@ fn fill(sections: &mut [Section], position: usize, live_in: &[Registers], entrie
     } else {
         sections[position].skip = count;
     }
+    true
 }
 
 /// The registers that each section needs on entry.
@@ -129,4 +134,34 @@ fn liveness(sections: &[Section]) -> Vec<Registers> {
         }
     }
     live_in
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::machine::Flags;
+    use crate::diagnostic::Span;
+    use crate::isa::{BranchCondition, assemble, decode};
+
+    fn section(text: &str, exit: Exit) -> Section {
+        let line = |word| Line::of(decode(word).unwrap(), Span::NONE);
+        Section { lines: assemble(text).unwrap().into_iter().map(line).collect(), exit, skip: 0 }
+    }
+
+    /// Taking all of a section puts its last line before the first of the section after it.
+    #[test]
+    fn taken_lines_never_come_before_the_branch() {
+        let (flags, condition) = (Flags(1), BranchCondition::AnyZeroSet);
+        let exit =
+            Exit::Branch { flags, condition, target: 3, usually_taken: false, span: Span::NONE };
+        let mut sections = [
+            section("sub.setf -, ra0, 1\nnop\nnop\nnop", exit),
+            section("sub.setf -, ra1, 1\nmov r0, 2\nmov ra2, r0", Exit::Next),
+            section("mov ra3, ra2", Exit::Next),
+            section("nop\nnop\nnop", Exit::End),
+        ];
+        settle_edges(&mut sections, true);
+        assert_eq!(sections[0].lines.len(), 1 + BRANCH_DELAY_SLOTS);
+        assert!(sections[0].lines[BRANCH_DELAY_SLOTS].instruction != Instruction::NOP);
+    }
 }
