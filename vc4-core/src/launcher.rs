@@ -54,11 +54,7 @@ pub enum Code {
 /// An expression for the program whose binary form is `bytes`.
 pub fn embed(bytes: &[u8]) -> TokenStream {
     let bytes = Literal::byte_string(bytes);
-    quote!({
-        static PROGRAM: ::vc4_runtime::__private::LazyProgram =
-            ::vc4_runtime::__private::LazyProgram::new(#bytes);
-        &PROGRAM
-    })
+    quote!(::vc4_runtime::__unsafe_compiled_program!(#bytes))
 }
 
 /// A name from another language as a Rust identifier, changed as little as Rust allows.
@@ -66,7 +62,7 @@ pub fn identifier(name: &str) -> Ident {
     const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
         extern false final fn for gen if impl in let loop macro match mod move mut override priv pub \
         ref return static struct trait true try type typeof unsafe unsized use virtual where while yield";
-    const RESERVED: &str = "_ crate self Self super Some None Ok Err PROGRAM IR";
+    const RESERVED: &str = "_ crate self Self super Some None Ok Err IR";
     let is_in = |words: &str| words.split_whitespace().any(|word| word == name);
     let mut text: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();

@@ -1,6 +1,13 @@
-//! The compiler for the VideoCore IV GPU.
+//! The compiler for the Raspberry Pi's VideoCore IV GPU.
+//!
+//! An application takes it as a build dependency, to compile OpenCL C files with `Build`, and runs
+//! them with `vc4-runtime`. Kernels in Rust need only that crate.
+//!
+//! `Build` and `BuildError` are the whole public API. The hidden modules are for this project's
+//! other crates, and may change in any release.
 
 #![forbid(unsafe_code)]
+#![deny(missing_docs)]
 
 #[doc(hidden)]
 pub mod binary;
@@ -41,6 +48,7 @@ pub mod opencl;
 #[doc(hidden)]
 pub mod opt;
 #[cfg(feature = "compiler")]
+#[doc(hidden)]
 mod options;
 
 #[cfg(feature = "opencl")]

@@ -44,8 +44,7 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), trap: None }
     }
 
@@ -55,8 +54,7 @@ impl Error {
     }
 
     /// The rule and the instruction, if the emulator stopped the kernel.
-    #[doc(hidden)]
-    pub fn trap(&self) -> Option<&Trap> {
+    pub(crate) fn trap(&self) -> Option<&Trap> {
         self.trap.as_deref()
     }
 

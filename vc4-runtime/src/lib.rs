@@ -20,9 +20,13 @@
 //!     Ok(())
 //! }
 //! ```
+//!
+//! [`macro@qpu_kernel`] compiles a Rust function for the GPU, and [`include_kernels!`] brings in
+//! OpenCL C kernels that a build script has compiled. The cargo feature `emulator`, on by default,
+//! provides `Device::emulator` and `Device::open_or_emulate`.
 
 #![deny(unsafe_code)]
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 mod buffer;
 mod device;
@@ -37,6 +41,7 @@ mod job;
 mod kernel;
 mod launch;
 mod program;
+mod progress;
 mod range;
 mod stats;
 mod sys;
@@ -53,13 +58,11 @@ pub use kernel::{
 pub use launch::Arg;
 pub use program::Program;
 pub use range::{Extent, Range};
-#[doc(hidden)]
-pub use stats::InstructionCost;
 pub use stats::{Busy, Counters, Modelled, Stalls, Stats};
 pub use vc4_core::binary::Target;
 pub use vc4_macros::{qpu_kernel, qpu_module};
 
-/// What generated launchers use. It may change in any release.
+/// What generated launchers and the `vc4` command use. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use bytemuck;
@@ -67,6 +70,7 @@ pub mod __private {
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;
+    pub use crate::progress::watch_progress;
 }
 
 #[cfg(all(test, feature = "emulator"))]

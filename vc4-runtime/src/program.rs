@@ -73,6 +73,21 @@ impl fmt::Debug for Program {
     }
 }
 
+/// The `&'static LazyProgram` of a generated launcher, from the compiler's output.
+///
+/// What `vc4_core::Build` writes counts as the application's own source, where `unsafe` may be
+/// forbidden, so the promise is made here. Taking only a literal keeps out all data read at run time.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __unsafe_compiled_program {
+    ($bytes:literal) => {{
+        // SAFETY: only the compiler writes calls of this macro.
+        static PROGRAM: $crate::__private::LazyProgram =
+            unsafe { $crate::__private::LazyProgram::embedded($bytes) };
+        &PROGRAM
+    }};
+}
+
 /// A program that a generated launcher embeds, decoded on first use.
 pub struct LazyProgram {
     bytes: &'static [u8],
@@ -80,8 +95,16 @@ pub struct LazyProgram {
 }
 
 impl LazyProgram {
-    /// Only for the compiler's own output: see [`Program::from_bytes`]. It is not `unsafe`, so that
-    /// crates which forbid `unsafe` can have kernels.
+    /// # Safety
+    ///
+    /// As for [`Program::from_bytes`].
+    #[allow(unsafe_code)]
+    pub const unsafe fn embedded(bytes: &'static [u8]) -> Self {
+        Self { bytes, program: OnceLock::new() }
+    }
+
+    /// For this project's command and tests, which compile kernels while they run.
+    #[cfg(feature = "__unchecked")]
     pub const fn new(bytes: &'static [u8]) -> Self {
         Self { bytes, program: OnceLock::new() }
     }

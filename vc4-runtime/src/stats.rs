@@ -88,8 +88,7 @@ impl Modelled {
     }
 
     /// Adds work that ran afterwards, whose code starts at index `first_instruction` of `profile`.
-    #[doc(hidden)]
-    pub fn append(&mut self, later: &Self, first_instruction: usize) {
+    pub(crate) fn append(&mut self, later: &Self, first_instruction: usize) {
         self.instructions += later.instructions;
         self.cycles += later.cycles;
         self.launch_cycles += later.launch_cycles;
@@ -111,7 +110,6 @@ impl Modelled {
 }
 
 /// What one instruction cost, over all QPUs.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct InstructionCost {
     /// How often it was issued.
@@ -201,8 +199,7 @@ counts! {
 
 impl Counters {
     /// The chip's number for each field, in order.
-    #[doc(hidden)]
-    pub const EVENTS: [u8; 15] = [3, 9, 13, 15, 16, 17, 18, 20, 21, 22, 23, 24, 25, 28, 29];
+    pub(crate) const EVENTS: [u8; 15] = [3, 9, 13, 15, 16, 17, 18, 20, 21, 22, 23, 24, 25, 28, 29];
 
     /// The counters from the values of [`Self::EVENTS`].
     pub(crate) fn from_values(values: &[u64; 16]) -> Self {

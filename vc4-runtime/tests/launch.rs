@@ -116,6 +116,23 @@ fn a_launch_that_does_not_fit_its_buffers_runs_nothing() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_large_launch_reports_its_progress() -> Result<()> {
+    const ITEMS: usize = 1 << 16;
+    for (gpu, least_reports) in devices().into_iter().zip([16, 1]) {
+        let (input, mut output) = (gpu.zeros(ITEMS)?, gpu.zeros(ITEMS)?);
+        let (sender, receiver) = std::sync::mpsc::channel();
+        vc4_runtime::__private::watch_progress(
+            move |share| sender.send(share).unwrap(),
+            || add::launch(&gpu, ITEMS, 1, &input, &mut output),
+        )?;
+        let shares = Vec::from_iter(receiver);
+        assert!(shares.len() >= least_reports && shares.is_sorted(), "{gpu}: {shares:?}");
+        assert_eq!(shares.last(), Some(&1.0), "{gpu}");
+    }
+    Ok(())
+}
+
 /// A binary with one kernel that has a signature and no code.
 fn codeless_binary() -> Vec<u8> {
     let params = [("n", ParamKind::Value), ("out", ParamKind::Write), ("tile", ParamKind::Local)];

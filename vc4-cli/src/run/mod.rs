@@ -4,15 +4,13 @@ mod argument;
 mod profile;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use vc4_core::binary::{self, LoadError, Signature, Target};
 use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, source, stats};
+use crate::{files, progress, source, stats};
 use argument::Argument;
 
 /// Run one kernel of an OpenCL C file, or of a binary from `vc4 build`.
@@ -98,11 +96,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
     let passed: Vec<Arg> =
         given.iter_mut().map(|argument| argument.pass(&device)).collect::<Outcome<_>>()?;
-    let (program, spinner) = (LazyProgram::new(binary.leak()), spinner(&arguments.kernel));
-    let totals = program.launch(&device, &arguments.kernel, range, &passed)?.wait()?;
-    drop(spinner);
+    let (program, kernel) = (LazyProgram::new(binary.leak()), &arguments.kernel);
+    let totals =
+        progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
     if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
-        let report = profile::report(program.get()?.kernel(&arguments.kernel)?, modelled);
+        let report = profile::report(program.get()?.kernel(kernel)?, modelled);
         files::write(Path::new("-"), report.as_bytes())?;
     }
     let results: Vec<_> = given.iter().map(Argument::result).collect::<Outcome<_>>()?;
@@ -110,16 +108,6 @@ pub fn run(arguments: &Arguments) -> Outcome {
         stats::write(path, &totals)?;
     }
     results.iter().flatten().try_for_each(|(path, bytes)| files::write(path, bytes))
-}
-
-/// Shows on a terminal that a run is going on, and for how long, until it is dropped.
-fn spinner(kernel: &str) -> ProgressBar {
-    const TICK: Duration = Duration::from_millis(200);
-    let style = ProgressStyle::with_template("{spinner} running `{msg}` for {elapsed}")
-        .expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style).with_message(kernel.to_owned());
-    spinner.enable_steady_tick(TICK);
-    spinner.with_finish(ProgressFinish::AndClear)
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.

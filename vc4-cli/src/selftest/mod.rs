@@ -9,6 +9,7 @@ use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Stats, Target};
 
 use crate::failure::{Failure, Outcome};
+use crate::progress;
 use probes::{PROBES, Probe, SOURCE};
 
 /// Compare the GPU with the emulator, and print a report to paste into a bug report.
@@ -100,15 +101,13 @@ fn compare(program: &LazyProgram, probe: &Probe, device: &Device, emulator: &Dev
             expected[first]
         );
     }
-    // Reset detection relies on the count of quads written.
-    let quads = [model.counters, stats.counters]
-        .map(|counters| counters.map(|counters| counters.quads_written));
-    if let [Some(expected), Some(found)] = quads
-        && expected != found
-    {
-        println!(
-            "    note: the counters report {found} quads written, and the emulator {expected}"
-        );
+    // Resets are detected by counting quads: those written if every pixel is, else those rasterised.
+    if let (Some(expected), Some(found)) = (model.counters, stats.counters) {
+        let [expected, found] =
+            [expected, found].map(|counters| (counters.quads_rasterised, counters.quads_written));
+        if found.0 != expected.0 || expected.1 == expected.0 && found.1 != expected.1 {
+            println!("    note: quads rasterised and written are {found:?}, not {expected:?}");
+        }
     }
     differences.is_empty()
 }
@@ -137,7 +136,8 @@ fn launch(
     let (input, mut output, count) =
         (device.upload(&words[..items + 1])?, device.upload(&words)?, items as i32);
     let args = [Arg::buffer(&input), Arg::buffer_mut(&mut output), Arg::value(&count)];
-    let stats = program.launch(device, probe.kernel, Range::new(probe.range), &args)?.wait()?;
+    let launch = || program.launch(device, probe.kernel, Range::new(probe.range), &args)?.wait();
+    let stats = progress::of_launch(probe.kernel, launch)?;
     Ok((output.to_vec()?, stats))
 }
 

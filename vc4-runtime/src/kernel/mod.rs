@@ -17,6 +17,14 @@ pub use number::{AtomicInteger, FastMath, Number};
 
 /// Brings in the launchers of the OpenCL kernels that `vc4_core::Build::compile` built under this
 /// name in the package's `build.rs`. Each kernel becomes a module with a `launch` function.
+///
+/// ```text
+/// mod filters {
+///     vc4_runtime::include_kernels!("filters");
+/// }
+/// // For `kernel void blur(global const uchar *src, global uchar *dst, int width)`:
+/// filters::blur::launch(&gpu, [640, 480], &src, &mut dst, 640)?;
+/// ```
 #[macro_export]
 macro_rules! include_kernels {
     ($name:literal) => {
@@ -31,20 +39,11 @@ macro_rules! __plain_struct {
     ($doc:literal, ($($repr:tt)*), $name:ident { $($field:ident: $ty:ty,)* }) => {
         #[doc = $doc]
         #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive($crate::__private::bytemuck::Pod, $crate::__private::bytemuck::Zeroable)]
+        #[bytemuck(crate = "::vc4_runtime::__private::bytemuck")]
         #[repr($($repr)*)]
         #[allow(missing_docs, non_camel_case_types, non_snake_case, unreachable_pub, clippy::all)]
         pub struct $name { $(pub $field: $ty,)* }
-
-        const _: () = {
-            const fn size<T: $crate::__private::bytemuck::Pod>() -> usize {
-                ::core::mem::size_of::<T>()
-            }
-            assert!(::core::mem::size_of::<$name>() == 0 $(+ size::<$ty>())*);
-            // SAFETY: the assertion shows that every field is `Pod`, and that there is no padding.
-            unsafe impl $crate::__private::bytemuck::Zeroable for $name {}
-            // SAFETY: as above.
-            unsafe impl $crate::__private::bytemuck::Pod for $name {}
-        };
 
         impl ::core::default::Default for $name {
             fn default() -> Self {

@@ -12,6 +12,7 @@ use crate::emulator::qpu::{Program, Stage};
 use crate::emulator::random::Random;
 use crate::emulator::timing::Clock;
 use crate::emulator::timing::parameters::{BATCH_INTERVAL, TILE_START};
+use crate::progress;
 
 /// The flags that fix the order of tiles, and make it rise along each axis.
 const FIXED_ORDER: u32 = 2;
@@ -70,7 +71,9 @@ impl<'a> Job<'a> {
         }
         let mut rasteriser = Rasteriser::new(seed, Random::new(chip.random.word().into()));
         let mut batches = Vec::new();
-        for tile in self.tile_order(seed, &mut chip.random) {
+        let tiles = self.tile_order(seed, &mut chip.random);
+        for (done, &tile) in (0..).zip(&tiles) {
+            let _tile = progress::part(done..done + 1, 0..tiles.len() as i64);
             for (draw, triangle) in &triangles {
                 let emit = |batch| batches.push((&self.records[draw.record], batch));
                 chip.shared.counters.quads_rasterised +=

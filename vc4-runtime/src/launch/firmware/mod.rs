@@ -13,7 +13,7 @@ use vc4_core::binary::firmware::{
 use super::{Chosen, Launch, damaged};
 use crate::gpu::Allocation;
 use crate::gpu::firmware::{FirmwareGpu, Start};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, progress};
 
 const WORD_BYTES: usize = size_of::<u32>();
 const LINE_BYTES: usize = 64;
@@ -82,6 +82,8 @@ pub(super) fn run(
             share.left -= done;
         }
         shares.retain(|share| share.left > 0);
+        let left: u32 = shares.iter().map(|share| share.left).sum();
+        drop(progress::part(0..(chunks - left).into(), 0..chunks.into()));
     }
     Ok(())
 }
