@@ -1,0 +1,3 @@
+fn main() {
+    vc4_core::Build::new().file("shift.cl").compile("opencl");
+}
