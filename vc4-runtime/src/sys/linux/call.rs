@@ -3,11 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
-use rustix::fs::{Mode, OFlags};
 use rustix::ioctl::{Ioctl, IoctlOutput, Opcode};
 use rustix::mm::{MapFlags, ProtFlags};
 
@@ -15,9 +15,7 @@ use super::abi::{self, Request};
 use crate::driver::{DriverError, DriverResult, Errno, Mapping, Owner};
 
 /// Makes a call until it ends in something other than `EINTR` or `EAGAIN`.
-pub(super) fn retry<T, E: Into<io::Error>>(
-    mut call: impl FnMut() -> Result<T, E>,
-) -> DriverResult<T> {
+fn retry<T, E: Into<io::Error>>(mut call: impl FnMut() -> Result<T, E>) -> DriverResult<T> {
     loop {
         let error: io::Error = match call() {
             Ok(value) => return Ok(value),
@@ -30,7 +28,7 @@ pub(super) fn retry<T, E: Into<io::Error>>(
 }
 
 pub(super) fn open(path: &str) -> DriverResult<OwnedFd> {
-    retry(|| rustix::fs::open(path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()))
+    retry(|| File::options().read(true).write(true).open(path)).map(OwnedFd::from)
 }
 
 /// Makes an ioctl, and gives back its argument as the kernel left it.
@@ -76,12 +74,13 @@ pub(super) fn map(file: BorrowedFd<'_>, offset: u64, bytes: usize) -> DriverResu
 
 /// Maps the whole of a dma-buf from elsewhere, which may be cached.
 pub(super) fn map_dma_buf(dma_buf: BorrowedFd<'_>) -> DriverResult<Mapping> {
-    let bytes = retry(|| rustix::fs::seek(dma_buf, rustix::fs::SeekFrom::End(0)))?;
+    let mut file = File::from(retry(|| dma_buf.try_clone_to_owned())?);
+    let bytes = retry(|| file.seek(SeekFrom::End(0)))?;
     let bytes = usize::try_from(bytes).map_err(|_| Errno::NOMEM)?;
     if bytes == 0 || !bytes.is_multiple_of(crate::driver::PAGE_BYTES) {
         return Err(DriverError::invalid(format!("its {bytes} bytes are not whole pages")));
     }
-    map_pages(dma_buf, 0, bytes, Some(retry(|| dma_buf.try_clone_to_owned())?))
+    map_pages(dma_buf, 0, bytes, Some(file.into()))
 }
 
 fn map_pages(

@@ -114,8 +114,7 @@ impl Board {
         if let Some((_, errno)) = self.fault.take_if(|(planted, _)| *planted == site) {
             return Some(Err(errno));
         }
-        // The name of a DRM driver takes two calls, which are repeated together.
-        if self.interrupt_all && site != Site::Ioctl(vc4::VERSION) {
+        if self.interrupt_all {
             self.interrupted ^= true;
             if self.interrupted {
                 let again = site == Site::Ioctl(vc4::SUBMIT_CL);
