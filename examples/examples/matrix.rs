@@ -1,6 +1,4 @@
 //! A matrix product, with an item for each element of the result.
-//!
-//! `docs/performance.md` shows how blocking makes it several times faster on the firmware target.
 
 use vc4_runtime::{Device, Item, Result, qpu_kernel};
 

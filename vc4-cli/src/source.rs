@@ -120,7 +120,7 @@ impl Flags {
 
 /// The start of a file: enough to compile it, or to see that it is too long.
 pub fn read(path: &Path) -> Outcome<Vec<u8>> {
-    if path == "-" {
+    if path == "-" || !path.is_file() {
         return files::read(path);
     }
     opencl::read_file(path)

@@ -130,9 +130,9 @@ impl Argument {
     }
 
     /// After the run: the file to write, if there is one, and its bytes.
-    pub fn result(&self) -> Outcome<Option<(&Path, Vec<u8>)>> {
+    pub fn result(&self) -> Outcome<Option<(&Path, &[u8])>> {
         let Self::File(file) = self else { return Ok(None) };
-        let bytes = file.buffer.as_ref().map_or(Ok(Vec::new()), |buffer| buffer.to_vec())?;
+        let bytes = file.buffer.as_ref().map_or(Ok(&[][..]), |buffer| buffer.map())?;
         match file.mode {
             Mode::In | Mode::InOut if bytes == file.contents => Ok(None),
             Mode::In => Err(Failure::new(format!(

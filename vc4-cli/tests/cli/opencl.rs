@@ -103,6 +103,15 @@ fn mistakes_are_named_and_change_no_file() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_endless_or_huge_input_is_refused() {
+    let folder = folder();
+    std::fs::File::create(folder.0.path().join("huge")).unwrap().set_len(1 << 31).unwrap();
+    expect(&folder, "disasm huge", 1, "`huge`: it is larger than 1024 MiB");
+    expect(&folder, "build /dev/zero -o y", 1, "`/dev/zero`: it is larger than 256 MiB");
+}
+
+#[test]
 fn storing_through_a_const_parameter_is_an_error() {
     let folder = Folder::new();
     folder.write("a.cl", "kernel void k(global const int *x) {\n *(global int *)x = 1;\n}");
