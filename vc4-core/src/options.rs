@@ -68,7 +68,8 @@ passes! {
     Threads = "threads" from O2: "on drm, runs two shaders on each QPU, so that one hides the other's loads",
     Packs = "packs" from O1: "folds byte and half-word moves into the pack and unpack units",
     StreamLoads = "stream-loads" from O1: "reads words that all lanes share through the uniform stream",
-    Schedule =  "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
+    Prefetch = "prefetch" from O2: "on firmware, has each iteration of a loop load what the next one needs",
+    Schedule = "schedule" from O1: "reorders instructions to hide latency, and pairs add and mul halves",
     Layout = "layout" from O1: "merges and orders machine blocks so that few jumps remain",
     DelaySlots = "delay-slots" from O1: "fills the three slots after a branch with useful work",
 }

@@ -4,7 +4,9 @@ use super::emit::{Tables, emit};
 use super::machine::{Liveness, Program, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
-use super::{Failure, Flavour, allocate, coalesce, constants, forward, layout, threads};
+use super::{
+    Failure, Flavour, allocate, chains, coalesce, constants, forward, layout, prefetch, threads,
+};
 use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
@@ -37,13 +39,17 @@ pub fn generate(
 ) -> Result<Code, Failure> {
     let best =
         opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
-    let mut attempt = |function: &Function, spending| {
-        let tables =
-            Tables { from: &function.expressions, to: expressions, imported: Default::default() };
-        run(function, flavour, options, spending, tables)
-    };
+    let mut attempt =
+        |function: &Function, spending| run(function, flavour, options, spending, expressions);
     let out_of_registers =
         |result: &Result<Code, Failure>| matches!(result, Err(Failure::OutOfRegisters(_)));
+    let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
+    if let Some(ahead) = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten() {
+        let result = attempt(&ahead, Spending::Free);
+        if !out_of_registers(&result) {
+            return result;
+        }
+    }
     let mut result = attempt(&best, Spending::Free);
     if out_of_registers(&result) {
         result = attempt(&best, Spending::Careful);
@@ -60,7 +66,7 @@ fn run(
     flavour: Flavour,
     options: &Options,
     spending: Spending,
-    tables: Tables,
+    expressions: &mut Expressions,
 ) -> Result<Code, Failure> {
     let internal =
         |fault| Failure::Error(Diagnostic::internal(fault).label(function.span, "in this kernel"));
@@ -90,6 +96,10 @@ fn run(
     if options.runs(Pass::Layout) {
         layout::merge_blocks(&mut program);
     }
+    let mut own_expressions = function.expressions.clone();
+    if style.stream_loads && flavour == Flavour::User {
+        chains::chain_addresses(&mut program, &mut own_expressions);
+    }
     let (peak, busiest) = checked(&program)?.peak(&program);
     let spare = flavour.registers().checked_sub(peak).ok_or(Failure::OutOfRegisters(busiest))?;
 
@@ -118,6 +128,7 @@ fn run(
     verify_bundles(&program, &bundles).map_err(internal)?;
     let numbers = allocate::number(&program, &liveness, &bundles)
         .map_err(|block| overflow_in(&program, block))?;
+    let tables = Tables { from: &own_expressions, to: expressions, imported: Default::default() };
     emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables).map_err(internal)
 }
 

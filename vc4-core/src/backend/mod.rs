@@ -5,6 +5,7 @@
 //! and ports, and hands it to `generate`.
 
 mod allocate;
+mod chains;
 mod coalesce;
 mod constants;
 pub mod drm;
@@ -15,6 +16,7 @@ mod generate;
 mod layout;
 mod machine;
 mod masks;
+mod prefetch;
 mod schedule;
 mod select;
 mod threads;

@@ -115,6 +115,11 @@ pub fn promote_all_private(function: Function, options: &Options) -> Function {
     if promoted { optimise(run.finish(), options) } else { run.finish() }
 }
 
+pub fn without_dead_code(mut function: Function) -> Function {
+    dead_code::remove_dead_code(&mut function, &[]);
+    function
+}
+
 /// The regions that some instruction accesses, in order. The rest can be ignored.
 pub fn used_regions(function: &Function) -> Vec<Region> {
     let mut regions: Vec<Region> =

@@ -13,6 +13,8 @@ const STREAM_LATENCY: u32 = 3;
 const VPM_READ_LATENCY: u32 = 4;
 /// What a fetch takes from the level-2 cache. Collecting it sooner stalls, but is right.
 const EXPECTED_TMU_LATENCY: u32 = 12;
+/// What it takes from busy memory, and so what is allowed where only a later block needs the result.
+const UNHURRIED_TMU_LATENCY: u32 = 32;
 
 #[derive(Clone, Copy)]
 pub enum Order {
@@ -78,6 +80,7 @@ pub fn build(
     tmu_depth: usize,
     order: Order,
 ) -> Vec<Node> {
+    let needed = needed_results(&insts, regs);
     let mut nodes: Vec<Node> =
         insts.into_iter().enumerate().map(|(position, inst)| Node::new(inst, position)).collect();
     let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
@@ -96,13 +99,26 @@ pub fn build(
         if inst.sets.is_some() {
             flags.write(&mut nodes, node);
         }
-        queues.add(&mut nodes, node, tmu_depth);
+        queues.add(&mut nodes, node, tmu_depth, needed[node]);
     }
     if let (Exit::Branch { .. }, Some(setter)) = (exit, flags.writer) {
         nodes[setter].tail = nodes[setter].tail.max(1 + BRANCH_DELAY_SLOTS as u32);
     }
     prioritise(&mut nodes, order);
     nodes
+}
+
+/// For each instruction, whether the block does more with its result than copy it.
+fn needed_results(insts: &[Inst], regs: usize) -> Vec<bool> {
+    let (mut is_read, mut needed) = (vec![false; regs], vec![false; insts.len()]);
+    for (index, inst) in insts.iter().enumerate().rev() {
+        needed[index] =
+            inst.dest.reg().is_some_and(|reg| std::mem::take(&mut is_read[reg.index()]));
+        if needed[index] || inst.as_copy().is_none() {
+            inst.needs().into_iter().flatten().for_each(|reg| is_read[reg.index()] = true);
+        }
+    }
+    needed
 }
 
 /// A register, or the flags.
@@ -148,7 +164,7 @@ struct Queues {
 }
 
 impl Queues {
-    fn add(&mut self, nodes: &mut [Node], node: usize, tmu_depth: usize) {
+    fn add(&mut self, nodes: &mut [Node], node: usize, tmu_depth: usize, is_needed: bool) {
         let inst = nodes[node].inst;
         let mut after = |earlier: Option<usize>, latency| {
             earlier.into_iter().for_each(|earlier| link(nodes, earlier, node, latency))
@@ -198,7 +214,11 @@ impl Queues {
                     nodes[request].successors.push(Edge {
                         to: node,
                         latency: 1,
-                        expected: EXPECTED_TMU_LATENCY,
+                        expected: if is_needed {
+                            EXPECTED_TMU_LATENCY
+                        } else {
+                            UNHURRIED_TMU_LATENCY
+                        },
                     });
                     nodes[node].waiting += 1;
                 } else {

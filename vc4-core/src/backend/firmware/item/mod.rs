@@ -6,6 +6,7 @@ mod freshness;
 mod fusion;
 mod guards;
 mod ids;
+mod in_range;
 mod layout;
 mod loads;
 mod space;
@@ -90,6 +91,9 @@ impl Item {
         let mut space = Space::of(&mut function, grouped, may_be_linear, assumptions);
         if !grouped && assumptions.allowed && options.runs(Pass::NarrowRange) {
             function = guards::opt_narrow_range(function, &mut space, assumptions);
+        }
+        if assumptions.allowed {
+            function = in_range::opt_stores_in_range(function, &space, assumptions);
         }
         let mut layout = Layout::of(&mut function, &space, options, assumptions);
         // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.

@@ -7,12 +7,16 @@ use super::{Assumptions, Space};
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::loops::{LoopId, Trips, trips};
 use crate::binary::{ExprNode, Expressions};
-use crate::ir::ScalarOp::{And, Or, Sub};
-use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
+use crate::ir::ScalarOp::{And, Or, Sub, UDiv, ULt, UShr};
+use crate::ir::{Expr, Function, If, Input, Memory, Node, Op, Region, RegionKind, Type, Value};
 
+#[derive(Default)]
 pub(super) struct Survey {
     /// In program order.
     pub sites: Vec<Site>,
+    /// Each store that stands under a test of an index against its buffer's length, with that length.
+    /// The site's offset is the index, and its context that of the test.
+    pub tested_indices: Vec<(Site, Expr)>,
     pub loops: Vec<Repeat>,
     /// For each value, how many nodes come before its definition.
     pub positions: SecondaryMap<Value, u32>,
@@ -54,7 +58,7 @@ struct Walk<'a> {
 impl Survey {
     pub fn of(function: &Function, e: &mut Expressions) -> Self {
         let context = Context { reached: Some(e.bool(true)), ..Context::default() };
-        let survey = Self { sites: Vec::new(), loops: Vec::new(), positions: SecondaryMap::new() };
+        let survey = Self::default();
         let mut walk = Walk { affines: Affines::new(function), e, survey, position: 0 };
         walk.nodes(function.nodes(), &context);
         walk.survey
@@ -96,6 +100,7 @@ impl Walk<'_> {
             match node {
                 Node::Inst(value) => self.inst(*value, context),
                 Node::If(branch) => {
+                    self.length_test(branch, context);
                     let condition = match function[branch.condition].op {
                         Op::Launch(expr) => Some(expr),
                         _ => None,
@@ -122,6 +127,29 @@ impl Walk<'_> {
                 }
             }
         }
+    }
+
+    fn length_test(&mut self, branch: &If, context: &Context) -> Option<()> {
+        let function = self.affines.function;
+        let test = &function[branch.condition];
+        let (Op::Scalar(ULt), &[index, bound]) = (test.op, &test.args[..]) else { return None };
+        let Op::Launch(elements) = function[bound].op else { return None };
+        let bytes = match &self.e[elements] {
+            ExprNode::Op { op: UShr | UDiv, args, .. } => args[0],
+            _ => elements,
+        };
+        let ExprNode::Input(Input::Length { param }) = self.e[bytes] else { return None };
+        let (value, region) = branch.then.nodes.iter().find_map(|node| {
+            let Node::Inst(value) = *node else { return None };
+            let Op::Store(Memory { region: Some(region), .. }) = function[value].op else {
+                return None;
+            };
+            (function.regions[region].kind == RegionKind::Param(param)).then_some((value, region))
+        })?;
+        let (offset, context) = (self.affines.of(index, self.e), context.clone());
+        let site = Site { value, region, bytes: 1, writes: true, offset, context };
+        self.survey.tested_indices.push((site, elements));
+        Some(())
     }
 
     fn inst(&mut self, value: Value, context: &Context) {

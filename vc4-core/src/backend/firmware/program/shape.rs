@@ -69,7 +69,10 @@ impl Shape {
                 for staging in [1, 2, 4, 5, 8, 16] {
                     let shape = Self { batches, axis, staging, transposed };
                     let time = shape.time(item, work, &mut e);
-                    if time < best_time * WORTHWHILE && (axis == 0 || batches > 1) {
+                    let costs_nothing = (batches, axis) == (best.batches, best.axis)
+                        && shape.programs(item) == best.programs(item);
+                    let margin = if costs_nothing { 1.0 } else { WORTHWHILE };
+                    if time < best_time * margin && (axis == 0 || batches > 1) {
                         (best, best_time) = (shape, time);
                     }
                 }
@@ -115,11 +118,15 @@ impl Shape {
         }
     }
 
+    fn programs(self, item: &Item) -> usize {
+        vpm_areas(self.staging, item.layout.typical_rows).count()
+    }
+
     /// The time for each batch, with all programs running, given what the batches share and what
     /// each does for itself.
     fn time(self, item: &Item, [shared, own]: [Work; 2], e: &mut Expressions) -> f32 {
         let batches = self.batches as f32;
-        let programs = vpm_areas(self.staging, item.layout.typical_rows).count() as f32;
+        let programs = self.programs(item) as f32;
         let (mut dmas, mut engine) = (0.0, 0.0);
         for burst in &item.bursts.all {
             let place = item.layout.place(burst.region);
