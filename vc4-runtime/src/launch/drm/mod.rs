@@ -13,9 +13,9 @@ use vc4_core::binary::{Evaluated, Uniform};
 use self::lattice::{Lattice, MAX_FRAME_UNITS};
 use self::shape::{Shape, Wishes};
 use super::{Chosen, Launch, damaged};
-use crate::Result;
 use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
 use crate::gpu::{Allocation, Region};
+use crate::{Result, progress};
 
 /// Whether each pass can tell, in this launch, which item stores to a word.
 pub(super) fn suits(plan: &Plan, values: &Evaluated) -> bool {
@@ -35,7 +35,9 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
     };
     let own = plan.memories.iter().map(allocate).collect::<Result<_>>()?;
     let mut run = Run { gpu, launch, chosen, own, first_instruction: 0 };
-    for pass in &plan.passes {
+    let steps = 0..(plan.passes.len() + plan.scatter.iter().len()) as i64;
+    for (step, pass) in (0..).zip(&plan.passes) {
+        let _pass = progress::part(step..step + 1, steps.clone());
         if values.holds(pass.map.runs) {
             let (output, lattice) = (run.memory(pass.output)?, run.lattice(&pass.map)?);
             let unit = u32::from(pass.map.unit);
@@ -45,6 +47,7 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
         }
         run.first_instruction += pass.shader.code.words.len();
     }
+    let _scatter = progress::part(plan.passes.len() as i64..steps.end, steps);
     plan.scatter.as_ref().map_or(Ok(()), |scatter| run.scatter(scatter))
 }
 
@@ -115,6 +118,7 @@ impl Run<'_> {
                     units: i64::from(wanted.start) - shift..i64::from(wanted.end) - shift,
                     background: if clears { Background::Clear } else { Background::Keep },
                 };
+                let _frame = progress::part(placed.units.clone(), canvas.units.clone());
                 self.frame(shader, lattice, output.allocation, &placed)?;
                 next = wanted.end;
             }

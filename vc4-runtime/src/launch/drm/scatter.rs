@@ -12,8 +12,8 @@ use vc4_core::binary::{Evaluated, Scalar};
 
 use super::lattice::Lattice;
 use super::{Canvas, Run, damaged};
-use crate::Result;
 use crate::gpu::Allocation;
+use crate::{Result, progress};
 
 /// The most records that are drawn before the CPU takes them.
 const CHUNK_RECORDS: i64 = 1 << 18;
@@ -53,7 +53,9 @@ impl Run<'_> {
             let records = rounds.start * items..rounds.end * items;
             let mut last_used = None;
             for first in records.clone().step_by(CHUNK_RECORDS as usize) {
-                let words = first * cell..(first + CHUNK_RECORDS).min(records.end) * cell;
+                let end = (first + CHUNK_RECORDS).min(records.end);
+                let _chunk = progress::part(first..end, records.clone());
+                let words = first * cell..end * cell;
                 let chunk = self.gpu.allocate(4 * (words.end - words.start) as usize)?;
                 let drawn = self.records(host.scatter, lattice, &chunk, 0, words)?;
                 last_used = host.apply(&drawn)?.map(|record| first + record).or(last_used);
