@@ -3,9 +3,8 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use vc4_core::compile::Pass;
+use vc4_core::inspect;
 use vc4_core::ir::{self, Form, verify};
-use vc4_core::opt::{STAGES, run_named};
 
 use crate::failure::{Failure, Outcome};
 use crate::files;
@@ -36,22 +35,17 @@ fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {
     let in_file =
         |message: &dyn std::fmt::Display| Failure::new(format!("{}: {message}", file.display()));
     let bytes = files::read(file)?;
-    let mut function =
-        ir::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| in_file(&error))?;
+    let function = ir::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| in_file(&error))?;
     verify(&function, Form::Graph)
         .or_else(|error| verify(&function, Form::Lanes).map_err(|_| in_file(&error)))?;
-    for name in passes {
-        function = run_named(function, name).map_err(|error| {
-            let help = error.help.map_or(String::new(), |help| format!("\nhelp: {help}"));
-            Failure::new(error.message + &help)
-        })?;
-    }
-    Ok(function.to_string())
+    inspect::print_after(function, passes).map_err(|error| {
+        let help = error.help.map_or(String::new(), |help| format!("\nhelp: {help}"));
+        Failure::new(error.message + &help)
+    })
 }
 
 fn listing() -> String {
-    let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.purpose()));
-    passes.chain(STAGES).fold(String::new(), |mut text, (name, purpose)| {
+    inspect::names().fold(String::new(), |mut text, (name, purpose)| {
         let _ = writeln!(text, "{name:<17} {purpose}");
         text
     })

@@ -88,6 +88,7 @@ impl Flags {
             level: self.level,
             disabled: self.disable.clone(),
             verify_each: self.verify,
+            ..Default::default()
         }
     }
 

@@ -35,6 +35,9 @@ pub mod compile;
 pub mod diagnostic;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
+pub mod inspect;
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
 pub mod ir;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
@@ -50,6 +53,8 @@ pub mod opt;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 mod options;
+#[cfg(feature = "compiler")]
+mod watch;
 
 #[cfg(feature = "opencl")]
 pub use build::{Build, BuildError};

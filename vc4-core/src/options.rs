@@ -1,14 +1,16 @@
 //! What a user may choose about a compilation.
 
 use crate::binary::Target;
+use crate::watch::Watch;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub targets: Vec<Target>,
     pub level: Level,
     pub disabled: Vec<Pass>,
     /// Whether to verify the IR after every pass, which tests want and users need not wait for.
     pub verify_each: bool,
+    pub watch: Watch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +79,8 @@ passes! {
 impl Default for Options {
     fn default() -> Self {
         let targets = vec![Target::Drm, Target::Firmware];
-        Self { targets, level: Level::O2, disabled: Vec::new(), verify_each: false }
+        let watch = Watch::from_environment();
+        Self { targets, level: Level::O2, disabled: Vec::new(), verify_each: false, watch }
     }
 }
 

@@ -41,7 +41,8 @@ fn passes_are_listed_and_mistakes_are_named() {
     folder.write("bad.ir", "kernel k {\n v = frobnicate 1\n}\n");
     for (arguments, cause) in [
         ("opt good.ir --pass csee", "no pass called `csee`"),
-        ("opt good.ir --pass schedule", "back end"),
+        ("opt good.ir --pass schedule cse", "cannot be run beside `schedule`"),
+        ("opt good.ir --pass spill", "does not go through `spill`"),
         ("opt bad.ir --pass cse", "bad.ir: line 2"),
     ] {
         let run = folder.vc4(arguments);

@@ -10,7 +10,8 @@ use super::machine::{
 
 /// The scheduler copies a value out of r4 again if it must.
 pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
-    let mut kept: EntitySet<Reg> = EntitySet::new();
+    program.shares_r4 = true;
+ let mut kept: EntitySet<Reg> = EntitySet::new();
     kept.extend(liveness.live_out.iter().flatten().copied());
     let mut written = EntitySet::new();
     for reg in

@@ -1,7 +1,7 @@
 //! The machine pipeline that both targets share.
 
 use super::emit::{Tables, emit};
-use super::machine::{Liveness, Program, verify, verify_bundles};
+use super::machine::{Liveness, Program, Scheduled, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
 use super::{
@@ -11,7 +11,7 @@ use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::options::{Options, Pass};
-use crate::{builtins, opt};
+use crate::{builtins, isa, opt};
 
 /// Registers that hoisted constants leave to the scheduler.
 const SCHEDULING_ROOM: usize = 12;
@@ -44,11 +44,11 @@ pub fn generate(
     let out_of_registers =
         |result: &Result<Code, Failure>| matches!(result, Err(Failure::OutOfRegisters(_)));
     let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
-    if let Some(ahead) = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten() {
-        let result = attempt(&ahead, Spending::Free);
-        if !out_of_registers(&result) {
-            return result;
-        }
+    let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
+    options.watch.after("prefetch", ahead.as_ref().unwrap_or(&best));
+    let tried = ahead.map(|ahead| attempt(&ahead, Spending::Free));
+    if let Some(result) = tried.filter(|result| !out_of_registers(result)) {
+        return result;
     }
     let mut result = attempt(&best, Spending::Free);
     if out_of_registers(&result) {
@@ -74,8 +74,10 @@ fn run(
         let liveness = Liveness::of(program);
         verify(program, &liveness).map(|()| liveness).map_err(internal)
     };
-    let check_in_tests =
-        |program: &Program| if options.verify_each { checked(program).map(drop) } else { Ok(()) };
+    let after = |stage, program: &Program| {
+        options.watch.after(stage, program);
+        if options.verify_each { checked(program).map(drop) } else { Ok(()) }
+    };
     let (reach, run_ahead) = match spending {
         Spending::Free => (256, RUN_AHEAD),
         Spending::Careful => (8, 2),
@@ -90,12 +92,13 @@ fn run(
     };
 
     let mut program = select(function, flavour, style).map_err(internal)?;
-    check_in_tests(&program)?;
+    after("select", &program)?;
     coalesce::coalesce(&mut program);
-    check_in_tests(&program)?;
+    after("coalesce", &program)?;
     if options.runs(Pass::Layout) {
         layout::merge_blocks(&mut program);
     }
+    after("layout", &program)?;
     let mut own_expressions = function.expressions.clone();
     if style.stream_loads && flavour == Flavour::User {
         chains::chain_addresses(&mut program, &mut own_expressions);
@@ -111,6 +114,7 @@ fn run(
         &mut program,
         if schedules && is_free { spare.saturating_sub(SCHEDULING_ROOM) } else { 0 },
     );
+    after("constants", &program)?;
     let liveness = if flavour.is_threaded() {
         // It does not fit either if the flags would have to outlive a switch.
         let fits = threads::switch_threads(&mut program).and_then(|()| checked(&program).ok());
@@ -118,18 +122,26 @@ fn run(
     } else {
         checked(&program)?
     };
+    options.watch.after("threads", &program);
     forward::forward_r4(&mut program, &liveness);
     forward::forward_stream(&mut program, &liveness);
+    after("forward", &program)?;
     allocate::choose_files(&mut program, &liveness);
 
     let freedom = if schedules { Freedom::Ahead(run_ahead) } else { Freedom::InOrder };
     let bundles =
         schedule(&mut program, &liveness, freedom).map_err(|block| overflow_in(&program, block))?;
+    options.watch.after("schedule", &Scheduled(&program, &bundles));
     verify_bundles(&program, &bundles).map_err(internal)?;
     let numbers = allocate::number(&program, &liveness, &bundles)
         .map_err(|block| overflow_in(&program, block))?;
     let tables = Tables { from: &own_expressions, to: expressions, imported: Default::default() };
-    emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables).map_err(internal)
+    let code = emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables)
+        .map_err(internal)?;
+    options
+        .watch
+        .after("emit", &std::fmt::from_fn(|f| f.write_str(&isa::disassemble(&code.words))));
+    Ok(code)
 }
 
 fn overflow_in(program: &Program, block: usize) -> Failure {

@@ -9,21 +9,18 @@ pub struct Runner<'a> {
     function: Function,
     pub options: &'a Options,
     is_graph: bool,
-    prints: bool,
 }
 
 impl<'a> Runner<'a> {
     /// For a structured or lanes function.
     pub fn new(function: Function, options: &'a Options) -> Self {
-        let prints = std::env::var("VC4_DEBUG")
-            .is_ok_and(|list| list.split(',').any(|flag| flag == "print"));
-        Self { function, options, is_graph: false, prints }
+        Self { function, options, is_graph: false }
     }
 
     /// For what a front end has built.
     pub fn of_graph(function: Function, options: &'a Options) -> Result<Self, Diagnostic> {
         let run = Self { is_graph: true, ..Self::new(function, options) };
-        run.print("the front end");
+        options.watch.after("the front end", &run.function);
         if options.verify_each {
             verify(&run.function, Form::Graph).map_err(Diagnostic::internal)?;
         }
@@ -40,7 +37,7 @@ impl<'a> Runner<'a> {
 
     pub fn edit(&mut self, name: &str, pass: impl FnOnce(&mut Function)) {
         pass(&mut self.function);
-        self.print(name);
+        self.options.watch.after(name, &self.function);
         if self.options.verify_each {
             let verdict = match self.is_graph {
                 true => verify(&self.function, Form::Graph),
@@ -77,11 +74,5 @@ impl<'a> Runner<'a> {
         let (new, reshaped) = simplify(&self.function, goals);
         self.edit(Pass::Simplify.name(), |function| *function = new);
         reshaped
-    }
-
-    fn print(&self, name: &str) {
-        if self.prints {
-            eprintln!("; after {name}\n{}", self.function);
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Runs one pass by name, for `vc4 opt` and the IR's file tests.
+//! Runs one of the optimiser's passes by name.
 
 use super::simplify::{Goals, simplify};
 use super::{
@@ -77,12 +77,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             run.simplify(Goals::default());
             function = run.finish();
         }
-        _ => {
-            return Err(Diagnostic::error(format!(
-                "`{name}` belongs to the back end, not to the IR's optimiser"
-            ))
-            .help(format!("compare `vc4 build --emit asm` with and without `--disable {name}`")));
-        }
+        _ => return Err(Diagnostic::error(format!("`{name}` belongs to the back end"))),
     }
     Ok(function)
 }

@@ -26,6 +26,7 @@ pub(super) fn finish(
     // Unrolling takes registers, so the plain loops are tried next.
     for function in tuned.iter().chain([&plain]) {
         let lanes = lower_masks(&lower_loads(function, hopes, length), options);
+        options.watch.after("shader", &lanes);
         let fetches = lanes.values.values().any(|data| matches!(data.op, Op::ClampedFetch(_)));
         let threads = style != Style::Safe && fetches && options.runs(Pass::Threads);
         for threaded in threads.then_some(true).into_iter().chain([false]) {

@@ -18,6 +18,8 @@ mod ports;
 mod program;
 mod variables;
 
+use std::fmt::Display;
+
 use self::item::{Assumptions, Item};
 use self::program::{Program, Shape};
 use super::{Failure, Flavour, generate, lower_masks};
@@ -111,6 +113,10 @@ impl Compiler<'_> {
         if options.runs(Pass::FuseStores) {
             function = finish::opt_shared_gap(function);
         }
+        options.watch.after(
+            "program",
+            &std::fmt::from_fn(|f| opt::optimise(function.clone(), options).fmt(f)),
+        );
         function
     }
 
@@ -123,6 +129,7 @@ impl Compiler<'_> {
         let (mut layout, vpm) = (program.layout.clone(), program.vpm);
         let spilled = live_limit
             .map(|limit| finish::spill(program.function.clone(), limit, vpm, &mut layout));
+        spilled.iter().for_each(|spilled| self.options.watch.after("spill", spilled));
         let (function, pace) = finish::limit_time(
             spilled.as_ref().unwrap_or(&program.function),
             vpm,

@@ -5,6 +5,7 @@
 //! is the one table of which operations push or pop a hardware queue. [`verify`] holds every pass to this.
 
 mod liveness;
+mod text;
 mod verify;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -17,6 +18,7 @@ use crate::isa::{
     Space, Unpack, WriteAddress,
 };
 pub use liveness::{Liveness, RegSet};
+pub use text::Scheduled;
 pub use verify::{verify, verify_bundles};
 
 /// A virtual register. It may be written more than once.
@@ -36,6 +38,8 @@ pub struct Program {
     /// Each register's class, once it has one.
     pub classes: PrimaryMap<Reg, Option<Class>>,
     pub r5: Reg,
+    /// Whether the lives of registers in r4 may overlap, for the scheduler to sort out.
+    pub shares_r4: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -338,7 +342,7 @@ impl Program {
     pub fn new(flavour: Flavour) -> Self {
         let mut classes = PrimaryMap::new();
         let r5 = classes.push(Some(Class::R5));
-        Self { flavour, blocks: Vec::new(), classes, r5 }
+        Self { flavour, blocks: Vec::new(), classes, r5, shares_r4: false }
     }
 
     pub fn predecessors(&self) -> Vec<Vec<usize>> {

@@ -57,6 +57,7 @@ pub fn schedule(
                 .accept(program),
         );
     }
+    program.shares_r4 = false;
     Ok(scheduled)
 }
 

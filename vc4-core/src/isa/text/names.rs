@@ -202,3 +202,17 @@ pub(super) fn is_register(name: &str) -> bool {
         || write_address(name).is_some()
         || read_address(name).is_some()
 }
+
+impl ReadAddress {
+    /// Its name in assembly, unless it is a file's register.
+    pub fn name(self, space: Space) -> Option<&'static str> {
+        READS.name_in(space, self)
+    }
+}
+
+impl WriteAddress {
+    /// Its name in assembly, unless it is a file's register.
+    pub fn name(self, space: Space) -> Option<&'static str> {
+        WRITES.name_in(space, self)
+    }
+}

@@ -1,0 +1,86 @@
+//! Runs passes by name and prints what they leave, for `vc4 opt` and the IR's file tests.
+//!
+//! The optimiser's passes run one by one. The back end's cannot, so the kernel is compiled with only
+//! the named ones among them, and its first program is caught after the last of these.
+
+use std::sync::Arc;
+
+use crate::binary::Target;
+use crate::compile::{Options, Pass, compile};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Form, Function, verify};
+use crate::opt;
+use crate::watch::Watch;
+
+/// The back end's stages in order, each with the optional passes that end there and, if it can be
+/// asked for by its own name, what it is for.
+const STAGES: [(&str, &[Pass], Option<&str>); 11] = {
+    use Pass::*;
+    [
+        (
+            "program",
+            &[FastVariant, NarrowRange, FuseStores, Batches, LocalVersions, CombineAtomics],
+            Some("writes the firmware target's program round the item, with masks and DMAs"),
+        ),
+        ("shader", &[Reroll, ShareClamps], Some("writes the drm target's first shader")),
+        ("spill", &[], Some("on firmware, keeps values in the VPM when the registers run out")),
+        ("prefetch", &[Prefetch], None),
+        ("select", &[Packs, StreamLoads], Some("chooses QPU operations, which gives machine IR")),
+        ("coalesce", &[], Some("removes copies from machine IR")),
+        ("layout", &[Layout], None),
+        ("constants", &[], Some("gives each constant a register, a uniform or a load immediate")),
+        ("threads", &[Threads], None),
+        ("schedule", &[Schedule], None),
+        ("emit", &[DelaySlots], Some("encodes the program, which is printed as assembly")),
+    ]
+};
+const DRM_STAGES: [&str; 2] = ["shader", "threads"];
+
+/// Every name that [`print_after`] takes, with its purpose.
+pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.purpose()));
+    let stages = STAGES.into_iter().filter_map(|(name, _, purpose)| Some((name, purpose?)));
+    passes.chain(opt::STAGES).chain(stages)
+}
+
+pub fn print_after(mut function: Function, names: &[String]) -> Result<String, Diagnostic> {
+    let optimiser = names.iter().take_while(|name| stage_of(name).is_none()).count();
+    let (optimiser, back_end) = names.split_at(optimiser);
+    if back_end.is_empty() {
+        for name in optimiser {
+            function = opt::run_named(function, name)?;
+        }
+        return Ok(function.to_string());
+    }
+    if let Some(name) = names.iter().find(|name| stage_of(name).is_none()) {
+        opt::run_named(function, name)?;
+        return Err(Diagnostic::error(format!("`{name}` cannot be run beside `{}`", back_end[0]))
+            .help("the whole optimiser runs before a pass of the back end"));
+    }
+    if verify(&function, Form::Graph).is_err() {
+        return Err(Diagnostic::error(format!("`{}` needs a function without masks", names[0])));
+    }
+    let stages: Vec<usize> = names.iter().filter_map(|name| stage_of(name)).collect();
+    let last = STAGES[stages.iter().copied().max().unwrap_or(0)].0;
+    let on_drm = stages.iter().any(|&stage| DRM_STAGES.contains(&STAGES[stage].0));
+    let passes = STAGES.iter().flat_map(|stage| stage.1).copied();
+    let kept = Arc::default();
+    let options = Options {
+        targets: vec![if on_drm { Target::Drm } else { Target::Firmware }],
+        disabled: passes.filter(|pass| names.iter().all(|name| name != pass.name())).collect(),
+        verify_each: true,
+        watch: Watch::Stage(last, Arc::clone(&kept)),
+        ..Options::default()
+    };
+    let refusal = compile(function, &options, &|_| None)?.refusals.pop();
+    kept.get().cloned().ok_or_else(|| match refusal {
+        Some((_, refusal)) => refusal,
+        None => Diagnostic::error(format!("this kernel does not go through `{last}`")),
+    })
+}
+
+/// The index of the back end's stage that a name belongs to.
+fn stage_of(name: &str) -> Option<usize> {
+    let is_named = |passes: &[Pass]| passes.iter().any(|pass| pass.name() == name);
+    STAGES.iter().position(|&(stage, passes, _)| stage == name || is_named(passes))
+}
