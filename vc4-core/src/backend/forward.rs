@@ -11,7 +11,7 @@ use super::machine::{
 /// The scheduler copies a value out of r4 again if it must.
 pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
     program.shares_r4 = true;
- let mut kept: EntitySet<Reg> = EntitySet::new();
+    let mut kept: EntitySet<Reg> = EntitySet::new();
     kept.extend(liveness.live_out.iter().flatten().copied());
     let mut written = EntitySet::new();
     for reg in

@@ -53,8 +53,9 @@ fn index(queue: Queue) -> usize {
 
 impl State {
     fn check(&self, program: &Program, inst: &Inst) -> Result<(), String> {
-        let stale_r4 =
-            |reg: &Reg| !program.shares_r4 && program.classes[*reg] == Some(Class::R4) && self.r4 != Some(*reg);
+        let stale_r4 = |reg: &Reg| {
+            !program.shares_r4 && program.classes[*reg] == Some(Class::R4) && self.r4 != Some(*reg)
+        };
         let fault = match (inst.dest, inst.guard) {
             (Dest::Merge(_), None) => "has lost its mask",
             (Dest::Reg(_), Some(_)) => "has lost the lanes that it does not write",

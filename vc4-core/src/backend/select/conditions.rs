@@ -25,6 +25,11 @@ enum Side {
 impl Selector<'_> {
     /// Puts a `bool` in a register.
     pub(super) fn truth(&mut self, value: Value, op: ScalarOp) -> Operand {
+        if let Some((AddOp::Sub, [Side::Value(signed), Side::Value(zero)])) = self.sign_form(value)
+            && self.word(zero) == Some(0)
+        {
+            return self.operand(signed);
+        }
         if let Some(template) = self.truth_template(value) {
             return self.emit_to_reg(template);
         }

@@ -14,7 +14,7 @@ use super::super::variables::lower_variables;
 use super::time::{Clock, Loops, Time, to_integer};
 use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied};
 use crate::diagnostic::Span;
-use crate::ir::ScalarOp::{Add, SLt, Sub, ULe, UMin};
+use crate::ir::ScalarOp::{Add, SLt, ULe, UMin};
 use crate::ir::{
     Builder, Expr, Function, Loop, Node, Rewrite, Rewriter, Type, Value, Variable, for_each_node,
 };
@@ -73,20 +73,20 @@ fn meter(
 ) -> Function {
     let mut loops = 0;
     for_each_node(function.nodes(), &mut |node| loops += u32::from(matches!(node, Node::Loop(_))));
-    let (budget, chunks_done) = (b.variable(Type::I32), b.variable(Type::I32));
-    for (variable, start) in [(budget, LAUNCH_SLOTS), (chunks_done, 0)] {
-        let start = start.value(&mut b);
+    let (debt, chunks_done) = (b.variable(Type::I32), b.variable(Type::I32));
+    for (variable, start) in [(debt, -(LAUNCH_SLOTS as i32)), (chunks_done, 0)] {
+        let start = b.int(start);
         b.set(variable, start);
     }
     let mut rewriter = Rewriter::onto(function, b);
     let mut pass =
-        Meter { clock, assumptions, budget, chunks_done, advance: OVERDRAFT / loops.max(1) };
+        Meter { clock, assumptions, debt, chunks_done, advance: OVERDRAFT / loops.max(1) };
     rewriter.nodes(&mut pass, function.nodes());
 
     let mut b = rewriter.new;
     b.span = Span::NONE;
-    let (left, done) = (b.get(budget), b.get(chunks_done));
-    let in_time = b.emit(SLt, 0, left);
+    let (debt, done) = (b.get(debt), b.get(chunks_done));
+    let in_time = b.emit(SLt, debt, 0);
     let (report, address) = (b.choose(in_time, done, OUT_OF_TIME), Supplied::Status.value(&mut b));
     vpm.store_words(&mut b, address, 1, report);
     lower_variables(b.finish())
@@ -95,22 +95,22 @@ fn meter(
 struct Meter<'a> {
     clock: Clock<'a>,
     assumptions: &'a mut Assumptions,
-    budget: Variable,
+    /// What is left of the budget, negated: its sign then says whether a loop may go on.
+    debt: Variable,
     chunks_done: Variable,
     /// The most that one loop may be paid in advance.
     advance: u32,
 }
 
 impl Meter<'_> {
-    /// Returns what is left.
+    /// Returns the new debt.
     fn charge(&self, b: &mut Builder, time: Time) -> Value {
         let slots = time.slots(b.graph(), Supplied::Programs);
         let slots = b.calc(UMin, slots, LAUNCH_SLOTS);
-        let refund = b.calc(Sub, 0, slots);
-        let before = b.get(self.budget);
-        let left = b.emit(Add, before, refund);
-        b.set(self.budget, left);
-        left
+        let before = b.get(self.debt);
+        let debt = b.emit(Add, before, slots);
+        b.set(self.debt, debt);
+        debt
     }
 
     fn pays_in_advance(&mut self, b: &mut Builder, repeat: &Loop) -> bool {
@@ -139,14 +139,15 @@ impl Rewrite for Meter<'_> {
         let yields = rewriter.inline(self, &repeat.body);
         let (mut again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
         let time = self.clock.round(repeat, Loops::Skipped, b.graph()).expect("no loop is counted");
-        let left = self.charge(b, time);
+        let debt = self.charge(b, time);
         if repeat.span == CHUNK_LOOP {
             let done = b.get(self.chunks_done);
             let done = b.emit(Add, done, 1);
             b.set(self.chunks_done, done);
         }
         if repeat.span != SHORT_LOOP {
-            let has_time = b.emit(SLt, if repeat.span == CHUNK_LOOP { RESERVE } else { 0 }, left);
+            let reserve = if repeat.span == CHUNK_LOOP { RESERVE as i32 } else { 0 };
+            let has_time = b.emit(SLt, debt, -reserve);
             again = b.and(again, has_time);
         }
         let body = b.end_body(enclosing, yields);
