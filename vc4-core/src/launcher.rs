@@ -195,8 +195,12 @@ impl Parameter {
         let Self { name, ty, passing } = self;
         match passing {
             Passing::Value | Passing::Word => quote!(#name: #ty),
-            Passing::Read => quote!(#name: &::vc4_runtime::BufferSlice<#ty>),
-            Passing::Write => quote!(#name: &mut ::vc4_runtime::BufferSlice<#ty>),
+            Passing::Read => {
+                quote!(#name: &(impl ::vc4_runtime::Holds<#ty> + ?::core::marker::Sized))
+            }
+            Passing::Write => {
+                quote!(#name: &mut (impl ::vc4_runtime::HoldsMut<#ty> + ?::core::marker::Sized))
+            }
             Passing::Local => quote!(#name: ::core::primitive::usize),
         }
     }
@@ -209,8 +213,10 @@ impl Parameter {
             Passing::Word => {
                 quote!(#private::Arg::value(&#private::Word::word(#name, #kernel, #text)?))
             }
-            Passing::Read => quote!(#private::Arg::buffer(#name)),
-            Passing::Write => quote!(#private::Arg::buffer_mut(#name)),
+            Passing::Read => quote!(#private::Arg::buffer(::vc4_runtime::Holds::elements(#name))),
+            Passing::Write => {
+                quote!(#private::Arg::buffer_mut(::vc4_runtime::HoldsMut::elements_mut(#name)))
+            }
             Passing::Local => {
                 quote!(#private::Arg::local(#name.saturating_mul(::core::mem::size_of::<#ty>())))
             }

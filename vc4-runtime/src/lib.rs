@@ -47,7 +47,7 @@ mod stats;
 mod sys;
 mod transfer;
 
-pub use buffer::{Buffer, BufferSlice, View, ViewMut};
+pub use buffer::{Buffer, BufferSlice, Holds, HoldsMut, View, ViewMut};
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use job::Job;

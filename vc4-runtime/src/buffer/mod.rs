@@ -1,5 +1,6 @@
 //! Typed GPU memory: owned buffers, borrowed views, and the slice type that both are seen as.
 
+mod holds;
 mod map;
 mod view;
 
@@ -9,6 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use bytemuck::Pod;
+pub use holds::{Holds, HoldsMut};
 pub use view::{View, ViewMut};
 
 use crate::gpu::{Allocation, Region};

@@ -29,6 +29,12 @@ fn wrong_element_type(gpu: &Device) -> Result<()> {
     Ok(())
 }
 
+fn wrong_output_type(gpu: &Device) -> Result<()> {
+    let (x, mut y) = (gpu.zeros(16)?, gpu.zeros::<u8>(16)?);
+    copy::launch(gpu, 16, &x.view(..8)?, &mut y)?;
+    Ok(())
+}
+
 fn instance_that_was_not_compiled(gpu: &Device) -> Result<()> {
     fill::launch::<f32, 3>(gpu, 16, &mut gpu.zeros(16)?)?;
     Ok(())
