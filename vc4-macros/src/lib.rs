@@ -8,9 +8,12 @@
 mod error;
 mod expand;
 mod infer;
+mod limits;
 mod lower;
 mod methods;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod types;
 

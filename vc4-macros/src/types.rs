@@ -131,6 +131,8 @@ struct Node {
     /// A struct's fields, with its generic arguments filled in.
     fields: Vec<Ty>,
     solution: OnceCell<Ty>,
+    /// The longest chain of solutions that leads here.
+    height: Cell<u32>,
 }
 
 impl From<Head> for Ty {
@@ -155,7 +157,14 @@ impl Ty {
     }
 
     fn build(head: Head, args: Vec<Ty>, name: Option<Ident>, fields: Vec<Ty>) -> Self {
-        Self(Rc::new(Node { head: head.into(), args, name, fields, solution: OnceCell::new() }))
+        Self(Rc::new(Node {
+            head: head.into(),
+            args,
+            name,
+            fields,
+            solution: OnceCell::new(),
+            height: Cell::new(0),
+        }))
     }
 
     pub fn unknown() -> Self {
@@ -178,12 +187,16 @@ impl Ty {
         self.wrapped(Head::Ref { mutable })
     }
 
-    fn node(&self) -> &Node {
-        let mut node = &*self.0;
-        while let Some(solution) = node.solution.get() {
-            node = &solution.0;
+    fn solved(&self) -> &Ty {
+        let mut ty = self;
+        while let Some(solution) = ty.0.solution.get() {
+            ty = solution;
         }
-        node
+        ty
+    }
+
+    fn node(&self) -> &Node {
+        &self.solved().0
     }
 
     pub fn head(&self) -> Head {
@@ -269,14 +282,17 @@ impl Ty {
         !matches!(self.head(), Head::Unknown(_)) && self.args().iter().all(Ty::is_known)
     }
 
-    /// Whether it is written with more than `limit` names. Takes at most `limit` steps.
-    pub fn is_larger_than(&self, limit: usize) -> bool {
-        let mut pending = vec![self];
-        for _ in 0..limit {
-            let Some(ty) = pending.pop() else { return false };
-            pending.extend(ty.args().iter().chain(&ty.node().fields));
+    /// How many names it is written with, unless that or its depth is more than given.
+    pub fn parts_within(&self, most: usize, depth: usize) -> Option<usize> {
+        let (Node { args, fields, .. }, depth) = (self.node(), depth.checked_sub(1)?);
+        let mut left = most.checked_sub(1)?;
+        for part in args {
+            left -= part.parts_within(left, depth)?;
         }
-        true
+        for part in fields {
+            left -= part.parts_within(left, depth)?;
+        }
+        Some(most - left)
     }
 
     /// Whether [`unify`](Self::unify) may succeed. Changes nothing.
@@ -294,6 +310,11 @@ impl Ty {
     pub fn unify(&self, other: &Ty) -> bool {
         match (self.head(), other.head()) {
             _ if self.is_same(other) => true,
+            // Of two alike the shorter chain joins the longer, so that none grows long.
+            (Head::Unknown(one), Head::Unknown(another)) if one == another => {
+                let is_shorter = self.node().height < other.node().height;
+                if is_shorter { self.solve(other) } else { other.solve(self) }
+            }
             (Head::Unknown(Class::Any), _) => self.solve(other),
             (_, Head::Unknown(_)) => other.fits(self) && other.solve(self),
             (Head::Unknown(_), _) => self.fits(other) && self.solve(other),
@@ -308,7 +329,9 @@ impl Ty {
     }
 
     fn solve(&self, solution: &Ty) -> bool {
-        !solution.contains(self) && self.node().solution.set(solution.clone()).is_ok()
+        let (node, solution) = (self.node(), solution.solved());
+        solution.0.height.update(|height| height.max(node.height.get() + 1));
+        !solution.contains(self) && node.solution.set(solution.clone()).is_ok()
     }
 
     fn contains(&self, part: &Ty) -> bool {

@@ -30,12 +30,14 @@ pub fn kernel(
     // A `#[cfg]` on the kernel itself is copied to its launcher.
     found.attrs = &[];
     let scope = found.scope;
+    program.renew_limits();
     let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
     let generics = parameters(&item.sig.generics).map(name).collect();
     let declared = signature::parameters(program, &Instance { function, generics })?;
     let mut built = Vec::new();
-    let mut has_failed = false;
+    let mut has_failed = program.overrun.is_some();
     for generics in instances(program, item, options, &Env::new(scope))? {
+        program.renew_limits();
         let instance = Instance { function, generics };
         let kernel = Kernel {
             name: item.sig.ident.clone(),

@@ -76,30 +76,37 @@ impl Annotator<'_> {
     }
 }
 
+/// The visits that hand each function to `self.function`, and each constant to `self.constant`.
+macro_rules! visit_bodies {
+    () => {
+        fn visit_item_fn_mut(&mut self, item: &mut syn::ItemFn) {
+            self.function(&item.sig, &mut item.block);
+        }
+
+        fn visit_impl_item_fn_mut(&mut self, item: &mut syn::ImplItemFn) {
+            self.function(&item.sig, &mut item.block);
+        }
+
+        fn visit_trait_item_fn_mut(&mut self, item: &mut syn::TraitItemFn) {
+            item.default.iter_mut().for_each(|block| self.function(&item.sig, block));
+        }
+
+        fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+
+        fn visit_item_static_mut(&mut self, item: &mut syn::ItemStatic) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+
+        fn visit_impl_item_const_mut(&mut self, item: &mut syn::ImplItemConst) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+    };
+}
+
 impl VisitMut for Annotator<'_> {
-    fn visit_item_fn_mut(&mut self, item: &mut syn::ItemFn) {
-        self.function(&item.sig, &mut item.block);
-    }
-
-    fn visit_impl_item_fn_mut(&mut self, item: &mut syn::ImplItemFn) {
-        self.function(&item.sig, &mut item.block);
-    }
-
-    fn visit_trait_item_fn_mut(&mut self, item: &mut syn::TraitItemFn) {
-        item.default.iter_mut().for_each(|block| self.function(&item.sig, block));
-    }
-
-    fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
-        self.constant(&item.ident, &item.ty, &mut item.expr);
-    }
-
-    fn visit_item_static_mut(&mut self, item: &mut syn::ItemStatic) {
-        self.constant(&item.ident, &item.ty, &mut item.expr);
-    }
-
-    fn visit_impl_item_const_mut(&mut self, item: &mut syn::ImplItemConst) {
-        self.constant(&item.ident, &item.ty, &mut item.expr);
-    }
+    visit_bodies!();
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let address = std::ptr::from_ref(expr);
@@ -170,7 +177,7 @@ impl Inserter {
         block.stmts.splice(start..start, self.next(&sig.ident));
     }
 
-    fn constant(&mut self, name: &Ident, value: &mut Expr) {
+    fn constant(&mut self, name: &Ident, _: &syn::Type, value: &mut Expr) {
         self.visit_expr_mut(value);
         if let Some(copy) = self.next(name) {
             *value = parse_quote!({ #copy #value });
@@ -179,27 +186,5 @@ impl Inserter {
 }
 
 impl VisitMut for Inserter {
-    fn visit_item_fn_mut(&mut self, item: &mut syn::ItemFn) {
-        self.function(&item.sig, &mut item.block);
-    }
-
-    fn visit_impl_item_fn_mut(&mut self, item: &mut syn::ImplItemFn) {
-        self.function(&item.sig, &mut item.block);
-    }
-
-    fn visit_trait_item_fn_mut(&mut self, item: &mut syn::TraitItemFn) {
-        item.default.iter_mut().for_each(|block| self.function(&item.sig, block));
-    }
-
-    fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
-        self.constant(&item.ident, &mut item.expr);
-    }
-
-    fn visit_item_static_mut(&mut self, item: &mut syn::ItemStatic) {
-        self.constant(&item.ident, &mut item.expr);
-    }
-
-    fn visit_impl_item_const_mut(&mut self, item: &mut syn::ImplItemConst) {
-        self.constant(&item.ident, &mut item.expr);
-    }
+    visit_bodies!();
 }

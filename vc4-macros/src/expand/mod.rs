@@ -26,6 +26,10 @@ pub enum Attribute {
 }
 
 pub fn expand(attribute: Attribute, options: TokenStream, item: TokenStream) -> TokenStream {
+    // Such an item is left out, since it may be too much for rustc as well.
+    if let Err(error) = parse::size::check(&options).and_then(|()| parse::size::check(&item)) {
+        return error.to_compile_errors();
+    }
     let attempt = std::panic::AssertUnwindSafe(|| try_expand(attribute, &options, &item));
     let outcome = std::panic::catch_unwind(attempt).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -42,8 +46,6 @@ fn try_expand(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> Result<TokenStream> {
-    parse::check_nesting(arguments)?;
-    parse::check_nesting(item)?;
     let options = Options::default().overridden(arguments.clone())?;
     if options.checks.is_none() {
         return Ok(with_profile(attribute, arguments, item));
@@ -106,6 +108,7 @@ fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
             Err(error) => errors.add(error),
         }
     }
+    errors.add(program.overrun.unwrap_or_default());
     let claims = program.claims;
     if errors.clone().into_result().is_ok() {
         confirm::insert_copies(&mut items, &mut expanded, &claims);

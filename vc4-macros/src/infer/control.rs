@@ -51,7 +51,7 @@ impl<'a> Inference<'_, 'a> {
                 ty: None,
                 mutable: false,
             };
-            self.variables.extend(self.program.items.names(scope).map(hide));
+            self.program.items.names(scope).for_each(|name| self.variables.push(hide(name)));
         }
     }
 

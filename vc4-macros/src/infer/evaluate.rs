@@ -8,17 +8,14 @@ use std::rc::Rc;
 use proc_macro2::Span;
 
 use super::Program;
+use super::arithmetic::{binary, cast, compare, fit, float, method};
 use crate::error::{Error, Result};
-use crate::methods::{Arithmetic, ArrayMethod, Builtin, FloatMethod, IntMethod, NumberMethod};
-use crate::methods::{Overflow, SliceMethod};
-use crate::tree::{Comparison, Constant, Expr, ExprKind, Label, Operator, Pat, PatKind, Stmt};
-use crate::types::{Head, Int, Ty};
-
-/// How many expressions and array elements one constant may take.
-const MAX_STEPS: usize = 2_000_000;
+use crate::limits::PARTS_PER_STEP;
+use crate::tree::{Constant, Expr, ExprKind, Label, Operator, Pat, PatKind, Stmt};
+use crate::types::{Head, Ty};
 
 pub(super) fn evaluate(program: &mut Program, expr: &Expr) -> Result<Constant> {
-    let mut evaluator = Evaluator { program, locals: Vec::new(), steps: 0 };
+    let mut evaluator = Evaluator { program, locals: Vec::new() };
     evaluator.expr(expr).map_err(|stop| match stop {
         Stop::Error(error) => error,
         _ => Error::new(expr.span, "a constant cannot jump out of itself"),
@@ -44,7 +41,6 @@ type Flow<T = Constant> = Result<T, Stop>;
 struct Evaluator<'p, 'a> {
     program: &'p mut Program<'a>,
     locals: Vec<Constant>,
-    steps: usize,
 }
 
 fn stop<T>(span: Span, message: impl std::fmt::Display) -> Flow<T> {
@@ -62,19 +58,14 @@ fn parts(parts: Vec<Constant>) -> Constant {
 
 impl Evaluator<'_, '_> {
     fn spend(&mut self, steps: usize, span: Span) -> Flow<()> {
-        self.steps = self.steps.saturating_add(steps);
-        if self.steps > MAX_STEPS {
-            let advice = "compute it on the CPU and pass it as a buffer";
-            return stop(span, format!("this constant takes over {MAX_STEPS} steps; {advice}"));
-        }
-        Ok(())
+        self.program.spend_on_evaluation(steps, span).map_err(Stop::Error)
     }
 
     fn expr(&mut self, expr: &Expr) -> Flow {
         self.spend(1, expr.span)?;
         self.program.descend(|| expr.span).map_err(Stop::Error)?;
         let value = self.data(expr).transpose().unwrap_or_else(|| self.control(expr));
-        self.program.depth -= 1;
+        self.program.ascend();
         value
     }
 
@@ -95,10 +86,9 @@ impl Evaluator<'_, '_> {
             }
             ExprKind::Aggregate(given, rest) => Some(self.aggregate(given, rest.as_deref())?),
             ExprKind::Repeat(element) => {
-                let (before, length) = (self.steps, ty.length().unwrap_or(0));
-                let element = self.expr(element)?;
-                self.spend(length.saturating_mul(self.steps - before), span)?;
-                Some(parts(vec![element; length]))
+                let length = ty.length().unwrap_or(0);
+                self.spend(length, span)?;
+                Some(parts(vec![self.expr(element)?; length]))
             }
             ExprKind::Field(base, position) => part(&self.expr(base)?, *position),
             ExprKind::Index(base, index) => {
@@ -118,6 +108,7 @@ impl Evaluator<'_, '_> {
                 binary(*op, &self.expr(left)?, &self.expr(right)?, ty)
             }
             ExprKind::Compare(how, a, b) => {
+                self.spend(elements(&a.ty), span)?;
                 Some(truth(compare(*how, &self.expr(a)?, &self.expr(b)?)))
             }
             ExprKind::Cast(operand) => cast(&self.expr(operand)?, ty),
@@ -253,9 +244,13 @@ impl Evaluator<'_, '_> {
             path.push(position);
             base = inner;
         };
+        let mut copied = 0;
         let slot =
             path.iter().rev().fold(self.locals.get_mut(local), |slot, &position| match slot? {
-                Constant::Parts(parts) => Rc::make_mut(parts).get_mut(position),
+                Constant::Parts(parts) => {
+                    copied += if Rc::strong_count(parts) > 1 { parts.len() } else { 0 };
+                    Rc::make_mut(parts).get_mut(position)
+                }
                 _ => None,
             });
         let Some(slot) = slot else { return unsupported(place.span) };
@@ -264,7 +259,7 @@ impl Evaluator<'_, '_> {
             return stop(place.span, format!("this overflows `{}` on the GPU", place.ty));
         };
         *slot = value;
-        Ok(())
+        self.spend(copied, place.span)
     }
 
     fn bind(&mut self, pat: &Pat, value: &Constant) -> Flow<bool> {
@@ -276,6 +271,7 @@ impl Evaluator<'_, '_> {
         match &pat.kind {
             PatKind::Wild => {}
             PatKind::Bind { local, inner, .. } => {
+                self.spend(local.saturating_sub(self.locals.len()) / PARTS_PER_STEP, pat.span)?;
                 self.locals.resize(self.locals.len().max(local + 1), truth(false));
                 self.locals[*local] = value.clone();
                 return inner.as_ref().map_or(Ok(true), |inner| self.bind(inner, value));
@@ -296,6 +292,7 @@ impl Evaluator<'_, '_> {
             PatKind::Slice { .. } => return unsupported(pat.span),
             PatKind::Tests(tests) => {
                 for (how, bound) in tests {
+                    self.spend(elements(&pat.ty), pat.span)?;
                     outcomes.push(compare(*how, value, &self.expr(bound)?));
                 }
             }
@@ -312,133 +309,18 @@ fn truth(value: bool) -> Constant {
     Constant::Int(value.into())
 }
 
+/// How many array elements a value of this type holds, at every depth.
+fn elements(ty: &Ty) -> usize {
+    match ty.peeled().head() {
+        Head::Array => {
+            let array = ty.peeled();
+            elements(array.inner()).saturating_add(1).saturating_mul(array.length().unwrap_or(0))
+        }
+        _ if ty.is_scalar() => 0,
+        _ => ty.peeled().fields().iter().map(elements).fold(0, usize::saturating_add),
+    }
+}
+
 fn part(value: &Constant, position: usize) -> Option<Constant> {
     if let Constant::Parts(parts) = value { parts.get(position).cloned() } else { None }
-}
-
-/// The value, unless it overflows the type.
-fn fit(value: i128, ty: &Ty) -> Option<Constant> {
-    ty.int().is_none_or(|int| int.wrap(value) == value).then_some(Constant::Int(value))
-}
-
-/// An `f64` has enough bits that rounding twice gives each basic `f32` operation's own result.
-fn float(value: f64, ty: &Ty) -> Constant {
-    Constant::Float(if ty.head() == Head::F32 { (value as f32).into() } else { value })
-}
-
-fn compare(how: Comparison, a: &Constant, b: &Constant) -> bool {
-    match how {
-        Comparison::Eq => a == b,
-        Comparison::Ne => a != b,
-        Comparison::Lt => a < b,
-        Comparison::Le => a <= b,
-        Comparison::Gt => a > b,
-        Comparison::Ge => a >= b,
-    }
-}
-
-fn binary(op: Operator, a: &Constant, b: &Constant, ty: &Ty) -> Option<Constant> {
-    match (a, b) {
-        (&Constant::Int(a), &Constant::Int(b)) => fit(exact(op, a, b, ty.int())?, ty),
-        (&Constant::Float(a), &Constant::Float(b)) => {
-            let value = match op {
-                Operator::Add => a + b,
-                Operator::Sub => a - b,
-                Operator::Mul => a * b,
-                Operator::Div => a / b,
-                Operator::Rem => a % b,
-                _ => return None,
-            };
-            Some(float(value, ty))
-        }
-        _ => None,
-    }
-}
-
-/// The result before it is made to fit. Only its low bits are right if a product overflows.
-fn exact(op: Operator, a: i128, b: i128, int: Option<Int>) -> Option<i128> {
-    let count = || int.filter(|int| (0..int.bits.into()).contains(&b)).map(|_| b);
-    Some(match op {
-        Operator::Add => a + b,
-        Operator::Sub => a - b,
-        Operator::Mul => a.wrapping_mul(b),
-        Operator::Div => a.checked_div(b)?,
-        Operator::Rem => a.checked_rem(b)?,
-        Operator::And => a & b,
-        Operator::Or => a | b,
-        Operator::Xor => a ^ b,
-        Operator::Shl => int?.wrap(a << count()?),
-        Operator::Shr => a >> count()?,
-    })
-}
-
-fn cast(value: &Constant, to: &Ty) -> Option<Constant> {
-    Some(match (value, to.head()) {
-        (&Constant::Int(value), Head::Int(int)) => Constant::Int(int.wrap(value)),
-        (&Constant::Int(value), Head::F32) => Constant::Float((value as f32).into()),
-        (&Constant::Int(value), Head::F64) => Constant::Float(value as f64),
-        (&Constant::Float(value), Head::Int(int)) => {
-            Constant::Int((value as i128).clamp(int.min(), int.max()))
-        }
-        (&Constant::Float(value), Head::F32 | Head::F64) => float(value, to),
-        _ => return None,
-    })
-}
-
-/// The methods that tables and sizes are commonly computed with.
-fn method(builtin: Builtin, args: &[Constant], receiver: &Ty, ty: &Ty) -> Option<Constant> {
-    use Constant::{Float, Int, Parts};
-    Some(match (builtin, args) {
-        (Builtin::Array(ArrayMethod::Len) | Builtin::Slice(SliceMethod::Len), [Parts(parts)]) => {
-            Int(parts.len() as i128)
-        }
-        (Builtin::FromBits, &[Int(bits)]) if ty.head() == Head::F32 => {
-            Float(f32::from_bits(bits as u32).into())
-        }
-        (Builtin::Arithmetic(Overflow::Wrapping, Arithmetic::Binary(op)), &[Int(a), Int(b)]) => {
-            Int(ty.int()?.wrap(exact(op, a, b, ty.int())?))
-        }
-        (Builtin::Number(NumberMethod::Min), &[Float(a), Float(b)]) => Float(a.min(b)),
-        (Builtin::Number(NumberMethod::Max), &[Float(a), Float(b)]) => Float(a.max(b)),
-        (Builtin::Float(FloatMethod::Abs), &[Float(a)]) => Float(a.abs()),
-        (Builtin::Float(FloatMethod::Recip), &[Float(a)]) => float(a.recip(), ty),
-        (Builtin::Float(FloatMethod::Floor), &[Float(a)]) => Float(a.floor()),
-        (Builtin::Float(FloatMethod::Round), &[Float(a)]) => Float(a.round()),
-        (Builtin::Float(FloatMethod::ToRadians), &[Float(a)]) if ty.head() == Head::F32 => {
-            Float((a as f32).to_radians().into())
-        }
-        (Builtin::Int(method), &[Int(a), ref rest @ ..]) => {
-            let b = if let &[Int(b)] = rest { b } else { 0 };
-            fit(int_method(method, receiver.int()?, a, b)?, ty)?
-        }
-        _ => return None,
-    })
-}
-
-fn int_method(method: IntMethod, int: Int, a: i128, b: i128) -> Option<i128> {
-    let bits = int.with_sign(false).wrap(a) as u64;
-    let rotated = |count: i128| {
-        let (wide, count) = (u128::from(bits), count.rem_euclid(int.bits.into()));
-        int.wrap((wide << count | wide >> (i128::from(int.bits) - count)) as i128)
-    };
-    Some(match method {
-        IntMethod::Abs | IntMethod::UnsignedAbs => a.abs(),
-        IntMethod::AbsDiff => (a - b).abs(),
-        IntMethod::Pow => a.checked_pow(b as u32)?,
-        IntMethod::Isqrt => a.checked_isqrt()?,
-        IntMethod::Ilog2 => a.checked_ilog2()?.into(),
-        IntMethod::RemEuclid => a.checked_rem_euclid(b)?,
-        IntMethod::DivCeil => (a + b - 1).checked_div(b)?,
-        IntMethod::NextMultipleOf => (a + b - 1).checked_div(b)? * b,
-        IntMethod::IsMultipleOf => bits.is_multiple_of(b as u64).into(),
-        IntMethod::IsPowerOfTwo => bits.is_power_of_two().into(),
-        IntMethod::NextPowerOfTwo => bits.checked_next_power_of_two()?.into(),
-        IntMethod::CountOnes => bits.count_ones().into(),
-        IntMethod::TrailingZeros => bits.trailing_zeros().min(int.bits).into(),
-        IntMethod::LeadingZeros => (bits.leading_zeros() + int.bits - u64::BITS).into(),
-        IntMethod::ReverseBits => int.wrap((bits.reverse_bits() >> (u64::BITS - int.bits)).into()),
-        IntMethod::RotateLeft => rotated(b),
-        IntMethod::RotateRight => rotated(-b),
-        _ => return None,
-    })
 }

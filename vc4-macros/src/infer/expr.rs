@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Lit, Member};
 
-use super::{Inference, MAX_TYPE_SIZE, as_slice, coerce, refuse_cfg, unify, unknown_type};
+use super::{Inference, as_slice, coerce, refuse_cfg, unify, unknown_type};
 use crate::error::{Error, Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
@@ -16,11 +16,9 @@ impl<'a> Inference<'_, 'a> {
     pub(super) fn expr(&mut self, expr: &'a syn::Expr, hint: Option<&Ty>) -> Result<Expr> {
         self.program.descend(|| expr.span())?;
         let result = self.dispatch(expr, hint);
-        self.program.depth -= 1;
+        self.program.ascend();
         let expr = result?;
-        if expr.ty.is_larger_than(MAX_TYPE_SIZE) {
-            return refuse(expr.span, "this type has too many parts for a kernel; use arrays");
-        }
+        self.program.spend_on_type(&expr.ty, expr.span)?;
         self.types.push((expr.ty.clone(), expr.span));
         Ok(expr)
     }

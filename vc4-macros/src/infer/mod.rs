@@ -5,6 +5,8 @@
 //! rustc checks the function too. Whatever it decides that the source does not spell out, it records
 //! in [`Claims`] for rustc to confirm.
 
+mod arithmetic;
+mod budget;
 mod call;
 mod constant;
 mod control;
@@ -15,6 +17,7 @@ mod operator;
 mod path;
 mod pattern;
 mod resolve;
+mod variables;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -25,16 +28,12 @@ use syn::Ident;
 
 pub use resolve::{Env, parameters};
 
+use self::budget::Spent;
+use self::variables::{Variable, Variables};
 use crate::error::{Error, Result, refuse};
-use crate::parse::items::{Items, name_of};
-use crate::tree::{Body, Constant, Expr, ExprKind, Instance, Label, Local};
+use crate::parse::items::Items;
+use crate::tree::{Body, Constant, Expr, ExprKind, Instance, Label};
 use crate::types::{Head, Ty};
-
-/// How deep expressions, types and the constants in them may nest, all told.
-const MAX_DEPTH: usize = 400;
-
-/// How many names it may take to write one type.
-const MAX_TYPE_SIZE: usize = 1000;
 
 /// The items of one macro call, and what has been worked out about them.
 pub struct Program<'a> {
@@ -43,7 +42,9 @@ pub struct Program<'a> {
     bodies: BTreeMap<String, Result<Rc<Body>>>,
     /// `None` while a constant is being evaluated.
     constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
-    depth: usize,
+    /// The first limit on work that was passed. Nothing is compiled after that.
+    pub overrun: Option<Error>,
+    spent: Spent,
     arena: &'a Arena,
 }
 
@@ -66,8 +67,8 @@ pub struct Claims {
 
 impl<'a> Program<'a> {
     pub fn new(arena: &'a Arena) -> Self {
-        let (items, claims, bodies, constants) = Default::default();
-        Self { items, claims, bodies, constants, depth: 0, arena }
+        let (items, claims, bodies, constants, overrun, spent) = Default::default();
+        Self { items, claims, bodies, constants, overrun, spent, arena }
     }
 
     fn keep(&mut self, expr: &syn::Expr) -> &'a syn::Expr {
@@ -105,38 +106,12 @@ impl<'a> Program<'a> {
         });
         Ok(Body { params, value: inference.finish(value)? })
     }
-
-    /// Counts one level of nesting around `work`.
-    fn nested<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.descend(|| span)?;
-        let result = work(self);
-        self.depth -= 1;
-        result
-    }
-
-    fn descend(&mut self, span: impl FnOnce() -> Span) -> Result<()> {
-        if self.depth == MAX_DEPTH {
-            let advice = "split it up with `let`, and check that it does not refer to itself";
-            return refuse(span(), format!("this is nested more than {MAX_DEPTH} deep; {advice}"));
-        }
-        self.depth += 1;
-        Ok(())
-    }
 }
 
 /// Tells instances apart.
 pub fn cache_key(id: usize, generics: &[Ty]) -> String {
     let describe = |ty: &Ty| format!("{:?}({})", ty.head(), cache_key(0, ty.args()));
     format!("{id}{}", generics.iter().map(describe).collect::<String>())
-}
-
-struct Variable {
-    name: String,
-    /// `None` hides outer variables behind an item of the same name.
-    local: Option<Local>,
-    /// `None` if its `let` failed.
-    ty: Option<Ty>,
-    mutable: bool,
 }
 
 /// Somewhere that a `break` or `return` can go.
@@ -159,7 +134,7 @@ enum TargetKind {
 struct Inference<'p, 'a> {
     program: &'p mut Program<'a>,
     env: Env,
-    variables: Vec<Variable>,
+    variables: Variables,
     targets: Vec<Target>,
     next_id: usize,
     /// Each use of a variable, by its position in `variables`, which tells what a closure captures.
@@ -178,7 +153,7 @@ impl<'p, 'a> Inference<'p, 'a> {
         Self {
             program,
             env,
-            variables: Vec::new(),
+            variables: Variables::default(),
             targets: Vec::new(),
             next_id: 0,
             uses: Vec::new(),
@@ -218,45 +193,6 @@ impl<'p, 'a> Inference<'p, 'a> {
     fn fresh_id(&mut self) -> usize {
         self.next_id += 1;
         self.next_id - 1
-    }
-
-    fn declare(&mut self, ident: &Ident, ty: &Ty, mutable: bool) -> Local {
-        let (name, local) = (name_of(ident), self.fresh_id());
-        self.variables.push(Variable { name, local: Some(local), ty: Some(ty.clone()), mutable });
-        self.claim_shadowing(ident, self.variables.len() - 1);
-        local
-    }
-
-    /// Macros can make variables that are spelled alike yet distinct, which we cannot see.
-    fn claim_shadowing(&mut self, ident: &Ident, position: usize) {
-        let name = &self.variables[position].name;
-        let hidden = self.variables[..position].iter().filter(|other| other.name == *name).count();
-        if hidden > 0 {
-            self.program.claims.shadows.insert(ident, hidden);
-        } else {
-            self.program.claims.shadows.remove(&std::ptr::from_ref(ident));
-        }
-    }
-
-    fn variable(&mut self, ident: &Ident) -> Result<Option<Expr>> {
-        let name = name_of(ident);
-        let found = self.variables.iter().rposition(|variable| variable.name == name);
-        let Some(position) = found else { return Ok(None) };
-        let Variable { local, ty, .. } = &self.variables[position];
-        let Some(local) = *local else { return Ok(None) };
-        let ty = ty.clone().ok_or_else(Error::default)?;
-        self.uses.push((position, ident.span()));
-        self.claim_shadowing(ident, position);
-        Ok(Some(Expr::new(ExprKind::Local(local), ty, ident.span())))
-    }
-
-    /// Forgets the variables that `work` declares.
-    fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (variables, scope) = (self.variables.len(), self.env.scope);
-        let result = work(self);
-        self.variables.truncate(variables);
-        self.env.scope = scope;
-        result
     }
 
     fn resolve(&mut self, ty: &'a syn::Type) -> Result<Ty> {

@@ -4,8 +4,9 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
 
-use super::{MAX_TYPE_SIZE, Program, refuse_cfg, unify};
+use super::{Program, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
+use crate::limits::PARTS_PER_STEP;
 use crate::parse::items::{Definition, ScopeId, listed, lists, name_of};
 use crate::tree::{Constant, Instance};
 use crate::types::{Head, Int, Ty};
@@ -254,6 +255,7 @@ impl<'a> Program<'a> {
         let segments = self.expand_imports(segments, env.scope, true);
         let Some(last) = segments.last() else { return Ok(None) };
         let (name, span) = (name_of(&last.ident), last.ident.span());
+        self.spend_on_inference(1, span)?;
         let args = match &last.arguments {
             PathArguments::AngleBracketed(list) => self.generic_arguments(list.args.iter(), env)?,
             _ => Vec::new(),
@@ -272,9 +274,7 @@ impl<'a> Program<'a> {
             Some(Definition::Unusable(what)) => unusable(&last.ident, what),
             _ => Ok(primitive(&name).or_else(|| library_type(&name, args))),
         })?;
-        if ty.as_ref().is_some_and(|ty| ty.is_larger_than(MAX_TYPE_SIZE)) {
-            return refuse(span, "this type has too many parts for a kernel; use arrays");
-        }
+        ty.iter().try_for_each(|ty| self.spend_on_type(ty, span))?;
         Ok(ty)
     }
 
@@ -337,6 +337,7 @@ impl<'a> Program<'a> {
         let (item, _) = self.items.enums[id];
         refuse_cfg(&item.attrs)?;
         self.refuse_drop(&item.ident)?;
+        self.spend_on_inference(item.variants.len() / (4 * PARTS_PER_STEP), item.ident.span())?;
         for variant in &item.variants {
             refuse_cfg(&variant.attrs)?;
             if !matches!(variant.fields, syn::Fields::Unit) {
@@ -349,7 +350,8 @@ impl<'a> Program<'a> {
         Ok(Ty::named(Head::Enum(id, repr.unwrap_or(Int::I32)), &item.ident, Vec::new(), Vec::new()))
     }
 
-    fn refuse_drop(&self, name: &Ident) -> Result<()> {
+    fn refuse_drop(&mut self, name: &Ident) -> Result<()> {
+        self.spend_on_inference(self.items.impls.len() / (4 * PARTS_PER_STEP), name.span())?;
         for implementation in &self.items.impls {
             if let Some(drop) = implementation.trait_name().filter(|name| *name == "Drop")
                 && let Type::Path(ty) = &*implementation.item.self_ty

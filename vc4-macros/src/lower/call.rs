@@ -1,6 +1,7 @@
 //! Inlines functions and closures, and hands each built-in method to its family.
 
 use super::{Flow, Frame, Leaf, Lowering, Val, val};
+use crate::limits::PARTS_PER_STEP;
 use crate::methods::Builtin;
 use crate::tree::{Body, Comparison, Expr, ExprKind, Instance};
 use crate::types::{Head, Ty};
@@ -69,6 +70,7 @@ impl Lowering<'_, '_> {
     pub(super) fn call_closure(&mut self, callee: &[Leaf], args: Vec<Val>) -> Flow {
         let [Leaf::Closure(captured)] = callee else { return self.ill_typed() };
         let (closure, frame) = &**captured;
+        self.spend(frame.locals.len() / PARTS_PER_STEP)?;
         self.inline(&closure.body, frame.clone(), args)
     }
 

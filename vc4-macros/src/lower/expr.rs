@@ -7,34 +7,21 @@ use vc4_core::ir::{ScalarOp, Value};
 use super::layout::{self, leaf_count};
 use super::place::Place;
 use super::{Flow, Leaf, Lowering, val};
+use crate::limits::PARTS_PER_STEP;
 use crate::tree::{Comparison, Expr, ExprKind, Operator};
 use crate::types::{Head, Ty};
-
-/// How deep expressions may nest once calls are inlined.
-const MAX_DEPTH: usize = 400;
-/// How many expressions and instructions a kernel may have once calls are inlined.
-const MAX_SIZE: usize = 200_000;
 
 impl Lowering<'_, '_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Flow {
         self.at(expr.span);
-        self.steps += 1;
-        if self.depth == MAX_DEPTH {
-            let limit = format!("nests more than {MAX_DEPTH} deep; split it up with `let`");
-            return self.refuse(format!("with its calls inlined, this kernel {limit}"));
-        }
-        if self.steps.max(self.b.function.values.len()) > MAX_SIZE {
-            let limit = format!("has over {MAX_SIZE} operations; use loops, or split it in two");
-            return self.refuse(format!("with its calls inlined, this kernel {limit}"));
-        }
+        self.spend_on_type(&expr.ty)?;
         if expr.ty.head() == Head::F64 {
             return self
                 .refuse("this is an `f64`, which only constants can compute with; use `f32`");
         }
-        self.depth += 1;
-        let value = self.value(expr);
-        self.depth -= 1;
-        value
+        let value = self.nested(|this| this.value(expr))?;
+        self.spend(value.len() / PARTS_PER_STEP)?;
+        Ok(value)
     }
 
     pub(super) fn scalar_expr(&mut self, expr: &Expr) -> Flow<Value> {
@@ -77,6 +64,7 @@ impl Lowering<'_, '_> {
             ExprKind::Or(left, right) => self.short_circuit(ScalarOp::Or, left, right),
             ExprKind::Assign(op, target, value) => self.assign(*op, target, value, expr),
             ExprKind::Closure(closure) => {
+                self.spend(self.frame.locals.len() / PARTS_PER_STEP)?;
                 Ok(vec![Leaf::Closure(Rc::new((closure.clone(), self.frame.clone())))])
             }
             ExprKind::Call(..) | ExprKind::CallClosure(..) | ExprKind::Builtin(..) => {
@@ -135,6 +123,7 @@ impl Lowering<'_, '_> {
             None => self.zero(ty)?,
         };
         for ((position, _), value) in parts.iter().zip(given) {
+            self.spend(ty.fields().len() / PARTS_PER_STEP)?;
             let start = layout::part(ty, *position).map_or(usize::MAX, |part| part.first_leaf);
             whole.iter_mut().skip(start).zip(value).for_each(|(slot, leaf)| *slot = leaf);
         }
@@ -227,6 +216,7 @@ impl Lowering<'_, '_> {
         }
         let mut all = self.b.bool(true);
         for part in (0..).map_while(|position| layout::part(ty, position)) {
+            self.spend_on_type(ty)?;
             let range = part.first_leaf..part.first_leaf + leaf_count(&part.ty);
             let equal =
                 self.compare_values(Comparison::Eq, &part.ty, &a[range.clone()], &b[range])?;

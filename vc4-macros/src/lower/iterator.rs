@@ -10,12 +10,12 @@ use vc4_core::ir::Value;
 
 use super::call::Call;
 use super::control::Join;
-use super::layout::leaf_count;
 use super::number::by_sign;
 use super::place::Place;
 use super::{Flow, Leaf, Lowering, Val, val};
-use crate::methods::{Adapter, Consumer};
-use crate::tree::{Comparison, Expr, Operator};
+use crate::limits::ADAPTERS;
+use crate::methods::Adapter;
+use crate::tree::{Comparison, Expr};
 use crate::types::{Head, Int, Ty};
 
 pub struct Sequence {
@@ -25,6 +25,8 @@ pub struct Sequence {
     has_gaps: bool,
     /// Whether making an item may change something, so that none may be skipped.
     has_effects: bool,
+    /// How many sequences it is made of.
+    links: usize,
 }
 
 /// Unsigned numbers, which have 64 bits only for a range of such integers.
@@ -70,7 +72,7 @@ pub enum Source {
 
 impl Sequence {
     pub fn of(extent: Extent, source: Source) -> Self {
-        Self { extent, source, has_gaps: false, has_effects: false }
+        Self { extent, source, has_gaps: false, has_effects: false, links: 1 }
     }
 
     pub fn into_value(self) -> Val {
@@ -84,7 +86,7 @@ impl Lowering<'_, '_> {
         self.as_sequence(&value)
     }
 
-    fn as_sequence(&self, value: &[Leaf]) -> Flow<Rc<Sequence>> {
+    pub(super) fn as_sequence(&self, value: &[Leaf]) -> Flow<Rc<Sequence>> {
         if let [Leaf::Iterator(items)] = value { Ok(items.clone()) } else { self.ill_typed() }
     }
 
@@ -156,6 +158,10 @@ impl Lowering<'_, '_> {
         let other = if adapter == Zip { self.as_sequence(operand)? } else { inner.clone() };
         let (mut has_gaps, mut has_effects) =
             (inner.has_gaps || other.has_gaps, inner.has_effects || other.has_effects);
+        let links = 1 + inner.links + if adapter == Zip { other.links } else { 0 };
+        if links > ADAPTERS {
+            return self.refuse(format!("this iterator has over {ADAPTERS} parts; write a loop"));
+        }
         if has_gaps && matches!(adapter, StepBy | Take | Skip | Enumerate | Zip) {
             return self
                 .refuse("in a kernel this cannot follow `filter`; put the `filter` after it");
@@ -194,7 +200,7 @@ impl Lowering<'_, '_> {
                 Source::Strided { inner, start, step }
             }
         };
-        Ok(Sequence { extent, source, has_gaps, has_effects }.into_value())
+        Ok(Sequence { extent, source, has_gaps, has_effects, links }.into_value())
     }
 
     /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
@@ -222,6 +228,10 @@ impl Lowering<'_, '_> {
 
     /// The item at a position. Where there is a gap, arrives at `skip`.
     fn item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
+        self.nested(|this| this.source_item(items, position, skip))
+    }
+
+    fn source_item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
         let position = self.widen_like(items.extent.count, position);
         Ok(match &items.source {
             Source::Integers { start, .. } => val([self.op(Add, *start, position)]),
@@ -267,7 +277,12 @@ impl Lowering<'_, '_> {
         })
     }
 
-    fn test_by_reference(&mut self, closure: &[Leaf], ty: &Ty, item: &[Leaf]) -> Flow<Value> {
+    pub(super) fn test_by_reference(
+        &mut self,
+        closure: &[Leaf],
+        ty: &Ty,
+        item: &[Leaf],
+    ) -> Flow<Value> {
         let reference = self.allocate(ty, item.to_vec(), false)?.borrow();
         let holds = self.call_closure(closure, vec![reference])?;
         self.scalar(&holds)
@@ -299,124 +314,5 @@ impl Lowering<'_, '_> {
             Ok(Vec::new())
         });
         done.map(drop)
-    }
-
-    /// Folds the items into a value of type `ty`. `step` gives the next value and, if the loop may
-    /// end early, whether it goes on.
-    fn fold(
-        &mut self,
-        items: &Sequence,
-        ty: &Ty,
-        initial: Val,
-        step: impl FnOnce(&mut Self, Val, Val) -> Flow<(Val, Option<Value>)>,
-    ) -> Flow {
-        let total = self.allocate(ty, initial, true)?;
-        self.for_each(items, |this, item, [leave, _]| {
-            let so_far = this.load(&total, ty)?;
-            let (next, goes_on) = step(this, so_far, item)?;
-            this.store(&total, ty, next)?;
-            goes_on.into_iter().for_each(|goes_on| this.require(goes_on, leave, Vec::new()));
-            Ok(())
-        })?;
-        self.load(&total, ty)
-    }
-
-    pub(super) fn consume(&mut self, consumer: Consumer, call: &Call) -> Flow {
-        use Consumer::*;
-        let (items, ty) = (self.as_sequence(&call.args[0])?, call.result);
-        let initial = match consumer {
-            Fold => call.args[1].clone(),
-            All => val([self.b.bool(true)]),
-            Product if ty.is_float() => val([self.b.float(1.0)]),
-            Product => self.constant_value(&crate::tree::Constant::Int(1), ty)?,
-            _ => self.zero(ty)?,
-        };
-        if matches!(consumer, Sum | Product | Min | Max) && !call.ty().inner().peeled().is_number()
-        {
-            return self.refuse("in a kernel this works only on numbers; use `fold`");
-        }
-        self.fold(&items, ty, initial, |this, total, item| {
-            this.fold_step(consumer, call, total, item)
-        })
-    }
-
-    fn fold_step(
-        &mut self,
-        consumer: Consumer,
-        call: &Call,
-        total: Val,
-        item: Val,
-    ) -> Flow<(Val, Option<Value>)> {
-        use Consumer::*;
-        let (item_ty, closure) = (call.ty().inner(), &call.args[call.args.len() - 1]);
-        let next = match consumer {
-            Sum | Product => {
-                let op = if consumer == Sum { Operator::Add } else { Operator::Mul };
-                let number = self.number_behind(item_ty, item)?;
-                val([self.binary(op, item_ty.peeled(), self.scalar(&total)?, number)?])
-            }
-            Count => val([self.with(Add, self.scalar(&total)?, 1)]),
-            Fold => self.call_closure(closure, vec![total, item])?,
-            ForEach => self.call_closure(closure, vec![item])?,
-            Min | Max | Reduce => {
-                let (best, first) = (total[1..].to_vec(), item.clone());
-                let combine = |this: &mut Self| match consumer {
-                    Reduce => this.call_closure(closure, vec![best, item]),
-                    _ => this.better(consumer == Max, item_ty, best, item),
-                };
-                let combined = self.choose(self.scalar(&total[..1])?, combine, |_| Ok(first))?;
-                self.some(combined)
-            }
-            Any | All | Find | Position => return self.search_step(consumer, call, total, item),
-        };
-        Ok((next, None))
-    }
-
-    fn search_step(
-        &mut self,
-        consumer: Consumer,
-        call: &Call,
-        total: Val,
-        item: Val,
-    ) -> Flow<(Val, Option<Value>)> {
-        let holds = if consumer == Consumer::Find {
-            self.test_by_reference(&call.args[1], call.ty().inner(), &item)?
-        } else {
-            let holds = self.call_closure(&call.args[1], vec![item.clone()])?;
-            self.scalar(&holds)?
-        };
-        let fails = self.b.not(holds);
-        let payload = match consumer {
-            Consumer::Find => item,
-            Consumer::Position => {
-                let passed = self.flag_as_int(fails, vc4_core::ir::Type::I32);
-                val([self.op(Add, self.scalar(&total[1..])?, passed)])
-            }
-            _ => Vec::new(),
-        };
-        Ok((
-            [val([holds]), payload].concat(),
-            Some(if consumer == Consumer::All { holds } else { fails }),
-        ))
-    }
-
-    fn number_behind(&mut self, ty: &Ty, value: Val) -> Flow<Value> {
-        if !ty.is_ref() || leaf_count(ty) != 1 {
-            return self.scalar(&value);
-        }
-        let referent = self.load(&self.dereference(&value)?, ty.inner())?;
-        self.number_behind(ty.inner(), referent)
-    }
-
-    /// Of equal items Rust's `max` keeps the last, and its `min` the first.
-    fn better(&mut self, greatest: bool, ty: &Ty, best: Val, item: Val) -> Flow {
-        let (old, new) =
-            (self.number_behind(ty, best.clone())?, self.number_behind(ty, item.clone())?);
-        if !ty.is_ref() {
-            return Ok(val([self.extreme(greatest, ty, old, new)]));
-        }
-        let how = if greatest { Comparison::Ge } else { Comparison::Lt };
-        let wins = self.compare(how, ty.peeled(), new, old);
-        self.choose(wins, |_| Ok(item), |_| Ok(best))
     }
 }

@@ -95,6 +95,9 @@ impl<'p, 'a> Lowering<'p, 'a> {
             origins: 0,
             addressed,
             assigned: BTreeSet::new(),
+            tabled: Vec::new(),
+            table_bytes: 0,
+            private_bytes: 0,
             tables: Default::default(),
             checks: None,
             scratch: Default::default(),
@@ -165,7 +168,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
     fn working_copy(&mut self, element: Value, ty: &Ty) -> Flow<Place> {
         let (origin, is_addressed) = self.new_origin();
         if is_addressed {
-            let copy = self.private_memory(ty);
+            let copy = self.private_memory(ty)?;
             self.copy(copy, element, ty)?;
             return Ok(Place::memory(copy));
         }

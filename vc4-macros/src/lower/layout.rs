@@ -103,11 +103,7 @@ pub fn size_of(ty: &Ty) -> u32 {
         None if ty.head() == Head::Array => {
             size_of(ty.inner()).saturating_mul(length(ty).try_into().unwrap_or(u32::MAX))
         }
-        None => {
-            let end =
-                parts(ty).last().map_or(0, |last| last.offset.saturating_add(size_of(&last.ty)));
-            aligned(end, align_of(ty))
-        }
+        None => aligned(parts(ty).1, align_of(ty)),
     }
 }
 
@@ -122,7 +118,8 @@ pub struct Part {
     pub offset: u32,
 }
 
-fn parts(ty: &Ty) -> Vec<Part> {
+/// The fields, and where the last one ends.
+fn parts(ty: &Ty) -> (Vec<Part>, u32) {
     let (mut leaves, mut end) = (0usize, 0u32);
     let place = |ty: Ty| {
         let (first_leaf, offset) = (leaves, aligned(end, align_of(&ty)));
@@ -130,12 +127,12 @@ fn parts(ty: &Ty) -> Vec<Part> {
             (leaves.saturating_add(leaf_count(&ty)), offset.saturating_add(size_of(&ty)));
         Part { ty, first_leaf, offset }
     };
-    ty.fields().into_iter().map(place).collect()
+    (ty.fields().into_iter().map(place).collect(), end)
 }
 
 pub fn part(ty: &Ty, position: usize) -> Option<Part> {
     if ty.head() != Head::Array {
-        return parts(ty).into_iter().nth(position);
+        return parts(ty).0.into_iter().nth(position);
     }
     let element = ty.inner();
     (position < length(ty)).then(|| Part {
@@ -155,8 +152,14 @@ pub fn leaves(ty: &Ty) -> Vec<(Kind, u32)> {
         None if leaf_count(ty) == 0 => Vec::new(),
         None if ty.head() == Head::Array => {
             let (element, size) = (leaves(ty.inner()), size_of(ty.inner()));
-            (0..length(ty) as u32).flat_map(|index| moved(&element, index * size)).collect()
+            let mut all = Vec::with_capacity(leaf_count(ty));
+            for index in 0..length(ty) as u32 {
+                for &(kind, offset) in &element {
+                    all.push((kind, offset + index * size));
+                }
+            }
+            all
         }
-        None => parts(ty).iter().flat_map(|part| moved(&leaves(&part.ty), part.offset)).collect(),
+        None => parts(ty).0.iter().flat_map(|part| moved(&leaves(&part.ty), part.offset)).collect(),
     }
 }

@@ -6,6 +6,7 @@
 //! the kernel is lowered again with that variable in memory.
 
 mod call;
+mod consumer;
 mod control;
 mod expr;
 mod float;
@@ -34,7 +35,9 @@ use self::iterator::Sequence;
 use self::place::Place;
 use crate::error::{Error, Result};
 use crate::infer::Program;
-use crate::tree::Closure;
+use crate::limits::{DEPTH, OPERATIONS, PARTS_PER_STEP, TYPE_DEPTH, TYPE_PARTS};
+use crate::tree::{Closure, Constant};
+use crate::types::Ty;
 
 pub struct Lowered {
     pub function: Function,
@@ -106,6 +109,10 @@ struct Lowering<'p, 'a> {
     addressed: BTreeSet<usize>,
     assigned: BTreeSet<Variable>,
     tables: BTreeMap<Vec<u8>, Region>,
+    /// The constants that have a table, so that a second use costs nothing.
+    tabled: Vec<(Rc<Vec<Constant>>, Region)>,
+    table_bytes: u32,
+    private_bytes: u32,
     checks: Option<Checks>,
     /// Where an item goes when it ends.
     exit: Block,
@@ -126,6 +133,34 @@ impl Lowering<'_, '_> {
     fn at(&mut self, span: Span) {
         self.b.span = vc4_core::diagnostic::Span(self.spans.len() as u32);
         self.spans.push(span);
+    }
+
+    /// Counts work against the limit on a kernel's size.
+    fn spend(&mut self, steps: usize) -> Flow<()> {
+        self.steps += steps;
+        if self.steps.max(self.b.function.values.len()) <= OPERATIONS {
+            return Ok(());
+        }
+        let limit = format!("has over {OPERATIONS} operations; use loops, or split it in two");
+        let message = format!("with its calls inlined, this kernel {limit}");
+        Ok(self.program.give_up(self.spans[self.b.span.0 as usize], message)?)
+    }
+
+    /// Counts one operation, or more if its type takes long to lay out.
+    fn spend_on_type(&mut self, ty: &Ty) -> Flow<()> {
+        let parts = ty.parts_within(TYPE_PARTS, TYPE_DEPTH).unwrap_or(TYPE_PARTS);
+        self.spend(1 + parts / PARTS_PER_STEP)
+    }
+
+    fn nested(&mut self, work: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        if self.depth == DEPTH {
+            let limit = format!("nests more than {DEPTH} deep; split it up with `let`");
+            return self.refuse(format!("with its calls inlined, this kernel {limit}"));
+        }
+        self.depth += 1;
+        let value = work(self);
+        self.depth -= 1;
+        value
     }
 
     /// An error on the code that is being lowered.

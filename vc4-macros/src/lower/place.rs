@@ -2,17 +2,14 @@
 
 use std::rc::Rc;
 
-use vc4_core::ir::{RegionKind, ScalarOp, Type, Value, Variable};
+use vc4_core::ir::{Region, RegionKind, ScalarOp, Type, Value, Variable};
 
 use super::layout::{self, Kind, leaf_count, size_of};
 use super::{Flow, Leaf, Lowering, Val, val};
+use crate::limits::{LEAVES, PRIVATE_BYTES, TABLE_BYTES};
 use crate::tree::Constant;
 use crate::types::{Head, Ty};
 
-/// The most scalars in a value that is copied as a whole.
-const MAX_LEAVES: usize = 4096;
-/// The most bytes in a constant table.
-const MAX_TABLE_BYTES: u32 = 1 << 20;
 /// An array with more scalars than this will not be kept in registers, so loops may handle it.
 pub const LARGE: usize = 128;
 
@@ -58,7 +55,7 @@ impl Place {
 
 impl Lowering<'_, '_> {
     pub(super) fn leaves(&self, ty: &Ty) -> Flow<Vec<(Kind, u32)>> {
-        if leaf_count(ty) > MAX_LEAVES {
+        if leaf_count(ty) > LEAVES {
             let advice = "index it or borrow it, or use a buffer";
             return self.refuse(format!("`{ty}` is too large for an item to hold; {advice}"));
         }
@@ -84,23 +81,33 @@ impl Lowering<'_, '_> {
             let value = self.constant_value(constant, ty)?;
             return self.allocate(ty, value, false);
         }
-        if size_of(ty) > MAX_TABLE_BYTES {
-            return self
-                .refuse(format!("a table has at most {MAX_TABLE_BYTES} bytes; use a buffer"));
+        let Constant::Parts(parts) = constant else { return self.ill_typed() };
+        let known = self.tabled.iter().find(|(other, _)| Rc::ptr_eq(parts, other));
+        if let Some(&(_, region)) = known {
+            return Ok(self.table_place(region));
         }
-        Ok(self.table(ty, &constant_bits(constant, ty)))
+        self.table_bytes = self.table_bytes.saturating_add(size_of(ty));
+        if self.table_bytes > TABLE_BYTES {
+            let limit = format!("over {} MiB", TABLE_BYTES >> 20);
+            return self.refuse(format!("this kernel's tables take {limit}; use a buffer"));
+        }
+        let region = self.table(ty, &constant_bits(constant, ty));
+        self.tabled.push((parts.clone(), region));
+        Ok(self.table_place(region))
     }
 
-    fn table(&mut self, ty: &Ty, bits: &[u64]) -> Place {
+    fn table_place(&mut self, region: Region) -> Place {
+        Place::Memory { pointer: self.b.address(region), is_frozen: true }
+    }
+
+    fn table(&mut self, ty: &Ty, bits: &[u64]) -> Region {
         let mut bytes = vec![0; size_of(ty) as usize];
         for ((kind, offset), bits) in layout::leaves(ty).into_iter().zip(bits) {
             let size = kind.bytes() as usize;
             bytes[offset as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
         }
         let entry = self.tables.entry(bytes);
-        let region =
-            *entry.or_insert_with_key(|b| self.b.region("table", RegionKind::Constant(b.clone())));
-        Place::Memory { pointer: self.b.address(region), is_frozen: true }
+        *entry.or_insert_with_key(|b| self.b.region("table", RegionKind::Constant(b.clone())))
     }
 
     /// Numbers a new variable or temporary, and says whether it must live in memory.
@@ -109,9 +116,15 @@ impl Lowering<'_, '_> {
         (self.origins, self.addressed.contains(&self.origins))
     }
 
-    pub(super) fn private_memory(&mut self, ty: &Ty) -> Value {
-        let region = self.b.region(ty.to_string(), RegionKind::Private { bytes: size_of(ty) });
-        self.b.address(region)
+    pub(super) fn private_memory(&mut self, ty: &Ty) -> Flow<Value> {
+        let bytes = size_of(ty);
+        self.private_bytes += if leaf_count(ty) > LARGE { bytes } else { 0 };
+        if self.private_bytes > PRIVATE_BYTES {
+            let limit = format!("over {} KiB", PRIVATE_BYTES >> 10);
+            return self.refuse(format!("an item's arrays take {limit} in all; use a buffer"));
+        }
+        let region = self.b.region(ty.to_string(), RegionKind::Private { bytes });
+        Ok(self.b.address(region))
     }
 
     /// A new variable or temporary that holds `value`.
@@ -125,9 +138,10 @@ impl Lowering<'_, '_> {
             if let (false, Some(bits)) =
                 (mutable, value.iter().map(known).collect::<Option<Vec<_>>>())
             {
-                return Ok(self.table(ty, &bits));
+                let region = self.table(ty, &bits);
+                return Ok(self.table_place(region));
             }
-            let pointer = self.private_memory(ty);
+            let pointer = self.private_memory(ty)?;
             self.store(&Place::memory(pointer), ty, value)?;
             return Ok(Place::Memory { pointer, is_frozen: !mutable });
         }
@@ -193,6 +207,7 @@ impl Lowering<'_, '_> {
 
     /// A field, or an element whose index is known.
     pub(super) fn part(&mut self, whole: &Place, ty: &Ty, position: usize) -> Flow<Place> {
+        self.spend_on_type(ty)?;
         let Some(part) = layout::part(ty, position) else { return self.ill_typed() };
         let mut place = whole.clone();
         match &mut place {
@@ -307,16 +322,27 @@ impl Lowering<'_, '_> {
 
 /// The bits of each leaf, with narrow integers extended.
 fn constant_bits(constant: &Constant, ty: &Ty) -> Vec<u64> {
-    let mut bits = match constant {
-        &Constant::Int(value) => vec![ty.int().map_or(value, |int| int.wrap(value)) as u64],
-        &Constant::Float(value) => vec![(value as f32).to_bits().into()],
-        Constant::Parts(parts) => {
-            let types =
-                if ty.head() == Head::Array { vec![ty.inner().clone()] } else { ty.fields() };
-            let parts = parts.iter().zip(types.iter().cycle());
-            parts.flat_map(|(part, ty)| constant_bits(part, ty)).collect()
-        }
-    };
-    bits.resize(leaf_count(ty), 0);
+    let mut bits = Vec::new();
+    push_bits(constant, ty, leaf_count(ty), &mut bits);
     bits
+}
+
+/// Adds exactly `count` leaves: a `None` holds fewer than its type has.
+fn push_bits(constant: &Constant, ty: &Ty, count: usize, bits: &mut Vec<u64>) {
+    let end = bits.len() + count;
+    match constant {
+        _ if count == 0 => {}
+        &Constant::Int(value) => bits.push(ty.int().map_or(value, |int| int.wrap(value)) as u64),
+        &Constant::Float(value) => bits.push((value as f32).to_bits().into()),
+        Constant::Parts(parts) if ty.head() == Head::Array => {
+            let (element, count) = (ty.inner(), leaf_count(ty.inner()));
+            parts.iter().for_each(|part| push_bits(part, element, count, bits));
+        }
+        Constant::Parts(parts) => {
+            for (part, ty) in parts.iter().zip(&ty.fields()) {
+                push_bits(part, ty, leaf_count(ty), bits);
+            }
+        }
+    }
+    bits.resize(end, 0);
 }
