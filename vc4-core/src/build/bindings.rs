@@ -8,12 +8,13 @@ use quote::{format_ident, quote};
 use crate::binary::{self, ParamKind};
 use crate::diagnostic::Diagnostic;
 use crate::launcher::{self, Code, Launcher, Parameter, Passing};
-use crate::opencl::Translation;
 use crate::opencl::types::{Number, RecordId, Scalar, Type};
+use crate::opencl::{Kernel, Translation};
 
 #[derive(Default)]
 pub struct Bindings {
-    launchers: Vec<(Ident, TokenStream)>,
+    kernel_names: Vec<Ident>,
+    launchers: Vec<TokenStream>,
     /// Each struct's Rust name, its name and fields as text, and its definition.
     structs: Vec<(Ident, String, TokenStream)>,
 }
@@ -28,29 +29,45 @@ fn fresh(name: &str, is_taken: impl Fn(&Ident) -> bool) -> Ident {
 }
 
 impl Bindings {
+    /// Adds the kernels of one file.
     pub fn add(
         &mut self,
-        kernel: binary::Kernel,
+        kernels: Vec<binary::Kernel>,
         translation: &Translation,
-    ) -> Result<(), Diagnostic> {
-        let signature = kernel.signature.clone();
-        let mut sources = translation.kernels.iter();
-        let Some(source) = sources.find(|source| source.function.signature == signature) else {
-            return Ok(());
-        };
-        let name = launcher::identifier(&signature.name);
-        if self.is_taken(&name) {
-            let error = Diagnostic::error(format!(
-                "another file already has a kernel or struct `{}`",
-                signature.name
-            ));
-            return Err(error
-                .label(source.function.span, "")
-                .help("rename it, or compile the files under two names"));
+    ) -> Vec<Diagnostic> {
+        // All are named first, so that a struct of the same name gives way.
+        let (mut named, mut errors) = (Vec::new(), Vec::new());
+        for kernel in kernels {
+            let mut sources = translation.kernels.iter();
+            let Some(source) = sources.find(|source| source.function.signature == kernel.signature)
+            else {
+                continue;
+            };
+            let name = launcher::identifier(&kernel.signature.name);
+            if self.is_taken(&name) {
+                let message =
+                    format!("another kernel or struct already has the Rust name `{name}`");
+                let error = Diagnostic::error(message).label(source.function.span, "");
+                errors.push(error.help("rename it, or compile the files under two names"));
+            } else {
+                self.kernel_names.push(name.clone());
+                named.push((name, kernel, source));
+            }
         }
-        // Named first, so that a struct of the same name gives way.
-        self.launchers.push((name.clone(), TokenStream::new()));
+        for (name, kernel, source) in named {
+            self.add_launcher(name, kernel, source, translation);
+        }
+        errors
+    }
 
+    fn add_launcher(
+        &mut self,
+        name: Ident,
+        kernel: binary::Kernel,
+        source: &Kernel,
+        translation: &Translation,
+    ) {
+        let signature = kernel.signature.clone();
         let mut types = Types { bindings: self, translation, known: HashMap::new() };
         let mut params: Vec<Parameter> = Vec::new();
         for (param, &element) in signature.params.iter().zip(&source.elements) {
@@ -74,23 +91,15 @@ impl Bindings {
             )),
             extra: TokenStream::new(),
         };
-        if let Some((_, code)) = self.launchers.last_mut() {
-            *code = launcher.generate();
-        }
-        Ok(())
+        self.launchers.push(launcher.generate());
     }
 
     fn is_taken(&self, name: &Ident) -> bool {
-        self.launchers.iter().any(|(other, _)| other == name)
-            || self.structs.iter().any(|(other, ..)| other == name)
+        self.kernel_names.contains(name) || self.structs.iter().any(|(other, ..)| other == name)
     }
 
     pub fn finish(self) -> String {
-        let items = self
-            .structs
-            .iter()
-            .map(|(.., code)| code)
-            .chain(self.launchers.iter().map(|(_, code)| code));
+        let items = self.structs.iter().map(|(.., code)| code).chain(&self.launchers);
         items.map(|item| format!("{item}\n")).collect()
     }
 }

@@ -115,12 +115,11 @@ impl Build {
             let mut diagnostics = std::mem::take(&mut translation.diagnostics);
             diagnostics
                 .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
-            diagnostics.extend(
-                program
-                    .kernels
-                    .into_iter()
-                    .filter_map(|kernel| bindings.add(kernel, &translation).err()),
-            );
+            if program.kernels.is_empty() && diagnostics.is_empty() {
+                let message = format!("`{}` defines no kernel", file.display());
+                diagnostics.push(Diagnostic::warning(message));
+            }
+            diagnostics.extend(bindings.add(program.kernels, &translation));
             for diagnostic in diagnostics {
                 let text = translation.sources.render(&diagnostic, false);
                 match text.strip_prefix("warning: ") {
@@ -177,10 +176,36 @@ mod tests {
 
     #[test]
     fn cargo_watches_included_files() {
-        let (code, cargo) =
-            generate(&[("a.cl", "#include \"b.h\"\n"), ("b.h", "constant int n[N] = {1, 2};")]);
+        let (code, cargo) = generate(&[
+            ("a.cl", "#include \"b.h\"\nkernel void k() {}"),
+            ("b.h", "constant int n[N] = {1, 2};"),
+        ]);
         code.unwrap();
         assert_eq!(cargo, ["cargo::rerun-if-changed=DIR/a.cl", "cargo::rerun-if-changed=DIR/b.h"]);
+    }
+
+    #[test]
+    fn the_output_does_not_depend_on_the_folder() {
+        let header = "int f(int i) { return __FILE__[i]; }";
+        let source = "#include \"b.h\"\nkernel void k(global int *a) { *a = f(*a); }";
+        let [one, other] = [(); 2].map(|()| generate(&[("a.cl", source), ("b.h", header)]).0);
+        assert!(one.unwrap() == other.unwrap());
+    }
+
+    #[test]
+    fn a_file_with_no_kernel_gives_a_warning() {
+        assert_eq!(generate(&[("a.cl", "")]).1[0], "cargo::warning=`DIR/a.cl` defines no kernel");
+    }
+
+    #[test]
+    fn names_that_clash_in_rust_give_way_or_are_refused() {
+        let source = "struct fn { int self; }; kernel void a(struct fn in) {} kernel void fn() {}";
+        let code = generate(&[("a.cl", source)]).0.unwrap();
+        for part in ["fn_ { self_ :", "r#in : super :: fn_", "mod r#fn"] {
+            assert!(code.contains(part), "{part}");
+        }
+        let error = generate(&[("a.cl", "kernel void self() {} kernel void self_() {}")]).0;
+        assert!(error.unwrap_err().to_string().contains("already has the Rust name `self_`"));
     }
 
     #[test]

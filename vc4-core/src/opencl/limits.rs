@@ -5,20 +5,29 @@
 pub const SOURCE_BYTES: usize = 4 << 20;
 /// Files open at once through `#include`.
 pub const INCLUDE_DEPTH: usize = 200;
-/// Tokens that the preprocessor reads or copies, which bounds macro expansion and repeated includes.
+/// The preprocessor's work. A token that it reads or copies is one step.
 pub const PREPROCESSOR_STEPS: usize = 4_000_000;
-/// What expanding a macro counts as, besides its tokens.
+/// What a directive or a macro's expansion counts as, besides its tokens.
 pub const STEPS_PER_EXPANSION: usize = 12;
+/// What each folder that an `#include` may search counts as.
+pub const STEPS_PER_PATH: usize = 40;
+/// What each token of an `#if` counts as.
+pub const STEPS_PER_TERM: usize = 8;
+/// How many bytes of a directive count as one step.
+pub const BYTES_PER_STEP: usize = 2;
 /// Bytes of text that `#` and `##` make.
 pub const MADE_TEXT_BYTES: usize = 4 << 20;
-/// Tokens after preprocessing.
-pub const TOKENS: usize = 1_000_000;
+/// Tokens in all the files, and again after preprocessing.
+pub const TOKENS: usize = 400_000;
 /// Depth of brackets, statements, chained operators and macro calls in macro arguments.
 pub const NESTING: usize = 2_000;
 /// Depth of arrays, pointers and structs within one type.
 pub const TYPE_DEPTH: u32 = 64;
 /// Bytes in one variable or type.
 pub const OBJECT_BYTES: u32 = 16 << 20;
+/// Bytes in a kernel's private variables, but for those small enough for registers. A launch may
+/// need this much for each of 3,072 items.
+pub const PRIVATE_BYTES: u32 = 64 << 10;
 /// Depth of calls, all of which are inlined.
 pub const CALL_DEPTH: usize = 64;
 /// Expressions and statements in a kernel once its calls are inlined.
@@ -27,6 +36,8 @@ pub const INLINED_NODES: usize = 250_000;
 pub const PROGRAM_NODES: usize = 500_000;
 /// `overloadable` functions of one name.
 pub const OVERLOADS: usize = 128;
+/// Kernels in a file.
+pub const KERNELS: usize = 1_000;
 /// Parameters of a kernel.
 pub const KERNEL_PARAMETERS: usize = 256;
 /// Errors reported before giving up.

@@ -40,6 +40,10 @@ pub type Loader<'a> = dyn FnMut(&Path) -> io::Result<Vec<u8>> + Send + 'a;
 
 /// A [`Loader`] for the file system. It stops reading once a file is too large to compile.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    // Merely opening a FIFO may wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limits::SOURCE_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)

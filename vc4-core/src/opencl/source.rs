@@ -4,6 +4,8 @@
 //! too long is cut short, which only shortens an underline. Spans in the IR count tokens instead, so
 //! that a binary does not depend on the bytes in comments.
 
+use std::collections::HashMap;
+
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::token::Extent;
@@ -48,12 +50,16 @@ pub fn contains(outer: Span, inner: Span) -> bool {
 #[derive(Default)]
 pub struct Sources {
     files: Vec<File>,
+    by_short_name: HashMap<String, usize>,
     /// The bytes of each preprocessed token.
     pub(super) tokens: Vec<Span>,
 }
 
 struct File {
+    /// Its path, for diagnostics.
     name: String,
+    /// What a [`Location`] calls it. It is unique, and says nothing of where the build ran.
+    short_name: String,
     text: String,
     start: u32,
     /// Offsets in `text`.
@@ -66,10 +72,15 @@ impl Sources {
         self.files.last().map_or(0, |last| last.start + last.text.len() as u32 + 1)
     }
 
-    pub(super) fn add(&mut self, name: String, text: String) {
+    pub(super) fn add(&mut self, name: String, short_name: &str, text: String) {
+        let mut short_name = short_name.to_owned();
+        if self.by_short_name.contains_key(&short_name) {
+            short_name += &format!(" (file {})", self.files.len());
+        }
+        self.by_short_name.insert(short_name.clone(), self.files.len());
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
         let line_starts = line_starts.collect();
-        self.files.push(File { name, text, start: self.end(), line_starts });
+        self.files.push(File { name, short_name, text, start: self.end(), line_starts });
     }
 
     /// The same place, counted in bytes.
@@ -101,12 +112,16 @@ impl Sources {
         let before = &file.text[file.line_starts[line - 1]..offset];
         let characters =
             if before.len() > CONTEXT_BYTES { before.len() } else { before.chars().count() };
-        Some(Location { file: file.name.clone(), line: line as u32, column: characters as u32 + 1 })
+        Some(Location {
+            file: file.short_name.clone(),
+            line: line as u32,
+            column: characters as u32 + 1,
+        })
     }
 
     /// The text of a location's line.
     pub fn line_text(&self, location: &Location) -> Option<&str> {
-        let file = self.files.iter().find(|file| file.name == location.file)?;
+        let file = &self.files[*self.by_short_name.get(&location.file)?];
         let start = *file.line_starts.get((location.line as usize).checked_sub(1)?)?;
         file.text[start..].lines().next()
     }

@@ -95,7 +95,7 @@ impl<'a> Lowerer<'a> {
         if let Place::Memory(packed @ Memory { is_packed: true, .. }) = place
             && expression.ty.is_aggregate()
         {
-            place = self.temporary(expression.ty);
+            place = self.temporary(expression.ty)?;
             let aligned = Memory::at(self.read(&place, expression.ty));
             self.copy(aligned, Some(packed), expression.ty)?;
         }
@@ -183,7 +183,7 @@ impl<'a> Lowerer<'a> {
             let (then, otherwise) = (self.value(then)?, self.value(otherwise)?);
             return Ok(self.builder.select(condition, then, otherwise));
         }
-        let result = &self.temporary(ty);
+        let result = &self.temporary(ty)?;
         let arm = |side: &'a Expr| {
             move |lowerer: &mut Self| {
                 lowerer.value(side).and_then(|value| lowerer.write(result, ty, value))

@@ -6,6 +6,7 @@
 //! This file holds kernels, calls and statements.
 
 mod builtin;
+mod convert;
 mod expression;
 mod float;
 mod integer;
@@ -31,11 +32,15 @@ pub fn lower(
     options: &Options,
     report: &mut Report,
 ) -> Vec<Kernel> {
+    let functions = program.functions.iter().enumerate();
+    let defined = functions.filter(|(_, function)| function.is_kernel && function.body.is_some());
     let (mut kernels, mut nodes) = (Vec::new(), 0);
-    for (id, function) in program.functions.iter().enumerate() {
-        if !function.is_kernel || function.body.is_none() {
-            continue;
-        }
+    if let Some((_, extra)) = defined.clone().nth(limits::KERNELS) {
+        let message = format!("the file has more kernels than the limit of {}", limits::KERNELS);
+        report.add(text.error(extra.at, message).help("split the file"));
+        return kernels;
+    }
+    for (id, function) in defined {
         let signature = Signature {
             name: text.name(function.name).into(),
             params: Vec::new(),
@@ -51,15 +56,19 @@ pub fn lower(
             regions: HashMap::new(),
             prologue: Block::ENTRY,
             update: None,
+            private_bytes: 0,
+            local_bytes: 0,
             nodes: 0,
             depth: 0,
         };
-        match lowerer.kernel(id) {
+        let outcome = lowerer.kernel(id);
+        let size = lowerer.size();
+        match outcome {
             Ok(elements) => kernels.push(Kernel { function: lowerer.builder.finish(), elements }),
             Err(error) => report.add(error),
         }
-        nodes += lowerer.nodes;
-        if lowerer.nodes > limits::INLINED_NODES {
+        nodes += size;
+        if size > limits::INLINED_NODES {
             break;
         } else if nodes > limits::PROGRAM_NODES {
             let limit = limits::PROGRAM_NODES;
@@ -89,7 +98,9 @@ struct Lowerer<'a> {
     prologue: Block,
     /// The old value and the operand of the update being lowered.
     update: Option<(Value, Value)>,
-    /// What has been counted against the limits on inlining.
+    /// What has been counted against the limits on memory and on inlining.
+    private_bytes: u32,
+    local_bytes: u32,
     nodes: usize,
     depth: usize,
 }
@@ -178,12 +189,14 @@ impl<'a> Lowerer<'a> {
         Ok(pointer)
     }
 
+    fn size(&self) -> usize {
+        self.nodes.max(self.builder.function.values.len())
+    }
+
     /// Counts work against the limits, before it is done.
     fn spend(&mut self, nodes: usize) -> Result<()> {
         self.nodes += nodes;
-        let problem = if self.nodes.max(self.builder.function.values.len()) > limits::INLINED_NODES
-        {
-            self.nodes = limits::INLINED_NODES + 1;
+        let problem = if self.size() > limits::INLINED_NODES {
             format!("passes the limit of {} operations", limits::INLINED_NODES)
         } else if self.depth > limits::INLINED_NESTING {
             format!("nests past the limit of {} levels", limits::INLINED_NESTING)
@@ -222,6 +235,7 @@ impl<'a> Lowerer<'a> {
                 .error(at, format!("calls nest past the limit of {}", limits::CALL_DEPTH)));
         }
         let result = (function.result != Type::Void).then(|| self.temporary(function.result));
+        let result = result.transpose()?;
         let caller = std::mem::replace(
             &mut self.frame,
             Frame { result: result.clone(), ..Frame::default() },

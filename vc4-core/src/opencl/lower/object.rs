@@ -5,7 +5,10 @@
 
 use super::place::{Memory, Place};
 use super::{Lowerer, Result, ir_type, number_of};
+use crate::binary::MAX_LOCAL_BYTES;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Region, RegionKind};
+use crate::opencl::limits;
 use crate::opencl::tree::{Initializer, Variable, VariableId};
 use crate::opencl::types::{Scalar, Space, Type};
 
@@ -34,14 +37,37 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub(super) fn temporary(&mut self, ty: Type) -> Place {
+    pub(super) fn temporary(&mut self, ty: Type) -> Result<Place> {
         if !ty.is_aggregate() {
-            return Place::Variable(self.builder.variable(ir_type(ty)));
+            return Ok(Place::Variable(self.builder.variable(ir_type(ty))));
         }
-        let region = self
-            .builder
-            .region("a temporary", RegionKind::Private { bytes: self.program.types.stride(ty) });
-        self.place_of(Home::Region(region))
+        let kind = RegionKind::Private { bytes: self.program.types.stride(ty) };
+        let region = self.region("a temporary", kind, self.builder.span)?;
+        Ok(self.place_of(Home::Region(region)))
+    }
+
+    /// A new region, if the kernel's memory has room for it.
+    fn region(&mut self, name: &str, kind: RegionKind, span: Span) -> Result<Region> {
+        match kind {
+            RegionKind::Private { bytes } if bytes > SMALL_BYTES => self.private_bytes += bytes,
+            RegionKind::Local { bytes } => self.local_bytes += bytes,
+            _ => {}
+        }
+        for (space, bytes, limit) in [
+            ("private", self.private_bytes, limits::PRIVATE_BYTES),
+            ("local", self.local_bytes, MAX_LOCAL_BYTES),
+        ] {
+            if bytes > limit {
+                let message = format!(
+                    "this kernel needs {bytes} bytes of {space} memory, past the limit of {} KiB",
+                    limit >> 10
+                );
+                return Err(Diagnostic::error(message)
+                    .label(span, "the limit is passed here")
+                    .help("keep the data in a `global` buffer"));
+            }
+        }
+        Ok(self.builder.region(name, kind))
     }
 
     fn home(&mut self, id: VariableId) -> Result<Home> {
@@ -67,8 +93,9 @@ impl<'a> Lowerer<'a> {
             None => RegionKind::Private { bytes },
         };
         let is_private = matches!(kind, RegionKind::Private { .. });
-        let region = self.builder.region(if name.is_empty() { "a literal" } else { name }, kind);
-        self.builder.function.regions[region].span = self.text.span(variable.at);
+        let span = self.text.span(variable.at);
+        let region = self.region(if name.is_empty() { "a literal" } else { name }, kind, span)?;
+        self.builder.function.regions[region].span = span;
         if is_private && space == Space::Private && bytes <= SMALL_BYTES {
             self.frame.variables.insert(id, Home::Region(region));
         } else {

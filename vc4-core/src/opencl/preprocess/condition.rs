@@ -10,6 +10,8 @@ use crate::opencl::{fold, limits, literal};
 impl Preprocessor<'_, '_> {
     pub(super) fn condition(&mut self, directive: Token, operands: &[Token]) -> Result<bool> {
         let tokens = self.expand_all_with(operands, directive.span, Self::resolve_defined)?;
+        self.spend(limits::STEPS_PER_TERM * tokens.len(), directive.span)?;
+        self.spend_on_text(&tokens, directive.span)?;
         let end = operands.last().unwrap_or(&directive).span;
         let mut evaluator = Evaluator { rest: &tokens, symbols: &self.symbols, end, depth: 0 };
         let value = evaluator.expression(0, true)?;

@@ -20,7 +20,7 @@ pub struct Table {
     /// How many `expand_all` calls are running.
     depth: usize,
     made_bytes: usize,
-    counter: u32,
+    counter: i64,
 }
 
 #[derive(Clone, Default)]
@@ -153,7 +153,7 @@ impl Preprocessor<'_, '_> {
                 return Ok(Some(token));
             }
             let Some(definition) = self.macros.entry(token.symbol).definition.clone() else {
-                return Ok(Some(self.dynamic_macro(token)));
+                return self.dynamic_macro(token).map(Some);
             };
             let (arguments, span) = match definition.parameters {
                 None => (Vec::new(), token.span),
@@ -207,20 +207,21 @@ impl Preprocessor<'_, '_> {
         Ok(expanded)
     }
 
-    fn dynamic_macro(&mut self, token: Token) -> Token {
-        let (kind, text) = match (token.symbol, self.open.last()) {
-            (Symbol::LINE, _) => (Kind::Number, self.line_of(token.span).to_string()),
+    fn dynamic_macro(&mut self, token: Token) -> Result<Token> {
+        let number = match (token.symbol, self.open.last()) {
+            (Symbol::LINE, _) => self.line_of(token.span),
             (Symbol::COUNTER, _) => {
                 self.macros.counter += 1;
-                (Kind::Number, (self.macros.counter - 1).to_string())
+                self.macros.counter - 1
             }
-            (Symbol::FILE, Some(open)) => match open.renamed {
-                Some(symbol) => return Token { kind: Kind::String, symbol, ..token },
-                None => (Kind::String, quoted(&self.files[open.file].path.to_string_lossy())),
-            },
-            _ => return token,
+            (Symbol::FILE, Some(open)) => {
+                let symbol = open.renamed.unwrap_or(self.files[open.file].name);
+                return Ok(Token { kind: Kind::String, symbol, ..token });
+            }
+            _ => return Ok(token),
         };
-        Token { kind, symbol: self.symbols.intern(&text), ..token }
+        self.spend(2 * limits::STEPS_PER_EXPANSION, token.span)?;
+        Ok(Token { kind: Kind::Number, symbol: self.symbols.intern(&number.to_string()), ..token })
     }
 
     /// Reads up to the closing parenthesis. Also returns the span of the whole call.
@@ -359,7 +360,7 @@ impl Preprocessor<'_, '_> {
     pub(super) fn lex_made_text(&mut self, text: &str, origin: Token) -> Result<Vec<Token>> {
         self.count_made_text(text, origin.span)?;
         let tokens = lex::lex(text, 0, &mut self.symbols, limits::TOKENS).unwrap_or_default();
-        self.spend(4 * tokens.len(), origin.span)?;
+        self.spend(limits::STEPS_PER_EXPANSION * tokens.len(), origin.span)?;
         Ok(tokens
             .iter()
             .map(|made| Token { kind: made.kind, symbol: made.symbol, painted: false, ..origin })
@@ -379,6 +380,6 @@ impl Preprocessor<'_, '_> {
     }
 }
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }

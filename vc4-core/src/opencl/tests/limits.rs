@@ -1,7 +1,7 @@
 //! Input past a limit is refused by name, and input just within one does not overflow the stack.
 
-use super::{rendered, translate};
-use crate::opencl::limits::{NESTING, SOURCE_BYTES};
+use super::{rendered, translate, translate_files};
+use crate::opencl::limits::{KERNELS, NESTING, SOURCE_BYTES, TOKENS};
 
 fn in_kernel(body: &str) -> String {
     format!("int f(int x) {{ return x; }}\nkernel void k(global int *a, int x) {{ {body} }}")
@@ -56,6 +56,9 @@ fn growth_is_refused() {
     let chain = |count: usize, link: &dyn Fn(usize, usize) -> String| {
         (1..=count).map(|i| link(i, i - 1)).collect::<String>()
     };
+    let doubled = |text: &str| {
+        format!("#define M0 {text}\n{}M60", chain(60, &|i, j| format!("#define M{i} M{j} M{j}\n")))
+    };
     let calls = |count, body: &str| {
         let functions = chain(count, &|i, j| {
             format!("int f{i}(int x) {{ return {}; }}\n", body.replace('@', &format!("f{j}")))
@@ -67,10 +70,7 @@ fn growth_is_refused() {
     for (source, message) in [
         (" ".repeat(SOURCE_BYTES), "limit of 4 MiB"),
         ("#include \"a.cl\"".into(), "includes nest past"),
-        (
-            format!("#define M0\n{}M60", chain(60, &|i, j| format!("#define M{i} M{j} M{j}\n"))),
-            "expand past",
-        ),
+        (doubled(""), "expand past"),
         (format!("#define D(x) x x\n{}1{}", "D(".repeat(60), ")".repeat(60)), "expand past"),
         (format!("#define I(x) x\n{}1{}", "I(".repeat(5000), ")".repeat(5000)), "past the limit"),
         (
@@ -94,9 +94,36 @@ fn growth_is_refused() {
         ),
         (in_kernel("int b[1 << 20][1 << 20];"), "larger than the limit"),
         (in_kernel("int b[] = {[2000000000] = 1};"), "names no part"),
+        ("x ".repeat(TOKENS + 1), "longer than the limit of 400000 tokens"),
+        (doubled(&"__COUNTER__ ".repeat(99)), "expand past"),
+        (format!("#define L {}\n{}", "0".repeat(1 << 20), "#line L\n".repeat(20)), "expand past"),
+        (chain(KERNELS + 1, &|i, _| format!("kernel void k{i}() {{}}")), "more kernels than"),
+        (in_kernel("int b[8192], c[8193];"), "65540 bytes of private memory, past the limit"),
+        (in_kernel("local int b[4096], c; c = *b;"), "16388 bytes of local memory, past the limit"),
         (in_kernel(&"1 = 2;".repeat(100)), "stopped after 20 errors"),
     ] {
         let text = rendered(&translate(&source));
         assert!(text.contains(message), "{source:.150}\n{text}");
     }
+}
+
+#[test]
+fn memory_up_to_the_limits_is_accepted() {
+    let source = in_kernel("int b[16384], small[64]; local int c[4096]; *a = b[x] + c[x];");
+    assert_eq!(rendered(&translate(&source)), "");
+}
+
+#[test]
+fn includes_that_double_at_each_level_are_refused() {
+    let file = |i| (format!("{i}.h"), format!("#include \"{}.h\"\n", i + 1).repeat(2));
+    let files: Vec<_> = (0..60).map(file).chain([("60.h".into(), String::new())]).collect();
+    let files: Vec<_> = files.iter().map(|(name, text)| (&name[..], text.as_bytes())).collect();
+    assert!(rendered(&translate_files(&files, "")).contains("expand past"));
+}
+
+#[cfg(unix)]
+#[test]
+fn only_regular_files_are_read() {
+    let error = crate::opencl::read_file("/dev/zero".as_ref()).unwrap_err();
+    assert_eq!(error.to_string(), "it is not a regular file");
 }
