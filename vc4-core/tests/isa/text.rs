@@ -79,7 +79,9 @@ fn errors_point_at_their_cause() {
         ("ldi r0, 0x100000000", "1:9: this does not fit"),
         ("ldi r0, 0xffffffffffffffff0", "1:9: this is not a number"),
         ("ldi r0, 1 / 0", "1:9: `/` has no result"),
-        (&format!("ldi r0, {}", "(".repeat(100_000)), "1:73: the expression is nested"),
+        (&format!("ldi r0, {}", "(".repeat(10_000)), "1:73: the expression is nested"),
+        (&"read unif;".repeat(10_000), "1:1: the line is longer than the limit"),
+        (&"\n".repeat(17 << 20), "1:1: the text is longer than the limit"),
     ] {
         let error = assemble(source).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");

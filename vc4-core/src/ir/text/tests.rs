@@ -5,7 +5,7 @@ const GRAPH: &str = r#"kernel "sum" @1 {
     relaxed_math
     group_size 16, 1, 1
     param "n" value "uint" 4
-    param "out" write "struct \"é\"\n" 8
+    param "out" write "struct \"é\"\r\n" 8
     region0 "out" param 1 @2
     region1 "table" constant "00ff10"
     region2 "shared" local 64
@@ -64,8 +64,10 @@ fn every_form_prints_as_it_was_written() {
         verify(&function, form).unwrap();
         assert_eq!(function.to_string(), text);
         assert_eq!(parse(&format!("{function:#}")).unwrap().to_string(), text);
-        let from_windows = format!("\u{feff}// é\n{}", text.trim_end()).replace('\n', "\r\n");
-        assert_eq!(parse(&from_windows).unwrap().to_string(), text);
+        for line_end in ["\r\n", "\r"] {
+            let saved = format!("\u{feff}// é\n{}", text.trim_end()).replace('\n', line_end);
+            assert_eq!(parse(&saved).unwrap().to_string(), text);
+        }
     }
 }
 
@@ -77,6 +79,8 @@ fn errors_name_their_line() {
         ("barrier\na: i32 = not b", "line 3: `b` is not defined"),
         ("a = not 0x100000000", "line 2: `0x100000000` is no constant of its type"),
         ("check \"open", "line 2: the string has no end"),
+        ("\x1b[0m", "line 2: expected an operation, found `\\u{1b}[0m`"),
+        (&" ".repeat(16 << 20), "line 1: the text is longer than the limit of 16 MiB"),
         (&"if true {\n".repeat(100_000), "line 203: bodies nest more than 200 deep"),
     ] {
         assert_eq!(parse(&format!("kernel k {{\n{code}\n}}")).unwrap_err().to_string(), expected);

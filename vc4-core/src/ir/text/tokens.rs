@@ -5,13 +5,15 @@ use std::str::FromStr;
 use super::ParseError;
 
 pub const LINE_END: &str = "\n";
+const MAX_BYTES: usize = 16 << 20;
 const PUNCTUATION: &str = ",:={}@";
 
 pub type Parsed<T> = Result<T, ParseError>;
 
 /// A string as the text spells it.
 pub fn quoted(text: &str) -> String {
-    let escaped = text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    let escaped =
+        text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\r', r"\r");
     format!("\"{escaped}\"")
 }
 
@@ -24,7 +26,12 @@ pub struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Parsed<Self> {
         let mut tokens = Vec::new();
-        for (text, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        if text.len() > MAX_BYTES {
+            let message = format!("the text is longer than the limit of {} MiB", MAX_BYTES >> 20);
+            return Err(ParseError { line: 1, message });
+        }
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        for (text, line) in lines.zip(1..) {
             let (mut rest, before) = (text.trim_start(), tokens.len());
             while !rest.is_empty() && !rest.starts_with("//") {
                 let unclosed = || ParseError { line, message: "the string has no end".into() };
@@ -92,7 +99,11 @@ impl<'a> Tokens<'a> {
         let (mut text, mut characters) = (String::new(), inside.chars());
         while let Some(character) = characters.next() {
             text.push(match character {
-                '\\' => characters.next().map_or('\\', |c| if c == 'n' { '\n' } else { c }),
+                '\\' => match characters.next() {
+                    Some('n') => '\n',
+                    Some('r') => '\r',
+                    other => other.unwrap_or('\\'),
+                },
                 plain => plain,
             });
         }
@@ -121,6 +132,10 @@ fn describe(token: &str) -> String {
     match token {
         "" => "the end of the text".into(),
         LINE_END => "the end of the line".into(),
+        _ if token.contains('\0') => {
+            "a NUL: this is UTF-16 that should be UTF-8, or not text".into()
+        }
+        _ if token.contains(char::is_control) => format!("`{}`", token.escape_debug()),
         _ => format!("`{token}`"),
     }
 }

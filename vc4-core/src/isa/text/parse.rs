@@ -5,6 +5,9 @@ use super::expression::{Operand, Symbols, Value, expected, operands, split_name,
 use super::{AssemblyError, Mistake, Parsed, mistake, names};
 use crate::isa::INSTRUCTION_BYTES;
 
+const MAX_BYTES: usize = 16 << 20;
+const MAX_LINE_BYTES: usize = 64 << 10;
+
 /// Assembles a program. It takes vc4asm's instructions, labels, `.set` and `.long`, but not its macros.
 ///
 /// # Errors
@@ -34,6 +37,10 @@ pub(super) struct Part<'a> {
 }
 
 fn program(text: &str) -> Parsed<'_, Vec<u64>> {
+    if text.len() > MAX_BYTES {
+        let limit = MAX_BYTES >> 20;
+        return mistake(&text[..0], format!("the text is longer than the limit of {limit} MiB"));
+    }
     if let Some(at) = text.find('\0') {
         return mistake(
             &text[at..=at],
@@ -45,6 +52,13 @@ fn program(text: &str) -> Parsed<'_, Vec<u64>> {
     let mut offset = 0;
     for line in text.split(['\n', '\r']) {
         let mut rest = line.split('#').next().unwrap_or(line).trim();
+        if rest.len() > MAX_LINE_BYTES {
+            let limit = MAX_LINE_BYTES >> 10;
+            return mistake(
+                &rest[..0],
+                format!("the line is longer than the limit of {limit} KiB"),
+            );
+        }
         while let Some((label, after)) = split_label(rest) {
             if symbols.labels.insert(label, offset).is_some() {
                 return mistake(label, format!("the label `{label}` is defined twice"));
