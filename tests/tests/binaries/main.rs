@@ -2,9 +2,11 @@
 //!
 //! `format-N.bin` is `kernels.cl`, as `vc4 build` wrote it when format N was new. Never rewrite one.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use vc4_core::binary::{LoadError, Program, VERSION};
+use vc4_core::binary::wire::Wire;
+use vc4_core::binary::{Kernel, LoadError, Program, VERSION};
 use vc4_core::opencl;
 use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
@@ -71,8 +73,6 @@ fn foreign_newer_and_damaged_files_are_told_apart() {
 /// The checksum catches accidents. This goes round it, to reach the decoder itself.
 #[test]
 fn the_decoder_accepts_only_what_it_would_write() {
-    use vc4_core::binary::Kernel;
-    use vc4_core::binary::wire::Wire;
     for seed in vc4_tests::seeds(300) {
         let (mut random, mut body) =
             (Random::new(seed), STORED[STORED.len() - 1][HEADER_BYTES..].to_vec());
@@ -86,4 +86,33 @@ fn the_decoder_accepts_only_what_it_would_write() {
             assert!(body.starts_with(&written), "seed {seed}");
         }
     }
+}
+
+/// What goes round the checksum may compute anything, but the runtime must survive it.
+#[test]
+fn a_damaged_plan_runs_or_is_an_error() {
+    let whole = Program::from_bytes(STORED[STORED.len() - 1]).unwrap();
+    let mut refused = 0;
+    for seed in vc4_tests::seeds(200) {
+        let (mut random, mut body) = (Random::new(seed), Vec::new());
+        let kernel = &whole.kernels[random.below(whole.kernels.len())];
+        kernel.write(&mut body);
+        // Each change is kept only if the kernel still decodes.
+        let mut damaged = kernel.clone();
+        for _ in 0..4 {
+            let (at, byte) = (random.below(body.len()), random.pick(&[0, 1, 2, 3, 0x7f, 0xff]));
+            let before = std::mem::replace(&mut body[at], byte);
+            match Kernel::read(&mut &body[..]) {
+                Ok(kernel) => damaged = kernel,
+                Err(_) => body[at] = before,
+            }
+        }
+        let program = LazyProgram::new(Program { kernels: vec![damaged] }.to_bytes().leak());
+        for target in [Target::Drm, Target::Firmware] {
+            let launch = AssertUnwindSafe(|| run(&program, target, &kernel.signature.name));
+            let outcome = catch_unwind(launch).unwrap_or_else(|_| panic!("seed {seed}, {target}"));
+            refused += usize::from(outcome.is_err());
+        }
+    }
+    assert!(refused > 0);
 }
