@@ -62,13 +62,13 @@ pub fn identifier(name: &str) -> Ident {
     const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
         extern false final fn for gen if impl in let loop macro match mod move mut override priv pub \
         ref return static struct trait true try type typeof unsafe unsized use virtual where while yield";
-    const RESERVED: &str = "_ crate self Self super Some None Ok Err IR";
-    let is_in = |words: &str| words.split_whitespace().any(|word| word == name);
+    const RESERVED: &str = "_ crate self Self super Some None Ok Err IR vc4_runtime";
     let mut text: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     if text.is_empty() || text.starts_with(|c: char| c.is_ascii_digit()) {
         text.insert_str(0, "__");
     }
+    let is_in = |words: &str| words.split_whitespace().any(|word| word == text);
     match (is_in(KEYWORDS), is_in(RESERVED)) {
         (true, _) => Ident::new_raw(&text, Span::call_site()),
         (_, true) => format_ident!("{text}_"),
@@ -230,8 +230,8 @@ mod tests {
 
     #[test]
     fn foreign_names_become_identifiers() {
-        let names = ["blur", "type", "self", "None", "a$b", "_"];
+        let names = ["blur", "type", "self", "None", "a$b", "_", "$"];
         let converted = names.map(|name| identifier(name).to_string());
-        assert_eq!(converted, ["blur", "r#type", "self_", "None_", "a_b", "__"]);
+        assert_eq!(converted, ["blur", "r#type", "self_", "None_", "a_b", "__", "__"]);
     }
 }
