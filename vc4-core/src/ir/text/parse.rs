@@ -15,6 +15,8 @@ use crate::ir::{
 
 /// Passes recurse through nested bodies.
 const MAX_DEPTH: usize = 200;
+/// Passes keep facts for each word of a region.
+const MAX_REGION_BYTES: u32 = 1 << 20;
 
 /// Reads one kernel.
 pub fn parse(text: &str) -> Result<Function, ParseError> {
@@ -109,10 +111,14 @@ impl<'a> Parser<'a> {
 
     fn region_kind(&mut self) -> Parsed<RegionKind> {
         let tokens = &mut self.tokens;
+        let size = |tokens: &mut Tokens| {
+            let wanted = format!("a size of at most {MAX_REGION_BYTES} bytes");
+            tokens.take(&wanted, |word| word.parse().ok().filter(|&n| n <= MAX_REGION_BYTES))
+        };
         Ok(match tokens.word("a region's kind")? {
             "param" => RegionKind::Param(tokens.number()?),
-            "local" => RegionKind::Local { bytes: tokens.number()? },
-            "private" => RegionKind::Private { bytes: tokens.number()? },
+            "local" => RegionKind::Local { bytes: size(tokens)? },
+            "private" => RegionKind::Private { bytes: size(tokens)? },
             "constant" => {
                 let digits = tokens.string()?;
                 let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();

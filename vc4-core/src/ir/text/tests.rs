@@ -81,6 +81,10 @@ fn errors_name_their_line() {
         ("check \"open", "line 2: the string has no end"),
         ("\x1b[0m", "line 2: expected an operation, found `\\u{1b}[0m`"),
         (&" ".repeat(16 << 20), "line 1: the text is longer than the limit of 16 MiB"),
+        (
+            "region0 t private 4294967295",
+            "line 2: expected a size of at most 1048576 bytes, found `4294967295`",
+        ),
         (&"if true {\n".repeat(100_000), "line 203: bodies nest more than 200 deep"),
     ] {
         assert_eq!(parse(&format!("kernel k {{\n{code}\n}}")).unwrap_err().to_string(), expected);
