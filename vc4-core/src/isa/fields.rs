@@ -83,18 +83,6 @@ impl Signal {
             _ => None,
         }
     }
-
-    /// Whether the program ends after two more instructions.
-    #[inline]
-    pub const fn ends_thread(self) -> bool {
-        matches!(self, Self::ThreadEnd | Self::LoadColorAndEnd)
-    }
-
-    /// Whether the other thread runs after two more instructions.
-    #[inline]
-    pub const fn switches_thread(self) -> bool {
-        matches!(self, Self::ThreadSwitch | Self::LastThreadSwitch)
-    }
 }
 
 /// One of the three flags that each lane has.
