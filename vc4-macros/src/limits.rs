@@ -2,7 +2,7 @@
 //! time, memory or rustc's stack. `docs/kernels.md` lists them for users.
 
 /// Tokens in the item that one attribute stands on.
-pub const TOKENS: usize = 150_000;
+pub const TOKENS: usize = 100_000;
 /// Depth of brackets, generic arguments and prefixes such as `&`.
 pub const BRACKETS: usize = 64;
 /// Operators that enclose one token.

@@ -85,7 +85,7 @@ fn growth_is_refused() {
     let constant = |value: &str| format!("const C: u32 = {{ {value} }};");
     let table = "const A: [u8; 600_000] = [1; 600_000];";
     for (items, body, message) in [
-        ("", &*"x;".repeat(TOKENS / 2), "over 150000 tokens"),
+        ("", &*"x;".repeat(TOKENS / 2), "over 100000 tokens"),
         ("", &format!("*out = x{};", " + x".repeat(500)), "nested more than 400 deep"),
         ("struct S(S);", "let s: S;", "nested more than 400 deep"),
         (&chain(500, "fn f$() { f@() }"), "f0()", "nests more than 400 deep"),
