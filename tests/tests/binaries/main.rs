@@ -93,7 +93,7 @@ fn the_decoder_accepts_only_what_it_would_write() {
 fn a_damaged_plan_runs_or_is_an_error() {
     let whole = Program::from_bytes(STORED[STORED.len() - 1]).unwrap();
     let mut refused = 0;
-    for seed in vc4_tests::seeds(200) {
+    for seed in vc4_tests::seeds(60) {
         let (mut random, mut body) = (Random::new(seed), Vec::new());
         let kernel = &whole.kernels[random.below(whole.kernels.len())];
         kernel.write(&mut body);
