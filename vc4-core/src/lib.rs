@@ -43,6 +43,8 @@ pub mod ir;
 #[doc(hidden)]
 pub mod launcher;
 #[cfg(feature = "compiler")]
+mod limits;
+#[cfg(feature = "compiler")]
 mod lower;
 #[cfg(feature = "opencl")]
 #[doc(hidden)]

@@ -55,6 +55,7 @@ passes! {
     Accumulate = "accumulate" from O1: "gives an element that a loop or branch updates one load and one store",
     MergeBytes = "merge-bytes" from O1: "makes word accesses and `v8` operations of narrow ones",
     StrengthReduce = "strength-reduce" from O1: "steps addresses round a loop instead of multiplying",
+    Reorder = "reorder" from O1: "computes each value just before it is needed, once the registers run out",
     Speculate = "speculate" from O2: "adds a faster variant for launches with usual sizes and alignment",
     Unroll = "unroll" from O2: "unrolls loops, fully or in part",
 

@@ -39,26 +39,28 @@ pub fn generate(
 ) -> Result<Code, Failure> {
     let best =
         opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
-    let mut attempt =
-        |function: &Function, spending| run(function, flavour, options, spending, expressions);
-    let out_of_registers =
-        |result: &Result<Code, Failure>| matches!(result, Err(Failure::OutOfRegisters(_)));
     let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
     let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
     options.watch.after("prefetch", ahead.as_ref().unwrap_or(&best));
-    let tried = ahead.map(|ahead| attempt(&ahead, Spending::Free));
-    if let Some(result) = tried.filter(|result| !out_of_registers(result)) {
-        return result;
+
+    // Each attempt is made only if all before it have run out of registers.
+    let mut outcome = Err(Failure::OutOfRegisters(function.span));
+    let mut attempt = |function: &Function, spending| {
+        outcome = run(function, flavour, options, spending, expressions);
+        !matches!(outcome, Err(Failure::OutOfRegisters(_)))
+    };
+    if ahead.iter().chain([&best]).any(|function| attempt(function, Spending::Free)) {
+        return outcome;
     }
-    let mut result = attempt(&best, Spending::Free);
-    if out_of_registers(&result) {
-        result = attempt(&best, Spending::Careful);
-    }
+    let thrifty = opt::reorder(&best, options);
+    let is_settled = thrifty.as_ref().is_some_and(|thrifty| attempt(thrifty, Spending::Free))
+        || attempt(thrifty.as_ref().unwrap_or(&best), Spending::Careful);
     // Sharing and hoisting lengthen live ranges, so the last try does without them.
-    if out_of_registers(&result) && !flavour.is_threaded() {
-        result = attempt(&builtins::legalise(&function), Spending::Least);
+    if !is_settled && !flavour.is_threaded() {
+        let plain = builtins::legalise(&function);
+        attempt(&opt::reorder(&plain, options).unwrap_or(plain), Spending::Least);
     }
-    result
+    outcome
 }
 
 fn run(

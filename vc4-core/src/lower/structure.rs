@@ -160,9 +160,11 @@ impl Structurer<'_> {
                 None => this.without(exits, first),
             })
         });
-        let mut targets = arms[0].exits.targets.clone();
-        for &(target, edges) in &arms[1].exits.targets {
-            match targets.iter_mut().find(|known| known.0 == target) {
+        // A `switch` leaves thousands of exits open, so the few are looked up among the many.
+        let [few, many] = arms.each_ref().map(|arm| &arm.exits.targets);
+        let mut targets = few.clone();
+        for &(target, edges) in many {
+            match targets[..few.len()].iter_mut().find(|known| known.0 == target) {
                 Some(known) => known.1 += edges,
                 None => targets.push((target, edges)),
             }

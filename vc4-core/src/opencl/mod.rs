@@ -32,6 +32,7 @@ pub use source::Sources;
 
 use crate::binary::{Program, Target};
 use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::limits::check_file_size;
 use crate::{compile, ir, opt};
 use report::Report;
 
@@ -121,6 +122,10 @@ impl Translation {
     /// Compiles the kernels. Those that fail are left out, and their errors join `diagnostics`.
     pub fn compile(&mut self, options: &compile::Options) -> (Program, Vec<Refusal>) {
         let (mut program, mut refusals) = (Program::default(), Vec::new());
+        if let Err(error) = check_file_size(self.kernels.iter().map(|kernel| &kernel.function)) {
+            self.diagnostics.push(error);
+            return (program, refusals);
+        }
         self.for_each_kernel(|function, sources| {
             let compiled = compile::compile(function, options, &|span| sources.locate(span))?;
             let kernel = &compiled.kernel.signature.name;

@@ -8,6 +8,7 @@ mod conditions;
 mod dead_code;
 mod partial_unroll;
 mod promote;
+mod reorder;
 mod rotate;
 mod runner;
 mod simplify;
@@ -37,6 +38,7 @@ const MAX_ROUNDS: u32 = 8;
 /// Takes a front end's graph to what the targets start from: structured and optimised, with only
 /// scalar `bool`, `i32` and `f32` values, a region on every access, and no `Math` or `Fail`.
 pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagnostic> {
+    crate::limits::check_size(&function)?;
     let has_barrier = |function: &Function| {
         function
             .blocks
@@ -113,6 +115,14 @@ pub fn promote_all_private(function: Function, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
     let promoted = run.try_step("promote-all", |f| promote::promote(f, true, |_| true));
     if promoted { optimise(run.finish(), options) } else { run.finish() }
+}
+
+/// The function in an order that needs fewer registers, if there is one.
+pub fn reorder(function: &Function, options: &Options) -> Option<Function> {
+    let reordered = options.runs(Pass::Reorder).then(|| reorder::opt_reorder(function))??;
+    let mut run = Runner::new(reordered, options);
+    run.edit(Pass::Reorder.name(), |_| {});
+    Some(run.finish())
 }
 
 pub fn without_dead_code(mut function: Function) -> Function {

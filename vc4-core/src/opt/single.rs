@@ -57,6 +57,10 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
         }
         Pass::DeadComponents => function = opt_dead_components(&structured(function)?),
         Pass::Speculate => function = super::speculate(&run_named(function, "prepare")?, all),
+        Pass::Reorder => {
+            function = lowered(function)?;
+            function = super::reorder(&function, all).unwrap_or(function);
+        }
         Pass::Simplify => return simplified(function, |goals| goals.algebra = true),
         Pass::Cse => return simplified(function, |goals| goals.share = true),
         Pass::IfConvert => return simplified(function, |goals| goals.flatten = true),

@@ -182,10 +182,7 @@ impl<'a> Launch<'a> {
             .find(|each| values.holds(each.condition) && suits(&each.plan, &values))
         {
             Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
-            None => Err(unsupported(format!(
-                "its stores may collide in this launch, and the {target} target has too few \
-                 registers for the code that would allow that"
-            ))),
+            None => Err(damaged("has no code that suits this launch")),
         }
     }
 

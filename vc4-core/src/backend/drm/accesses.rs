@@ -1,5 +1,8 @@
 //! Where a function touches memory, and what each of its values is computed from.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::ir::{Function, If, Loop, Node, Op, Region, Value, for_each_node};
@@ -15,6 +18,8 @@ pub(super) struct Site<'a> {
     pub number: usize,
     /// What encloses it, outermost first.
     pub path: Vec<Scope<'a>>,
+    /// What each of its loops defines, worked out once for all of a loop's sites.
+    definitions: Vec<Rc<OnceCell<EntitySet<Value>>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +31,7 @@ pub(super) enum Scope<'a> {
 
 pub(super) fn sites(function: &Function) -> Vec<Site<'_>> {
     let mut sites = Vec::new();
-    collect(function, function.nodes(), &mut Vec::new(), &mut sites);
+    collect(function, function.nodes(), &mut Vec::new(), &[], &mut sites);
     sites
 }
 
@@ -34,6 +39,7 @@ fn collect<'a>(
     function: &Function,
     nodes: &'a [Node],
     path: &mut Vec<Scope<'a>>,
+    definitions: &[Rc<OnceCell<EntitySet<Value>>>],
     sites: &mut Vec<Site<'a>>,
 ) {
     for node in nodes {
@@ -53,6 +59,7 @@ fn collect<'a>(
                 bytes,
                 number,
                 path: path.clone(),
+                definitions: definitions.to_vec(),
             });
         }
         for (index, body) in node.bodies().enumerate() {
@@ -61,7 +68,9 @@ fn collect<'a>(
                 Node::Loop(repeat) => Some(Scope::Loop(repeat)),
                 Node::Inst(_) => None,
             });
-            collect(function, &body.nodes, path, sites);
+            let own = matches!(node, Node::Loop(_)).then(Rc::default);
+            let definitions: Vec<_> = definitions.iter().cloned().chain(own).collect();
+            collect(function, &body.nodes, path, &definitions, sites);
             path.pop();
         }
     }
@@ -77,6 +86,12 @@ impl<'a> Site<'a> {
             Scope::Loop(repeat) => Some(repeat),
             Scope::Arm(..) => None,
         })
+    }
+
+    /// The values that each of its loops defines, outermost first.
+    pub fn loop_values(&self) -> impl Iterator<Item = &EntitySet<Value>> {
+        let loops = self.loops().zip(&self.definitions);
+        loops.map(|(repeat, values)| values.get_or_init(|| defined_in(repeat)))
     }
 
     pub fn shares_a_loop(&self, other: &Site) -> bool {

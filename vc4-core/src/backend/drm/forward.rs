@@ -276,10 +276,10 @@ impl Forward<'_, '_> {
     fn reserve(&mut self, rewriter: &mut Rewriter, store: &Site) {
         let (region, key) = (self.epoch(store.region), self.key(rewriter, store.address));
         let mut place = Place { region, key, state: unknown(rewriter) };
-        let mut loops = store.loops().skip(self.depth);
-        if loops
-            .next()
-            .is_some_and(|repeat| !super::accesses::defined_in(repeat).contains(store.address))
+        if store
+            .loop_values()
+            .nth(self.depth)
+            .is_some_and(|defined| !defined.contains(store.address))
         {
             let access = [Access::U8, Access::U16, Access::Full][store.bytes.ilog2() as usize];
             let address = rewriter.value(store.address);

@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntitySet;
 
-use super::accesses::{Site, defined_in};
+use super::accesses::Site;
 use super::calc::{Calc, constant_distance};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
@@ -39,8 +39,8 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
             continue;
         }
         let place = affines.of(store.address, e);
-        let moving: Vec<&Loop> =
-            store.loops().take_while(|&repeat| moves(&place, repeat)).collect();
+        let depth = store.loop_values().take_while(|defined| moves(&place, defined)).count();
+        let moving: Vec<&Loop> = store.loops().take(depth).collect();
         hazards.seen.insert(store.value);
         hazards.moving_depths.push((store.value, moving.len()));
         for load in loads {
@@ -54,7 +54,7 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
                 hazards.reread.insert(store.region);
                 continue;
             } else {
-                keeps_to_its_iteration([&place, &other], &moving, store.bytes, affines, e)
+                keeps_to_its_iteration([&place, &other], &moving, store, affines, e)
             };
             let condition = condition.unwrap_or_else(|| e.bool(false));
             if e.constant(condition) != Some(1)
@@ -72,9 +72,8 @@ pub(super) fn distance(e: &Expressions, a: &Affine, b: &Affine) -> Option<i32> {
     constant_distance(e, a.constant, b.constant).filter(|_| a.terms == b.terms)
 }
 
-/// Whether an address may differ between iterations of a loop.
-fn moves(place: &Affine, repeat: &Loop) -> bool {
-    let defined = defined_in(repeat);
+/// Whether an address may differ between iterations of the loop that defines these values.
+fn moves(place: &Affine, defined: &EntitySet<Value>) -> bool {
     place.terms.iter().any(|&(atom, _)| match atom {
         Atom::Id(..) => false,
         Atom::Iteration(inner) => defined.contains(inner.value()),
@@ -86,11 +85,11 @@ fn moves(place: &Affine, repeat: &Loop) -> bool {
 fn keeps_to_its_iteration(
     [store, load]: [&Affine; 2],
     loops: &[&Loop],
-    bytes: u32,
+    site: &Site,
     affines: &mut Affines,
     e: &mut Expressions,
 ) -> Option<Expr> {
-    let defined = defined_in(loops[0]);
+    let defined = site.loop_values().next()?;
     let wanders = |atom: Atom| matches!(atom, Atom::Opaque(value) if defined.contains(value));
     if store.terms != load.terms || store.terms.iter().any(|term| wanders(term.0)) {
         return None;
@@ -105,7 +104,7 @@ fn keeps_to_its_iteration(
             return Some(e.bool(true));
         }
     }
-    never_meet(store, ahead, loops, bytes, affines, e)
+    never_meet(store, ahead, loops, site.bytes, affines, e)
 }
 
 /// The condition under which one item's places `place` and `place + offset`, each `bytes` long,

@@ -70,7 +70,6 @@ pub fn compile(
     let promoted = opt::promote_all_private(function.clone(), options);
     let styles = options.runs(Pass::FastVariant).then_some(Style::Fast);
     let (mut variants, mut crowded) = (Vec::new(), None);
-    let mut has_general = false;
     for style in styles.into_iter().chain([Style::General, Style::Safe]) {
         let whole = match style {
             Style::Fast => opt::speculate(&promoted, options),
@@ -79,7 +78,10 @@ pub fn compile(
         let whole = Kernel::whole(whole);
         // What to try, in turn, while registers run out. Private arrays can live in the log.
         let budgets = if style == Style::Fast { &[][..] } else { &STAGE_BUDGETS };
-        let stages = budgets.iter().filter_map(|&budget| split::split(&whole.function, budget));
+        let stages = budgets.iter().filter_map(|&budget| {
+            let reordered = opt::reorder(&whole.function, options);
+            split::split(reordered.as_ref().unwrap_or(&whole.function), budget)
+        });
         let unpromoted = (style == Style::Safe).then_some(function).into_iter();
         let kernels = stages.chain(unpromoted.map(|function| Kernel::whole(function.clone())));
         for (attempt, kernel) in std::iter::once(whole.clone()).chain(kernels).enumerate() {
@@ -93,7 +95,7 @@ pub fn compile(
                     if always_applies {
                         return Ok(variants);
                     }
-                    has_general |= style == Style::General;
+
                     break;
                 }
                 Ok(None) if attempt == 0 => break,
@@ -103,10 +105,6 @@ pub fn compile(
             }
         }
     }
-    // A kernel that fits only as passes is still of use to every launch whose stores nest.
-    if has_general {
-        Ok(variants)
-    } else {
-        Err(limits::too_many_values(crowded.unwrap_or(function.span)))
-    }
+    // Even if some variant fits, there is a launch that none serves.
+    Err(limits::too_many_values(crowded.unwrap_or(function.span)))
 }

@@ -90,10 +90,9 @@ impl Compiler<'_> {
                 continue;
             }
             if is_short(&result) {
-                program.function = opt::optimise(
-                    builtins::legalise(&opt::optimise(program.function, options)),
-                    options,
-                );
+                let legal = builtins::legalise(&opt::optimise(program.function, options));
+                let best = opt::optimise(legal, options);
+                program.function = opt::reorder(&best, options).unwrap_or(best);
             }
             for limit in LIVE_LIMITS {
                 if is_short(&result) {

@@ -13,6 +13,7 @@ use super::super::emit::Emit;
 use super::super::item::Layout;
 use super::super::ports::{Home, Vpm};
 use super::intervals::{self, Slots};
+use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
@@ -78,7 +79,7 @@ fn rows_to_take(slots: &Slots, order: &[usize], vpm: Vpm, layout: &Layout) -> us
     best.0
 }
 
-/// Moves arithmetic out of each sequence of ports, and records for every port the operands to
+/// Moves what has no effect out of each sequence of ports, and records for every port the operands to
 /// read back before it: all of its sequence's for the first, and none for the others.
 fn gather_sequences(
     function: &Function,
@@ -91,14 +92,8 @@ fn gather_sequences(
         nodes[at]
             .bodies_mut()
             .for_each(|body| gather_sequences(function, &mut body.nodes, sequences));
-        let Node::Inst(value) = nodes[at] else {
-            open.clear();
-            continue;
-        };
-        let data = &function[value];
-        if !data.op.has_effect() {
-            continue;
-        }
+        if !contains(function, &nodes[at..=at], Op::has_effect) { continue; }
+let Node::Inst(value) = nodes[at] else { open.clear(); continue; }; let data = &function[value];
         if open.last().is_some_and(|&last| continues(function[last].op, data.op)) {
             nodes[last_port + 1 - open.len()..at].rotate_left(open.len());
         } else {
