@@ -188,3 +188,43 @@ fn spills_leave_stores_branches_and_groups_intact() {
     );
     kernel.check(&[40], &[20], &[words(640), words(160), bytes(80), int(3)]);
 }
+
+#[test]
+fn a_loop_loads_ahead_but_never_past_its_last_iteration() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const uint *a, global const uint *b, global uint *c, int n) {
+            int x = get_global_id(0), w = get_global_size(0);
+            uint sums[8] = {0};
+            for (int k = 0; k < n; k++) {
+                uint column[4];
+                for (int j = 0; j < 4; j++) column[j] = b[(4 * k + j) * w + x];
+                for (int r = 0; r < 8; r++)
+                    for (int j = 0; j < 4; j++) sums[r] += a[(r * n + k) * 4 + j] ^ column[j];
+            }
+            for (int r = 0; r < 8; r++) c[r * w + x] = sums[r];
+        }",
+    );
+    // Rows so long that a load from one row too many would be outside every buffer.
+    const WIDTH: u32 = 2049;
+    for n in [1, 2, 3] {
+        let arguments = [words(32 * n), words(4 * n * WIDTH), words(8 * WIDTH), int(n)];
+        let requests = kernel.check(&[WIDTH], &[], &arguments).counters.unwrap().tmu_requests;
+        // The rows of `a` come through the uniform stream, and the last words of `b` twice.
+        assert_eq!(requests, u64::from(WIDTH.next_multiple_of(16) * 4 * (n + 1)));
+    }
+}
+
+#[test]
+fn a_table_that_is_read_in_order_is_not_spilled() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const uint *in, global uint *out) {
+            uint table[100], hash = get_global_id(0);
+            table[0] = in[hash];
+            for (int k = 1; k < 100; k++) table[k] = rotate(table[k - 1], 3u) + k;
+            for (int k = 0; k < 100; k++) hash = (rotate(hash, 7u) ^ table[k]) + hash;
+            out[get_global_id(0)] = hash;
+        }",
+    );
+    let stats = kernel.check(&[20], &[], &[words(20), words(20)]);
+    assert_eq!((dmas(&stats).1, stats.modelled.unwrap().stalls.vpm), (0, 0));
+}

@@ -67,7 +67,11 @@ impl Writer<'_> {
         ));
         (0..2 + self.random.below(4)).for_each(|_| self.declare());
         for _ in 0..2 + self.random.below(8) {
-            self.statement(3);
+            match self.random.below(40) {
+                0..4 => self.products(),
+                4 => self.crowd(),
+                _ => self.statement(3),
+            }
             if self.uses_groups && self.random.below(3) == 0 {
                 let (value, from, to) = (self.integer(2), self.integer(1), self.assignable());
                 self.line(format!("shared[l] = {value}; barrier(CLK_LOCAL_MEM_FENCE);"));
@@ -170,6 +174,42 @@ impl Writer<'_> {
         self.block(head, depth);
         self.loops -= 1;
         self.scalars.pop();
+    }
+
+    /// A blocked matrix product's loop. Its indices are affine and in range, so they need no clamp.
+    fn products(&mut self) {
+        let (rows, depth) = (1 + self.random.below(7), 1 + self.random.below(5));
+        let trips = self.random.pick(&["(a & 15)", "(b & 15)", "9", "(x & 3)"]);
+        let (stride, pitch) =
+            (self.random.pick(&["(a & 1)", "2"]), self.random.pick(&["(b & 15)", "7"]));
+        let (source, combine) =
+            (self.random.pick(&["words", "words", "bytes"]), self.random.pick(&["*", "^"]));
+        self.line(format!("{{ uint sums[{rows}] = {{0}}; for (int k = 0; k < {trips}; k++) {{"));
+        for column in 0..depth {
+            self.line(format!(
+                "uint c{column} = {source}[x + (k * {depth} + {column}) * {stride}];"
+            ));
+        }
+        for (row, column) in (0..rows).flat_map(|row| (0..depth).map(move |column| (row, column))) {
+            self.line(format!("sums[{row}] += c{column} {combine} words[y + {row} * {pitch} + k * {depth} + {column}];"));
+        }
+        let to = self.assignable();
+        self.line(format!("}} for (int r = 0; r < {rows}; r++) {to} = {to} * 3 + sums[r]; }}"));
+    }
+
+    /// More values than there are registers, unless they are computed in another order.
+    fn crowd(&mut self) {
+        let (count, first, to) = (40 + self.random.below(40), self.integer(1), self.assignable());
+        self.line(format!("{{ uint m0 = {first};"));
+        for index in 1..count {
+            let (earlier, other) = (index - 1 - self.random.below(index.min(3)), self.integer(0));
+            self.line(format!("uint m{index} = rotate(m{earlier}, 5u) + {other};"));
+        }
+        let backwards = self.random.below(2) == 0;
+        for index in (0..count).map(|index| if backwards { count - 1 - index } else { index }) {
+            self.line(format!("{to} = ({to} >> 1) ^ m{index};"));
+        }
+        self.line("}");
     }
 
     fn own_index(&mut self) -> String {

@@ -5,7 +5,8 @@
 //!                  if trips % 4 > 0 { loop body }
 //! ```
 //!
-//! Several loads are then in flight, and one test serves them all. Both conditions are launch
+//! Several loads are then in flight, and one test serves them all. After eight at a
+//! time come four, for the sake of short loops. The conditions are launch
 //! values. The first loop is also skipped where it would start in the middle of a word of narrow
 //! elements, so that `merge-bytes` can load those four at a time.
 //!
@@ -18,14 +19,14 @@ use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
 use crate::binary::Expressions;
-use crate::ir::ScalarOp::{Add, And, Eq, Mul, Ne, Or, SMax, UDiv, URem};
+use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, UDiv, URem};
 use crate::ir::{Body, Expr, Function, Loop, Op, Rewrite, Rewriter, Unroll, Value, rewrite};
 
 /// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
 const MAX_BODY: u32 = 128;
 const MAX_KERNEL: u32 = 520;
-/// A TMU's queue holds four loads.
-const MAX_FACTOR: u32 = 4;
+/// The two TMUs' queues hold eight loads.
+const MAX_FACTOR: u32 = 8;
 /// The limits for a pragma.
 const MAX_ASKED_FACTOR: u32 = 64;
 const MAX_ASKED_BODY: u32 = 4096;
@@ -62,25 +63,29 @@ impl Rewrite for Unroller<'_> {
         }
         let b = &mut rewriter.new;
         let (count, zero) = (b.launch(trips.count), b.int(0));
-        let whole = b.op_with(UDiv, count, factor.into());
-        let rounds = b.select(usable, whole, zero);
-        let has_rounds = b.op(Ne, &[rounds, zero]);
-        let (spare, unusable) = (b.op_with(URem, count, factor.into()), b.not(usable));
-        let has_spare = b.op(Ne, &[spare, zero]);
-        let has_rest = b.or(has_spare, unusable);
-        let done = b.op_with(Mul, rounds, factor.into());
-
-        first.push(b.op_with(SMax, whole, 1));
-        let mut values = guarded(rewriter, has_rounds, inits.clone(), |rewriter| {
-            let mut results = copies(rewriter, repeat, first, factor, true);
-            results.pop();
-            results
-        });
-        for counter in &counters {
-            let step = rewriter.value(counter.step);
-            let advance = rewriter.new.mul(step, done);
-            values[counter.index] = rewriter.new.add(inits[counter.index], advance);
+        let unrolled = b.select(usable, count, zero);
+        let (mut values, mut done, mut left) = (inits.clone(), zero, unrolled);
+        let half = (factor == MAX_FACTOR).then_some(factor / 2);
+        for each in [factor].into_iter().chain(half) {
+            let b = &mut rewriter.new;
+            let rounds = b.op_with(UDiv, left, each.into());
+            let has_rounds = b.op(Ne, &[rounds, zero]);
+            let rounds = if each == factor { b.op_with(SMax, rounds, 1) } else { b.int(1) };
+            let mut start = values.clone();
+            advance(rewriter, &counters, &first, done, &mut start);
+            start.push(rounds);
+            values = guarded(rewriter, has_rounds, values, |rewriter| {
+                let mut results = copies(rewriter, repeat, start, each, true);
+                results.pop();
+                results
+            });
+            left = rewriter.new.op_with(URem, left, each.into());
+            done = rewriter.new.sub(unrolled, left);
         }
+        advance(rewriter, &counters, &inits, done, &mut values);
+        let b = &mut rewriter.new;
+        let (has_spare, unusable) = (b.op(Ne, &[left, zero]), b.not(usable));
+        let has_rest = b.or(has_spare, unusable);
         guarded(rewriter, has_rest, values.clone(), |rewriter| {
             copies(rewriter, repeat, values, 1, false)
         })
@@ -151,6 +156,21 @@ impl Unroller<'_> {
             stray = e.binary(Or, stray, bits);
         }
         Some(e.binary(Eq, stray, zero))
+    }
+}
+
+/// Sets the counters among `values` to what they are `trips` iterations after `start`.
+fn advance(
+    rewriter: &mut Rewriter,
+    counters: &[Counter],
+    start: &[Value],
+    trips: Value,
+    values: &mut [Value],
+) {
+    for counter in counters {
+        let step = rewriter.value(counter.step);
+        let distance = rewriter.new.mul(step, trips);
+        values[counter.index] = rewriter.new.add(start[counter.index], distance);
     }
 }
 

@@ -92,8 +92,14 @@ fn gather_sequences(
         nodes[at]
             .bodies_mut()
             .for_each(|body| gather_sequences(function, &mut body.nodes, sequences));
-        if !contains(function, &nodes[at..=at], Op::has_effect) { continue; }
-let Node::Inst(value) = nodes[at] else { open.clear(); continue; }; let data = &function[value];
+        if !contains(function, &nodes[at..=at], Op::has_effect) {
+            continue;
+        }
+        let Node::Inst(value) = nodes[at] else {
+            open.clear();
+            continue;
+        };
+        let data = &function[value];
         if open.last().is_some_and(|&last| continues(function[last].op, data.op)) {
             nodes[last_port + 1 - open.len()..at].rotate_left(open.len());
         } else {
