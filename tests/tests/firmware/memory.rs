@@ -208,9 +208,9 @@ fn a_loop_loads_ahead_but_never_past_its_last_iteration() {
     const WIDTH: u32 = 2049;
     for n in [1, 2, 3] {
         let arguments = [words(32 * n), words(4 * n * WIDTH), words(8 * WIDTH), int(n)];
-        let requests = kernel.check(&[WIDTH], &[], &arguments).counters.unwrap().tmu_requests;
+        let lookups = kernel.check(&[WIDTH], &[], &arguments).modelled.unwrap().busy.tmus;
         // The rows of `a` come through the uniform stream, and the last words of `b` twice.
-        assert_eq!(requests, u64::from(WIDTH.next_multiple_of(16) * 4 * (n + 1)));
+        assert_eq!(lookups, u64::from(WIDTH.next_multiple_of(16) * 4 * (n + 1)));
     }
 }
 

@@ -106,8 +106,8 @@ fn rows_components_iterations_and_batches_fuse() {
     assert_eq!(fused("for (int k = 0; k < 10; k++) a[10 * i + k] += k + 1;", 32, 320), (2, 0));
     assert_eq!(fused("vstore4((int4)(i, 1, n, -i), i, a);", 32, 128), (2, 0));
     assert_eq!(fused("a[3 * i + 2] = i; a[3 * i] = n; a[3 * i + 1] = 7;", 16, 48), (1, 0));
-    assert_eq!(fused("for (int k = 0; k < n; k++) a[n * i + k] = k;", 16, 128), (2, 0));
-    assert_eq!(fused("for (int k = 0; k < n; k++) a[2 * n * k + i] = k;", 16, 128), (2, 0));
+    assert_eq!(fused("for (int k = 0; k < n; k++) a[n * i + k] = k;", 16, 128), (1, 0));
+    assert_eq!(fused("for (int k = 0; k < n; k++) a[2 * n * k + i] = k;", 16, 128), (1, 0));
     assert_eq!(fused("a[i] += n;", 1024, 1024), (8, 0));
 }
 

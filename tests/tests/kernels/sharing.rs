@@ -197,3 +197,22 @@ fn groups_sum_and_find_their_extremes() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn stores_fuse_when_the_launch_shows_them_in_range_and_are_dropped_when_not() -> Result<()> {
+    const SIDE: usize = 32;
+    let gpu = vc4_runtime::Device::emulator(Target::Firmware);
+    let x: Vec<u32> = (0..(SIDE * SIDE) as u32).collect();
+    let turned: Vec<u32> = (0..x.len()).map(|at| x[at % SIDE * SIDE + at / SIDE]).collect();
+    let dmas = |length: usize| -> Result<u64> {
+        let (x, mut out) = (gpu.upload(&x)?, gpu.zeros::<u32>(turned.len())?);
+        let job = transpose::launch(&gpu, [SIDE, SIDE], &x, &mut out.view_mut(..length)?)?;
+        let (stats, out) = (job.wait()?, out.to_vec()?);
+        assert_eq!(out[..length], turned[..length]);
+        assert!(out[length..].iter().all(|&word| word == 0));
+        Ok(stats.modelled.unwrap().dma_stores)
+    };
+    let batches = (x.len() / 16) as u64;
+    assert!(dmas(x.len())? <= batches / 4);
+    dmas(x.len() - 1).map(drop)
+}

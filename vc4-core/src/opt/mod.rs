@@ -27,6 +27,7 @@ use crate::lower::requirements::add_requirements;
 use crate::lower::structure::lower_structure;
 use crate::lower::vectors::{lower_vectors, opt_dead_components};
 use crate::options::{Options, Pass};
+pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
 pub use promote::MAX_INDEXED_WORDS;
 use runner::Runner;
 use simplify::Goals;
@@ -92,7 +93,7 @@ pub fn speculate(function: &Function, options: &Options) -> Function {
 
 /// Makes loops faster in ways that hide their plain shape, so a target calls it after its own
 /// analysis. It needs the structured form, with the loads and stores still in it.
-pub fn tune_loops(function: Function, options: &Options) -> Function {
+pub fn tune_loops(function: Function, most_unrolled: u32, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
     if contains_loop(run.function().nodes()) {
         if options.runs(Pass::StrengthReduce) {
@@ -100,7 +101,9 @@ pub fn tune_loops(function: Function, options: &Options) -> Function {
             run.simplify(goals(options));
         }
         if options.runs(Pass::Unroll)
-            && run.try_step(Pass::Unroll.name(), partial_unroll::opt_partial_unroll)
+            && run.try_step(Pass::Unroll.name(), |f| {
+                partial_unroll::opt_partial_unroll(f, most_unrolled)
+            })
         {
             converge(&mut run);
             merge_bytes(&mut run);

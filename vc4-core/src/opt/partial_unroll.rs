@@ -26,15 +26,16 @@ use crate::ir::{Body, Expr, Function, Loop, Op, Rewrite, Rewriter, Unroll, Value
 const MAX_BODY: u32 = 128;
 const MAX_KERNEL: u32 = 520;
 /// The two TMUs' queues hold eight loads.
-const MAX_FACTOR: u32 = 8;
+pub const MAX_FACTOR: u32 = 8;
 /// The limits for a pragma.
 const MAX_ASKED_FACTOR: u32 = 64;
 const MAX_ASKED_BODY: u32 = 4096;
 
-pub fn opt_partial_unroll(function: &Function) -> Option<Function> {
+/// `most` is the largest factor that it may choose, a power of two.
+pub fn opt_partial_unroll(function: &Function, most: u32) -> Option<Function> {
     let total = cost(function, function.nodes());
     let mut pass =
-        Unroller { affines: Affines::new(function), ranges: Ranges::of(function), total };
+        Unroller { affines: Affines::new(function), ranges: Ranges::of(function), total, most };
     Some(rewrite(function, &mut pass)).filter(|_| pass.total > total)
 }
 
@@ -42,6 +43,7 @@ struct Unroller<'a> {
     affines: Affines<'a>,
     ranges: Ranges,
     total: u32,
+    most: u32,
 }
 
 impl Rewrite for Unroller<'_> {
@@ -104,7 +106,7 @@ impl Unroller<'_> {
             Unroll::By(factor) => factor.min(MAX_ASKED_FACTOR).min(MAX_ASKED_BODY / each),
             _ => {
                 1 << (MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) / each)
-                    .clamp(1, MAX_FACTOR)
+                    .clamp(1, self.most)
                     .ilog2()
             }
         };

@@ -2,7 +2,8 @@
 
 use super::simplify::{Goals, simplify};
 use super::{
-    accumulate, blocks, conditions, merge_bytes, partial_unroll, promote, runner::Runner, strength,
+    MAX_UNROLLED, accumulate, blocks, conditions, merge_bytes, partial_unroll, promote,
+    runner::Runner, strength,
 };
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Form, Function, verify};
@@ -42,7 +43,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             "optimise" => Ok(super::optimise(structured(function)?, all)),
             "prepare" => need_graph().and_then(|()| super::prepare(function, all)),
 
-            "tune-loops" => Ok(super::tune_loops(lowered(function)?, all)),
+            "tune-loops" => Ok(super::tune_loops(lowered(function)?, MAX_UNROLLED, all)),
             _ => Err(Diagnostic::error(format!("there is no pass called `{name}`"))
                 .help("`--list` names them")),
         };
@@ -67,7 +68,8 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
         Pass::Hoist => return simplified(function, |goals| goals.hoist = true),
         Pass::Unroll => {
             let unrolled = simplified(lowered(function)?, |goals| goals.unroll = true)?;
-            let unrolled = partial_unroll::opt_partial_unroll(&unrolled).unwrap_or(unrolled);
+            let unrolled =
+                partial_unroll::opt_partial_unroll(&unrolled, MAX_UNROLLED).unwrap_or(unrolled);
             function = simplify(&unrolled, Goals::default()).0;
         }
         Pass::Promote | Pass::Accumulate | Pass::MergeBytes | Pass::StrengthReduce => {

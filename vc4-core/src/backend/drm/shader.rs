@@ -21,7 +21,8 @@ pub(super) fn finish(
         Hopes { whole_words: is_fast, in_range: is_fast && options.runs(Pass::ShareClamps) };
     let plain = opt::optimise(function, options);
     let has_loops = crate::analysis::uses::contains_loop(plain.nodes());
-    let tuned = (is_fast && has_loops).then(|| opt::tune_loops(plain.clone(), options));
+    let tuned =
+        (is_fast && has_loops).then(|| opt::tune_loops(plain.clone(), opt::MAX_UNROLLED, options));
     let mut failure = None;
     // Unrolling takes registers, so the plain loops are tried next.
     for function in tuned.iter().chain([&plain]) {

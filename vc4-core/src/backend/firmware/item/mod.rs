@@ -96,14 +96,16 @@ impl Item {
             function = in_range::opt_stores_in_range(function, &space, assumptions);
         }
         let mut layout = Layout::of(&mut function, &space, options, assumptions);
+        // Rows of a range can run side by side and share their loads, which is a better use of code.
+        let unrolled = if space.axes.len() > 1 { opt::MAX_UNROLLED / 2 } else { opt::MAX_UNROLLED };
         // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
         let tunes_first = !updates_in_loops(&function);
         if assumptions.allowed && tunes_first {
-            function = opt::tune_loops(function, options);
+            function = opt::tune_loops(function, unrolled, options);
         }
         function = loads::lower_loads(function, &space, &layout, assumptions);
         if assumptions.allowed && !tunes_first {
-            function = opt::tune_loops(function, options);
+            function = opt::tune_loops(function, unrolled, options);
         }
         if space.linear && !space::is_linear(&mut function) {
             return None;
