@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use vc4_core::binary::MAX_PRIVATE_BYTES;
+
 
 use crate::harness::{Kernel, bytes, dmas, int, ints, words};
 
@@ -122,8 +122,22 @@ fn private_arrays_in_the_vpm() {
 }
 
 #[test]
-fn private_arrays_of_the_largest_size_in_memory() {
-    let stats = private_array("", 4, MAX_PRIVATE_BYTES).check(&[37], &[], &[words(37), words(37)]);
+fn items_that_have_returned_never_filled_their_arrays() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *in, global int *out, int n) {
+            int i = get_global_id(0);
+            if (in[i] & 1) return;
+            int first[4] = {0}, second[4] = {0};
+            first[in[i] >> 1 & 3] = in[i] >> 3;
+            for (int k = i & 3; k < n; k += 3) second[first[k & 3] & 3] += k;
+            out[i] = second[i & 3];
+        }",
+    );
+    kernel.check(&[20], &[], &[words(20), words(20), int(9)]);
+}
+
+#[test] fn large_private_arrays_in_memory() {
+    let stats = private_array("", 4, 4096).check(&[37], &[], &[words(37), words(37)]);
     assert!(dmas(&stats).1 > 0);
     private_array("u8.", 1, 256).check(&[37], &[], &[words(37), words(37)]);
 }

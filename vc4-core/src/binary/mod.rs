@@ -16,7 +16,7 @@ pub use code::{Code, Uniform};
 pub use expression::{Axis, Evaluated, Expr, ExprNode, Expressions, Imported, Input, Sweep};
 pub use scalar::{Scalar, ScalarOp};
 pub use signature::{
-    MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, Param, ParamKind, Signature,
+    MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, MAX_VALUE_BYTES, Param, ParamKind, Signature,
 };
 use wire::{Malformed, Wire, wire_enum, wire_struct};
 

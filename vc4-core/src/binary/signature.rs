@@ -6,8 +6,8 @@ use super::wire::{wire_enum, wire_struct};
 pub const MAX_GROUP_ITEMS: u32 = 256;
 /// The most local memory that a work-group may have, in bytes.
 pub const MAX_LOCAL_BYTES: u32 = 16 * 1024;
-/// The most memory that an item's private arrays may take, in bytes.
-pub const MAX_PRIVATE_BYTES: u32 = 4 * 1024;
+/// The largest argument that is passed by value, or element that is an item's own, in bytes.
+pub const MAX_VALUE_BYTES: u32 = 4 * 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {

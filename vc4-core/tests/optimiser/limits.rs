@@ -114,3 +114,16 @@ fn loops_may_nest_64_deep_and_no_deeper() {
     let error = opt::prepare(kernel.b.finish(), &Options::default()).unwrap_err();
     assert_eq!(error.message, "loops nest more than 64 deep");
 }
+
+#[test]
+fn a_kernel_is_measured_by_what_its_operations_expand_to() {
+    let prepared = |op: ScalarOp| {
+        let mut kernel = Kernel::new();
+        let first = kernel.b.load(Access::Full, Type::I64, kernel.word);
+        let last = (0..1000).fold(first, |value, _| kernel.b.op(op, &[value, first]));
+        kernel.b.store(Access::Full, kernel.word, last);
+        opt::prepare(kernel.b.finish(), &Options::default()).map(drop)
+    };
+    assert!(prepared(ScalarOp::Xor).is_ok());
+    assert!(prepared(ScalarOp::SDiv).unwrap_err().message.starts_with("the kernel is too large"));
+}

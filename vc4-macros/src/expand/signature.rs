@@ -2,7 +2,7 @@
 
 use quote::format_ident;
 use syn::spanned::Spanned;
-use vc4_core::binary::{MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, ParamKind};
+use vc4_core::binary::{MAX_LOCAL_BYTES, MAX_VALUE_BYTES, ParamKind};
 
 use crate::error::{Error, Result, refuse};
 use crate::infer::Program;
@@ -86,7 +86,7 @@ fn check(program: &Program, param: &KernelParam) -> Result<(), String> {
             ("a group's memory", size_of(&whole), MAX_LOCAL_BYTES)
         }
         Role::Passed(ParamKind::Value | ParamKind::Element) => {
-            ("an item's own data", size_of(element), MAX_PRIVATE_BYTES)
+            ("an item's own data", size_of(element), MAX_VALUE_BYTES)
         }
         _ => ("an element", size_of(element), 1 << 24),
     };

@@ -21,7 +21,7 @@ use super::token::Extent;
 use super::tree::{Expr, FunctionId, Label, Loop, Program, Statement, VariableId};
 use super::types::{Number, Scalar, Space, Type};
 use super::{Kernel, Options, limits};
-use crate::binary::{MAX_PRIVATE_BYTES, Param, ParamKind, Signature};
+use crate::binary::{MAX_VALUE_BYTES, Param, ParamKind, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{self, Access, Block, Builder, Input, Region, RegionKind, ScalarOp, Value};
 use place::Place;
@@ -172,10 +172,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn record_argument(&mut self, param: u16, name: &str, bytes: u32, at: Extent) -> Result<Value> {
-        if bytes > MAX_PRIVATE_BYTES {
+        if bytes > MAX_VALUE_BYTES {
             let error = self.text.error(
                 at,
-                format!("a kernel's argument can have at most {MAX_PRIVATE_BYTES} bytes"),
+                format!("a kernel's argument can have at most {MAX_VALUE_BYTES} bytes"),
             );
             return Err(error.help("pass a `constant` pointer to it"));
         }

@@ -179,7 +179,7 @@ impl Spills {
             match self.slots.of[taker] {
                 None => in_registers.push(self.fetch(rewriter, source)),
                 Some(slot) if self.slots.of[source] == Some(slot) => {}
-                Some(_) if rewriter.old[source].op == Op::Undefined => {}
+                
                 Some(slot) => moves.push(Move { slot, source, fetched: None }),
             }
         }

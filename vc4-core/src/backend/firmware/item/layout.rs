@@ -89,7 +89,11 @@ impl Layout {
         self.places[&region]
     }
 
-    fn locate(
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+self.places.values().copied()
+}
+
+fn locate(
         &mut self,
         function: &Function,
         region: Region,

@@ -1,7 +1,7 @@
 //! Writes a QPU's program around one work-item.
 //!
 //! ```text
-//! clear the tables of deferred atomics
+//! clear the private arrays and the tables of deferred atomics
 //! for each of this program's chunks { the item, for each batch of the chunk }
 //! merge the deferred atomics into memory
 //! ```
@@ -22,11 +22,12 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
-use super::emit::{Emit, Operand};
+use super::emit::{Calculate, Emit, Operand, WORD_BYTES};
 use super::item::{Assumptions, Item, Layout};
-use super::ports::{Request, Requests, Target, Vpm, identity};
+use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
+use crate::ir::ScalarOp::Mul;
 use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
 
@@ -81,7 +82,8 @@ pub(super) fn write(
         version_offsets: BTreeMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
-    writer.start_deferred();
+    writer.clear_private_rows();
+writer.start_deferred();
     let (chunks, for_small_groups) = match item.space.group {
         Some(size) => groups::write(&mut writer, size, try_small_groups, assumptions),
         None => (batches::write(&mut writer, shape, assumptions), false),
@@ -99,7 +101,20 @@ pub(super) fn write(
 }
 
 impl Writer<'_> {
-    fn start_deferred(&mut self) {
+    /// Lanes that are off compute too, with what is in an array that their items never filled. That
+/// is harmless, but like a register, a row may not be read before it is written.
+fn clear_private_rows(&mut self) {
+let (b, vpm) = (&mut self.b, self.vpm);
+for place in self.layout.places() {
+if place.private && matches!(place.home, Home::Vpm { .. }) {
+let words = b.div_ceil(place.length, WORD_BYTES);
+let (rows, zero) = (b.calc(Mul, self.layout.batches, words), b.int(0));
+b.count_to(rows, |b, row| vpm.write_row(b, place.home, row, zero));
+}
+}
+}
+
+fn start_deferred(&mut self) {
         for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
             let neutral = sum.op.combiner().map_or(0, identity).value(&mut self.b);
             self.b.set(variable, neutral);
