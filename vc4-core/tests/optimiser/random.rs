@@ -40,7 +40,7 @@ fn check(seed: u64) {
         let is_private =
             |region| matches!(promoted.regions[region].kind, RegionKind::Private { .. });
         assert!(!opt::used_regions(&promoted).into_iter().any(is_private));
-        let tuned = opt::tune_loops(speculated.clone(), options);
+        let tuned = opt::tune_loops(speculated.clone(), opt::MAX_UNROLLED, options);
         stages.extend([
             ("prepare", prepared),
             ("speculate", speculated),
