@@ -1,9 +1,8 @@
 //! The pipeline: from a front end's IR to a stored kernel.
 
-use std::collections::BTreeSet;
-
 use crate::backend::{self, Failure};
 use crate::binary::{Expressions, Kernel, Location, Requirement, Support, Target, Variant};
+use crate::collections::OrderedSet;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::opt;
@@ -40,7 +39,7 @@ pub fn compile(
         signature,
     };
     let codes = options.targets.iter().flat_map(|&target| kernel.codes(target));
-    let spans: BTreeSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
+    let spans: OrderedSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
         .chain(kernel.checks.iter().map(|check| check.span))
         .chain(function.requirements.iter().map(|requirement| requirement.span))
         .chain(refusals.iter().map(|(_, refusal)| refusal.span().0))

@@ -11,7 +11,7 @@
 
 #[doc(hidden)]
 pub mod binary;
-mod hash;
+mod collections;
 #[doc(hidden)]
 pub mod isa;
 mod named;
@@ -33,7 +33,7 @@ pub mod compile;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod diagnostic;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod inspect;
 #[cfg(feature = "compiler")]

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-
-
 use crate::harness::{Kernel, bytes, dmas, int, ints, words};
 
 #[test]
@@ -136,7 +134,8 @@ fn items_that_have_returned_never_filled_their_arrays() {
     kernel.check(&[20], &[], &[words(20), words(20), int(9)]);
 }
 
-#[test] fn large_private_arrays_in_memory() {
+#[test]
+fn large_private_arrays_in_memory() {
     let stats = private_array("", 4, 4096).check(&[37], &[], &[words(37), words(37)]);
     assert!(dmas(&stats).1 > 0);
     private_array("u8.", 1, 256).check(&[37], &[], &[words(37), words(37)]);

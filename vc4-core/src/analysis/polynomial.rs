@@ -4,6 +4,7 @@
 //! A constant addend comes outermost. Expressions past a small size are left as they are.
 
 use crate::binary::{ExprNode, Expressions};
+use crate::collections::Sort;
 use crate::ir::{Expr, Scalar, ScalarOp};
 
 /// How many operations one expression is taken apart into.
@@ -88,7 +89,7 @@ fn apply(
             let mut products = Vec::new();
             for ((x, j), (y, k)) in terms.iter().flat_map(|x| other.iter().map(move |y| (x, y))) {
                 let mut factors = [&x[..], &y[..]].concat();
-                factors.sort_unstable();
+                factors.order();
                 products.push((factors, j.wrapping_mul(*k)));
             }
             terms = products;
@@ -98,7 +99,7 @@ fn apply(
 }
 
 fn build(expressions: &mut Expressions, mut terms: Vec<Term>) -> Expr {
-    terms.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+    terms.order_by(|a, b| b.0.cmp(&a.0));
     let mut sum = None;
     for like in terms.chunk_by(|a, b| a.0 == b.0) {
         let coefficient = like.iter().fold(0i32, |sum, term| sum.wrapping_add(term.1));

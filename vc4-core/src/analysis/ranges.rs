@@ -12,6 +12,7 @@ use cranelift_entity::SecondaryMap;
 use super::loops::{Test, counters, tests};
 pub use super::range::{MUL24_MAX, Range};
 use crate::binary::{ExprNode, MAX_GROUP_ITEMS, ParamKind};
+use crate::collections::Sort;
 use crate::ir::{Expr, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value};
 
 /// Index it with a value. One that is not a scalar `i32` or `bool` has [`Range::FULL`].
@@ -61,7 +62,7 @@ impl Ranges {
                 _ => {}
             }
         }
-        ranges.assumed.sort_by_key(|&(expr, _)| expr);
+        ranges.assumed.order_by_key(|&(expr, _)| expr);
         ranges
     }
 

@@ -5,6 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
+use crate::collections::Sort;
 use crate::ir::{Function, Lane, Node, Op, RegionKind, Value};
 
 pub struct Uniformity {
@@ -57,7 +58,7 @@ impl Uniformity {
                 }
             }
         });
-        dependents.sort_unstable();
+        dependents.order();
         let mut varying = EntitySet::with_capacity(function.values.len());
         while let Some(value) = pending.pop() {
             if varying.insert(value) {

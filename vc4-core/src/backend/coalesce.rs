@@ -14,6 +14,7 @@ use std::collections::HashSet;
 use cranelift_entity::SecondaryMap;
 
 use super::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Reg, RegSet, Role};
+use crate::collections::Sort;
 
 /// How many instructions a loop counter's update may sink to get past its old value's last use.
 const SINK_REACH: usize = 512;
@@ -33,7 +34,7 @@ pub fn coalesce(program: &mut Program) {
             .filter(|&(to, from)| is_movable(to) && is_movable(from));
         copies.extend(in_block.map(|(to, from)| (block.frequency, to, from)));
     }
-    copies.sort_by_key(|&(frequency, ..)| std::cmp::Reverse(frequency));
+    copies.order_by_key(|&(frequency, ..)| std::cmp::Reverse(frequency));
 
     let mut sets =
         Sets { leaders: SecondaryMap::new(), conflicts: conflicts(program, &liveness, &copies) };

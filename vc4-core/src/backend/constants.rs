@@ -4,12 +4,11 @@
 //! blocks that load, since those restart the stream anyway. Elsewhere a restart costs two
 //! instructions, so the values that loops use most are read once, at the entry, into spare registers.
 
-use std::collections::BTreeMap;
-
 use super::Flavour;
 use super::machine::{
     Block, Class, Dest, Inst, Opcode, Operand, Program, Reg, Role, StreamWord, Word,
 };
+use crate::collections::{OrderedMap, Sort};
 use crate::diagnostic::Span;
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -50,8 +49,8 @@ pub fn place_constants(program: &mut Program, spare: usize) {
 /// it to r5 if it is a constant, and else to an accumulator.
 pub fn free_read_ports(program: &mut Program) {
     for block in &mut program.blocks {
-        let mut constants: BTreeMap<Word, usize> = BTreeMap::new();
-        let mut regs: BTreeMap<Reg, usize> = BTreeMap::new();
+        let mut constants: OrderedMap<Word, usize> = OrderedMap::new();
+        let mut regs: OrderedMap<Reg, usize> = OrderedMap::new();
         for inst in block
             .insts
             .iter()
@@ -59,14 +58,14 @@ pub fn free_read_ports(program: &mut Program) {
         {
             for arg in inst.args {
                 match arg {
-                    Operand::Constant(word) => *constants.entry(word).or_default() += 1,
-                    Operand::Reg(reg) => *regs.entry(reg).or_default() += 1,
+                    Operand::Constant(word) => *constants.get_or_default(word) += 1,
+                    Operand::Reg(reg) => *regs.get_or_default(reg) += 1,
                     _ => {}
                 }
             }
         }
         if block.insts.iter().any(|inst| inst.dest.reg() == Some(program.r5)) {
-            constants.clear();
+            constants = OrderedMap::new();
         }
         block
             .insts
@@ -86,7 +85,7 @@ pub fn free_read_ports(program: &mut Program) {
     }
 }
 
-fn busiest<T>(reads: BTreeMap<T, usize>, threshold: usize) -> Option<T> {
+fn busiest<T>(reads: OrderedMap<T, usize>, threshold: usize) -> Option<T> {
     reads
         .into_iter()
         .filter(|(_, count)| *count >= threshold)
@@ -112,7 +111,7 @@ fn replace_constants(block: &mut Block, place: impl Fn(Word) -> Option<Operand>)
 }
 
 fn hoist(program: &mut Program, spare: usize) {
-    let mut gains: BTreeMap<Word, u64> = BTreeMap::new();
+    let mut gains: OrderedMap<Word, u64> = OrderedMap::new();
     for block in program.blocks.iter().skip(1).filter(|block| !reads_stream(block)) {
         let count = constants(block).count();
         // What such a block needs once it has aimed the stream takes a register in any case.
@@ -120,7 +119,7 @@ fn hoist(program: &mut Program, spare: usize) {
         for inst in &block.insts[aimed_at.unwrap_or(block.insts.len())..] {
             for arg in inst.args {
                 if let Operand::Constant(word) = arg {
-                    *gains.entry(word).or_default() += block.frequency;
+                    *gains.get_or_default(word) += block.frequency;
                 }
             }
         }
@@ -132,13 +131,13 @@ fn hoist(program: &mut Program, spare: usize) {
                 |word: &Word| block.frequency > Block::ONCE || !matches!(word, Word::Bits(_));
             constants(block)
                 .filter(worthwhile)
-                .for_each(|word| *gains.entry(word).or_default() += gain);
+                .for_each(|word| *gains.get_or_default(word) += gain);
         }
     }
     let mut best: Vec<(Word, u64)> =
         gains.into_iter().filter(|&(_, gain)| gain >= Block::ONCE).collect();
-    best.sort_by_key(|&(_, gain)| std::cmp::Reverse(gain));
-    let homes: BTreeMap<Word, Reg> =
+    best.order_by_key(|&(_, gain)| std::cmp::Reverse(gain));
+    let homes: OrderedMap<Word, Reg> =
         best.iter().take(spare).map(|&(word, _)| (word, program.classes.push(None))).collect();
     for block in program.blocks.iter_mut().skip(1).filter(|block| !reads_stream(block)) {
         replace_constants(block, |word| homes.get(&word).map(|&reg| Operand::Reg(reg)));
@@ -154,7 +153,7 @@ fn hoist(program: &mut Program, spare: usize) {
 fn read_before_aiming(program: &mut Program, position: usize, stream_address: &mut Option<Reg>) {
     let block = &mut program.blocks[position];
     let aimed_at = block.insts.iter().position(Inst::restarts_stream).unwrap_or(0);
-    let mut homes = BTreeMap::new();
+    let mut homes = OrderedMap::new();
     for (index, inst) in block.insts.iter_mut().enumerate() {
         for arg in &mut inst.args {
             match *arg {
@@ -163,9 +162,8 @@ fn read_before_aiming(program: &mut Program, position: usize, stream_address: &m
                     *arg = Operand::Uniform(StreamWord::Value(word))
                 }
                 Operand::Constant(word) => {
-                    *arg = Operand::Reg(
-                        *homes.entry(word).or_insert_with(|| program.classes.push(None)),
-                    )
+                    *arg =
+                        Operand::Reg(*homes.get_or_insert_with(word, || program.classes.push(None)))
                 }
                 _ => {}
             }

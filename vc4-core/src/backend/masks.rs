@@ -16,6 +16,7 @@
 use cranelift_entity::EntitySet;
 
 use crate::analysis::uniformity::{Uniformity, written_regions};
+use crate::collections::Sort;
 use crate::ir::{
     Body, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
     for_each_node, rewrite,
@@ -84,7 +85,7 @@ impl Rewrite for Masks {
             },
         );
         // The second arm merges its values into the first one's, so that skipping it moves nothing.
-        arms.sort_by_key(|arm| arm.skippable);
+        arms.order_by_key(|arm| arm.skippable);
         let first = self.arm(rewriter, &arms[0], None);
         self.arm(rewriter, &arms[1], Some(first))
     }

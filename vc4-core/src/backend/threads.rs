@@ -15,6 +15,7 @@
 
 use super::machine::{Block, Exit, Inst, Program, Queue};
 use super::schedule::predecessors;
+use crate::collections::OrderedSet;
 
 /// Fails if the tile buffer is needed before the last load.
 pub fn switch_threads(program: &mut Program) -> Option<()> {
@@ -88,7 +89,7 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
 
 /// An instruction and all that it needs which is not yet taken, in their selected order.
 fn ancestors(predecessors: &[Vec<usize>], is_taken: &[bool], index: usize) -> Vec<usize> {
-    let (mut found, mut pending) = (std::collections::BTreeSet::new(), vec![index]);
+    let (mut found, mut pending) = (OrderedSet::new(), vec![index]);
     while let Some(index) = pending.pop() {
         if !is_taken[index] && found.insert(index) {
             pending.extend(&predecessors[index]);

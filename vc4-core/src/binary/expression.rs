@@ -6,7 +6,7 @@
 
 use super::scalar::{Scalar, ScalarOp};
 use super::wire::{Malformed, Wire, wire_enum, wire_named, wire_struct};
-use crate::hash::FastMap;
+use crate::collections::FastMap;
 use crate::named::named_enum;
 
 named_enum! {
@@ -148,8 +148,9 @@ impl Expressions {
     pub fn op(&mut self, op: ScalarOp, ty: Scalar, args: &[Expr]) -> Expr {
         use ScalarOp::*;
         let mut args = args.to_vec();
-        if op.is_commutative() {
-            args.sort_by_key(|&arg| (self.constant(arg).is_some(), arg));
+        let rank = |arg: Expr| (self.constant(arg).is_some(), arg);
+        if op.is_commutative() && matches!(args[..], [a, b] if rank(a) > rank(b)) {
+            args.reverse();
         }
         let known: [Option<u64>; 3] =
             std::array::from_fn(|k| args.get(k).and_then(|&a| self.constant(a)));

@@ -4,8 +4,8 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Expr, Node, Op, Type, Unroll, for_each_node};
 use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
+use crate::collections::FastMap;
 use crate::diagnostic::Span;
-use crate::hash::FastMap;
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident = $prefix:literal;)*) => {$(

@@ -19,6 +19,7 @@
 
 mod builder;
 mod function;
+#[cfg(feature = "tools")]
 pub mod interpret;
 mod math;
 mod node;

@@ -6,11 +6,10 @@
 //!
 //! Needs: the structured form, without vectors. Leaves: no `ptr`.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::binary::{ParamKind, Requirement};
+use crate::collections::{OrderedSet, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
@@ -64,9 +63,9 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
 /// Where each pointer may point, whatever the path.
 #[derive(Default)]
 struct Targets {
-    regions: SecondaryMap<Value, BTreeSet<Region>>,
+    regions: SecondaryMap<Value, OrderedSet<Region>>,
     /// The regions to which a pointer in memory or in an integer may point.
-    packed: BTreeSet<Region>,
+    packed: OrderedSet<Region>,
 }
 
 impl Targets {
@@ -98,7 +97,7 @@ impl Targets {
                 },
             }
         });
-        flows.sort_unstable();
+        flows.order();
         let mut targets = Self::default();
         while let Some((pointer, region)) = pending.pop() {
             let known = pointer.map_or(&mut targets.packed, |value| &mut targets.regions[value]);
@@ -127,7 +126,7 @@ impl Lowering<'_> {
     fn require_room(&mut self) {
         // Half of the room is kept for pointers a little before a region's start.
         let most = (1 << (self.offset_bits - 1)) - 1;
-        for &region in &self.targets.packed {
+        for &region in self.targets.packed.iter() {
             let (data, function) = (&self.old.regions[region], &mut self.new.function);
             if matches!(data.kind, RegionKind::Param(_)) {
                 let (length, limit) =

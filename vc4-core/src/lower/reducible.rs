@@ -5,6 +5,7 @@
 //! Dependence Graphs", 2015). No code is copied.
 
 use crate::analysis::graph::{Graph, MAX_LOOP_DEPTH, Nest, Tangle};
+use crate::collections::Sort;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Builder, Function, ScalarOp, Type};
 
@@ -29,7 +30,7 @@ pub fn lower_irreducible(mut function: Function) -> Result<(Function, Graph, Nes
 }
 
 fn add_header(function: Function, graph: &Graph, mut cycle: Vec<Block>) -> Function {
-    cycle.sort_unstable();
+    cycle.order();
     let is_entry = |&block: &Block| {
         graph.predecessors[block].iter().any(|from| cycle.binary_search(from).is_err())
     };

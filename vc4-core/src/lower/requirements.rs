@@ -5,12 +5,11 @@
 //!
 //! Needs: the structured form, with pointers resolved and no load speculated yet.
 
-use std::collections::BTreeMap;
-
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial::{self, split_constant};
 use crate::binary::{ExprNode, Expressions, ParamKind, Requirement, Sweep};
+use crate::collections::OrderedMap;
 use crate::diagnostic::Span;
 use crate::ir::{Expr, Function, Id, Node, Op, Region, Scalar, ScalarOp, Type, Value};
 
@@ -21,7 +20,7 @@ pub fn add_requirements(function: &mut Function) {
         affines: Affines::new(function),
         expressions,
         loops: Vec::new(),
-        extents: BTreeMap::new(),
+        extents: OrderedMap::new(),
     };
     finder.visit(function.nodes(), always);
     let Finder { expressions, extents, .. } = finder;
@@ -72,7 +71,7 @@ struct Finder<'a> {
     expressions: Expressions,
     /// How many iterations each enclosing loop is sure to make.
     loops: Vec<(LoopId, Expr)>,
-    extents: BTreeMap<Pattern, Extent>,
+    extents: OrderedMap<Pattern, Extent>,
 }
 
 impl Finder<'_> {
@@ -132,8 +131,12 @@ impl Finder<'_> {
         };
         let (launch, start) = split_constant(&self.expressions, constant);
         let (start, end) = (i64::from(start), i64::from(start) + i64::from(bytes));
-        let extent = (self.extents.entry(Pattern { region, guard, launch, terms }))
-            .or_insert(Extent { start, end, span: data.span });
+        let extent =
+            self.extents.get_or_insert_with(Pattern { region, guard, launch, terms }, || Extent {
+                start,
+                end,
+                span: data.span,
+            });
         (extent.start, extent.end) = (extent.start.min(start), extent.end.max(end));
     }
 }

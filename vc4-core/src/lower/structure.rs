@@ -11,6 +11,7 @@ use cranelift_entity::EntityRef;
 
 use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::slots::Slots;
+use crate::collections::Sort;
 use crate::diagnostic::Span;
 use crate::ir::{Block, Body, Function, Node, Op, Rewriter, ScalarOp, Terminator, Type, Value};
 
@@ -82,7 +83,7 @@ impl Structurer<'_> {
             let mut ready: Vec<Block> =
                 exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect();
             // Paths that end go first, so that few exits are open at once.
-            ready.sort_by_key(|&block| {
+            ready.order_by_key(|&block| {
                 let goes_on = self.rewriter.old.blocks[block].terminator != Terminator::Return;
                 (goes_on, self.graph.position[block])
             });
@@ -171,7 +172,7 @@ impl Structurer<'_> {
         }
         let mut slots: Vec<usize> =
             arms.iter().flat_map(|arm| &arm.assigned).map(|&(slot, _)| slot).collect();
-        slots.sort_unstable();
+        slots.order();
         slots.dedup();
         slots.retain(|&slot| self.is_live(slot, &targets));
         let [then, otherwise] = arms.each_mut().map(|arm| self.close(arm, &slots, &targets));
@@ -184,7 +185,7 @@ impl Structurer<'_> {
         let members = self.nest.members[header].iter();
         let mut slots: Vec<usize> =
             members.flat_map(|&block| &self.slots.written[block]).copied().collect();
-        slots.sort_unstable();
+        slots.order();
         slots.dedup();
         let (mut slots, mut leaving): (Vec<usize>, Vec<usize>) =
             slots.iter().partition(|&&slot| self.slots.live_in[header][slot]);
@@ -225,7 +226,7 @@ impl Structurer<'_> {
         let replaced = self.undo.split_off(mark);
         let mut assigned: Vec<_> =
             replaced.iter().map(|&(slot, _)| (slot, self.current[slot])).collect();
-        assigned.sort_unstable();
+        assigned.order();
         assigned.dedup();
         replaced.into_iter().rev().for_each(|(slot, before)| self.current[slot] = before);
         Arm { body: self.rewriter.new.end_body(enclosing, Vec::new()), exits, assigned }

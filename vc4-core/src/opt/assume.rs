@@ -4,8 +4,6 @@
 //! behind each one are bounded for a trial, and the bounds are kept where the ranges then show a gain.
 //! An argument is bounded only for the sake of an address or where it ends a loop: others are data.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::bytes::{holds_words, narrow_region};
@@ -14,6 +12,7 @@ use crate::analysis::loops::{counters, tests};
 use crate::analysis::ranges::{MUL24_MAX, Ranges};
 use crate::analysis::uses::use_counts;
 use crate::binary::ExprNode;
+use crate::collections::OrderedSet;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Axis, Expr, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
@@ -76,7 +75,7 @@ pub fn assume_whole_words(function: &mut Function) {
         return;
     }
     let (ranges, mut affines) = (Ranges::of(function), Affines::new(function));
-    let (mut e, mut params) = (function.expressions.clone(), BTreeSet::new());
+    let (mut e, mut params) = (function.expressions.clone(), OrderedSet::new());
     for value in accesses {
         let (data, offset) = (&function[value], function[value].args[0]);
         let Some(region) =
@@ -170,7 +169,7 @@ fn inputs(
     mut pending: Vec<Expr>,
     follow: fn(ScalarOp) -> bool,
 ) -> Vec<(Expr, Input)> {
-    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
+    let (mut seen, mut found) = (OrderedSet::new(), Vec::new());
     while let Some(expr) = pending.pop() {
         match &function.expressions[expr] {
             _ if !seen.insert(expr) => {}
@@ -267,7 +266,7 @@ impl Sources {
         let operands = operations.iter().flat_map(|&value| function[value].args.iter().copied());
         let behind = self.behind(function, operands.collect());
         let size = |axis: Axis| sizes[axis as usize];
-        let mut bounds: BTreeSet<Bound> = BTreeSet::new();
+        let mut bounds: OrderedSet<Bound> = OrderedSet::new();
         let launch = |function: &Function, value: Value| match function[value].op {
             Op::Launch(expr) if function.expressions.ty(expr) == Scalar::I32 => Some(expr),
             _ => None,

@@ -15,6 +15,7 @@ use cranelift_entity::SecondaryMap;
 use super::promote::extract;
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
+use crate::collections::Sort;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Access, Function, Input, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
@@ -171,7 +172,7 @@ impl Rewrite for MergeStores<'_> {
         let Some(&(byte, _)) = stores.last().filter(|last| last.1 == value) else { return offset };
         let mut lanes: Vec<Lane> =
             stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect();
-        lanes.sort_unstable();
+        lanes.order();
         let word = if lanes.len() == 4 {
             self.pack(rewriter, &lanes)
         } else {

@@ -7,6 +7,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use crate::collections::Sort;
 use crate::ir::{Function, Node, Op, Region, RegionKind, Value};
 
 /// Stores in `overwritten` are dropped as well.
@@ -22,7 +23,7 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
     marker.index(function.nodes(), None);
     if !overwritten.is_empty() {
         let mut overwritten = overwritten.to_vec();
-        overwritten.sort_unstable();
+        overwritten.order();
         let is_kept = |store: &Value| overwritten.binary_search(store).is_err();
         marker.pending.retain(is_kept);
         marker.unread_stores.values_mut().for_each(|stores| stores.retain(is_kept));

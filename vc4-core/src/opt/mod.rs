@@ -12,11 +12,13 @@ mod reorder;
 mod rotate;
 mod runner;
 mod simplify;
+#[cfg(feature = "tools")]
 mod single;
 mod strength;
 
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
+use crate::collections::Sort;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region, Scalar, Type};
 use crate::lower::barriers::{check_barriers, without_failures};
@@ -31,6 +33,7 @@ pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
 pub use promote::MAX_INDEXED_WORDS;
 use runner::Runner;
 use simplify::Goals;
+#[cfg(feature = "tools")]
 pub use single::{STAGES, run_named};
 
 /// How often the simplifier may run in a row. Each round unrolls one more level of a nest.
@@ -137,7 +140,7 @@ pub fn without_dead_code(mut function: Function) -> Function {
 pub fn used_regions(function: &Function) -> Vec<Region> {
     let mut regions: Vec<Region> =
         function.insts().into_iter().filter_map(|value| function[value].op.region()).collect();
-    regions.sort_unstable();
+    regions.order();
     regions.dedup();
     regions
 }

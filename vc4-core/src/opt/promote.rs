@@ -17,6 +17,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::for_each_inst;
+use crate::collections::Sort;
 use crate::ir::ScalarOp::{And, Eq, SShr, Shl, UShr};
 use crate::ir::{
     Access, Body, Builder, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite, Rewriter,
@@ -175,7 +176,7 @@ impl Promoter {
                 }
             });
         }
-        words.sort_unstable();
+        words.order();
         words.dedup();
         words
     }

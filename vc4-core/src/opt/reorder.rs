@@ -18,6 +18,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
+use crate::collections::Sort;
 use crate::ir::{Function, Node, Op, ReadPort, Region, Value, for_each_node};
 
 /// `None` if no body gains.
@@ -114,7 +115,7 @@ fn depth_first(graph: &[Vertex]) -> Vec<usize> {
             if graph[index].is_fence {
                 pending.extend((0..index).map(|earlier| (earlier, false)));
             }
-            pending[first..].sort_by_key(|&(operand, _)| (depths[operand], !operand));
+            pending[first..].order_by_key(|&(operand, _)| (depths[operand], !operand));
         }
     }
     order

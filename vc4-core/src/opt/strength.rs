@@ -17,6 +17,7 @@ use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
 use crate::binary::Expressions;
+use crate::collections::OrderedMap;
 use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
 use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 
@@ -49,7 +50,7 @@ struct Linear {
 }
 
 /// The values that a loop defines. Those that are linear in its iteration have a `Linear`.
-type Forms = std::collections::BTreeMap<Value, Option<Linear>>;
+type Forms = OrderedMap<Value, Option<Linear>>;
 
 impl Rewrite for Reducer<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {

@@ -7,6 +7,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::backend::machine::{Class, Liveness, Operand, Program, Reg};
+use crate::collections::Sort;
 use crate::isa::Space;
 
 /// Registers of each file that are left to temporaries, if there is a choice.
@@ -39,9 +40,11 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
         ends[reg].iter().for_each(|&end| loads[end][file as usize] += 1);
         false
     });
-    crossing.sort_by_cached_key(|&reg| {
-        std::cmp::Reverse(meetings[reg].iter().map(|&(_, weight)| weight).sum::<u64>())
-    });
+    let mut weights: SecondaryMap<Reg, u64> = SecondaryMap::new();
+    for &reg in &crossing {
+        weights[reg] = meetings[reg].iter().map(|&(_, weight)| weight).sum();
+    }
+    crossing.order_by_key(|&reg| std::cmp::Reverse(weights[reg]));
     let comfortable = usize::from(program.flavour.file_size()) - RESERVE;
     for &reg in crossing.iter().chain(&crossing) {
         if let Some(Class::File(file)) = program.classes[reg] {

@@ -12,6 +12,7 @@ use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
 use crate::binary::{ExprNode, Expressions};
+use crate::collections::Sort;
 use crate::ir::{Axis, Expr, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value};
 
 pub(super) struct Domain {
@@ -135,7 +136,7 @@ impl Domain {
                 pitch.unwrap_or_else(|| e.with(ScalarOp::SShr, bytes, cluster.unit.ilog2().into()));
             self.ranges.push(Extent { pitch: Some(pitch), ..Extent::whole(Some(atom), size, e) });
         }
-        self.ranges.sort_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
+        self.ranges.order_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
         Some(())
     }
 
@@ -253,7 +254,7 @@ impl Domain {
             }
         }
         // A hole narrows a range only if it lies at an end, so the ends are settled first.
-        found.sort_by_key(|(_, guard, _)| guard.makes_a_hole());
+        found.order_by_key(|(_, guard, _)| guard.makes_a_hole());
         let e = &mut context.e;
         for (index, guard, fact) in found {
             let range = &mut self.ranges[index];

@@ -14,6 +14,7 @@ use crate::analysis::ranges::Ranges;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Level, Memory, Operand, Pass, Plan, Scatter, Shader, StoreMap};
 use crate::binary::{Code, Expr, Expressions, Input, Variant};
+use crate::collections::Sort;
 use crate::ir::{self, Builder, Function, Op, Region, RegionKind, ScalarOp, Type};
 use crate::options::Options;
 
@@ -155,7 +156,7 @@ impl Planner<'_> {
         let stores: Vec<&Site> = sites.iter().filter(is_kept).collect();
         let mut buffers: Vec<Region> =
             stores.iter().map(|site| self.version(site.region).buffer).collect();
-        buffers.sort_unstable();
+        buffers.order();
         buffers.dedup();
 
         let (ranges, mut gathers, mut hosted) = (Ranges::of(function), Vec::new(), Vec::new());
@@ -175,8 +176,8 @@ impl Planner<'_> {
                 None => hosted.extend(own),
             }
         }
-        gathers.sort_by_key(|(site, _)| site.number);
-        hosted.sort_by_key(|site| site.number);
+        gathers.order_by_key(|(site, _)| site.number);
+        hosted.order_by_key(|site| site.number);
         let always_nests = gathers.iter().all(|(_, gather)| gather.always_nests);
 
         let (mut drafts, mut footprints) = (Vec::new(), Vec::new());

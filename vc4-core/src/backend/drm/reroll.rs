@@ -20,6 +20,7 @@ use super::clusters::Cluster;
 use super::hazards::distance;
 use crate::analysis::affine::Affines;
 use crate::binary::Expressions;
+use crate::collections::Sort;
 use crate::ir::{
     Builder, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
     for_each_node,
@@ -33,7 +34,7 @@ pub(super) fn opt_reroll(
     mut e: Expressions,
 ) -> Option<(Function, Value)> {
     let mut members: Vec<_> = cluster.stores.iter().collect();
-    members.sort_by_key(|member| member.offset);
+    members.order_by_key(|member| member.offset);
     let is_in_place = |(index, member): (u32, &&super::clusters::Member)| {
         member.offset == Some(index * cluster.unit) && member.site.path == cluster.first().path
     };

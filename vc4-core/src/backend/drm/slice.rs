@@ -12,6 +12,7 @@ use super::domain::{Context, Domain, roots};
 use super::guards;
 use crate::analysis::affine::Atom;
 use crate::analysis::loops::{LoopId, counters, tests, trips};
+use crate::collections::Sort;
 use crate::ir::{
     Body, Builder, Id, If, Input, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value,
@@ -98,7 +99,7 @@ impl Slice {
         let certain =
             cluster.stores.iter().filter(|member| member.site.path.iter().all(is_certain));
         let mut filled: Vec<u32> = certain.filter_map(|member| member.offset).collect();
-        filled.sort_unstable();
+        filled.order();
         filled.dedup();
         let fills = filled.len() as u32 * cluster.unit == cluster.bytes;
         Self { needed, unrolled, own_loads, fills }

@@ -13,6 +13,7 @@ use super::plan::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;
 use crate::binary::{Param, ParamKind};
+use crate::collections::Sort;
 use crate::ir::{
     Access, Axis, Body, Builder, Function, Input, Memory, Node, Op, Region, RegionKind, Rewriter,
     Scalar, ScalarOp, Type, Value, for_each_node,
@@ -141,7 +142,7 @@ fn operands(function: &Function, node: &Node) -> Vec<Value> {
             for_each_operand(function, node, |value| operands.push(value));
         }),
     }
-    operands.sort_unstable();
+    operands.order();
     operands.dedup();
     operands
 }

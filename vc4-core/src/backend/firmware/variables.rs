@@ -5,6 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::collections::Sort;
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, Rewrite, Rewriter, Value, Variable, for_each_node, rewrite,
 };
@@ -95,7 +96,7 @@ fn set_in(function: &Function, bodies: &[&Body]) -> Vec<Variable> {
             }
         });
     }
-    variables.sort_unstable();
+    variables.order();
     variables.dedup();
     variables
 }

@@ -3,6 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::{Inst, Program, Reg};
+use crate::collections::Sort;
 use crate::diagnostic::Span;
 
 pub struct Liveness {
@@ -34,8 +35,8 @@ impl Liveness {
                 }
             }
         }
-        exposed.sort_unstable();
-        writes.sort_unstable();
+        exposed.order();
+        writes.order();
 
         let predecessors = program.predecessors();
         let mut result =

@@ -9,6 +9,7 @@ use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, Opcode, Operand, Program, Reg, Role,
 };
+use crate::collections::Sort;
 use crate::isa::{AddOp, BRANCH_DELAY_SLOTS};
 
 /// How many ready nodes are tried for a bundle.
@@ -106,7 +107,7 @@ impl Attempt {
             .saturating_sub(HEADROOM + live_in_order.iter().max().unwrap_or(&0));
         let mut ready: Vec<usize> =
             (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect();
-        ready.sort_by_key(|&node| (nodes[node].priority, node));
+        ready.order_by_key(|&node| (nodes[node].priority, node));
         Self {
             selected: nodes.len(),
             nodes,

@@ -5,6 +5,7 @@
 
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Exit, Flags, Opcode, Operand, Reg};
+use crate::collections::Sort;
 use crate::ir::{Lane, Op, Scalar, ScalarOp, Value};
 use crate::isa::{AddOp, BranchCondition, Condition, Flag};
 
@@ -36,7 +37,7 @@ impl Selector<'_> {
         let (test, base, merged) = match op {
             ScalarOp::And | ScalarOp::Or => {
                 let mut args = [self.arg(value, 0), self.arg(value, 1)];
-                args.sort_by_key(|&arg| self.is_only_flags(arg));
+                args.order_by_key(|&arg| self.is_only_flags(arg));
                 let base = self.operand(args[0]);
                 (args[1], base, if op == ScalarOp::Or { TRUE } else { 0 })
             }

@@ -1,6 +1,6 @@
 //! Reads a function from text. It checks syntax and names; the verifier checks the rest.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cranelift_entity::EntityRef;
 
@@ -23,8 +23,8 @@ pub fn parse(text: &str) -> Result<Function, ParseError> {
     let mut parser = Parser {
         tokens: Tokens::new(text)?,
         function: Function::new(Signature::default(), Span::NONE),
-        values: BTreeMap::new(),
-        expressions: BTreeMap::new(),
+        values: HashMap::new(),
+        expressions: HashMap::new(),
     };
     parser.kernel()?;
     let undefined = parser.values.iter().filter_map(|(name, named)| Some((named.awaited?, name)));
@@ -37,8 +37,8 @@ pub fn parse(text: &str) -> Result<Function, ParseError> {
 struct Parser<'a> {
     tokens: Tokens<'a>,
     function: Function,
-    values: BTreeMap<&'a str, Named>,
-    expressions: BTreeMap<&'a str, Expr>,
+    values: HashMap<&'a str, Named>,
+    expressions: HashMap<&'a str, Expr>,
 }
 
 struct Named {

@@ -7,9 +7,12 @@
 
 mod linux;
 mod local;
+#[cfg(feature = "compiler")]
 mod paths;
 mod rule;
+#[cfg(feature = "compiler")]
 mod state;
+#[cfg(feature = "compiler")]
 mod vpm;
 
 use std::fmt;
@@ -25,6 +28,7 @@ use super::{Instruction, decode};
 /// # Errors
 ///
 /// The earliest violation found.
+#[cfg(feature = "compiler")]
 pub fn check(words: &[u64], kind: Kind, level: Level) -> Result<(), Violation> {
     let code = decode_all(words)?;
     if kind != Kind::User {
@@ -52,6 +56,7 @@ pub enum Kind {
     Vertex,
 }
 
+#[cfg(feature = "compiler")]
 impl Kind {
     fn is_threaded(self) -> bool {
         matches!(self, Self::Fragment { threaded: true })

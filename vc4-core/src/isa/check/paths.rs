@@ -9,10 +9,9 @@
 //! nodes for each chain of calls, so that one caller's state never returns to another. A branch to any
 //! other run-time address cannot be followed: a call is assumed to return, and a jump ends the path.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::state::{State, Value};
 use super::{Kind, Level, Rule, Violation, alone};
+use crate::collections::{OrderedMap, OrderedSet};
 use crate::isa::{
     Access, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Effects, INSTRUCTION_BYTES, Instruction,
     Registers, SEMAPHORES, Space, THREAD_DELAY_SLOTS, WriteAddress,
@@ -41,10 +40,10 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         was_reached: vec![false; code.len()],
         kind,
         level,
-        nodes: BTreeMap::new(),
-        queue: BTreeSet::new(),
+        nodes: OrderedMap::new(),
+        queue: OrderedSet::new(),
         chains: vec![Chain { caller: 0, returns_to: usize::MAX }],
-        chain_numbers: BTreeMap::new(),
+        chain_numbers: OrderedMap::new(),
     };
     walker
         .reach(Place { index: 0, chain: 0, end_in: None, switch_in: None }, &State::at_entry(kind));
@@ -132,11 +131,11 @@ struct Walker<'a> {
     was_reached: Vec<bool>,
     kind: Kind,
     level: Level,
-    nodes: BTreeMap<Place, Node>,
+    nodes: OrderedMap<Place, Node>,
     /// In program order, so that a node is usually walked after all that precede it.
-    queue: BTreeSet<Place>,
+    queue: OrderedSet<Place>,
     chains: Vec<Chain>,
-    chain_numbers: BTreeMap<(usize, usize), usize>,
+    chain_numbers: OrderedMap<(usize, usize), usize>,
 }
 
 impl Walker<'_> {

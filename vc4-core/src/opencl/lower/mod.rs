@@ -173,10 +173,9 @@ impl<'a> Lowerer<'a> {
 
     fn record_argument(&mut self, param: u16, name: &str, bytes: u32, at: Extent) -> Result<Value> {
         if bytes > MAX_VALUE_BYTES {
-            let error = self.text.error(
-                at,
-                format!("a kernel's argument can have at most {MAX_VALUE_BYTES} bytes"),
-            );
+            let error = self
+                .text
+                .error(at, format!("a kernel's argument can have at most {MAX_VALUE_BYTES} bytes"));
             return Err(error.help("pass a `constant` pointer to it"));
         }
         let region =

@@ -7,12 +7,11 @@
 //!
 //! That rule leaves a loop with a `break` its counter and its test in plain sight.
 
-use std::collections::BTreeMap;
-
 use super::Simplifier;
 use super::emit::Kind;
 use super::usage::Writes;
 use crate::analysis::uses::{for_each_inst, op_cost};
+use crate::collections::OrderedMap;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{self, And, Not, Or, Select};
 use crate::ir::{Body, If, Node, Op, Type, Value};
@@ -118,11 +117,11 @@ impl<'a> Simplifier<'a> {
 
         let count = then.yields.len();
         let stores = self.take_common_stores(&mut then, &mut otherwise);
-        let mut kept = BTreeMap::new();
+        let mut kept = OrderedMap::new();
         let pairs =
             std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
         let mut keep = |a: Value, b: Value| {
-            *kept.entry((a, b)).or_insert_with(|| {
+            *kept.get_or_insert_with((a, b), || {
                 then.yields.push(a);
                 otherwise.yields.push(b);
                 then.yields.len() - 1

@@ -1,7 +1,5 @@
 //! Loops: drops parameters that never change or that repeat others, and frees counters of `break`s.
 
-use std::collections::BTreeMap;
-
 use super::Simplifier;
 use super::branches::MAX_LIFTED;
 use super::emit::Kind;
@@ -9,6 +7,7 @@ use super::usage::Writes;
 use crate::analysis::loops::counters;
 use crate::analysis::ranges::Range;
 use crate::analysis::uses::{for_each_inst, for_each_operand, nests_loops};
+use crate::collections::{OrderedMap, Sort};
 use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, ValueData, for_each_node};
 
 /// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
@@ -120,12 +119,12 @@ impl Simplifier<'_> {
         counters(self.old, old)
             .iter()
             .for_each(|counter| courses[counter.index] = (true, counter.step));
-        let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
+        let (mut known, mut carried) = (OrderedMap::new(), Vec::new());
         let role = |k: usize| {
             if self.keeps_first_value(old, inits, k) {
                 return Role::Invariant;
             }
-            Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
+            Role::Carried(*known.get_or_insert_with((inits[k], courses[k]), || {
                 carried.push(k);
                 carried.len() - 1
             }))
@@ -199,7 +198,7 @@ impl Simplifier<'_> {
             for_each_operand(self.old, node, |value| outside.extend(self.bindings[value]));
         });
         outside.retain(|&value| self.is_visible(value) && !self.new[value].op.floats());
-        outside.sort_unstable();
+        outside.order();
         outside.dedup();
         MAX_LIVE_THROUGH.saturating_sub(outside.len() + old.params.len()) as u32
     }

@@ -4,10 +4,9 @@
 //! counter will do: `stride /= 2` as well as `i += 1`. A loop is unrolled if the result is small,
 //! if that lets a private array live in registers, or if the author asks.
 
-use std::collections::BTreeMap;
-
 use super::Simplifier;
 use crate::analysis::uses::{contains, contains_loop, cost, nests_loops};
+use crate::collections::{OrderedMap, Sort};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -89,10 +88,10 @@ impl Simplifier<'_> {
     fn count_trips(&mut self, old: &Loop, inits: &[Value], most: u32) -> Option<(u32, bool)> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
-        let mut known: BTreeMap<Value, Option<Known>> = BTreeMap::new();
+        let mut known: OrderedMap<Value, Option<Known>> = OrderedMap::new();
         let mut inside: Vec<Value> =
             old.body.nodes.iter().flat_map(Node::results).copied().collect();
-        inside.sort_unstable();
+        inside.order();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
             if known.insert(value, None).is_some() && inside.binary_search(&value).is_ok() {

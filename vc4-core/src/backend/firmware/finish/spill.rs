@@ -15,6 +15,7 @@ use super::super::ports::{Home, Vpm};
 use super::intervals::{self, Slots};
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
+use crate::collections::Sort;
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
 };
@@ -39,7 +40,7 @@ pub(in super::super) fn spill(
     let slots = intervals::choose(&function, limit);
 
     let mut order: Vec<usize> = (0..slots.traffic.len()).collect();
-    order.sort_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
+    order.order_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
     let in_vpm = rows_to_take(&slots, &order, vpm, layout);
     let e = &mut function.expressions;
     let mut homes = vec![Home::Vpm { row: vpm.first }; order.len()];
@@ -179,7 +180,7 @@ impl Spills {
             match self.slots.of[taker] {
                 None => in_registers.push(self.fetch(rewriter, source)),
                 Some(slot) if self.slots.of[source] == Some(slot) => {}
-                
+
                 Some(slot) => moves.push(Move { slot, source, fetched: None }),
             }
         }

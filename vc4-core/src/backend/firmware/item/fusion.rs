@@ -9,7 +9,7 @@
 //! as unrolled iterations of `a[k * n + i]` do. Nothing is held past an access that may
 //! touch the same bytes, a barrier or an atomic, so such stores keep their order.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::super::emit::{Calculate, LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
@@ -20,6 +20,7 @@ use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
 use crate::binary::Expressions;
+use crate::collections::OrderedMap;
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
 
@@ -98,12 +99,12 @@ impl Fusion<'_> {
 
 impl<'a> Search<'a> {
     fn body(&mut self, nodes: &[Node]) {
-        let mut held: BTreeMap<Region, Vec<&Site>> = BTreeMap::new();
+        let mut held: OrderedMap<Region, Vec<&Site>> = OrderedMap::new();
         for node in nodes {
             match node {
                 Node::Inst(value) if matches!(self.function[*value].op, Op::Store(_)) => {
                     let site = self.sites[value];
-                    let earlier = held.entry(site.region).or_default();
+                    let earlier = held.get_or_default(site.region);
                     if !self.may_join(earlier, site) {
                         self.release(std::mem::take(earlier));
                     }
@@ -181,7 +182,7 @@ impl<'a> Search<'a> {
     /// Makes bursts of stores whose offsets differ by constants.
     fn side_by_side(&mut self, held: &[&'a Site]) {
         // Of two stores to one place, only the later is kept.
-        let by_offset: BTreeMap<i32, &Site> = held
+        let by_offset: OrderedMap<i32, &Site> = held
             .iter()
             .map(|&site| (split_constant(self.e, site.offset.constant).1, site))
             .collect();

@@ -13,6 +13,7 @@ use super::{Assumptions, Space, with_expressions};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{counters, tests};
 use crate::binary::{ExprNode, Expressions, Sweep};
+use crate::collections::Sort;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Not, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
     Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value,
@@ -34,7 +35,7 @@ pub(super) fn opt_narrow_range(
     common_guards(&function, function.nodes(), &mut Vec::new(), &mut guards);
     let mut guards = guards.unwrap_or_default();
     // An excluded id narrows the range only if it is at an end, so those come last.
-    guards.sort_by_key(|&(test, _)| matches!(function[test].op, Op::Scalar(Eq | Ne)));
+    guards.order_by_key(|&(test, _)| matches!(function[test].op, Op::Scalar(Eq | Ne)));
     with_expressions(&mut function, |function, e| {
         let mut narrowing = Narrowing { affines: Affines::new(function), e, assumptions, space };
         guards.retain(|&guard| narrowing.take(guard).is_some());

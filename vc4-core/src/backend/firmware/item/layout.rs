@@ -4,13 +4,12 @@
 //! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
 //! Local memory that can have [`Versions`] is in fresh memory instead.
 
-use std::collections::BTreeMap;
-
 use super::super::emit::{Calculate, LANES, ROW_BYTES, Term, WORD_BYTES};
 use super::super::ports::{Home, Place};
 use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
 use crate::binary::Expressions;
 use crate::binary::firmware::{Supplied, VPM_ROWS};
+use crate::collections::{OrderedMap, Sort};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::{Expr, Function, Region, RegionKind};
 use crate::opt::used_regions;
@@ -23,14 +22,14 @@ const TYPICAL_SIZE: u32 = 4;
 
 #[derive(Clone)]
 pub(in super::super) struct Layout {
-    places: BTreeMap<Region, Place>,
+    places: OrderedMap<Region, Place>,
     pub constants: Vec<u8>,
     pub resident_rows: Expr,
     /// A guess at `resident_rows`, and a bound on it.
     pub typical_rows: u32,
     pub most_rows: u32,
     pub scratch_bytes: Expr,
-    pub versions: BTreeMap<Region, Versions>,
+    pub versions: OrderedMap<Region, Versions>,
     pub fresh_bytes: Expr,
     /// How many batches a group has, or 1 without groups.
     pub batches: Expr,
@@ -49,7 +48,7 @@ impl Layout {
             .collect();
         // The smallest get the VPM first.
         regions
-            .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
+            .order_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
 
         with_expressions(function, |function, e| {
             let (zero, one) = (e.int(0), e.int(1));
@@ -64,12 +63,12 @@ impl Layout {
                         e,
                         assumptions,
                     ),
-                    false => (BTreeMap::new(), zero),
+                    false => (OrderedMap::new(), zero),
                 };
             let mut layout = Self {
                 versions,
                 fresh_bytes,
-                places: BTreeMap::new(),
+                places: OrderedMap::new(),
                 constants: Vec::new(),
                 resident_rows: zero,
                 typical_rows: 0,
@@ -90,10 +89,10 @@ impl Layout {
     }
 
     pub fn places(&self) -> impl Iterator<Item = Place> {
-self.places.values().copied()
-}
+        self.places.values().copied()
+    }
 
-fn locate(
+    fn locate(
         &mut self,
         function: &Function,
         region: Region,

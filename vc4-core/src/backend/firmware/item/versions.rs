@@ -5,8 +5,6 @@
 //! loads and stores gets *versions*: once it has been read, the next store goes to a copy at
 //! addresses that this launch has never used. The copy is skipped if the group overwrites it all.
 
-use std::collections::BTreeMap;
-
 use super::super::emit::{Calculate, ROW_BYTES};
 use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
@@ -14,6 +12,7 @@ use crate::analysis::loops::trips;
 use crate::analysis::uses::{contains, for_each_inst};
 use crate::binary::firmware::FRESH_BYTES;
 use crate::binary::{Expressions, MAX_LOCAL_BYTES};
+use crate::collections::OrderedMap;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
 use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
 
@@ -42,19 +41,19 @@ struct Walk<'a> {
     affines: Affines<'a>,
     e: &'a mut Expressions,
     space: &'a Space,
-    lengths: &'a BTreeMap<Region, Expr>,
+    lengths: &'a OrderedMap<Region, Expr>,
     /// The regions that still qualify.
-    histories: BTreeMap<Region, History>,
+    histories: OrderedMap<Region, History>,
 }
 
 /// The regions that get versions, and the fresh memory that one group can use up.
 pub(super) fn find(
     function: &Function,
-    lengths: &BTreeMap<Region, Expr>,
+    lengths: &OrderedMap<Region, Expr>,
     space: &Space,
     e: &mut Expressions,
     assumptions: &mut Assumptions,
-) -> (BTreeMap<Region, Versions>, Expr) {
+) -> (OrderedMap<Region, Versions>, Expr) {
     let (one, always) = (e.int(1), e.bool(true));
     let locals = lengths.keys().filter(|&&region| is_local(function, region));
     let histories = locals
@@ -64,7 +63,7 @@ pub(super) fn find(
     walk.sequence(function.nodes(), Some(one));
 
     let Walk { e, histories, .. } = walk;
-    let (mut versions, mut total) = (BTreeMap::new(), e.int(0));
+    let (mut versions, mut total) = (OrderedMap::new(), e.int(0));
     for (region, History { count, refilled, .. }) in histories {
         let rows = e.div_ceil(lengths[&region], ROW_BYTES);
         let stride = e.scale(rows, ROW_BYTES, ROW_BYTES);
@@ -106,11 +105,11 @@ impl Walk<'_> {
 
     fn stretch(&mut self, nodes: &[Node], times: Option<Expr>) {
         let function = self.affines.function;
-        let mut uses: BTreeMap<Region, (bool, bool)> = BTreeMap::new();
+        let mut uses: OrderedMap<Region, (bool, bool)> = OrderedMap::new();
         for_each_inst(nodes, |value| {
             let op = function[value].op;
             if let Some(region) = op.region() {
-                let (reads, writes) = uses.entry(region).or_default();
+                let (reads, writes) = uses.get_or_default(region);
                 *reads |= !matches!(op, Op::Store(_));
                 *writes |= op.has_effect();
             }

@@ -8,6 +8,7 @@
 
 use super::super::emit::{Calculate, Emit, LANES, Operand, ROW_BYTES, Term, WORD_BYTES};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
+use crate::collections::Sort;
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
 use crate::ir::{Builder, Expr, Op, ReadPort, Type, Value, WritePort};
 
@@ -106,7 +107,7 @@ impl Vpm {
         let origin = self.origin(b, STORE_Y_SHIFT, STORE_X_SHIFT);
         let mut setup = b.emit(Add, origin, STORE | direction | width);
         let mut fields = [b.emit(Shl, lanes, lane_shift), b.emit(Shl, depth, depth_shift)];
-        fields.sort_by_key(|&field| !b.function[field].op.floats());
+        fields.order_by_key(|&field| !b.function[field].op.floats());
         for field in fields {
             setup = b.emit(Add, setup, field);
         }

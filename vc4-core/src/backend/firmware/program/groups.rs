@@ -5,8 +5,6 @@
 //! that turns once in each loop, if there are few enough, and otherwise in rows of the VPM or of
 //! memory.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::super::emit::{Calculate, Emit, LANES, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::{Extent, Home};
@@ -16,6 +14,7 @@ use super::chunks::{Dial, for_each_chunk};
 use super::segments::{Segment, Segments, Step};
 use super::versions::Cursors;
 use crate::binary::MAX_GROUP_ITEMS;
+use crate::collections::{OrderedMap, OrderedSet};
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::{Body, Builder, Expr, Id, Loop, Node, Op, Type, Value, Variable};
 
@@ -37,7 +36,7 @@ struct Group<'w, 'a> {
     writer: &'w mut Writer<'a>,
     segments: &'w Segments<'a>,
     replica: Replica<'a>,
-    cells: BTreeMap<Value, Cell>,
+    cells: OrderedMap<Value, Cell>,
     cursors: Cursors,
     /// The length of the queues, if there are any.
     queue: Option<u32>,
@@ -61,7 +60,7 @@ pub(super) fn write(
 ) -> (Expr, bool) {
     let item = writer.item;
     let segments = &Segments::of(&item.function);
-    let names: BTreeSet<Value> = segments.cells.values().copied().collect();
+    let names: OrderedSet<Value> = segments.cells.values().copied().collect();
     let varying = names.iter().filter(|&&name| !segments.same.is_uniform(name)).count() as u32;
 
     let (b, layout) = (&mut writer.b, &mut writer.layout);
@@ -173,7 +172,7 @@ impl Group<'_, '_> {
         let exports: Vec<(Value, Value)> =
             defined.map(|&value| (value, value)).chain(segment.assigns.iter().copied()).collect();
         let touched = segment.imports.iter().chain(exports.iter().map(|export| &export.0));
-        let queues: BTreeSet<Value> = touched
+        let queues: OrderedSet<Value> = touched
             .map(|value| cells[value])
             .filter(|name| matches!(self.cells[name], Cell::Queue(_)))
             .collect();
@@ -192,7 +191,7 @@ impl Group<'_, '_> {
                 this.emit(SLt, index, batches)
             };
             this.when(exists, Some(true), |this| this.batch(segment, &exports, index));
-            for name in &queues {
+            for name in queues.iter() {
                 let Cell::Queue(variables) = &this.cells[name] else { continue };
                 let b = &mut this.writer.b;
                 let mut values: Vec<Value> =
@@ -206,7 +205,7 @@ impl Group<'_, '_> {
     /// Runs a segment for one batch. `exports` pairs each value that is kept with its source.
     fn batch(&mut self, segment: &Segment, exports: &[(Value, Value)], index: Value) {
         let (item, batch) = (self.writer.item, self.locate(index));
-        for &import in &segment.imports {
+        for &import in segment.imports.iter() {
             let word = self.read(import, index);
             let value = self.unpack_word(word, item.function.ty(import));
             self.replica.bind(import, value);

@@ -17,8 +17,6 @@ mod segments;
 mod shape;
 mod versions;
 
-use std::collections::BTreeMap;
-
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
@@ -27,6 +25,7 @@ use super::item::{Assumptions, Item, Layout};
 use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
+use crate::collections::OrderedMap;
 use crate::ir::ScalarOp::Mul;
 use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
@@ -53,7 +52,7 @@ struct Writer<'a> {
     sums: Vec<Variable>,
     combines_atomics: bool,
     /// Where the current segment finds each region that has versions.
-    version_offsets: BTreeMap<Region, Value>,
+    version_offsets: OrderedMap<Region, Value>,
 }
 
 impl Emit for Writer<'_> {
@@ -79,11 +78,11 @@ pub(super) fn write(
         layout: item.layout.clone(),
         vpm,
         requests: Requests::default(),
-        version_offsets: BTreeMap::new(),
+        version_offsets: OrderedMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
     writer.clear_private_rows();
-writer.start_deferred();
+    writer.start_deferred();
     let (chunks, for_small_groups) = match item.space.group {
         Some(size) => groups::write(&mut writer, size, try_small_groups, assumptions),
         None => (batches::write(&mut writer, shape, assumptions), false),
@@ -102,24 +101,24 @@ writer.start_deferred();
 
 impl Writer<'_> {
     /// Lanes that are off compute too, with what is in an array that their items never filled. That
-/// is harmless, but like a register, a row may not be read before it is written.
-fn clear_private_rows(&mut self) {
-let (b, vpm) = (&mut self.b, self.vpm);
-for place in self.layout.places() {
-if place.private && matches!(place.home, Home::Vpm { .. }) {
-let words = b.div_ceil(place.length, WORD_BYTES);
-let (rows, zero) = (b.calc(Mul, self.layout.batches, words), b.int(0));
-b.count_to(rows, |b, row| vpm.write_row(b, place.home, row, zero));
-}
-}
-}
+    /// is harmless, but like a register, a row may not be read before it is written.
+    fn clear_private_rows(&mut self) {
+        let (b, vpm) = (&mut self.b, self.vpm);
+        for place in self.layout.places() {
+            if place.private && matches!(place.home, Home::Vpm { .. }) {
+                let words = b.div_ceil(place.length, WORD_BYTES);
+                let (rows, zero) = (b.calc(Mul, self.layout.batches, words), b.int(0));
+                b.count_to(rows, |b, row| vpm.write_row(b, place.home, row, zero));
+            }
+        }
+    }
 
-fn start_deferred(&mut self) {
+    fn start_deferred(&mut self) {
         for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
             let neutral = sum.op.combiner().map_or(0, identity).value(&mut self.b);
             self.b.set(variable, neutral);
         }
-        for (&region, table) in &self.item.deferred.tables {
+        for (&region, table) in self.item.deferred.tables.iter() {
             table.clear(&mut self.b, self.vpm, self.layout.place(region));
         }
     }
@@ -135,7 +134,7 @@ fn start_deferred(&mut self) {
             let total = b.get(variable);
             self.requests.add(b, request, target, &[total]);
         }
-        for (&region, table) in &self.item.deferred.tables {
+        for (&region, table) in self.item.deferred.tables.iter() {
             table.merge(b, self.vpm, self.layout.place(region));
         }
     }

@@ -8,12 +8,11 @@
 //! A value that one segment needs from another is computed again if that is cheap, and is otherwise
 //! kept in a *cell*.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, for_each_operand, op_cost};
+use crate::collections::{OrderedMap, OrderedSet};
 use crate::ir::{Body, Function, Id, If, Loop, Node, Op, RegionKind, Value, for_each_node};
 
 /// A value that takes at most this many operations is computed again in each segment.
@@ -34,7 +33,7 @@ pub(super) struct Segment {
     /// Parameters and results of the control flow around it, and the values that it gives them.
     pub assigns: Vec<(Value, Value)>,
     /// The values from other segments that it reads from their cells.
-    pub imports: BTreeSet<Value>,
+    pub imports: OrderedSet<Value>,
     /// Those that it computes again, operands first.
     pub recomputed: Vec<Node>,
 }
@@ -46,7 +45,7 @@ pub(super) struct Segments<'a> {
     /// The values that are computed outside the segments.
     pub shared: EntitySet<Value>,
     /// For each value that is kept, the value that names its cell.
-    pub cells: BTreeMap<Value, Value>,
+    pub cells: OrderedMap<Value, Value>,
 }
 
 struct Cutter<'a> {
@@ -66,7 +65,7 @@ impl<'a> Segments<'a> {
             }),
         });
         let result =
-            Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: BTreeMap::new() };
+            Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: OrderedMap::new() };
         let mut cutter = Cutter { function, result, costs: SecondaryMap::new() };
         let steps = cutter.sequence(function.nodes(), &[], &[]);
         Self { steps, ..cutter.result }
@@ -191,7 +190,7 @@ impl<'a> Cutter<'a> {
 
     fn need_outside(&mut self, value: Value) {
         if !self.is_at_hand(value) {
-            self.result.cells.entry(value).or_insert(value);
+            self.result.cells.get_or_insert_with(value, || value);
         }
     }
 
@@ -221,7 +220,7 @@ impl<'a> Cutter<'a> {
             self.function[value].args.iter().for_each(|&arg| self.import(arg, known, segment));
             segment.recomputed.push(Node::Inst(value));
         } else {
-            self.result.cells.entry(value).or_insert(value);
+            self.result.cells.get_or_insert_with(value, || value);
             segment.imports.insert(value);
         }
     }

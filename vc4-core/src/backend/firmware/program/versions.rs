@@ -1,14 +1,13 @@
 //! Moves local memory from version to version, so that a TMU never reads a line that it may have
 //! cached before a store. `item::versions` says which regions have them.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::super::emit::{Calculate, Emit, LANES, Operand, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
 use crate::analysis::uses::for_each_inst;
 use crate::binary::firmware::Supplied;
+use crate::collections::{OrderedMap, OrderedSet};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, And, Ne, SLt, Shl};
 use crate::ir::{Builder, Node, ReadPort, Region, Type, Variable};
@@ -17,7 +16,7 @@ use crate::ir::{Builder, Node, ReadPort, Region, Type, Variable};
 pub(super) struct Cursors {
     /// Where no version has been yet.
     unused: Variable,
-    regions: BTreeMap<Region, Cursor>,
+    regions: OrderedMap<Region, Cursor>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +51,7 @@ impl Cursors {
 
     /// Gets the regions that a segment uses ready, and tells the writer where they are.
     pub fn start_segment(&self, writer: &mut Writer, nodes: &[Node]) {
-        let (function, mut used) = (&writer.item.function, BTreeSet::new());
+        let (function, mut used) = (&writer.item.function, OrderedSet::new());
         for_each_inst(nodes, |value| {
             used.extend(
                 function[value].op.region().map(|region| (region, function[value].op.has_effect())),

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
-pub(crate) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<Multiplicative>>;
+pub type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<Multiplicative>>;
 
 /// Fibonacci hashing, a word at a time.
 #[derive(Default)]
-pub(crate) struct Multiplicative(u64);
+pub struct Multiplicative(u64);
 
 impl Hasher for Multiplicative {
     fn write(&mut self, bytes: &[u8]) {
