@@ -14,7 +14,7 @@ use crate::watch::Watch;
 
 /// The back end's stages in order, each with the optional passes that end there and, if it can be
 /// asked for by its own name, what it is for.
-const STAGES: [(&str, &[Pass], Option<&str>); 11] = {
+const STAGES: [(&str, &[Pass], Option<&str>); 12] = {
     use Pass::*;
     [
         (
@@ -28,6 +28,7 @@ const STAGES: [(&str, &[Pass], Option<&str>); 11] = {
         ("select", &[Packs, StreamLoads], Some("chooses QPU operations, which gives machine IR")),
         ("coalesce", &[], Some("removes copies from machine IR")),
         ("layout", &[Layout], None),
+        ("chains", &[], Some("after `stream-loads`, steps from one row's address to the next")),
         ("constants", &[], Some("gives each constant a register, a uniform or a load immediate")),
         ("threads", &[Threads], None),
         ("schedule", &[Schedule], None),

@@ -83,7 +83,7 @@ fn compile(
         let mask = builder.op_with(ScalarOp::Ne, colour, 7);
         builder.effect(Op::Write(WritePort::TileColour), &[colour, mask]);
     }
-    let lanes = lower_masks(&builder.finish(), options);
+    let lanes = lower_masks(&builder.finish());
     let mut expressions = Expressions::default();
     match generate(lanes.clone(), flavour, options, &mut expressions) {
         Ok(code) => Some((code, expressions)),

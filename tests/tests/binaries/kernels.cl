@@ -1,4 +1,4 @@
-// Between them these use every part of the format: passes, a scatter, constants, a refusal.
+// Between them these use passes, a scatter with and without a log, constants, floats, a watchdog and a refusal.
 constant int weights[4] = { 5, 7, 11, 13 };
 
 kernel void weigh(global const int *in, global int *out, int bias) {
@@ -16,4 +16,13 @@ kernel void mirror(global const int *in, global int *out, int bias) {
     shared[get_local_id(0)] = in[get_global_id(0)];
     barrier(CLK_LOCAL_MEM_FENCE);
     out[get_global_id(0)] = shared[3 - get_local_id(0)] + bias;
+}
+
+kernel void scale(global const int *in, global int *out, int percent) {
+    out[get_global_id(0)] = in[get_global_id(0)] * (percent * 0.25f);
+}
+
+kernel void chain(global const int *in, global int *out, int step) {
+    if (get_global_id(0) != 0) return;
+    for (int k = 1; in[k - 1] != 3; k++) out[k] = out[k - 1] + step + k - 1;
 }

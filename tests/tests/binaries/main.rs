@@ -6,7 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use vc4_core::binary::wire::Wire;
-use vc4_core::binary::{Kernel, LoadError, Program, VERSION};
+use vc4_core::binary::{
+    Axis, Kernel, LoadError, Program, Scalar, ScalarOp, VERSION, drm, firmware,
+};
 use vc4_core::opencl;
 use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
@@ -33,12 +35,28 @@ fn every_released_format_runs() {
         for target in [Target::Drm, Target::Firmware] {
             assert_eq!(run(&program, target, "weigh").unwrap(), [107, 122, 166, 139]);
             assert_eq!(run(&program, target, "count").unwrap(), [0, 100, 200, 100]);
+            assert_eq!(run(&program, target, "scale").unwrap(), [25, 50, 150, 75]);
+            assert_eq!(run(&program, target, "chain").unwrap(), [0, 100, 201, 303]);
         }
         assert_eq!(run(&program, Target::Firmware, "mirror").unwrap(), [103, 106, 102, 101]);
         assert_eq!(
             run(&program, Target::Drm, "mirror").unwrap_err().kind(),
             ErrorKind::Unsupported
         );
+    }
+}
+
+/// These enums are stored by position, so a variant may only be appended.
+#[test]
+fn stored_tags_keep_their_meanings() {
+    macro_rules! names {
+        ($($kind:ty),*) => { [$(<$kind>::ALL.iter().map(|each| each.name()).collect::<Vec<_>>()),*] };
+    }
+    let now = names!(Axis, Scalar, ScalarOp, drm::Given, firmware::Supplied);
+    let stored: Vec<&str> = include_str!("format-1.tags").lines().collect();
+    assert_eq!(now.len(), stored.len());
+    for (now, stored) in now.iter().zip(stored) {
+        assert!(now.starts_with(&Vec::from_iter(stored.split(' '))), "{now:?}");
     }
 }
 
@@ -52,7 +70,7 @@ fn the_same_source_gives_the_same_bytes() {
     });
     assert!(one == other);
     let program = Program::from_bytes(&one).unwrap();
-    assert!(program.kernels.len() == 3 && program.to_bytes() == one);
+    assert!(program.kernels.len() == 5 && program.to_bytes() == one);
 }
 
 #[test]

@@ -82,3 +82,27 @@ fn refusals_show_the_line_and_the_cure() {
         assert!([shown, cure, "firmware target"].iter().all(|part| text.contains(part)), "{text}");
     }
 }
+
+#[test]
+fn buffers_must_be_aligned_for_the_accesses_to_them() {
+    let launch = Launch::new(&[2]);
+    let words_of_bytes = Kernel::new("global uchar *a", "((global uint *)a)[X] = 1;");
+    assert!(words_of_bytes.run(&launch, 0, &mut [vec![0; 8]]).is_ok());
+    let ragged = Kernel::new("global int *a", "a[X] = 1;");
+    let skewed =
+        Kernel::new("global int *a, int n", "*(global int *)((global char *)a + n + 4 * X) = 1;");
+    for (error, cause) in [
+        (words_of_bytes.run(&launch, 1, &mut [vec![0; 8]]), "accessed 4 bytes at a time"),
+        (ragged.run(&launch, 0, &mut [vec![0; 10]]), "no whole number of `int`"),
+        (skewed.run(&launch, 0, &mut [vec![0; 12], vec![2, 0, 0, 0]]), "not aligned"),
+    ] {
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_pitch_may_be_a_vast_power() {
+    let body = format!("uint m = n; {} b[X * m] = X;", "m *= m;".repeat(40));
+    Kernel::new(MAP, &body).check(&[4], &[1, 4, 1]);
+}

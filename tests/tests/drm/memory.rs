@@ -86,3 +86,9 @@ fn a_running_sum_over_updated_cells_serves_two_outputs() {
     let cost = Kernel::new(parameters, body).check(&[33, 5], &[400, 1988, 400, 33, 3, 1924, 12]);
     assert_eq!(cost, passes(3));
 }
+
+#[test]
+fn an_atomic_in_the_other_arm_does_not_hide_an_items_own_stores() {
+    let body = "if (a[X] % 3 == 0) atomic_inc(b + 63); else for (int k = 1; k < n; k++) b[X * 8 + k] = b[X * 8 + k - 1] + 1000;";
+    Kernel::new(MAP, body).check(&[7], &[7, 64, 5]);
+}

@@ -49,6 +49,16 @@ impl Kernel {
         Self { function, builds }
     }
 
+    /// The instruction times that the best variant allows a chunk, with twelve programs running.
+    pub fn slots_for_a_chunk(&self, input: impl FnMut(binary::Input) -> u32) -> u64 {
+        let kernel = &self.builds[0].get().unwrap().binary().kernels[0];
+        let binary::Support::Built { expressions, .. } = &kernel.firmware else {
+            panic!("refused")
+        };
+        let (values, plan) = (expressions.evaluate(input), self.plan());
+        values.bits(plan.own_slots) + 12 * values.bits(plan.shared_slots)
+    }
+
     /// The plan of the best variant.
     pub fn plan(&self) -> &Plan {
         self.builds[0].get().unwrap().binary().kernels[0].firmware.plans().next().unwrap()

@@ -204,3 +204,15 @@ fn a_kernel_of_the_linear_index_fills_its_lanes_whatever_the_width() {
     );
     assert_eq!(dmas(&kernel.check(&[2, 4, 2], &[], &[words(16)])), (1, 0));
 }
+
+#[test]
+fn rows_past_the_range_do_not_repeat_the_last_ones_updates() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *in, global int *out, int w, int n, int m) {
+            int x = get_global_id(0), y = get_global_id(1), sum = 0, row = y * m;
+            for (int j = 0; j < n; j++) sum += in[j * w + x];
+            do out[row * w + x] += sum; while (++row < y * m + m);
+        }",
+    );
+    kernel.check(&[16, 3], &[], &[words(16 * 8), words(16 * 9), int(16), int(8), int(3)]);
+}

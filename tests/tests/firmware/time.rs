@@ -56,3 +56,21 @@ fn long_launches_are_cut_into_several_calls() {
         (0..400).flat_map(|item| (0..2000).fold(item, step).to_le_bytes()).collect();
     assert!(after[1] == expected);
 }
+
+#[test]
+fn the_estimate_covers_a_group_whose_batches_store_columns() {
+    const GROUP: u32 = 256;
+    const ROUNDS: u32 = 4;
+    let stores: String = (0..8).map(|k| format!("out[64 * i + {}] = i;", 2 * k)).collect();
+    let kernel = Kernel::opencl(&format!(
+        "__attribute__((reqd_work_group_size({GROUP}, 1, 1))) kernel void k(global int *out) {{
+            int i = get_global_id(0); barrier(CLK_GLOBAL_MEM_FENCE); {stores}
+        }}"
+    ));
+    let items = 12 * ROUNDS * GROUP;
+    let (_, stats) =
+        kernel.run(0, 0, &[items], &[GROUP], &[vec![0; 256 * items as usize]]).unwrap();
+    let modelled = stats.modelled.unwrap();
+    let slots = (modelled.cycles - modelled.launch_cycles) / 4;
+    assert!(slots <= u64::from(ROUNDS) * kernel.slots_for_a_chunk(|_| 0), "{slots}");
+}

@@ -2,6 +2,7 @@
 
 pub mod affine;
 pub mod components;
+pub mod conditions;
 pub mod graph;
 pub mod loops;
 pub mod place;

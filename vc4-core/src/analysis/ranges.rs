@@ -29,7 +29,7 @@ pub struct Ranges {
 
 const MAX_LENGTH: i64 = (1 << 30) - 1;
 const LANES: i64 = 16;
-const QPUS: i64 = 12;
+
 const PIXELS: i64 = 2048;
 
 impl Ranges {
@@ -101,7 +101,7 @@ impl Ranges {
             Op::Id(_, axis) => self.below(function, Input::GlobalSize(axis)),
             Op::Load(memory) => Range::loaded(memory.access),
             Op::Lane(Lane::Index) => Range::between(0, LANES - 1),
-            Op::Lane(Lane::Qpu) => Range::between(0, QPUS - 1),
+
             Op::Lane(Lane::PixelX | Lane::PixelY) => Range::between(0, PIXELS - 1),
             Op::Lane(Lane::Coordinate) => {
                 let first = self[args[1]].min;
@@ -266,11 +266,11 @@ fn is_integer(scalar: Scalar) -> bool {
 
 fn input_range(function: &Function, input: Input) -> Range {
     let signature = &function.signature;
-    // A buffer holds whole elements, and the runtime aligns it for them, up to a word.
+    // The runtime sees that a buffer starts and ends aligned for its elements, up to a word.
     let whole_elements = |param: u16| {
         let param = signature.params.get(usize::from(param));
         let buffer = param.filter(|param| param.kind != ParamKind::Local && param.size != 0);
-        Range::aligned(buffer.map_or(0, |buffer| buffer.size.trailing_zeros()))
+        Range::aligned(buffer.map_or(0, |buffer| buffer.alignment().ilog2()))
     };
     match (input, signature.group_size) {
         (Input::Length { param }, _) => {

@@ -6,7 +6,7 @@
 use cranelift_entity::EntitySet;
 
 use crate::collections::Sort;
-use crate::ir::{Function, Lane, Node, Op, RegionKind, Value};
+use crate::ir::{Function, Lane, Node, Op, Value};
 
 pub struct Uniformity {
     varying: EntitySet<Value>,
@@ -17,10 +17,9 @@ impl Uniformity {
     pub fn of(function: &Function) -> Self {
         let written = written_regions(function);
         Self::with_sources(function, |value| match function[value].op {
-            Op::Load(memory) => memory.region.is_none_or(|region| {
-                written.contains(region)
-                    || matches!(function.regions[region].kind, RegionKind::Private { .. })
-            }),
+            Op::Load(memory) => memory
+                .region
+                .is_none_or(|region| written.contains(region) || function.is_private(region)),
             Op::Id(..) | Op::Atomic(..) | Op::Read(_) => true,
             Op::Lane(lane) => {
                 matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)

@@ -5,7 +5,8 @@ use super::machine::{Liveness, Program, Scheduled, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
 use super::{
-    Failure, Flavour, allocate, chains, coalesce, constants, forward, layout, prefetch, threads,
+    Failure, Flavour, allocate, chains, coalesce, constants, forward, layout, prefetch, read_ports,
+    threads,
 };
 use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
@@ -41,7 +42,7 @@ pub fn generate(
         opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
     let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
     let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
-    options.watch.after("prefetch", ahead.as_ref().unwrap_or(&best));
+    opt::report("prefetch", ahead.as_ref().unwrap_or(&best), options);
 
     // Each attempt is made only if all before it have run out of registers.
     let mut outcome = Err(Failure::OutOfRegisters(function.span));
@@ -105,25 +106,23 @@ fn run(
     if style.stream_loads && flavour == Flavour::User {
         chains::chain_addresses(&mut program, &mut own_expressions);
     }
+    options.watch.after("chains", &program);
     let (peak, busiest) = checked(&program)?.peak(&program);
     let spare = flavour.registers().checked_sub(peak).ok_or(Failure::OutOfRegisters(busiest))?;
 
     let schedules = options.runs(Pass::Schedule) && spending != Spending::Least;
     if schedules && is_free && !flavour.is_threaded() {
-        constants::free_read_ports(&mut program);
+        read_ports::free_read_ports(&mut program);
     }
     constants::place_constants(
         &mut program,
         if schedules && is_free { spare.saturating_sub(SCHEDULING_ROOM) } else { 0 },
     );
     after("constants", &program)?;
-    let liveness = if flavour.is_threaded() {
-        // It does not fit either if the flags would have to outlive a switch.
-        let fits = threads::switch_threads(&mut program).and_then(|()| checked(&program).ok());
-        fits.ok_or(Failure::OutOfRegisters(busiest))?
-    } else {
-        checked(&program)?
-    };
+    if flavour.is_threaded() {
+        threads::switch_threads(&mut program).ok_or(Failure::OutOfRegisters(busiest))?;
+    }
+    let liveness = checked(&program)?;
     options.watch.after("threads", &program);
     forward::forward_r4(&mut program, &liveness);
     forward::forward_stream(&mut program, &liveness);

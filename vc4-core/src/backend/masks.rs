@@ -13,15 +13,15 @@
 //! All lanes run every pure instruction, which is safe because none traps. A loop runs until its
 //! last lane is done; a lane that left earlier keeps computing, and its results are held.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::{Uniformity, written_regions};
+use crate::analysis::uses::use_counts;
 use crate::collections::Sort;
 use crate::ir::{
     Body, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
     for_each_node, rewrite,
 };
-use crate::options::Options;
 
 /// A body of at most this cost is cheaper to run than to test for and jump over.
 const CHEAPER_THAN_A_SKIP: usize = 40;
@@ -29,25 +29,16 @@ const CHEAPER_THAN_A_SKIP: usize = 40;
 const EXPENSIVE: usize = 4;
 
 /// Takes a structured function to the lanes form.
-pub fn lower_masks(function: &Function, _options: &Options) -> Function {
-    let mut used = EntitySet::with_capacity(function.values.len());
-    for_each_node(function.nodes(), &mut |node| {
-        used.extend(node.bodies().flat_map(|body| body.yields.iter().copied()));
-        match node {
-            Node::Inst(value) => used.extend(function[*value].args.iter().copied()),
-            Node::If(branch) => used.extend([branch.condition]),
-            Node::Loop(repeat) => used.extend(repeat.inits.iter().copied().chain([repeat.again])),
-        }
-    });
+pub fn lower_masks(function: &Function) -> Function {
     let (uniformity, written) = (Uniformity::of(function), written_regions(function));
-    let mut pass = Masks { uniformity, written, used, mask: None };
+    let mut pass = Masks { uniformity, written, uses: use_counts(function), mask: None };
     rewrite(function, &mut pass)
 }
 
 struct Masks {
     uniformity: Uniformity,
     written: EntitySet<Region>,
-    used: EntitySet<Value>,
+    uses: SecondaryMap<Value, u32>,
     /// The lanes that are on, unless all are.
     mask: Option<Value>,
 }
@@ -99,7 +90,7 @@ impl Rewrite for Masks {
         let mut inits = rewriter.values(&repeat.inits);
         let mut holders = Vec::new();
         for (index, (&param, &result)) in repeat.params.iter().zip(&repeat.results).enumerate() {
-            let is_separate = self.used.contains(result) && self.uniformity.is_uniform(param);
+            let is_separate = self.uses[result] > 0 && self.uniformity.is_uniform(param);
             holders.push(if is_separate { inits.len() } else { index });
             inits.extend(is_separate.then(|| rewriter.new.undefined(rewriter.old.ty(result))));
         }
@@ -113,7 +104,7 @@ impl Rewrite for Masks {
         self.mask = outer_mask;
         yields.resize(params.len(), active);
         for (index, &holder) in holders.iter().enumerate() {
-            if self.used.contains(repeat.results[index]) {
+            if self.uses[repeat.results[index]] > 0 {
                 yields[holder] = rewriter.new.select(active, yields[index], params[holder]);
             }
         }

@@ -17,6 +17,7 @@ mod layout;
 mod machine;
 mod masks;
 mod prefetch;
+mod read_ports;
 mod schedule;
 mod select;
 mod threads;

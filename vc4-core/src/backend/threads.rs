@@ -17,7 +17,7 @@ use super::machine::{Block, Exit, Inst, Program, Queue};
 use super::schedule::predecessors;
 use crate::collections::OrderedSet;
 
-/// Fails if the tile buffer is needed before the last load.
+/// Fails if the tile buffer is needed before the last load, or if flags would have to outlive a switch.
 pub fn switch_threads(program: &mut Program) -> Option<()> {
     let (regs, tmu_depth) = (program.classes.len(), program.flavour.tmu_depth());
     let mut new_position = Vec::new();
@@ -35,12 +35,23 @@ pub fn switch_threads(program: &mut Program) -> Option<()> {
             };
             (exit == Exit::End || insts.iter().all(|inst| inst.queue() != Some(Queue::Ports)))
                 .then_some(())?;
+            sets_its_own_flags(&insts, exit).then_some(())?;
             program.blocks.push(Block { insts, exit, frequency: block.frequency });
         }
     }
     let targets = program.blocks.iter_mut().filter_map(|block| block.exit.target_mut());
     targets.for_each(|target| *target = new_position[*target]);
     Some(())
+}
+
+fn sets_its_own_flags(insts: &[Inst], exit: Exit) -> bool {
+    let mut held = None;
+    let are_guarded = insts.iter().all(|inst| {
+        let before = held;
+        held = inst.sets.or(held);
+        inst.guard.is_none_or(|(flags, _)| before == Some(flags))
+    });
+    are_guarded && !matches!(exit, Exit::Branch { flags, .. } if held != Some(flags))
 }
 
 /// The instructions between one switch and the next.

@@ -11,8 +11,7 @@ pub struct Code {
     /// For a fragment shader, the source that each load instruction reads, in program order.
     /// The plan says which memory a source is.
     pub loads: Vec<u16>,
-    /// Whether two copies of this fragment shader share a QPU.
-    pub threaded: bool,
+
     /// For each instruction, the key of its entry in [`Kernel::locations`](super::Kernel::locations).
     pub spans: Vec<u32>,
 }
@@ -24,5 +23,5 @@ pub enum Uniform {
     StreamAddress,
 }
 
-wire_struct!(Code { words, uniforms, loads, threaded, spans });
+wire_struct!(Code { words, uniforms, loads, spans });
 wire_enum!(Uniform { 0 => Value(expr), 1 => StreamAddress });

@@ -266,7 +266,7 @@ impl Evaluated {
     }
 
     /// The least and greatest value of a sweep, unless it is empty.
-    pub fn extremes(&self, sweep: &Sweep) -> Option<[i128; 2]> {
+    fn extremes(&self, sweep: &Sweep) -> Option<[i128; 2]> {
         let mut ends = [i128::from(self.signed(sweep.constant)); 2];
         for &(coefficient, count) in &sweep.terms {
             let reach =

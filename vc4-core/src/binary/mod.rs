@@ -84,7 +84,7 @@ pub enum Support<Plan> {
         reason: String,
         span: u32,
     },
-    /// A launch takes the first variant whose condition holds. The last one's always does.
+    /// A launch takes the first variant whose condition holds and whose plan suits it.
     Built {
         expressions: Expressions,
         requirements: Vec<Requirement>,

@@ -156,7 +156,7 @@ impl ScalarOp {
         match self {
             Select => 3,
             Not | LeadingZeros | CountOnes | FSqrt | FNeg | FAbs => 1,
-            _ if self >= SfuRecip => 1,
+            _ if (SfuRecip..=FToUSaturating).contains(&self) => 1,
             _ => 2,
         }
     }
@@ -168,7 +168,7 @@ impl ScalarOp {
 
     /// Whether the result's type is not its operand's, so that it has to be stated.
     pub fn is_conversion(self) -> bool {
-        self >= Self::Bitcast
+        (Self::Bitcast..=Self::FToUSaturating).contains(&self)
     }
 
     /// `FAdd` is left out: in a sum of two infinities the second wins.

@@ -41,6 +41,13 @@ pub enum ParamKind {
     Local,
 }
 
+impl Param {
+    /// What the start and the length of a buffer for it are multiples of.
+    pub fn alignment(&self) -> u32 {
+        1 << self.size.trailing_zeros().min(2)
+    }
+}
+
 wire_struct!(Signature { name, params, group_size });
 wire_struct!(Param { name, type_name, size, kind });
 wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });

@@ -240,6 +240,10 @@ impl Function {
             _ => None,
         }
     }
+
+    pub fn is_private(&self, region: Region) -> bool {
+        matches!(self.regions[region].kind, RegionKind::Private { .. })
+    }
 }
 
 impl std::ops::Index<Value> for Function {

@@ -71,6 +71,15 @@ impl Node {
         self.results().iter().chain(params).copied()
     }
 
+    /// What decides whether, or how often, its bodies run.
+    pub fn condition(&self) -> Option<Value> {
+        match self {
+            Self::Inst(_) => None,
+            Self::If(branch) => Some(branch.condition),
+            Self::Loop(repeat) => Some(repeat.again),
+        }
+    }
+
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
         match self {
             Self::Inst(_) => [None, None],

@@ -148,8 +148,6 @@ named_enum! {
     pub enum Lane {
         /// 0 to 15.
         Index = "lane_index",
-        /// Which QPU this is, 0 to 11.
-        Qpu = "qpu_index",
         /// 0 to 2047.
         PixelX = "pixel_x",
         PixelY = "pixel_y",

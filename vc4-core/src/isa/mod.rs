@@ -32,6 +32,8 @@ pub const INSTRUCTION_BYTES: u32 = 8;
 pub const BRANCH_DELAY_SLOTS: usize = 3;
 /// Instructions that run after a thread end or a thread switch.
 pub const THREAD_DELAY_SLOTS: usize = 2;
+/// The accumulators that hold any value: r0 to r3.
+pub const ACCUMULATORS: u8 = 4;
 /// Registers in each of the files A and B.
 pub const FILE_REGISTERS: u8 = 32;
 /// Lookups that one QPU may have outstanding on one TMU.

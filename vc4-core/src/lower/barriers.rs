@@ -3,7 +3,7 @@
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Block, Function, Id, Node, Op, RegionKind, Terminator, Value, for_each_node};
+use crate::ir::{Block, Function, Id, Node, Op, Terminator, Value, for_each_node};
 
 /// Needs: the structured form, with pointers resolved.
 pub fn check_barriers(function: &Function) -> Result<(), Diagnostic> {
@@ -61,10 +61,9 @@ fn origin(function: &Function, value: Value) -> Option<&'static str> {
     match function[value].op {
         Op::Id(Id::Global | Id::Local, _) => Some("the item's position"),
         Op::Atomic(..) => Some("the result of this atomic operation"),
-        Op::Load(memory) => {
-            matches!(function.regions[memory.region?].kind, RegionKind::Private { .. })
-                .then_some("this array, of which each item has its own")
-        }
+        Op::Load(memory) => function
+            .is_private(memory.region?)
+            .then_some("this array, of which each item has its own"),
         _ => None,
     }
 }

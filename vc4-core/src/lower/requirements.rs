@@ -1,4 +1,5 @@
-//! Makes a launch an error if an access that every item surely makes would be out of range.
+//! Makes a launch an error if an access that every item surely makes would be out of range,
+//! or if a buffer is not aligned for the accesses to it.
 //!
 //! An access is sure if only launch conditions guard it, and the loops round it have exact trip
 //! counts. Its offset must be affine in the ids and those loops' iterations.
@@ -11,9 +12,12 @@ use crate::analysis::polynomial::{self, split_constant};
 use crate::binary::{ExprNode, Expressions, ParamKind, Requirement, Sweep};
 use crate::collections::OrderedMap;
 use crate::diagnostic::Span;
-use crate::ir::{Expr, Function, Id, Node, Op, Region, Scalar, ScalarOp, Type, Value};
+use crate::ir::{
+    Expr, Function, Id, Input, Node, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value,
+};
 
 pub fn add_requirements(function: &mut Function) {
+    require_alignment(function);
     let mut expressions = function.expressions.clone();
     let always = expressions.bool(true);
     let mut finder = Finder {
@@ -47,6 +51,45 @@ pub fn add_requirements(function: &mut Function) {
             message: format!("an index into `{name}` is out of range"),
             span: extent.span.0,
         });
+    }
+}
+
+/// A view of bytes may start anywhere, but a cast pointer may access it as words.
+fn require_alignment(function: &mut Function) {
+    let mut widest: OrderedMap<Region, (u32, Span)> = OrderedMap::new();
+    for value in function.insts() {
+        let data = &function[value];
+        if let Some(region) = data.op.region() {
+            let known = widest.get_or_insert_with(region, || (1, data.span));
+            *known = std::cmp::max_by_key(*known, (width(data.op), data.span), |access| access.0);
+        }
+    }
+    for (region, (width, span)) in widest {
+        let RegionKind::Param(index) = function.regions[region].kind else { continue };
+        let param = &function.signature.params[usize::from(index)];
+        if param.kind == ParamKind::Local || width <= param.alignment() {
+            continue;
+        }
+        let e = &mut function.expressions;
+        let (skew, low_bits) =
+            (e.input(Input::Misalignment { param: index }), e.int(width as i32 - 1));
+        let (stray, zero) = (e.binary(ScalarOp::And, skew, low_bits), e.int(0));
+        function.requirements.push(Requirement {
+            condition: e.binary(ScalarOp::Eq, stray, zero),
+            message: format!(
+                "`{}` is accessed {width} bytes at a time, so it must start at a multiple of that",
+                param.name
+            ),
+            span: span.0,
+        });
+    }
+}
+
+/// The bytes of an access.
+fn width(op: Op) -> u32 {
+    match op {
+        Op::Load(memory) | Op::Store(memory) => memory.access.bytes(Type::I32),
+        _ => 4,
     }
 }
 
@@ -125,12 +168,9 @@ impl Finder<'_> {
         else {
             return;
         };
-        let bytes = match data.op {
-            Op::Load(memory) | Op::Store(memory) => memory.access.bytes(Type::I32),
-            _ => 4,
-        };
+
         let (launch, start) = split_constant(&self.expressions, constant);
-        let (start, end) = (i64::from(start), i64::from(start) + i64::from(bytes));
+        let (start, end) = (i64::from(start), i64::from(start) + i64::from(width(data.op)));
         let extent =
             self.extents.get_or_insert_with(Pattern { region, guard, launch, terms }, || Extent {
                 start,

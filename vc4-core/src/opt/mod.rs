@@ -30,8 +30,9 @@ use crate::lower::structure::lower_structure;
 use crate::lower::vectors::{lower_vectors, opt_dead_components};
 use crate::options::{Options, Pass};
 pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
-pub use promote::MAX_INDEXED_WORDS;
+
 use runner::Runner;
+pub use runner::report;
 use simplify::Goals;
 #[cfg(feature = "tools")]
 pub use single::{STAGES, run_named};
@@ -116,7 +117,7 @@ pub fn tune_loops(function: Function, most_unrolled: u32, options: &Options) -> 
 }
 
 /// Keeps private arrays in registers even where they are indexed at run time, for a target with
-/// nowhere else to put them. Those of more than [`MAX_INDEXED_WORDS`] words that are indexed stay.
+/// nowhere else to put them. Those of more than `promote::MAX_INDEXED_WORDS` words that are indexed stay.
 pub fn promote_all_private(function: Function, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
     let promoted = run.try_step("promote-all", |f| promote::promote(f, true, |_| true));
@@ -126,9 +127,8 @@ pub fn promote_all_private(function: Function, options: &Options) -> Function {
 /// The function in an order that needs fewer registers, if there is one.
 pub fn reorder(function: &Function, options: &Options) -> Option<Function> {
     let reordered = options.runs(Pass::Reorder).then(|| reorder::opt_reorder(function))??;
-    let mut run = Runner::new(reordered, options);
-    run.edit(Pass::Reorder.name(), |_| {});
-    Some(run.finish())
+    report(Pass::Reorder.name(), &reordered, options);
+    Some(reordered)
 }
 
 pub fn without_dead_code(mut function: Function) -> Function {

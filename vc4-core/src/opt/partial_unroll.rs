@@ -30,8 +30,9 @@ pub const MAX_FACTOR: u32 = 8;
 /// The limits for a pragma.
 const MAX_ASKED_FACTOR: u32 = 64;
 const MAX_ASKED_BODY: u32 = 4096;
+const MAX_ASKED_KERNEL: u32 = 24_000;
 
-/// `most` is the largest factor that it may choose, a power of two.
+/// `most` is a power of two. The factor is no larger, unless one more divides a constant count.
 pub fn opt_partial_unroll(function: &Function, most: u32) -> Option<Function> {
     let total = cost(function, function.nodes());
     let mut pass =
@@ -67,7 +68,8 @@ impl Rewrite for Unroller<'_> {
         let (count, zero) = (b.launch(trips.count), b.int(0));
         let unrolled = b.select(usable, count, zero);
         let (mut values, mut done, mut left) = (inits.clone(), zero, unrolled);
-        let half = (factor == MAX_FACTOR).then_some(factor / 2);
+        let half =
+            (factor == MAX_FACTOR && repeat.unroll != Unroll::By(factor)).then_some(factor / 2);
         for each in [factor].into_iter().chain(half) {
             let b = &mut rewriter.new;
             let rounds = b.op_with(UDiv, left, each.into());
@@ -103,7 +105,10 @@ impl Unroller<'_> {
                 return None;
             }
             Unroll::Never => return None,
-            Unroll::By(factor) => factor.min(MAX_ASKED_FACTOR).min(MAX_ASKED_BODY / each),
+            Unroll::By(factor) => {
+                let room = MAX_ASKED_BODY.min(MAX_ASKED_KERNEL.saturating_sub(self.total));
+                factor.min(MAX_ASKED_FACTOR).min(room / each)
+            }
             _ => {
                 1 << (MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) / each)
                     .clamp(1, self.most)

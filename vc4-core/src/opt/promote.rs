@@ -25,7 +25,7 @@ use crate::ir::{
 };
 
 /// The most words that an array may have for `select`s to index it.
-pub const MAX_INDEXED_WORDS: usize = 64;
+const MAX_INDEXED_WORDS: usize = 64;
 
 /// Promotes the `wanted` regions that can be, unless there is none.
 pub fn promote(

@@ -37,17 +37,7 @@ impl<'a> Runner<'a> {
 
     pub fn edit(&mut self, name: &str, pass: impl FnOnce(&mut Function)) {
         pass(&mut self.function);
-        self.options.watch.after(name, &self.function);
-        if self.options.verify_each {
-            let verdict = match self.is_graph {
-                true => verify(&self.function, Form::Graph),
-                false => verify(&self.function, Form::Structured)
-                    .or_else(|_| verify(&self.function, Form::Lanes)),
-            };
-            if let Err(error) = verdict {
-                panic!("`{name}` left broken IR: {error}\n{}", self.function);
-            }
-        }
+        report_form(name, &self.function, self.is_graph, self.options);
     }
 
     pub fn optional(&mut self, pass: Pass, run: impl FnOnce(&mut Function)) {
@@ -74,5 +64,23 @@ impl<'a> Runner<'a> {
         let (new, reshaped) = simplify(&self.function, goals);
         self.edit(Pass::Simplify.name(), |function| *function = new);
         reshaped
+    }
+}
+
+/// Shows and, if asked to, verifies the structured or lanes function that a pass has left.
+pub fn report(name: &str, function: &Function, options: &Options) {
+    report_form(name, function, false, options);
+}
+
+fn report_form(name: &str, function: &Function, is_graph: bool, options: &Options) {
+    options.watch.after(name, function);
+    if options.verify_each {
+        let verdict = match is_graph {
+            true => verify(function, Form::Graph),
+            false => verify(function, Form::Structured).or_else(|_| verify(function, Form::Lanes)),
+        };
+        if let Err(error) = verdict {
+            panic!("`{name}` left broken IR: {error}\n{function}");
+        }
     }
 }

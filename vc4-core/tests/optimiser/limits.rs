@@ -127,3 +127,20 @@ fn a_kernel_is_measured_by_what_its_operations_expand_to() {
     assert!(prepared(ScalarOp::Xor).is_ok());
     assert!(prepared(ScalarOp::SDiv).unwrap_err().message.starts_with("the kernel is too large"));
 }
+
+#[test]
+fn many_loops_with_a_pragma_share_one_budget() {
+    let each =
+        "\n#pragma unroll 64\nfor (int k = 0; k < n; k++) { v = v * v + k; v ^= v >> 3; v *= n; }";
+    let text = format!(
+        "kernel void k(global int *a, int n) {{ int v = *a; {} *a = v; }}",
+        each.repeat(200)
+    );
+    let mut translation =
+        vc4_core::opencl::translate("k.cl".as_ref(), &Default::default(), &mut |_| {
+            Ok(text.clone().into())
+        });
+    let options = &Options::default();
+    let prepared = opt::prepare(translation.kernels.remove(0).function, options).unwrap();
+    assert!(opt::tune_loops(prepared, opt::MAX_UNROLLED, options).insts().len() < 30_000);
+}

@@ -97,9 +97,15 @@ fn check_buffer(param: &Param, region: Region<'_>, gpu: &Gpu, items: u32) -> Res
     if !region.allocation.gpu().is(gpu) {
         return Err("is a buffer of another device".to_owned());
     }
-    let alignment = Region::alignment_for(param.size as usize);
-    if !region.offset.is_multiple_of(alignment as u32) {
+    let alignment = param.alignment();
+    if !region.offset.is_multiple_of(alignment) {
         return Err(format!("must start at a multiple of {alignment} bytes"));
+    }
+    if !region.bytes.is_multiple_of(alignment) {
+        return Err(format!(
+            "has {} bytes, which is no whole number of `{}`",
+            region.bytes, param.type_name
+        ));
     }
     let elements = region.bytes / param.size.max(1);
     if param.kind == ParamKind::Element && elements < items {

@@ -182,7 +182,8 @@ impl<'a> Launch<'a> {
             .find(|each| values.holds(each.condition) && suits(&each.plan, &values))
         {
             Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
-            None => Err(damaged("has no code that suits this launch")),
+            // The last variant assumes only what the language does.
+            None => Err(Error::invalid("it would store through a pointer that is not aligned")),
         }
     }
 

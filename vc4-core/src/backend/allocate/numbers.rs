@@ -6,8 +6,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::backend::machine::{Bundle, Class, Liveness, Program, Reg, RegSet};
-
-const ACCUMULATORS: u8 = 4;
+use crate::isa::ACCUMULATORS;
 
 /// Each register's number within its class.
 pub type Numbers = SecondaryMap<Reg, u8>;

@@ -183,10 +183,7 @@ pub(super) fn defined_in(repeat: &Loop) -> EntitySet<Value> {
     let mut defined = EntitySet::new();
     defined.extend(repeat.params.iter().copied());
     for_each_node(&repeat.body.nodes, &mut |node| {
-        defined.extend(node.results().iter().copied());
-        if let Node::Loop(inner) = node {
-            defined.extend(inner.params.iter().copied());
-        }
+        defined.extend(node.defined());
     });
     defined
 }

@@ -8,6 +8,7 @@ use super::calc::Calc;
 use super::clusters::Cluster;
 use super::guards::{self, Guard};
 use crate::analysis::affine::{Affine, Affines, Atom, id_count};
+use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
@@ -240,7 +241,7 @@ impl Domain {
         let mut conditions = Vec::new();
         for scope in shared {
             if let Scope::Arm(branch, holds) = *scope {
-                conditions.extend(guards::parts(function, branch.condition, holds));
+                conditions.extend(conjuncts(function, branch.condition, holds));
             }
         }
         let mut found = Vec::new();
@@ -396,15 +397,24 @@ pub(super) fn roots(function: &Function, cluster: &Cluster) -> Vec<Value> {
 /// A guess at a pitch: its degree in the launch's values, its constant factor, and whether it is
 /// negative. Launch values are taken to be large and positive.
 fn likely_size(e: &Expressions, pitch: Expr) -> (u32, u64, bool) {
+    /// Equal factors are one node, so a few nodes can stand for a vast product.
+    const DEEPEST: u32 = 8;
+    size_to_depth(e, pitch, DEEPEST)
+}
+
+fn size_to_depth(e: &Expressions, pitch: Expr, depth: u32) -> (u32, u64, bool) {
     match &e[pitch] {
         ExprNode::Constant { bits, .. } => {
             (0, (*bits as i32).unsigned_abs().into(), (*bits as i32) < 0)
         }
+        _ if depth == 0 => (1, 1, false),
         ExprNode::Op { op: ScalarOp::Mul, args, .. } => {
-            let [a, b] = [args[0], args[1]].map(|arg| likely_size(e, arg));
+            let [a, b] = [args[0], args[1]].map(|arg| size_to_depth(e, arg, depth - 1));
             (a.0 + b.0, a.1.saturating_mul(b.1), a.2 != b.2)
         }
-        ExprNode::Op { op: ScalarOp::Add | ScalarOp::SShr, args, .. } => likely_size(e, args[0]),
+        ExprNode::Op { op: ScalarOp::Add | ScalarOp::SShr, args, .. } => {
+            size_to_depth(e, args[0], depth - 1)
+        }
         _ => (1, 1, false),
     }
 }

@@ -25,6 +25,7 @@ mod forward;
 mod gather;
 mod guards;
 mod hazards;
+mod kernel;
 mod limits;
 mod loads;
 mod order;
@@ -37,7 +38,7 @@ mod slice;
 mod split;
 mod widths;
 
-use self::plan::Kernel;
+use self::kernel::Kernel;
 use super::Failure;
 use crate::binary::drm::Plan;
 use crate::binary::{Expressions, Variant};
@@ -75,7 +76,7 @@ pub fn compile(
             Style::Fast => opt::speculate(&promoted, options),
             _ => promoted.clone(),
         };
-        let whole = Kernel::whole(whole);
+        let whole = in_one_stage(whole);
         // What to try, in turn, while registers run out. Private arrays can live in the log.
         let budgets = if style == Style::Fast { &[][..] } else { &STAGE_BUDGETS };
         let stages = budgets.iter().filter_map(|&budget| {
@@ -83,7 +84,7 @@ pub fn compile(
             split::split(reordered.as_ref().unwrap_or(&whole.function), budget)
         });
         let unpromoted = (style == Style::Safe).then_some(function).into_iter();
-        let kernels = stages.chain(unpromoted.map(|function| Kernel::whole(function.clone())));
+        let kernels = stages.chain(unpromoted.map(|function| in_one_stage(function.clone())));
         for (attempt, kernel) in std::iter::once(whole.clone()).chain(kernels).enumerate() {
             match plan::build(&kernel, style, options, expressions) {
                 Ok(Some((variant, always_applies))) => {
@@ -107,4 +108,8 @@ pub fn compile(
     }
     // Even if some variant fits, there is a launch that none serves.
     Err(limits::too_many_values(crowded.unwrap_or(function.span)))
+}
+
+fn in_one_stage(function: Function) -> Kernel {
+    Kernel { function: widths::lower_mixed_widths(function), scratch: Vec::new() }
 }

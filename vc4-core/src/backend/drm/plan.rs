@@ -7,6 +7,7 @@ use super::calc::Calc;
 use super::clusters::Cluster;
 use super::domain::Context;
 use super::gather::{self, Gather};
+use super::kernel::{Kernel, Scratch};
 use super::order::{Footprint, Version, arrange};
 use super::{Style, clusters, forward, hazards, records, reroll, shader};
 use crate::analysis::affine::Affines;
@@ -20,26 +21,6 @@ use crate::options::Options;
 
 /// A buffer with more clusters than this costs less through the CPU.
 const MAX_PASSES_PER_BUFFER: usize = 32;
-
-#[derive(Clone)]
-pub(super) struct Kernel {
-    pub function: Function,
-    pub scratch: Vec<Scratch>,
-}
-
-impl Kernel {
-    pub fn whole(function: Function) -> Self {
-        Self { function: super::widths::lower_mixed_widths(function), scratch: Vec::new() }
-    }
-}
-
-/// Memory that one pass fills for later ones.
-#[derive(Clone, Copy)]
-pub(super) struct Scratch {
-    pub stored_as: Region,
-    pub loaded_as: Region,
-    pub bytes: Expr,
-}
 
 /// The variant, and whether it suits every launch. `None` if the style cannot serve the kernel.
 pub(super) fn build(
@@ -99,7 +80,7 @@ fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
         start.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
         let is_hopeless =
             start.assumptions.iter().any(|&each| start.expressions.constant(each) == Some(0));
-        if is_hopeless || hazards.reread.iter().any(|region| is_private(function, region)) {
+        if is_hopeless || hazards.reread.iter().any(|region| function.is_private(region)) {
             return None;
         }
     }
@@ -109,10 +90,6 @@ fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
         forward::lower_own_stores(&sites, &hazards, &logged, &mut affines, start)
     };
     Some(Forwarded { function, epochs, logged })
-}
-
-fn is_private(function: &Function, region: Region) -> bool {
-    matches!(function.regions[region].kind, RegionKind::Private { .. })
 }
 
 struct Planner<'a> {
@@ -151,7 +128,7 @@ impl Planner<'_> {
         let function = self.function;
         let (sites, dependencies) = (sites(function), Dependencies::of(function));
         let is_kept = |site: &&Site| {
-            !site.is_load() && (!is_private(function, site.region) || logged.contains(site.region))
+            !site.is_load() && (!function.is_private(site.region) || logged.contains(site.region))
         };
         let stores: Vec<&Site> = sites.iter().filter(is_kept).collect();
         let mut buffers: Vec<Region> =
@@ -291,7 +268,7 @@ impl Planner<'_> {
             gather;
         let (map, cost) =
             (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
-        let code = self.code(function, self.style, (own_region, Some(output)))?;
+        let code = self.code(function, (own_region, Some(output)))?;
         Ok(Draft { code, map, cost, fills_cells, writes_every_pixel, own_region })
     }
 
@@ -316,7 +293,7 @@ impl Planner<'_> {
             writes_every_pixel,
         } = records::build(stores, logged, context);
         for channel in &mut channels {
-            channel.retain(|store| !is_private(self.function, Region::new(store.memory.into())));
+            channel.retain(|store| !self.function.is_private(Region::new(store.memory.into())));
             for store in channel {
                 store.memory = self.home(Region::new(store.memory.into()));
                 let operands = [&mut store.value].into_iter().chain(&mut store.expected);
@@ -330,7 +307,7 @@ impl Planner<'_> {
         }
         let (map, cost) =
             (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
-        let code = self.code(function, self.style, (log, None))?;
+        let code = self.code(function, (log, None))?;
         let shader = Shader { code, sources: Vec::new(), cost, writes_every_pixel };
         Ok((Scatter { shader, map, channels, tagged, rounds }, log))
     }
@@ -340,7 +317,6 @@ impl Planner<'_> {
     fn code(
         &mut self,
         function: Function,
-        style: Style,
         added: (Region, Option<Region>),
     ) -> Result<Code, Failure> {
         let (kernel, scratch, versions) = (self.function, self.scratch, &self.versions);
@@ -358,7 +334,7 @@ impl Planner<'_> {
             None => e.input(Given::RecordBytes.input(0)),
         };
         let (code, assumptions) =
-            shader::finish(function, style, &length, self.options, self.expressions)?;
+            shader::finish(function, self.style, &length, self.options, self.expressions)?;
         self.conditions.extend(assumptions);
         Ok(code)
     }

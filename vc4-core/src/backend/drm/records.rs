@@ -299,8 +299,10 @@ impl Recorder<'_> {
 
     /// The `i32` that the item last stored at `address`, or else `original`.
     fn search(&self, b: &mut Builder, region: Region, address: Value, original: Value) -> Value {
-        let mut tags = self.records.iter().filter(|record| record.sites[0].region == region);
-        let Some(tag) = tags.next().map(|record| record.channel as i64 + 1) else {
+        // Its plain stores are all of one width, and so have one channel. No load follows an atomic.
+        let is_store = |site: &Site| site.region == region && matches!(site.op, Op::Store(_));
+        let first = self.records.iter().find(|record| is_store(record.sites[0]));
+        let Some(tag) = first.map(|record| record.channel as i64 + 1) else {
             return original;
         };
         let mut start = b.int(0);

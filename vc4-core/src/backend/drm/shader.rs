@@ -21,12 +21,13 @@ pub(super) fn finish(
         Hopes { whole_words: is_fast, in_range: is_fast && options.runs(Pass::ShareClamps) };
     let plain = opt::optimise(function, options);
     let has_loops = crate::analysis::uses::contains_loop(plain.nodes());
+    let is_usual = is_fast || style == Style::General && !options.runs(Pass::FastVariant);
     let tuned =
-        (is_fast && has_loops).then(|| opt::tune_loops(plain.clone(), opt::MAX_UNROLLED, options));
+        (is_usual && has_loops).then(|| opt::tune_loops(plain.clone(), opt::MAX_UNROLLED, options));
     let mut failure = None;
     // Unrolling takes registers, so the plain loops are tried next.
     for function in tuned.iter().chain([&plain]) {
-        let lanes = lower_masks(&lower_loads(function, hopes, length), options);
+        let lanes = lower_masks(&lower_loads(function, hopes, length));
         options.watch.after("shader", &lanes);
         let fetches = lanes.values.values().any(|data| matches!(data.op, Op::ClampedFetch(_)));
         let threads = style != Style::Safe && fetches && options.runs(Pass::Threads);

@@ -11,6 +11,7 @@ use super::clusters::{Cluster, Member};
 use super::domain::{Context, Domain, roots};
 use super::guards;
 use crate::analysis::affine::Atom;
+use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, counters, tests, trips};
 use crate::collections::Sort;
 use crate::ir::{
@@ -21,7 +22,7 @@ use crate::ir::{
 /// What a cluster needs of its kernel.
 pub(super) struct Slice {
     pub needed: EntitySet<Value>,
-    /// The loops that are axes: each one's range, and whether every item makes all its iterations.
+    /// The loops that are axes, each with whether every item makes all its iterations.
     pub unrolled: Vec<(LoopId, bool)>,
     /// The loads of the very unit that the pixel stores.
     pub own_loads: EntitySet<Value>,
@@ -88,7 +89,7 @@ impl Slice {
         }
         let is_certain = |scope: &Scope| match *scope {
             Scope::Arm(branch, holds) => {
-                let parts = guards::parts(function, branch.condition, holds);
+                let parts = conjuncts(function, branch.condition, holds);
                 parts.into_iter().all(|(part, holds)| domain.is_implied(part) == Some(holds))
             }
             Scope::Loop(repeat) => {
@@ -324,7 +325,7 @@ impl Rewrite for Slicer<'_> {
             };
         }
         for (holds, body) in [(true, &branch.then), (false, &branch.otherwise)] {
-            let parts = guards::parts(rewriter.old, branch.condition, holds);
+            let parts = conjuncts(rewriter.old, branch.condition, holds);
             if parts.into_iter().all(|(part, holds)| self.domain.is_implied(part) == Some(holds)) {
                 return rewriter.inline(self, body);
             }

@@ -9,7 +9,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::calc::Calc;
-use super::plan::{Kernel, Scratch};
+use super::kernel::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;
 use crate::binary::{Param, ParamKind};

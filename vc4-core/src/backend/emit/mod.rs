@@ -147,7 +147,7 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
             Instruction::Branch(Branch::between(condition, at, starts[target] + skip));
     }
 
-    let mut code = Code { threaded: flavour.is_threaded(), ..Code::default() };
+    let mut code = Code::default();
     let (mut awaits_restart, mut span) = (false, Span::NONE);
     for mut line in lines {
         match &mut line.instruction {

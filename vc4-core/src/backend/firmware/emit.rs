@@ -1,12 +1,9 @@
-//! Shorthand for writing launch expressions and QPU code.
+//! Shorthand for writing a QPU's code in IR.
 
-use crate::binary::Expressions;
-use crate::binary::firmware::Supplied;
+use super::calculate::{Calculate, Term};
 use crate::diagnostic::Span;
-use crate::ir::ScalarOp::{Add, Mul, Select, Sub, UDiv};
-use crate::ir::{
-    Builder, Expr, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort,
-};
+use crate::ir::ScalarOp::{Add, Sub};
+use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort};
 
 pub(super) const LANES: u32 = crate::isa::LANES as u32;
 pub(super) const WORD_BYTES: u32 = 4;
@@ -17,35 +14,8 @@ pub(super) const ROW_BYTES: u32 = LANES * WORD_BYTES;
 pub(super) const CHUNK_LOOP: Span = Span(Span::NONE.0 - 1);
 /// Marks a loop of the target's own that makes at most 16 rounds, likewise.
 pub(super) const SHORT_LOOP: Span = Span(Span::NONE.0 - 2);
-
-/// A launch expression, or a number.
-pub(super) trait Term: Copy {
-    fn expr(self, expressions: &mut Expressions) -> Expr;
-}
-
-impl Term for Expr {
-    fn expr(self, _: &mut Expressions) -> Expr {
-        self
-    }
-}
-
-impl Term for i32 {
-    fn expr(self, expressions: &mut Expressions) -> Expr {
-        expressions.int(self)
-    }
-}
-
-impl Term for u32 {
-    fn expr(self, expressions: &mut Expressions) -> Expr {
-        expressions.int(self as i32)
-    }
-}
-
-impl Term for Supplied {
-    fn expr(self, expressions: &mut Expressions) -> Expr {
-        expressions.input(self.input(0))
-    }
-}
+/// Marks the loop over a group's batches. It is as short, but each round may store 16 rows.
+pub(super) const BATCH_LOOP: Span = Span(Span::NONE.0 - 3);
 
 /// A value, or anything that can become one.
 pub(super) trait Operand: Copy {
@@ -62,55 +32,6 @@ impl<T: Term> Operand for T {
     fn value(self, builder: &mut Builder) -> Value {
         let expr = self.expr(&mut builder.function.expressions);
         builder.launch(expr)
-    }
-}
-
-/// Arithmetic that the CPU does, once for a launch.
-pub(super) trait Calculate {
-    fn graph(&mut self) -> &mut Expressions;
-
-    fn calc(&mut self, op: ScalarOp, a: impl Term, b: impl Term) -> Expr {
-        let graph = self.graph();
-        let (a, b) = (a.expr(graph), b.expr(graph));
-        graph.binary(op, a, b)
-    }
-
-    fn pick(&mut self, condition: Expr, a: impl Term, b: impl Term) -> Expr {
-        let graph = self.graph();
-        let (a, b) = (a.expr(graph), b.expr(graph));
-        graph.op(Select, graph.ty(a), &[condition, a, b])
-    }
-
-    fn negate(&mut self, condition: Expr) -> Expr {
-        self.graph().op(ScalarOp::Not, Scalar::Bool, &[condition])
-    }
-
-    /// `a * b + c`.
-    fn scale(&mut self, a: impl Term, b: impl Term, c: impl Term) -> Expr {
-        let product = self.calc(Mul, a, b);
-        self.calc(Add, product, c)
-    }
-
-    fn div_ceil(&mut self, a: impl Term, b: impl Term) -> Expr {
-        let almost = self.calc(Sub, b, 1);
-        let rounded = self.calc(Add, a, almost);
-        self.calc(UDiv, rounded, b)
-    }
-
-    fn known(&mut self, expr: Expr) -> Option<i32> {
-        self.graph().constant(expr).map(|bits| bits as i32)
-    }
-}
-
-impl Calculate for Expressions {
-    fn graph(&mut self) -> &mut Expressions {
-        self
-    }
-}
-
-impl Calculate for Builder {
-    fn graph(&mut self) -> &mut Expressions {
-        &mut self.function.expressions
     }
 }
 
@@ -249,12 +170,12 @@ pub(super) trait Emit: Sized {
     }
 
     /// Runs `body` for each index below `count`, which is 1 to 16.
-    fn count_to(&mut self, count: impl Operand, body: impl FnOnce(&mut Self, Value)) {
+    fn count_to(&mut self, mark: Span, count: impl Operand, body: impl FnOnce(&mut Self, Value)) {
         let (zero, count) = (0.value(self.builder()), count.value(self.builder()));
         if self.builder().function.constant(count) == Some(1) {
             return body(self, zero);
         }
-        self.repeat(SHORT_LOOP, &[zero], |this, index| {
+        self.repeat(mark, &[zero], |this, index| {
             body(this, index[0]);
             let next = this.emit(Add, index[0], 1);
             (vec![next], this.emit(ScalarOp::SLt, next, count))

@@ -1,6 +1,6 @@
 //! The `firmware` target: a kernel as a user program that up to twelve QPUs run at once.
 //!
-//! Everything here is IR to IR:
+//! The steps before the shared machine pipeline are all IR to IR:
 //!
 //! 1. `item` studies one work-item: its range, its loads, the stores that fuse, its memory.
 //! 2. `program` wraps it in the loops over chunks and batches, which also removes barriers.
@@ -11,6 +11,7 @@
 //! A kernel has a fast variant, which relies on conditions that each launch checks, and a general
 //! one for all other launches. `docs/firmware.md` describes the result.
 
+mod calculate;
 mod emit;
 mod finish;
 mod item;
@@ -106,7 +107,7 @@ impl Compiler<'_> {
     /// Takes a program to the lanes form, with no access but fetches and ports.
     fn lower(&self, program: &Program) -> Function {
         let options = self.options;
-        let mut function = lower_masks(&program.function, options);
+        let mut function = lower_masks(&program.function);
         function = ports::lower_requests(function, &program.requests, program.vpm);
 
         if options.runs(Pass::FuseStores) {

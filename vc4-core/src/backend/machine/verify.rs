@@ -1,4 +1,5 @@
-//! Proves that a pass kept every implicit operand. It runs after each pass of the back end.
+//! Proves that a pass kept every implicit operand. It runs after each pass of the back end in tests
+//! and with `--verify`, and otherwise before and after placing constants and after scheduling.
 //!
 //! - A write that keeps its register's other lanes has a guard, and a guarded write to a register keeps them.
 //! - A guard, and a branch, see the flags that they name: no other instruction has set them since.

@@ -8,9 +8,8 @@
 use cranelift_entity::EntityRef;
 
 use crate::backend::machine::{Class, Inst, Operand, Reg};
-use crate::isa::Space;
+use crate::isa::{ACCUMULATORS, Space};
 
-const ACCUMULATORS: u8 = 4;
 /// Values that outlive the present bundle leave one accumulator free, for a rotation's operand.
 const LASTING_ACCUMULATORS: u8 = ACCUMULATORS - 1;
 /// The longest life, in bundles, for which an accumulator is considered.

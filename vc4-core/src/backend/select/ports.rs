@@ -66,7 +66,7 @@ impl Selector<'_> {
         let (a, b) = (Some(Space::A), Some(Space::B));
         match lane {
             Lane::Index => Operand::Port(a, ReadAddress::ELEMENT_NUMBER),
-            Lane::Qpu => Operand::Port(b, ReadAddress::QPU_NUMBER),
+
             Lane::PixelX => Operand::Port(a, ReadAddress::PIXEL_COORD),
             Lane::PixelY => Operand::Port(b, ReadAddress::PIXEL_COORD),
             Lane::Coverage => Operand::Port(a, ReadAddress::PIXEL_FLAGS),

@@ -8,7 +8,7 @@
 //!
 //! A TMU spends as long on one word for all lanes as on 16 different ones, and is the bottleneck of
 //! most loops. The stream costs three instructions to aim, and then gives an operand for nothing.
-//! Each word is read as late as it can be, so that coalescing can fold the read into its user.
+//! Each word is read as late as it can be, so that `forward` can fold the read into its user.
 
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Opcode, Operand, StreamWord};

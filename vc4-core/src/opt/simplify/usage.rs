@@ -77,7 +77,7 @@ impl Usage {
         };
         if has_loop && goals.unroll {
             usage.cost = cost(function, function.nodes());
-            if function.regions.keys().any(|region| is_private(function, region)) {
+            if function.regions.keys().any(|region| function.is_private(region)) {
                 usage.find_dynamic(function);
             }
         }
@@ -90,7 +90,7 @@ impl Usage {
 
     /// Whether a loop indexes a private array that full unrolling may put in registers.
     pub fn awaits_unrolling(&self, function: &Function, repeat: &Loop) -> bool {
-        if !function.regions.keys().any(|region| is_private(function, region)) {
+        if !function.regions.keys().any(|region| function.is_private(region)) {
             return false;
         }
         let mut changing: OrderedSet<Value> = repeat.params.iter().copied().collect();
@@ -106,7 +106,7 @@ impl Usage {
                 if let &Node::Inst(value) = node
                     && let Some(region) = function[value].op.region()
                 {
-                    found |= is_private(function, region)
+                    found |= function.is_private(region)
                         && !self.indexed[region]
                         && changing.contains(&function[value].args[0]);
                 }
@@ -174,10 +174,6 @@ impl Writes {
 
     /// Whether a load after this code may differ from one before it.
     pub fn may_change(&self, function: &Function, region: Region) -> bool {
-        self.stores_to(region) || self.synchronises && !is_private(function, region)
+        self.stores_to(region) || self.synchronises && !function.is_private(region)
     }
-}
-
-fn is_private(function: &Function, region: Region) -> bool {
-    matches!(function.regions[region].kind, RegionKind::Private { .. })
 }

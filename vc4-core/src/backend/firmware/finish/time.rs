@@ -5,7 +5,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::emit::{CHUNK_LOOP, Calculate, LANES, ROW_BYTES, SHORT_LOOP, Term};
+use super::super::calculate::{Calculate, Term};
+use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, LANES, ROW_BYTES, SHORT_LOOP};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::uniformity::Uniformity;
@@ -101,7 +102,9 @@ impl<'a> Clock<'a> {
     pub fn whole(&mut self, repeat: &Loop, loops: Loops, e: &mut Expressions) -> Option<Time> {
         let count = match self.trips(repeat, e) {
             _ if repeat.span == CHUNK_LOOP => float(e, 1.0),
-            _ if repeat.span == SHORT_LOOP && loops == Loops::Longest => to_float(e, LANES),
+            _ if [SHORT_LOOP, BATCH_LOOP].contains(&repeat.span) && loops == Loops::Longest => {
+                to_float(e, LANES)
+            }
             Some(trips) => {
                 let (count, endless) = (to_float(e, trips.count), float(e, f32::MAX));
                 e.pick(trips.valid, count, endless)

@@ -7,7 +7,8 @@
 //! part of the budget gone it starts no further chunk, and the runtime calls it again. With all of
 //! it gone every loop ends at once, and the launch is an error.
 
-use super::super::emit::{CHUNK_LOOP, Calculate, Emit, Operand, SHORT_LOOP};
+use super::super::calculate::Calculate;
+use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, Emit, Operand, SHORT_LOOP};
 use super::super::item::Assumptions;
 use super::super::ports::Vpm;
 use super::super::variables::lower_variables;
@@ -58,8 +59,7 @@ pub(in super::super) fn limit_time(
     }
     unmark(result.nodes_mut());
     // What the optimiser makes of a loop takes the loop's span.
-    let marked =
-        result.values.values_mut().filter(|data| [CHUNK_LOOP, SHORT_LOOP].contains(&data.span));
+    let marked = result.values.values_mut().filter(|data| is_mark(data.span));
     marked.for_each(|data| data.span = Span::NONE);
     (result, pace)
 }
@@ -128,7 +128,7 @@ impl Meter<'_> {
 
 impl Rewrite for Meter<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        rewriter.new.span = if is_marked(repeat) { Span::NONE } else { repeat.span };
+        rewriter.new.span = if is_mark(repeat.span) { Span::NONE } else { repeat.span };
         if repeat.span != CHUNK_LOOP && self.pays_in_advance(&mut rewriter.new, repeat) {
             return rewriter.copy_loop(&mut (), repeat);
         }
@@ -145,7 +145,7 @@ impl Rewrite for Meter<'_> {
             let done = b.emit(Add, done, 1);
             b.set(self.chunks_done, done);
         }
-        if repeat.span != SHORT_LOOP {
+        if ![SHORT_LOOP, BATCH_LOOP].contains(&repeat.span) {
             let reserve = if repeat.span == CHUNK_LOOP { RESERVE as i32 } else { 0 };
             let has_time = b.emit(SLt, debt, -reserve);
             again = b.and(again, has_time);
@@ -155,14 +155,14 @@ impl Rewrite for Meter<'_> {
     }
 }
 
-fn is_marked(repeat: &Loop) -> bool {
-    [CHUNK_LOOP, SHORT_LOOP].contains(&repeat.span)
+fn is_mark(span: Span) -> bool {
+    [CHUNK_LOOP, SHORT_LOOP, BATCH_LOOP].contains(&span)
 }
 
 fn unmark(nodes: &mut [Node]) {
     for node in nodes {
         if let Node::Loop(repeat) = node
-            && is_marked(repeat)
+            && is_mark(repeat.span)
         {
             repeat.span = Span::NONE;
         }

@@ -4,7 +4,8 @@
 //! whose order does not matter. Those at a fixed place are summed in a register, and others in a
 //! table in the VPM.
 
-use super::super::emit::{Calculate, LANES, ROW_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::Table;
 use super::{Layout, is_local};
 use crate::analysis::uses::use_counts;

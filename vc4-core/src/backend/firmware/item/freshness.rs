@@ -8,7 +8,7 @@
 //! - by any item, where addresses depend on data. Such a race has no defined result, but kernels
 //!   that mark visited nodes and the like count on seeing one value or the other.
 
-use super::super::emit::Calculate;
+use super::super::calculate::Calculate;
 use super::survey::{Site, Survey};
 use super::{Assumptions, uses_atomic_results};
 use crate::analysis::affine::Atom;

@@ -11,7 +11,8 @@
 
 use std::collections::HashMap;
 
-use super::super::emit::{Calculate, LANES, WORD_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::survey::{Site, Survey};
 use super::{Assumptions, Layout, Space, with_expressions};

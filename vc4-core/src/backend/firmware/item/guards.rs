@@ -8,23 +8,22 @@
 //! shifted, with a launch value. The body then needs no mask, and its accesses can be checked
 //! against their buffers once, at launch.
 
-use super::super::emit::{Calculate, Term};
+use super::super::calculate::{Calculate, Term};
 use super::{Assumptions, Space, with_expressions};
 use crate::analysis::affine::{Affines, Atom};
-use crate::analysis::loops::{counters, tests};
+use crate::analysis::conditions::conjuncts;
 use crate::binary::{ExprNode, Expressions, Sweep};
 use crate::collections::Sort;
-use crate::ir::ScalarOp::{Add, And, Eq, Ne, Not, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
+use crate::ir::ScalarOp::{Add, Eq, Ne, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
-    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value,
-    for_each_node, rewrite,
+    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, rewrite,
 };
 
 /// Guards are judged on values this small, so that no sum or difference of two wraps.
 const GUARD_LIMIT: i32 = 1 << 29;
 
 /// A condition, and an outcome of it.
-type Guard = (Value, bool);
+pub(super) type Guard = (Value, bool);
 
 pub(super) fn opt_narrow_range(
     mut function: Function,
@@ -40,33 +39,6 @@ pub(super) fn opt_narrow_range(
         let mut narrowing = Narrowing { affines: Affines::new(function), e, assumptions, space };
         guards.retain(|&guard| narrowing.take(guard).is_some());
     });
-    if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
-}
-
-/// Assumes that a loop from 0 up to an argument runs at least once, which saves its guard
-/// and a second home for each of its results.
-pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumptions) -> Function {
-    let mut entries = Vec::new();
-    for_each_node(function.nodes(), &mut |node| {
-        let Node::If(branch) = node else { return };
-        let Op::Launch(condition) = function[branch.condition].op else { return };
-        let e = &function.expressions;
-        let ExprNode::Op { op: SLt | ULt | Ne, args, .. } = &e[condition] else { return };
-        let is_argument = |&&arg: &&Expr| matches!(e[arg], ExprNode::Input(Input::Argument { .. }));
-        let Some(&end) = args.iter().find(is_argument) else { return };
-        let ends_there = |node: &Node| {
-            let Node::Loop(repeat) = node else { return false };
-            let tests = tests(&function, repeat, &counters(&function, repeat));
-            tests.iter().any(|test| test.rising && function[test.bound].op == Op::Launch(end))
-        };
-        if args.iter().any(|&arg| e.constant(arg) == Some(0))
-            && branch.then.nodes.iter().any(ends_there)
-        {
-            entries.push((branch.condition, condition));
-        }
-    });
-    entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
-    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }
 
@@ -87,31 +59,13 @@ fn common_guards(
             Node::If(branch) => {
                 for (body, outcome) in [(&branch.then, true), (&branch.otherwise, false)] {
                     let depth = path.len();
-                    path.extend(conjuncts(function, (branch.condition, outcome)));
+                    path.extend(conjuncts(function, branch.condition, outcome));
                     common_guards(function, &body.nodes, path, common);
                     path.truncate(depth);
                 }
             }
         }
     }
-}
-
-/// The outcomes that together make up an outcome.
-fn conjuncts(function: &Function, guard: Guard) -> Vec<Guard> {
-    const MAX_STEPS: usize = 32;
-    let (mut pending, mut found) = (vec![guard], Vec::new());
-    for _ in 0..MAX_STEPS {
-        let Some((test, outcome)) = pending.pop() else { break };
-        let args = function[test].args.iter();
-        match (function[test].op, outcome) {
-            (Op::Scalar(And), true) | (Op::Scalar(Or), false) => {
-                pending.extend(args.map(|&arg| (arg, outcome)));
-            }
-            (Op::Scalar(Not), _) => pending.extend(args.map(|&arg| (arg, !outcome))),
-            _ => found.push((test, outcome)),
-        }
-    }
-    [found, pending].concat()
 }
 
 struct Narrowing<'a> {
@@ -182,7 +136,7 @@ impl Narrowing<'_> {
         let last = e.calc(Sub, extent, 1);
         let (is_first, is_last) = (e.calc(Eq, position, 0), e.calc(Eq, position, last));
         let (at_end, inside) = (e.calc(Or, is_first, is_last), e.calc(ULt, position, extent));
-        let outside = e.negate(inside);
+        let outside = e.not(inside);
         let harmless = e.calc(Or, at_end, outside);
         self.assumptions.assume(e, harmless).then_some(())?;
         let skipped = e.pick(is_first, 1, 0);
@@ -244,7 +198,7 @@ impl Narrowing<'_> {
 }
 
 /// Removes the branches that some guards decide.
-struct Decided(Vec<Guard>);
+pub(super) struct Decided(pub Vec<Guard>);
 
 impl Rewrite for Decided {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
@@ -256,7 +210,7 @@ impl Rewrite for Decided {
 
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
         for (body, outcome) in [(&branch.then, true), (&branch.otherwise, false)] {
-            let needed = conjuncts(rewriter.old, (branch.condition, outcome));
+            let needed = conjuncts(rewriter.old, branch.condition, outcome);
             if needed.iter().all(|guard| self.0.contains(guard)) {
                 return rewriter.inline(self, body);
             }

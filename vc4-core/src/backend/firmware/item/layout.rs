@@ -4,7 +4,8 @@
 //! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
 //! Local memory that can have [`Versions`] is in fresh memory instead.
 
-use super::super::emit::{Calculate, LANES, ROW_BYTES, Term, WORD_BYTES};
+use super::super::calculate::{Calculate, Term};
+use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::ports::{Home, Place};
 use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
 use crate::binary::Expressions;

@@ -2,6 +2,7 @@
 //! which loads a TMU may serve, which stores leave together, and where each region lives.
 
 mod deferred;
+mod entries;
 mod freshness;
 mod fusion;
 mod guards;
@@ -20,7 +21,7 @@ pub(super) use self::fusion::{Burst, Bursts};
 pub(super) use self::layout::Layout;
 pub(super) use self::space::Space;
 pub(super) use self::versions::Versions;
-use super::emit::Calculate;
+use super::calculate::Calculate;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::{Expressions, ParamKind};
@@ -86,7 +87,7 @@ impl Item {
         let mut function =
             if grouped { kernel.clone() } else { ids::lower_group_ids(kernel, options) };
         if assumptions.allowed {
-            function = guards::opt_enter_loops(function, assumptions);
+            function = entries::opt_enter_loops(function, assumptions);
         }
         let mut space = Space::of(&mut function, grouped, may_be_linear, assumptions);
         if !grouped && assumptions.allowed && options.runs(Pass::NarrowRange) {
@@ -96,15 +97,17 @@ impl Item {
             function = in_range::opt_stores_in_range(function, &space, assumptions);
         }
         let mut layout = Layout::of(&mut function, &space, options, assumptions);
+        // The general variant is seldom run, unless it is the only one.
+        let tunes = assumptions.allowed || !options.runs(Pass::FastVariant);
         // Rows of a range can run side by side and share their loads, which is a better use of code.
         let unrolled = if space.axes.len() > 1 { opt::MAX_UNROLLED / 2 } else { opt::MAX_UNROLLED };
         // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
         let tunes_first = !updates_in_loops(&function);
-        if assumptions.allowed && tunes_first {
+        if tunes && tunes_first {
             function = opt::tune_loops(function, unrolled, options);
         }
         function = loads::lower_loads(function, &space, &layout, assumptions);
-        if assumptions.allowed && !tunes_first {
+        if tunes && !tunes_first {
             function = opt::tune_loops(function, unrolled, options);
         }
         if space.linear && !space::is_linear(&mut function) {

@@ -3,7 +3,7 @@
 //! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
 //! uses its ids only as `(z * height + y) * width + x` runs over one long line.
 
-use super::super::emit::Calculate;
+use super::super::calculate::Calculate;
 use super::{Assumptions, with_expressions};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;

@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::emit::{Calculate, WORD_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::WORD_BYTES;
 use super::{Assumptions, Space};
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::loops::{LoopId, Trips, trips};
@@ -84,7 +85,7 @@ impl Survey {
         let within = e.intern(within);
         let valid = loops().filter_map(|repeat| repeat.trips).map(|trips| trips.valid);
         let safe = valid.fold(within, |safe, valid| e.calc(And, safe, valid));
-        let skipped = e.negate(reached);
+        let skipped = e.not(reached);
         let condition = e.calc(Or, safe, skipped);
         assumptions.assume(e, condition)
     }
@@ -109,7 +110,7 @@ impl Walk<'_> {
                         let mut inner = context.clone();
                         inner.arms.push((position, outcome));
                         inner.reached = context.reached.zip(condition).map(|(reached, holds)| {
-                            let taken = if outcome { holds } else { self.e.negate(holds) };
+                            let taken = if outcome { holds } else { self.e.not(holds) };
                             self.e.calc(And, reached, taken)
                         });
                         self.nodes(&body.nodes, &inner);

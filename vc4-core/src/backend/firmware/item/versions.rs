@@ -5,7 +5,8 @@
 //! loads and stores gets *versions*: once it has been read, the next store goes to a copy at
 //! addresses that this launch has never used. The copy is skipped if the group overwrites it all.
 
-use super::super::emit::{Calculate, ROW_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::ROW_BYTES;
 use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;

@@ -4,7 +4,8 @@
 //! are combined first. Local memory belongs to one QPU, so it needs no lock. A small buffer whose
 //! old values nobody wants gets a [`Table`] in each program's VPM rows instead.
 
-use super::super::emit::{Calculate, Emit, LANES, ROW_BYTES, SHORT_LOOP, WORD_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{Emit, LANES, ROW_BYTES, SHORT_LOOP, WORD_BYTES};
 use super::gather::{Round, in_rounds, read_window, words_to_write};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target};
@@ -218,7 +219,7 @@ impl Table {
         let (rows, some) = (b.div_ceil(words, LANES), b.calc(SLt, 0, words));
         let exists = b.emit(And, self.fits, some);
         b.when(exists, None, |b| {
-            b.count_to(rows, |b, index| {
+            b.count_to(SHORT_LOOP, rows, |b, index| {
                 let before = b.emit(Shl, index, LANES.ilog2());
                 let left = b.emit(Sub, words, before);
                 let count = b.emit(SMin, left, LANES);

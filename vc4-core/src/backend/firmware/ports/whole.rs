@@ -3,7 +3,8 @@
 //!
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
-use super::super::emit::{Calculate, Emit, LANES, Operand, WORD_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
 use super::vpm::{MAX_GAP, Shape, Vpm};
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::{Builder, Expr, ReadPort, Value};
@@ -168,7 +169,7 @@ impl Rectangle {
             }
             let rounded = b.emit(Add, items, LANES - 1);
             let needed = b.emit(UShr, rounded, LANES.ilog2());
-            b.count_to(needed, |b, row| {
+            b.count_to(SHORT_LOOP, needed, |b, row| {
                 let before = b.emit(Shl, row, LANES.ilog2());
                 let left = b.sub(items, before);
                 let lanes = b.emit(SMin, left, LANES);

@@ -3,7 +3,8 @@
 //! The batches share whatever control flow is the same for all of them, so that their stores fuse,
 //! equal loads become one, and the scheduler has independent work.
 
-use super::super::emit::{Calculate, Emit, LANES};
+use super::super::calculate::Calculate;
+use super::super::emit::{Emit, LANES};
 use super::super::item::Assumptions;
 use super::super::ports::Extent;
 use super::batch::{Batch, Replica};

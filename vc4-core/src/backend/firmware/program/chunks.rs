@@ -4,7 +4,8 @@
 //! neighbouring chunks run at the same time and uneven work evens out. Its position steps like an
 //! odometer, with no division.
 
-use super::super::emit::{CHUNK_LOOP, Calculate, Emit, Operand, Term};
+use super::super::calculate::{Calculate, Term};
+use super::super::emit::{CHUNK_LOOP, Emit, Operand};
 use super::Writer;
 use crate::binary::firmware::Supplied;
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};

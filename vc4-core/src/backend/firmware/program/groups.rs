@@ -5,7 +5,8 @@
 //! that turns once in each loop, if there are few enough, and otherwise in rows of the VPM or of
 //! memory.
 
-use super::super::emit::{Calculate, Emit, LANES, Operand};
+use super::super::calculate::Calculate;
+use super::super::emit::{BATCH_LOOP, Emit, LANES, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::{Extent, Home};
 use super::Writer;
@@ -184,7 +185,7 @@ impl Group<'_, '_> {
             Some(length) if !queues.is_empty() => self.writer.b.graph().int(length as i32),
             _ => batches,
         };
-        self.count_to(turns, |this, index| {
+        self.count_to(BATCH_LOOP, turns, |this, index| {
             let exists = if turns == batches {
                 this.writer.b.bool(true)
             } else {

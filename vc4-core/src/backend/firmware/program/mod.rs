@@ -20,7 +20,8 @@ mod versions;
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
-use super::emit::{Calculate, Emit, Operand, WORD_BYTES};
+use super::calculate::Calculate;
+use super::emit::{Emit, Operand, SHORT_LOOP, WORD_BYTES};
 use super::item::{Assumptions, Item, Layout};
 use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
@@ -108,7 +109,7 @@ impl Writer<'_> {
             if place.private && matches!(place.home, Home::Vpm { .. }) {
                 let words = b.div_ceil(place.length, WORD_BYTES);
                 let (rows, zero) = (b.calc(Mul, self.layout.batches, words), b.int(0));
-                b.count_to(rows, |b, row| vpm.write_row(b, place.home, row, zero));
+                b.count_to(SHORT_LOOP, rows, |b, row| vpm.write_row(b, place.home, row, zero));
             }
         }
     }

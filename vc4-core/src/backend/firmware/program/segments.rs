@@ -13,7 +13,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, for_each_operand, op_cost};
 use crate::collections::{OrderedMap, OrderedSet};
-use crate::ir::{Body, Function, Id, If, Loop, Node, Op, RegionKind, Value, for_each_node};
+use crate::ir::{Body, Function, Id, If, Loop, Node, Op, Value, for_each_node};
 
 /// A value that takes at most this many operations is computed again in each segment.
 const MAX_RECOMPUTED: u32 = 24;
@@ -60,9 +60,7 @@ impl<'a> Segments<'a> {
         let same = Uniformity::with_sources(function, |value| match function[value].op {
             Op::Id(id, _) => id != Id::Group,
             Op::Atomic(..) => true,
-            op => op.region().is_some_and(|region| {
-                matches!(function.regions[region].kind, RegionKind::Private { .. })
-            }),
+            op => op.region().is_some_and(|region| function.is_private(region)),
         });
         let result =
             Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: OrderedMap::new() };

@@ -4,7 +4,8 @@
 //! rows make DMAs longer too, but leave room for fewer programs. A rough model of the QPUs, the
 //! TMUs and the DMA engine ranks the choices.
 
-use super::super::emit::{Calculate, LANES, ROW_BYTES, WORD_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::item::{Assumptions, Item};
 use super::super::ports::{self, Home, MAX_GAP, Rectangle, Vpm, balanced};
 use crate::analysis::uniformity::Uniformity;
@@ -64,7 +65,11 @@ impl Shape {
             let same = Uniformity::with_sources(&item.function, differs);
             let mut work = [Work::default(); 2];
             tally(item, item.function.nodes(), 1.0, &same, &mut work);
-            let most = most_batches.min(batch_limit(item, axis, work, &mut e));
+            let most = if stores_are_shared(item, item.function.nodes(), &same) {
+                most_batches.min(batch_limit(item, axis, work, &mut e))
+            } else {
+                1
+            };
             for batches in [1, 2, 4, 8].into_iter().filter(|&batches| batches <= most) {
                 for staging in [1, 2, 4, 5, 8, 16] {
                     let shape = Self { batches, axis, staging, transposed };
@@ -206,6 +211,18 @@ fn batch_limit(item: &Item, axis: usize, [shared, own]: [Work; 2], e: &mut Expre
     let turns = wholes.iter().any(|whole| !whole.is_contiguous(e));
     let gains = if axis == 0 { !loops } else { shares_loads || turns && !loops };
     if gains { (((MAX_CODE - shared.code) / own.code.max(1.0)) as u32).max(1) } else { 1 }
+}
+
+/// Whether batches would make every store together. In control flow of its own, a batch past the
+/// range's end would repeat the last one's stores.
+fn stores_are_shared(item: &Item, nodes: &[Node], same: &Uniformity) -> bool {
+    nodes.iter().all(|node| match node.condition() {
+        None => true,
+        Some(condition) if same.is_uniform(condition) => {
+            node.bodies().all(|body| stores_are_shared(item, &body.nodes, same))
+        }
+        Some(_) => !contains(&item.function, std::slice::from_ref(node), Op::has_effect),
+    })
 }
 
 fn tally(item: &Item, nodes: &[Node], weight: f32, same: &Uniformity, work: &mut [Work; 2]) {

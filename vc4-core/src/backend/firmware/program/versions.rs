@@ -1,7 +1,8 @@
 //! Moves local memory from version to version, so that a TMU never reads a line that it may have
 //! cached before a store. `item::versions` says which regions have them.
 
-use super::super::emit::{Calculate, Emit, LANES, Operand, ROW_BYTES};
+use super::super::calculate::Calculate;
+use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
@@ -86,7 +87,7 @@ impl Cursors {
             self.advance(b, cursor);
             let (new, zero) = (b.get(cursor.current), b.int(0));
             let (partial, some) =
-                (b.negate(cursor.versions.refilled), b.calc(SLt, 0, cursor.versions.rows));
+                (b.graph().not(cursor.versions.refilled), b.calc(SLt, 0, cursor.versions.rows));
             let copies = b.emit(And, partial, some);
             b.when(copies, Some(false), |b| {
                 b.repeat(Span::NONE, &[zero], |b, row| {

@@ -11,17 +11,18 @@
 //! Needs: no stores. Leaves: no loads and no coordinates. Source `k` is region `k`. A load out of
 //! range still reads inside its own region, not just inside its buffer object.
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+mod shared;
 
-use super::accesses::{Dependencies, Scope, Site, sites};
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use self::shared::Shared;
 use super::calc::Calc;
 use super::widths::as_loaded;
-use crate::analysis::affine::{Affine, Affines, Atom};
-use crate::analysis::loops::{LoopId, trips};
+use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
+use crate::binary::Expressions;
 use crate::binary::drm::Given;
-use crate::binary::{Expressions, Sweep};
 use crate::ir::{
     Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter,
     Scalar, ScalarOp, Type, Value,
@@ -36,7 +37,7 @@ pub(super) struct Hopes {
     pub in_range: bool,
 }
 
-/// `length` gives a region's size in bytes, and whether it is a view that may start at any byte.
+/// `length` gives a region's size in bytes.
 pub(super) fn lower_loads(
     function: &Function,
     hopes: Hopes,
@@ -65,15 +66,6 @@ struct Loads<'a> {
     shared: SecondaryMap<Value, Option<Shared>>,
 }
 
-/// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
-#[derive(Clone, Copy)]
-struct Shared {
-    leader: Value,
-    shift: Expr,
-    limit: Expr,
-    base: Expr,
-}
-
 impl Rewrite for Loads<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let data = &rewriter.old[value];
@@ -82,7 +74,7 @@ impl Rewrite for Loads<'_> {
             Op::Load(memory) => (memory.region.expect("pointers are resolved"), memory.access),
             _ => return rewriter.copy_inst(value),
         };
-        if matches!(rewriter.old.regions[region].kind, RegionKind::Private { .. }) {
+        if rewriter.old.is_private(region) {
             // Its stores have been forwarded, and it starts undefined.
             return rewriter.new.constant(data.ty, 0);
         }
@@ -203,177 +195,6 @@ impl Loads<'_> {
         }
         let limit = b.function.expressions.with(ScalarOp::And, last, -4);
         (fetch(b, region, address, limit, zero), address)
-    }
-
-    /// Groups the loads that every item makes by how their addresses move.
-    fn share_clamps(&mut self, new: &mut Function) {
-        let function = self.affines.function;
-        let (sites, used) = (sites(function), surely_used(function));
-        let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
-        for site in &sites {
-            let is_certain = |scope: &Scope| match scope {
-                Scope::Arm(branch, _) => {
-                    function[branch.condition].op.floats()
-                        || is_live_test(function, branch.condition)
-                }
-                Scope::Loop(_) => true,
-            };
-            let is_private =
-                matches!(function.regions[site.region].kind, RegionKind::Private { .. });
-            if !used.contains(site.value) || !site.path.iter().all(is_certain) || is_private {
-                continue;
-            }
-            let back = if site.bytes == 4 {
-                Some(0)
-            } else {
-                self.byte_in_word(new, site.value, site.region)
-            };
-            let Some(back) = back else { continue };
-            let mut form = self.affines.of(site.address, &mut new.expressions);
-            form.constant = new.expressions.plus(form.constant, -back);
-            match groups
-                .iter_mut()
-                .find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms)
-            {
-                Some(group) => group.push((site, form)),
-                None => groups.push(vec![(site, form)]),
-            }
-        }
-        for group in groups.iter().filter(|group| group.len() > 1 && !group[0].1.terms.is_empty()) {
-            self.share_clamp(group, new);
-        }
-    }
-
-    fn share_clamp(&mut self, group: &[(&Site, Affine)], new: &mut Function) -> Option<()> {
-        let (e, leader) = (&mut new.expressions, group[0].0);
-        let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
-        let constants = group.iter().map(|(_, form)| form.constant);
-        let lowest = constants.reduce(|a, b| match super::calc::constant_distance(e, a, b) {
-            Some(distance) => {
-                if distance < 0 {
-                    b
-                } else {
-                    a
-                }
-            }
-            None => e.binary(ScalarOp::SMin, a, b),
-        })?;
-        let (zero, mut bases) = (e.int(0), Vec::new());
-        let mut limit = e.int(i32::MAX);
-        for (site, form) in group {
-            let (length, base) =
-                ((self.length)(site.region, e), polynomial::sub(e, form.constant, lowest));
-            let last = e.plus(length, -4);
-            let room = polynomial::sub(e, last, base);
-            limit = e.binary(ScalarOp::SMin, limit, room);
-            bases.push(base);
-        }
-        let constant = polynomial::add(e, sweep.constant, lowest);
-        let mut holds = vec![
-            e.within(Sweep { constant, ..sweep }, zero, limit),
-            e.binary(ScalarOp::SLe, zero, limit),
-        ];
-        holds.extend(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
-        let holds = e.all(holds);
-        let idle = e.not(runs);
-        new.assumptions.push(e.either(holds, idle));
-        // Linux checks every fetch, even one that never runs.
-        let limit = e.choose(holds, limit, zero);
-        let leading = self.affines.of(leader.address, e).constant;
-        let shift = polynomial::sub(e, lowest, leading);
-        for ((site, _), base) in group.iter().zip(bases) {
-            let base = e.choose(holds, base, zero);
-            self.shared[site.value] = Some(Shared { leader: leader.address, shift, limit, base });
-        }
-        Some(())
-    }
-
-    /// The values that an address takes, less its constant, and whether the load runs at all.
-    fn sweep(&mut self, site: &Site, form: &Affine, e: &mut Expressions) -> Option<(Sweep, Expr)> {
-        let function = self.affines.function;
-        let expression = |value: Value, e: &mut Expressions| match function[value].op {
-            Op::Launch(expr) => Some(expr),
-            Op::Constant(bits) if function.ty(value) == Type::BOOL => Some(e.bool(bits != 0)),
-            Op::Constant(bits) => Some(e.int(bits as i32)),
-            _ => None,
-        };
-        let mut sweep = Sweep { constant: e.int(0), terms: Vec::new() };
-        for &(atom, coefficient) in &form.terms {
-            let count = match atom {
-                Atom::Iteration(id) => {
-                    let repeat = site.loops().find(|repeat| LoopId::of(repeat) == id)?;
-                    let trips = trips(repeat, &mut self.affines, e).filter(|trips| trips.exact)?;
-                    // Too many for any buffer, if the count means nothing.
-                    let endless = e.int(-1);
-                    e.choose(trips.valid, trips.count, endless)
-                }
-                Atom::Opaque(value) if function[value].op == Op::Lane(Lane::Coordinate) => {
-                    let args = &function[value].args;
-                    let (first, last) = (expression(args[1], e)?, expression(args[2], e)?);
-                    let skipped = polynomial::mul(e, first, coefficient);
-                    sweep.constant = polynomial::add(e, sweep.constant, skipped);
-                    let steps = polynomial::sub(e, last, first);
-                    let count = e.plus(steps, 1);
-                    e.with(ScalarOp::SMax, count, 0)
-                }
-                _ => return None,
-            };
-            sweep.terms.push((coefficient, count));
-        }
-        let mut runs = Vec::new();
-        for scope in &site.path {
-            if let Scope::Arm(branch, holds) = *scope
-                && !is_live_test(function, branch.condition)
-            {
-                let condition = expression(branch.condition, e)?;
-                runs.push(if holds { condition } else { e.not(condition) });
-            }
-        }
-        Some((sweep, e.all(runs)))
-    }
-}
-
-/// The values that the result depends on whichever way each `select` goes. A load that is not among
-/// them may have been lifted out of the `if` that kept it in range.
-fn surely_used(function: &Function) -> EntitySet<Value> {
-    let dependencies = Dependencies::of(function);
-    let mut used = EntitySet::with_capacity(function.values.len());
-    let mut pending: Vec<Value> =
-        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
-    while let Some(value) = pending.pop() {
-        if !used.insert(value) {
-            continue;
-        }
-        let operands = dependencies.operands(value);
-        let is_old_word = |&arm: &Value| matches!(function[arm].op, Op::Read(_));
-        let is_choice =
-            function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
-        let picks_a_component = is_choice
-            && function[operands[0]].args.first().is_some_and(|&tested| {
-                function[operands[0]].op == Op::Scalar(ScalarOp::Eq)
-                    && is_from_the_pixel(function, tested)
-            });
-        pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
-    }
-    used
-}
-
-/// Whether a condition is the shader's own test for lanes that have an item.
-fn is_live_test(function: &Function, condition: Value) -> bool {
-    let tests_coverage = |(part, _): (Value, bool)| {
-        function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))
-    };
-    super::guards::parts(function, condition, true).into_iter().any(tests_coverage)
-}
-
-/// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.
-fn is_from_the_pixel(function: &Function, mut value: Value) -> bool {
-    loop {
-        match (function[value].op, function[value].args.first()) {
-            (Op::Lane(lane), _) => return matches!(lane, Lane::PixelX | Lane::PixelY),
-            (Op::Scalar(_), Some(&first)) => value = first,
-            _ => return false,
-        }
     }
 }
 

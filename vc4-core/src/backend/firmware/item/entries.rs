@@ -1,0 +1,35 @@
+//! Assumes that a loop from 0 up to an argument runs at least once, in the fast variant.
+//!
+//! That saves its guard, and a second home for each of its results.
+
+use super::Assumptions;
+use super::guards::{Decided, Guard};
+use crate::analysis::loops::{counters, tests};
+use crate::binary::ExprNode;
+use crate::ir::ScalarOp::{Ne, SLt, ULt};
+use crate::ir::{Expr, Function, Input, Node, Op, for_each_node, rewrite};
+
+pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumptions) -> Function {
+    let mut entries = Vec::new();
+    for_each_node(function.nodes(), &mut |node| {
+        let Node::If(branch) = node else { return };
+        let Op::Launch(condition) = function[branch.condition].op else { return };
+        let e = &function.expressions;
+        let ExprNode::Op { op: SLt | ULt | Ne, args, .. } = &e[condition] else { return };
+        let is_argument = |&&arg: &&Expr| matches!(e[arg], ExprNode::Input(Input::Argument { .. }));
+        let Some(&end) = args.iter().find(is_argument) else { return };
+        let ends_there = |node: &Node| {
+            let Node::Loop(repeat) = node else { return false };
+            let tests = tests(&function, repeat, &counters(&function, repeat));
+            tests.iter().any(|test| test.rising && function[test.bound].op == Op::Launch(end))
+        };
+        if args.iter().any(|&arg| e.constant(arg) == Some(0))
+            && branch.then.nodes.iter().any(ends_there)
+        {
+            entries.push((branch.condition, condition));
+        }
+    });
+    entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
+    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect();
+    if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
+}

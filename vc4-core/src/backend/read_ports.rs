@@ -1,0 +1,57 @@
+//! Moves a block's busiest operands to r5 and an accumulator, as part of `schedule`.
+//!
+//! An operand that many instructions read would keep a read port from their partners.
+//!
+//! Needs: constants not yet placed.
+
+use super::machine::{Class, Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
+use crate::collections::OrderedMap;
+
+/// An operand is worth an accumulator if this many instructions of a block read it, and one in this many.
+const BUSY_OPERAND: usize = 6;
+
+pub fn free_read_ports(program: &mut Program) {
+    for block in &mut program.blocks {
+        let mut constants: OrderedMap<Word, usize> = OrderedMap::new();
+        let mut regs: OrderedMap<Reg, usize> = OrderedMap::new();
+        for inst in block
+            .insts
+            .iter()
+            .filter(|inst| inst.role != Role::Validated && inst.opcode != Opcode::MOVE)
+        {
+            for arg in inst.args {
+                match arg {
+                    Operand::Constant(word) => *constants.get_or_default(word) += 1,
+                    Operand::Reg(reg) => *regs.get_or_default(reg) += 1,
+                    _ => {}
+                }
+            }
+        }
+        if block.insts.iter().any(|inst| inst.dest.reg() == Some(program.r5)) {
+            constants = OrderedMap::new();
+        }
+        block
+            .insts
+            .iter()
+            .filter_map(|inst| inst.dest.reg())
+            .for_each(|written| _ = regs.remove(&written));
+        let threshold = BUSY_OPERAND.max(block.insts.len() / BUSY_OPERAND);
+        let constant =
+            busiest(constants, threshold).map(|word| (Operand::Constant(word), program.r5));
+        let reg = busiest(regs, threshold)
+            .map(|reg| (Operand::Reg(reg), program.classes.push(Some(Class::Accumulator))));
+        for (busy, copy) in constant.into_iter().chain(reg) {
+            let args = block.insts.iter_mut().flat_map(|inst| &mut inst.args);
+            args.filter(|arg| **arg == busy).for_each(|arg| *arg = Operand::Reg(copy));
+            block.insts.insert(0, Inst::mov(Dest::Reg(copy), busy, block.insts[0].span));
+        }
+    }
+}
+
+fn busiest<T>(reads: OrderedMap<T, usize>, threshold: usize) -> Option<T> {
+    reads
+        .into_iter()
+        .filter(|(_, count)| *count >= threshold)
+        .max_by_key(|(_, count)| *count)
+        .map(|(operand, _)| operand)
+}
