@@ -125,10 +125,9 @@ fn items_that_have_returned_never_filled_their_arrays() {
         "kernel void k(global const int *in, global int *out, int n) {
             int i = get_global_id(0);
             if (in[i] & 1) return;
-            int first[4] = {0}, second[4] = {0};
-            first[in[i] >> 1 & 3] = in[i] >> 3;
-            for (int k = i & 3; k < n; k += 3) second[first[k & 3] & 3] += k;
-            out[i] = second[i & 3];
+            int sums[4] = {0};
+            for (int k = 0; k < n; k++) sums[k & 3] += in[i];
+            if (sums[1] & 1) out[i] = 1; else out[i] = sums[2] / n;
         }",
     );
     kernel.check(&[20], &[], &[words(20), words(20), int(9)]);
