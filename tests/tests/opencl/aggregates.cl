@@ -37,6 +37,8 @@ kernel void test(global int *out) {
 
     struct nest n = {.inner[0].y = one, 5, .whole = 0x107};
     CHECK(n.first == 0 && n.inner[0].y == 1 && n.inner[1].x == 5 && n.part == 7);
+    int again[2][2] = {[1] = {1, 2}, [0] = {3}, [1][0] = 4 * one};
+    CHECK(again[1][0] == 4 && again[1][1] == 2 && again[0][0] == 3 && again[0][1] == 0);
     Pun pun = {one}, copy = pun;
     copy.bytes[3] |= 0x80;
     CHECK(pun.bits == 0x3f800000 && copy.real == -1);

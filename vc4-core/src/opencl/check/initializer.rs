@@ -1,5 +1,8 @@
 //! Flattens initialisers, with their designators and elided braces (C99 6.7.8).
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use super::Checker;
 use crate::opencl::ast::{self, Designator};
 use crate::opencl::builtin::Builtin;
@@ -14,6 +17,32 @@ struct Level {
     ty: Type,
     offset: u32,
     next: u32,
+}
+
+/// What one list has given values so far.
+#[derive(Default)]
+struct Given {
+    /// The starts and ends of runs of bytes, none of which overlap.
+    bytes: BTreeMap<u32, u32>,
+    /// The member of each union, by its offset and its depth in the list.
+    members: BTreeMap<(u32, usize), u32>,
+}
+
+impl Given {
+    /// Says whether any of the bytes had a value already.
+    fn add(&mut self, Range { mut start, mut end }: Range<u32>) -> bool {
+        let mut overlaps = false;
+        while let Some((&first, &last)) = self.bytes.range(..end).next_back()
+            && last > start
+        {
+            self.bytes.remove(&first);
+            (start, end, overlaps) = (start.min(first), end.max(last), true);
+        }
+        if start < end {
+            self.bytes.insert(start, end);
+        }
+        overlaps
+    }
 }
 
 impl Checker<'_> {
@@ -127,7 +156,7 @@ impl Checker<'_> {
     ) -> Option<u32> {
         // The whole, and the aggregates within it that have no braces of their own.
         let mut levels = vec![whole];
-        let mut length = 0;
+        let (mut length, mut given) = (0, Given::default());
         for (designators, item) in items {
             let at = if let ast::Initializer::Single(value) = item { value.at } else { at };
             if designators.is_empty() {
@@ -140,25 +169,37 @@ impl Checker<'_> {
             }
             length = length.max(levels[0].next + 1);
             let mut checked: Option<Expr> = None;
-            loop {
+            let (part, is_whole) = loop {
                 let Some(part) = self.part(levels[levels.len() - 1]) else {
                     self.error(at, format!("too many values for `{}`", self.show(whole.ty)));
                     return None;
                 };
                 let ast::Initializer::Single(written) = item else {
                     self.fill(part.ty, part.offset, item, out);
-                    break;
+                    break (part, false);
                 };
                 if self.fill_with_string(part.ty, part.offset, written, out).is_some() {
-                    break;
+                    break (part, false);
                 }
                 let value = checked.take().unwrap_or_else(|| self.value(written));
                 if !part.ty.is_aggregate() || value.ty == part.ty || value.ty == Type::Error {
                     out.push((part.offset, self.coerce(value, part.ty)));
-                    break;
+                    break (part, true);
                 }
                 checked = Some(value);
                 levels.push(part);
+            };
+            // A list, a string or another member of a union would have to erase the earlier values.
+            let size = self.program.types.stride(part.ty);
+            let overlaps = given.add(part.offset..part.offset.saturating_add(size));
+            let is_union = |level: &Level| matches!(level.ty, Type::Record(id) if self.program.types[id].is_union);
+            let mut unions = levels.iter().enumerate().filter(|(_, level)| is_union(level));
+            let changes_member = unions.any(|(depth, level)| {
+                *given.members.entry((level.offset, depth)).or_insert(level.next) != level.next
+            });
+            if changes_member || (overlaps && !is_whole) {
+                self.error(at, "this replaces an earlier initialiser; remove that one");
+                return None;
             }
             self.step(&mut levels);
         }

@@ -136,6 +136,12 @@ impl Preprocessor<'_, '_> {
                     self.report.add(Diagnostic::warning(message).label(extension.span, ""));
                 }
             }
+            // To ignore this one would lay structs out otherwise than the host does.
+            "pack" => {
+                let message = "`#pragma pack` is not supported; \
+                    put `__attribute__((packed))` on the struct";
+                return self.report(error(name.span, message));
+            }
             "unroll" | "nounroll" => {
                 let count = self.expand_operands(rest, name.span)?;
                 self.output.push(Token { kind: Kind::Unroll, ..name });

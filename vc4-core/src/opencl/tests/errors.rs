@@ -139,6 +139,7 @@ fn mistakes_in_a_file() {
         ("struct s { struct s inner; };", "size of `struct s` is not known"),
         ("struct s { int a; }; int f(struct s *p) { return p.a; }", "use `->`"),
         ("struct s { int a; }; int f(struct s *p) { return p->b; }", "no member `b`"),
+        ("#pragma pack(1)", "`__attribute__((packed))`"),
         ("#error no  way", "#error no way"),
         ("#include \"gone.h\"", "cannot find the included file `gone.h`"),
         ("#if 1\n", "no `#endif`"),
@@ -150,5 +151,17 @@ fn mistakes_in_a_file() {
         ("#define F(a) a ## +\nF(1)", "does not give one token"),
     ] {
         assert_only_error(source, message);
+    }
+}
+
+#[test]
+fn an_initialiser_that_would_erase_another_is_refused() {
+    for declaration in [
+        "int a[2][2] = {{1, 2}, [0] = {3}}",
+        "int a[2][2] = {[0][1] = 2, [1][0] = 1, [0] = {3}}",
+        "char a[2][4] = {[0] = \"abc\", [0] = \"d\"}",
+        "union { int i; char c[4]; } a = {.i = -1, .c[0] = 1}",
+    ] {
+        assert_only_error(&format!("constant {declaration};"), "replaces an earlier initialiser");
     }
 }
