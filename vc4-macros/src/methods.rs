@@ -87,6 +87,15 @@ pub fn find_arithmetic(name: &str) -> Option<(Builtin, String)> {
     Some((Builtin::Arithmetic(overflow, operation), format!("fn({operand}) -> {result}")))
 }
 
+macro_rules! named {
+    ($($name:ident)*) => { &[$((stringify!($name), std::f32::consts::$name),)*] };
+}
+
+/// The constants of `core::f32::consts`.
+pub const MATHEMATICAL: &[(&str, f32)] = named!(PI TAU E SQRT_2 FRAC_1_SQRT_2 FRAC_1_PI FRAC_2_PI
+    FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_2 LN_10 LOG2_E LOG2_10
+    LOG10_E LOG10_2);
+
 macro_rules! methods {
     ($($family:ident: $enum:ident {
         $($variant:ident = $($name:ident)|+ ($($param:ty),*) $(-> $result:ty)?;)*

@@ -1,4 +1,4 @@
-//! Input past a limit is refused by name, and no depth overflows rustc's stack.
+//! Input past a limit or outside the subset is refused by name, and no depth overflows rustc's stack.
 
 use crate::expand::{Attribute, expand};
 use crate::limits::{OPERATORS, TOKENS};
@@ -129,4 +129,52 @@ fn a_table_counts_once_and_empty_elements_not_at_all() {
         const B: [(); 99_999] = [(); 99_999]; const C: [[(); 99_999]; 99_999] = [B; 99_999];";
     let body = "*out += A[x as usize]; let _ = &C[x as usize];".repeat(10);
     assert_eq!(errors(items, &body), "");
+}
+
+#[test]
+fn what_would_take_another_meaning_is_refused() {
+    let cloned =
+        "#[derive(Copy)] struct S(u32); impl Clone for S { fn clone(&self) -> S { S(1) } }";
+    let ordered = "#[derive(Clone, Copy, PartialEq)] enum E { A, B } impl PartialOrd for E {}";
+    let inherent = |method: &str| {
+        format!(
+            "#[derive(Clone, Copy, Ord)] struct S(u32); impl S {{ fn {method} -> S {{ S(1) }} }}"
+        )
+    };
+    for (items, body, message) in [
+        ("", "let mut r = 0..x; *out = (&mut r).take(2).sum();", "borrowed iterator"),
+        (
+            "fn f(i: &mut impl Iterator<Item = u32>) -> u32 { i.sum() }",
+            "f(&mut a.iter().copied());",
+            "borrowed iterator",
+        ),
+        (&inherent("add(self, _: S)"), "S(x) + S(x);", "no such operator"),
+        (&inherent("max(self, _: S)"), "core::cmp::max(S(x), S(x));", "has no `max`"),
+        (&inherent("max(&self, _: S)"), "S(x).max(S(x));", "more than one `max`"),
+        (
+            "trait U {} impl U for &mut u32 { fn clone(self) -> u32 { 5 } }",
+            "x.clone();",
+            "more than one `clone`",
+        ),
+        ("trait U {}", "<u32 as U>::max(x, x);", "has no `max`"),
+        ("fn f() {}", "use crate::other::*; f();", "cannot see what `other` holds"),
+        ("const K: u32 = 1;", "const K: u32 = 2; *out = self::K;", "outside"),
+        (cloned, "[S(0); 3].fill(S(x));", "derive(Clone)"),
+        (ordered, "(E::A..E::B).contains(&E::A);", "derive(PartialOrd)"),
+        (ordered, "[E::A, E::B].into_iter().max();", "derive(Ord)"),
+        ("const C: usize = 1 << 31 << 1;", "C;", "`usize` has 32 bits"),
+        ("const C: f32 = f32::from_bits(0x7f80_0001);", "C;", "cannot evaluate"),
+        ("macro_rules! matches { ($($t:tt)*) => { true } }", "matches!(x, 0);", "write out"),
+        ("", "other::matches!(x, 0);", "write out"),
+        (
+            "fn f<T>(mut v: [T; 2]) { let mut i = 0; v[{ i += 1; 0 }] += v[i]; }",
+            "f([x, x]);",
+            "must not change the other",
+        ),
+        ("", "(*out, ..) = (x, x, x);", "write `_` for each part"),
+        ("", "if let b\"ab\" = &[1u8, 2][..] {}", "match a slice with a string"),
+    ] {
+        let errors = errors(items, body);
+        assert!(errors.contains(message), "{items} {body}: {errors:.300}");
+    }
 }

@@ -11,4 +11,5 @@ mod integers;
 mod iterators;
 mod launches;
 mod modules;
+mod names;
 mod sharing;

@@ -24,6 +24,29 @@ pub fn insert_copies(items: &mut [Item], expanded: &mut [Item], claims: &Claims)
     items.iter_mut().for_each(|item| inserter.visit_item_mut(item));
 }
 
+/// `impl`s that conflict if a type has a `Drop` that the macro cannot see.
+pub fn no_destructors(items: &[Item], claims: &Claims) -> TokenStream {
+    let types = items.iter().filter_map(|item| match item {
+        Item::Struct(item) => Some((&item.ident, &item.generics)),
+        Item::Enum(item) => Some((&item.ident, &item.generics)),
+        _ => None,
+    });
+    let claimed = types.filter(|(name, _)| claims.undropped.contains(&name_of(name)));
+    let confirm = |(name, generics): (&Ident, &syn::Generics)| {
+        let (params, args, bounds) = generics.split_for_impl();
+        let claim = quote_spanned!(name.span()=> impl #params KernelsRunNoDestructors for #name #args #bounds {});
+        quote! {
+            #[allow(unused, deprecated, drop_bounds)]
+            const _: () = {
+                trait KernelsRunNoDestructors {}
+                impl<T: ::core::ops::Drop> KernelsRunNoDestructors for T {}
+                #claim
+            };
+        }
+    };
+    claimed.map(confirm).collect()
+}
+
 /// What a function or a constant needs in front of its code, if anything.
 type Copies = VecDeque<(Ident, Option<Stmt>)>;
 

@@ -91,7 +91,7 @@ fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
     let marked: Vec<Option<syn::Attribute>> = items.iter_mut().map(take_kernel_attribute).collect();
     items.iter_mut().for_each(|item| KeepGrouping.visit_item_mut(item));
     let mut expanded = items.clone();
-    expanded.iter_mut().for_each(|item| ExpandMacros.visit_item_mut(item));
+    ExpandMacros::apply(&mut expanded);
 
     let (mut errors, mut additions) = (Error::default(), TokenStream::new());
     let arena = Arena::default();
@@ -112,6 +112,7 @@ fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
     let claims = program.claims;
     if errors.clone().into_result().is_ok() {
         confirm::insert_copies(&mut items, &mut expanded, &claims);
+        additions.extend(confirm::no_destructors(&items, &claims));
     }
     items.push(Item::Verbatim([additions, errors.to_compile_errors()].into_iter().collect()));
     items

@@ -5,6 +5,9 @@ use crate::methods::{Overflow, SliceMethod};
 use crate::tree::{Comparison, Constant, Operator};
 use crate::types::{Head, Int, Ty};
 
+/// The bit that makes an `f32` NaN a quiet one.
+const QUIET: i128 = 1 << 22;
+
 /// The value, unless it overflows the type.
 pub fn fit(value: i128, ty: &Ty) -> Option<Constant> {
     ty.int().is_none_or(|int| int.wrap(value) == value).then_some(Constant::Int(value))
@@ -56,6 +59,8 @@ fn exact(op: Operator, a: i128, b: i128, int: Option<Int>) -> Option<i128> {
         Operator::And => a & b,
         Operator::Or => a | b,
         Operator::Xor => a ^ b,
+        // The bits that leave a 32-bit `usize` would stay in the CPU's.
+        Operator::Shl if int?.is_size => a << count()?,
         Operator::Shl => int?.wrap(a << count()?),
         Operator::Shr => a >> count()?,
     })
@@ -82,7 +87,29 @@ pub fn method(builtin: Builtin, args: &[Constant], receiver: &Ty, ty: &Ty) -> Op
             Int(parts.len() as i128)
         }
         (Builtin::FromBits, &[Int(bits)]) if ty.head() == Head::F32 => {
-            Float(f32::from_bits(bits as u32).into())
+            // An `f64` cannot hold a signalling NaN.
+            let value = f32::from_bits(bits as u32);
+            (!value.is_nan() || bits & QUIET != 0).then_some(Float(value.into()))?
+        }
+        (Builtin::Float(FloatMethod::ToBits), &[Float(a)]) if receiver.head() == Head::F32 => {
+            Int((a as f32).to_bits().into())
+        }
+        (Builtin::FromBytes { big_endian }, [Parts(bytes)]) => {
+            let mut bytes = bytes.to_vec();
+            if !big_endian {
+                bytes.reverse();
+            }
+            let join = |high: i128, byte: &Constant| match byte {
+                Int(byte) => Some(high << u8::BITS | byte),
+                _ => None,
+            };
+            Int(ty.int()?.wrap(bytes.iter().try_fold(0, join)?))
+        }
+        (Builtin::Arithmetic(Overflow::Saturating, Arithmetic::Binary(op)), &[Int(a), Int(b)]) => {
+            let int = ty.int()?;
+            let value =
+                if op == Operator::Mul { a.saturating_mul(b) } else { exact(op, a, b, Some(int))? };
+            Int(value.clamp(int.min(), int.max()))
         }
         (Builtin::Arithmetic(Overflow::Wrapping, Arithmetic::Binary(op)), &[Int(a), Int(b)]) => {
             Int(ty.int()?.wrap(exact(op, a, b, ty.int())?))

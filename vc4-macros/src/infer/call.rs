@@ -7,7 +7,8 @@ use syn::{Ident, PathSegment};
 
 use super::control::iterator;
 use super::expr::{inner_hint, unwrapped};
-use super::path::{Library, Named, ambiguous, last_span};
+use super::lookup::{Trait, ambiguous};
+use super::path::{Library, Named, last_span};
 use super::{Inference, coerce, expect, unify};
 use crate::error::{Result, refuse};
 use crate::methods::Builtin;
@@ -76,7 +77,9 @@ impl<'a> Inference<'_, 'a> {
         let any = Ty::unknown();
         match callee {
             Named::Function(instance) => self.call_instance(instance, args, hint, span),
-            Named::Associated(ty, segment) => self.call_associated(&ty, &segment, args, hint),
+            Named::Associated(ty, of, segment) => {
+                self.call_associated(&ty, of.as_ref(), &segment, args, hint)
+            }
             Named::Constructor(ty) => {
                 Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
             }
@@ -88,7 +91,8 @@ impl<'a> Inference<'_, 'a> {
             Named::Library(which @ (Library::Min | Library::Max)) if !args.is_empty() => {
                 let name = if matches!(which, Library::Min) { "min" } else { "max" };
                 let receiver = self.argument(args.remove(0), None)?;
-                self.method(receiver, &Ident::new(name, span).into(), args, hint)
+                let of = Trait::standard("Ord");
+                self.method(receiver, of.as_ref(), &Ident::new(name, span).into(), args, hint)
             }
             Named::Library(Library::Swap) => {
                 let params = [any.reference(true), any.reference(true)];
@@ -160,100 +164,34 @@ impl<'a> Inference<'_, 'a> {
         Ok(inferred.into_iter().map(|(_, arg)| arg).collect())
     }
 
-    /// The module's functions called `name` in an `impl` that may be for `ty`, with their `Self`.
-    pub(super) fn associated(&mut self, ty: &Ty, name: &str) -> Vec<(usize, Vec<Ty>, Ty)> {
-        let mut found = Vec::new();
-        for id in 0..self.program.items.functions.len() {
-            let function = self.program.items.functions[id];
-            if let Some(owner) = function.owner.filter(|_| name_of(&function.sig.ident) == name)
-                && let Some((generics, self_ty)) = self.fitting_impl(owner, ty)
-            {
-                found.push((id, generics, self_ty));
-            }
-        }
-        found
-    }
-
-    /// Picks the one function called `segment` for `ty` that can take `args`, if there is any.
-    /// With `has_receiver` the first argument may yet be borrowed or dereferenced.
-    pub(super) fn select(
-        &mut self,
-        ty: &Ty,
-        segment: &PathSegment,
-        args: &mut Vec<Arg<'a>>,
-        has_receiver: bool,
-    ) -> Result<Option<Instance>> {
-        let candidates = self.associated(ty, &name_of(&segment.ident));
-        let must_choose = candidates.len() > 1 || ty.peeled().is_number();
-        if must_choose && !candidates.is_empty() {
-            let inferred = args.drain(..).map(|arg| match arg {
-                Arg::Written(syn::Expr::Closure(_)) => Ok(arg),
-                _ => self.argument(arg, None).map(Arg::Inferred),
-            });
-            *args = inferred.collect::<Result<_>>()?;
-        }
-        let mut chosen = None;
-        for (function, generics, self_ty) in candidates {
-            let instance = self.with_own_generics(function, generics, segment)?;
-            let params = self.program.signature(&instance)?.params;
-            let fits = |(arg, param): (&Arg, &Ty)| match arg {
-                Arg::Inferred(arg) => {
-                    param.fits(&arg.ty)
-                        || (param.is_ref()
-                            && arg.ty.is_ref()
-                            && (!self_ty.is_ref() || param.peeled().fits(arg.ty.peeled()))
-                            && param.peeled().inner().fits(arg.ty.peeled().inner()))
-                }
-                Arg::Written(_) => true,
-            };
-            let skipped = usize::from(has_receiver);
-            let can_take =
-                params.len() == args.len() && args.iter().zip(&params).skip(skipped).all(fits);
-            if (can_take || !must_choose) && chosen.replace((instance, self_ty)).is_some() {
-                return ambiguous(&segment.ident, ty);
-            }
-        }
-        let Some((instance, self_ty)) = chosen else { return Ok(None) };
-        unify(self_ty.peeled(), ty.peeled(), segment.ident.span())?;
-        Ok(Some(instance))
-    }
-
-    pub(super) fn call_operator(
-        &mut self,
-        name: &str,
-        args: Vec<Expr>,
-        span: Span,
-    ) -> Result<Expr> {
-        let ty = args[0].ty.peeled().clone();
-        let mut args = args.into_iter().map(Arg::Inferred).collect();
-        let Some(instance) = self.select(&ty, &Ident::new(name, span).into(), &mut args, false)?
-        else {
-            let advice = "implement it in the kernel's `#[qpu_module]`";
-            return refuse(span, format!("kernels know no such operator for `{ty}`; {advice}"));
-        };
-        self.call_instance(instance, args, None, span)
-    }
-
     /// `Type::name(args)`.
     fn call_associated(
         &mut self,
         ty: &Ty,
+        of: Option<&Trait>,
         segment: &PathSegment,
         mut args: Vec<Arg<'a>>,
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         let is_known = !matches!(ty.head(), Head::Unknown(_));
-        let ty = hint.filter(|_| !is_known).unwrap_or(ty);
+        let ty =
+            hint.filter(|_| !is_known && matches!(name.as_str(), "default" | "from")).unwrap_or(ty);
         if !matches!(ty.head(), Head::Unknown(_))
-            && let Some(instance) = self.select(ty, segment, &mut args, false)?
+            && let Some(instance) = self.select(ty, segment, of, &mut args, false)?
         {
-            if name != "from" && super::method::is_builtin(ty, &name) {
+            if of.is_none() && super::method::is_builtin(ty, &name) {
                 return ambiguous(&segment.ident, ty);
             }
             return self.call_instance(instance, args, hint, span);
         }
         let (builtin, param, result) = match name.as_str() {
+            _ if args.is_empty() && of.is_some_and(|of| !of.is_built_in()) => {
+                return super::method::unknown_method(&segment.ident, ty);
+            }
+            _ if of.is_some_and(|of| !of.is_built_in()) => {
+                return self.call_on_first(ty, of, segment, args, hint);
+            }
             "default" => {
                 self.derived.push((ty.clone(), "Default", span));
                 return Ok(Expr::new(ExprKind::Zero, ty.clone(), span));
@@ -266,13 +204,26 @@ impl<'a> Inference<'_, 'a> {
                 (Builtin::FromBytes { big_endian }, super::method::bytes_of(ty), ty.clone())
             }
             _ if args.is_empty() => return super::method::unknown_method(&segment.ident, ty),
-            _ => {
-                let receiver = self.argument(args.remove(0), Some(ty))?;
-                unify(receiver.ty.peeled(), ty, receiver.span)?;
-                return self.method(receiver, segment, args, hint);
-            }
+            _ => return self.call_on_first(ty, of, segment, args, hint),
         };
         self.call_builtin(builtin, args, &[param], result, span)
+    }
+
+    /// `Type::name(receiver, args)`.
+    fn call_on_first(
+        &mut self,
+        ty: &Ty,
+        of: Option<&Trait>,
+        segment: &PathSegment,
+        mut args: Vec<Arg<'a>>,
+        hint: Option<&Ty>,
+    ) -> Result<Expr> {
+        let receiver = self.argument(
+            args.remove(0),
+            Some(ty).filter(|ty| !matches!(ty.head(), Head::Unknown(_))),
+        )?;
+        unify(receiver.ty.peeled(), ty, receiver.span)?;
+        self.method(receiver, of, segment, args, hint)
     }
 
     pub(super) fn closure(
@@ -293,7 +244,7 @@ impl<'a> Inference<'_, 'a> {
         let (outer, first_use) = (self.variables.len(), self.uses.len());
         let body = self.scoped(|this| {
             let params =
-                closure.inputs.iter().zip(ty.args()).map(|(pat, ty)| this.pattern(pat, ty));
+                closure.inputs.iter().zip(ty.args()).map(|(pat, ty)| this.irrefutable(pat, ty));
             let params = params.collect::<Result<_>>()?;
             let value = this.returning(result, |this| this.expr(&closure.body, Some(result)));
             value.map(|value| Body { params, value })
@@ -323,7 +274,7 @@ impl<'a> Inference<'_, 'a> {
         let Some((ty, (result, inputs))) =
             wanted.and_then(|ty| Some((ty, ty.args().split_last()?)))
         else {
-            if let Named::Associated(ty, segment) = &function {
+            if let Named::Associated(ty, _, segment) = &function {
                 return super::method::unknown_method(&segment.ident, ty);
             }
             return refuse(
@@ -354,7 +305,7 @@ impl<'a> Inference<'_, 'a> {
 }
 
 /// Whether a value of this type lets its holder change something.
-fn gives_access(ty: &Ty) -> bool {
+pub(super) fn gives_access(ty: &Ty) -> bool {
     use Head::*;
     matches!(ty.head(), Ref { mutable: true } | Closure | Group | Scatter | Atomics | GroupMemory)
         || ty.args().iter().chain(&ty.fields()).any(gives_access)

@@ -34,10 +34,7 @@ impl<'a> Program<'a> {
     fn evaluate_item(&mut self, id: usize, generics: &[Ty]) -> Result<(Constant, Ty)> {
         let item = self.items.constants[id];
         refuse_cfg(item.attrs)?;
-        let env = match item.owner {
-            Some(owner) => self.impl_env(owner, generics)?,
-            None => Env::new(item.scope),
-        };
+        let env = self.item_env(item.scope, item.owner, item.default_of, generics)?;
         let ty = self.resolve(item.ty, &env)?;
         let referent = if ty.is_ref() { ty.inner() } else { &ty };
         if referent.holds_reference() {

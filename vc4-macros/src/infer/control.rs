@@ -13,7 +13,7 @@ use crate::types::{Class, Head, Ty};
 impl<'a> Inference<'_, 'a> {
     pub(super) fn block(&mut self, block: &'a syn::Block, hint: Option<&Ty>) -> Result<Expr> {
         self.scoped(|this| {
-            this.enter_items(block);
+            this.enter_items(block)?;
             let (mut stmts, mut tail) = (Vec::new(), None);
             for (position, stmt) in block.stmts.iter().enumerate() {
                 let stmt = match stmt {
@@ -41,9 +41,15 @@ impl<'a> Inference<'_, 'a> {
         })
     }
 
-    fn enter_items(&mut self, block: &'a syn::Block) {
+    fn enter_items(&mut self, block: &'a syn::Block) -> Result<()> {
         let scope = self.program.items.enter(block, self.env.scope);
         if scope != self.env.scope {
+            if let Some(source) = self.program.items.unknown_glob(scope) {
+                let advice = "name what the kernel uses in place of `*`";
+                let message =
+                    format!("the GPU compiler cannot see what `{source}` holds; {advice}");
+                return refuse(source.span(), message);
+            }
             self.env.scope = scope;
             let hide = |name: &String| Variable {
                 name: name.clone(),
@@ -53,6 +59,7 @@ impl<'a> Inference<'_, 'a> {
             };
             self.program.items.names(scope).for_each(|name| self.variables.push(hide(name)));
         }
+        Ok(())
     }
 
     /// Coerces to a reference hint while the place is still at hand.
@@ -79,11 +86,17 @@ impl<'a> Inference<'_, 'a> {
             pat => (pat, Ty::unknown()),
         };
         let Some(init) = &local.init else {
-            return Ok(Stmt::Let { pat: self.pattern(pat, &ty)?, value: None, otherwise: None });
+            return Ok(Stmt::Let {
+                pat: self.irrefutable(pat, &ty)?,
+                value: None,
+                otherwise: None,
+            });
         };
         let value = self.check(&init.expr, &ty)?;
         let otherwise = init.diverge.as_ref().map(|(_, body)| self.expr(body, None)).transpose()?;
-        Ok(Stmt::Let { pat: self.pattern(pat, &ty)?, value: Some(value), otherwise })
+        let pat =
+            if otherwise.is_some() { self.pattern(pat, &ty) } else { self.irrefutable(pat, &ty) };
+        Ok(Stmt::Let { pat: pat?, value: Some(value), otherwise })
     }
 
     /// Declares the names in a failed `let`, so that their uses report nothing more.
@@ -246,7 +259,7 @@ impl<'a> Inference<'_, 'a> {
     pub(super) fn for_loop(&mut self, repeat: &'a syn::ExprForLoop) -> Result<Expr> {
         let items = iterator(self.expr(&repeat.expr, None)?)?;
         self.scoped(|this| {
-            let pat = this.pattern(&repeat.pat, items.ty.inner())?;
+            let pat = this.irrefutable(&repeat.pat, items.ty.inner())?;
             let (label, body, _) =
                 this.target(TargetKind::Loop, repeat.label.as_ref(), &Ty::unit(), |this| {
                     this.block(&repeat.body, None)

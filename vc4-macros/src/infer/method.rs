@@ -4,7 +4,7 @@ use syn::{Ident, PathSegment};
 
 use super::call::Arg;
 use super::control::iterator;
-use super::path::ambiguous;
+use super::lookup::{Trait, ambiguous};
 use super::{Env, Inference, as_slice, expect, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::methods::*;
@@ -22,12 +22,14 @@ impl<'a> Inference<'_, 'a> {
         let arguments = call.turbofish.clone().map(syn::PathArguments::AngleBracketed);
         let segment =
             PathSegment { ident: call.method.clone(), arguments: arguments.unwrap_or_default() };
-        self.method(receiver, &segment, call.args.iter().map(Arg::Written).collect(), hint)
+        self.method(receiver, None, &segment, call.args.iter().map(Arg::Written).collect(), hint)
     }
 
+    /// Calls a method, which must be of the trait `of` if there is one.
     pub(super) fn method(
         &mut self,
         receiver: Expr,
+        of: Option<&Trait>,
         segment: &PathSegment,
         mut args: Vec<Arg<'a>>,
         hint: Option<&Ty>,
@@ -38,10 +40,10 @@ impl<'a> Inference<'_, 'a> {
             return unknown_type(receiver.span);
         }
         args.insert(0, Arg::Inferred(receiver));
-        let own = self.select(&ty, segment, &mut args, true)?;
+        let own = self.select(&ty, segment, of, &mut args, true)?;
         let receiver = self.argument(args.remove(0), None)?;
         if let Some(instance) = own {
-            if is_builtin(&ty, &name) {
+            if of.is_none() && is_builtin(&ty, &name) {
                 return ambiguous(&segment.ident, &ty);
             }
             let receiver = match self.program.signature(&instance)?.params.first().map(Ty::head) {
@@ -50,6 +52,9 @@ impl<'a> Inference<'_, 'a> {
             };
             args.insert(0, Arg::Inferred(receiver));
             return self.call_instance(instance, args, hint, span);
+        }
+        if of.is_some_and(|of| !of.is_built_in()) {
+            return unknown_method(&segment.ident, &ty);
         }
         let any = Ty::unknown();
         let (builtin, receiver, params, result) = match (name.as_str(), ty.head()) {
@@ -64,7 +69,11 @@ impl<'a> Inference<'_, 'a> {
             }
             ("into", _) => return self.convert_into(receiver, hint, &segment.ident),
             ("try_into", _) => (Builtin::TryConvert, receiver, vec![], any.wrapped(Head::Option)),
+            ("min" | "max" | "clamp", _) if receiver.ty.is_ref() && ty.is_integer() => {
+                return self.order_references(receiver, segment, args);
+            }
             ("contains", Head::Range { .. }) => {
+                self.derived.push((ty.inner().clone(), "PartialOrd", span));
                 let params = vec![ty.inner().reference(false)];
                 (Builtin::RangeContains, receiver.peeled(), params, Head::Bool.into())
             }
@@ -75,12 +84,36 @@ impl<'a> Inference<'_, 'a> {
         self.call_builtin(builtin, args, &params, result, span)
     }
 
+    /// `a.max(&b)` and its like, which give a reference if they are given references.
+    fn order_references(
+        &mut self,
+        receiver: Expr,
+        segment: &PathSegment,
+        args: Vec<Arg<'a>>,
+    ) -> Result<Expr> {
+        let (mut values, mut gives_reference) = (Vec::new(), false);
+        for arg in args {
+            let mut arg = self.argument(arg, None)?;
+            if arg.ty.head() == (Head::Ref { mutable: false }) {
+                (arg, gives_reference) = (arg.dereferenced(), true);
+            }
+            values.push(Arg::Inferred(arg));
+        }
+        let value = self.library_method(receiver, segment, values, None)?;
+        Ok(if gives_reference { value.borrowed(false) } else { value })
+    }
+
     fn convert_into(&mut self, value: Expr, hint: Option<&Ty>, name: &Ident) -> Result<Expr> {
         let (ty, span) = (hint.cloned().unwrap_or_else(Ty::unknown), name.span());
         let mut args = vec![Arg::Inferred(value)];
         if !matches!(ty.head(), Head::Unknown(_))
-            && let Some(from) =
-                self.select(&ty, &Ident::new("from", span).into(), &mut args, false)?
+            && let Some(from) = self.select(
+                &ty,
+                &Ident::new("from", span).into(),
+                Trait::standard("From").as_ref(),
+                &mut args,
+                false,
+            )?
         {
             return self.call_instance(from, args, hint, span);
         }
@@ -95,8 +128,9 @@ impl<'a> Inference<'_, 'a> {
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        let is_borrowed = receiver.ty.is_ref();
         let mut receiver = receiver.peeled();
-        let Some((builtin, signature)) = find(&receiver.ty, &name) else {
+        let Some((builtin, mut signature)) = find(&receiver.ty, &name) else {
             return unknown_method(&segment.ident, &receiver.ty);
         };
         match builtin {
@@ -112,6 +146,15 @@ impl<'a> Inference<'_, 'a> {
                     span,
                     format!("in a kernel `{name}` cannot advance a variable; {advice}"),
                 );
+            }
+            Builtin::Adapter(_) | Builtin::Consumer(_) if is_borrowed => {
+                let advice = "pass the iterator by value, and use `skip` to go on from a place";
+                let message = format!("in a kernel `{name}` cannot advance a borrowed iterator");
+                return refuse(span, format!("{message}; {advice}"));
+            }
+            // The `Result` of `try_from` passes its error, which holds nothing.
+            Builtin::Option(OptionMethod::UnwrapOrElse) if ignores_one_argument(&args) => {
+                signature = "fn(fn(()) -> T) -> T".into();
             }
             Builtin::Adapter(_) | Builtin::Consumer(_) => receiver = iterator(receiver)?,
             Builtin::Option(OptionMethod::Unwrap) => args.clear(),
@@ -145,6 +188,12 @@ impl<'a> Inference<'_, 'a> {
             Builtin::Slice(SliceMethod::Contains) => {
                 self.derived.push((receiver.ty.inner().clone(), "PartialEq", span));
             }
+            Builtin::Slice(SliceMethod::Fill) => {
+                self.derived.push((receiver.ty.inner().clone(), "Clone", span));
+            }
+            Builtin::Consumer(Consumer::Min | Consumer::Max) => {
+                self.derived.push((receiver.ty.inner().clone(), "Ord", span));
+            }
             Builtin::Option(_) | Builtin::Adapter(_) if name == "cloned" => {
                 self.derived.push((result.inner().clone(), "Clone", span));
             }
@@ -162,6 +211,11 @@ impl<'a> Inference<'_, 'a> {
         args.insert(0, Arg::Inferred(receiver));
         self.call_builtin(builtin, args, &params, result.clone(), span)
     }
+}
+
+fn ignores_one_argument(args: &[Arg]) -> bool {
+    let [Arg::Written(syn::Expr::Closure(closure))] = args else { return false };
+    closure.inputs.len() == 1 && matches!(closure.inputs[0], syn::Pat::Wild(_))
 }
 
 fn find(ty: &Ty, name: &str) -> Option<(Builtin, String)> {

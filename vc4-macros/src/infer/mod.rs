@@ -12,6 +12,7 @@ mod constant;
 mod control;
 mod evaluate;
 mod expr;
+mod lookup;
 mod method;
 mod operator;
 mod path;
@@ -20,7 +21,7 @@ mod resolve;
 mod variables;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use proc_macro2::Span;
@@ -63,6 +64,8 @@ pub struct Claims {
     pub bindings: HashSet<*const Ident>,
     /// These names, bound or used, mean a variable that hides so many others of its spelling.
     pub shadows: HashMap<*const Ident, usize>,
+    /// The structs and enums of these names in the module have no destructor.
+    pub undropped: BTreeSet<String>,
 }
 
 impl<'a> Program<'a> {
@@ -97,7 +100,7 @@ impl<'a> Program<'a> {
         let mut params = Vec::new();
         for (input, ty) in function.sig.inputs.iter().zip(&signature.params) {
             params.push(match input {
-                syn::FnArg::Typed(input) => inference.pattern(&input.pat, ty)?,
+                syn::FnArg::Typed(input) => inference.irrefutable(&input.pat, ty)?,
                 syn::FnArg::Receiver(input) => inference.bind_self(input, ty),
             });
         }
@@ -144,6 +147,8 @@ struct Inference<'p, 'a> {
     /// Types that must turn out to have a derived implementation of a trait.
     derived: Vec<(Ty, &'static str, Span)>,
     allows_f64: bool,
+    /// Whether the pattern at hand must match every value.
+    is_irrefutable: bool,
     errors: Error,
     has_failed: bool,
 }
@@ -160,6 +165,7 @@ impl<'p, 'a> Inference<'p, 'a> {
             types: Vec::new(),
             derived: Vec::new(),
             allows_f64: false,
+            is_irrefutable: false,
             errors: Error::default(),
             has_failed: false,
         }

@@ -4,7 +4,9 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{BinOp, UnOp};
 
+use super::call::gives_access;
 use super::expr::unwrapped;
+use super::lookup::Trait;
 use super::{Inference, coerce, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::tree::{Comparison, Constant, Expr, ExprKind, Operator, Pat, PatKind, Stmt};
@@ -25,7 +27,7 @@ impl<'a> Inference<'_, 'a> {
         let is_negation = matches!(unary.op, UnOp::Neg(_));
         if is_user_defined(&operand.ty) {
             return self.call_operator(
-                if is_negation { "neg" } else { "not" },
+                if is_negation { ("Neg", "neg") } else { ("Not", "not") },
                 vec![operand],
                 span,
             );
@@ -68,20 +70,30 @@ impl<'a> Inference<'_, 'a> {
         if let Some(comparison) = comparison(op) {
             return self.compare(comparison, left, right, span);
         }
-        let Some((operator, name, assigns)) = operator(op) else {
+        let Some((operator, of, name, assigns)) = operator(op) else {
             return refuse(span, "kernels do not support this operator");
         };
         if is_user_defined(&left.ty) || is_user_defined(&right.ty) {
             return if assigns {
                 let name = format!("{name}_assign");
-                self.call_operator(&name, vec![left.borrowed(true), right], span)
+                self.call_operator((of, &name), vec![left.borrowed(true), right], span)
             } else {
-                self.call_operator(name, vec![left, right], span)
+                self.call_operator((of, name), vec![left, right], span)
             };
         }
         let (left, right) = (left.peeled(), right.peeled());
         if !matches!(operator, Operator::Shl | Operator::Shr) {
             unify(&right.ty, &left.ty, span)?;
+        }
+        // Rust evaluates the place first if its type is generic, and else the value.
+        if assigns
+            && self.may_be_parameter(&left.ty)
+            && !self.is_fixed_place(&left)
+            && !(self.is_pure(&left, true) && self.is_pure(&right, true))
+        {
+            let message = "in generic code for the GPU one side of this must not change the other; \
+                put the index in a variable with a plain `let` first";
+            return refuse(span, message);
         }
         let (ty, left, right) = (left.ty.clone(), left.into(), right.into());
         Ok(if assigns {
@@ -89,6 +101,42 @@ impl<'a> Inference<'_, 'a> {
         } else {
             Expr::new(ExprKind::Binary(operator, left, right), ty, span)
         })
+    }
+
+    /// Whether it names the same storage whenever it is evaluated.
+    fn is_fixed_place(&self, place: &Expr) -> bool {
+        match &place.kind {
+            ExprKind::Local(_) => true,
+            ExprKind::Field(base, _) | ExprKind::Deref(base) => self.is_fixed_place(base),
+            ExprKind::Index(base, index) => self.is_fixed_place(base) && self.is_pure(index, false),
+            _ => false,
+        }
+    }
+
+    /// Whether it surely changes nothing. Without `may_vary`, nor does it read what can change.
+    fn is_pure(&self, expr: &Expr, may_vary: bool) -> bool {
+        use ExprKind::*;
+        let pure = |part: &Expr| self.is_pure(part, may_vary);
+        match &expr.kind {
+            Constant(_) | Float(..) | Zero => true,
+            Local(_) if may_vary => true,
+            Local(local) => {
+                let mut variables = self.variables.iter();
+                !gives_access(&expr.ty) && !variables.any(|v| v.local == Some(*local) && v.mutable)
+            }
+            Field(a, _) | Deref(a) | Borrow(a) | Unsize(a) | Negate(a) | Not(a) | Cast(a) => {
+                pure(a)
+            }
+            Index(a, b) | Binary(_, a, b) | Compare(_, a, b) | And(a, b) | Or(a, b) => {
+                pure(a) && pure(b)
+            }
+            If(a, b, c) => pure(a) && pure(b) && c.as_deref().is_none_or(pure),
+            Block(stmts, Some(tail)) => stmts.is_empty() && pure(tail),
+            Call(_, args) | Builtin(_, args) => {
+                args.iter().all(|arg| pure(arg) && !gives_access(&arg.ty))
+            }
+            _ => false,
+        }
     }
 
     fn compare(&mut self, how: Comparison, left: Expr, right: Expr, span: Span) -> Result<Expr> {
@@ -99,12 +147,17 @@ impl<'a> Inference<'_, 'a> {
         }
         unify(&right.ty, &left.ty, span)?;
         let is_equality = matches!(how, Comparison::Eq | Comparison::Ne);
-        if is_equality && is_user_defined(&left.ty) && !self.associated(&left.ty, "eq").is_empty() {
+        let of = Trait::standard("PartialEq");
+        let mut defines = |name| !self.functions_of(&left.ty, name, of.as_ref()).is_empty();
+        if is_equality && is_user_defined(&left.ty) && defines("eq") {
+            let name = if how == Comparison::Ne && defines("ne") { "ne" } else { "eq" };
             (left, right) = (left.borrowed(false), right.borrowed(false));
-            let equal = self.call_operator("eq", vec![left, right], span)?;
-            return Ok(match how {
-                Comparison::Eq => equal,
-                _ => equal.wrap(ExprKind::Not, Head::Bool.into()),
+            let result = self.call_operator(("PartialEq", name), vec![left, right], span)?;
+            let is_inverse = how == Comparison::Ne && name == "eq";
+            return Ok(if is_inverse {
+                result.wrap(ExprKind::Not, Head::Bool.into())
+            } else {
+                result
             });
         }
         let name = if is_equality { "PartialEq" } else { "PartialOrd" };
@@ -154,6 +207,9 @@ impl<'a> Inference<'_, 'a> {
                 return Ok(pat);
             }
         };
+        if let Some(rest) = parts.iter().find(|part| matches!(part, syn::Expr::Range(_))) {
+            return refuse(rest.span(), "kernels cannot assign to `..`; write `_` for each part");
+        }
         unify(ty, &whole, span)?;
         let mut pats = Vec::new();
         for (position, part) in parts.iter().enumerate() {
@@ -188,13 +244,13 @@ fn comparison(op: &BinOp) -> Option<Comparison> {
     })
 }
 
-/// The operator, its trait's method, and whether it also assigns.
-fn operator(op: &BinOp) -> Option<(Operator, &'static str, bool)> {
+/// The operator, its trait, that trait's method, and whether it also assigns.
+fn operator(op: &BinOp) -> Option<(Operator, &'static str, &'static str, bool)> {
     macro_rules! table {
         ($($plain:ident $assigning:ident => $operator:ident $name:literal,)*) => {
             match op {
-                $(BinOp::$plain(_) => Some((Operator::$operator, $name, false)),)*
-                $(BinOp::$assigning(_) => Some((Operator::$operator, $name, true)),)*
+                $(BinOp::$plain(_) => Some((Operator::$operator, stringify!($plain), $name, false)),)*
+                $(BinOp::$assigning(_) => Some((Operator::$operator, stringify!($assigning), $name, true)),)*
                 _ => None,
             }
         };

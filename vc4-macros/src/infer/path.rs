@@ -1,14 +1,14 @@
 //! What a path in an expression or a pattern names.
 
-use std::f32::consts;
-
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
 
-use super::resolve::{parameters, unknown_arguments, unusable};
+use super::lookup::{Member, Trait, ambiguous};
+use super::resolve::{parameters, unusable};
 use super::{Inference, coerce, unify};
 use crate::error::{Error, Result, refuse};
+use crate::methods::MATHEMATICAL;
 use crate::parse::items::{Definition, name_of};
 use crate::tree::{Constant, Expr, ExprKind, Instance};
 use crate::types::{Head, Int, Ty};
@@ -22,8 +22,8 @@ pub(super) enum Named {
     /// A tuple struct.
     Constructor(Ty),
     Function(Instance),
-    /// `Type::name`, which a call resolves once it has seen its arguments.
-    Associated(Ty, PathSegment),
+    /// `Type::name` or `<Type as Trait>::name`, which a call resolves once it has seen its arguments.
+    Associated(Ty, Option<Trait>, PathSegment),
     Library(Library),
 }
 
@@ -86,7 +86,8 @@ impl<'a> Inference<'_, 'a> {
         let found = match (qself, prefix) {
             (Some(qself), _) => {
                 let ty = self.program.resolve(&qself.ty, &self.env)?;
-                Some(self.associated_item(ty, last)?)
+                let of = self.program.trait_named(&written[..qself.position], self.env.scope);
+                Some(self.associated_item(ty, of, last)?)
             }
             (None, []) => self.unqualified(last)?,
             (None, _) => self.qualified(prefix, last)?,
@@ -96,14 +97,15 @@ impl<'a> Inference<'_, 'a> {
 
     fn unqualified(&mut self, segment: &PathSegment) -> Result<Option<Named>> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
-        if let Some(ty) = self.env.get(&name).cloned() {
+        if let Some(ty) = self.program.parameter(&self.env, &name, false).cloned() {
             let declared = self.env.const_types.iter().rfind(|(known, _)| *known == name);
-            return Ok(Some(match (ty.head(), declared) {
+            match (ty.head(), declared) {
                 (Head::Const(value), Some((_, ty))) => {
-                    Named::Value(Expr::int(value, ty.clone(), span))
+                    return Ok(Some(Named::Value(Expr::int(value, ty.clone(), span))));
                 }
-                _ => constructor(ty, span),
-            }));
+                _ if name == "Self" => return Ok(Some(constructor(ty, span))),
+                _ => {}
+            }
         }
         Ok(Some(match self.program.items.find(self.env.scope, &name, false) {
             Some(Definition::Constant(id)) => self.constant(id, Vec::new(), span)?,
@@ -117,20 +119,8 @@ impl<'a> Inference<'_, 'a> {
             Some(Definition::Unusable(what)) => return unusable(&segment.ident, what),
             _ if name == "Some" => Named::Some,
             _ if name == "None" => Named::None,
-            _ => return self.through_globs(segment),
+            _ => return Ok(mathematical(&name).map(Named::Mathematical)),
         }))
-    }
-
-    fn through_globs(&mut self, segment: &PathSegment) -> Result<Option<Named>> {
-        for glob in self.program.items.globs(self.env.scope) {
-            let prefix: Vec<PathSegment> = glob.into_iter().map(Into::into).collect();
-            if let Some(ty) = self.program.resolve_path(&prefix, &self.env)?
-                && let Some(variant) = self.variant(&ty, &segment.ident)?
-            {
-                return Ok(Some(Named::Value(variant)));
-            }
-        }
-        Ok(mathematical(&name_of(&segment.ident)).map(Named::Mathematical))
     }
 
     fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
@@ -150,43 +140,45 @@ impl<'a> Inference<'_, 'a> {
             [.., "Option", "Some"] => return Ok(Some(Named::Some)),
             [.., "Option", "None"] => return Ok(Some(Named::None)),
             [.., "Default", "default"] | [.., "From", "from"] => {
-                return Ok(Some(Named::Associated(Ty::unknown(), last.clone())));
+                let of = self.program.trait_named(prefix, self.env.scope);
+                return Ok(Some(Named::Associated(Ty::unknown(), of, last.clone())));
             }
             _ => {
-                let ty = self.program.resolve_path(prefix, &self.env)?;
-                return ty.map(|ty| self.associated_item(ty, last)).transpose();
+                if let Some(ty) = self.program.resolve_path(prefix, &self.env)? {
+                    return self.associated_item(ty, None, last).map(Some);
+                }
+                let of = self.program.trait_named(prefix, self.env.scope);
+                let is_own = matches!(of, Some(Trait::Own(..)));
+                return Ok(is_own.then(|| Named::Associated(Ty::unknown(), of, last.clone())));
             }
         };
         Ok(Some(Named::Library(library)))
     }
 
-    fn associated_item(&mut self, ty: Ty, segment: &PathSegment) -> Result<Named> {
+    fn associated_item(
+        &mut self,
+        ty: Ty,
+        of: Option<Trait>,
+        segment: &PathSegment,
+    ) -> Result<Named> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
-        if let Some(variant) = self.variant(&ty, &segment.ident)? {
+        if of.is_none()
+            && let Some(variant) = self.variant(&ty, &segment.ident)?
+        {
             return Ok(Named::Value(variant));
         }
-        let mut candidates = Vec::new();
-        for (id, constant) in self.program.items.constants.clone().into_iter().enumerate() {
-            if let Some(owner) = constant.owner.filter(|_| name_of(constant.name) == name) {
-                candidates.extend(self.fitting_impl(owner, &ty).map(|found| (id, found)));
-            }
-        }
-        match (candidates.pop(), number_constant(&ty, &name, span)) {
+        let mut candidates = self.constants_of(&ty, &segment.ident, of.as_ref())?;
+        let built_in = number_constant(&ty, &name, span)
+            .filter(|_| of.as_ref().is_none_or(Trait::is_built_in));
+        match (candidates.pop(), built_in) {
             (None, Some(value)) => Ok(Named::Value(value)),
-            (None, None) => Ok(Named::Associated(ty, segment.clone())),
-            (Some((id, (generics, self_ty))), None) if candidates.is_empty() => {
+            (None, None) => Ok(Named::Associated(ty, of, segment.clone())),
+            (Some(Member { id, generics, self_ty, .. }), None) if candidates.is_empty() => {
                 unify(&self_ty, &ty, span)?;
                 self.constant(id, generics, span)
             }
             _ => ambiguous(&segment.ident, &ty),
         }
-    }
-
-    /// Fresh generic arguments for an `impl`, and its `Self`, if that can be `ty` or refer to it.
-    pub(super) fn fitting_impl(&mut self, id: usize, ty: &Ty) -> Option<(Vec<Ty>, Ty)> {
-        let generics = unknown_arguments(&self.program.items.impls[id].item.generics);
-        let self_ty = self.program.impl_env(id, &generics).ok()?.get("Self")?.clone();
-        self_ty.peeled().fits(ty.peeled()).then_some((generics, self_ty))
     }
 
     /// Adds a function's own generic arguments, written or not, to those of its `impl`.
@@ -234,11 +226,6 @@ impl<'a> Inference<'_, 'a> {
 
 pub(super) fn last_span(path: &syn::Path) -> Span {
     path.segments.last().map_or_else(|| path.span(), |last| last.ident.span())
-}
-
-pub(super) fn ambiguous<T>(name: &Ident, ty: &Ty) -> Result<T> {
-    let advice = "rename one of them, or give the arguments types";
-    refuse(name.span(), format!("`{ty}` has more than one `{name}` that may be meant; {advice}"))
 }
 
 fn outside(path: &syn::Path) -> Error {
@@ -300,14 +287,5 @@ fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
 }
 
 fn mathematical(name: &str) -> Option<f32> {
-    macro_rules! find_among {
-        ($($name:ident)*) => {
-            match name {
-                $(stringify!($name) => Some(consts::$name),)*
-                _ => None,
-            }
-        };
-    }
-    find_among!(PI TAU E SQRT_2 FRAC_1_SQRT_2 FRAC_1_PI FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3
-        FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_2 LN_10 LOG2_E LOG2_10 LOG10_E LOG10_2)
+    MATHEMATICAL.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
 }

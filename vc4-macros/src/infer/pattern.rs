@@ -23,6 +23,14 @@ impl<'a> Inference<'_, 'a> {
         self.subpattern(pat, ty, None)
     }
 
+    /// The same, where the pattern must match every value.
+    pub(super) fn irrefutable(&mut self, pat: &'a syn::Pat, ty: &Ty) -> Result<Pat> {
+        self.is_irrefutable = true;
+        let pat = self.pattern(pat, ty);
+        self.is_irrefutable = false;
+        pat
+    }
+
     pub(super) fn bind_self(&mut self, receiver: &syn::Receiver, ty: &Ty) -> Pat {
         let (span, mutable) = (receiver.self_token.span, receiver.mutability.is_some());
         let local = self.declare(&receiver.self_token.into(), ty, mutable);
@@ -71,6 +79,9 @@ impl<'a> Inference<'_, 'a> {
     /// By convention a name with a capital is a constant or a variant, even one that we cannot see.
     fn names_value(&self, binding: &syn::PatIdent) -> bool {
         let name = name_of(&binding.ident);
+        if self.is_irrefutable && self.program.items.find(self.env.scope, &name, false).is_none() {
+            return false;
+        }
         let is_plain = binding.subpat.is_none() && binding.mutability.is_none();
         is_plain && (name.starts_with(char::is_uppercase) || self.is_constant(&name))
     }
@@ -104,6 +115,11 @@ impl<'a> Inference<'_, 'a> {
     /// A pattern that looks at a value which is not a reference.
     fn structure(&mut self, pat: &'a syn::Pat, ty: &Ty, mode: Mode, span: Span) -> Result<PatKind> {
         match pat {
+            syn::Pat::Lit(syn::ExprLit { lit: syn::Lit::ByteStr(_), .. })
+                if ty.head() == Head::Slice =>
+            {
+                refuse(span, "kernels cannot match a slice with a string; write `[b'a', b'b']`")
+            }
             syn::Pat::Lit(value) => equals(literal(&value.lit)?, ty),
             syn::Pat::Ident(name) => self.named_value(None, &name.ident.clone().into(), ty),
             syn::Pat::Path(path) => self.named_value(path.qself.as_ref(), &path.path, ty),

@@ -7,7 +7,7 @@ use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBo
 use super::{Program, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
 use crate::limits::PARTS_PER_STEP;
-use crate::parse::items::{Definition, ScopeId, listed, lists, name_of};
+use crate::parse::items::{Definition, ROOT, ScopeId, listed, lists, name_of};
 use crate::tree::{Constant, Instance};
 use crate::types::{Head, Int, Ty};
 
@@ -15,6 +15,10 @@ use crate::types::{Head, Int, Ty};
 #[derive(Clone)]
 pub struct Env {
     pub scope: ScopeId,
+    /// The scope of the item that has the generic parameters. Items further in hide them.
+    home: ScopeId,
+    /// The types that rustc knows here only by their bounds.
+    pub arguments: Vec<Ty>,
     /// Generic parameters, `Self`, and associated types as `Self::Name`.
     pub names: Vec<(String, Ty)>,
     /// The types of const parameters.
@@ -23,7 +27,13 @@ pub struct Env {
 
 impl Env {
     pub fn new(scope: ScopeId) -> Self {
-        Self { scope, names: Vec::new(), const_types: Vec::new() }
+        Self {
+            scope,
+            home: scope,
+            arguments: Vec::new(),
+            names: Vec::new(),
+            const_types: Vec::new(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Ty> {
@@ -63,10 +73,7 @@ impl<'a> Program<'a> {
         }
         let inherited = instance.generics.len() - parameters(&sig.generics).count();
         let (outer, own) = instance.generics.split_at(inherited);
-        let mut env = match function.owner {
-            Some(owner) => self.impl_env(owner, outer)?,
-            None => Env::new(function.scope),
-        };
+        let mut env = self.item_env(function.scope, function.owner, function.default_of, outer)?;
         self.bind_generics(&mut env, &sig.generics, own)?;
         let mut params = Vec::new();
         for input in &sig.inputs {
@@ -89,6 +96,38 @@ impl<'a> Program<'a> {
         }
         let result = self.resolve_result(&sig.output, &env)?;
         Ok(Signature { env, params, result })
+    }
+
+    /// The names in a function or a constant, given the generic arguments of its `impl`.
+    pub(super) fn item_env(
+        &mut self,
+        scope: ScopeId,
+        owner: Option<usize>,
+        default_of: Option<&syn::ItemTrait>,
+        generics: &[Ty],
+    ) -> Result<Env> {
+        let Some(owner) = owner else { return Ok(Env::new(scope)) };
+        let of_impl = self.impl_env(owner, generics)?;
+        let Some(declared) = default_of else { return Ok(of_impl) };
+        let named = self.items.impls[owner].item.trait_.as_ref();
+        let args = match named.and_then(|(path, ..)| path.segments.last()).map(|s| &s.arguments) {
+            Some(PathArguments::AngleBracketed(list)) => {
+                self.generic_arguments(list.args.iter(), &of_impl)?
+            }
+            _ => Vec::new(),
+        };
+        let mut env = Env::new(scope);
+        env.arguments.extend(of_impl.get("Self").cloned());
+        env.names = of_impl.names;
+        env.names.retain(|(name, _)| name == "Self" || name.starts_with("Self::"));
+        self.bind_generics(&mut env, &declared.generics, &args)?;
+        Ok(env)
+    }
+
+    /// The generic parameter or `Self` that a name means, unless an item in a block hides it.
+    pub(super) fn parameter<'e>(&self, env: &'e Env, name: &str, is_type: bool) -> Option<&'e Ty> {
+        let ty = env.get(name)?;
+        self.items.find_inside(Some(env.home), env.scope, name, is_type).is_none().then_some(ty)
     }
 
     /// The names inside an `impl`, given its generic arguments.
@@ -115,6 +154,7 @@ impl<'a> Program<'a> {
         args: &[Ty],
     ) -> Result<()> {
         env.names.extend(parameters(generics).map(name_of).zip(args.iter().cloned()));
+        env.arguments.extend_from_slice(args);
         for param in generics.const_params() {
             let ty = primitive(&quote::ToTokens::to_token_stream(&param.ty).to_string());
             env.const_types.push((name_of(&param.ident), ty.unwrap_or_else(Ty::unknown)));
@@ -236,7 +276,12 @@ impl<'a> Program<'a> {
             }
             segments.splice(..1, path);
         }
-        if segments.len() > 1 && segments[0].ident == "self" {
+        // A block's item of the same name would be taken for the module's.
+        let is_hidden = |name: &Ident| {
+            let is_type = is_type || segments.len() > 2;
+            self.items.find_inside(Some(ROOT), scope, &name_of(name), is_type).is_some()
+        };
+        if segments.len() > 1 && segments[0].ident == "self" && !is_hidden(&segments[1].ident) {
             segments.remove(0);
         }
         segments
@@ -249,7 +294,7 @@ impl<'a> Program<'a> {
         env: &Env,
     ) -> Result<Option<Ty>> {
         let written: Vec<String> = segments.iter().map(|segment| name_of(&segment.ident)).collect();
-        if let Some(ty) = env.get(&written.join("::")) {
+        if let Some(ty) = self.parameter(env, &written.join("::"), true) {
             return Ok(Some(ty.clone()));
         }
         let segments = self.expand_imports(segments, env.scope, true);
@@ -309,7 +354,8 @@ impl<'a> Program<'a> {
         match value {
             syn::Expr::Infer(_) => return Ok(Ty::unknown()),
             syn::Expr::Path(path) => {
-                if let Some(ty) = path.path.get_ident().and_then(|name| env.get(&name_of(name))) {
+                let name = path.path.get_ident().map(name_of).unwrap_or_default();
+                if let Some(ty) = self.parameter(env, &name, false) {
                     return Ok(ty.clone());
                 }
             }
@@ -324,7 +370,7 @@ impl<'a> Program<'a> {
     pub(super) fn struct_type(&mut self, id: usize, args: Vec<Ty>) -> Result<Ty> {
         let (item, scope) = self.items.structs[id];
         refuse_cfg(&item.attrs)?;
-        self.refuse_drop(&item.ident)?;
+        self.refuse_drop(&item.ident, scope)?;
         let args = padded(args, parameters(&item.generics).count());
         let mut env = Env::new(scope);
         self.bind_generics(&mut env, &item.generics, &args)?;
@@ -334,9 +380,9 @@ impl<'a> Program<'a> {
     }
 
     fn enum_type(&mut self, id: usize) -> Result<Ty> {
-        let (item, _) = self.items.enums[id];
+        let (item, scope) = self.items.enums[id];
         refuse_cfg(&item.attrs)?;
-        self.refuse_drop(&item.ident)?;
+        self.refuse_drop(&item.ident, scope)?;
         self.spend_on_inference(item.variants.len() / (4 * PARTS_PER_STEP), item.ident.span())?;
         for variant in &item.variants {
             refuse_cfg(&variant.attrs)?;
@@ -350,7 +396,10 @@ impl<'a> Program<'a> {
         Ok(Ty::named(Head::Enum(id, repr.unwrap_or(Int::I32)), &item.ident, Vec::new(), Vec::new()))
     }
 
-    fn refuse_drop(&mut self, name: &Ident) -> Result<()> {
+    fn refuse_drop(&mut self, name: &Ident, scope: ScopeId) -> Result<()> {
+        if scope == ROOT {
+            self.claims.undropped.insert(name_of(name));
+        }
         self.spend_on_inference(self.items.impls.len() / (4 * PARTS_PER_STEP), name.span())?;
         for implementation in &self.items.impls {
             if let Some(drop) = implementation.trait_name().filter(|name| *name == "Drop")
@@ -369,6 +418,7 @@ impl<'a> Program<'a> {
             Head::Struct(id) => &self.items.structs[id].0.attrs,
             Head::Enum(id, _) => &self.items.enums[id].0.attrs,
             Head::Option if name == "Default" => return Ok(()),
+            Head::Ref { .. } if name == "Clone" => return Ok(()),
             _ => return ty.args().iter().try_for_each(|arg| self.require_derived(arg, name, span)),
         };
         if !lists(attrs, "derive", name) {
@@ -432,6 +482,11 @@ fn unknown_type_name(path: &syn::Path) -> Error {
         "char" | "str" | "String" => "use bytes, as `u8` or `&[u8]`",
         "Vec" | "Box" | "Buffer" => "use a slice for a buffer, or an array for an item's own data",
         "Result" => "use `Option`",
+        _ if path.segments.len() > 1
+            && path.segments[0].ident.to_string().starts_with(char::is_uppercase) =>
+        {
+            "of associated types they know only `Self::Name` in its own `impl`; use a generic parameter"
+        }
         _ => "define it in the same `#[qpu_module]` as the kernel",
     };
     Error::new(last.ident.span(), format!("kernels do not know the type `{name}`; {advice}"))

@@ -6,7 +6,12 @@
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree};
 
+use crate::methods::MATHEMATICAL;
+
 pub type ScopeId = usize;
+
+/// The scope of the module's own items.
+pub const ROOT: ScopeId = 0;
 
 #[derive(Default)]
 pub struct Items<'a> {
@@ -23,6 +28,7 @@ struct Scope<'a> {
     /// The block that makes the scope, which a generic function enters once for each instance.
     block: Option<&'a syn::Block>,
     names: Vec<(String, Definition<'a>)>,
+    /// The paths before the `*` of each `use` whose names we cannot list.
     globs: Vec<Vec<Ident>>,
 }
 
@@ -33,7 +39,7 @@ pub enum Definition<'a> {
     Struct(usize),
     Enum(usize),
     Alias(&'a syn::ItemType, ScopeId),
-    Trait(&'a syn::ItemTrait),
+    Trait(&'a syn::ItemTrait, ScopeId),
     Import(Vec<Ident>),
     /// What it is, and what to write instead.
     Unusable(&'static str),
@@ -46,6 +52,8 @@ pub struct Function<'a> {
     pub block: &'a syn::Block,
     pub scope: ScopeId,
     pub owner: Option<usize>,
+    /// The trait whose default this is.
+    pub default_of: Option<&'a syn::ItemTrait>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +64,8 @@ pub struct ConstItem<'a> {
     pub value: &'a syn::Expr,
     pub scope: ScopeId,
     pub owner: Option<usize>,
+    /// The trait whose default this is.
+    pub default_of: Option<&'a syn::ItemTrait>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,27 +104,51 @@ impl<'a> Items<'a> {
         known.unwrap_or_else(|| self.add_scope(Some(parent), Some(block), items))
     }
 
-    fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = &Scope<'a>> {
-        std::iter::successors(self.scopes.get(scope), |scope| self.scopes.get(scope.parent?))
+    fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = (ScopeId, &Scope<'a>)> {
+        let with_id = |id| Some((id, self.scopes.get(id)?));
+        std::iter::successors(with_id(scope), move |(_, scope): &(_, &Scope)| {
+            with_id(scope.parent?)
+        })
     }
 
     /// Finds `name` among types or among values.
     pub fn find(&self, scope: ScopeId, name: &str, is_type: bool) -> Option<Definition<'a>> {
+        self.find_inside(None, scope, name, is_type)
+    }
+
+    /// The same, but only in the scopes that lie inside `outer`.
+    pub fn find_inside(
+        &self,
+        outer: Option<ScopeId>,
+        scope: ScopeId,
+        name: &str,
+        is_type: bool,
+    ) -> Option<Definition<'a>> {
         let is_visible = |definition: &Definition| match definition {
             Definition::Function(_) | Definition::Constant(_) => !is_type,
-            Definition::Enum(_) | Definition::Alias(..) | Definition::Trait(_) => is_type,
+            Definition::Enum(_) | Definition::Alias(..) | Definition::Trait(..) => is_type,
             Definition::Struct(id) => {
                 is_type || !matches!(self.structs[*id].0.fields, syn::Fields::Named(_))
             }
             Definition::Import(_) | Definition::Unusable(_) => true,
         };
-        let mut names = self.enclosing(scope).flat_map(|scope| &scope.names);
+        let inside = self.enclosing(scope).take_while(|&(id, _)| Some(id) != outer);
+        let mut names = inside.flat_map(|(_, scope)| &scope.names);
         names.find(|(known, found)| known == name && is_visible(found)).map(|(_, d)| d.clone())
     }
 
-    /// The paths before the `*` of each `use` that `scope` can see.
-    pub fn globs(&self, scope: ScopeId) -> Vec<Vec<Ident>> {
-        self.enclosing(scope).flat_map(|scope| scope.globs.clone()).collect()
+    /// What `Name` or `self::Name` means as a type or a trait.
+    fn find_type(&self, scope: ScopeId, path: &[Ident]) -> Option<Definition<'a>> {
+        match path {
+            [name] => self.find(scope, &name_of(name), true),
+            [first, name] if first == "self" => self.find(ROOT, &name_of(name), true),
+            _ => None,
+        }
+    }
+
+    /// The last name before the `*` of a `use` in `scope` that may import anything.
+    pub fn unknown_glob(&self, scope: ScopeId) -> Option<&Ident> {
+        self.scopes[scope].globs.first()?.last()
     }
 
     /// The names that `scope` itself defines.
@@ -136,19 +170,49 @@ impl<'a> Items<'a> {
             }
         }
         // These come last because an `impl` needs its trait, and a definition hides an import.
+        for item in &items {
+            if let Item::Use(item) = item {
+                self.import(&item.tree, Vec::new(), scope);
+            }
+        }
+        for glob in std::mem::take(&mut self.scopes[scope].globs) {
+            self.import_all(glob, scope);
+        }
         for item in items {
-            match item {
-                Item::Impl(item) => self.add_impl(item, scope),
-                Item::Use(item) => self.import(&item.tree, Vec::new(), scope),
-                _ => {}
+            if let Item::Impl(item) = item {
+                self.add_impl(item, scope);
             }
         }
         scope
     }
 
+    fn import_all(&mut self, path: Vec<Ident>, scope: ScopeId) {
+        let names: Vec<Ident> = match (self.find_type(scope, &path), path.as_slice()) {
+            (Some(Definition::Enum(id)), _) => {
+                self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect()
+            }
+            (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {
+                MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect()
+            }
+            _ => return self.scopes[scope].globs.push(path),
+        };
+        for name in names {
+            let import = Definition::Import([&path[..], std::slice::from_ref(&name)].concat());
+            self.scopes[scope].names.push((name_of(&name), import));
+        }
+    }
+
     fn define(&mut self, item: &'a Item, scope: ScopeId) -> Option<(&'a Ident, Definition<'a>)> {
         let mut constant = |attrs, name, ty, value| {
-            self.constants.push(ConstItem { attrs, name, ty, value, scope, owner: None });
+            self.constants.push(ConstItem {
+                attrs,
+                name,
+                ty,
+                value,
+                scope,
+                owner: None,
+                default_of: None,
+            });
             (name, Definition::Constant(self.constants.len() - 1))
         };
         Some(match item {
@@ -169,7 +233,14 @@ impl<'a> Items<'a> {
                 (&item.ident, Definition::Unusable(advice))
             }
             Item::Fn(syn::ItemFn { attrs, sig, block, .. }) => {
-                self.functions.push(Function { attrs, sig, block, scope, owner: None });
+                self.functions.push(Function {
+                    attrs,
+                    sig,
+                    block,
+                    scope,
+                    owner: None,
+                    default_of: None,
+                });
                 (&sig.ident, Definition::Function(self.functions.len() - 1))
             }
             Item::Struct(item) => {
@@ -181,38 +252,54 @@ impl<'a> Items<'a> {
                 (&item.ident, Definition::Enum(self.enums.len() - 1))
             }
             Item::Type(item) => (&item.ident, Definition::Alias(item, scope)),
-            Item::Trait(item) => (&item.ident, Definition::Trait(item)),
+            Item::Trait(item) => (&item.ident, Definition::Trait(item, scope)),
             _ => return None,
         })
     }
 
     fn add_impl(&mut self, item: &'a syn::ItemImpl, scope: ScopeId) {
         let owner = Some(self.impls.len());
-        let implementation = Impl { item, scope };
-        self.impls.push(implementation);
+        self.impls.push(Impl { item, scope });
         let mut defined = Vec::new();
         for member in &item.items {
             match member {
                 ImplItem::Fn(syn::ImplItemFn { attrs, sig, block, .. }) => {
-                    self.functions.push(Function { attrs, sig, block, scope, owner });
+                    self.functions.push(Function {
+                        attrs,
+                        sig,
+                        block,
+                        scope,
+                        owner,
+                        default_of: None,
+                    });
                     defined.push(&sig.ident);
                 }
                 ImplItem::Const(syn::ImplItemConst { attrs, ident, ty, expr, .. }) => {
-                    let constant = ConstItem { attrs, name: ident, ty, value: expr, scope, owner };
+                    let constant = ConstItem {
+                        attrs,
+                        name: ident,
+                        ty,
+                        value: expr,
+                        scope,
+                        owner,
+                        default_of: None,
+                    };
                     self.constants.push(constant);
                     defined.push(ident);
                 }
                 _ => {}
             }
         }
-        let trait_name = implementation.trait_name().map(name_of).unwrap_or_default();
-        let Some(Definition::Trait(declared)) = self.find(scope, &trait_name, true) else { return };
+        let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
+        let path: Vec<Ident> = path.map(|segment| segment.ident.clone()).collect();
+        let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };
+        let default_of = Some(declared);
         for member in &declared.items {
             match member {
                 TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. })
                     if !defined.contains(&&sig.ident) =>
                 {
-                    self.functions.push(Function { attrs, sig, block, scope, owner });
+                    self.functions.push(Function { attrs, sig, block, scope, owner, default_of });
                 }
                 TraitItem::Const(syn::TraitItemConst {
                     attrs,
@@ -221,7 +308,15 @@ impl<'a> Items<'a> {
                     default: Some((_, value)),
                     ..
                 }) if !defined.contains(&name) => {
-                    self.constants.push(ConstItem { attrs, name, ty, value, scope, owner });
+                    self.constants.push(ConstItem {
+                        attrs,
+                        name,
+                        ty,
+                        value,
+                        scope,
+                        owner,
+                        default_of,
+                    });
                 }
                 _ => {}
             }

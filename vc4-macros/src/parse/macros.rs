@@ -26,7 +26,32 @@ impl VisitMut for KeepGrouping {
     }
 }
 
-pub struct ExpandMacros;
+pub struct ExpandMacros {
+    /// The macros that the author defines, which hide the standard ones.
+    own: Vec<syn::Ident>,
+}
+
+impl ExpandMacros {
+    pub fn apply(items: &mut [syn::Item]) {
+        struct Definitions(Vec<syn::Ident>);
+        impl VisitMut for Definitions {
+            fn visit_item_macro_mut(&mut self, item: &mut syn::ItemMacro) {
+                self.0.extend(item.ident.clone());
+            }
+        }
+        let mut definitions = Definitions(Vec::new());
+        items.iter_mut().for_each(|item| definitions.visit_item_mut(item));
+        let mut expander = Self { own: definitions.0 };
+        items.iter_mut().for_each(|item| expander.visit_item_mut(item));
+    }
+
+    fn is_standard(&self, path: &syn::Path) -> bool {
+        match path.get_ident() {
+            Some(name) => !self.own.contains(name),
+            None => path.segments.first().is_some_and(|s| s.ident == "core" || s.ident == "std"),
+        }
+    }
+}
 
 impl VisitMut for ExpandMacros {
     fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
@@ -40,6 +65,7 @@ impl VisitMut for ExpandMacros {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Expr::Macro(call) = expr
             && call.attrs.is_empty()
+            && self.is_standard(&call.mac.path)
             && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
         {
             *expr = expanded;

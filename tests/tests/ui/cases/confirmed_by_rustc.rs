@@ -47,4 +47,20 @@ mod renamed {
     }
 }
 
+#[vc4_runtime::qpu_module]
+mod guarded {
+    pub struct Guard<'a>(pub &'a mut u32);
+
+    #[vc4_runtime::qpu_kernel]
+    fn destructor_elsewhere(out: &mut u32) {
+        let _guard = Guard(out);
+    }
+}
+
+impl Drop for guarded::Guard<'_> {
+    fn drop(&mut self) {
+        *self.0 += 1;
+    }
+}
+
 fn main() {}

@@ -1,0 +1,256 @@
+//! Decides which `impl` a method or an associated item comes from.
+//!
+//! The choice is rustc's, or else a refusal. A body is inferred with its generic arguments filled
+//! in, but rustc sees only their bounds, so a parameter has none of its argument's inherent items.
+
+use proc_macro2::Span;
+use syn::{Ident, PathSegment};
+
+use super::call::Arg;
+use super::resolve::unknown_arguments;
+use super::{Inference, Program, unify};
+use crate::error::{Result, refuse};
+use crate::parse::items::{Definition, ScopeId, lists, name_of};
+use crate::tree::{Expr, Instance};
+use crate::types::{Head, Ty};
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Trait {
+    /// One that the module declares, in that scope.
+    Own(String, ScopeId),
+    Outside(String),
+}
+
+impl Trait {
+    pub fn standard(name: &str) -> Option<Self> {
+        Some(Self::Outside(name.into()))
+    }
+
+    /// Whether the built-in methods and constants include this trait's.
+    pub fn is_built_in(&self) -> bool {
+        const NAMES: &str = "Clone Default From Into TryFrom TryInto Ord Iterator IntoIterator \
+            Number FastMath";
+        matches!(self, Self::Outside(name) if NAMES.split(' ').any(|known| known == name))
+    }
+}
+
+/// A function or a constant in an `impl`.
+pub(super) struct Member {
+    pub id: usize,
+    pub generics: Vec<Ty>,
+    pub self_ty: Ty,
+    /// `None` in an inherent `impl`.
+    of: Option<Trait>,
+}
+
+/// What a type may have through a derive or a blanket `impl`, with no trace among the `impl`s.
+const DERIVED: &str = "clone default eq ne lt le gt ge min max clamp from into try_from try_into";
+
+impl Program<'_> {
+    pub(super) fn trait_named(&self, path: &[PathSegment], scope: ScopeId) -> Option<Trait> {
+        let path = self.expand_imports(path, scope, true);
+        let name = name_of(&path.last()?.ident);
+        Some(match self.items.find(scope, &name, true).filter(|_| path.len() == 1) {
+            Some(Definition::Trait(_, scope)) => Trait::Own(name, scope),
+            _ => Trait::Outside(name),
+        })
+    }
+
+    fn trait_of(&self, owner: usize) -> Option<Trait> {
+        let implementation = self.items.impls[owner];
+        let path: Vec<_> =
+            implementation.item.trait_.as_ref()?.0.segments.iter().cloned().collect();
+        self.trait_named(&path, implementation.scope)
+    }
+}
+
+impl<'a> Inference<'_, 'a> {
+    /// Picks the one function called `segment` for `ty` that can take `args`, if there is any.
+    /// With `has_receiver` the first argument may yet be borrowed or dereferenced.
+    pub(super) fn select(
+        &mut self,
+        ty: &Ty,
+        segment: &PathSegment,
+        wanted: Option<&Trait>,
+        args: &mut Vec<Arg<'a>>,
+        has_receiver: bool,
+    ) -> Result<Option<Instance>> {
+        let mut candidates = self.functions_of(ty, &name_of(&segment.ident), wanted);
+        if has_receiver {
+            let functions = &self.program.items.functions;
+            candidates.retain(|member| functions[member.id].sig.receiver().is_some());
+        }
+        if wanted.is_none() {
+            if let (true, Some(Arg::Inferred(receiver))) = (has_receiver, args.first()) {
+                self.check_receiver(&mut candidates, receiver, segment)?;
+            }
+            self.prefer_inherent(&mut candidates, ty, &segment.ident)?;
+        }
+        let must_choose = candidates.len() > 1 || ty.peeled().is_number();
+        if must_choose && !candidates.is_empty() {
+            let inferred = args.drain(..).map(|arg| match arg {
+                Arg::Written(syn::Expr::Closure(_)) => Ok(arg),
+                _ => self.argument(arg, None).map(Arg::Inferred),
+            });
+            *args = inferred.collect::<Result<_>>()?;
+        }
+        let mut chosen = None;
+        for Member { id, generics, self_ty, .. } in candidates {
+            let instance = self.with_own_generics(id, generics, segment)?;
+            let params = self.program.signature(&instance)?.params;
+            let fits = |(arg, param): (&Arg, &Ty)| match arg {
+                Arg::Inferred(arg) => {
+                    param.fits(&arg.ty)
+                        || (param.is_ref()
+                            && arg.ty.is_ref()
+                            && (!self_ty.is_ref() || param.peeled().fits(arg.ty.peeled()))
+                            && param.peeled().inner().fits(arg.ty.peeled().inner()))
+                }
+                Arg::Written(_) => true,
+            };
+            let skipped = usize::from(has_receiver);
+            let can_take =
+                params.len() == args.len() && args.iter().zip(&params).skip(skipped).all(fits);
+            if (can_take || !must_choose) && chosen.replace((instance, self_ty)).is_some() {
+                return ambiguous(&segment.ident, ty);
+            }
+        }
+        let Some((instance, self_ty)) = chosen else { return Ok(None) };
+        unify(self_ty.peeled(), ty.peeled(), segment.ident.span())?;
+        Ok(Some(instance))
+    }
+
+    /// The module's functions called `name` in an `impl` that may be for `ty`.
+    pub(super) fn functions_of(&mut self, ty: &Ty, name: &str, of: Option<&Trait>) -> Vec<Member> {
+        let functions = self.program.items.functions.iter().enumerate();
+        let named = functions.filter(|(_, function)| name_of(&function.sig.ident) == name);
+        let owned = named.filter_map(|(id, function)| Some((id, function.owner?))).collect();
+        self.members(owned, ty, of)
+    }
+
+    /// The constants that `ty::name` may mean.
+    pub(super) fn constants_of(
+        &mut self,
+        ty: &Ty,
+        name: &Ident,
+        wanted: Option<&Trait>,
+    ) -> Result<Vec<Member>> {
+        let constants = self.program.items.constants.iter().enumerate();
+        let named = constants.filter(|(_, constant)| name_of(constant.name) == name_of(name));
+        let owned = named.filter_map(|(id, constant)| Some((id, constant.owner?))).collect();
+        let mut members = self.members(owned, ty, wanted);
+        self.prefer_inherent(&mut members, ty, name)?;
+        Ok(members)
+    }
+
+    /// Of items and their `impl`s, those whose `Self` can be `ty` or refer to it.
+    fn members(&mut self, owned: Vec<(usize, usize)>, ty: &Ty, of: Option<&Trait>) -> Vec<Member> {
+        let member = |(id, owner): (usize, usize)| {
+            let generics = unknown_arguments(&self.program.items.impls[owner].item.generics);
+            let self_ty = self.program.impl_env(owner, &generics).ok()?.get("Self")?.clone();
+            let member = Member { id, generics, self_ty, of: self.program.trait_of(owner) };
+            let is_wanted = of.is_none() || of == member.of.as_ref();
+            (is_wanted && member.self_ty.peeled().fits(ty.peeled())).then_some(member)
+        };
+        owned.into_iter().filter_map(member).collect()
+    }
+
+    fn prefer_inherent(&self, members: &mut Vec<Member>, ty: &Ty, name: &Ident) -> Result<()> {
+        let is_inherent = |member: &Member| member.of.is_none();
+        if self.is_parameter(ty) {
+            members.retain(|member| !is_inherent(member));
+        } else if members.iter().any(is_inherent) {
+            let has_rival =
+                !members.iter().all(is_inherent) || DERIVED.split(' ').any(|known| name == known);
+            if has_rival && self.may_be_parameter(ty) {
+                return ambiguous(name, ty);
+            }
+            members.retain(is_inherent);
+        }
+        Ok(())
+    }
+
+    fn is_parameter(&self, ty: &Ty) -> bool {
+        self.env.arguments.iter().any(|argument| argument.peeled().is_same(ty.peeled()))
+    }
+
+    /// Whether rustc may know this type only as a generic parameter.
+    pub(super) fn may_be_parameter(&self, ty: &Ty) -> bool {
+        fn mentions(whole: &Ty, part: &Ty) -> bool {
+            whole.fits(part) || whole.args().iter().any(|arg| mentions(arg, part))
+        }
+        self.env.arguments.iter().any(|argument| mentions(argument, ty.peeled()))
+    }
+
+    /// rustc takes the method whose `self` is nearest to the receiver, inherent or not.
+    fn check_receiver(
+        &mut self,
+        members: &mut Vec<Member>,
+        receiver: &Expr,
+        segment: &PathSegment,
+    ) -> Result<()> {
+        let (name, ty) = (&segment.ident, &receiver.ty);
+        if name == "clone" && ty.is_ref() && ty.inner().head() == (Head::Ref { mutable: false }) {
+            // This copies the inner reference, unless a method takes just such a receiver.
+            members.retain(|member| member.self_ty.is_ref());
+        }
+        let (mut inherent, mut of_traits) = (None, None);
+        for member in members.iter() {
+            let instance = self.with_own_generics(member.id, member.generics.clone(), segment)?;
+            let params = self.program.signature(&instance)?.params;
+            let distance = params.first().map_or(usize::MAX, |param| distance(ty, param));
+            let nearest = if member.of.is_none() { &mut inherent } else { &mut of_traits };
+            *nearest = Some(nearest.map_or(distance, |other: usize| other.min(distance)));
+        }
+        let Some(chosen) = inherent.or(of_traits) else { return Ok(()) };
+        let standard = match name_of(name).as_str() {
+            "clone" | "eq" | "ne" | "lt" | "le" | "gt" | "ge" => Some(usize::from(!ty.is_ref())),
+            "min" | "max" | "clamp" if self.is_ordered(ty.peeled()) => Some(0),
+            "into" | "try_into" => Some(0),
+            _ => None,
+        };
+        if of_traits.into_iter().chain(standard).any(|rival| rival < chosen) {
+            return ambiguous(name, ty.peeled());
+        }
+        Ok(())
+    }
+
+    fn is_ordered(&mut self, ty: &Ty) -> bool {
+        let attrs = match ty.head() {
+            Head::Struct(id) => &self.program.items.structs[id].0.attrs,
+            Head::Enum(id, _) => &self.program.items.enums[id].0.attrs,
+            _ => return !ty.is_float(),
+        };
+        lists(attrs, "derive", "Ord")
+            || !self.functions_of(ty, "cmp", Trait::standard("Ord").as_ref()).is_empty()
+    }
+
+    /// Calls the method of a standard trait for which an operator stands.
+    pub(super) fn call_operator(
+        &mut self,
+        (of, name): (&str, &str),
+        args: Vec<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
+        let (ty, segment) = (args[0].ty.peeled().clone(), Ident::new(name, span).into());
+        let mut args = args.into_iter().map(Arg::Inferred).collect();
+        let of = Trait::standard(of);
+        let Some(instance) = self.select(&ty, &segment, of.as_ref(), &mut args, false)? else {
+            let advice = "implement it in the kernel's `#[qpu_module]`";
+            return refuse(span, format!("kernels know no such operator for `{ty}`; {advice}"));
+        };
+        self.call_instance(instance, args, None, span)
+    }
+}
+
+/// How many forms of the receiver rustc tries before `param`: itself, `&`, `&mut`, then its referent's.
+fn distance(receiver: &Ty, param: &Ty) -> usize {
+    let steps = std::iter::successors(Some(receiver), |ty| ty.is_ref().then(|| ty.inner()));
+    let mut forms = steps.flat_map(|ty| [ty.clone(), ty.reference(false), ty.reference(true)]);
+    forms.position(|form| form.fits(param)).unwrap_or(usize::MAX)
+}
+
+pub(super) fn ambiguous<T>(name: &Ident, ty: &Ty) -> Result<T> {
+    let advice = "rename one of them, or give the arguments types";
+    refuse(name.span(), format!("`{ty}` has more than one `{name}` that may be meant; {advice}"))
+}
