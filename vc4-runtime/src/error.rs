@@ -25,7 +25,7 @@ pub enum ErrorKind {
     Unavailable,
     /// A range, a size, an index, an argument or an environment variable is wrong.
     InvalidArgument,
-    /// A compiled program is damaged, or comes from another version of the compiler.
+    /// A compiled program is damaged, or comes from a newer version of the compiler.
     InvalidProgram,
     /// The request is valid, but this device's target cannot do it.
     Unsupported,

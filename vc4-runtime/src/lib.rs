@@ -30,6 +30,7 @@
 
 mod buffer;
 mod device;
+// These two are no part of the public API, and may change in any release.
 #[doc(hidden)]
 pub mod driver;
 #[cfg(feature = "emulator")]
@@ -40,6 +41,7 @@ mod gpu;
 mod job;
 mod kernel;
 mod launch;
+mod ledger;
 mod program;
 mod progress;
 mod range;
@@ -67,6 +69,7 @@ pub use vc4_macros::{qpu_kernel, qpu_module};
 pub mod __private {
     pub use bytemuck;
 
+    pub use crate::device::ident1;
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;

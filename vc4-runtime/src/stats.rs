@@ -1,5 +1,6 @@
 //! What a launch cost: facts about the launch, the emulator's model, and the chip's counters.
 
+use std::fmt;
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -48,7 +49,7 @@ macro_rules! counts {
 }
 
 /// What the emulator saw. Counts are exact; clocks come from a model, not from a Raspberry Pi.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Modelled {
     /// Instructions issued on all QPUs, with nops and delay slots but without stalls.
@@ -106,6 +107,23 @@ impl Modelled {
             sum.issued += cost.issued;
             sum.stalls += cost.stalls;
         }
+    }
+}
+
+/// Leaves out the profile, which has an entry for every instruction.
+impl fmt::Debug for Modelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Modelled")
+            .field("instructions", &self.instructions)
+            .field("cycles", &self.cycles)
+            .field("launch_cycles", &self.launch_cycles)
+            .field("dma_stores", &self.dma_stores)
+            .field("dma_loads", &self.dma_loads)
+            .field("delay_slots", &self.delay_slots)
+            .field("delay_slots_filled", &self.delay_slots_filled)
+            .field("stalls", &self.stalls)
+            .field("busy", &self.busy)
+            .finish_non_exhaustive()
     }
 }
 
@@ -220,5 +238,17 @@ impl Counters {
             l2_hits: values[13],
             l2_misses: values[14],
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_leaves_out_the_profile() {
+        let (profile, spans) = (vec![InstructionCost::default(); 100], vec![1; 1000]);
+        let text = format!("{:?}", Modelled { cycles: 7, profile, spans, ..Modelled::default() });
+        assert!(text.contains("cycles: 7") && text.len() < 1000, "{text}");
     }
 }

@@ -23,13 +23,13 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// [`Device::upload`]: crate::Device::upload
 /// [`Device::zeros`]: crate::Device::zeros
-pub struct Buffer<T>(BufferSlice<T, [(); 0]>);
+pub struct Buffer<T>(BufferSlice<T, [Opaque; 0]>);
 
 /// A run of elements in GPU memory: what `[T]` is to `Vec<T>`, this is to [`Buffer<T>`].
 ///
-/// Launchers take it, so `&buffer` and `&view` both fit. The second parameter is never written: it
+/// Buffers and views dereference to it. The type of its second parameter cannot be named: it
 /// makes the type unsized, so that it cannot be moved out of a view.
-pub struct BufferSlice<T, Unsized: ?Sized = [()]> {
+pub struct BufferSlice<T, Unsized: ?Sized = [Opaque]> {
     allocation: Arc<Allocation>,
     /// In bytes.
     offset: u32,
@@ -37,6 +37,9 @@ pub struct BufferSlice<T, Unsized: ?Sized = [()]> {
     element: PhantomData<T>,
     _unsized: Unsized,
 }
+
+/// Not exported, so that applications cannot name the second parameter of [`BufferSlice`].
+pub struct Opaque;
 
 impl<T: Pod> Buffer<T> {
     /// A buffer of `len` elements at the start of what `allocate` gives for their size in bytes.
@@ -73,7 +76,7 @@ fn element_size<T>() -> Result<usize> {
     }
 }
 
-impl<T> BufferSlice<T, [(); 0]> {
+impl<T> BufferSlice<T, [Opaque; 0]> {
     fn new(allocation: Arc<Allocation>, offset: u32, len: usize) -> Self {
         Self { allocation, offset, len, element: PhantomData, _unsized: [] }
     }
@@ -101,8 +104,9 @@ impl<T: Pod> BufferSlice<T> {
     ///
     /// # Errors
     ///
-    /// If one of those launches failed. The buffer stays unreadable until it is overwritten, by
-    /// [`write`](Self::write) or by a new launch.
+    /// If one of those launches failed. The buffer stays unreadable until [`write`](Self::write)
+    /// replaces all of it, or until a retry: any launch, copy or fill into it that is queued after
+    /// the error was returned. A retry must itself write all the elements that matter.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut elements = vec![T::zeroed(); self.len];
         self.read(&mut elements)?;

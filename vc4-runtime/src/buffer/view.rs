@@ -9,15 +9,15 @@ use std::ops::{Bound, Deref, DerefMut, RangeBounds};
 
 use bytemuck::Pod;
 
-use super::{BufferSlice, element_size};
+use super::{BufferSlice, Opaque, element_size};
 use crate::gpu::Region;
 use crate::{Error, Result};
 
 /// A part of a buffer, or the buffer as another type, to read.
-pub struct View<'a, T>(BufferSlice<T, [(); 0]>, PhantomData<&'a ()>);
+pub struct View<'a, T>(BufferSlice<T, [Opaque; 0]>, PhantomData<&'a ()>);
 
 /// A part of a buffer, or the buffer as another type, to read and write.
-pub struct ViewMut<'a, T>(BufferSlice<T, [(); 0]>, PhantomData<&'a mut ()>);
+pub struct ViewMut<'a, T>(BufferSlice<T, [Opaque; 0]>, PhantomData<&'a mut ()>);
 
 impl<T: Pod> BufferSlice<T> {
     /// The elements in `range`, which a kernel sees as a whole buffer.
@@ -48,7 +48,7 @@ impl<T: Pod> BufferSlice<T> {
         Ok(ViewMut(self.retyped()?, PhantomData))
     }
 
-    fn part(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<T, [(); 0]>> {
+    fn part(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<T, [Opaque; 0]>> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
             Bound::Excluded(&before) => before.saturating_add(1),
@@ -67,7 +67,7 @@ impl<T: Pod> BufferSlice<T> {
         Ok(BufferSlice::new(self.allocation.clone(), offset, end - start))
     }
 
-    fn retyped<U>(&self) -> Result<BufferSlice<U, [(); 0]>> {
+    fn retyped<U>(&self) -> Result<BufferSlice<U, [Opaque; 0]>> {
         let (name, size) = (std::any::type_name::<U>(), element_size::<U>()?);
         let (offset, bytes) = (self.offset as usize, self.region().bytes as usize);
         let alignment = align_of::<U>().max(Region::alignment_for(size));

@@ -84,9 +84,17 @@ impl Device {
         }
     }
 
-    /// Opens the real GPU as the first of `targets` that works, whatever `VC4_DEVICE` says.
-    #[doc(hidden)]
-    pub fn hardware(targets: &[Target]) -> Result<Self> {
+    /// Opens the real GPU as `target`, whatever `VC4_DEVICE` says.
+    ///
+    /// # Errors
+    ///
+    /// If that way is not open. The message says what is missing.
+    pub fn open_target(target: Target) -> Result<Self> {
+        Self::hardware(&[target])
+    }
+
+    /// Opens the real GPU as the first of `targets` that works.
+    pub(crate) fn hardware(targets: &[Target]) -> Result<Self> {
         let (driver, path) = sys::open(targets)?;
         Self::new(driver, Origin::Hardware { path })
     }
@@ -95,7 +103,9 @@ impl Device {
         let dump_folder = env::var_os("VC4_DUMP_JOBS").filter(|folder| !folder.is_empty());
         let gpu = match driver {
             Driver::Drm(driver) => Gpu::Drm(DrmGpu::new(driver, dump_folder.map(PathBuf::from))?),
-            Driver::Mailbox(driver) => Gpu::Firmware(FirmwareGpu::new(driver)?),
+            Driver::Mailbox(driver) => {
+                Gpu::Firmware(FirmwareGpu::new(driver, matches!(origin, Origin::Emulator { .. }))?)
+            }
         };
         Ok(Self { gpu, origin })
     }
@@ -148,17 +158,19 @@ impl Device {
         dma_buf: impl std::os::fd::AsFd,
         len: usize,
     ) -> Result<Buffer<T>> {
-        Buffer::new(len, |bytes| {
-            let allocation = self.gpu.import(dma_buf.as_fd())?;
-            match allocation.bytes() as usize {
-                has if has >= bytes => Ok(allocation),
-                has => Err(Error::invalid(format!("the dma-buf has {has} bytes, not {bytes}"))),
-            }
-        })
+        Buffer::new(len, |bytes| self.gpu.import(dma_buf.as_fd(), bytes))
     }
 
     pub(crate) fn gpu(&self) -> &Gpu {
         &self.gpu
+    }
+}
+
+/// The `V3D_IDENT1` register, which gives the revision and the number of QPUs. Only DRM offers it.
+pub fn ident1(device: &Device) -> Option<u64> {
+    match &device.gpu {
+        Gpu::Drm(gpu) => gpu.ident1(),
+        Gpu::Firmware(_) => None,
     }
 }
 

@@ -3,6 +3,8 @@
 //! [`DrmDriver`] has the shape of the ioctls of Linux's vc4 driver, and [`MailboxDriver`] that of
 //! the firmware's mailbox. Each has two implementations that get the same bytes: one makes system
 //! calls, the other is the emulator. Nothing here knows of kernels, buffers or launches.
+//!
+//! This module is no part of the public API, and may change in any release.
 
 mod drm;
 mod error;

@@ -6,6 +6,8 @@
 //! The three fronts, [`Drm`], [`Mailbox`] and [`run_image`], turn a request into programs for the
 //! `chip`, which interleaves twelve `qpu`s in order of modelled time around what they share:
 //! `memory`, the `vpm`, the `tile` buffer and `sync`. `timing` says how long each step takes.
+//!
+//! This module is no part of the public API, and may change in any release.
 
 mod chip;
 mod drm;

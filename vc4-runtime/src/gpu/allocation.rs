@@ -22,6 +22,8 @@ pub(crate) struct Allocation {
     /// Whether another device or process may reach it, as a dma-buf.
     pub(super) shared: AtomicBool,
     bytes: u32,
+    /// The size of its buffer: less than `bytes` if that is only the start of a dma-buf.
+    pub(super) used: u32,
 }
 
 pub(super) enum Memory {
@@ -53,7 +55,7 @@ impl Allocation {
 
     pub(super) fn new(gpu: Gpu, memory: Memory, mapping: Mapping, bytes: usize) -> Self {
         let (history, shared) = Default::default();
-        Self { gpu, mapping, memory, history, shared, bytes: bytes as u32 }
+        Self { gpu, mapping, memory, history, shared, bytes: bytes as u32, used: bytes as u32 }
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -107,7 +109,7 @@ impl Allocation {
     ///
     /// The caller has the allocation to itself: it made it, or holds its buffer mutably.
     pub fn write(&self, offset: u32, from: &[u8]) -> Result<()> {
-        let whole = offset == 0 && from.len() >= self.bytes as usize;
+        let whole = offset == 0 && from.len() >= self.used as usize;
         let mapping = self.acquire(if whole { Access::Replace } else { Access::Write })?;
         mapping.write(offset as usize, from).map_err(|error| Error::driver("write a buffer", error))
     }

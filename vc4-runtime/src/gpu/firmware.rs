@@ -2,7 +2,8 @@
 //! a time while the caller waits.
 //!
 //! Nothing can stop a running QPU. So after a timeout the GPU is *lost*: it takes no more work, and
-//! none of its memory is read or given back, because the QPUs may still be writing to it.
+//! none of its memory is read or given back, because the QPUs may still be writing to it. That holds
+//! until the process exits, when Linux frees the memory regardless.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,7 @@ use super::allocation::Memory;
 use super::code_cache::CodeCache;
 use super::{Allocation, Gpu, lock};
 use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver, PAGE_BYTES};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result};
 
 /// The most user programs in one launch: one for each QPU.
@@ -44,9 +45,13 @@ pub(crate) struct Start {
 }
 
 impl FirmwareGpu {
-    pub fn new(driver: Box<dyn MailboxDriver>) -> Result<Arc<Self>> {
+    pub fn new(driver: Box<dyn MailboxDriver>, emulated: bool) -> Result<Arc<Self>> {
+        let is_lost = if emulated { Arc::default() } else { hardware_is_lost() };
+        if is_lost.load(SeqCst) {
+            return Err(lost());
+        }
         driver.enable_qpus(true).map_err(|error| Error::driver("enable the QPUs", error))?;
-        let connection = Arc::new(Connection { driver, lost: AtomicBool::new(false) });
+        let connection = Arc::new(Connection { driver, lost: is_lost });
         let control = Mutex::new(Block::new(&connection, MAX_PROGRAMS * size_of::<Start>())?);
         Ok(Arc::new(Self {
             streams: AtomicUsize::new(0),
@@ -125,15 +130,30 @@ impl Allocation {
 fn lost() -> Error {
     Error::new(
         ErrorKind::Timeout,
-        "a launch timed out and the QPUs may still be running, so this device takes no more work \
-         and keeps its memory; power-cycle the board",
+        "a launch timed out and the QPUs may still be running, so the GPU takes no more work; \
+         power-cycle the board, because Linux frees the memory that they may be writing as soon as \
+         this process exits",
     )
+}
+
+/// A board has one GPU, however often it is opened.
+#[cfg(not(test))]
+fn hardware_is_lost() -> Arc<AtomicBool> {
+    static LOST: std::sync::OnceLock<Arc<AtomicBool>> = std::sync::OnceLock::new();
+    LOST.get_or_init(Arc::default).clone()
+}
+
+/// Tests share a process, and each has a board and a thread of its own.
+#[cfg(test)]
+fn hardware_is_lost() -> Arc<AtomicBool> {
+    thread_local!(static LOST: Arc<AtomicBool> = Arc::default());
+    LOST.with(Arc::clone)
 }
 
 /// The mailbox, with the QPUs enabled for as long as anything uses it.
 struct Connection {
     driver: Box<dyn MailboxDriver>,
-    lost: AtomicBool,
+    lost: Arc<AtomicBool>,
 }
 
 impl Connection {
@@ -150,7 +170,9 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if let Err(error) = self.driver.enable_qpus(false) {
+        if !self.is_lost()
+            && let Err(error) = self.driver.enable_qpus(false)
+        {
             log::warn!("cannot disable the QPUs: {error}");
         }
     }

@@ -1,6 +1,8 @@
 //! The arguments of a launch, and their check against a kernel's signature.
 
+use std::cell::Cell;
 use std::fmt;
+use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use vc4_core::binary::{MAX_LOCAL_BYTES, Param, ParamKind, Signature};
@@ -9,7 +11,14 @@ use crate::gpu::{Gpu, Region};
 use crate::{BufferSlice, Error, Result};
 
 /// An argument for [`Program::launch`](crate::Program::launch).
-pub struct Arg<'a>(pub(super) Given<'a>);
+///
+/// It is not `Sync`, so that two threads cannot launch into one buffer at once:
+///
+/// ```compile_fail,E0277
+/// fn share(_: impl Sync) {}
+/// share(vc4_runtime::Arg::local(4));
+/// ```
+pub struct Arg<'a>(pub(super) Given<'a>, PhantomData<Cell<()>>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Given<'a> {
@@ -26,22 +35,22 @@ impl<'a> Arg<'a> {
 
     /// A value, as it lies in memory.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Value(bytes))
+        Self(Given::Value(bytes), PhantomData)
     }
 
     /// A buffer that the kernel only reads.
     pub fn buffer<T>(buffer: &'a BufferSlice<T>) -> Self {
-        Self(Given::Buffer { region: buffer.region(), mutable: false })
+        Self(Given::Buffer { region: buffer.region(), mutable: false }, PhantomData)
     }
 
     /// A buffer that the kernel may write.
     pub fn buffer_mut<T>(buffer: &'a mut BufferSlice<T>) -> Self {
-        Self(Given::Buffer { region: buffer.region(), mutable: true })
+        Self(Given::Buffer { region: buffer.region(), mutable: true }, PhantomData)
     }
 
     /// So many bytes of local memory for each work-group.
     pub fn local(bytes: usize) -> Self {
-        Self(Given::Local(bytes))
+        Self(Given::Local(bytes), PhantomData)
     }
 }
 

@@ -16,7 +16,7 @@ use vc4_core::binary::{Code, Evaluated, Expressions, Input, Kernel, Support, Tar
 
 use self::args::Given;
 use crate::gpu::{Allocation, Gpu, Region};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 use crate::range::Grid;
 use crate::{Device, Error, ErrorKind, Job, Range, Result};
 

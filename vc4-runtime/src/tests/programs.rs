@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::gpu::Gpu;
 use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
 use crate::gpu::firmware::Start;
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 use crate::{BufferSlice, Device, Job, Result};
 
 /// The items that [`increment`] runs.

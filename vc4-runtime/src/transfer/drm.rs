@@ -7,7 +7,7 @@ use crate::Result;
 use crate::driver::PAGE_BYTES;
 use crate::gpu::Region;
 use crate::gpu::drm::{Background, DrmGpu, Frame, MAX_FRAME_SIDE, Window};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 
 const ROW_BYTES: u32 = PAGE_BYTES as u32;
 const FRAME_BYTES: u32 = ROW_BYTES * MAX_FRAME_SIDE;

@@ -8,7 +8,7 @@ use super::{Source, assemble};
 use crate::Result;
 use crate::gpu::Region;
 use crate::gpu::firmware::{FirmwareGpu, Start};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 
 /// The most that one DMA load can fetch: 16 rows of 16 words.
 const BLOCK_BYTES: u32 = 1024;

@@ -9,7 +9,7 @@ mod firmware;
 use bytemuck::Pod;
 
 use crate::gpu::{Allocation, Gpu, Region};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 use crate::{BufferSlice, Device, Error, Job, Result};
 
 impl Device {

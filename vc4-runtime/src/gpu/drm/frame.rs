@@ -65,11 +65,6 @@ impl Window {
         [(self.x, self.width), (self.y, self.height)]
             .map(|(start, length)| [start / side, (start + length - 1) / side])
     }
-
-    /// How many quads of 2 × 2 pixels it touches.
-    pub(super) fn quads(&self) -> u64 {
-        self.squares(2).into_iter().map(|[first, last]| u64::from(last - first + 1)).product()
-    }
 }
 
 impl Frame<'_> {

@@ -4,15 +4,19 @@
 //! it, turns it into a job and queues it. Later frames see earlier frames' output, with no waiting.
 
 mod bo;
+#[cfg(target_os = "linux")]
+mod dma_buf;
 mod dump;
 mod frame;
 mod geometry;
 mod job;
 mod queue;
+mod resets;
 mod shader;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) use bo::Bo;
 pub(crate) use frame::{Background, Frame, MAX_FRAME_SIDE, TILE_SIDE, Window};
@@ -24,9 +28,13 @@ use self::queue::Queue;
 use super::allocation::Memory;
 use super::code_cache::CodeCache;
 use super::{Allocation, Gpu};
-use crate::driver::DrmDriver;
-use crate::job::Ledger;
-use crate::{Error, Result};
+use crate::driver::{DrmDriver, param};
+use crate::ledger::Ledger;
+use crate::{Error, ErrorKind, Result};
+
+/// How long to pause before each new try for memory. Linux frees a finished job's buffer objects
+/// a little later, from a workqueue.
+const MEMORY_PAUSES_MS: [u64; 4] = [0, 1, 10, 50];
 
 pub(crate) struct DrmGpu {
     node: Arc<Node>,
@@ -47,14 +55,17 @@ impl DrmGpu {
 
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
-        let (bo, mapping) = Bo::with_data(&self.node, Allocation::padded(bytes)?)
-            .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))?;
+        let padded = Allocation::padded(bytes)?;
+        let (bo, mapping) = self.reclaiming(&mut || {
+            Bo::with_data(&self.node, padded)
+                .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
+        })?;
         Ok(Allocation::new(Gpu::Drm(self.clone()), Memory::Drm(bo), mapping, bytes))
     }
 
     /// A fragment shader, which Linux validates on first use.
     pub fn shader(&self, code: &[u64]) -> Result<Arc<Shader>> {
-        self.shaders.get(code, || Shader::new(&self.node, code))
+        self.reclaiming(&mut || self.shaders.get(code, || Shader::new(&self.node, code)))
     }
 
     /// Queues a frame as one pass of a launch. A frame whose window is empty is skipped.
@@ -63,52 +74,32 @@ impl DrmGpu {
             return Ok(());
         }
         frame.check()?;
-        let (job, objects) = job::build(frame, &self.geometry);
+        let (mut job, objects) = job::build(frame, &self.geometry);
         if let Some(folder) = &self.dump_folder {
             dump::write(folder, &job, &objects)?;
         }
-        self.queue.submit(ledger, frame, job)
+        self.reclaiming(&mut || self.queue.submit(ledger, frame, &mut job))
+    }
+
+    /// The `V3D_IDENT1` register.
+    pub fn ident1(&self) -> Option<u64> {
+        self.node.driver.get_param(param::IDENT1).ok()
+    }
+
+    /// Repeats `attempt` with an empty queue if memory runs out, because queued jobs hold on to
+    /// buffers that were dropped, such as each launch's scratch.
+    fn reclaiming<T>(&self, attempt: &mut dyn FnMut() -> Result<T>) -> Result<T> {
+        for pause in MEMORY_PAUSES_MS {
+            match attempt() {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => self.queue.drain()?,
+                result => return result,
+            }
+            std::thread::sleep(Duration::from_millis(pause));
+        }
+        attempt()
     }
 
     pub(super) fn wait(&self, seqno: u64) -> Result<()> {
         self.queue.wait(seqno)
-    }
-}
-
-#[cfg(target_os = "linux")]
-mod dma_buf {
-    use std::os::fd::{BorrowedFd, OwnedFd};
-    use std::sync::atomic::Ordering::Relaxed;
-
-    use super::{Allocation, Bo, Error, Gpu, Memory, Result};
-    use crate::ErrorKind;
-    use crate::gpu::Access;
-
-    impl Gpu {
-        /// The whole of a dma-buf. None of it counts as padding.
-        pub fn import(&self, dma_buf: BorrowedFd<'_>) -> Result<Allocation> {
-            let Self::Drm(gpu) = self else { return Err(needs_drm()) };
-            let (bo, mapping) = Bo::import(&gpu.node, dma_buf)
-                .map_err(|error| Error::driver("import the dma-buf", error))?;
-            let bytes = Allocation::padded(mapping.bytes())? as usize;
-            let allocation = Allocation::new(self.clone(), Memory::Drm(bo), mapping, bytes);
-            allocation.shared.store(true, Relaxed);
-            Ok(allocation)
-        }
-    }
-
-    impl Allocation {
-        /// Shares the allocation, once queued work has written it. No slice of it may be alive.
-        pub fn export(&self) -> Result<OwnedFd> {
-            let Memory::Drm(bo) = &self.memory else { return Err(needs_drm()) };
-            self.acquire(Access::Update)?;
-            let dma_buf = bo.export().map_err(|error| Error::driver("export a dma-buf", error))?;
-            self.shared.store(true, Relaxed);
-            Ok(dma_buf)
-        }
-    }
-
-    fn needs_drm() -> Error {
-        Error::new(ErrorKind::Unsupported, "dma-bufs need the drm target")
     }
 }

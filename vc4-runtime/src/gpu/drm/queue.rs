@@ -1,7 +1,6 @@
 //! The jobs that are in flight, and the verdict on each as it leaves.
 //!
-//! Linux resets a GPU that seems stuck, and then reports the job as finished. So every job carries
-//! a perfmon, and one that may have run long enough to be reset must show all its quads there.
+//! Every job carries a perfmon, by which `resets` tells whether it really finished.
 //! Jobs leave in order, and each hands a failure on from its inputs to its output.
 
 use std::collections::VecDeque;
@@ -10,24 +9,28 @@ use std::time::{Duration, Instant};
 
 use super::bo::Node;
 use super::frame::Frame;
+use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
 use crate::driver::{PerfmonId, Submit};
 use crate::gpu::history::SharedHistory;
 use crate::gpu::{Failure, lock};
-use crate::job::Ledger;
+use crate::ledger::Ledger;
 use crate::{Counters, Error, ErrorKind, Result};
 
 /// A program that never waits is held back here, so that the queue cannot use up memory.
 const MAX_IN_FLIGHT: usize = 64;
 
-/// No version of Linux resets the GPU sooner than this.
-const EARLIEST_RESET: Duration = Duration::from_millis(200);
+/// Longer than the largest frame can take without a reset: 256 tiles of 300 ms.
+const JOB_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// Longer than the largest frame can take without a reset. Only a hung binner gets here.
-const JOB_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long to pause before each new look at counters that fall short. Linux calls a job finished
+/// just before it saves them.
+const COUNTER_PAUSES_MS: [u64; 2] = [1, 10];
 
 pub(super) struct Queue {
     node: Arc<Node>,
     jobs: Mutex<VecDeque<InFlight>>,
+    /// Of the quads rasterised, and of those written.
+    counters: Mutex<[QuadCounter; 2]>,
 }
 
 struct InFlight {
@@ -36,7 +39,7 @@ struct InFlight {
     submitted: Instant,
     /// An emulated GPU does not keep the host's time.
     emulated: bool,
-    quads: u64,
+    quads: Quads,
     writes_every_pixel: bool,
     inputs: Vec<SharedHistory>,
     output: SharedHistory,
@@ -45,10 +48,10 @@ struct InFlight {
 
 impl Queue {
     pub fn new(node: Arc<Node>) -> Self {
-        Self { node, jobs: Mutex::default() }
+        Self { node, jobs: Mutex::default(), counters: Mutex::default() }
     }
 
-    pub fn submit(&self, ledger: &Arc<Ledger>, frame: &Frame<'_>, mut job: Submit) -> Result<()> {
+    pub fn submit(&self, ledger: &Arc<Ledger>, frame: &Frame<'_>, job: &mut Submit) -> Result<()> {
         let overflow = lock(&self.jobs).iter().nth_back(MAX_IN_FLIGHT - 1).map(|job| job.seqno);
         if let Some(seqno) = overflow {
             self.wait(seqno)?;
@@ -60,7 +63,7 @@ impl Queue {
         let mut jobs = lock(&self.jobs);
         let now = Instant::now();
         let taken =
-            self.node.driver.submit(&job).map_err(|error| Error::driver("submit a job", error))?;
+            self.node.driver.submit(job).map_err(|error| Error::driver("submit a job", error))?;
         ledger.pass_started(taken.seqno, taken.modelled.as_ref(), frame.first_instruction);
 
         let inputs: Vec<_> = frame.loads.iter().map(|load| load.history.clone()).collect();
@@ -74,13 +77,19 @@ impl Queue {
             perfmon,
             submitted: now,
             emulated: taken.modelled.is_some(),
-            quads: frame.window.quads(),
+            quads: Quads::of(frame.window, [frame.width, frame.height]),
             writes_every_pixel: frame.writes_every_pixel,
             inputs,
             output: frame.output.history.clone(),
             ledger: ledger.clone(),
         });
         Ok(())
+    }
+
+    /// Waits for all the jobs that are queued now.
+    pub fn drain(&self) -> Result<()> {
+        let newest = lock(&self.jobs).back().map_or(0, |job| job.seqno);
+        self.wait(newest)
     }
 
     /// Waits for the jobs up to `seqno`, one by one. After an error the rest stay in the queue.
@@ -96,7 +105,7 @@ impl Queue {
             let mut jobs = lock(&self.jobs);
             // Another thread may have seen it off meanwhile.
             if let Some(job) = jobs.front().filter(|job| job.seqno == oldest) {
-                job.conclude()?;
+                job.conclude(&mut lock(&self.counters)[usize::from(job.writes_every_pixel)])?;
                 jobs.pop_front();
             }
         }
@@ -104,27 +113,36 @@ impl Queue {
 }
 
 impl InFlight {
-    fn conclude(&self) -> Result<()> {
-        let counters = self.perfmon.read()?;
+    fn conclude(&self, counter: &mut QuadCounter) -> Result<()> {
+        let (counters, was_reset) = self.judge(counter)?;
         // A launch into a spoilt buffer is a retry if the user had seen the error, and starts afresh.
         lock(&self.output).failure.take_if(|failure| failure.was_known(self.submitted));
         let inherited =
             self.inputs.iter().chain([&self.output]).find_map(|used| lock(used).failure.clone());
-        let failure =
-            inherited.or_else(|| self.was_reset(&counters).then(|| Failure::new(reset())));
+        let failure = inherited.or_else(|| was_reset.then(|| Failure::new(reset())));
         lock(&self.output).failure.clone_from(&failure);
         self.ledger.pass_ended(counters, failure);
         Ok(())
     }
 
-    fn was_reset(&self, counters: &Counters) -> bool {
+    /// The job's counters, and whether it was reset.
+    fn judge(&self, counter: &mut QuadCounter) -> Result<(Counters, bool)> {
         let had_time = self.emulated || self.submitted.elapsed() >= EARLIEST_RESET;
-        let done = if self.writes_every_pixel {
-            counters.quads_written
-        } else {
-            counters.quads_rasterised
+        let count = |counters: &Counters| match self.writes_every_pixel {
+            true => counters.quads_written,
+            false => counters.quads_rasterised,
         };
-        had_time && done < self.quads
+        let mut counters = self.perfmon.read()?;
+        for pause in COUNTER_PAUSES_MS {
+            if counter.falls_short(count(&counters), self.quads) {
+                std::thread::sleep(Duration::from_millis(pause));
+                counters = self.perfmon.read()?;
+            }
+        }
+        if !had_time {
+            counter.learn(count(&counters), self.quads);
+        }
+        Ok((counters, had_time && counter.falls_short(count(&counters), self.quads)))
     }
 }
 

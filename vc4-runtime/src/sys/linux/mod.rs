@@ -54,7 +54,7 @@ const KMS_IS_ON: &str = "KMS is on, so Linux owns the GPU; to switch it off, wit
 /// An open driver and its path, or the obstacle in words.
 type Opened = Result<(Driver, String), String>;
 
-/// The system on a chip, by the device tree.
+/// The system on a chip, by the device tree or, where a container hides that, `/proc/cpuinfo`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Chip {
     /// Pi 1 and Zero.
@@ -68,7 +68,10 @@ enum Chip {
 
 impl Chip {
     fn read() -> Self {
-        let names = fs::read("/proc/device-tree/compatible").unwrap_or_default();
+        let Ok(names) = fs::read("/proc/device-tree/compatible") else {
+            let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+            return Self::by_revision(&cpuinfo).unwrap_or(Self::Other);
+        };
         let chip = names.split(|&byte| byte == 0).find_map(|name| match name {
             b"brcm,bcm2835" | b"brcm,bcm2708" => Some(Self::Bcm2835),
             b"brcm,bcm2836" | b"brcm,bcm2837" | b"brcm,bcm2709" | b"brcm,bcm2710" => {
@@ -78,6 +81,25 @@ impl Chip {
             _ => None,
         });
         chip.unwrap_or(Self::Other)
+    }
+
+    /// Decodes a Raspberry Pi's revision code. Other boards have a `Revision` too.
+    fn by_revision(cpuinfo: &str) -> Option<Self> {
+        const NEW_STYLE: u32 = 1 << 23;
+        let field = |name: &str| {
+            let value = cpuinfo.lines().find_map(|line| line.strip_prefix(name));
+            value.unwrap_or_default().trim_matches([':', ' ', '\t'])
+        };
+        if !field("Model").starts_with("Raspberry Pi") && !field("Hardware").starts_with("BCM2") {
+            return None;
+        }
+        let code = u32::from_str_radix(field("Revision"), 16).ok().filter(|&code| code != 0)?;
+        let processor = if code & NEW_STYLE == 0 { 0 } else { code >> 12 & 0xf };
+        Some(match processor {
+            0 => Self::Bcm2835,
+            1 | 2 => Self::Bcm2836Or7,
+            _ => Self::Later,
+        })
     }
 }
 
@@ -124,7 +146,7 @@ fn open_mailbox(chip: Chip) -> Opened {
     const MESSAGES: &str = "/dev/vcio";
     let open = |path| {
         call::open(path).map_err(|error| match error.errno() {
-            Some(Errno::NOENT) => format!("there is no {path}; it needs Raspberry Pi's own kernel"),
+            Some(Errno::NOENT) => format!("there is no {path}; it needs Raspberry Pi's own kernel, and a container needs the file"),
             _ => cannot_open(path, &error, "video"),
         })
     };

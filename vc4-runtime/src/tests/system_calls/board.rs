@@ -20,7 +20,8 @@ pub const VCIO: &str = "/dev/vcio";
 pub const VCSM: &str = "/dev/vcsm-cma";
 
 /// No path under these reaches the machine that runs the test.
-const COVERED: [&str; 4] = ["/dev/dri/", "/dev/vc", "/proc/device-tree/", "/sys/class/drm/"];
+const COVERED: [&str; 5] =
+    ["/proc/cpuinfo", "/dev/dri/", "/dev/vc", "/proc/device-tree/", "/sys/class/drm/"];
 
 /// A kind of call that a fault can strike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +37,8 @@ pub struct Board {
     pub firmware: Firmware,
     /// The next call at this site fails with this `errno`.
     pub fault: Option<(Site, c_int)>,
+    /// The fault strikes every call at its site, not just the next.
+    pub fault_lasts: bool,
     /// Every call fails once with `EINTR` or `EAGAIN` before it works.
     pub interrupt_all: bool,
     interrupted: bool,
@@ -59,6 +62,7 @@ impl Board {
             vc4: Vc4::new(),
             firmware: Firmware::new(),
             fault: None,
+            fault_lasts: false,
             interrupt_all: false,
             interrupted: false,
             served: Vec::new(),
@@ -111,7 +115,8 @@ impl Board {
             Call::Ioctl { number, .. } => Site::Ioctl(number),
             Call::Map { .. } => Site::Map,
         };
-        if let Some((_, errno)) = self.fault.take_if(|(planted, _)| *planted == site) {
+        if let Some((_, errno)) = self.fault.filter(|(planted, _)| *planted == site) {
+            self.fault.take_if(|_| !self.fault_lasts);
             return Some(Err(errno));
         }
         if self.interrupt_all {

@@ -98,6 +98,27 @@ fn a_container_with_no_device_tree_still_finds_the_gpu() {
 }
 
 #[test]
+fn a_container_tells_the_model_by_its_revision() {
+    let contained = |cpuinfo: &str| {
+        let mut board = pi3(Target::Firmware);
+        board.files.remove("/proc/device-tree/compatible");
+        board.files.insert("/proc/cpuinfo", MemoryFile::new(cpuinfo.as_bytes()));
+        board
+    };
+    let pi = |code: &str| contained(&format!("Revision\t: {code}\nModel\t\t: Raspberry Pi\n"));
+    let old = contained("Hardware\t: BCM2835\nRevision\t: 1000000e\n");
+    for (board, alias) in [(old, 0x4), (pi("9000c1"), 0x4), (pi("a02082"), 0xc)] {
+        board.run(|board| {
+            works(&open().unwrap()).unwrap();
+            assert_eq!(lock(board).firmware.alias >> 28, alias);
+        });
+    }
+    pi("c03111").run(|_| assert_fails(open(), ErrorKind::NoGpu, "Pi 4 or 5"));
+    contained("Hardware\t: ODROID\nRevision\t: 000a\n")
+        .run(|_| assert_fails(open(), ErrorKind::NoGpu, "no VideoCore IV"));
+}
+
+#[test]
 fn interrupted_calls_are_repeated() {
     for target in TARGETS {
         let mut board = pi3(target);
@@ -129,15 +150,32 @@ fn a_refused_call_is_named_and_leaves_the_device_usable() {
     for (target, site, action) in sites {
         pi3(target).run(|board| {
             let device = open().unwrap();
+            lock(board).fault_lasts = true;
             for (errno, kind, name) in faults {
                 plant(board, site, errno);
                 let result = works(&device);
                 assert_fails(result.clone(), kind, action);
                 assert_fails(result, kind, name);
             }
+            lock(board).fault = None;
             works(&device).unwrap();
         });
     }
+}
+
+#[test]
+fn memory_that_queued_jobs_hold_is_waited_for() {
+    pi3(Target::Drm).run(|board| {
+        let device = open().unwrap();
+        for call in [vc4::CREATE_SHADER_BO, vc4::CREATE_BO, vc4::SUBMIT_CL] {
+            plant(board, Site::Ioctl(call), ENOMEM);
+            works(&device).unwrap();
+            assert_eq!(lock(board).fault, None);
+        }
+        lock(board).vc4.jobs_that_fill_memory = 4;
+        let results: Vec<_> = (0..8).map(|start| add_two(&device, start).unwrap()).collect();
+        assert_eq!(results[7].to_vec().unwrap(), [9; ITEMS]);
+    });
 }
 
 #[test]
@@ -192,9 +230,25 @@ fn a_retry_does_not_vouch_for_work_that_was_queued_before_it() {
 }
 
 #[test]
+fn only_work_that_is_queued_after_the_error_was_seen_is_a_retry() {
+    pi3(Target::Drm).run(|board| {
+        let device = open().unwrap();
+        let mut buffer = device.zeros(ITEMS).unwrap();
+        lock(board).vc4.hang = true;
+        for value in [1u32, 2] {
+            device.fill(&mut buffer, value).unwrap();
+        }
+        assert_fails(buffer.to_vec(), ErrorKind::Reset, "incomplete");
+        device.fill(&mut buffer.view_mut(..1).unwrap(), 3).unwrap();
+        assert_eq!(buffer.to_vec().unwrap()[..2], [3, 2]);
+    });
+}
+
+#[test]
 fn a_job_that_is_collected_late_is_not_taken_for_a_reset() {
-    pi3(Target::Drm).run(|_| {
+    pi3(Target::Drm).run(|board| {
         let result = add_two(&open().unwrap(), 1).unwrap();
+        lock(board).vc4.counters_lag = true;
         std::thread::sleep(std::time::Duration::from_millis(210));
         assert_eq!(result.to_vec().unwrap(), [3; ITEMS]);
     });
@@ -204,7 +258,7 @@ fn a_job_that_is_collected_late_is_not_taken_for_a_reset() {
 fn after_a_mailbox_timeout_nothing_runs_and_nothing_is_freed() {
     for linux_gives_up in [false, true] {
         let board = pi3(Target::Firmware).run_unchecked(|board| {
-            let device = open().unwrap();
+            let [device, other] = [(); 2].map(|()| open().unwrap());
             let [input, mut output] = [(); 2].map(|()| device.zeros(ITEMS).unwrap());
             if linux_gives_up {
                 plant(board, Site::Ioctl(firmware::PROPERTY), ETIMEDOUT);
@@ -212,7 +266,10 @@ fn after_a_mailbox_timeout_nothing_runs_and_nothing_is_freed() {
                 lock(board).firmware.hang = true;
             }
             assert_fails(increment(&device, &input, &mut output), ErrorKind::Timeout, "timed out");
+            assert_fails(open(), ErrorKind::Timeout, "no more work");
+            works(&Device::emulator(Target::Firmware)).unwrap();
             lock(board).served.clear();
+            assert_fails(works(&other), ErrorKind::Timeout, "no more work");
             assert_fails(increment(&device, &input, &mut output), ErrorKind::Timeout, "no more");
             assert_fails(device.zeros::<u8>(1), ErrorKind::Timeout, "no more work");
             assert_fails(output.map(), ErrorKind::Timeout, "may still be running");
@@ -316,7 +373,7 @@ fn an_imported_frame_is_read_in_place() {
         let too_long = device.import_dma_buf::<u8>(&frame, 4097);
         assert_fails(too_long, ErrorKind::InvalidArgument, "has 4096 bytes");
 
-        let input = device.import_dma_buf::<u32>(&frame, ITEMS).unwrap();
+        let mut input = device.import_dma_buf::<u32>(&frame, ITEMS).unwrap();
         assert!(!input.region().owns_tail(), "the rest of the dma-buf is not padding");
         std::os::unix::fs::FileExt::write_all_at(&frame, bytemuck::bytes_of(&[9u32; ITEMS]), 0)
             .unwrap();
@@ -327,5 +384,11 @@ fn an_imported_frame_is_read_in_place() {
         assert_eq!(input.to_vec().unwrap(), [9; ITEMS]);
         assert!(lock(board).served.ends_with(&[Site::Ioctl(vc4::DMA_BUF_SYNC); 2]));
         assert_fails(input.map(), ErrorKind::InvalidArgument, "dma-buf");
+
+        lock(board).vc4.hang = true;
+        device.fill(&mut input, 1).unwrap();
+        assert_fails(input.to_vec(), ErrorKind::Reset, "incomplete");
+        input.write(&[2; ITEMS]).unwrap();
+        assert_eq!(input.to_vec().unwrap(), [2; ITEMS]);
     });
 }

@@ -42,19 +42,36 @@ pub struct Vc4 {
     finished: u64,
     /// Makes the next job hang until the GPU is reset.
     pub hang: bool,
+    /// Makes the next look at a perfmon come before Linux has saved the counters.
+    pub counters_lag: bool,
+    /// `CREATE_BO` fails while so many jobs are queued, as they hold all the memory.
+    pub jobs_that_fill_memory: usize,
 }
 
 impl Vc4 {
     pub fn new() -> Self {
         let (memory, handles, perfmons, queue) = Default::default();
         let emulator = emulator::Drm::new(1);
-        Self { emulator, memory, handles, perfmons, queue, finished: 0, hang: false }
+        Self {
+            emulator,
+            memory,
+            handles,
+            perfmons,
+            queue,
+            finished: 0,
+            hang: false,
+            counters_lag: false,
+            jobs_that_fill_memory: usize::MAX,
+        }
     }
 
     pub fn ioctl(&mut self, number: u32, argument: Memory) -> Result<(), c_int> {
         let first: u32 = argument.get(0);
         match number {
             GET_PARAM => argument.set(8, self.emulator.get_param(first).map_err(errno)?),
+            CREATE_BO if self.queue.len() >= self.jobs_that_fill_memory => {
+                return Err(libc::ENOMEM);
+            }
             CREATE_BO => {
                 let handle = self.create_memory(first)?;
                 self.handles.insert(handle);
@@ -96,7 +113,9 @@ impl Vc4 {
             }
             PERFMON_GET_VALUES => {
                 let mut values = [0; 16];
-                self.emulator.perfmon_values(PerfmonId(first), &mut values).map_err(errno)?;
+                if !std::mem::take(&mut self.counters_lag) {
+                    self.emulator.perfmon_values(PerfmonId(first), &mut values).map_err(errno)?;
+                }
                 for (index, &value) in values[..self.perfmons[&first]].iter().enumerate() {
                     argument.pointer(8).set(8 * index, value);
                 }

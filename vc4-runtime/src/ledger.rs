@@ -1,0 +1,68 @@
+//! The account in which the passes of a launch record how they went.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::gpu::{Failure, lock};
+use crate::{Counters, Modelled, Result, Stats};
+
+/// The running account of one launch.
+pub(crate) struct Ledger {
+    started: Instant,
+    entries: Mutex<Entries>,
+}
+
+#[derive(Default)]
+struct Entries {
+    stats: Stats,
+    last_seqno: u64,
+    failure: Option<Arc<Failure>>,
+}
+
+impl Ledger {
+    /// Opens the account. On an emulator even a launch of no passes has modelled figures.
+    pub fn new(emulated: bool) -> Arc<Self> {
+        let stats = Stats { modelled: emulated.then(Modelled::default), ..Stats::default() };
+        let entries = Mutex::new(Entries { stats, ..Entries::default() });
+        Arc::new(Self { started: Instant::now(), entries })
+    }
+
+    /// Lets a plan's executor record what only it knows: `static_instructions` and `host_stores`.
+    pub fn update(&self, change: impl FnOnce(&mut Stats)) {
+        let stats = &mut lock(&self.entries).stats;
+        change(stats);
+        stats.elapsed = self.started.elapsed();
+    }
+
+    /// Records a pass, whose code starts at `first_instruction` of the kernel's listing.
+    pub fn pass_started(&self, seqno: u64, modelled: Option<&Modelled>, first_instruction: usize) {
+        lock(&self.entries).last_seqno = seqno;
+        self.update(|stats| {
+            stats.passes += 1;
+            if let Some(modelled) = modelled {
+                stats.modelled.get_or_insert_default().append(modelled, first_instruction);
+            }
+        });
+    }
+
+    /// Records the end of a pass that was queued.
+    pub fn pass_ended(&self, counters: Counters, failure: Option<Arc<Failure>>) {
+        self.update(|stats| *stats.counters.get_or_insert_default() += counters);
+        let first = &mut lock(&self.entries).failure;
+        *first = first.take().or(failure);
+    }
+
+    /// The seqno of the last pass, or 0.
+    pub fn last_seqno(&self) -> u64 {
+        lock(&self.entries).last_seqno
+    }
+
+    /// What the launch cost, or the first failure of a pass.
+    pub fn outcome(&self) -> Result<Stats> {
+        let entries = lock(&self.entries);
+        match &entries.failure {
+            Some(failure) => Err(failure.report()),
+            None => Ok(entries.stats.clone()),
+        }
+    }
+}
