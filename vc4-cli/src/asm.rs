@@ -7,7 +7,7 @@ use vc4_core::isa::check::{Kind, Level, check};
 use vc4_core::isa::{assemble, decode};
 
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::{files, paths};
 
 /// Assemble text in vc4asm's syntax into raw little-endian 64-bit words.
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ enum Program {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let Arguments { file, output, .. } = arguments;
-    files::keep_apart(file, output)?;
+    paths::keep_apart(file, output)?;
     let bytes = files::read(file)?;
     let source = String::from_utf8_lossy(&bytes);
     let words = assemble(&source)

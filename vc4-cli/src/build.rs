@@ -9,7 +9,7 @@ use vc4_core::isa;
 use vc4_core::opencl::Sources;
 
 use crate::failure::Outcome;
-use crate::{files, source};
+use crate::{files, paths, source};
 
 /// Compile an OpenCL C file.
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ enum Emit {
 pub fn run(arguments: &Arguments) -> Outcome {
     let Arguments { file, output, emit, flags } = arguments;
     let mut source = flags.translate(file, &source::read(file)?)?;
-    source.paths.iter().try_for_each(|input| files::keep_apart(input, output))?;
+    source.paths.iter().try_for_each(|input| paths::keep_apart(input, output))?;
     if source.translation.kernels.is_empty() {
         let warning = Diagnostic::warning(format!("`{}` defines no kernel", file.display()));
         source.translation.diagnostics.push(warning);

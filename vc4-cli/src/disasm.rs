@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use vc4_core::isa::disassemble;
 
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::{files, paths};
 
 /// List raw little-endian 64-bit words in vc4asm's syntax. `vc4 asm` gives the same words back.
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { file, output }: &Arguments) -> Outcome {
-    files::keep_apart(file, output)?;
+    paths::keep_apart(file, output)?;
     let bytes = files::read(file)?;
     let (words, []) = bytes.as_chunks() else {
         let (file, length) = (file.display(), bytes.len());

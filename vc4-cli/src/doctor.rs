@@ -13,7 +13,7 @@ use crate::files;
 #[derive(clap::Args)]
 pub struct Arguments {}
 
-/// With less than this free, Linux's 16 MiB for binning leaves next to nothing for buffers.
+/// In a pool this small, Linux's 16 MiB for binning leaves next to nothing for buffers.
 const LOW_CMA_MIB: u64 = 32;
 
 pub fn run(Arguments {}: &Arguments) -> Outcome {
@@ -22,16 +22,21 @@ pub fn run(Arguments {}: &Arguments) -> Outcome {
         model: read("/proc/device-tree/model"),
         meminfo: read("/proc/meminfo"),
         targets: [Target::Drm, Target::Firmware].map(|target| {
-            let device = Device::hardware(&[target]);
+            let device = Device::open_target(target);
             device
                 .map(|device| device.to_string())
                 .map_err(|error| (error.kind(), error.to_string()))
         }),
-        requested: env::var_os("VC4_DEVICE").unwrap_or_default().to_string_lossy().into_owned(),
+        requested: env::var_os("VC4_DEVICE")
+            .filter(|name| !name.is_empty())
+            .map(|_| Device::open().map(|device| device.to_string())),
     };
     files::write(Path::new("-"), machine.report().as_bytes())?;
     if machine.targets.iter().all(Result::is_err) {
         return Err(Failure::new("kernels cannot run on a real GPU here"));
+    }
+    if let Some(Err(_)) = machine.requested {
+        return Err(Failure::new("unset VC4_DEVICE, or change it"));
     }
     Ok(())
 }
@@ -41,8 +46,8 @@ struct Machine {
     meminfo: String,
     /// For `drm` and `firmware`, the device or what stands in its way.
     targets: [Result<String, (ErrorKind, String)>; 2],
-    /// `VC4_DEVICE`.
-    requested: String,
+    /// What programs get, if `VC4_DEVICE` is set.
+    requested: Option<vc4_runtime::Result<String>>,
 }
 
 impl Machine {
@@ -67,33 +72,28 @@ impl Machine {
                     Err((_, obstacle)) => line(key, obstacle),
                 }
             }
-            line("memory", &self.memory());
+            line("memory", &memory(&self.meminfo));
         }
-        if !self.requested.is_empty() {
-            line("note", &format!("VC4_DEVICE makes programs use `{}`", self.requested));
+        match &self.requested {
+            Some(Ok(device)) => line("note", &format!("VC4_DEVICE makes programs use: {device}")),
+            Some(Err(error)) => line("note", &format!("VC4_DEVICE makes programs fail: {error}")),
+            None => {}
         }
         report
     }
+}
 
-    fn memory(&self) -> String {
-        let (Some(free), Some(total)) = (self.mebibytes("CmaFree:"), self.mebibytes("CmaTotal:"))
-        else {
-            return "this kernel has no CMA pool, which buffers come from".to_owned();
-        };
-        let summary = format!("{free} MiB free of {total} MiB of CMA");
-        if free >= LOW_CMA_MIB {
-            return summary;
-        }
-        format!(
-            "{summary}, which is little; close programs that use the display or the camera, or add \
-             `,cma-256` to the `dtoverlay=vc4-kms-v3d` line of /boot/firmware/config.txt (with KMS \
-             off, `dtoverlay=cma,cma-256`) and reboot"
-        )
-    }
-
-    fn mebibytes(&self, key: &str) -> Option<u64> {
-        let value = self.meminfo.lines().find_map(|line| line.strip_prefix(key))?;
-        Some(value.trim().strip_suffix(" kB")?.parse::<u64>().ok()? / 1024)
+/// Describes the CMA pool. `CmaFree` says nothing, because Linux lends the pool to the page cache.
+pub fn memory(meminfo: &str) -> String {
+    let kib = meminfo.lines().find_map(|line| line.strip_prefix("CmaTotal:"));
+    let kib = kib.and_then(|value| value.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    match kib.unwrap_or(0) / 1024 {
+        0 => "this kernel has no CMA pool, which buffers come from".to_owned(),
+        total @ 1..=LOW_CMA_MIB => format!(
+            "{total} MiB of CMA, which is little; add `,cma-256` to the `dtoverlay=vc4-kms-v3d` line \
+             of /boot/firmware/config.txt (with KMS off, `dtoverlay=cma,cma-256`) and reboot"
+        ),
+        total => format!("{total} MiB of CMA"),
     }
 }
 
@@ -101,17 +101,15 @@ impl Machine {
 mod tests {
     use super::*;
 
-    fn pi3(free_kib: u64) -> Machine {
+    fn pi3(total_kib: u64) -> Machine {
         Machine {
             model: "Raspberry Pi 3 Model B\0".to_owned(),
-            meminfo: format!(
-                "MemFree: 1 kB\nCmaTotal:     65536 kB\nCmaFree:      {free_kib} kB\n"
-            ),
+            meminfo: format!("MemFree: 1 kB\nCmaTotal:     {total_kib} kB\nCmaFree:      512 kB\n"),
             targets: [
                 Ok("a GPU".to_owned()),
                 Err((ErrorKind::Unavailable, "KMS is on".to_owned())),
             ],
-            requested: String::new(),
+            requested: None,
         }
     }
 
@@ -120,21 +118,21 @@ mod tests {
         let expected = "board     Raspberry Pi 3 Model B\n\
                         drm       ready: a GPU\n\
                         firmware  KMS is on\n\
-                        memory    40 MiB free of 64 MiB of CMA\n";
-        assert_eq!(pi3(40 << 10).report(), expected);
+                        memory    64 MiB of CMA\n";
+        assert_eq!(pi3(64 << 10).report(), expected);
     }
 
     #[test]
     fn too_little_cma_gets_advice() {
-        assert!(pi3(9 << 10).report().contains("9 MiB free of 64 MiB of CMA, which is little"));
+        assert!(pi3(9 << 10).report().contains("9 MiB of CMA, which is little"));
     }
 
     #[test]
     fn a_machine_with_no_such_gpu_is_pointed_to_the_emulator() {
         let none = || Err((ErrorKind::NoGpu, "another GPU".to_owned()));
-        let machine = Machine { targets: [none(), none()], requested: "drm".to_owned(), ..pi3(0) };
+        let machine = Machine { targets: [none(), none()], ..pi3(0) };
         let report = machine.report();
         assert!(report.contains("none: another GPU") && report.contains("open_or_emulate"));
-        assert!(report.contains("VC4_DEVICE makes programs use `drm`") && !report.contains("CMA"));
+        assert!(!report.contains("CMA"));
     }
 }

@@ -7,7 +7,7 @@ use vc4_runtime::Stats;
 use vc4_runtime::emulator::{Level, Options, Start, run_image};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, stats};
+use crate::{files, paths, stats};
 
 /// Run raw user programs on the emulator.
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     if let Some(path) = &arguments.stats {
-        files::keep_apart(&arguments.memory, path)?;
+        paths::keep_apart(&arguments.memory, path)?;
     }
     let mut image = files::read(&arguments.memory)?;
     let options = Options {

@@ -7,6 +7,8 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use crate::files;
+
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// The exit status for a valid kernel that the target cannot run.
@@ -45,7 +47,7 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        eprintln!("{}", self.text);
+        files::write_stderr(&self.text);
         self.status
     }
 }

@@ -13,6 +13,7 @@ mod emulate;
 mod failure;
 mod files;
 mod opt;
+mod paths;
 mod progress;
 mod run;
 mod selftest;

@@ -138,7 +138,7 @@ impl Source {
             return Err(report);
         }
         if !diagnostics.is_empty() {
-            eprintln!("{}\n", report.text);
+            crate::files::write_stderr(&format!("{}\n", report.text));
         }
         Ok(())
     }

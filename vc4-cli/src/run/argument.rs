@@ -20,7 +20,7 @@ const SCALARS: [(&str, &str); 9] = [
     ("u64", "ulong"),
     ("f32", "float"),
 ];
-/// Far more than the GPU can have. A larger file is refused without being read.
+/// The usual size of the whole CMA pool. A larger file is refused without being read.
 const MAX_FILE_BYTES: u64 = 1 << 28;
 
 pub enum Argument {

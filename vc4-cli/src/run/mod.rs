@@ -10,7 +10,7 @@ use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, progress, source, stats};
+use crate::{files, paths, progress, source, stats};
 use argument::Argument;
 
 /// Run one kernel of an OpenCL C file, or of a binary from `vc4 build`.
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The position of the first work-item.
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     offset: Option<Sizes>,
-    /// Use the emulator, not the GPU.
+    /// Use the emulator, not the GPU. `VC4_DEVICE` has no effect on this command.
     #[arg(long)]
     emulate: bool,
     /// Write counts and modelled times to this file, as JSON.
@@ -79,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let (binary, mut given) = load(arguments, target)?;
     let device = match arguments.emulate {
         true => Device::emulator(target),
-        false => Device::hardware(&[target]).map_err(|error| match error.kind() {
+        false => Device::open_target(target).map_err(|error| match error.kind() {
             ErrorKind::NoGpu => {
                 Failure::new(format!("{error}\nhelp: `--emulate` runs it on the emulator"))
             }
@@ -175,6 +175,6 @@ fn bind(
     let files = given.iter().filter_map(Argument::file);
     let others = inputs.iter().map(|path| (path.as_path(), false));
     let stats = arguments.stats.as_deref().filter(|&path| path != "-").map(|path| (path, true));
-    files::check_paths(files.chain(others).chain(stats).collect())?;
+    paths::check_paths(files.chain(others).chain(stats).collect())?;
     Ok(given)
 }

@@ -1,15 +1,17 @@
 //! `vc4 selftest`: runs the same kernels on the GPU and on the emulator, and reports how they compare.
 
 mod probes;
+mod system;
 
 use std::path::Path;
+use std::time::Duration;
 
 use vc4_core::{compile, opencl};
-use vc4_runtime::__private::LazyProgram;
-use vc4_runtime::{Arg, Device, ErrorKind, Range, Stats, Target};
+use vc4_runtime::__private::{LazyProgram, ident1};
+use vc4_runtime::{Arg, Buffer, Counters, Device, ErrorKind, Range, Result, Stats, Target};
 
 use crate::failure::{Failure, Outcome};
-use crate::progress;
+use crate::{doctor, files, progress};
 use probes::{PROBES, Probe, SOURCE};
 
 /// Compare the GPU with the emulator, and print a report to paste into a bug report.
@@ -28,26 +30,38 @@ pub fn run(arguments: &Arguments) -> Outcome {
     const OTHER_SEED: u64 = 11;
     let devices = match arguments.emulate {
         true => TARGETS.map(|target| Device::emulator_with_seed(target, OTHER_SEED)).into(),
-        false => vec![
-            Device::hardware(&TARGETS)
-                .map_err(|error| Failure::new(format!("{error}\nhelp: `vc4 doctor` says more")))?,
-        ],
+        false => vec![open()?],
     };
     let read = |path| std::fs::read_to_string(path).unwrap_or_else(|_| "unknown".into());
-    println!("vc4 {} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
-    println!("board: {}", read("/proc/device-tree/model").trim_end_matches('\0'));
-    println!("Linux: {}", read("/proc/sys/kernel/osrelease").trim_end());
+    say(&format!(
+        "vc4 {} on {}\nboard: {}\nLinux: {}\nmemory: {}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::consts::ARCH,
+        read("/proc/device-tree/model").trim_end_matches('\0'),
+        read("/proc/sys/kernel/osrelease").trim_end(),
+        doctor::memory(&read("/proc/meminfo")),
+    ))?;
 
     let mut failures = 0;
     for device in &devices {
         let program = build(device.target())?;
-        let emulator = Device::emulator_with_seed(device.target(), 0);
-        println!(
-            "\ndevice: {device}\n{:17}{:9}{:>12}{:>12}  assumption",
+        let ident1 = ident1(device).map_or("unknown".into(), |value| format!("{value:#010x}"));
+        say(&format!(
+            "\ndevice: {device}\nIDENT1: {ident1}\n{:17}{:9}{:>12}{:>12}  assumption",
             "probe", "result", "measured µs", "modelled µs"
-        );
+        ))?;
+        let mut report = |name: &str, assumption: &str, finding| {
+            let (text, failed) = row(name, assumption, finding, device.is_emulated());
+            failures += usize::from(failed);
+            say(&text)
+        };
+        let emulator = Device::emulator_with_seed(device.target(), 0);
         for probe in PROBES {
-            failures += usize::from(!compare(&program, probe, device, &emulator));
+            let finding = compare(&program, probe, device, &emulator);
+            report(probe.kernel, probe.assumption(device.target()), finding)?;
+        }
+        for (name, assumption, probe) in system::PROBES {
+            report(name, assumption, probe(&program, device))?;
         }
     }
     match failures {
@@ -56,6 +70,42 @@ pub fn run(arguments: &Arguments) -> Outcome {
             "{failures} probes failed; please report this, with all of the above"
         ))),
     }
+}
+
+fn open() -> Outcome<Device> {
+    let device = Device::open_target(Target::Drm);
+    let device = device.or_else(|error| Device::open_target(Target::Firmware).map_err(|_| error));
+    device.map_err(|error| Failure::new(format!("{error}\nhelp: `vc4 doctor` says more")))
+}
+
+fn say(line: &str) -> Outcome {
+    files::write(Path::new("-"), format!("{line}\n").as_bytes())
+}
+
+/// What a probe found.
+enum Finding {
+    Ran { measured: Duration, modelled: Option<Duration>, faults: Vec<String> },
+    Skipped(&'static str),
+}
+
+/// A probe's lines of the report, and whether it failed.
+fn row(name: &str, assumption: &str, finding: Result<Finding>, emulated: bool) -> (String, bool) {
+    let (verdict, times, notes) = match finding {
+        Ok(Finding::Ran { measured, modelled, faults }) => {
+            let verdict = if faults.is_empty() { "ok" } else { "FAILED" };
+            (verdict, [(!emulated).then_some(measured), modelled], faults)
+        }
+        Ok(Finding::Skipped(reason)) => ("skipped", [None; 2], vec![reason.to_owned()]),
+        Err(error) => {
+            let verdict = if error.kind() == ErrorKind::Unsupported { "skipped" } else { "FAILED" };
+            (verdict, [None; 2], vec![error.to_string()])
+        }
+    };
+    let [measured, modelled] =
+        times.map(|time| time.map_or("-".into(), |time| time.as_micros().to_string()));
+    let mut lines = vec![format!("{name:17}{verdict:9}{measured:>12}{modelled:>12}  {assumption}")];
+    lines.extend(notes);
+    (lines.join("\n    "), verdict == "FAILED")
 }
 
 fn build(target: Target) -> Outcome<LazyProgram> {
@@ -71,73 +121,72 @@ fn build(target: Target) -> Outcome<LazyProgram> {
     }
 }
 
-/// Prints one probe's lines, and gives whether it passed.
-fn compare(program: &LazyProgram, probe: &Probe, device: &Device, emulator: &Device) -> bool {
-    let Probe { kernel, assumption, .. } = probe;
-    let both = launch(program, probe, emulator)
-        .and_then(|expected| Ok((expected, launch(program, probe, device)?)));
-    let ((expected, model), (found, stats)) = match both {
-        Ok(both) => both,
-        Err(error) => {
-            let is_skipped = error.kind() == ErrorKind::Unsupported;
-            println!(
-                "{kernel:17}{:33}  {assumption}\n    {error}",
-                if is_skipped { "skipped" } else { "FAILED" }
-            );
-            return is_skipped;
-        }
-    };
-    let differences = differences(probe, &expected, &found);
-    let measured =
-        if device.is_emulated() { "-".into() } else { stats.elapsed.as_micros().to_string() };
-    let modelled = model.modelled.map_or(0, |modelled| modelled.time().as_micros());
-    let verdict = if differences.is_empty() { "ok" } else { "FAILED" };
-    println!("{kernel:17}{verdict:9}{measured:>12}{modelled:>12}  {assumption}");
-    if let Some(&first) = differences.first() {
-        println!(
-            "    {} words differ; word {first} is {:#010x}, not {:#010x}",
-            differences.len(),
-            found[first],
-            expected[first]
-        );
-    }
-    // Resets are detected by counting quads: those written if every pixel is, else those rasterised.
+fn compare(
+    program: &LazyProgram,
+    probe: &Probe,
+    device: &Device,
+    emulator: &Device,
+) -> Result<Finding> {
+    let (range, count) = (probe.range, (probe.range[0] * probe.range[1]) as i32);
+    let (expected, model) = launch(program, probe.kernel, range, count, emulator)?;
+    let (found, stats) = launch(program, probe.kernel, range, count, device)?;
+    let mut faults = Vec::from_iter(wrong_words(probe.tolerance, &expected, &found));
     if let (Some(expected), Some(found)) = (model.counters, stats.counters) {
-        let [expected, found] =
-            [expected, found].map(|counters| (counters.quads_rasterised, counters.quads_written));
-        if found.0 != expected.0 || expected.1 == expected.0 && found.1 != expected.1 {
-            println!("    note: quads rasterised and written are {found:?}, not {expected:?}");
-        }
+        faults.extend(wrong_quads(expected, found));
     }
-    differences.is_empty()
+    let modelled = model.modelled.map(|modelled| modelled.time());
+    Ok(Finding::Ran { measured: stats.elapsed, modelled, faults })
 }
 
-fn differences(probe: &Probe, expected: &[u32], found: &[u32]) -> Vec<usize> {
+/// Resets are detected by counting quads: those written if every pixel is, else those rasterised.
+fn wrong_quads(expected: Counters, found: Counters) -> Option<String> {
+    let [expected, found] =
+        [expected, found].map(|counters| (counters.quads_rasterised, counters.quads_written));
+    (found.0 != expected.0 || expected.1 == expected.0 && found.1 != expected.1)
+        .then(|| format!("quads rasterised and written are {found:?}, not {expected:?}"))
+}
+
+fn wrong_words(tolerance: Option<f32>, expected: &[u32], found: &[u32]) -> Option<String> {
     let is_close = |expected: f32, found: f32| {
-        probe.tolerance.is_some_and(|tolerance| (found / expected - 1.0).abs() <= tolerance)
+        tolerance.is_some_and(|tolerance| (found / expected - 1.0).abs() <= tolerance)
     };
     let differs = |&index: &usize| {
         expected[index] != found[index]
             && !is_close(f32::from_bits(expected[index]), f32::from_bits(found[index]))
     };
-    (0..expected.len()).filter(differs).collect()
+    let mut wrong = (0..expected.len()).filter(differs);
+    let (first, count) = (wrong.next()?, 1 + wrong.count());
+    let (found, expected) = (found[first], expected[first]);
+    Some(format!("{count} words differ; word {first} is {found:#010x}, not {expected:#010x}"))
 }
 
+fn random_words(count: usize) -> Vec<u32> {
+    let scramble =
+        |index: u32| index.wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b);
+    (1..=count as u32).map(scramble).collect()
+}
+
+/// The output of a kernel of `probes.cl`, and what it cost.
 fn launch(
     program: &LazyProgram,
-    probe: &Probe,
+    kernel: &str,
+    range: [usize; 2],
+    n: i32,
     device: &Device,
-) -> vc4_runtime::Result<(Vec<u32>, Stats)> {
-    let items = probe.range[0] * probe.range[1];
-    let scramble = |index: usize| {
-        (index as u32 + 1).wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b)
+) -> Result<(Vec<u32>, Stats)> {
+    let items = range[0] * range[1];
+    let words = random_words(items * OUTPUT_WORDS_PER_ITEM);
+    let (input, mut output) = (device.upload(&words[..items + 1])?, device.upload(&words)?);
+    let run = |output: &mut Buffer<u32>| {
+        let args = [Arg::buffer(&input), Arg::buffer_mut(output), Arg::value(&n)];
+        let launch = || program.launch(device, kernel, Range::new(range), &args)?.wait();
+        progress::of_launch(kernel, launch)
     };
-    let words: Vec<u32> = (0..items * OUTPUT_WORDS_PER_ITEM).map(scramble).collect();
-    let (input, mut output, count) =
-        (device.upload(&words[..items + 1])?, device.upload(&words)?, items as i32);
-    let args = [Arg::buffer(&input), Arg::buffer_mut(&mut output), Arg::value(&count)];
-    let launch = || program.launch(device, probe.kernel, Range::new(probe.range), &args)?.wait();
-    let stats = progress::of_launch(probe.kernel, launch)?;
+    if !device.is_emulated() {
+        // The first launch also loads the code and powers the GPU up.
+        run(&mut device.upload(&words)?)?;
+    }
+    let stats = run(&mut output)?;
     Ok((output.to_vec()?, stats))
 }
 
@@ -147,16 +196,27 @@ mod tests {
 
     #[test]
     fn a_wrong_word_is_found_and_a_near_float_is_not() {
-        let [exact, approximate] = ["integers", "sfu_recip"]
-            .map(|name| PROBES.iter().find(|probe| probe.kernel == name).unwrap());
         let (expected, found) =
             ([1.0f32; 3].map(f32::to_bits), [1.0, 1.0001, 1.01].map(f32::to_bits));
-        assert_eq!(differences(exact, &expected, &found), [1, 2]);
-        assert_eq!(differences(approximate, &expected, &found), [2]);
+        let wrong = |tolerance| wrong_words(tolerance, &expected, &found).unwrap();
+        assert!(wrong(None).starts_with("2 words differ; word 1 is"));
+        assert!(wrong(Some(3e-4)).starts_with("1 words differ; word 2 is"));
     }
 
     #[test]
-    fn every_probe_passes_on_another_emulator() {
-        assert!(run(&Arguments { emulate: true }).is_ok());
+    fn a_wrong_count_of_quads_fails() {
+        let (expected, mut found) = (Counters::default(), Counters::default());
+        found.quads_rasterised = 1;
+        let faults = Vec::from_iter(wrong_quads(expected, found));
+        let finding = Finding::Ran { measured: Duration::ZERO, modelled: None, faults };
+        let (text, failed) = row("probe", "", Ok(finding), false);
+        assert!(failed && text.contains("FAILED") && text.contains("(1, 0), not (0, 0)"), "{text}");
+    }
+
+    #[test]
+    fn drm_vouches_for_no_dma_and_no_mutex() {
+        for assumption in PROBES.iter().map(|probe| probe.assumption(Target::Drm)) {
+            assert!(!assumption.contains("DMA") && !assumption.contains("mutex"), "{assumption}");
+        }
     }
 }

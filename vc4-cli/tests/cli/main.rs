@@ -2,6 +2,7 @@
 
 mod assembly;
 mod emulate;
+mod machine;
 mod opencl;
 mod passes;
 mod profile;
