@@ -1,6 +1,6 @@
 //! A filter chain for an 8-bit camera: colour to grey, a blur against noise, then a tone curve.
 //!
-//! The three launches are queued one behind another, and the frame stays on the GPU between them.
+//! The three launches follow one another, and the frame stays on the GPU between them.
 
 use vc4_runtime::{Device, Result, qpu_module};
 
