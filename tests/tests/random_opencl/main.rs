@@ -1,5 +1,5 @@
 //! Random OpenCL kernels give the same bytes on the interpreter, unoptimised, as on both targets at
-//! every level of optimisation. `VC4_SEEDS=0..10000` asks for a longer run.
+//! every level of optimisation. `VC4_SEEDS=0..2000` asks for a longer run.
 
 mod source;
 
