@@ -2,7 +2,7 @@
 
 use crate::backend::{self, Failure};
 use crate::binary::{Expressions, Kernel, Location, Requirement, Support, Target, Variant};
-use crate::collections::OrderedSet;
+use crate::collections::{CollectVec, OrderedSet};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::opt;
@@ -46,7 +46,7 @@ pub fn compile(
         .filter(|&span| span != Span::NONE.0)
         .collect();
     kernel.locations =
-        spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect();
+        spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect_vec();
     Ok(Compiled { kernel, refusals })
 }
 
@@ -68,7 +68,7 @@ fn build<Plan>(
         condition: expressions.import(&function.expressions, requirement.condition),
         ..requirement.clone()
     };
-    let requirements = function.requirements.iter().map(import).collect();
+    let requirements = function.requirements.iter().map(import).collect_vec();
     match compile_for_target(function, options, &mut expressions) {
         Ok(variants) => Ok(Support::Built { expressions, requirements, variants }),
         Err(Failure::Refused(refusal)) => {

@@ -11,7 +11,8 @@
 
 #[doc(hidden)]
 pub mod binary;
-mod collections;
+#[doc(hidden)]
+pub mod collections;
 #[doc(hidden)]
 pub mod isa;
 mod named;

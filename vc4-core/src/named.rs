@@ -17,7 +17,7 @@ macro_rules! named_enum {
             }
 
             pub fn from_name(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|variant| variant.name() == name)
+                match name { $($text => Some(Self::$variant),)* _ => None }
             }
         }
     };

@@ -8,6 +8,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use syn::Ident;
+use vc4_core::collections::CollectVec;
 
 /// An integer type. `usize` and `isize` have 32 bits, as on the GPU.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -350,7 +351,7 @@ impl Ty {
 
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let args: Vec<String> = self.args().iter().map(Ty::to_string).collect();
+        let args: Vec<String> = self.args().iter().map(Ty::to_string).collect_vec();
         let list = args.join(", ");
         let name = match self.head() {
             Head::Unknown(Class::Any) => return f.write_str("_"),

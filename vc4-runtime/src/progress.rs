@@ -6,6 +6,8 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
+use vc4_core::collections::MapEach;
+
 type Report = Box<dyn Fn(f64)>;
 
 thread_local! {
@@ -28,7 +30,7 @@ pub fn watch_progress<R>(report: impl Fn(f64) + 'static, launch: impl FnOnce() -
 pub(crate) fn part(part: Range<i64>, whole: Range<i64>) -> Part {
     let enclosing @ [start, end] = CURRENT.get();
     let scale = (end - start) / (whole.end - whole.start).max(1) as f64;
-    CURRENT.set([part.start, part.end].map(|at| start + (at - whole.start) as f64 * scale));
+    CURRENT.set([part.start, part.end].map_each(|at| start + (at - whole.start) as f64 * scale));
     Part { enclosing }
 }
 

@@ -9,6 +9,7 @@ use cranelift_entity::SecondaryMap;
 use super::loops::{Counter, LoopId, counters};
 use super::polynomial;
 use crate::binary::{Expressions, Sweep};
+use crate::collections::CollectVec;
 use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, ScalarOp, Type, Value, for_each_node};
 
 /// A value with more terms than this is an atom itself.
@@ -140,7 +141,7 @@ impl Affine {
     /// Its value where an atom is zero.
     #[must_use]
     pub fn without(&self, atom: Atom) -> Self {
-        let terms = self.terms.iter().copied().filter(|term| term.0 != atom).collect();
+        let terms = self.terms.iter().copied().filter(|term| term.0 != atom).collect_vec();
         Self { constant: self.constant, terms }
     }
 
@@ -166,7 +167,9 @@ impl Affine {
     #[must_use]
     pub fn times(&self, factor: Expr, expressions: &mut Expressions) -> Self {
         let mut terms = self.terms.clone();
-        terms.iter_mut().for_each(|term| term.1 = polynomial::mul(expressions, term.1, factor));
+        for term in &mut terms {
+            term.1 = polynomial::mul(expressions, term.1, factor);
+        }
         terms.retain(|term| expressions.constant(term.1) != Some(0));
         Self { constant: polynomial::mul(expressions, self.constant, factor), terms }
     }

@@ -6,6 +6,7 @@
 
 use cranelift_entity::EntityRef;
 
+use crate::collections::{CollectVec, PushAll};
 use crate::ir::{Function, Node, Op, Value, for_each_node};
 
 pub struct Components {
@@ -37,7 +38,7 @@ impl Components {
             let end = count + usize::from(data.ty.components);
             use Op::*;
             if !matches!(data.op, Undefined | Param | Result | Collect | Extract(_) | Insert(_)) {
-                edges.sources.extend(count..end);
+                edges.sources.push_all(count..end);
             }
             count = end;
         }
@@ -77,7 +78,9 @@ impl Edges {
         };
         self.roots.push(self.vertex(condition, 0));
         for (&to, &from) in flows.into_iter().flat_map(|(to, from)| to.iter().zip(from)) {
-            (0..function.ty(to).components).for_each(|k| self.copy(to, k, from, k));
+            for k in 0..function.ty(to).components {
+                self.copy(to, k, from, k);
+            }
         }
     }
 
@@ -91,7 +94,7 @@ impl Edges {
                 Op::Insert(_) => self.copy(value, k, args[0], k),
                 op => {
                     let vertex = self.vertex(value, k);
-                    self.roots.extend(op.has_effect().then_some(vertex));
+                    self.roots.push_all(op.has_effect().then_some(vertex));
                     for &arg in args {
                         let width = function.ty(arg).components;
                         let alike = width == data.ty.components && !op.has_effect();
@@ -120,7 +123,7 @@ fn reach(count: usize, edges: &[(usize, usize)], mut pending: Vec<usize>) -> Vec
     // Each vertex's edges form a chain through `earlier`.
     let mut last = vec![None; count];
     let earlier: Vec<Option<usize>> =
-        edges.iter().enumerate().map(|(index, edge)| last[edge.0].replace(index)).collect();
+        edges.iter().enumerate().map(|(index, edge)| last[edge.0].replace(index)).collect_vec();
     let mut reached = vec![false; count];
     while let Some(vertex) = pending.pop() {
         reached[vertex] = true;

@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::collections::PushAll;
 use crate::ir::{Block, Function};
 
 /// How deeply loops may nest.
@@ -50,7 +51,9 @@ impl Graph {
         }
         order.reverse();
         let mut position = SecondaryMap::new();
-        (0..).zip(&order).for_each(|(index, &block)| position[block] = index);
+        for (index, &block) in (0..).zip(&order) {
+            position[block] = index;
+        }
         Self { order, position, predecessors }
     }
 
@@ -84,16 +87,20 @@ impl Graph {
                 while let Some(block) = pending.pop() {
                     if found_from[block].take() == Some(header) {
                         cycle.push(block);
-                        pending.extend(function.blocks[block].terminator.successors());
+                        pending.push_all(function.blocks[block].terminator.successors());
                     }
                 }
                 return Err(Tangle::Irreducible(cycle));
             }
-            members.iter().for_each(|&block| depth[block] += 1);
+            for &block in &members {
+                depth[block] += 1;
+            }
             if depth[header] > MAX_LOOP_DEPTH {
                 return Err(Tangle::TooDeep);
             }
-            members[1..].iter().for_each(|&block| nest.enclosing[block] = Some(header));
+            for &block in &members[1..] {
+                nest.enclosing[block] = Some(header);
+            }
             nest.members[header] = members;
         }
         Ok(nest)

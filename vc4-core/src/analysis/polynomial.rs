@@ -4,7 +4,7 @@
 //! A constant addend comes outermost. Expressions past a small size are left as they are.
 
 use crate::binary::{ExprNode, Expressions};
-use crate::collections::Sort;
+use crate::collections::{PushAll, Sort};
 use crate::ir::{Expr, Scalar, ScalarOp};
 
 /// How many operations one expression is taken apart into.
@@ -83,7 +83,7 @@ fn apply(
     let (mut terms, other) = (expand(expressions, a, steps)?, expand(expressions, b, steps)?);
     match op {
         ScalarOp::Add => terms.extend(other),
-        ScalarOp::Sub => terms.extend(other.into_iter().map(|(x, k)| (x, k.wrapping_neg()))),
+        ScalarOp::Sub => terms.push_all(other.into_iter().map(|(x, k)| (x, k.wrapping_neg()))),
         ScalarOp::Shl => terms.iter_mut().for_each(|(_, k)| *k = k.wrapping_shl(other[0].1 as u32)),
         _ => {
             let mut products = Vec::new();

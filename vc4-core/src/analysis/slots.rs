@@ -8,6 +8,7 @@ use fixedbitset::FixedBitSet;
 
 use super::graph::Graph;
 use super::uses::for_each_operand;
+use crate::collections::CollectVec;
 use crate::ir::{Block, Function, Node, Op, Terminator, Type, Value, for_each_node};
 
 pub struct Slots {
@@ -23,7 +24,7 @@ pub struct Slots {
 impl Slots {
     pub fn of(function: &Function, graph: &Graph) -> Self {
         let mut slots = Self {
-            types: function.variables.values().copied().collect(),
+            types: function.variables.values().copied().collect_vec(),
             of_value: SecondaryMap::new(),
             imports: SecondaryMap::new(),
             written: SecondaryMap::new(),
@@ -43,7 +44,9 @@ impl Slots {
                 for next in function.blocks[block].terminator.successors() {
                     live.union_with(&slots.live_in[next]);
                 }
-                slots.written[block].iter().for_each(|&slot| live.remove(slot));
+                for &slot in &slots.written[block] {
+                    live.remove(slot);
+                }
                 if !live.is_subset(&slots.live_in[block]) {
                     slots.live_in[block].union_with(&live);
                     changed = true;
@@ -62,7 +65,9 @@ impl Slots {
         let data = &function.blocks[block];
         let mut used = Vec::new();
         for_each_node(&data.nodes, &mut |node| {
-            node.defined().for_each(|value| known_in[value] = Some(block));
+            for value in node.defined() {
+                known_in[value] = Some(block);
+            }
             for_each_operand(function, node, |value| used.push(value));
         });
         if let Terminator::Branch { condition, .. } = data.terminator {
@@ -94,6 +99,6 @@ impl Slots {
             }
         }
         self.live_in[block] = read;
-        self.written[block] = written.ones().collect();
+        self.written[block] = written.ones().collect_vec();
     }
 }

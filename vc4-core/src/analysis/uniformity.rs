@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::collections::Sort;
+use crate::collections::{MapEach, PushAll, Sort};
 use crate::ir::{Function, Lane, Node, Op, Value};
 
 pub struct Uniformity {
@@ -16,7 +16,7 @@ impl Uniformity {
     /// For a structured or lanes function. Every `Id` counts as varying.
     pub fn of(function: &Function) -> Self {
         let written = written_regions(function);
-        Self::with_sources(function, |value| match function[value].op {
+        Self::with_sources(function, &|value| match function[value].op {
             Op::Load(memory) => memory
                 .region
                 .is_none_or(|region| written.contains(region) || function.is_private(region)),
@@ -29,7 +29,7 @@ impl Uniformity {
     }
 
     /// For any set of items: `differs` says which instructions differ among them whatever their operands.
-    pub fn with_sources(function: &Function, differs: impl Fn(Value) -> bool) -> Self {
+    pub fn with_sources(function: &Function, differs: &dyn Fn(Value) -> bool) -> Self {
         let mut dependents: Vec<(Value, Value)> = Vec::new();
         let mut pending = Vec::new();
         crate::ir::for_each_node(function.nodes(), &mut |node| match node {
@@ -37,7 +37,7 @@ impl Uniformity {
             Node::Inst(value)
                 if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First)) => {}
             Node::Inst(value) => {
-                dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
+                dependents.push_all(function[*value].args.iter().map(|&arg| (arg, *value)))
             }
             Node::If(branch) => {
                 for (index, &result) in branch.results.iter().enumerate() {
@@ -46,14 +46,14 @@ impl Uniformity {
                         branch.then.yields[index],
                         branch.otherwise.yields[index],
                     ];
-                    dependents.extend(sources.map(|source| (source, result)));
+                    dependents.push_all(sources.map_each(|source| (source, result)));
                 }
             }
             Node::Loop(repeat) => {
                 for (index, &next) in repeat.body.yields.iter().enumerate() {
                     let (param, result) = (repeat.params[index], repeat.results[index]);
-                    dependents.extend([(repeat.inits[index], param), (next, param)]);
-                    dependents.extend([(next, result), (repeat.again, result)]);
+                    dependents.push_all([(repeat.inits[index], param), (next, param)]);
+                    dependents.push_all([(next, result), (repeat.again, result)]);
                 }
             }
         });
@@ -63,7 +63,7 @@ impl Uniformity {
             if varying.insert(value) {
                 let first = dependents.partition_point(|&(source, _)| source < value);
                 let edges = dependents[first..].iter().take_while(|&&(source, _)| source == value);
-                pending.extend(edges.map(|&(_, dependent)| dependent));
+                pending.push_all(edges.map(|&(_, dependent)| dependent));
             }
         }
         Self { varying }

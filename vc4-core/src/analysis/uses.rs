@@ -6,6 +6,10 @@ use crate::ir::{Function, Node, Op, ScalarOp, Value, for_each_node};
 
 /// Visits what a node itself uses, its bodies' yields included, but not their nodes.
 pub fn for_each_operand(function: &Function, node: &Node, mut visit: impl FnMut(Value)) {
+    visit_operands(function, node, &mut visit);
+}
+
+fn visit_operands(function: &Function, node: &Node, visit: &mut dyn FnMut(Value)) {
     let lists: [&[Value]; 3] = match node {
         Node::Inst(value) => [&function[*value].args, &[], &[]],
         Node::If(branch) => {

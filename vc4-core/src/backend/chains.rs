@@ -14,7 +14,7 @@
 use super::machine::{Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
 use crate::analysis::polynomial;
 use crate::binary::{Expr, Expressions};
-use crate::collections::OrderedMap;
+use crate::collections::{CollectVec, OrderedMap};
 use crate::isa::AddOp;
 
 /// A chain needs its first offset, its step and a link, so a shorter one saves no register.
@@ -78,7 +78,7 @@ fn links(insts: &[Inst], expressions: &mut Expressions) -> OrderedMap<usize, Lin
         let step = |pair: &[(usize, Expr)]| {
             (pair[0].0, pair[1].0, polynomial::sub(expressions, pair[1].1, pair[0].1))
         };
-        let steps: Vec<(usize, usize, Expr)> = family.windows(2).map(step).collect();
+        let steps: Vec<(usize, usize, Expr)> = family.windows(2).map(step).collect_vec();
         let chains = steps.chunk_by(|one, next| one.2 == next.2);
         for chain in chains.filter(|chain| chain.len() + 1 >= SHORTEST_CHAIN) {
             links.get_or_insert_with(chain[0].0, || Link::First);

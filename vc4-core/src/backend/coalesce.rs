@@ -9,12 +9,10 @@
 //! copy's own source does not count). Copies in the hottest blocks go first. A conditional write
 //! needs its register, so it keeps the other lanes' value alive like any use.
 
-use std::collections::HashSet;
-
 use cranelift_entity::SecondaryMap;
 
 use super::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Reg, RegSet, Role};
-use crate::collections::Sort;
+use crate::collections::{OrderedSet, PushAll, Sort};
 
 /// How many instructions a loop counter's update may sink to get past its old value's last use.
 const SINK_REACH: usize = 512;
@@ -22,7 +20,9 @@ const SINK_REACH: usize = 512;
 pub fn coalesce(program: &mut Program) {
     let liveness = Liveness::of(program);
     remove_dead(program, &liveness);
-    program.blocks.iter_mut().for_each(|block| sink_updates(&mut block.insts));
+    for block in &mut program.blocks {
+        sink_updates(&mut block.insts);
+    }
 
     let mut copies: Vec<(u64, Reg, Reg)> = Vec::new();
     for block in &program.blocks {
@@ -32,7 +32,7 @@ pub fn coalesce(program: &mut Program) {
             .iter()
             .filter_map(Inst::as_copy)
             .filter(|&(to, from)| is_movable(to) && is_movable(from));
-        copies.extend(in_block.map(|(to, from)| (block.frequency, to, from)));
+        copies.push_all(in_block.map(|(to, from)| (block.frequency, to, from)));
     }
     copies.order_by_key(|&(frequency, ..)| std::cmp::Reverse(frequency));
 
@@ -46,7 +46,9 @@ pub fn coalesce(program: &mut Program) {
         }
     }
     for block in &mut program.blocks {
-        block.insts.iter_mut().for_each(|inst| inst.rename(|reg| sets.leader(reg)));
+        for inst in &mut block.insts {
+            inst.rename(|reg| sets.leader(reg));
+        }
         block.insts.retain(|inst| inst.as_copy().is_none_or(|(to, from)| to != from));
     }
 }
@@ -109,7 +111,7 @@ fn conflicts(
     program: &Program,
     liveness: &Liveness,
     copies: &[(u64, Reg, Reg)],
-) -> SecondaryMap<Reg, HashSet<Reg>> {
+) -> SecondaryMap<Reg, OrderedSet<Reg>> {
     // Only registers that copies connect could ever merge.
     let mut families = Sets::default();
     for &(_, to, from) in copies {
@@ -121,7 +123,7 @@ fn conflicts(
         family[reg] = Some(families.leader(reg));
     }
 
-    let mut conflicts: SecondaryMap<Reg, HashSet<Reg>> = SecondaryMap::new();
+    let mut conflicts: SecondaryMap<Reg, OrderedSet<Reg>> = SecondaryMap::new();
     let mut live = RegSet::default();
     for (block, live_out) in program.blocks.iter().zip(&liveness.live_out) {
         live.reset(live_out);
@@ -146,7 +148,7 @@ fn conflicts(
 #[derive(Default)]
 struct Sets {
     leaders: SecondaryMap<Reg, Option<Reg>>,
-    conflicts: SecondaryMap<Reg, HashSet<Reg>>,
+    conflicts: SecondaryMap<Reg, OrderedSet<Reg>>,
 }
 
 impl Sets {

@@ -6,7 +6,7 @@
 
 use super::Flavour;
 use super::machine::{Block, Dest, Inst, Opcode, Operand, Program, Reg, Role, StreamWord, Word};
-use crate::collections::{OrderedMap, Sort};
+use crate::collections::{CollectVec, MapEach, OrderedMap, PushAll, Sort};
 use crate::diagnostic::Span;
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -23,7 +23,7 @@ pub fn place_constants(program: &mut Program, spare: usize) {
             continue;
         }
         let block = &program.blocks[position];
-        let words: Vec<Word> = constants(block).collect();
+        let words: Vec<Word> = constants(block).collect_vec();
         let streams = position == 0
             || reads_stream(block)
             || words.len() > IMMEDIATES_PER_RESTART
@@ -77,13 +77,13 @@ fn hoist(program: &mut Program, spare: usize) {
                 + block.frequency * IMMEDIATES_PER_RESTART as u64 / count.max(1) as u64;
             let worthwhile =
                 |word: &Word| block.frequency > Block::ONCE || !matches!(word, Word::Bits(_));
-            constants(block)
-                .filter(worthwhile)
-                .for_each(|word| *gains.get_or_default(word) += gain);
+            for word in constants(block).filter(worthwhile) {
+                *gains.get_or_default(word) += gain;
+            }
         }
     }
     let mut best: Vec<(Word, u64)> =
-        gains.into_iter().filter(|&(_, gain)| gain >= Block::ONCE).collect();
+        gains.into_iter().filter(|&(_, gain)| gain >= Block::ONCE).collect_vec();
     best.order_by_key(|&(_, gain)| std::cmp::Reverse(gain));
     let homes: OrderedMap<Word, Reg> =
         best.iter().take(spare).map(|&(word, _)| (word, program.classes.push(None))).collect();
@@ -93,7 +93,7 @@ fn hoist(program: &mut Program, spare: usize) {
     let loads = homes
         .iter()
         .map(|(&word, &reg)| Inst::mov(Dest::Reg(reg), Operand::Constant(word), Span::NONE));
-    program.blocks[0].insts.extend(loads);
+    program.blocks[0].insts.push_all(loads);
 }
 
 /// A block that aims the stream at a buffer has its own uniforms only until then. So just before, it
@@ -167,5 +167,5 @@ fn restart_stream(program: &mut Program, position: usize, address: &mut Option<R
         Inst::new(Opcode::LoadStreamOffset, Dest::Reg(offset), [Operand::None; 2], insts[0].span),
         Inst::new(Opcode::Add(AddOp::Add), port, [Operand::Reg(offset), base], insts[0].span),
     ];
-    insts.splice(0..0, restart.map(|inst| Inst { role: Role::Validated, ..inst }));
+    insts.splice(0..0, restart.map_each(|inst| Inst { role: Role::Validated, ..inst }));
 }

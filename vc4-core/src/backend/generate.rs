@@ -12,7 +12,7 @@ use crate::binary::{Code, Expressions};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::options::{Options, Pass};
-use crate::{builtins, isa, opt};
+use crate::{builtins, opt};
 
 /// Registers that hoisted constants leave to the scheduler.
 const SCHEDULING_ROOM: usize = 12;
@@ -139,9 +139,10 @@ fn run(
     let tables = Tables { from: &own_expressions, to: expressions, imported: Default::default() };
     let code = emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables)
         .map_err(internal)?;
+    #[cfg(feature = "assembly")]
     options
         .watch
-        .after("emit", &std::fmt::from_fn(|f| f.write_str(&isa::disassemble(&code.words))));
+        .after("emit", &std::fmt::from_fn(|f| f.write_str(&crate::isa::disassemble(&code.words))));
     Ok(code)
 }
 

@@ -5,11 +5,12 @@
 //! block joins the one before it when nothing else leads to it, the entry and the exit included.
 
 use super::machine::{Block, Exit, Program};
+use crate::collections::CollectVec;
 
 pub fn merge_blocks(program: &mut Program) {
     let blocks = &mut program.blocks;
     // Where control that reaches each block first does something. Only loops jump backwards, by a branch.
-    let mut landing: Vec<usize> = (0..blocks.len()).collect();
+    let mut landing: Vec<usize> = (0..blocks.len()).collect_vec();
     for position in (0..blocks.len()).rev() {
         let block = &mut blocks[position];
         if let Some(target) = block.exit.target_mut().filter(|target| **target > position) {
@@ -26,10 +27,9 @@ pub fn merge_blocks(program: &mut Program) {
     }
 
     let mut is_target = vec![false; blocks.len()];
-    blocks
-        .iter_mut()
-        .filter_map(|block| block.exit.target_mut())
-        .for_each(|target| is_target[*target] = true);
+    for target in blocks.iter_mut().filter_map(|block| block.exit.target_mut()) {
+        is_target[*target] = true;
+    }
     let mut merged: Vec<Block> = Vec::new();
     let mut new_position = Vec::with_capacity(blocks.len());
     for (mut block, is_target) in blocks.drain(..).zip(is_target) {
@@ -43,9 +43,8 @@ pub fn merge_blocks(program: &mut Program) {
         }
         new_position.push(merged.len() - 1);
     }
-    merged
-        .iter_mut()
-        .filter_map(|block| block.exit.target_mut())
-        .for_each(|target| *target = new_position[*target]);
+    for target in merged.iter_mut().filter_map(|block| block.exit.target_mut()) {
+        *target = new_position[*target];
+    }
     *blocks = merged;
 }

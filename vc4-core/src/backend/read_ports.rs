@@ -30,11 +30,9 @@ pub fn free_read_ports(program: &mut Program) {
         if block.insts.iter().any(|inst| inst.dest.reg() == Some(program.r5)) {
             constants = OrderedMap::new();
         }
-        block
-            .insts
-            .iter()
-            .filter_map(|inst| inst.dest.reg())
-            .for_each(|written| _ = regs.remove(&written));
+        for written in block.insts.iter().filter_map(|inst| inst.dest.reg()) {
+            regs.remove(&written);
+        }
         let threshold = BUSY_OPERAND.max(block.insts.len() / BUSY_OPERAND);
         let constant =
             busiest(constants, threshold).map(|word| (Operand::Constant(word), program.r5));
@@ -42,7 +40,9 @@ pub fn free_read_ports(program: &mut Program) {
             .map(|reg| (Operand::Reg(reg), program.classes.push(Some(Class::Accumulator))));
         for (busy, copy) in constant.into_iter().chain(reg) {
             let args = block.insts.iter_mut().flat_map(|inst| &mut inst.args);
-            args.filter(|arg| **arg == busy).for_each(|arg| *arg = Operand::Reg(copy));
+            for arg in args.filter(|arg| **arg == busy) {
+                *arg = Operand::Reg(copy);
+            }
             block.insts.insert(0, Inst::mov(Dest::Reg(copy), busy, block.insts[0].span));
         }
     }

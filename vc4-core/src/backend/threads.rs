@@ -15,7 +15,7 @@
 
 use super::machine::{Block, Exit, Inst, Program, Queue};
 use super::schedule::predecessors;
-use crate::collections::OrderedSet;
+use crate::collections::{CollectVec, OrderedSet, PushAll};
 
 /// Fails if the tile buffer is needed before the last load, or if flags would have to outlive a switch.
 pub fn switch_threads(program: &mut Program) -> Option<()> {
@@ -40,7 +40,9 @@ pub fn switch_threads(program: &mut Program) -> Option<()> {
         }
     }
     let targets = program.blocks.iter_mut().filter_map(|block| block.exit.target_mut());
-    targets.for_each(|target| *target = new_position[*target]);
+    for target in targets {
+        *target = new_position[*target];
+    }
     Some(())
 }
 
@@ -68,7 +70,9 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
     loop {
         // Whatever was selected before the next request needs none of the results to come.
         let next = requests.peek().copied().unwrap_or(insts.len());
-        phase.extend((swept..next).filter(|&index| !std::mem::replace(&mut is_taken[index], true)));
+        phase.push_all(
+            (swept..next).filter(|&index| !std::mem::replace(&mut is_taken[index], true)),
+        );
         swept = next;
 
         let mut results = Vec::new();
@@ -77,12 +81,14 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
             if needed.iter().any(|&index| is_result(index)) {
                 break;
             }
-            needed.iter().for_each(|&index| is_taken[index] = true);
+            for &index in &needed {
+                is_taken[index] = true;
+            }
             phase.extend(needed);
-            results.extend((request..insts.len()).find(|&index| is_result(index)));
+            results.push_all((request..insts.len()).find(|&index| is_result(index)));
             requests.next();
         }
-        phases.push(phase.drain(..).map(|index| insts[index]).collect());
+        phases.push(phase.drain(..).map(|index| insts[index]).collect_vec());
         if results.is_empty() {
             return phases;
         }
@@ -106,5 +112,5 @@ fn ancestors(predecessors: &[Vec<usize>], is_taken: &[bool], index: usize) -> Ve
             pending.extend(&predecessors[index]);
         }
     }
-    found.into_iter().collect()
+    found.into_iter().collect_vec()
 }

@@ -6,7 +6,7 @@
 
 use super::scalar::{Scalar, ScalarOp};
 use super::wire::{Malformed, Wire, wire_enum, wire_named, wire_struct};
-use crate::collections::FastMap;
+use crate::collections::{FastMap, MapEach};
 use crate::named::named_enum;
 
 named_enum! {
@@ -155,7 +155,7 @@ impl Expressions {
         let known: [Option<u64>; 3] =
             std::array::from_fn(|k| args.get(k).and_then(|&a| self.constant(a)));
         if known[..args.len()].iter().all(Option::is_some) {
-            let operands = known.map(Option::unwrap_or_default);
+            let operands = known.map_each(Option::unwrap_or_default);
             let bits = op.evaluate(self.ty(args[args.len() - 1]), ty, operands);
             return self.intern(ExprNode::Constant { ty, bits });
         }
@@ -240,8 +240,13 @@ impl ExprNode {
             Self::Constant { .. } | Self::Input(_) => {}
             Self::Op { args, .. } => args.iter_mut().for_each(visit),
             Self::Within { sweep, low, high } => {
-                [&mut sweep.constant, low, high].into_iter().for_each(&mut visit);
-                sweep.terms.iter_mut().flat_map(|(step, count)| [step, count]).for_each(visit);
+                for operand in [&mut sweep.constant, low, high] {
+                    visit(operand);
+                }
+                for (step, count) in &mut sweep.terms {
+                    visit(step);
+                    visit(count);
+                }
             }
         }
     }

@@ -20,6 +20,8 @@ pub use signature::{
 };
 use wire::{Malformed, Wire, wire_enum, wire_struct};
 
+use crate::collections::CollectVec;
+
 const MAGIC: [u8; 4] = *b"VC4K";
 /// The format that this release writes.
 pub const VERSION: u32 = 1;
@@ -149,8 +151,8 @@ impl Kernel {
     /// Every program of every variant for a target.
     pub fn codes(&self, target: Target) -> Vec<&Code> {
         match target {
-            Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect(),
-            Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect(),
+            Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect_vec(),
+            Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect_vec(),
         }
     }
 }

@@ -79,7 +79,7 @@ macro_rules! wire_integers {
     ($($integer:ty),*) => {$(
         impl Wire for $integer {
             fn write(&self, out: &mut Vec<u8>) {
-                out.extend(self.to_le_bytes());
+                out.extend_from_slice(&self.to_le_bytes());
             }
 
             fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
@@ -109,7 +109,22 @@ impl Wire for bool {
 
 fn write_list<T: Wire>(items: &[T], out: &mut Vec<u8>) {
     (items.len() as u32).write(out);
-    items.iter().for_each(|item| item.write(out));
+    write_items(items, out);
+}
+
+fn write_items<T: Wire>(items: &[T], out: &mut Vec<u8>) {
+    for item in items {
+        item.write(out);
+    }
+}
+
+/// Reserves nothing, so that a damaged count cannot exhaust memory.
+fn read_items<T: Wire>(count: usize, input: &mut &[u8]) -> Result<Vec<T>, Malformed> {
+    let mut items = Vec::new();
+    for _ in 0..count {
+        items.push(T::read(input)?);
+    }
+    Ok(items)
 }
 
 impl<T: Wire> Wire for Vec<T> {
@@ -118,8 +133,7 @@ impl<T: Wire> Wire for Vec<T> {
     }
 
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
-        // Collecting results reserves nothing, so a damaged count cannot exhaust memory.
-        (0..u32::read(input)?).map(|_| T::read(input)).collect()
+        read_items(u32::read(input)? as usize, input)
     }
 }
 
@@ -136,7 +150,7 @@ impl Wire for String {
 impl<T: Wire> Wire for Option<T> {
     fn write(&self, out: &mut Vec<u8>) {
         self.is_some().write(out);
-        self.iter().for_each(|value| value.write(out));
+        write_items(self.as_slice(), out);
     }
 
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
@@ -146,12 +160,11 @@ impl<T: Wire> Wire for Option<T> {
 
 impl<T: Wire, const N: usize> Wire for [T; N] {
     fn write(&self, out: &mut Vec<u8>) {
-        self.iter().for_each(|item| item.write(out));
+        write_items(self, out);
     }
 
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
-        let items: Vec<T> = (0..N).map(|_| T::read(input)).collect::<Result<_, _>>()?;
-        items.try_into().map_err(|_| Malformed)
+        read_items(N, input)?.try_into().map_err(|_| Malformed)
     }
 }
 

@@ -1,17 +1,14 @@
-//! Stand-ins for some of the standard library's containers and sorts.
+//! Stand-ins for the parts of the standard library that cost most to compile.
 //!
-//! Every application builds this crate, unoptimised. The standard sorts and `BTreeMap` are compiled
-//! anew for each key and closure, and made up a third of its code.
+//! Every application builds the compiler and the runtime, unoptimised. The standard sorts,
+//! `BTreeMap` and `collect` are compiled anew for each type and closure, and would be most of the code.
 
 mod hash;
-#[cfg(feature = "compiler")]
+mod loops;
 mod ordered;
-#[cfg(feature = "compiler")]
 mod sort;
 
-pub(crate) use hash::FastMap;
-#[cfg(feature = "compiler")]
-pub(crate) use {
-    ordered::{OrderedMap, OrderedSet},
-    sort::Sort,
-};
+pub use hash::FastMap;
+pub use loops::{CollectVec, MapEach, PushAll, present};
+pub use ordered::{OrderedMap, OrderedSet};
+pub use sort::Sort;

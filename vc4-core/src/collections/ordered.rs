@@ -79,6 +79,10 @@ impl<K: Ord, V> OrderedMap<K, V> {
         self.0.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
@@ -107,6 +111,12 @@ impl<K: Ord> OrderedSet<K> {
 
     pub fn contains(&self, key: &K) -> bool {
         self.find(key).is_ok()
+    }
+
+    pub fn remove(&mut self, key: &K) {
+        if let Ok(index) = self.find(key) {
+            self.0.remove(index);
+        }
     }
 
     pub fn pop_first(&mut self) -> Option<K> {

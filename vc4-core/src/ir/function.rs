@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Expr, Node, Op, Type, Unroll, for_each_node};
 use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
-use crate::collections::FastMap;
+use crate::collections::{FastMap, present};
 use crate::diagnostic::Span;
 
 macro_rules! entities {
@@ -108,13 +108,11 @@ impl Block {
 
 impl Terminator {
     pub fn successors(self) -> impl Iterator<Item = Block> {
-        match self {
+        present(match self {
             Self::Return => [None, None],
             Self::Jump(target) => [Some(target), None],
             Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
-        }
-        .into_iter()
-        .flatten()
+        })
     }
 
     /// Replaces each successor.
@@ -193,7 +191,7 @@ impl Function {
             _ => op,
         };
         let data = || ValueData { op, ty, args: Vec::new(), span: Span::NONE };
-        *self.floating.entry((op, ty)).or_insert_with(|| self.values.push(data()))
+        *self.floating.get_or_insert_with((op, ty), || self.values.push(data()))
     }
 
     pub fn ty(&self, value: Value) -> Type {

@@ -38,6 +38,7 @@ pub use math::Math;
 pub use node::{Body, If, Loop, Node, Unroll, for_each_node};
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
 pub use rewrite::{Rewrite, Rewriter, rewrite};
+#[cfg(feature = "tools")]
 pub use text::{ParseError, parse};
 pub use types::Type;
 pub use verify::{Form, VerifyError, verify};

@@ -1,6 +1,7 @@
 //! Structured control flow.
 
 use super::Value;
+use crate::collections::present;
 use crate::diagnostic::Span;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,32 +82,33 @@ impl Node {
     }
 
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
-        match self {
+        present(match self {
             Self::Inst(_) => [None, None],
             Self::If(branch) => [Some(&branch.then), Some(&branch.otherwise)],
             Self::Loop(repeat) => [Some(&repeat.body), None],
-        }
-        .into_iter()
-        .flatten()
+        })
     }
 
     pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
-        match self {
+        present(match self {
             Self::Inst(_) => [None, None],
             Self::If(branch) => [Some(&mut branch.then), Some(&mut branch.otherwise)],
             Self::Loop(repeat) => [Some(&mut repeat.body), None],
-        }
-        .into_iter()
-        .flatten()
+        })
     }
 }
 
 /// Visits nodes in program order, each before those nested in it.
-pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
+pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut dyn FnMut(&'a Node)) {
     for node in nodes {
         visit(node);
-        if !matches!(node, Node::Inst(_)) {
-            node.bodies().for_each(|body| for_each_node(&body.nodes, visit));
+        match node {
+            Node::Inst(_) => {}
+            Node::If(branch) => {
+                for_each_node(&branch.then.nodes, visit);
+                for_each_node(&branch.otherwise.nodes, visit);
+            }
+            Node::Loop(repeat) => for_each_node(&repeat.body.nodes, visit),
         }
     }
 }

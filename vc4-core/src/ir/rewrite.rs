@@ -6,26 +6,38 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{Body, Builder, Function, If, Loop, Node, Value};
+use crate::collections::CollectVec;
 
 /// The new function, with every node of `old` passed through `pass`.
-pub fn rewrite(old: &Function, pass: &mut impl Rewrite) -> Function {
+pub fn rewrite(old: &Function, pass: &mut dyn Rewrite) -> Function {
     let mut rewriter = Rewriter::new(old);
     rewriter.nodes(pass, old.nodes());
     rewriter.new.finish()
 }
 
 /// Each method appends the replacement for an old node, and returns the new values for its results.
-pub trait Rewrite: Sized {
+pub trait Rewrite: AsDyn {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         rewriter.copy_inst(value)
     }
 
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
-        rewriter.copy_if(self, branch)
+        rewriter.copy_if(self.as_dyn(), branch)
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        rewriter.copy_loop(self, repeat)
+        rewriter.copy_loop(self.as_dyn(), repeat)
+    }
+}
+
+/// Lets the default methods hand on their pass, so that all passes share one [`Rewriter`]'s code.
+pub trait AsDyn {
+    fn as_dyn(&mut self) -> &mut dyn Rewrite;
+}
+
+impl<T: Rewrite> AsDyn for T {
+    fn as_dyn(&mut self) -> &mut dyn Rewrite {
+        self
     }
 }
 
@@ -61,7 +73,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn values(&mut self, old: &[Value]) -> Vec<Value> {
-        old.iter().map(|&value| self.value(value)).collect()
+        old.iter().map(|&value| self.value(value)).collect_vec()
     }
 
     /// The new operands of an old instruction.
@@ -74,11 +86,13 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn bind_all(&mut self, old: &[Value], new: &[Value]) {
-        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+        for (&old, &new) in old.iter().zip(new) {
+            self.bind(old, new);
+        }
     }
 
     /// Rewrites nodes at the current place.
-    pub fn nodes(&mut self, pass: &mut impl Rewrite, nodes: &[Node]) {
+    pub fn nodes(&mut self, pass: &mut dyn Rewrite, nodes: &[Node]) {
         for node in nodes {
             match node {
                 Node::Inst(value) => {
@@ -101,7 +115,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Rewrites a body at the current place, and returns what it yields.
-    pub fn inline(&mut self, pass: &mut impl Rewrite, body: &Body) -> Vec<Value> {
+    pub fn inline(&mut self, pass: &mut dyn Rewrite, body: &Body) -> Vec<Value> {
         let span = self.new.span;
         self.nodes(pass, &body.nodes);
         self.new.span = span;
@@ -109,7 +123,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Rewrites a body into a new one.
-    pub fn body(&mut self, pass: &mut impl Rewrite, body: &Body) -> Body {
+    pub fn body(&mut self, pass: &mut dyn Rewrite, body: &Body) -> Body {
         let enclosing = self.new.begin_body();
         let yields = self.inline(pass, body);
         self.new.end_body(enclosing, yields)
@@ -120,13 +134,13 @@ impl<'a> Rewriter<'a> {
         self.new.inst(self.old[value].op, self.old[value].ty, &args)
     }
 
-    pub fn copy_if(&mut self, pass: &mut impl Rewrite, branch: &If) -> Vec<Value> {
+    pub fn copy_if(&mut self, pass: &mut dyn Rewrite, branch: &If) -> Vec<Value> {
         let condition = self.value(branch.condition);
         let (then, otherwise) = (self.body(pass, &branch.then), self.body(pass, &branch.otherwise));
         self.new.push_if(condition, then, otherwise, branch.expected)
     }
 
-    pub fn copy_loop(&mut self, pass: &mut impl Rewrite, repeat: &Loop) -> Vec<Value> {
+    pub fn copy_loop(&mut self, pass: &mut dyn Rewrite, repeat: &Loop) -> Vec<Value> {
         let inits = self.values(&repeat.inits);
         let params = self.new.loop_params(&inits);
         self.bind_all(&repeat.params, &params);

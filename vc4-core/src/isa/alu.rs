@@ -7,6 +7,9 @@
 //! constant: match on it *outside* the loop. Where the chip's result is unknown the functions still
 //! return something, and [`add_is_defined`] and [`pack_is_defined`] say not to rely on it. The C flag is
 //! undefined after any mul operation and after a load immediate.
+//!
+//! The emulator vectorises these by inlining them. A debug build gains nothing by that, and would
+//! compile the large ones dozens of times.
 
 use super::{AddOp, MulOp, Pack, SfuOp, Unpack};
 
@@ -17,7 +20,8 @@ const SMALLEST_NORMAL: u32 = 0x0080_0000;
 const EXTRA_MANTISSA: u64 = (1 << 29) - 1;
 
 /// The add ALU's result. A unary operation should have its operand as both `a` and `b`.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn add(op: AddOp, a: u32, b: u32) -> u32 {
     match op {
         AddOp::Nop => 0,
@@ -59,7 +63,8 @@ pub fn add_is_defined(op: AddOp, a: u32) -> bool {
 }
 
 /// The C flag of an add operation. Z is "all 32 bits are zero" and N is bit 31, for floats too.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn add_carry(op: AddOp, a: u32, b: u32) -> bool {
     let count = b & 31;
     match op {
@@ -77,7 +82,8 @@ pub fn add_carry(op: AddOp, a: u32, b: u32) -> bool {
 }
 
 /// The mul ALU's result, before any rotation.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn mul(op: MulOp, a: u32, b: u32) -> u32 {
     const LOW_24: u32 = 0x00ff_ffff;
     match op {
@@ -93,7 +99,8 @@ pub fn mul(op: MulOp, a: u32, b: u32) -> u32 {
 }
 
 /// `a + b`, rounded toward zero. Of two infinities the second wins.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fadd(a: u32, b: u32) -> u32 {
     let (x, y) = (widen(a), widen(b));
     let sum = x + y;
@@ -106,7 +113,8 @@ pub fn fadd(a: u32, b: u32) -> u32 {
 }
 
 /// `a * b`, rounded toward zero. Zero times infinity is zero.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn fmul(a: u32, b: u32) -> u32 {
     // The product of two 24-bit mantissas is exact in an `f64`.
     truncate(widen(a) * widen(b))
@@ -120,7 +128,8 @@ pub fn float_rank(x: u32) -> i32 {
 }
 
 /// An operand after an unpack. For `float`, see [`Alu::unpacks_to_float`](super::Alu::unpacks_to_float).
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn unpack(mode: Unpack, word: u32, float: bool) -> u32 {
     let half = |half: u16| if float { half_to_float(half) } else { half as i16 as u32 };
     let byte = |byte: u8| if float { truncate(f64::from(byte) / 255.0) } else { u32::from(byte) };
@@ -155,7 +164,8 @@ pub fn pack_is_defined(mode: Pack, op: AddOp, a: u32, b: u32) -> bool {
 /// The add ALU's result under a file A pack. Bits outside [`Pack::mask`] are zero.
 ///
 /// [`Pack::Saturate32`] is right after `add`, but after `sub` the chip saturates to the *wrong* end.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn add_packed(mode: Pack, op: AddOp, a: u32, b: u32) -> u32 {
     let result = add(op, a, b);
     if mode == Pack::Saturate32 {
@@ -167,7 +177,8 @@ pub fn add_packed(mode: Pack, op: AddOp, a: u32, b: u32) -> u32 {
 
 /// A result that did not overflow under a file A pack; `float` is its operation's `float_out`.
 /// Bits outside [`Pack::mask`] are zero.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn pack(mode: Pack, result: u32, float: bool) -> u32 {
     let in_both_halves = |half: u16| u32::from(half) * 0x0001_0001;
     let signed = result as i32;

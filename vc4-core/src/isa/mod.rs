@@ -11,7 +11,9 @@ mod effects;
 mod encoding;
 mod fields;
 mod instruction;
+pub mod names;
 mod opcode;
+#[cfg(feature = "assembly")]
 mod text;
 
 pub use address::{ReadAddress, Space, WriteAddress};
@@ -22,6 +24,7 @@ pub use fields::{
 };
 pub use instruction::{Alu, Branch, Instruction, LoadImmediate, Output, Semaphore, Unit, Write};
 pub use opcode::{AddOp, MulOp, OpInfo, SfuOp};
+#[cfg(feature = "assembly")]
 pub use text::{AssemblyError, assemble, disassemble, disassemble_lines};
 
 /// Lanes in a QPU's vector.

@@ -35,7 +35,9 @@ pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
     let word = |region| Memory { region: Some(region), access: Access::Full };
     let zero = b.int(0);
     b.effect(Op::Store(word(status)), &[zero, zero]);
-    code.into_iter().for_each(|node| b.push(node));
+    for node in code {
+        b.push(node);
+    }
     for value in insts {
         if let Op::Fail(index) = b.function[value].op {
             let args = vec![zero, b.int(index as i32 + 1)];

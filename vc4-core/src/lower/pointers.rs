@@ -9,7 +9,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::binary::{ParamKind, Requirement};
-use crate::collections::{OrderedSet, Sort};
+use crate::collections::{CollectVec, MapEach, OrderedSet, PushAll, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
@@ -41,7 +41,7 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
         }
         let regions: Vec<Region> = match data.op.region() {
             Some(region) => vec![region],
-            None => targets.regions[data.args[0]].iter().copied().collect(),
+            None => targets.regions[data.args[0]].iter().copied().collect_vec(),
         };
         if let Some(&first) = regions.first()
             && regions.iter().all(|&region| function.is_read_only(region))
@@ -77,7 +77,7 @@ impl Targets {
         for_each_node(function.nodes(), &mut |node| {
             let mut copy = |from: &[Value], to: &[Value]| {
                 let pairs = from.iter().zip(to).filter(|(from, _)| is_pointer(from));
-                flows.extend(pairs.map(|(&from, &to)| (Some(from), Some(to))));
+                flows.push_all(pairs.map(|(&from, &to)| (Some(from), Some(to))));
             };
             match node {
                 Node::If(_) => node.bodies().for_each(|body| copy(&body.yields, node.results())),
@@ -89,7 +89,7 @@ impl Targets {
                 &Node::Inst(value) => match (function[value].op, &function[value].args[..]) {
                     (Op::Address(region), _) => pending.push((Some(value), region)),
                     (Op::Store(_), [_, stored, ..]) | (Op::PointerToInt, [stored]) => {
-                        flows.extend(is_pointer(stored).then_some((Some(*stored), None)));
+                        flows.push_all(is_pointer(stored).then_some((Some(*stored), None)));
                     }
                     _ if !is_pointer(&value) => {}
                     (Op::Load(_) | Op::IntToPointer, _) => flows.push((None, Some(value))),
@@ -103,7 +103,7 @@ impl Targets {
             let known = pointer.map_or(&mut targets.packed, |value| &mut targets.regions[value]);
             if known.insert(region) {
                 let onward = flows[flows.partition_point(|flow| flow.0 < pointer)..].iter();
-                pending.extend(
+                pending.push_all(
                     onward.take_while(|flow| flow.0 == pointer).map(|flow| (flow.1, region)),
                 );
             }
@@ -178,7 +178,8 @@ impl Lowering<'_> {
             (Op::PointerAdd, &[tag, offset, bytes]) => vec![tag, self.new.add(offset, bytes)],
             (Op::PointerOffset, &[_, offset]) => vec![offset],
             (Op::PointerEq, &[tag_a, a, tag_b, b]) => {
-                let equal = [[tag_a, tag_b], [a, b]].map(|pair| self.new.op(ScalarOp::Eq, &pair));
+                let equal =
+                    [[tag_a, tag_b], [a, b]].map_each(|pair| self.new.op(ScalarOp::Eq, &pair));
                 vec![self.new.and(equal[0], equal[1])]
             }
             (Op::PointerToInt, &[tag, offset]) => vec![self.pack(tag, offset)],
@@ -211,10 +212,12 @@ impl Lowering<'_> {
         let data = &self.old[value];
         let is_usable = |&region: &Region| !data.op.has_effect() || !self.old.is_read_only(region);
         let regions: Vec<Region> =
-            self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect();
+            self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect_vec();
         let is_certain = regions.len() == self.targets.regions[data.args[0]].len();
-        let choices: Vec<(Value, Op)> =
-            regions.iter().map(|&region| (self.tag(region), data.op.in_region(region))).collect();
+        let choices: Vec<(Value, Op)> = regions
+            .iter()
+            .map(|&region| (self.tag(region), data.op.in_region(region)))
+            .collect_vec();
         let results = choose(&mut self.new, tag, &choices, is_certain, ty, args);
         results.first().copied().unwrap_or(tag)
     }
@@ -289,7 +292,7 @@ fn choose(
         _ => {
             let (first, rest) = choices.split_at(choices.len().div_ceil(2));
             let tests: Vec<Value> =
-                first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect();
+                first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect_vec();
             let is_first = tests[1..].iter().fold(tests[0], |any, &test| b.or(any, test));
             return b.if_else(
                 is_first,

@@ -5,7 +5,7 @@
 //! Dependence Graphs", 2015). No code is copied.
 
 use crate::analysis::graph::{Graph, MAX_LOOP_DEPTH, Nest, Tangle};
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Builder, Function, ScalarOp, Type};
 
@@ -34,7 +34,7 @@ fn add_header(function: Function, graph: &Graph, mut cycle: Vec<Block>) -> Funct
     let is_entry = |&block: &Block| {
         graph.predecessors[block].iter().any(|from| cycle.binary_search(from).is_err())
     };
-    let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
+    let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect_vec();
     let mut b = Builder::new(function);
     let (choice, header) = (b.variable(Type::I32), b.new_block());
     let mut test = header;

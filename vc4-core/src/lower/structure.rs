@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 
 use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::slots::Slots;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::diagnostic::Span;
 use crate::ir::{Block, Body, Function, Node, Op, Rewriter, ScalarOp, Terminator, Type, Value};
 
@@ -81,7 +81,7 @@ impl Structurer<'_> {
     fn follow(&mut self, mut exits: Exits) -> Exits {
         loop {
             let mut ready: Vec<Block> =
-                exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect();
+                exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect_vec();
             // Paths that end go first, so that few exits are open at once.
             ready.order_by_key(|&block| {
                 let goes_on = self.rewriter.old.blocks[block].terminator != Terminator::Return;
@@ -151,7 +151,7 @@ impl Structurer<'_> {
 
     fn branch(&mut self, exits: &Exits, first: Block, second: Option<Block>) -> Exits {
         let condition = self.flag(exits, Some(first));
-        let mut arms = [Some(first), second].map(|block| {
+        let mut arms = [Some(first), second].map_each(|block| {
             self.arm(|this| match block {
                 Some(block) if this.depth > MAX_NESTING => this.enter(block),
                 Some(block) => {
@@ -162,7 +162,7 @@ impl Structurer<'_> {
             })
         });
         // A `switch` leaves thousands of exits open, so the few are looked up among the many.
-        let [few, many] = arms.each_ref().map(|arm| &arm.exits.targets);
+        let [few, many] = arms.each_ref().map_each(|arm| &arm.exits.targets);
         let mut targets = few.clone();
         for &(target, edges) in many {
             match targets[..few.len()].iter_mut().find(|known| known.0 == target) {
@@ -171,11 +171,11 @@ impl Structurer<'_> {
             }
         }
         let mut slots: Vec<usize> =
-            arms.iter().flat_map(|arm| &arm.assigned).map(|&(slot, _)| slot).collect();
+            arms.iter().flat_map(|arm| &arm.assigned).map(|&(slot, _)| slot).collect_vec();
         slots.order();
         slots.dedup();
         slots.retain(|&slot| self.is_live(slot, &targets));
-        let [then, otherwise] = arms.each_mut().map(|arm| self.close(arm, &slots, &targets));
+        let [then, otherwise] = arms.each_mut().map_each(|arm| self.close(arm, &slots, &targets));
         self.rewriter.new.span = exits.span;
         let results = self.rewriter.new.push_if(condition, then, otherwise, None);
         self.resume(&slots, targets, &results, exits.span)
@@ -184,17 +184,19 @@ impl Structurer<'_> {
     fn repeat(&mut self, header: Block) -> Exits {
         let members = self.nest.members[header].iter();
         let mut slots: Vec<usize> =
-            members.flat_map(|&block| &self.slots.written[block]).copied().collect();
+            members.flat_map(|&block| &self.slots.written[block]).copied().collect_vec();
         slots.order();
         slots.dedup();
         let (mut slots, mut leaving): (Vec<usize>, Vec<usize>) =
             slots.iter().partition(|&&slot| self.slots.live_in[header][slot]);
-        let mut inits: Vec<Value> = slots.iter().map(|&slot| self.read(slot)).collect();
+        let mut inits: Vec<Value> = slots.iter().map(|&slot| self.read(slot)).collect_vec();
         let mut params = self.rewriter.new.loop_params(&inits);
         let enclosing = self.open_loop.replace(header);
         let mut again = None;
         let mut arm = self.arm(|this| {
-            slots.iter().zip(&params).for_each(|(&slot, &param)| this.assign(slot, param));
+            for (&slot, &param) in slots.iter().zip(&params) {
+                this.assign(slot, param);
+            }
             let exits = this.block(header);
             let exits = this.follow(exits);
             again = Some(this.flag(&exits, Some(header)));
@@ -224,11 +226,13 @@ impl Structurer<'_> {
         let exits = emit(self);
         self.depth -= 1;
         let replaced = self.undo.split_off(mark);
-        let mut assigned: Vec<_> =
-            replaced.iter().map(|&(slot, _)| (slot, self.current[slot])).collect();
+        let mut assigned =
+            replaced.iter().map(|&(slot, _)| (slot, self.current[slot])).collect_vec();
         assigned.order();
         assigned.dedup();
-        replaced.into_iter().rev().for_each(|(slot, before)| self.current[slot] = before);
+        for (slot, before) in replaced.into_iter().rev() {
+            self.current[slot] = before;
+        }
         Arm { body: self.rewriter.new.end_body(enclosing, Vec::new()), exits, assigned }
     }
 
@@ -247,12 +251,12 @@ impl Structurer<'_> {
         match targets.len() {
             1 => {}
             2..=MAX_FLAGS => {
-                yields.extend(targets.iter().map(|exit| self.flag(&arm.exits, exit.0)))
+                yields.push_all(targets.iter().map(|exit| self.flag(&arm.exits, exit.0)))
             }
             _ => yields.push(self.selector(&arm.exits)),
         }
         let tail = self.rewriter.new.end_body(enclosing, yields);
-        let nodes: Vec<Node> = arm.body.nodes.drain(..).chain(tail.nodes).collect();
+        let nodes: Vec<Node> = arm.body.nodes.drain(..).chain(tail.nodes).collect_vec();
         Body { nodes, yields: tail.yields }
     }
 
@@ -264,7 +268,9 @@ impl Structurer<'_> {
         results: &[Value],
         span: Span,
     ) -> Exits {
-        slots.iter().zip(results).for_each(|(&slot, &result)| self.assign(slot, result));
+        for (&slot, &result) in slots.iter().zip(results) {
+            self.assign(slot, result);
+        }
         let choice = match results[slots.len()..] {
             [] => return self.only(targets[0].0, targets[0].1),
             [selector] => Choice::Selector(selector),

@@ -11,6 +11,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::components::Components;
+use crate::collections::CollectVec;
 use crate::ir::{Body, Builder, Function, Memory, Node, Op, ScalarOp, Type, Value};
 
 pub fn lower_vectors(function: &Function) -> Function {
@@ -107,7 +108,7 @@ impl Splitter<'_> {
                 }
             })
         };
-        (0..data.ty.components).map(component).collect()
+        (0..data.ty.components).map(component).collect_vec()
     }
 
     /// One component of a `bitcast` between `i64`s and twice as many `i32`s.
@@ -151,7 +152,7 @@ impl Splitter<'_> {
         let all = (0..first.len())
             .flat_map(|index| (0..self.old.ty(first[index]).components).map(move |k| (index, k)));
         all.filter(|&(index, k)| self.matters(first[index], k) || self.matters(second[index], k))
-            .collect()
+            .collect_vec()
     }
 
     fn bind(&mut self, old: &[Value], kept: &[Position], new: &[Value]) {
@@ -163,11 +164,11 @@ impl Splitter<'_> {
     }
 
     fn parts_at(&mut self, values: &[Value], kept: &[Position]) -> Vec<Value> {
-        kept.iter().map(|&(index, k)| self.part(values[index], k)).collect()
+        kept.iter().map(|&(index, k)| self.part(values[index], k)).collect_vec()
     }
 
     fn operands(&mut self, args: &[Value], k: u8) -> Vec<Value> {
-        args.iter().map(|&arg| self.part(arg, k)).collect()
+        args.iter().map(|&arg| self.part(arg, k)).collect_vec()
     }
 
     /// A scalar stands for all the components of a vector.

@@ -14,6 +14,7 @@
 
 use crate::analysis::place::Place;
 use crate::analysis::uses::{contains, for_each_inst};
+use crate::collections::MapEach;
 use crate::ir::{
     Access, Builder, Function, Memory, Node, Op, Region, RegionKind, ScalarOp, Type, Value,
     for_each_node,
@@ -36,7 +37,9 @@ pub fn opt_accumulate(function: &Function) -> Option<Function> {
             visit(&mut b, &mut nodes, region);
         }
     }
-    nodes.into_iter().for_each(|node| b.push(node));
+    for node in nodes {
+        b.push(node);
+    }
     Some(b.finish()).filter(|new| new.regions.len() > function.regions.len())
 }
 
@@ -59,7 +62,9 @@ fn visit(b: &mut Builder, nodes: &mut Vec<Node>, region: Region) {
     if !replace(b, nodes, first..last + 1, region) {
         for index in (first..=last).rev() {
             if !replace(b, nodes, index..index + 1, region) {
-                nodes[index].bodies_mut().for_each(|body| visit(b, &mut body.nodes, region));
+                for body in nodes[index].bodies_mut() {
+                    visit(b, &mut body.nodes, region);
+                }
             }
         }
     }
@@ -74,7 +79,7 @@ fn replace(
     let Some(elements) = elements(&b.function, &nodes[run.clone()], region) else { return false };
     let name = b.function.regions[region].name.clone();
     let private = b.region(name, RegionKind::Private { bytes: 4 * elements.len() as u32 });
-    let [loads, stores] = [false, true].map(|is_store| {
+    let [loads, stores] = [false, true].map_each(|is_store| {
         b.body(|b| {
             for (index, element) in (0..).zip(&elements) {
                 if let Some(access) = if is_store { element.store } else { Some(element.access) } {
@@ -121,7 +126,7 @@ fn transfer(
         offset = b.op(ScalarOp::Add, &[part, offset]);
     }
     let mut ends = [(place.region, offset), (private, own)]
-        .map(|(region, offset)| (Memory { region: Some(region), access }, offset));
+        .map_each(|(region, offset)| (Memory { region: Some(region), access }, offset));
     ends.rotate_left(back.into());
     let value = b.inst(Op::Load(ends[0].0), ty, &[ends[0].1]);
     b.inst(Op::Store(ends[1].0), Type::VOID, &[ends[1].1, value]);

@@ -12,7 +12,7 @@ use crate::analysis::loops::{counters, tests};
 use crate::analysis::ranges::{MUL24_MAX, Ranges};
 use crate::analysis::uses::use_counts;
 use crate::binary::ExprNode;
-use crate::collections::OrderedSet;
+use crate::collections::{CollectVec, MapEach, OrderedSet, PushAll};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Axis, Expr, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
@@ -37,13 +37,19 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
         if let Op::Launch(expr) = data.op { Some((value, expr)) } else { None }
     };
     let counts = use_counts(function);
-    let used: Vec<(Value, Expr)> =
-        function.values.iter().filter_map(launch).filter(|&(value, _)| counts[value] > 0).collect();
-    let mut offsets = inputs(function, used.iter().map(|&(_, expr)| expr).collect(), |_| true);
+    let used: Vec<(Value, Expr)> = function
+        .values
+        .iter()
+        .filter_map(launch)
+        .filter(|&(value, _)| counts[value] > 0)
+        .collect_vec();
+    let mut offsets = inputs(function, used.iter().map(|&(_, expr)| expr).collect_vec(), |_| true);
     offsets.retain(|(_, input)| matches!(input, Input::GlobalOffset(_)));
     offsets.first()?;
     let mut rewriter = Rewriter::new(function);
-    offsets.iter().for_each(|&(offset, _)| assume(&mut rewriter.new.function, (offset, 0)));
+    for &(offset, _) in &offsets {
+        assume(&mut rewriter.new.function, (offset, 0));
+    }
     let e = &mut rewriter.new.function.expressions;
     let mut replaced: Vec<Expr> = Vec::new();
     for (expr, node) in function.expressions.iter() {
@@ -51,7 +57,7 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
             ExprNode::Op { op, ty, args }
                 if args.iter().any(|arg| replaced[arg.0 as usize] != *arg) =>
             {
-                let args: Vec<Expr> = args.iter().map(|arg| replaced[arg.0 as usize]).collect();
+                let args: Vec<Expr> = args.iter().map(|arg| replaced[arg.0 as usize]).collect_vec();
                 e.op(*op, *ty, &args)
             }
             _ if offsets.iter().any(|offset| offset.0 == expr) => e.int(0),
@@ -102,9 +108,9 @@ pub fn assume_whole_words(function: &mut Function) {
         let e = &mut function.expressions;
         let (start, length) =
             (e.input(Input::Misalignment { param }), e.input(Input::Length { param }));
-        let [zero, low_bits] = [0, 3].map(|value| e.int(value));
+        let [zero, low_bits] = [0, 3].map_each(|value| e.int(value));
         let spare = e.binary(And, length, low_bits);
-        function.assumptions.extend([start, spare].map(|bytes| e.binary(Eq, bytes, zero)));
+        function.assumptions.push_all([start, spare].map_each(|bytes| e.binary(Eq, bytes, zero)));
     }
 }
 
@@ -123,7 +129,7 @@ pub fn assume_small(function: &mut Function) {
     let accesses =
         function.insts().into_iter().filter(|&value| function[value].op.region().is_some());
     let addresses =
-        sources.behind(function, accesses.map(|value| function[value].args[0]).collect());
+        sources.behind(function, accesses.map(|value| function[value].args[0]).collect_vec());
     for sizes in [[MAX_SIZE; 3], MAX_BOX] {
         let settled = function.assumptions.len();
         sources.bound(function, &costly, &addresses, sizes);
@@ -218,15 +224,14 @@ impl Sources {
         let mut windows = EntitySet::new();
         for_each_node(function.nodes(), &mut |node| {
             for body in node.bodies() {
-                node.results()
-                    .iter()
-                    .zip(&body.yields)
-                    .for_each(|(&result, &from)| merged[result].push(from));
+                for (&result, &from) in node.results().iter().zip(&body.yields) {
+                    merged[result].push(from);
+                }
             }
             let Node::Loop(repeat) = node else { return };
             let counters = counters(function, repeat);
             let tests = tests(function, repeat, &counters);
-            let bounds: Vec<Value> = tests.iter().map(|test| test.bound).collect();
+            let bounds: Vec<Value> = tests.iter().map(|test| test.bound).collect_vec();
             windows.extend(
                 tests
                     .iter()
@@ -264,7 +269,7 @@ impl Sources {
         sizes: [u32; 3],
     ) {
         let operands = operations.iter().flat_map(|&value| function[value].args.iter().copied());
-        let behind = self.behind(function, operands.collect());
+        let behind = self.behind(function, operands.collect_vec());
         let size = |axis: Axis| sizes[axis as usize];
         let mut bounds: OrderedSet<Bound> = OrderedSet::new();
         let launch = |function: &Function, value: Value| match function[value].op {
@@ -302,6 +307,8 @@ impl Sources {
         let mut bounds = Vec::from_iter(bounds);
         bounds.dedup_by_key(|bound| bound.0);
         bounds.retain(|&(expr, most)| known.expression(function, expr).umax > most);
-        bounds.into_iter().for_each(|bound| assume(function, bound));
+        for bound in bounds {
+            assume(function, bound);
+        }
     }
 }

@@ -15,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 use super::promote::extract;
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Access, Function, Input, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
@@ -111,7 +111,9 @@ impl<'a> Plan<'a> {
         let function = self.function;
         let mut open: Vec<Vec<(u32, Value, Place)>> = Vec::new();
         for node in nodes {
-            node.bodies().for_each(|body| self.group_stores(&body.nodes));
+            for body in node.bodies() {
+                self.group_stores(&body.nodes);
+            }
             let (value, place) = match *node {
                 Node::Inst(value) if function[value].op.is_pure() => continue,
                 Node::Inst(value) if let Some(place) = Place::of(function, value) => (value, place),
@@ -132,8 +134,10 @@ impl<'a> Plan<'a> {
                 open.iter().position(is_same_word).map_or(Vec::new(), |at| open.remove(at));
             word.push((byte, value, place));
             if word.iter().map(|store| store.2.bytes).sum::<u32>() == 4 {
-                word.iter().for_each(|store| self.word_of[store.1] = Some(self.words.len()));
-                self.words.push(word.iter().map(|store| (store.0, store.1)).collect());
+                for store in &word {
+                    self.word_of[store.1] = Some(self.words.len());
+                }
+                self.words.push(word.iter().map(|store| (store.0, store.1)).collect_vec());
             } else if open.len() < MAX_OPEN_WORDS {
                 open.push(word);
             }
@@ -171,7 +175,7 @@ impl Rewrite for MergeStores<'_> {
         let offset = rewriter.args(value)[0];
         let Some(&(byte, _)) = stores.last().filter(|last| last.1 == value) else { return offset };
         let mut lanes: Vec<Lane> =
-            stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect();
+            stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect_vec();
         lanes.order();
         let word = if lanes.len() == 4 {
             self.pack(rewriter, &lanes)
@@ -211,7 +215,7 @@ impl MergeStores<'_> {
         if lanes.iter().all(|&(byte, value)| self.source(value) == (word, byte)) {
             return Some(rewriter.value(word));
         }
-        let shapes: Vec<_> = lanes.iter().map(|lane| self.shape(lane.1)).collect::<Option<_>>()?;
+        let shapes: Vec<_> = lanes.iter().map(|lane| self.shape(lane.1)).collect_vec_if_all()?;
         let (op, depth) = (shapes[0].0, depth.checked_sub(1)?);
         let mut operands = Vec::new();
         for k in 0..op.arity() {
@@ -219,7 +223,7 @@ impl MergeStores<'_> {
                 .iter()
                 .zip(&shapes)
                 .map(|(lane, shape)| (shape.0 == op).then_some((lane.0, shape.1[k])));
-            operands.push(self.together(rewriter, &each.collect::<Option<Vec<_>>>()?, depth)?);
+            operands.push(self.together(rewriter, &each.collect_vec_if_all()?, depth)?);
         }
         Some(rewriter.new.op(op, &operands))
     }

@@ -25,7 +25,9 @@ const MAX_NODES: usize = 48;
 pub fn opt_short_circuits(function: &mut Function) {
     let graph = Graph::of(function);
     let mut entries = SecondaryMap::new();
-    graph.order.iter().for_each(|&block| entries[block] = graph.predecessors[block].len());
+    for &block in &graph.order {
+        entries[block] = graph.predecessors[block].len();
+    }
     let mut folder = Folder { function, entries, span: Span::NONE };
     for &block in graph.order.iter().rev() {
         while folder.fold(block) {}

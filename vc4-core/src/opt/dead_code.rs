@@ -7,7 +7,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::collections::Sort;
+use crate::collections::{CollectVec, PushAll, Sort};
 use crate::ir::{Function, Node, Op, Region, RegionKind, Value};
 
 /// Stores in `overwritten` are dropped as well.
@@ -26,11 +26,14 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
         overwritten.order();
         let is_kept = |store: &Value| overwritten.binary_search(store).is_err();
         marker.pending.retain(is_kept);
-        marker.unread_stores.values_mut().for_each(|stores| stores.retain(is_kept));
+        for stores in marker.unread_stores.values_mut() {
+            stores.retain(is_kept);
+        }
     }
     marker.mark();
     let Marker { live, constructs, .. } = marker;
-    let live_constructs: Vec<bool> = constructs.iter().map(|construct| construct.live).collect();
+    let live_constructs: Vec<bool> =
+        constructs.iter().map(|construct| construct.live).collect_vec();
     let mut nodes = std::mem::take(function.nodes_mut());
     sweep(function, &mut nodes, &live, &mut live_constructs.into_iter());
     *function.nodes_mut() = nodes;
@@ -79,7 +82,9 @@ impl<'a> Marker<'a> {
             for (value, index) in node.defined().zip((0..node.results().len()).cycle()) {
                 self.places[value.index()] = Place { construct, index };
             }
-            node.bodies().for_each(|body| self.index(&body.nodes, construct));
+            for body in node.bodies() {
+                self.index(&body.nodes, construct);
+            }
         }
     }
 
@@ -103,11 +108,12 @@ impl<'a> Marker<'a> {
                     match self.constructs[construct].node {
                         Node::If(branch) => {
                             self.pending
-                                .extend([branch.then.yields[k], branch.otherwise.yields[k]]);
+                                .push_all([branch.then.yields[k], branch.otherwise.yields[k]]);
                         }
                         Node::Loop(repeat) => {
                             self.pending.push(repeat.body.yields[k]);
-                            self.pending.extend((data.op == Op::Param).then_some(repeat.inits[k]));
+                            self.pending
+                                .push_all((data.op == Op::Param).then_some(repeat.inits[k]));
                         }
                         Node::Inst(_) => {}
                     }
@@ -145,7 +151,7 @@ fn sweep(
         let (kept, lists): (Vec<bool>, Vec<&mut Vec<Value>>) = match node {
             Node::Inst(value) => return is_live(value),
             Node::If(branch) => (
-                branch.results.iter().map(is_live).collect(),
+                branch.results.iter().map(is_live).collect_vec(),
                 vec![&mut branch.results, &mut branch.then.yields, &mut branch.otherwise.yields],
             ),
             Node::Loop(repeat) => {
@@ -157,7 +163,7 @@ fn sweep(
                 }
                 let pairs = repeat.params.iter().zip(&repeat.results);
                 (
-                    pairs.map(|(param, result)| is_live(param) || is_live(result)).collect(),
+                    pairs.map(|(param, result)| is_live(param) || is_live(result)).collect_vec(),
                     vec![
                         &mut repeat.params,
                         &mut repeat.inits,
@@ -172,7 +178,9 @@ fn sweep(
             list.retain(|_| kept.next() == Some(&true));
         }
         let is_needed = constructs.next() == Some(true);
-        node.bodies_mut().for_each(|body| sweep(function, &mut body.nodes, live, constructs));
+        for body in node.bodies_mut() {
+            sweep(function, &mut body.nodes, live, constructs);
+        }
         is_needed
     });
 }

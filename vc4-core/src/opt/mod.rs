@@ -18,7 +18,7 @@ mod strength;
 
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region, Scalar, Type};
 use crate::lower::barriers::{check_barriers, without_failures};
@@ -139,7 +139,7 @@ pub fn without_dead_code(mut function: Function) -> Function {
 /// The regions that some instruction accesses, in order. The rest can be ignored.
 pub fn used_regions(function: &Function) -> Vec<Region> {
     let mut regions: Vec<Region> =
-        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect();
+        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect_vec();
     regions.order();
     regions.dedup();
     regions

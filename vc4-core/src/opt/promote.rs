@@ -17,7 +17,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::for_each_inst;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::ScalarOp::{And, Eq, SShr, Shl, UShr};
 use crate::ir::{
     Access, Body, Builder, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite, Rewriter,
@@ -132,7 +132,7 @@ impl Rewrite for Promoter {
         let before = self.read_all(&mut rewriter.new, &words);
         let condition = rewriter.value(branch.condition);
         let [then, otherwise] = [&branch.then, &branch.otherwise]
-            .map(|body| self.body(rewriter, body, &words, &before));
+            .map_each(|body| self.body(rewriter, body, &words, &before));
         let mut results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
         self.write_all(&words, &results.split_off(branch.results.len()));
         results
@@ -172,7 +172,7 @@ impl Promoter {
         for body in bodies {
             for_each_inst(&body.nodes, |value| {
                 if matches!(function[value].op, Op::Store(_)) {
-                    words.extend(self.touched(function, value));
+                    words.push_all(self.touched(function, value));
                 }
             });
         }
@@ -200,11 +200,13 @@ impl Promoter {
     }
 
     fn read_all(&self, b: &mut Builder, words: &[usize]) -> Vec<Value> {
-        words.iter().map(|&word| self.read(b, word)).collect()
+        words.iter().map(|&word| self.read(b, word)).collect_vec()
     }
 
     fn write_all(&mut self, words: &[usize], values: &[Value]) {
-        words.iter().zip(values).for_each(|(&word, &value)| self.current[word] = Some(value));
+        for (&word, &value) in words.iter().zip(values) {
+            self.current[word] = Some(value);
+        }
     }
 }
 
@@ -230,7 +232,7 @@ fn insert(b: &mut Builder, word: Value, value: Value, offset: Value, access: Acc
     }
     let (shift, mask) = field(b, offset, access);
     let bits = b.and(value, mask);
-    let [bits, hole] = [bits, mask].map(|low| b.op(Shl, &[low, shift]));
+    let [bits, hole] = [bits, mask].map_each(|low| b.op(Shl, &[low, shift]));
     let others = b.not(hole);
     let kept = b.and(word, others);
     b.or(kept, bits)

@@ -17,7 +17,7 @@ use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
 use crate::binary::Expressions;
-use crate::collections::OrderedMap;
+use crate::collections::{OrderedMap, PushAll};
 use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
 use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 
@@ -68,16 +68,15 @@ impl Rewrite for Reducer<'_> {
             let first = self.inst(rewriter, value);
             rewriter.bind(value, first);
         }
-        inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
+        inits.push_all(chosen.iter().map(|&(value, _)| rewriter.value(value)));
         let test = self.uniform_test(repeat, &mut rewriter.new.function.expressions);
-        inits.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
+        inits.push_all(test.map(|(_, [first, _])| rewriter.new.launch(first)));
         let params = rewriter.new.loop_params(&inits);
         rewriter.bind_all(&repeat.params, &params);
         let added = &params[repeat.params.len()..];
-        chosen
-            .iter()
-            .zip(added)
-            .for_each(|(&(value, _), &param)| self.reduced[value] = Some(param));
+        for (&(value, _), &param) in chosen.iter().zip(added) {
+            self.reduced[value] = Some(param);
+        }
 
         let enclosing = rewriter.new.begin_body();
         let mut yields = rewriter.inline(self, &repeat.body);

@@ -3,6 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use syn::spanned::Spanned;
 use vc4_core::binary::{self, Location, Target};
+use vc4_core::collections::CollectVec;
 use vc4_core::compile::compile;
 use vc4_core::diagnostic::{self, Diagnostic};
 
@@ -32,7 +33,7 @@ pub fn kernel(
     let scope = found.scope;
     program.renew_limits();
     let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
-    let generics = parameters(&item.sig.generics).map(name).collect();
+    let generics = parameters(&item.sig.generics).map(name).collect_vec();
     let declared = signature::parameters(program, &Instance { function, generics })?;
     let mut built = Vec::new();
     let mut has_failed = program.overrun.is_some();
@@ -131,9 +132,9 @@ fn to_error(
     message.extend(diagnostic.help.iter().map(|help| format!("\nhelp: {help}")));
     let mut error = Error::new(place(diagnostic.span()).unwrap_or(name), message);
     for (span, text) in diagnostic.labels.iter().skip(1) {
-        place(*span)
-            .into_iter()
-            .for_each(|span| error.add(Error::new(span, format!("note: {text}"))));
+        if let Some(span) = place(*span) {
+            error.add(Error::new(span, format!("note: {text}")));
+        }
     }
     error
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::{Ident, PathSegment};
+use vc4_core::collections::{CollectVec, PushAll, Sort};
 
 use super::control::iterator;
 use super::expr::{inner_hint, unwrapped};
@@ -24,7 +25,7 @@ pub(super) enum Arg<'a> {
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn call(&mut self, call: &'a syn::ExprCall, hint: Option<&Ty>) -> Result<Expr> {
-        let args = call.args.iter().map(Arg::Written).collect();
+        let args = call.args.iter().map(Arg::Written).collect_vec();
         if let syn::Expr::Path(path) = unwrapped(&call.func)
             && self.local_variable(path)?.is_none()
         {
@@ -132,7 +133,7 @@ impl<'a> Inference<'_, 'a> {
         self.program.apply_bounds(generics, &signature.env)?;
         expect(&signature.result, hint);
         let args = self.arguments(args, &signature.params, span)?;
-        self.types.extend(instance.generics.iter().map(|ty| (ty.clone(), span)));
+        self.types.push_all(instance.generics.iter().map(|ty| (ty.clone(), span)));
         Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
     }
 
@@ -148,8 +149,8 @@ impl<'a> Inference<'_, 'a> {
         if args.len() != params.len() {
             return refuse(span, "this call has the wrong number of arguments");
         }
-        let mut pending: Vec<_> = args.into_iter().zip(params).enumerate().collect();
-        pending.sort_by_key(|(_, (_, param))| param.head() == Head::Closure);
+        let mut pending = args.into_iter().zip(params).enumerate().collect_vec();
+        pending.order_by_key(|(_, (_, param))| param.head() == Head::Closure);
         let mut inferred = Vec::new();
         for (position, (arg, param)) in pending {
             let mut arg = self.argument(arg, Some(param))?;
@@ -160,8 +161,8 @@ impl<'a> Inference<'_, 'a> {
             }
             inferred.push((position, coerce(arg, param)?));
         }
-        inferred.sort_by_key(|(position, _)| *position);
-        Ok(inferred.into_iter().map(|(_, arg)| arg).collect())
+        inferred.order_by_key(|(position, _)| *position);
+        Ok(inferred.into_iter().map(|(_, arg)| arg).collect_vec())
     }
 
     /// `Type::name(args)`.
@@ -233,7 +234,7 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<Expr> {
         let span = closure.inputs_begin.span;
         let ty =
-            Ty::new(Head::Closure, (0..=closure.inputs.len()).map(|_| Ty::unknown()).collect());
+            Ty::new(Head::Closure, (0..=closure.inputs.len()).map(|_| Ty::unknown()).collect_vec());
         if let Some(hint) = hint.filter(|hint| hint.fits(&ty)) {
             hint.unify(&ty);
         }
@@ -245,7 +246,7 @@ impl<'a> Inference<'_, 'a> {
         let body = self.scoped(|this| {
             let params =
                 closure.inputs.iter().zip(ty.args()).map(|(pat, ty)| this.irrefutable(pat, ty));
-            let params = params.collect::<Result<_>>()?;
+            let params = params.try_collect_vec()?;
             let value = this.returning(result, |this| this.expr(&closure.body, Some(result)));
             value.map(|value| Body { params, value })
         })?;
@@ -284,7 +285,7 @@ impl<'a> Inference<'_, 'a> {
         };
         let (params, args): (Vec<_>, Vec<_>) =
             inputs.iter().map(|ty| self.temporary(ty, span)).unzip();
-        let args = args.into_iter().map(Arg::Inferred).collect();
+        let args = args.into_iter().map(Arg::Inferred).collect_vec();
         let value = coerce(self.call_named(function, args, Some(result), span)?, result)?;
         let may_mutate = inputs.iter().any(gives_access);
         let closure = Closure { body: Body { params, value }, may_mutate };

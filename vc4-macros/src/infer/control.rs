@@ -2,6 +2,7 @@
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
+use vc4_core::collections::{CollectVec, PushAll};
 
 use super::{Inference, Target, TargetKind, Variable, as_slice, coerce, refuse_cfg, unknown_type};
 use crate::error::{Error, Result, refuse};
@@ -25,7 +26,7 @@ impl<'a> Inference<'_, 'a> {
                     syn::Stmt::Local(local) => this.let_statement(local),
                     syn::Stmt::Item(_) | syn::Stmt::Macro(_) => continue,
                 };
-                stmts.extend(this.recover(stmt));
+                stmts.push_all(this.recover(stmt));
             }
             let diverges = |stmt: &Stmt| match stmt {
                 Stmt::Expr(expr) | Stmt::Let { value: Some(expr), .. } => is_never(expr),
@@ -57,7 +58,9 @@ impl<'a> Inference<'_, 'a> {
                 ty: None,
                 mutable: false,
             };
-            self.program.items.names(scope).for_each(|name| self.variables.push(hide(name)));
+            for name in self.program.items.names(scope) {
+                self.variables.push(hide(name));
+            }
         }
         Ok(())
     }
@@ -205,7 +208,7 @@ impl<'a> Inference<'_, 'a> {
             // Alternatives that bind variables become arms of their own.
             let cases = match pat {
                 syn::Pat::Or(or) if self.binds_variables(pat, &value.ty) => {
-                    or.cases.iter().collect()
+                    or.cases.iter().collect_vec()
                 }
                 _ => vec![pat],
             };

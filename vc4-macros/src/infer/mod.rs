@@ -21,11 +21,11 @@ mod resolve;
 mod variables;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::Ident;
+use vc4_core::collections::{FastMap, OrderedMap, OrderedSet};
 
 pub use resolve::{Env, parameters};
 
@@ -40,9 +40,9 @@ use crate::types::{Head, Ty};
 pub struct Program<'a> {
     pub items: Items<'a>,
     pub claims: Claims,
-    bodies: BTreeMap<String, Result<Rc<Body>>>,
+    bodies: OrderedMap<String, Result<Rc<Body>>>,
     /// `None` while a constant is being evaluated.
-    constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
+    constants: OrderedMap<String, Option<Result<(Constant, Ty)>>>,
     /// The first limit on work that was passed. Nothing is compiled after that.
     pub overrun: Option<Error>,
     spent: Spent,
@@ -57,15 +57,15 @@ pub struct Arena(OnceCell<Box<(syn::Expr, Arena)>>);
 #[derive(Default)]
 pub struct Claims {
     /// Literals without a suffix have these types.
-    pub literals: HashMap<*const syn::Expr, Ty>,
+    pub literals: FastMap<*const syn::Expr, Ty>,
     /// Paths such as `PI` have these values.
-    pub floats: HashMap<*const syn::Expr, f32>,
+    pub floats: FastMap<*const syn::Expr, f32>,
     /// These refutable patterns bind a name, and do not compare with a constant.
-    pub bindings: HashSet<*const Ident>,
+    pub bindings: OrderedSet<*const Ident>,
     /// These names, bound or used, mean a variable that hides so many others of its spelling.
-    pub shadows: HashMap<*const Ident, usize>,
+    pub shadows: OrderedMap<*const Ident, usize>,
     /// The structs and enums of these names in the module have no destructor.
-    pub undropped: BTreeSet<String>,
+    pub undropped: OrderedSet<String>,
 }
 
 impl<'a> Program<'a> {
@@ -174,7 +174,9 @@ impl<'p, 'a> Inference<'p, 'a> {
     fn finish(mut self, value: Result<Expr>) -> Result<Expr> {
         let value = self.recover(value);
         let Some(value) = value.filter(|_| !self.has_failed) else { return Err(self.errors) };
-        self.types.iter().for_each(|(ty, _)| ty.fall_back());
+        for (ty, _) in &self.types {
+            ty.fall_back();
+        }
         for (ty, span) in &self.types {
             if ty.head() == Head::F64 && !self.allows_f64 {
                 let advice = "write `f32`, as in `1.0f32` or `let x: f32`";

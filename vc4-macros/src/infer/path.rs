@@ -3,6 +3,7 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
+use vc4_core::collections::CollectVec;
 
 use super::lookup::{Member, Trait, ambiguous};
 use super::resolve::{parameters, unusable};
@@ -74,13 +75,13 @@ impl<'a> Inference<'_, 'a> {
     }
 
     pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<Ty> {
-        let segments: Vec<_> = path.segments.iter().cloned().collect();
+        let segments = path.segments.iter().cloned().collect_vec();
         let ty = self.program.resolve_path(&segments, &self.env)?;
         ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| outside(path))
     }
 
     pub(super) fn named(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Result<Named> {
-        let written: Vec<_> = path.segments.iter().cloned().collect();
+        let written = path.segments.iter().cloned().collect_vec();
         let segments = self.program.expand_imports(&written, self.env.scope, false);
         let Some((last, prefix)) = segments.split_last() else { return Err(outside(path)) };
         let found = match (qself, prefix) {
@@ -124,8 +125,9 @@ impl<'a> Inference<'_, 'a> {
     }
 
     fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
-        let path: Vec<String> = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect();
-        let path: Vec<&str> = path.iter().map(String::as_str).collect();
+        let path: Vec<String> =
+            prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect_vec();
+        let path: Vec<&str> = path.iter().map(String::as_str).collect_vec();
         let library = match path.as_slice() {
             ["core" | "std", "cmp", "min"] => Library::Min,
             ["core" | "std", "cmp", "max"] => Library::Max,

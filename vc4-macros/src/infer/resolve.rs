@@ -3,6 +3,7 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
+use vc4_core::collections::{CollectVec, PushAll};
 
 use super::{Program, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
@@ -57,7 +58,7 @@ pub fn parameters(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
 }
 
 pub fn unknown_arguments(generics: &syn::Generics) -> Vec<Ty> {
-    parameters(generics).map(|_| Ty::unknown()).collect()
+    parameters(generics).map(|_| Ty::unknown()).collect_vec()
 }
 
 impl<'a> Program<'a> {
@@ -117,7 +118,7 @@ impl<'a> Program<'a> {
             _ => Vec::new(),
         };
         let mut env = Env::new(scope);
-        env.arguments.extend(of_impl.get("Self").cloned());
+        env.arguments.push_all(of_impl.get("Self").cloned());
         env.names = of_impl.names;
         env.names.retain(|(name, _)| name == "Self" || name.starts_with("Self::"));
         self.bind_generics(&mut env, &declared.generics, &args)?;
@@ -153,7 +154,7 @@ impl<'a> Program<'a> {
         generics: &syn::Generics,
         args: &[Ty],
     ) -> Result<()> {
-        env.names.extend(parameters(generics).map(name_of).zip(args.iter().cloned()));
+        env.names.push_all(parameters(generics).map(name_of).zip(args.iter().cloned()));
         env.arguments.extend_from_slice(args);
         for param in generics.const_params() {
             let ty = primitive(&quote::ToTokens::to_token_stream(&param.ty).to_string());
@@ -201,7 +202,7 @@ impl<'a> Program<'a> {
                 Error::new(ty.impl_token.span, message)
             })?,
             Type::Path(syn::TypePath { qself: None, path, .. }) => {
-                let segments: Vec<_> = path.segments.iter().cloned().collect();
+                let segments = path.segments.iter().cloned().collect_vec();
                 self.resolve_path(&segments, env)?.ok_or_else(|| unknown_type_name(path))?
             }
             Type::Ptr(_) => return refuse(ty.span(), "kernels have no raw pointers; use a slice"),
@@ -214,7 +215,7 @@ impl<'a> Program<'a> {
         types: impl Iterator<Item = &'t Type>,
         env: &Env,
     ) -> Result<Vec<Ty>> {
-        types.map(|ty| self.resolve(ty, env)).collect()
+        types.map(|ty| self.resolve(ty, env)).try_collect_vec()
     }
 
     pub(super) fn resolve_result(&mut self, result: &syn::ReturnType, env: &Env) -> Result<Ty> {
@@ -269,8 +270,10 @@ impl<'a> Program<'a> {
         let Some(first) = segments.first().cloned() else { return segments };
         let found = self.items.find(scope, &name_of(&first.ident), is_type || segments.len() > 1);
         if let Some(Definition::Import(path)) = found {
-            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect();
-            path.iter_mut().for_each(|segment| segment.ident.set_span(first.ident.span()));
+            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect_vec();
+            for segment in &mut path {
+                segment.ident.set_span(first.ident.span());
+            }
             if let Some(last) = path.last_mut() {
                 last.arguments = first.arguments;
             }
@@ -293,7 +296,8 @@ impl<'a> Program<'a> {
         segments: &[syn::PathSegment],
         env: &Env,
     ) -> Result<Option<Ty>> {
-        let written: Vec<String> = segments.iter().map(|segment| name_of(&segment.ident)).collect();
+        let written: Vec<String> =
+            segments.iter().map(|segment| name_of(&segment.ident)).collect_vec();
         if let Some(ty) = self.parameter(env, &written.join("::"), true) {
             return Ok(Some(ty.clone()));
         }

@@ -26,7 +26,9 @@ impl Lowering<'_, '_> {
             let so_far = this.load(&total, ty)?;
             let (next, goes_on) = step(this, so_far, item)?;
             this.store(&total, ty, next)?;
-            goes_on.into_iter().for_each(|goes_on| this.require(goes_on, leave, Vec::new()));
+            if let Some(goes_on) = goes_on {
+                this.require(goes_on, leave, Vec::new());
+            }
             Ok(())
         })?;
         self.load(&total, ty)

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{Block, ScalarOp, Terminator, Value};
 
 use super::{Checks, Flow, Leaf, Lowering, Stop, Val};
@@ -27,7 +28,12 @@ impl Lowering<'_, '_> {
     pub(super) fn join(&mut self, paths: impl FnOnce(&mut Self, Join) -> Flow) -> Flow {
         let (join, span) = (Join(self.joins.len()), self.b.span);
         self.joins.push(Vec::new());
-        self.path_to(join, |this| paths(this, join))?;
+        let end = paths(self, join);
+        self.close_join(join, end, span)
+    }
+
+    fn close_join(&mut self, join: Join, end: Flow, span: vc4_core::diagnostic::Span) -> Flow {
+        self.end_path(join, end)?;
         self.b.span = span;
         let mut arrivals = self.joins.pop().unwrap_or_default();
         if arrivals.len() < 2 {
@@ -41,8 +47,7 @@ impl Lowering<'_, '_> {
         }
         let differs =
             |&at: &usize| arrivals.iter().any(|Arrival(_, v)| !is_same(&v[at], &merged[at]));
-        let mut variables: Vec<_> =
-            (0..merged.len()).filter(differs).map(|at| (at, None)).collect();
+        let mut variables = (0..merged.len()).filter(differs).map(|at| (at, None)).collect_vec();
         let meeting = self.b.new_block();
         for Arrival(block, value) in &arrivals {
             self.b.switch_to(*block);
@@ -62,7 +67,12 @@ impl Lowering<'_, '_> {
 
     /// Runs `path` and, unless it diverges, takes its value to `join`.
     pub(super) fn path_to(&mut self, join: Join, path: impl FnOnce(&mut Self) -> Flow) -> Flow<()> {
-        match path(self).and_then(|value| self.arrive::<()>(join, value)) {
+        let end = path(self);
+        self.end_path(join, end)
+    }
+
+    fn end_path(&mut self, join: Join, end: Flow) -> Flow<()> {
+        match end.and_then(|value| self.arrive::<()>(join, value)) {
             Err(Stop::Error(error)) => Err(Stop::Error(error)),
             _ => Ok(()),
         }
@@ -148,7 +158,7 @@ impl Lowering<'_, '_> {
         end: Value,
         body: impl FnOnce(&mut Self, Value) -> Flow<()>,
     ) -> Flow<()> {
-        let [zero, one] = [0, 1].map(|value| self.like(end, value));
+        let [zero, one] = [0, 1].map_each(|value| self.like(end, value));
         self.count([zero, end], one, ScalarOp::ULt, body)
     }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::collections::CollectVec;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::layout::{self, leaf_count};
@@ -47,7 +48,7 @@ impl Lowering<'_, '_> {
             ExprKind::Aggregate(parts, rest) => self.aggregate(parts, rest.as_deref(), ty),
             ExprKind::Repeat(element) => {
                 let count = self.leaves(ty)?.len();
-                Ok(self.expr(element)?.into_iter().cycle().take(count).collect())
+                Ok(self.expr(element)?.into_iter().cycle().take(count).collect_vec())
             }
             ExprKind::Negate(_) | ExprKind::Not(_) | ExprKind::Cast(_) => self.unary(expr),
             ExprKind::Binary(op, left, right) => {
@@ -117,7 +118,7 @@ impl Lowering<'_, '_> {
     }
 
     fn aggregate(&mut self, parts: &[(usize, Expr)], rest: Option<&Expr>, ty: &Ty) -> Flow {
-        let given = parts.iter().map(|(_, part)| self.expr(part)).collect::<Flow<Vec<_>>>()?;
+        let given = parts.iter().map(|(_, part)| self.expr(part)).try_collect_vec()?;
         let mut whole = match rest {
             Some(rest) => self.expr(rest)?,
             None => self.zero(ty)?,
@@ -125,7 +126,9 @@ impl Lowering<'_, '_> {
         for ((position, _), value) in parts.iter().zip(given) {
             self.spend(ty.fields().len() / PARTS_PER_STEP)?;
             let start = layout::part(ty, *position).map_or(usize::MAX, |part| part.first_leaf);
-            whole.iter_mut().skip(start).zip(value).for_each(|(slot, leaf)| *slot = leaf);
+            for (slot, leaf) in whole.iter_mut().skip(start).zip(value) {
+                *slot = leaf;
+            }
         }
         Ok(whole)
     }

@@ -1,5 +1,6 @@
 //! The methods of integers.
 
+use vc4_core::collections::MapEach;
 use vc4_core::ir::ScalarOp::{self, *};
 use vc4_core::ir::{Type, Value};
 
@@ -52,7 +53,7 @@ impl Lowering<'_, '_> {
             }
             Overflow::Saturating => {
                 let downward = self.overflows_downward(op, int, a, b);
-                let [min, max] = [int.min(), int.max()].map(|end| self.like(a, end));
+                let [min, max] = [int.min(), int.max()].map_each(|end| self.like(a, end));
                 let end = self.select(downward, min, max);
                 val([self.select(overflows, end, result)])
             }
@@ -183,11 +184,11 @@ impl Lowering<'_, '_> {
             }
             return Ok(result);
         }
-        let state =
-            [result.0, result.1, square.0, square.1, exponent].map(|value| self.variable(value));
+        let state = [result.0, result.1, square.0, square.1, exponent]
+            .map_each(|value| self.variable(value));
         self.repeat(|this, leave| {
             let [result, result_overflows, square, square_overflows, rest] =
-                state.map(|v| this.b.get(v));
+                state.map_each(|v| this.b.get(v));
             let (result, square) = ((result, result_overflows), (square, square_overflows));
             let more = this.with(Ne, rest, 0);
             this.require(more, leave, Vec::new());
@@ -202,7 +203,9 @@ impl Lowering<'_, '_> {
                 square.1,
                 this.with(UShr, rest, 1),
             ];
-            state.into_iter().zip(next).for_each(|(variable, value)| this.b.set(variable, value));
+            for (variable, value) in state.into_iter().zip(next) {
+                this.b.set(variable, value);
+            }
             Ok(())
         })?;
         Ok((self.b.get(state[0]), self.b.get(state[1])))
@@ -226,7 +229,7 @@ impl Lowering<'_, '_> {
             UnsignedAbs => self.magnitude(a),
             AbsDiff => {
                 let [low, high] =
-                    [false, true].map(|greatest| self.extreme(greatest, call.ty(), a, b));
+                    [false, true].map_each(|greatest| self.extreme(greatest, call.ty(), a, b));
                 self.op(Sub, high, low)
             }
             Signum => self.signum(a),
@@ -279,7 +282,8 @@ impl Lowering<'_, '_> {
             let is_negative = this.is_negative(int, value);
             this.with(Xor, is_negative, 1)
         });
-        let [zero, top] = [0, 1 << (int.bits / 2 - 1)].map(|constant| self.like(value, constant));
+        let [zero, top] =
+            [0, 1 << (int.bits / 2 - 1)].map_each(|constant| self.like(value, constant));
         let (root, steps) = (self.variable(zero), self.b.int(int.bits as i32 / 2));
         self.count_to(steps, |this, step| {
             let (settled, step) = (this.b.get(root), this.resize(step, this.b.ty(value), false));

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{Region, RegionKind, ScalarOp, Type, Value, Variable};
 
 use super::layout::{self, Kind, leaf_count, size_of};
@@ -106,8 +107,8 @@ impl Lowering<'_, '_> {
             let size = kind.bytes() as usize;
             bytes[offset as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
         }
-        let entry = self.tables.entry(bytes);
-        *entry.or_insert_with_key(|b| self.b.region("table", RegionKind::Constant(b.clone())))
+        let constant = RegionKind::Constant(bytes.clone());
+        *self.tables.get_or_insert_with(bytes, || self.b.region("table", constant))
     }
 
     /// Numbers a new variable or temporary, and says whether it must live in memory.
@@ -135,9 +136,7 @@ impl Lowering<'_, '_> {
         let (origin, is_addressed) = self.new_origin();
         if is_addressed {
             let known = |leaf: &Leaf| if let Leaf::Ir(v) = leaf { self.known(*v) } else { None };
-            if let (false, Some(bits)) =
-                (mutable, value.iter().map(known).collect::<Option<Vec<_>>>())
-            {
+            if let (false, Some(bits)) = (mutable, value.iter().map(known).collect_vec_if_all()) {
                 let region = self.table(ty, &bits);
                 return Ok(self.table_place(region));
             }
@@ -156,7 +155,7 @@ impl Lowering<'_, '_> {
         initial
             .iter()
             .map(|leaf| self.materialise(leaf).map(|value| self.variable(value)))
-            .collect()
+            .try_collect_vec()
     }
 
     pub(super) fn variable(&mut self, initial: Value) -> Variable {
@@ -263,7 +262,7 @@ impl Lowering<'_, '_> {
             &Place::Memory { pointer, is_frozen: false } => {
                 let leaves = self.leaves(ty)?;
                 let value = value.iter().map(|leaf| self.materialise(leaf));
-                let value = value.collect::<Flow<Vec<_>>>()?;
+                let value = value.try_collect_vec()?;
                 let is_alike = |(&(kind, _), &leaf)| (kind, leaf) == (leaves[0].0, value[0]);
                 if value.len() > LARGE && leaves.iter().zip(&value).all(is_alike) {
                     return self.fill(pointer, leaves[0].0, value[0], value.len());
@@ -314,7 +313,7 @@ impl Lowering<'_, '_> {
         count: Value,
     ) -> Flow<()> {
         self.count_to(count, |this, index| {
-            let [to, from] = [to, from].map(|first| this.element_pointer(first, ty, index));
+            let [to, from] = [to, from].map_each(|first| this.element_pointer(first, ty, index));
             this.copy(to, from, ty)
         })
     }
@@ -336,7 +335,9 @@ fn push_bits(constant: &Constant, ty: &Ty, count: usize, bits: &mut Vec<u64>) {
         &Constant::Float(value) => bits.push((value as f32).to_bits().into()),
         Constant::Parts(parts) if ty.head() == Head::Array => {
             let (element, count) = (ty.inner(), leaf_count(ty.inner()));
-            parts.iter().for_each(|part| push_bits(part, element, count, bits));
+            for part in parts.iter() {
+                push_bits(part, element, count, bits);
+            }
         }
         Constant::Parts(parts) => {
             for (part, ty) in parts.iter().zip(&ty.fields()) {

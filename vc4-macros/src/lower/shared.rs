@@ -1,6 +1,7 @@
 //! An item's position, its group, and the memory that it shares with other items.
 
 use vc4_core::binary::MAX_GROUP_ITEMS;
+use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{AtomicOp, Axis, Id, Input, Op, RegionKind, ScalarOp, Value};
 use vc4_core::isa::LANES;
 
@@ -31,7 +32,7 @@ impl Lowering<'_, '_> {
 
     /// `(z * height + y) * width + x`.
     fn linear_index(&mut self, id: Id, sizes: [Value; 3]) -> Value {
-        let [x, y, z] = AXES.map(|axis| self.b.id(id, axis));
+        let [x, y, z] = AXES.map_each(|axis| self.b.id(id, axis));
         let plane = self.b.mul(z, sizes[1]);
         let row = self.b.add(plane, y);
         let before = self.b.mul(row, sizes[0]);
@@ -40,8 +41,8 @@ impl Lowering<'_, '_> {
 
     fn group_sizes(&mut self) -> [Value; 3] {
         match self.b.function.signature.group_size {
-            Some(sizes) => sizes.map(|size| self.b.int(size as i32)),
-            None => AXES.map(|axis| self.b.input(Input::GroupSize(axis))),
+            Some(sizes) => sizes.map_each(|size| self.b.int(size as i32)),
+            None => AXES.map_each(|axis| self.b.input(Input::GroupSize(axis))),
         }
     }
 
@@ -68,7 +69,7 @@ impl Lowering<'_, '_> {
             LocalIndex => self.local_place().0,
             Size => self.local_place().1,
             Index => {
-                let counts = AXES.map(|axis| {
+                let counts = AXES.map_each(|axis| {
                     let items = self.b.input(Input::GlobalSize(axis));
                     self.op(ScalarOp::UDiv, items, sizes[axis as usize])
                 });
@@ -92,9 +93,8 @@ impl Lowering<'_, '_> {
         let stored =
             ty.int().map_or(ty.clone(), |int| Int::new(int.bits.max(32), int.signed).into());
         let bytes = (MAX_GROUP_ITEMS + 1) * super::size_of(&stored);
-        let scratch = self.scratch.entry(bytes);
-        let region =
-            *scratch.or_insert_with(|| self.b.region("reduction", RegionKind::Local { bytes }));
+        let new_region = || self.b.region("reduction", RegionKind::Local { bytes });
+        let region = *self.scratch.get_or_insert_with(bytes, new_region);
         let first = self.b.address(region);
         let slot =
             |this: &mut Self, index| Place::memory(this.element_pointer(first, &stored, index));
@@ -170,8 +170,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn atomic_method(&mut self, method: AtomicMethod, call: &Call) -> Flow {
         let Some(int @ Int { bits: 32, .. }) = call.result.int() else { return self.ill_typed() };
-        let mut args =
-            call.args[1..].iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
+        let mut args = call.args[1..].iter().map(|arg| self.scalar(arg)).try_collect_vec()?;
         let op = match (method, int.signed) {
             (AtomicMethod::Add | AtomicMethod::Sub, _) => AtomicOp::Add,
             (AtomicMethod::Min, true) => AtomicOp::SMin,

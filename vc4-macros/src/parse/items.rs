@@ -5,6 +5,7 @@
 
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree};
+use vc4_core::collections::CollectVec;
 
 use crate::methods::MATHEMATICAL;
 
@@ -88,14 +89,14 @@ pub fn name_of(ident: &Ident) -> String {
 impl<'a> Items<'a> {
     /// The scope of a module's items, or of a kernel that stands alone.
     pub fn add_root(&mut self, items: &'a [Item]) -> ScopeId {
-        self.add_scope(None, None, items.iter().collect())
+        self.add_scope(None, None, items.iter().collect_vec())
     }
 
     /// The scope inside `block`.
     pub fn enter(&mut self, block: &'a syn::Block, parent: ScopeId) -> ScopeId {
         let items: Vec<&Item> = (block.stmts.iter())
             .filter_map(|stmt| if let syn::Stmt::Item(item) = stmt { Some(item) } else { None })
-            .collect();
+            .collect_vec();
         if items.is_empty() {
             return parent;
         }
@@ -189,10 +190,10 @@ impl<'a> Items<'a> {
     fn import_all(&mut self, path: Vec<Ident>, scope: ScopeId) {
         let names: Vec<Ident> = match (self.find_type(scope, &path), path.as_slice()) {
             (Some(Definition::Enum(id)), _) => {
-                self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect()
+                self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect_vec()
             }
             (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {
-                MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect()
+                MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect_vec()
             }
             _ => return self.scopes[scope].globs.push(path),
         };
@@ -291,7 +292,7 @@ impl<'a> Items<'a> {
             }
         }
         let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
-        let path: Vec<Ident> = path.map(|segment| segment.ident.clone()).collect();
+        let path: Vec<Ident> = path.map(|segment| segment.ident.clone()).collect_vec();
         let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };
         let default_of = Some(declared);
         for member in &declared.items {
@@ -330,7 +331,10 @@ impl<'a> Items<'a> {
                 return self.import(&tree.tree, path, scope);
             }
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(tree, path.clone(), scope));
+                for tree in &group.items {
+                    self.import(tree, path.clone(), scope);
+                }
+                return;
             }
             UseTree::Glob(_) => return self.scopes[scope].globs.push(path),
             UseTree::Name(tree) => (&tree.ident, None),
@@ -354,5 +358,5 @@ pub fn lists(attrs: &[Attribute], attribute: &str, word: &str) -> bool {
 pub fn listed(attrs: &[Attribute], attribute: &str) -> Vec<String> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident(attribute));
     let tokens = lists.filter_map(|attr| Some(attr.meta.require_list().ok()?.tokens.clone()));
-    tokens.flatten().map(|token| token.to_string()).collect()
+    tokens.flatten().map(|token| token.to_string()).collect_vec()
 }

@@ -1,5 +1,6 @@
 //! Reads the attribute and its item.
 
+pub mod edit;
 pub mod items;
 pub mod macros;
 pub mod options;

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::isa::check::Rule;
 
 use super::fault::{Fallible, Fault, Hazard};
@@ -72,10 +73,10 @@ impl Chip {
         let mut qpus: Vec<_> = (0..QPUS)
             .rev()
             .map(|number| {
-                let threads = [(); 2].map(|()| Box::new(Thread::new(&mut random, junk)));
+                let threads = [(); 2].map_each(|()| Box::new(Thread::new(&mut random, junk)));
                 Qpu { number, clock: 0, threads, blocked: false }
             })
-            .collect();
+            .collect_vec();
         if options.seed != 0 {
             random.shuffle(&mut qpus);
         }
@@ -146,15 +147,17 @@ impl Chip {
     /// Runs `programs`, in order, on whichever QPUs are free. Unless they finish, the chip is reset.
     pub fn run(
         &mut self,
-        programs: impl Iterator<Item = Program>,
+        mut programs: impl Iterator<Item = Program>,
         deadline: Clock,
     ) -> Fallible<Outcome> {
-        let result = self.interleave(programs, deadline);
+        let result = self.interleave(&mut programs, deadline);
         self.now = self.qpus.iter().map(|qpu| qpu.clock).fold(self.now, Clock::max);
         if !matches!(result, Ok(Outcome::Finished)) {
             for qpu in &mut self.qpus {
                 qpu.blocked = false;
-                qpu.threads.iter_mut().for_each(|thread| thread.running = false);
+                for thread in &mut qpu.threads {
+                    thread.running = false;
+                }
             }
             self.clear_caches();
         }
@@ -163,7 +166,7 @@ impl Chip {
 
     fn interleave(
         &mut self,
-        programs: impl Iterator<Item = Program>,
+        programs: &mut dyn Iterator<Item = Program>,
         deadline: Clock,
     ) -> Fallible<Outcome> {
         let mut programs = programs.peekable();

@@ -22,7 +22,11 @@ impl Random {
     }
 
     pub fn words<const N: usize>(&mut self) -> [u32; N] {
-        std::array::from_fn(|_| self.word())
+        let mut words = [0; N];
+        for word in &mut words {
+            *word = self.word();
+        }
+        words
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {

@@ -29,7 +29,9 @@ pub struct Listing {
 pub fn listing(program: &LazyProgram, name: &str, target: Target) -> Result<Listing> {
     let kernel = program.get()?.kernel(name)?;
     let mut listing = Listing::default();
-    kernel.codes(target).into_iter().for_each(|code| listing.add(kernel, code));
+    for code in kernel.codes(target) {
+        listing.add(kernel, code);
+    }
     if listing.programs == 0 {
         let message = format!("kernel `{name}` has no code for the {target} target");
         return Err(Error::new(ErrorKind::Unsupported, message));

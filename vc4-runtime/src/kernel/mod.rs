@@ -7,6 +7,7 @@ mod item;
 mod listing;
 mod memory;
 mod number;
+mod plain_struct;
 pub(crate) mod support;
 
 pub use group::{Group, run_groups};
@@ -29,26 +30,5 @@ pub use number::{AtomicInteger, FastMath, Number};
 macro_rules! include_kernels {
     ($name:literal) => {
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/", $name, ".rs"));
-    };
-}
-
-/// Defines the Rust form of an OpenCL struct, for `vc4_core::Build`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __plain_struct {
-    ($doc:literal, ($($repr:tt)*), $name:ident { $($field:ident: $ty:ty,)* }) => {
-        #[doc = $doc]
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        #[derive($crate::__private::bytemuck::Pod, $crate::__private::bytemuck::Zeroable)]
-        #[bytemuck(crate = "::vc4_runtime::__private::bytemuck")]
-        #[repr($($repr)*)]
-        #[allow(missing_docs, non_camel_case_types, non_snake_case, unreachable_pub, clippy::all)]
-        pub struct $name { $(pub $field: $ty,)* }
-
-        impl ::core::default::Default for $name {
-            fn default() -> Self {
-                $crate::__private::bytemuck::Zeroable::zeroed()
-            }
-        }
     };
 }

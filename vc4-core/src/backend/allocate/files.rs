@@ -7,7 +7,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::backend::machine::{Class, Liveness, Operand, Program, Reg};
-use crate::collections::Sort;
+use crate::collections::{PushAll, Sort};
 use crate::isa::Space;
 
 /// Registers of each file that are left to temporaries, if there is a choice.
@@ -20,7 +20,7 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     for (position, live) in liveness.live_out.iter().enumerate() {
         for &reg in live {
             ends[reg].push(position);
-            crossing.extend(seen.insert(reg).then_some(reg));
+            crossing.push_all(seen.insert(reg).then_some(reg));
         }
     }
     let mut meetings: SecondaryMap<Reg, Vec<(Operand, u64)>> = SecondaryMap::new();
@@ -37,7 +37,9 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     let mut loads = vec![[0usize; 2]; program.blocks.len()];
     crossing.retain(|&reg| {
         let Some(Class::File(file)) = program.classes[reg] else { return true };
-        ends[reg].iter().for_each(|&end| loads[end][file as usize] += 1);
+        for &end in &ends[reg] {
+            loads[end][file as usize] += 1;
+        }
         false
     });
     let mut weights: SecondaryMap<Reg, u64> = SecondaryMap::new();
@@ -48,7 +50,9 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     let comfortable = usize::from(program.flavour.file_size()) - RESERVE;
     for &reg in crossing.iter().chain(&crossing) {
         if let Some(Class::File(file)) = program.classes[reg] {
-            ends[reg].iter().for_each(|&end| loads[end][file as usize] -= 1);
+            for &end in &ends[reg] {
+                loads[end][file as usize] -= 1;
+            }
         }
         let cost = |file: Space| {
             let load = ends[reg].iter().map(|&end| loads[end][file as usize]).max().unwrap_or(0);
@@ -63,7 +67,9 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
         // On a tie, file B is left to small immediates.
         let file = if cost(Space::A) <= cost(Space::B) { Space::A } else { Space::B };
         program.classes[reg] = Some(Class::File(file));
-        ends[reg].iter().for_each(|&end| loads[end][file as usize] += 1);
+        for &end in &ends[reg] {
+            loads[end][file as usize] += 1;
+        }
     }
 }
 

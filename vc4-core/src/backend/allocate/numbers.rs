@@ -24,7 +24,9 @@ pub fn number(
         live.reset(live_out);
         for bundle in bundles.iter().rev() {
             let written = || bundle.insts().filter_map(|inst| inst.dest.reg());
-            written().for_each(|reg| live.insert(reg));
+            for reg in written() {
+                live.insert(reg);
+            }
             for reg in written() {
                 let class = program.classes[reg];
                 for &other in live.members() {
@@ -34,8 +36,12 @@ pub fn number(
                     }
                 }
             }
-            written().for_each(|reg| live.remove(reg));
-            bundle.insts().flat_map(|inst| inst.needs()).flatten().for_each(|reg| live.insert(reg));
+            for reg in written() {
+                live.remove(reg);
+            }
+            for reg in bundle.insts().flat_map(|inst| inst.needs()).flatten() {
+                live.insert(reg);
+            }
         }
     }
 

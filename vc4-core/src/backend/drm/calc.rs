@@ -2,6 +2,7 @@
 
 use crate::analysis::polynomial;
 use crate::binary::{Expr, ExprNode, Expressions, Scalar, ScalarOp, Sweep};
+use crate::collections::CollectVec;
 
 pub(super) trait Calc {
     fn graph(&mut self) -> &mut Expressions;
@@ -99,7 +100,7 @@ pub(super) trait Calc {
             let opposite = e.with(Mul, pitch, -1);
             (e.binary(SMax, pitch, opposite), e.with(Sub, count, 1))
         };
-        let levels: Vec<(Expr, Expr)> = levels.iter().map(&mut magnitude).collect();
+        let levels: Vec<(Expr, Expr)> = levels.iter().map(&mut magnitude).collect_vec();
         let mut apart = Vec::new();
         for (index, &(pitch, last)) in levels.iter().enumerate() {
             let mut room = e.with(Sub, pitch, bytes.into());

@@ -11,6 +11,7 @@ use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::binary::{Expr, Expressions};
+use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::ir::{Function, Lane, Op};
 
 /// Every unit of a cell runs the item, so a larger one would cost too much.
@@ -47,7 +48,7 @@ pub(super) fn group<'a>(
         for cluster in &mut clusters {
             alone = alone.and_then(|alone| cluster.absorb(alone, e));
         }
-        clusters.extend(alone);
+        clusters.push_all(alone);
     }
     let mut conditions = Vec::new();
     for (index, a) in clusters.iter().enumerate() {
@@ -61,7 +62,7 @@ pub(super) fn group<'a>(
                 .first()
                 .loops()
                 .filter(|repeat| moves(crate::analysis::loops::LoopId::of(repeat)));
-            let loops: Vec<_> = loops.collect();
+            let loops = loops.collect_vec();
             conditions.push(never_meet(
                 &a.start,
                 offset,
@@ -95,7 +96,8 @@ impl<'a> Cluster<'a> {
         for &(atom, coefficient) in &wandering {
             let Atom::Opaque(value) = atom else { continue };
             let factor = i64::from(e.constant(coefficient)? as i32);
-            let ends = [ranges[value].min, ranges[value].max].map(|end| factor * i64::from(end));
+            let ends =
+                [ranges[value].min, ranges[value].max].map_each(|end| factor * i64::from(end));
             (low, high) = (low + ends[0].min(ends[1]), high + ends[0].max(ends[1]));
             if high - low > MAX_CELL_BYTES {
                 return None;
@@ -122,11 +124,9 @@ impl<'a> Cluster<'a> {
             return Some(other);
         }
         for (cluster, shift) in [(&mut *self, -low), (&mut other, from - low)] {
-            cluster
-                .stores
-                .iter_mut()
-                .flat_map(|member| &mut member.offset)
-                .for_each(|at| *at += shift as u32);
+            for at in cluster.stores.iter_mut().flat_map(|member| &mut member.offset) {
+                *at += shift as u32;
+            }
         }
         self.start.constant = e.plus(self.start.constant, low as i32);
         self.bytes = (high - low) as u32;

@@ -15,7 +15,7 @@ use crate::analysis::ranges::Ranges;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Level, Memory, Operand, Pass, Plan, Scatter, Shader, StoreMap};
 use crate::binary::{Code, Expr, Expressions, Input, Variant};
-use crate::collections::Sort;
+use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::{self, Builder, Function, Op, Region, RegionKind, ScalarOp, Type};
 use crate::options::Options;
 
@@ -48,7 +48,7 @@ pub(super) fn build(
             .assumptions
             .iter()
             .map(|&each| expressions.import(&function.expressions, each))
-            .collect(),
+            .collect_vec(),
         expressions,
         plan: Plan::default(),
         homes: Vec::new(),
@@ -77,7 +77,7 @@ fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
     if style == Style::Safe {
         logged.extend(hazards.reread.iter().chain(hazards.conditions.iter().map(|each| each.0)));
     } else {
-        start.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
+        start.assumptions.push_all(hazards.conditions.iter().map(|each| each.1));
         let is_hopeless =
             start.assumptions.iter().any(|&each| start.expressions.constant(each) == Some(0));
         if is_hopeless || hazards.reread.iter().any(|region| function.is_private(region)) {
@@ -130,9 +130,9 @@ impl Planner<'_> {
         let is_kept = |site: &&Site| {
             !site.is_load() && (!function.is_private(site.region) || logged.contains(site.region))
         };
-        let stores: Vec<&Site> = sites.iter().filter(is_kept).collect();
+        let stores: Vec<&Site> = sites.iter().filter(is_kept).collect_vec();
         let mut buffers: Vec<Region> =
-            stores.iter().map(|site| self.version(site.region).buffer).collect();
+            stores.iter().map(|site| self.version(site.region).buffer).collect_vec();
         buffers.order();
         buffers.dedup();
 
@@ -142,7 +142,7 @@ impl Planner<'_> {
                 .iter()
                 .copied()
                 .filter(|site| self.version(site.region).buffer == buffer)
-                .collect();
+                .collect_vec();
             let is_scratch = self.scratch.iter().any(|each| each.stored_as == buffer);
             let may_gather = self.style != Style::Safe || is_scratch && logged.is_empty();
             match may_gather.then(|| self.gathers(&own, &ranges, &dependencies)).flatten() {
@@ -160,7 +160,7 @@ impl Planner<'_> {
         let (mut drafts, mut footprints) = (Vec::new(), Vec::new());
         for (site, gather) in gathers {
             let (draft, writes) = (self.draft(gather, site.region)?, self.version(site.region));
-            let reads = self.reads(&draft.code, (draft.own_region, writes)).collect();
+            let reads = self.reads(&draft.code, (draft.own_region, writes)).collect_vec();
             footprints.push(Footprint { writes, reads });
             drafts.push(Some(draft));
         }
@@ -174,7 +174,7 @@ impl Planner<'_> {
                     scatter.shader.code.loads.iter().map(|&source| Region::new(source.into()));
                 sources.filter(move |region| region != log).map(|region| self.version(region))
             })
-            .collect();
+            .collect_vec();
 
         let order = arrange(&footprints);
         for (place, &index) in order.iter().enumerate() {
@@ -193,7 +193,7 @@ impl Planner<'_> {
                 .copied()
                 .chain(of_others)
                 .filter(|&read| footprint.overwrites(read))
-                .collect();
+                .collect_vec();
             endangered.into_iter().try_for_each(|version| self.copy(version))?;
             let Draft { code, map, cost, fills_cells, writes_every_pixel, own_region } = draft;
             let own = self.source(footprint.writes);
@@ -361,7 +361,7 @@ impl Planner<'_> {
         let Some(&last) = code.loads.iter().max() else { return Vec::new() };
         (0..=last)
             .map(|source| memory(if code.loads.contains(&source) { source } else { last }))
-            .collect()
+            .collect_vec()
     }
 
     fn source(&mut self, version: Version) -> u16 {
@@ -407,8 +407,8 @@ impl Planner<'_> {
         let mut b = Builder::new(self.function.without_code());
         let e = &mut b.function.expressions;
         // Whole words, so that each byte keeps its place in its word.
-        let [length, skew] =
-            [Input::Length { param }, Input::Misalignment { param }].map(|input| e.input(input));
+        let [length, skew] = [Input::Length { param }, Input::Misalignment { param }]
+            .map_each(|input| e.input(input));
         let bytes = e.binary(ScalarOp::Add, length, skew);
         let bytes = e.with(ScalarOp::Add, bytes, 3);
         let (count, bytes) = (e.with(ScalarOp::UShr, bytes, 2), e.with(ScalarOp::And, bytes, -4));
@@ -432,7 +432,7 @@ impl Planner<'_> {
         let function = b.finish();
         let map = self.import_map(&function, map);
         let [cost, size] =
-            [cost, bytes].map(|expr| self.expressions.import(&function.expressions, expr));
+            [cost, bytes].map_each(|expr| self.expressions.import(&function.expressions, expr));
         let (code, _) =
             shader::finish(function, Style::Fast, &|_, _| bytes, self.options, self.expressions)?;
         let sources = vec![self.home(version.buffer); version.buffer.index() + 1];

@@ -11,8 +11,6 @@
 //!
 //! Needs: loads that see no store. Leaves: a function that serves only for this cluster's pass.
 
-use std::collections::HashMap;
-
 use cranelift_entity::SecondaryMap;
 
 use super::accesses::Dependencies;
@@ -20,7 +18,7 @@ use super::clusters::Cluster;
 use super::hazards::distance;
 use crate::analysis::affine::Affines;
 use crate::binary::Expressions;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, FastMap, MapEach, Sort};
 use crate::ir::{
     Builder, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
     for_each_node,
@@ -33,7 +31,7 @@ pub(super) fn opt_reroll(
     dependencies: &Dependencies,
     mut e: Expressions,
 ) -> Option<(Function, Value)> {
-    let mut members: Vec<_> = cluster.stores.iter().collect();
+    let mut members = cluster.stores.iter().collect_vec();
     members.order_by_key(|member| member.offset);
     let is_in_place = |(index, member): (u32, &&super::clusters::Member)| {
         member.offset == Some(index * cluster.unit) && member.site.path == cluster.first().path
@@ -42,7 +40,7 @@ pub(super) fn opt_reroll(
         return None;
     }
     let stored: Vec<Value> =
-        members.iter().map(|member| function[member.site.value].args[1]).collect();
+        members.iter().map(|member| function[member.site.value].args[1]).collect_vec();
     let tuples = Tuples::find(function, dependencies, stored, &mut e)?;
     if !tuples.saves_work(function, dependencies) {
         return None;
@@ -50,7 +48,7 @@ pub(super) fn opt_reroll(
 
     let mut b = Builder::new(function.without_code());
     b.function.expressions = e;
-    let ends = [0, members.len() as i32 - 1].map(|end| b.int(end));
+    let ends = [0, members.len() as i32 - 1].map_each(|end| b.int(end));
     let component = b.lane(Lane::Coordinate, &[ends[0], ends[0], ends[1]]);
     let mut pass = Reroll {
         made: vec![None; tuples.all.len()],
@@ -101,13 +99,13 @@ impl Tuples {
             count += 1;
             let params = if let Node::Loop(repeat) = node { &repeat.params[..] } else { &[] };
             for values in [node.results(), params] {
-                values
-                    .iter()
-                    .for_each(|&value| (place[value], node_of[value]) = (count, Some(values[0])));
+                for &value in values {
+                    (place[value], node_of[value]) = (count, Some(values[0]));
+                }
             }
         });
         let mut affines = Affines::new(function);
-        let mut numbers = HashMap::from([(stored.clone(), 0)]);
+        let mut numbers = FastMap::from_iter([(stored.clone(), 0)]);
         let mut tuples = Self { all: vec![(stored, Kind::Choice)], anchored: SecondaryMap::new() };
         for next in 0..most {
             let Some(values) = tuples.all.get(next).map(|tuple| tuple.0.clone()) else {
@@ -141,13 +139,13 @@ impl Tuples {
             let Some(anchor) = anchor.filter(|_| agree) else { continue };
             let operand = |index: usize| {
                 let operands: Vec<Value> =
-                    values.iter().map(|&value| dependencies.operands(value)[index]).collect();
-                *numbers.entry(operands).or_insert_with_key(|operands| {
-                    tuples.all.push((operands.clone(), Kind::Choice));
+                    values.iter().map(|&value| dependencies.operands(value)[index]).collect_vec();
+                *numbers.get_or_insert_with(operands.clone(), || {
+                    tuples.all.push((operands, Kind::Choice));
                     tuples.all.len() - 1
                 })
             };
-            let operands = (0..dependencies.operands(values[0]).len()).map(operand).collect();
+            let operands = (0..dependencies.operands(values[0]).len()).map(operand).collect_vec();
             tuples.all[next].1 = Kind::Alike(operands);
             tuples.anchored[anchor].push(next);
         }
@@ -176,7 +174,9 @@ impl Tuples {
                 }
                 Kind::Alike(operands) => {
                     let weight = values.iter().map(|&value| weights[value]).fold(1, usize::max);
-                    operands.iter().for_each(|&operand| used_at[operand] = weight);
+                    for &operand in operands {
+                        used_at[operand] = weight;
+                    }
                     rolled += weight;
                 }
             }
@@ -190,10 +190,14 @@ fn weigh(nodes: &[Node], weight: usize, weights: &mut SecondaryMap<Value, usize>
     const TRIPS: usize = 8;
     const HEAVIEST: usize = TRIPS.pow(3);
     for node in nodes {
-        node.results().iter().for_each(|&value| weights[value] = weight);
+        for &value in node.results() {
+            weights[value] = weight;
+        }
         let inside =
             if matches!(node, Node::Loop(_)) { HEAVIEST.min(TRIPS * weight) } else { weight };
-        node.bodies().for_each(|body| weigh(&body.nodes, inside, weights));
+        for body in node.bodies() {
+            weigh(&body.nodes, inside, weights);
+        }
     }
 }
 
@@ -258,7 +262,7 @@ impl Reroll<'_> {
 
     /// The `index`th operand of each of some tuples.
     fn each_operand(&self, rewriter: &mut Rewriter, tuples: &[usize], index: usize) -> Vec<Value> {
-        tuples.iter().map(|&tuple| self.member(rewriter, self.operands(tuple)[index])).collect()
+        tuples.iter().map(|&tuple| self.member(rewriter, self.operands(tuple)[index])).collect_vec()
     }
 
     fn anchored_at(&self, values: &[Value]) -> Vec<usize> {
@@ -266,14 +270,19 @@ impl Reroll<'_> {
     }
 
     fn record(&mut self, tuples: &[usize], values: &[Value]) {
-        tuples.iter().zip(values).for_each(|(&tuple, &value)| self.made[tuple] = Some(value));
+        for (&tuple, &value) in tuples.iter().zip(values) {
+            self.made[tuple] = Some(value);
+        }
     }
 
     /// Makes a tuple of instructions, at its last member.
     fn make(&mut self, rewriter: &mut Rewriter, tuple: usize) {
         let data = &rewriter.old[self.tuples.all[tuple].0[0]];
-        let args: Vec<Value> =
-            self.operands(tuple).iter().map(|&operand| self.member(rewriter, operand)).collect();
+        let args: Vec<Value> = self
+            .operands(tuple)
+            .iter()
+            .map(|&operand| self.member(rewriter, operand))
+            .collect_vec();
         self.made[tuple] = Some(rewriter.new.inst(data.op, data.ty, &args));
     }
 }
@@ -298,7 +307,7 @@ impl Rewrite for Reroll<'_> {
         let (tuples, condition) =
             (self.anchored_at(&branch.results), rewriter.value(branch.condition));
         let [then, otherwise] =
-            [(1, &branch.then), (2, &branch.otherwise)].map(|(operand, body)| {
+            [(1, &branch.then), (2, &branch.otherwise)].map_each(|(operand, body)| {
                 let enclosing = rewriter.new.begin_body();
                 let yields =
                     [rewriter.inline(self, body), self.each_operand(rewriter, &tuples, operand)]

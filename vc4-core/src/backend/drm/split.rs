@@ -13,7 +13,7 @@ use super::kernel::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;
 use crate::binary::{Param, ParamKind};
-use crate::collections::Sort;
+use crate::collections::{CollectVec, MapEach, Sort};
 use crate::ir::{
     Access, Axis, Body, Builder, Function, Input, Memory, Node, Op, Region, RegionKind, Rewriter,
     Scalar, ScalarOp, Type, Value, for_each_node,
@@ -42,7 +42,7 @@ pub(super) fn split(function: &Function, budget: u32) -> Option<Kernel> {
     }
     let mut b = Builder::new(function.without_code());
     let scratch: Vec<Scratch> =
-        stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect();
+        stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect_vec();
     let mut writer = Writer {
         rewriter: Rewriter::onto(function, b),
         stages: &stages,
@@ -195,7 +195,7 @@ impl Writer<'_> {
             if let Node::If(branch) = node {
                 let condition = self.rewriter.value(branch.condition);
                 let [then, otherwise] =
-                    [&branch.then, &branch.otherwise].map(|body| self.body(body));
+                    [&branch.then, &branch.otherwise].map_each(|body| self.body(body));
                 self.rewriter.new.span = branch.span;
                 let results =
                     self.rewriter.new.push_if(condition, then, otherwise, branch.expected);
@@ -203,7 +203,9 @@ impl Writer<'_> {
             } else {
                 self.rewriter.nodes(&mut (), std::slice::from_ref(node));
             }
-            node.results().iter().for_each(|&result| self.park(result));
+            for &result in node.results() {
+                self.park(result);
+            }
         }
     }
 
@@ -240,7 +242,7 @@ impl Writer<'_> {
 
     fn recompute(&mut self, value: Value) -> Value {
         let data = &self.stages.function[value];
-        let args: Vec<Value> = data.args.iter().map(|&arg| self.recompute(arg)).collect();
+        let args: Vec<Value> = data.args.iter().map(|&arg| self.recompute(arg)).collect_vec();
         self.rewriter.new.inst(data.op, data.ty, &args)
     }
 

@@ -11,6 +11,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::accesses::sites;
+use crate::collections::CollectVec;
 use crate::ir::{
     Access, Builder, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type,
     Value, rewrite,
@@ -24,7 +25,7 @@ pub(super) fn lower_mixed_widths(function: Function) -> Function {
         Op::Load(_) => stores().any(|store| store.region == site.region && store.may_precede(site)),
         op => matches!(op, Op::Store(_)),
     });
-    let involved: Vec<_> = involved.collect();
+    let involved = involved.collect_vec();
     for site in &involved {
         pass.narrowest[site.region] = pass.narrowest[site.region].min(site.bytes);
     }

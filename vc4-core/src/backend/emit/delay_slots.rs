@@ -16,15 +16,18 @@
 
 use super::{Line, Section};
 use crate::backend::machine::Exit;
+use crate::collections::CollectVec;
 use crate::isa::{BRANCH_DELAY_SLOTS, Instruction, Registers};
 
 pub fn settle_edges(sections: &mut [Section], fill_slots: bool) {
     let mut entries = vec![0; sections.len()];
     for (position, section) in sections.iter().enumerate() {
-        section.exit.successors(position).for_each(|successor| entries[successor] += 1);
+        for successor in section.exit.successors(position) {
+            entries[successor] += 1;
+        }
     }
     let live_in = if fill_slots { liveness(sections) } else { Vec::new() };
-    let mut unfilled: Vec<usize> = (0..sections.len()).collect();
+    let mut unfilled: Vec<usize> = (0..sections.len()).collect_vec();
     unfilled.retain(|&position| !(fill_slots && fill(sections, position, &live_in, &entries)));
     // One more line moves the branch down, so it must never follow lines that were taken.
     for position in unfilled {
@@ -119,7 +122,7 @@ fn liveness(sections: &[Section]) -> Vec<Registers> {
             },
         )
     };
-    let summaries: Vec<(Registers, Registers)> = sections.iter().map(summarise).collect();
+    let summaries: Vec<(Registers, Registers)> = sections.iter().map(summarise).collect_vec();
     let mut live_in = vec![Registers::NONE; sections.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {

@@ -3,7 +3,7 @@
 use super::Line;
 use crate::backend::allocate::Numbers;
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Program, Reg, Role};
-use crate::collections::OrderedSet;
+use crate::collections::{CollectVec, MapEach, OrderedSet};
 use crate::diagnostic::Span;
 use crate::isa::{
     Alu, Condition, Instruction, LoadImmediate, LoadMode, MulOp, Mux, Output, ReadAddress,
@@ -56,9 +56,9 @@ impl Encoder<'_> {
             }
         }
         let next = || {
-            let [a, b] = files.each_mut().map(OrderedSet::pop_first);
+            let [a, b] = files.each_mut().map_each(OrderedSet::pop_first);
             let [waddr_add, waddr_mul] =
-                [a, b].map(|address| address.unwrap_or(WriteAddress::NONE));
+                [a, b].map_each(|address| address.unwrap_or(WriteAddress::NONE));
             let output = Output {
                 waddr_add,
                 waddr_mul,
@@ -68,7 +68,7 @@ impl Encoder<'_> {
             };
             a.or(b).map(|_| Line::of(load_immediate(0, output), Span::NONE))
         };
-        std::iter::from_fn(next).collect()
+        std::iter::from_fn(next).collect_vec()
     }
 
     fn destination(&self, dest: Dest) -> (Option<Space>, WriteAddress) {

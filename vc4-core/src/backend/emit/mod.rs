@@ -7,6 +7,7 @@ use super::Flavour;
 use super::allocate::Numbers;
 use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
 use crate::binary::{Code, Expr, Expressions, Imported, Scalar, ScalarOp, Uniform};
+use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::diagnostic::Span;
 use crate::isa::check::{self, Kind, Level};
 use crate::isa::{
@@ -65,10 +66,10 @@ pub fn emit(
 ) -> Result<Code, String> {
     let encoder = encode::Encoder { program, numbers };
     let section = |(block, bundles): (&super::machine::Block, &Vec<Bundle>)| {
-        let lines = bundles.iter().map(|bundle| encoder.line(bundle)).collect();
+        let lines = bundles.iter().map(|bundle| encoder.line(bundle)).collect_vec();
         Section { lines, exit: block.exit, skip: 0 }
     };
-    let mut sections: Vec<Section> = program.blocks.iter().zip(blocks).map(section).collect();
+    let mut sections: Vec<Section> = program.blocks.iter().zip(blocks).map(section).collect_vec();
     // The lanes of a register that no path writes are never used, but reading them is not allowed.
     let undefined = program
         .blocks
@@ -76,7 +77,9 @@ pub fn emit(
         .flat_map(|block| &block.insts)
         .filter(|inst| inst.opcode == Opcode::Undefine);
     sections[0].lines.splice(0..0, encoder.clear(undefined.filter_map(|inst| inst.dest.reg())));
-    sections.iter_mut().for_each(|section| close(section, program.flavour));
+    for section in &mut sections {
+        close(section, program.flavour);
+    }
     delay_slots::settle_edges(&mut sections, fill_slots);
 
     let code = lay_out(&sections, program.flavour, tables);
@@ -96,7 +99,7 @@ fn close(section: &mut Section, flavour: Flavour) {
         Exit::End => {
             let last =
                 if flavour == Flavour::User { Signal::None } else { Signal::ScoreboardUnlock };
-            lines.extend([Signal::ThreadEnd, Signal::None, last].map(Line::signal));
+            lines.push_all([Signal::ThreadEnd, Signal::None, last].map_each(Line::signal));
         }
         Exit::SwitchThreads { last } => {
             // The switch acts two instructions later, so it rides on an earlier one where it can.
@@ -159,7 +162,7 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
             Instruction::Branch(branch) => awaits_restart |= branch.offset < 0,
             _ => {}
         }
-        code.uniforms.extend(line.uniform.and_then(|word| {
+        code.uniforms.push_all(line.uniform.and_then(|word| {
             Some(match word {
                 StreamWord::Data => return None,
                 StreamWord::Value(word) => Uniform::Value(tables.expression(word)),
@@ -179,7 +182,7 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
     }
     // Linux keeps a slot for a loop's restart to read on the way back.
     code.uniforms
-        .extend((awaits_restart && flavour != Flavour::User).then_some(Uniform::StreamAddress));
+        .push_all((awaits_restart && flavour != Flavour::User).then_some(Uniform::StreamAddress));
     code
 }
 

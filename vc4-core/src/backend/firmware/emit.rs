@@ -1,6 +1,7 @@
 //! Shorthand for writing a QPU's code in IR.
 
 use super::calculate::{Calculate, Term};
+use crate::collections::MapEach;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Sub};
 use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort};
@@ -133,7 +134,7 @@ pub(super) trait Emit: Sized {
         if let Some(holds) = self.builder().function.constant(condition) {
             return arm(self, holds != 0);
         }
-        let [then, otherwise] = [true, false].map(|holds| {
+        let [then, otherwise] = [true, false].map_each(|holds| {
             let enclosing = self.builder().begin_body();
             let yields = arm(self, holds);
             self.builder().end_body(enclosing, yields)

@@ -129,7 +129,9 @@ impl Compiler<'_> {
         let (mut layout, vpm) = (program.layout.clone(), program.vpm);
         let spilled = live_limit
             .map(|limit| finish::spill(program.function.clone(), limit, vpm, &mut layout));
-        spilled.iter().for_each(|spilled| self.options.watch.after("spill", spilled));
+        if let Some(spilled) = &spilled {
+            self.options.watch.after("spill", spilled);
+        }
         let (function, pace) = finish::limit_time(
             spilled.as_ref().unwrap_or(&program.function),
             vpm,

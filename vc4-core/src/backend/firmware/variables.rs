@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, Rewrite, Rewriter, Value, Variable, for_each_node, rewrite,
 };
@@ -28,7 +28,7 @@ impl Variables {
     }
 
     fn get_all(&self, rewriter: &mut Rewriter, variables: &[Variable]) -> Vec<Value> {
-        variables.iter().map(|&variable| self.get(rewriter, variable)).collect()
+        variables.iter().map(|&variable| self.get(rewriter, variable)).collect_vec()
     }
 
     fn set_all(&mut self, variables: &[Variable], values: &[Value]) {

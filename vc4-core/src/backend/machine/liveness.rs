@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::{Inst, Program, Reg};
-use crate::collections::Sort;
+use crate::collections::{Sort, present};
 use crate::diagnostic::Span;
 
 pub struct Liveness {
@@ -22,7 +22,7 @@ impl Liveness {
         let mut written_in = touched_in.clone();
         for (position, block) in program.blocks.iter().enumerate() {
             for inst in &block.insts {
-                for reg in inst.needs().into_iter().flatten() {
+                for reg in present(inst.needs()) {
                     if std::mem::replace(&mut touched_in[reg.index()], position) != position {
                         exposed.push((reg, position));
                     }
@@ -100,7 +100,9 @@ impl RegSet {
         for reg in self.members.drain(..) {
             self.places[reg] = 0;
         }
-        to.iter().for_each(|&reg| self.insert(reg));
+        for &reg in to {
+            self.insert(reg);
+        }
     }
 
     pub fn insert(&mut self, reg: Reg) {
@@ -125,7 +127,7 @@ impl RegSet {
         if let Some(reg) = inst.dest.reg() {
             self.remove(reg);
         }
-        for reg in inst.needs().into_iter().flatten() {
+        for reg in present(inst.needs()) {
             self.insert(reg);
         }
     }

@@ -12,6 +12,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::Flavour;
 use crate::binary::Expr;
+use crate::collections::present;
 use crate::diagnostic::Span;
 use crate::isa::{
     AddOp, BranchCondition, Condition, MulOp, ReadAddress, Rotation, SfuOp, Signal, SmallImmediate,
@@ -309,25 +310,23 @@ impl Inst {
 
 impl Bundle {
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
-        [&self.add, &self.mul, &self.signal].into_iter().flatten()
+        present([self.add.as_ref(), self.mul.as_ref(), self.signal.as_ref()])
     }
 
     pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut Inst> {
-        [&mut self.add, &mut self.mul, &mut self.signal].into_iter().flatten()
+        present([self.add.as_mut(), self.mul.as_mut(), self.signal.as_mut()])
     }
 }
 
 impl Exit {
     /// Where the block at `position` may go.
     pub fn successors(self, position: usize) -> impl Iterator<Item = usize> {
-        match self {
+        present(match self {
             Self::End => [None, None],
             Self::Next | Self::SwitchThreads { .. } => [Some(position + 1), None],
             Self::Jump(target) => [Some(target), None],
             Self::Branch { target, .. } => [Some(target), Some(position + 1)],
-        }
-        .into_iter()
-        .flatten()
+        })
     }
 
     pub fn target_mut(&mut self) -> Option<&mut usize> {
@@ -348,10 +347,9 @@ impl Program {
     pub fn predecessors(&self) -> Vec<Vec<usize>> {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
         for (position, block) in self.blocks.iter().enumerate() {
-            block
-                .exit
-                .successors(position)
-                .for_each(|successor| predecessors[successor].push(position));
+            for successor in block.exit.successors(position) {
+                predecessors[successor].push(position);
+            }
         }
         predecessors
     }

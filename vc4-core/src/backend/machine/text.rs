@@ -11,6 +11,7 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::{Bundle, Dest, Exit, Inst, Opcode, Operand, Program, StreamWord, Word};
+use crate::collections::CollectVec;
 use crate::isa::Space;
 
 /// A program's blocks as bundles, whose instructions `;` divides.
@@ -50,7 +51,7 @@ fn write_block(f: &mut Formatter, position: usize, lines: &[impl Display], exit:
 
 impl Display for Bundle {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        let insts: Vec<String> = self.insts().map(Inst::to_string).collect();
+        let insts: Vec<String> = self.insts().map(Inst::to_string).collect_vec();
         f.write_str(&if insts.is_empty() { "nop".into() } else { insts.join("; ") })
     }
 }
@@ -64,7 +65,7 @@ impl Display for Inst {
             Dest::Sfu(op, reg) => Some(format!("{reg} by {op:?}")),
         };
         let flags = self.sets.map(|flags| format!("flags{}", flags.0));
-        let results: Vec<String> = dest.into_iter().chain(flags).collect();
+        let results: Vec<String> = dest.into_iter().chain(flags).collect_vec();
         if !results.is_empty() {
             let assigns = if matches!(self.dest, Dest::Merge(_)) { "|=" } else { "=" };
             write!(f, "{} {assigns} ", results.join(", "))?;

@@ -29,7 +29,9 @@ pub fn verify_bundles(program: &Program, bundles: &[Vec<Bundle>]) -> Result<(), 
         let mut state = State::default();
         for bundle in bundles {
             bundle.insts().try_for_each(|inst| state.check(program, inst))?;
-            bundle.insts().for_each(|inst| state.update(program, inst));
+            for inst in bundle.insts() {
+                state.update(program, inst);
+            }
         }
         state.check_exit(block)
     })

@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use crate::backend::machine::{Dest, Exit, Inst, Opcode, Operand, Queue, Role};
+use crate::collections::{CollectVec, PushAll, present};
 use crate::isa::{BRANCH_DELAY_SLOTS, ReadAddress, Space, WriteAddress};
 
 /// Instructions from a write to the special function unit until r4 may be read.
@@ -81,9 +82,12 @@ pub fn build(
     order: Order,
 ) -> Vec<Node> {
     let needed = needed_results(&insts, regs);
-    let mut nodes: Vec<Node> =
-        insts.into_iter().enumerate().map(|(position, inst)| Node::new(inst, position)).collect();
-    let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
+    let mut nodes: Vec<Node> = insts
+        .into_iter()
+        .enumerate()
+        .map(|(position, inst)| Node::new(inst, position))
+        .collect_vec();
+    let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect_vec();
     let (mut flags, mut queues) = (Resource::default(), Queues::default());
     for node in 0..nodes.len() {
         let inst = nodes[node].inst;
@@ -115,7 +119,9 @@ fn needed_results(insts: &[Inst], regs: usize) -> Vec<bool> {
         needed[index] =
             inst.dest.reg().is_some_and(|reg| std::mem::take(&mut is_read[reg.index()]));
         if needed[index] || inst.as_copy().is_none() {
-            inst.needs().into_iter().flatten().for_each(|reg| is_read[reg.index()] = true);
+            for reg in present(inst.needs()) {
+                is_read[reg.index()] = true;
+            }
         }
     }
     needed
@@ -140,10 +146,9 @@ impl Resource {
     }
 
     fn write(&mut self, nodes: &mut [Node], node: usize) {
-        self.readers
-            .drain(..)
-            .filter(|&reader| reader != node)
-            .for_each(|reader| link(nodes, reader, node, 0));
+        for reader in self.readers.drain(..).filter(|&reader| reader != node) {
+            link(nodes, reader, node, 0);
+        }
         if let Some(writer) = self.writer.replace(node) {
             link(nodes, writer, node, 1);
         }
@@ -167,14 +172,18 @@ impl Queues {
     fn add(&mut self, nodes: &mut [Node], node: usize, tmu_depth: usize, is_needed: bool) {
         let inst = nodes[node].inst;
         let mut after = |earlier: Option<usize>, latency| {
-            earlier.into_iter().for_each(|earlier| link(nodes, earlier, node, latency))
+            if let Some(earlier) = earlier {
+                link(nodes, earlier, node, latency);
+            }
         };
         if inst.uniform().is_some() {
             after(self.restart, STREAM_LATENCY);
             after(self.uniforms.last().copied().filter(|_| inst.queue() == Some(Queue::Stream)), 1);
         }
         if inst.restarts_stream() {
-            self.uniforms.drain(..).for_each(|read| after(Some(read), 1));
+            for read in self.uniforms.drain(..) {
+                after(Some(read), 1);
+            }
             after(self.restart, 1);
         } else if inst.uniform().is_some() {
             self.uniforms.push(node);
@@ -187,7 +196,9 @@ impl Queues {
             None | Some(Queue::Stream) => {}
             Some(Queue::Ports) => {
                 after(self.port.replace(node), 1);
-                self.fenced.drain(..).for_each(|result| after(Some(result), 1));
+                for result in self.fenced.drain(..) {
+                    after(Some(result), 1);
+                }
                 if matches!(inst.args[0], Operand::Port(_, ReadAddress::VPM)) {
                     after(self.read_setup.take(), VPM_READ_LATENCY);
                 }
@@ -226,7 +237,7 @@ impl Queues {
                     self.requests[tmu].push(node);
                 }
                 self.results[tmu].push(node);
-                self.fenced.extend((inst.role == Role::Fenced).then_some(node));
+                self.fenced.push_all((inst.role == Role::Fenced).then_some(node));
             }
         }
     }

@@ -9,7 +9,7 @@ use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, Opcode, Operand, Program, Reg, Role,
 };
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::isa::{AddOp, BRANCH_DELAY_SLOTS};
 
 /// How many ready nodes are tried for a bundle.
@@ -83,11 +83,10 @@ impl Attempt {
             program.classes[reg] = local.class;
             reg
         };
-        let regs: Vec<Reg> = self.registers.locals.iter().map(export).collect();
-        self.bundles
-            .iter_mut()
-            .flat_map(Bundle::insts_mut)
-            .for_each(|inst| inst.rename(|reg| regs[reg.index()]));
+        let regs: Vec<Reg> = self.registers.locals.iter().map(export).collect_vec();
+        for inst in self.bundles.iter_mut().flat_map(Bundle::insts_mut) {
+            inst.rename(|reg| regs[reg.index()]);
+        }
         self.bundles
     }
 
@@ -106,7 +105,7 @@ impl Attempt {
             .registers()
             .saturating_sub(HEADROOM + live_in_order.iter().max().unwrap_or(&0));
         let mut ready: Vec<usize> =
-            (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect();
+            (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect_vec();
         ready.order_by_key(|&node| (nodes[node].priority, node));
         Self {
             selected: nodes.len(),
@@ -264,10 +263,9 @@ impl Attempt {
         });
         for &user in users {
             let inst = &mut self.nodes[user].inst;
-            inst.args
-                .iter_mut()
-                .filter(|arg| **arg == source)
-                .for_each(|arg| *arg = Operand::Reg(copy));
+            for arg in inst.args.iter_mut().filter(|arg| **arg == source) {
+                *arg = Operand::Reg(copy);
+            }
             if let Some(reg) = source.reg().filter(|&reg| !accessed(inst).contains(&Some(reg))) {
                 self.registers[reg].accesses.retain(|&access| access != user);
             }
@@ -276,7 +274,9 @@ impl Attempt {
             self.hold_back(user, node, 1);
         }
         self.registers[copy].accesses = [users, &[node]].concat();
-        source.reg().into_iter().for_each(|reg| self.registers[reg].accesses.push(node));
+        if let Some(reg) = source.reg() {
+            self.registers[reg].accesses.push(node);
+        }
         self.make_ready(node);
         node
     }
@@ -290,7 +290,7 @@ impl Attempt {
 
     fn move_out_of_r4(&mut self, held: Reg, loader: usize) {
         let users: Vec<usize> =
-            self.remaining(held, Draft::default()).filter(|&user| user != loader).collect();
+            self.remaining(held, Draft::default()).filter(|&user| user != loader).collect_vec();
         let arrives = self.registers[held].last_written.map_or(0, |written| {
             let from_sfu = self.bundles[written as usize]
                 .insts()

@@ -1,13 +1,12 @@
 //! Prepares a block for scheduling: its graph, over registers with a dense numbering of its own.
 
-use std::collections::HashMap;
-
 use cranelift_entity::EntityRef;
 
 use super::graph::{self, Node, Order};
 use super::registers::{Local, accessed};
 use crate::backend::Flavour;
 use crate::backend::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Queue, Reg};
+use crate::collections::{CollectVec, FastMap, MapEach, present};
 
 /// A shader's first instructions may not touch the tile buffer.
 const TILE_BUFFER_DELAY: u32 = 2;
@@ -19,24 +18,28 @@ pub fn prepare(
     order: Order,
 ) -> (Vec<Node>, Vec<Local>) {
     let block = &program.blocks[position];
-    let (mut locals, mut numbers) = (Vec::new(), HashMap::new());
+    let (mut locals, mut numbers) = (Vec::new(), FastMap::default());
     let mut number = |reg: Reg| {
-        *numbers.entry(reg).or_insert_with(|| {
+        *numbers.get_or_insert_with(reg, || {
             locals.push(Local::new(Some(reg), program.classes[reg]));
             Reg::new(locals.len() - 1)
         })
     };
     let mut insts: Vec<Inst> =
-        block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect();
-    insts.iter_mut().for_each(|inst| inst.rename(&mut number));
+        block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect_vec();
+    for inst in &mut insts {
+        inst.rename(&mut number);
+    }
     let [live_in, live_out] = [&liveness.live_in, &liveness.live_out]
-        .map(|sets| sets[position].iter().map(|&reg| number(reg)).collect::<Vec<_>>());
-    live_in.iter().for_each(|reg| locals[reg.index()].born = Some(0));
+        .map_each(|sets| sets[position].iter().map(|&reg| number(reg)).collect_vec());
+    for reg in &live_in {
+        locals[reg.index()].born = Some(0);
+    }
     let mut nodes =
         graph::build(insts, locals.len(), block.exit, program.flavour.tmu_depth(), order);
 
     // A loop's variable is free from its last read until it is written again, so that starts a new life.
-    let mut lives: Vec<Reg> = (0..locals.len()).map(Reg::new).collect();
+    let mut lives: Vec<Reg> = (0..locals.len()).map(Reg::new).collect_vec();
     for (index, node) in nodes.iter_mut().enumerate() {
         let dest = node.inst.dest;
         node.inst.rename(|reg| lives[reg.index()]);
@@ -48,7 +51,7 @@ pub fn prepare(
             lives[reg.index()] = Reg::new(locals.len() - 1);
             node.inst.dest = Dest::Reg(lives[reg.index()]);
         }
-        for reg in accessed(&node.inst).into_iter().flatten() {
+        for reg in present(accessed(&node.inst)) {
             locals[reg.index()].accesses.push(index);
             locals[reg.index()].last_position = index;
         }
@@ -59,8 +62,12 @@ pub fn prepare(
             node.earliest = TILE_BUFFER_DELAY;
         }
     }
-    live_out.iter().for_each(|reg| locals[lives[reg.index()].index()].is_live_out = true);
-    locals.iter_mut().for_each(|local| local.accesses.reverse());
+    for reg in &live_out {
+        locals[lives[reg.index()].index()].is_live_out = true;
+    }
+    for local in &mut locals {
+        local.accesses.reverse();
+    }
     (nodes, locals)
 }
 
@@ -81,5 +88,5 @@ pub fn live_in_order(locals: &[Local], count: usize) -> Vec<usize> {
         *live = live.saturating_add_signed(change);
         Some(*live)
     };
-    changes.into_iter().scan(0, accumulate).collect()
+    changes.into_iter().scan(0, accumulate).collect_vec()
 }

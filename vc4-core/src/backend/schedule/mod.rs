@@ -65,7 +65,9 @@ pub fn schedule(
 pub fn predecessors(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<usize>> {
     let mut predecessors = vec![Vec::new(); insts.len()];
     for node in graph::build(insts.to_vec(), regs, Exit::Next, tmu_depth, Order::Source) {
-        node.successors.iter().for_each(|edge| predecessors[edge.to].push(node.position));
+        for edge in &node.successors {
+            predecessors[edge.to].push(node.position);
+        }
     }
     predecessors
 }

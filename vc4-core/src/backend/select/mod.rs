@@ -19,6 +19,7 @@ use super::Flavour;
 use super::machine::{Block, Dest, Exit, Flags, Inst, Opcode, Operand, Program, Reg, Word};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
+use crate::collections::{CollectVec, FastMap};
 use crate::diagnostic::Span;
 use crate::ir::{Body, Function, If, Loop, Node, Op, Scalar, ScalarOp, Value};
 use crate::isa::Condition;
@@ -93,7 +94,7 @@ struct Run {
     fetches: ports::Fetches,
     stretches: stream::Stretches,
     /// The copy in file A of each word whose parts are unpacked.
-    unpackable: std::collections::HashMap<Value, Reg>,
+    unpackable: FastMap<Value, Reg>,
 }
 
 /// An operation that has yet to be given a destination.
@@ -230,7 +231,9 @@ impl Selector<'_> {
 
     fn aim_at_current_block(&mut self, from: usize) {
         let here = self.program.blocks.len();
-        self.program.blocks[from].exit.target_mut().into_iter().for_each(|target| *target = here);
+        if let Some(target) = self.program.blocks[from].exit.target_mut() {
+            *target = here;
+        }
     }
 
     /// The instruction that puts a value in a register on an edge.
@@ -248,7 +251,7 @@ impl Selector<'_> {
             self.operands[value] = reg.map(Operand::Reg);
             reg
         };
-        values.iter().map(&mut bind).collect()
+        values.iter().map(&mut bind).collect_vec()
     }
 
     fn copy_all(&mut self, regs: &[Option<Reg>], values: &[Value]) {
@@ -327,7 +330,7 @@ impl Selector<'_> {
         let carried =
             regs.iter().zip(&repeat.body.yields).filter_map(|(reg, &next)| Some(((*reg)?, next)));
         let mut copies: Vec<(Reg, Template)> =
-            carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect();
+            carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect_vec();
         let exit = self.branch_on(repeat.again, true, true);
         // The copies happen at once: a parameter that feeds another is saved first.
         for (reg, copy) in &mut copies {
@@ -340,7 +343,9 @@ impl Selector<'_> {
             self.emit(copy, Dest::Reg(reg));
         }
         let latch = self.end_block(exit);
-        self.program.blocks[latch].exit.target_mut().into_iter().for_each(|target| *target = head);
+        if let Some(target) = self.program.blocks[latch].exit.target_mut() {
+            *target = head;
+        }
         self.frequency = outer;
     }
 }

@@ -13,7 +13,7 @@
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Opcode, Operand, StreamWord};
 use crate::binary::{Expr, ExprNode};
-use crate::collections::{OrderedMap, Sort};
+use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};
 use crate::ir::{Op, ScalarOp, Value};
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -102,9 +102,9 @@ impl Selector<'_> {
                 _ => None,
             };
             match operation {
-                Some((ScalarOp::Add, a, b, _)) => pending.extend([(a, factor), (b, factor)]),
+                Some((ScalarOp::Add, a, b, _)) => pending.push_all([(a, factor), (b, factor)]),
                 Some((ScalarOp::Sub, a, b, _)) => {
-                    pending.extend([(a, factor), (b, factor.wrapping_neg())])
+                    pending.push_all([(a, factor), (b, factor.wrapping_neg())])
                 }
                 Some((ScalarOp::Mul, a, _, Some(by))) => {
                     pending.push((a, factor.wrapping_mul(by as i32)))
@@ -128,7 +128,7 @@ impl Selector<'_> {
             // The address may itself come from the stream, so it goes first.
             let (base, addend) = self.address_parts(self.run.stretches.all[stretch][0].1);
             let parts: Vec<Operand> =
-                base.into_iter().chain(addend).map(|part| self.operand(part)).collect();
+                base.into_iter().chain(addend).map(|part| self.operand(part)).collect_vec();
             let address = match parts[..] {
                 [base, addend] => Template(Opcode::Add(AddOp::Add), [base, addend]),
                 _ => Template::mov(parts[0]),
@@ -148,7 +148,9 @@ impl Selector<'_> {
         let (offset, fetch) = *members.get(done)?;
         let gap = done.checked_sub(1).map_or(0, |last| (offset - members[last].0) / WORD_BYTES - 1);
         let read = Template::mov(Operand::Uniform(StreamWord::Data));
-        (0..gap).for_each(|_| _ = self.emit(read, Dest::None));
+        for _ in 0..gap {
+            self.emit(read, Dest::None);
+        }
         self.operands[fetch] = Some(self.emit_to_reg(read));
         self.run.stretches.open = Some((stretch, done + 1));
         Some(fetch)

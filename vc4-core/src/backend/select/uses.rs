@@ -54,7 +54,9 @@ impl Uses {
                     self.run += 1;
                 }
                 Node::Loop(repeat) => {
-                    repeat.inits.iter().for_each(|&init| self.note(init, false));
+                    for &init in &repeat.inits {
+                        self.note(init, false);
+                    }
                     self.body(function, &repeat.body);
                     self.note(repeat.again, true);
                     self.run += 1;
@@ -67,7 +69,9 @@ impl Uses {
         self.run += 1;
         self.nodes(function, &body.nodes);
         self.position += 1;
-        body.yields.iter().for_each(|&value| self.note(value, false));
+        for &value in &body.yields {
+            self.note(value, false);
+        }
     }
 
     fn inst(&mut self, function: &Function, value: Value) {
@@ -84,7 +88,9 @@ impl Uses {
             | Op::Write(_) => true,
             _ => false,
         };
-        data.args.iter().for_each(|&arg| self.note(arg, absorbs));
+        for &arg in &data.args {
+            self.note(arg, absorbs);
+        }
     }
 
     fn note(&mut self, value: Value, absorbed: bool) {

@@ -1,13 +1,14 @@
 //! Prints a function, even one that the verifier refuses.
 
-use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Formatter};
 
-use super::spelling::{PARAM_KINDS, constant_text, input_word, op_word, unroll_text};
+use super::spelling::{PARAM_KINDS, constant_text, input_word, op_word, quoted, unroll_text};
 use crate::binary::ExprNode;
+use crate::collections::{CollectVec, FastMap, OrderedMap, OrderedSet};
 use crate::diagnostic::Span;
-use crate::ir::{Body, Expr, Function, Node, Op, RegionKind, Terminator, Type, Unroll, Value};
-use crate::ir::{for_each_node, text::tokens::quoted};
+use crate::ir::{
+    Body, Expr, Function, Node, Op, RegionKind, Terminator, Type, Unroll, Value, for_each_node,
+};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -26,15 +27,15 @@ pub(in crate::ir) fn describe(function: &Function, node: &Node) -> String {
 
 struct Printer<'a> {
     function: &'a Function,
-    numbers: HashMap<Value, usize>,
+    numbers: FastMap<Value, usize>,
     keeps_numbers: bool,
     /// The launch expressions that need a line of their own, and their numbers.
-    expressions: BTreeMap<Expr, usize>,
+    expressions: OrderedMap<Expr, usize>,
 }
 
 impl<'a> Printer<'a> {
     fn new(function: &'a Function, keeps_numbers: bool) -> Self {
-        let mut numbers = HashMap::new();
+        let mut numbers = FastMap::default();
         let mut used = Vec::new();
         for block in function.blocks.values() {
             for_each_node(&block.nodes, &mut |node| {
@@ -47,11 +48,13 @@ impl<'a> Printer<'a> {
                         params = &repeat.params;
                     }
                 }
-                node.bodies().for_each(|body| used.extend(&body.yields));
+                for body in node.bodies() {
+                    used.extend(&body.yields);
+                }
                 for &value in node.results().iter().chain(params) {
                     if function.ty(value) != Type::VOID {
                         let next = numbers.len();
-                        numbers.entry(value).or_insert(next);
+                        numbers.get_or_insert_with(value, || next);
                     }
                 }
             });
@@ -65,17 +68,18 @@ impl<'a> Printer<'a> {
         });
         let required = function.requirements.iter().map(|requirement| requirement.condition);
         let mut pending: Vec<Expr> =
-            launched.chain(required).chain(function.assumptions.iter().copied()).collect();
-        let mut expressions = BTreeMap::new();
+            launched.chain(required).chain(function.assumptions.iter().copied()).collect_vec();
+        let mut listed = OrderedSet::new();
         while let Some(expr) = pending.pop() {
             let mut node = function.expressions[expr].clone();
             let is_leaf = matches!(node, ExprNode::Constant { .. } | ExprNode::Input(_));
-            if !is_leaf && expressions.insert(expr, 0).is_none() {
+            if !is_leaf && listed.insert(expr) {
                 node.for_each_operand(|operand| pending.push(*operand));
             }
         }
-        for (position, (expr, number)) in expressions.iter_mut().enumerate() {
-            *number = if keeps_numbers { expr.0 as usize } else { position };
+        let mut expressions = OrderedMap::new();
+        for (position, &expr) in listed.iter().enumerate() {
+            expressions.insert(expr, if keeps_numbers { expr.0 as usize } else { position });
         }
         Self { function, numbers, keeps_numbers, expressions }
     }
@@ -120,7 +124,7 @@ impl<'a> Printer<'a> {
                 ExprNode::Op { op, args, .. } => (op.name(), args.clone()),
                 ExprNode::Within { sweep, low, high } => {
                     let terms = sweep.terms.iter().flat_map(|&(step, count)| [step, count]);
-                    ("within", [*low, *high, sweep.constant].into_iter().chain(terms).collect())
+                    ("within", [*low, *high, sweep.constant].into_iter().chain(terms).collect_vec())
                 }
                 ExprNode::Constant { .. } | ExprNode::Input(_) => continue,
             };

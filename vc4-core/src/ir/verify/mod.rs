@@ -27,6 +27,8 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Block, Body, Function, Node, Op, RegionKind, Scalar, Terminator, Type, Value, text};
 use crate::binary::ParamKind;
+use crate::collections::PushAll;
+#[cfg(feature = "tools")]
 pub(super) use types::implied_type;
 
 /// The three shapes of a function; see [the module](super).
@@ -118,7 +120,7 @@ impl Verifier<'_> {
                 self.condition(condition).map_err(|why| format!("the branch of {block}: {why}"))?;
             }
             pending.push((block, true));
-            pending.extend(children[block].iter().map(|&child| (child, false)));
+            pending.push_all(children[block].iter().map(|&child| (child, false)));
         }
         Ok(())
     }
@@ -144,7 +146,9 @@ impl Verifier<'_> {
                     self.nodes(&repeat.body.nodes)?;
                     self.condition(repeat.again).map_err(here)?;
                     self.leave(&repeat.body, &repeat.results).map_err(here)?;
-                    repeat.params.iter().for_each(|&param| self.states[param] = State::OutOfScope);
+                    for &param in &repeat.params {
+                        self.states[param] = State::OutOfScope;
+                    }
                     self.define(&repeat.results, Op::Result).map_err(here)?;
                 }
             }

@@ -2,8 +2,9 @@
 
 use super::{Form, Verdict, require};
 use crate::binary::ExprNode;
+use crate::collections::CollectVec;
 use crate::ir::{
-    Access, AtomicOp, Function, Input, Lane, Memory, Op, ReadPort, Scalar, ScalarOp, Type, Value,
+    Access, AtomicOp, Function, Input, Lane, Memory, Op, ReadPort, Scalar, ScalarOp, Type,
     ValueData, WritePort,
 };
 
@@ -12,7 +13,7 @@ const WRONG_OPERANDS: &str = "wrong operands for this operation";
 pub fn check_inst(function: &Function, data: &ValueData, form: Form) -> Verdict {
     let region = if let Op::Address(region) = data.op { Some(region) } else { data.op.region() };
     require(region.is_none_or(|region| function.regions.is_valid(region)), "no such region")?;
-    let mut types: Vec<Type> = data.args.iter().map(|&arg| function.ty(arg)).collect();
+    let mut types: Vec<Type> = data.args.iter().map(|&arg| function.ty(arg)).collect_vec();
     let takes_mask =
         matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)) && form == Form::Lanes;
     if (takes_mask || data.op == Op::Write(WritePort::TileColour))
@@ -44,9 +45,9 @@ pub fn check_expression(function: &Function, node: &ExprNode) -> Verdict {
 }
 
 /// The type of an instruction whose text states none: `i32` where there is a choice.
-pub(in crate::ir) fn implied_type(function: &Function, op: Op, args: &[Value]) -> Option<Type> {
-    let types: Vec<Type> = args.iter().map(|&arg| function.ty(arg)).collect();
-    result_type(function, op, &types, Type::I32)
+#[cfg(feature = "tools")]
+pub(in crate::ir) fn implied_type(function: &Function, op: Op, args: &[Type]) -> Option<Type> {
+    result_type(function, op, args, Type::I32)
 }
 
 fn agree(expected: Option<Type>, stated: Type) -> Verdict {

@@ -145,9 +145,9 @@ impl Scan {
     fn step(&mut self, index: usize, instruction: &Instruction) -> Result<(), Refusal> {
         let since_switch = self.last_switch.map_or(usize::MAX, |switch| index - switch);
         if since_switch == THREAD_DELAY_SLOTS + 1 {
-            Registers::ACCUMULATORS
-                .indices()
-                .for_each(|register| self.facts[register] = Fact::Nothing);
+            for register in Registers::ACCUMULATORS.indices() {
+                self.facts[register] = Fact::Nothing;
+            }
         }
         match instruction.signal() {
             Signal::Breakpoint
@@ -185,7 +185,9 @@ impl Scan {
 
         if let Instruction::Alu(alu) = instruction {
             let reads = [alu.read(Space::A), alu.read(Space::B)];
-            reads.iter().for_each(|read| self.note_register(index, read.register()));
+            for read in &reads {
+                self.note_register(index, read.register());
+            }
             if reads.contains(&ReadAddress::UNIFORM) {
                 if self.stream_is_lost {
                     return Err((

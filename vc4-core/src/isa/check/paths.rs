@@ -11,7 +11,7 @@
 
 use super::state::{State, Value};
 use super::{Kind, Level, Rule, Violation, alone};
-use crate::collections::{OrderedMap, OrderedSet};
+use crate::collections::{CollectVec, OrderedMap, OrderedSet, PushAll};
 use crate::isa::{
     Access, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Effects, INSTRUCTION_BYTES, Instruction,
     Registers, SEMAPHORES, Space, THREAD_DELAY_SLOTS, WriteAddress,
@@ -32,7 +32,7 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
             *target = true;
         }
     }
-    let effects: Vec<Effects> = code.iter().map(Instruction::effects).collect();
+    let effects: Vec<Effects> = code.iter().map(Instruction::effects).collect_vec();
     let mut walker = Walker {
         code,
         effects: &effects,
@@ -52,15 +52,15 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         walker.nodes.get_mut(&place).expect("a queued place has a node").verdict = verdict;
     }
 
-    let mut violations: Vec<_> =
-        walker.nodes.values().filter_map(|node| node.verdict.violation.clone()).collect();
+    let mut violations =
+        walker.nodes.values().filter_map(|node| node.verdict.violation.clone()).collect_vec();
     if level == Level::All {
         // Writing rows that nobody reads is harmless, so rule 24 needs to see both sides.
         if walker.nodes.values().any(|node| node.verdict.takes_rows) {
             let givers = walker.nodes.values().filter_map(|node| node.verdict.gives_rows);
-            violations.extend(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
+            violations.push_all(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
         }
-        violations.extend(one_sided_semaphore(code, &walker.was_reached));
+        violations.push_all(one_sided_semaphore(code, &walker.was_reached));
     }
     violations.into_iter().min_by_key(|violation| violation.instruction).map_or(Ok(()), Err)
 }

@@ -1,8 +1,8 @@
 //! Operands: registers with their suffixes, numbers, labels, per-lane lists, and arithmetic on them.
 
-use std::collections::HashMap;
-
-use super::{Parsed, mistake, names};
+use super::{Parsed, mistake};
+use crate::collections::FastMap;
+use crate::isa::names;
 use crate::isa::{LANES, Rotation, SEMAPHORES, Semaphore};
 
 /// Brackets and signs nested deeper than this are refused, which bounds the recursion.
@@ -58,8 +58,8 @@ impl<'a> Operand<'a> {
 /// The names that a program defines.
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
-    pub(super) labels: HashMap<&'a str, i64>,
-    pub(super) values: HashMap<&'a str, Value<'a>>,
+    pub(super) labels: FastMap<&'a str, i64>,
+    pub(super) values: FastMap<&'a str, Value<'a>>,
 }
 
 /// Reads a list of operands, separated by commas.
@@ -185,7 +185,7 @@ impl<'a> Reader<'a, '_> {
         }
         if self.eat("r:") || self.eat(":") {
             let name = self.take(split_name);
-            return match self.symbols.labels.get(name) {
+            return match self.symbols.labels.get(&name) {
                 Some(&offset) => Ok(Value::Label(offset)),
                 None => mistake(self.since(start), format!("there is no label `{name}`")),
             };
@@ -202,7 +202,7 @@ impl<'a> Reader<'a, '_> {
         if name.is_empty() {
             return self.expected("an operand");
         }
-        let value = if let Some(&value) = self.symbols.values.get(name) {
+        let value = if let Some(&value) = self.symbols.values.get(&name) {
             value
         } else if names::is_register(name) {
             Value::Register(Register { name, suffixes: "", rotation: None })
@@ -218,7 +218,7 @@ impl<'a> Reader<'a, '_> {
                 }
                 _ => mistake(self.since(start), "semaphores are numbered 0 to 15"),
             };
-        } else if self.symbols.labels.contains_key(name) {
+        } else if self.symbols.labels.contains_key(&name) {
             return mistake(name, format!("to use the label, write `r:{name}`"));
         } else {
             return mistake(name, format!("`{name}` is not a register, and no `.set` defines it"));

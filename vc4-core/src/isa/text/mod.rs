@@ -9,11 +9,11 @@
 //! ```
 //!
 //! A line is read into parts (`parse`, with `expression` for the operands), and the parts are fitted
-//! into one instruction (`combine`). `print` goes the other way. `names` holds the words for both.
+//! into one instruction (`combine`). `print` goes the other way. [`names`](super::names) holds the words for both.
 
 mod combine;
 mod expression;
-mod names;
+
 mod parse;
 mod print;
 

@@ -11,7 +11,7 @@ use super::Simplifier;
 use super::emit::Kind;
 use super::usage::Writes;
 use crate::analysis::uses::{for_each_inst, op_cost};
-use crate::collections::OrderedMap;
+use crate::collections::{CollectVec, MapEach, OrderedMap};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{self, And, Not, Or, Select};
 use crate::ir::{Body, If, Node, Op, Type, Value};
@@ -49,7 +49,7 @@ impl<'a> Simplifier<'a> {
             self.span = old.span;
             self.shared[condition] |= then.len() > 1;
             let pairs = then.into_iter().zip(otherwise);
-            return pairs.map(|(a, b)| self.op(Select, &[condition, a, b])).collect();
+            return pairs.map(|(a, b)| self.op(Select, &[condition, a, b])).collect_vec();
         }
         let mut writes = Writes::default();
         for body in [&old.then, &old.otherwise] {
@@ -106,7 +106,7 @@ impl<'a> Simplifier<'a> {
         self.shared[condition] = true;
         self.forget_all(&Writes::default());
         let before = self.contents.clone();
-        let [mut then, mut otherwise] = [true, false].map(|holds| {
+        let [mut then, mut otherwise] = [true, false].map_each(|holds| {
             self.open(Kind::Arm { condition, holds, rare: expected == Some(!holds) });
             let yields = build(self, holds != swapped);
             self.contents = before.clone();
@@ -128,7 +128,7 @@ impl<'a> Simplifier<'a> {
             })
         };
         let sources: Vec<Source> =
-            pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect();
+            pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect_vec();
         let mut results = Vec::new();
         for (&a, &b) in then.yields.iter().zip(&otherwise.yields) {
             let range =
@@ -145,7 +145,7 @@ impl<'a> Simplifier<'a> {
                 Source::Inside(index) => results[index],
                 Source::Both(op, outside, index) => self.op(op, &[results[index], outside]),
             })
-            .collect();
+            .collect_vec();
         for ((store, offset), value) in stores.into_iter().zip(values.split_off(count)).rev() {
             self.span = self.new[store].span;
             self.access(self.new[store].op, Type::VOID, vec![offset, value]);
@@ -260,7 +260,7 @@ impl<'a> Simplifier<'a> {
         };
         self.reshaped = true;
         let args: Vec<Value> =
-            self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect();
+            self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect_vec();
         let lifted = self.scalar(op, self.new.ty(value), &args);
         self.shared[lifted] = true;
         lifted

@@ -162,6 +162,8 @@ impl Simplifier<'_> {
     }
 
     fn bind_all(&mut self, old: &[Value], new: &[Value]) {
-        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+        for (&old, &new) in old.iter().zip(new) {
+            self.bind(old, new);
+        }
     }
 }

@@ -6,7 +6,7 @@
 
 use super::Simplifier;
 use crate::analysis::uses::{contains, contains_loop, cost, nests_loops};
-use crate::collections::{OrderedMap, Sort};
+use crate::collections::{CollectVec, OrderedMap, Sort};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -90,7 +90,7 @@ impl Simplifier<'_> {
         let function = self.old;
         let mut known: OrderedMap<Value, Option<Known>> = OrderedMap::new();
         let mut inside: Vec<Value> =
-            old.body.nodes.iter().flat_map(Node::results).copied().collect();
+            old.body.nodes.iter().flat_map(Node::results).copied().collect_vec();
         inside.order();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
@@ -115,13 +115,13 @@ impl Simplifier<'_> {
                 Op::Scalar(op) if known.contains_key(&value) => Some((value, op)),
                 _ => None,
             })
-            .collect();
+            .collect_vec();
 
         let mut is_exact = true;
         for trips in 1..=most {
             for &(value, op) in &steps {
                 let data = &function[value];
-                let args: Vec<Option<Known>> = data.args.iter().map(|arg| known[arg]).collect();
+                let args: Vec<Option<Known>> = data.args.iter().map(|arg| known[arg]).collect_vec();
                 let operand = function.ty(data.args[args.len() - 1]);
                 known.insert(value, self.step(op, operand, data.ty, &args));
             }
@@ -130,8 +130,8 @@ impl Simplifier<'_> {
                 Some(Known { base: None, .. }) => {}
                 _ => is_exact = false,
             }
-            let next: Vec<_> =
-                carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
+            let next =
+                carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect_vec();
             // Only a test that is an `and` can yet be decided by one of its parts.
             let may_decide = is_exact || function[old.again].op == ScalarOp::And.into();
             if !may_decide || next.iter().all(|(param, value)| known[param] == *value) {

@@ -138,7 +138,9 @@ impl Usage {
                     }
                 }
                 Node::If(branch) => {
-                    branch.results.iter().for_each(|&result| self.dynamic[result] = from_operands);
+                    for &result in &branch.results {
+                        self.dynamic[result] = from_operands;
+                    }
                 }
                 Node::Loop(repeat) => {
                     for (k, &init) in repeat.inits.iter().enumerate() {

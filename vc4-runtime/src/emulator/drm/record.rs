@@ -1,5 +1,7 @@
 //! Reads the shader records (the guide's table 45), and relocates each shader's uniforms.
 
+use vc4_core::collections::CollectVec;
+
 use super::control_list::ControlList;
 use super::{Bo, JobBos, number, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit};
@@ -87,7 +89,7 @@ pub(super) fn parse<'a>(
         };
         let geometry = [geometry(1)?, geometry(2)?];
         require_emulated(body[3] == 0, "varyings")?;
-        let attribute = |(index, fields): (usize, &[u8])| {
+        let attribute = |(index, fields): (usize, &[u8])| -> DriverResult<_> {
             let (offset, bytes, stride) =
                 (number::<4>(fields, 0), u32::from(fields[4]) + 1, u32::from(fields[5]));
             let bo = bos.data(hindex(SHADERS + index))?;
@@ -103,7 +105,7 @@ pub(super) fn parse<'a>(
         };
         let attributes =
             body[SHADERS * SHADER_BYTES..].chunks(ATTRIBUTE_BYTES).enumerate().map(attribute);
-        let attributes = attributes.collect::<DriverResult<_>>()?;
+        let attributes = attributes.try_collect_vec()?;
         records.push(Record { threaded, fragment, geometry, attributes });
     }
     require_safe(bytes.is_empty(), "bytes of the shader records are left over")?;

@@ -188,7 +188,8 @@ pub(super) fn mask(set: bool) -> u32 {
 }
 
 /// Builds a vector lane by lane, in a form that the compiler vectorises.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn lanes(mut lane: impl FnMut(usize) -> u32) -> Lanes {
     let mut vector = [0; LANES];
     for (index, word) in vector.iter_mut().enumerate() {

@@ -95,7 +95,9 @@ mod tests {
     fn no_job_overwrites_another() {
         let folder = tempfile::tempdir().unwrap();
         let name = |number| folder.path().join(format!("{}-{number:06}.job", std::process::id()));
-        (0..4).for_each(|number| fs::write(name(number), "earlier").unwrap());
+        for number in 0..4 {
+            fs::write(name(number), "earlier").unwrap();
+        }
         let objects = [Object::Code(&[0xab]), Object::Data { bytes: 4096 }];
         std::thread::scope(|scope| {
             for _ in 0..8 {

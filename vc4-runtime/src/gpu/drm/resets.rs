@@ -106,7 +106,9 @@ mod tests {
         let tile = Quads::of(Window { x: 0, y: 0, width: 64, height: 64 }, [64, 64]);
         let least_after = |quick: &[u64]| {
             let mut counter = QuadCounter::default();
-            quick.iter().for_each(|&counted| counter.learn(counted, tile));
+            for &counted in quick.iter() {
+                counter.learn(counted, tile);
+            }
             (0..).find(|&counted| !counter.falls_short(counted, tile)).unwrap()
         };
         assert_eq!(least_after(&[]), 1024);

@@ -5,6 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
+use crate::collections::CollectVec;
 use crate::ir::{Builder, Function, Node, Op, ReadPort, Value, WritePort};
 
 pub(in super::super) fn opt_shared_gap(mut function: Function) -> Function {
@@ -17,10 +18,11 @@ pub(in super::super) fn opt_shared_gap(mut function: Function) -> Function {
         Op::Write(ReleaseMutex),
     ];
     let ports: Vec<Value> =
-        function.insts().into_iter().filter(|&value| function[value].op.has_effect()).collect();
+        function.insts().into_iter().filter(|&value| function[value].op.has_effect()).collect_vec();
     let is_locked_store =
         |ports: &&[Value]| ports.iter().map(|&port| function[port].op).eq(LOCKED_STORE);
-    let stores: Vec<&[Value]> = ports.windows(LOCKED_STORE.len()).filter(is_locked_store).collect();
+    let stores: Vec<&[Value]> =
+        ports.windows(LOCKED_STORE.len()).filter(is_locked_store).collect_vec();
     let gap_of = |store: &[Value]| function[store[1]].args[0];
     let Some(gap) = stores.first().map(|store| gap_of(store)) else { return function };
     if !function[gap].op.floats() || stores.iter().any(|store| gap_of(store) != gap) {
@@ -32,7 +34,9 @@ pub(in super::super) fn opt_shared_gap(mut function: Function) -> Function {
     remove(&mut nodes, &dropped);
     let mut b = Builder::new(function);
     b.effect(Op::Write(WriteSetup), &[gap]);
-    nodes.into_iter().for_each(|node| b.push(node));
+    for node in nodes {
+        b.push(node);
+    }
     b.finish()
 }
 

@@ -6,7 +6,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::ir::{Body, Function, Node, Op, Type, Value};
 
 /// How much more often a loop's body is taken to run than what is around it.
@@ -108,7 +108,9 @@ impl Scan<'_> {
             self.operations += weight;
             match node {
                 Node::Inst(value) => {
-                    self.function[*value].args.iter().for_each(|&arg| self.touch(arg, weight));
+                    for &arg in &self.function[*value].args {
+                        self.touch(arg, weight);
+                    }
                     self.define(*value, self.position, weight);
                 }
                 Node::If(branch) => {
@@ -132,8 +134,12 @@ impl Scan<'_> {
                 Node::Loop(repeat) => {
                     let (entry, inner) =
                         (self.position, (weight * LOOP_WEIGHT).min(f32::from(u16::MAX)));
-                    repeat.inits.iter().for_each(|&init| self.touch(init, weight));
-                    repeat.params.iter().for_each(|&param| self.define(param, entry, 0.0));
+                    for &init in &repeat.inits {
+                        self.touch(init, weight);
+                    }
+                    for &param in &repeat.params {
+                        self.define(param, entry, 0.0);
+                    }
                     self.open.push((entry, Vec::new()));
                     self.body(&repeat.body, inner);
                     self.touch(repeat.again, inner);
@@ -162,7 +168,9 @@ impl Scan<'_> {
         let start = self.position;
         self.nodes(&body.nodes, weight);
         self.position += 1;
-        body.yields.iter().for_each(|&value| self.touch(value, weight));
+        for &value in &body.yields {
+            self.touch(value, weight);
+        }
         start
     }
 
@@ -207,6 +215,10 @@ impl Scan<'_> {
                 whole.traffic += own.traffic;
             }
         }
-        lives.iter().filter(|(_, life)| life.start > 0).map(|(web, &life)| (web, life)).collect()
+        lives
+            .iter()
+            .filter(|(_, life)| life.start > 0)
+            .map(|(web, &life)| (web, life))
+            .collect_vec()
     }
 }

@@ -5,8 +5,6 @@
 //!
 //! Needs: the lanes form, with ports. A sequence of ports that share a setup is never broken into.
 
-use std::collections::HashMap;
-
 use cranelift_entity::SecondaryMap;
 
 use super::super::emit::Emit;
@@ -15,7 +13,7 @@ use super::super::ports::{Home, Vpm};
 use super::intervals::{self, Slots};
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
-use crate::collections::Sort;
+use crate::collections::{CollectVec, FastMap, Sort};
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
 };
@@ -34,12 +32,12 @@ pub(in super::super) fn spill(
     vpm: Vpm,
     layout: &mut Layout,
 ) -> Function {
-    let (mut nodes, mut sequences) = (std::mem::take(function.nodes_mut()), HashMap::new());
+    let (mut nodes, mut sequences) = (std::mem::take(function.nodes_mut()), FastMap::default());
     gather_sequences(&function, &mut nodes, &mut sequences);
     *function.nodes_mut() = nodes;
     let slots = intervals::choose(&function, limit);
 
-    let mut order: Vec<usize> = (0..slots.traffic.len()).collect();
+    let mut order: Vec<usize> = (0..slots.traffic.len()).collect_vec();
     order.order_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
     let in_vpm = rows_to_take(&slots, &order, vpm, layout);
     let e = &mut function.expressions;
@@ -85,14 +83,14 @@ fn rows_to_take(slots: &Slots, order: &[usize], vpm: Vpm, layout: &Layout) -> us
 fn gather_sequences(
     function: &Function,
     nodes: &mut [Node],
-    sequences: &mut HashMap<Value, Vec<Value>>,
+    sequences: &mut FastMap<Value, Vec<Value>>,
 ) {
     let mut open: Vec<Value> = Vec::new();
     let mut last_port = 0;
     for at in 0..nodes.len() {
-        nodes[at]
-            .bodies_mut()
-            .for_each(|body| gather_sequences(function, &mut body.nodes, sequences));
+        for body in nodes[at].bodies_mut() {
+            gather_sequences(function, &mut body.nodes, sequences);
+        }
         if !contains(function, &nodes[at..=at], Op::has_effect) {
             continue;
         }
@@ -109,7 +107,7 @@ fn gather_sequences(
         open.push(value);
         last_port = at;
         sequences.insert(value, Vec::new());
-        sequences.entry(open[0]).or_default().extend(&data.args);
+        sequences.get_or_insert_with(open[0], Default::default).extend(&data.args);
     }
 }
 
@@ -126,7 +124,7 @@ struct Spills {
     slots: Slots,
     homes: Vec<Home>,
     vpm: Vpm,
-    sequences: HashMap<Value, Vec<Value>>,
+    sequences: FastMap<Value, Vec<Value>>,
     /// Counts operations, and leaps wherever control flow splits or meets.
     clock: u32,
     in_register_until: SecondaryMap<Value, u32>,
@@ -215,7 +213,7 @@ impl Spills {
             rewriter.bind(old, value);
             value
         };
-        old.iter().map(bind).collect()
+        old.iter().map(bind).collect_vec()
     }
 
     /// `again` is read before the loop's parameters change.
@@ -238,9 +236,10 @@ impl Spills {
 
 impl Rewrite for Spills {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let operands =
-            self.sequences.remove(&value).unwrap_or_else(|| rewriter.old[value].args.clone());
-        operands.into_iter().for_each(|operand| _ = self.fetch(rewriter, operand));
+        let operands = self.sequences.get(&value).unwrap_or(&rewriter.old[value].args).clone();
+        for operand in operands {
+            self.fetch(rewriter, operand);
+        }
         let new = rewriter.copy_inst(value);
         self.clock += 1;
         if let Some(slot) = self.slots.of[value] {

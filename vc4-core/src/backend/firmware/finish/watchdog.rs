@@ -60,7 +60,9 @@ pub(in super::super) fn limit_time(
     unmark(result.nodes_mut());
     // What the optimiser makes of a loop takes the loop's span.
     let marked = result.values.values_mut().filter(|data| is_mark(data.span));
-    marked.for_each(|data| data.span = Span::NONE);
+    for data in marked {
+        data.span = Span::NONE;
+    }
     (result, pace)
 }
 
@@ -166,6 +168,8 @@ fn unmark(nodes: &mut [Node]) {
         {
             repeat.span = Span::NONE;
         }
-        node.bodies_mut().for_each(|body| unmark(&mut body.nodes));
+        for body in node.bodies_mut() {
+            unmark(&mut body.nodes);
+        }
     }
 }

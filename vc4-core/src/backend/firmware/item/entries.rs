@@ -6,6 +6,7 @@ use super::Assumptions;
 use super::guards::{Decided, Guard};
 use crate::analysis::loops::{counters, tests};
 use crate::binary::ExprNode;
+use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Ne, SLt, ULt};
 use crate::ir::{Expr, Function, Input, Node, Op, for_each_node, rewrite};
 
@@ -30,6 +31,6 @@ pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumpti
         }
     });
     entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
-    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect();
+    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect_vec();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }

@@ -16,6 +16,7 @@ use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
 use crate::binary::Expressions;
+use crate::collections::{CollectVec, MapEach};
 use crate::ir::ScalarOp::{Add, SMax, Sub, ULe};
 use crate::ir::{Function, Op};
 
@@ -37,8 +38,8 @@ impl<'a> Freshness<'a> {
         Self {
             function,
             survey,
-            writes: survey.sites.iter().filter(|site| site.writes).collect(),
-            from_data: Uniformity::with_sources(function, |value| {
+            writes: survey.sites.iter().filter(|site| site.writes).collect_vec(),
+            from_data: Uniformity::with_sources(function, &|value| {
                 function[value].op.region().is_some()
             }),
             has_barrier: contains(function, function.nodes(), |op| op == Op::Barrier),
@@ -86,7 +87,7 @@ impl<'a> Freshness<'a> {
             return false;
         }
         let [(from, start), (to, end)] =
-            [write, load].map(|site| split_constant(e, site.offset.constant));
+            [write, load].map_each(|site| split_constant(e, site.offset.constant));
         if from != to {
             let distance = polynomial::sub(e, load.offset.constant, write.offset.constant);
             let reach = e.calc(Add, distance, load.bytes - 1);

@@ -9,8 +9,6 @@
 //! as unrolled iterations of `a[k * n + i]` do. Nothing is held past an access that may
 //! touch the same bytes, a barrier or an atomic, so such stores keep their order.
 
-use std::collections::HashMap;
-
 use super::super::calculate::Calculate;
 use super::super::emit::{LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
@@ -21,7 +19,7 @@ use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
 use crate::binary::Expressions;
-use crate::collections::OrderedMap;
+use crate::collections::{CollectVec, FastMap, OrderedMap};
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
 
@@ -50,7 +48,7 @@ pub(in super::super) struct Burst {
 #[derive(Default)]
 pub(in super::super) struct Bursts {
     pub all: Vec<Burst>,
-    at: HashMap<Value, std::ops::Range<usize>>,
+    at: FastMap<Value, std::ops::Range<usize>>,
 }
 
 impl Bursts {
@@ -71,7 +69,7 @@ struct Search<'a> {
     fusion: &'a Fusion<'a>,
     function: &'a Function,
     survey: &'a Survey,
-    sites: HashMap<Value, &'a Site>,
+    sites: FastMap<Value, &'a Site>,
     /// Takes as uniform what is the same in all lanes of a batch.
     lanes: Uniformity,
     e: &'a mut Expressions,
@@ -84,7 +82,7 @@ impl Fusion<'_> {
         with_expressions(function, |function, e| {
             let survey = &Survey::of(function, e);
             let sites = survey.sites.iter().map(|site| (site.value, site)).collect();
-            let lanes = Uniformity::with_sources(function, |value| match function[value].op {
+            let lanes = Uniformity::with_sources(function, &|value| match function[value].op {
                 Op::Id(Id::Group, _) => false,
                 Op::Id(_, axis) => self.space.group.is_some() || axis == self.space.axes[0],
                 op => op.region().is_some(),
@@ -115,20 +113,24 @@ impl<'a> Search<'a> {
                     for_each_inst(std::slice::from_ref(node), |value| {
                         let op = self.function[value].op;
                         if matches!(op, Op::Barrier | Op::Atomic(..)) {
-                            std::mem::take(&mut held)
-                                .into_values()
-                                .for_each(|all| self.release(all));
+                            for all in std::mem::take(&mut held).into_values() {
+                                self.release(all);
+                            }
                         } else if let Some(all) =
                             op.region().and_then(|region| held.remove(&region))
                         {
                             self.release(all);
                         }
                     });
-                    node.bodies().for_each(|body| self.body(&body.nodes));
+                    for body in node.bodies() {
+                        self.body(&body.nodes);
+                    }
                 }
             }
         }
-        held.into_values().for_each(|all| self.release(all));
+        for all in held.into_values() {
+            self.release(all);
+        }
     }
 
     fn may_join(&self, held: &[&Site], site: &Site) -> bool {
@@ -147,8 +149,10 @@ impl<'a> Search<'a> {
             self.bursts.all.push(column);
         } else {
             let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
-            let families: Vec<&[&Site]> = held.chunk_by(|a, b| base(a) == base(b)).collect();
-            families.into_iter().for_each(|family| self.side_by_side(family));
+            let families: Vec<&[&Site]> = held.chunk_by(|a, b| base(a) == base(b)).collect_vec();
+            for family in families {
+                self.side_by_side(family);
+            }
         }
         self.bursts.at.insert(last.value, first..self.bursts.all.len());
     }
@@ -158,7 +162,7 @@ impl<'a> Search<'a> {
         let step = |pair: &[&Site]| {
             polynomial::sub(self.e, pair[1].offset.constant, pair[0].offset.constant)
         };
-        let steps: Vec<Expr> = held.windows(2).map(step).collect();
+        let steps: Vec<Expr> = held.windows(2).map(step).collect_vec();
         let (site, &pitch) = (held[0], steps.first()?);
         let is_even = steps.iter().all(|&step| step == pitch)
             && self.e.known(pitch).is_none_or(|pitch| pitch >= (LANES * site.bytes) as i32);
@@ -168,11 +172,11 @@ impl<'a> Search<'a> {
             return None;
         }
         let wholes: Vec<Rectangle> =
-            held.iter().map(|site| self.rectangle(site, 1)).collect::<Option<_>>()?;
+            held.iter().map(|site| self.rectangle(site, 1)).collect_vec_if_all()?;
         Some(Burst {
             region: site.region,
             bytes: site.bytes,
-            stores: held.iter().map(|site| site.value).collect(),
+            stores: held.iter().map(|site| site.value).collect_vec(),
             pitch: Some(pitch),
             loops: site.context.loops.len(),
             stride,
@@ -187,10 +191,10 @@ impl<'a> Search<'a> {
             .iter()
             .map(|&site| (split_constant(self.e, site.offset.constant).1, site))
             .collect();
-        let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect();
+        let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect_vec();
         let (region, bytes, loops) = (held[0].region, held[0].bytes, held[0].context.loops.len());
         for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
-            let stores: Vec<Value> = run.iter().map(|(_, site)| site.value).collect();
+            let stores: Vec<Value> = run.iter().map(|(_, site)| site.value).collect_vec();
             let (stride, whole) =
                 (self.step(run[0].1, 0), self.rectangle(run[0].1, stores.len() as u32));
             // Under a mask, only words are fused.

@@ -13,7 +13,7 @@ use super::{Assumptions, Space, with_expressions};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::conjuncts;
 use crate::binary::{ExprNode, Expressions, Sweep};
-use crate::collections::Sort;
+use crate::collections::{MapEach, Sort};
 use crate::ir::ScalarOp::{Add, Eq, Ne, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
     Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, rewrite,
@@ -94,7 +94,7 @@ impl Narrowing<'_> {
         if self.affines.function.ty(left) != Type::I32 {
             return None;
         }
-        let [left, right] = [left, right].map(|side| self.affines.of(side, self.e));
+        let [left, right] = [left, right].map_each(|side| self.affines.of(side, self.e));
         let (varying, bound, on_left) = match (left.as_launch(), right.as_launch()) {
             (None, Some(bound)) => (left, bound, true),
             (Some(bound), None) => (right, bound, false),

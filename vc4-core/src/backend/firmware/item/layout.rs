@@ -10,7 +10,7 @@ use super::super::ports::{Home, Place};
 use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
 use crate::binary::Expressions;
 use crate::binary::firmware::{Supplied, VPM_ROWS};
-use crate::collections::{OrderedMap, Sort};
+use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::{Expr, Function, Region, RegionKind};
 use crate::opt::used_regions;
@@ -43,10 +43,10 @@ impl Layout {
         options: &Options,
         assumptions: &mut Assumptions,
     ) -> Self {
-        let mut regions: Vec<_> = used_regions(function)
+        let mut regions = used_regions(function)
             .into_iter()
             .map(|region| (region, function.region_length(region)))
-            .collect();
+            .collect_vec();
         // The smallest get the VPM first.
         regions
             .order_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
@@ -114,7 +114,7 @@ impl Layout {
                 // An empty table still reads as zero.
                 let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
                 self.constants
-                    .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
+                    .push_all(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
                 Home::Ram { address }
             }
             &RegionKind::Param(param) if !is_local(function, region) => {

@@ -2,8 +2,6 @@
 //!
 //! An offset is clamped into its region, unless it is affine and the launch can check it.
 
-use std::collections::HashMap;
-
 use cranelift_entity::EntitySet;
 
 use super::super::emit::Emit;
@@ -13,6 +11,7 @@ use super::survey::Survey;
 use super::{Assumptions, Layout, Space, is_local, with_expressions};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
+use crate::collections::FastMap;
 use crate::ir::ScalarOp::{And, Or, Select};
 use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
@@ -27,7 +26,7 @@ pub(super) fn lower_loads(
         let (freshness, written) = (Freshness::new(function, &survey), written_regions(function));
         let mut needed = EntitySet::new();
         mark_needed(function, function.nodes(), &mut needed);
-        let mut fetches = HashMap::new();
+        let mut fetches = FastMap::default();
         for site in survey.sites.iter().filter(|site| !site.writes) {
             let place = layout.place(site.region);
             if place.private
@@ -93,7 +92,9 @@ fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value
             }
             _ => {
                 for_each_operand(function, node, |operand| _ = needed.insert(operand));
-                node.bodies().for_each(|body| mark_needed(function, &body.nodes, needed));
+                for body in node.bodies() {
+                    mark_needed(function, &body.nodes, needed);
+                }
             }
         }
     }
@@ -101,7 +102,7 @@ fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value
 
 struct Fetches<'a> {
     /// The kind of fetch that a load becomes, and whether it is surely in bounds.
-    fetches: HashMap<Value, (Op, bool)>,
+    fetches: FastMap<Value, (Op, bool)>,
     layout: &'a Layout,
 }
 

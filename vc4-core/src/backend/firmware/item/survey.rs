@@ -97,7 +97,9 @@ impl Walk<'_> {
         for node in nodes {
             self.position += 1;
             let position = self.position;
-            node.results().iter().for_each(|&result| self.survey.positions[result] = position);
+            for &result in node.results() {
+                self.survey.positions[result] = position;
+            }
             match node {
                 Node::Inst(value) => self.inst(*value, context),
                 Node::If(branch) => {
@@ -118,7 +120,9 @@ impl Walk<'_> {
                 }
                 Node::Loop(repeat) => {
                     let trips = trips(repeat, &mut self.affines, self.e);
-                    repeat.params.iter().for_each(|&param| self.survey.positions[param] = position);
+                    for &param in &repeat.params {
+                        self.survey.positions[param] = position;
+                    }
                     let mut inner = context.clone();
                     inner.loops.push(self.survey.loops.len());
                     inner.reached =

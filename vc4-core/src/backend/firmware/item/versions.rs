@@ -13,7 +13,7 @@ use crate::analysis::loops::trips;
 use crate::analysis::uses::{contains, for_each_inst};
 use crate::binary::firmware::FRESH_BYTES;
 use crate::binary::{Expressions, MAX_LOCAL_BYTES};
-use crate::collections::OrderedMap;
+use crate::collections::{CollectVec, OrderedMap};
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
 use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
 
@@ -98,9 +98,9 @@ impl Walk<'_> {
                 }
                 _ => times,
             };
-            end.into_iter()
-                .flat_map(Node::bodies)
-                .for_each(|body| self.sequence(&body.nodes, inner));
+            for body in end.into_iter().flat_map(Node::bodies) {
+                self.sequence(&body.nodes, inner);
+            }
         }
     }
 
@@ -144,7 +144,7 @@ impl Walk<'_> {
             },
             _ => None,
         };
-        let stores: Vec<(Value, u32)> = nodes.iter().filter_map(store).collect();
+        let stores: Vec<(Value, u32)> = nodes.iter().filter_map(store).collect_vec();
         let (mut piece, mut terms) = (0, None);
         for (store, bytes) in stores {
             let form = self.affines.of(function[store].args[0], e);
@@ -161,7 +161,7 @@ impl Walk<'_> {
         else {
             return never;
         };
-        [axes.clone(), axes.iter().rev().copied().collect()].into_iter().fold(
+        [axes.clone(), axes.iter().rev().copied().collect_vec()].into_iter().fold(
             never,
             |either, order| {
                 let (mut dense, mut step) = (e.bool(true), e.int(piece));

@@ -9,7 +9,7 @@
 use super::super::calculate::{Calculate, Term};
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES, WORD_BYTES};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
-use crate::collections::Sort;
+use crate::collections::{CollectVec, Sort};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
 use crate::ir::{Builder, Expr, Op, ReadPort, Type, Value, WritePort};
 
@@ -82,11 +82,13 @@ impl Vpm {
     /// Waits until the staging rows are free, and fills them. Narrow elements are packed across
     /// the lanes.
     pub fn stage(self, b: &mut Builder, rows: &[Value], bytes: u32) {
-        let rows: Vec<Value> = rows.iter().map(|&row| b.pack_word(row)).collect();
+        let rows: Vec<Value> = rows.iter().map(|&row| b.pack_word(row)).collect_vec();
         let setup = self.block_setup(b, self.first, bytes);
         b.wait(ReadPort::StoreWait);
         b.write(WritePort::WriteSetup, setup);
-        rows.into_iter().for_each(|row| b.write(WritePort::Vpm, row));
+        for row in rows {
+            b.write(WritePort::Vpm, row);
+        }
     }
 
     /// The setup for a DMA store of `lanes` lanes, from lane 0 on, and of `depth` staged elements

@@ -6,6 +6,7 @@
 use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
 use super::vpm::{MAX_GAP, Shape, Vpm};
+use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::{Builder, Expr, ReadPort, Value};
 
@@ -116,7 +117,7 @@ impl Rectangle {
         let row_bytes = LANES * self.bytes;
         let gap = b.calc(Sub, self.batch_stride, row_bytes);
         let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
-        let rows: Vec<Vec<Value>> = rows.iter().map(|&row| vec![row]).collect();
+        let rows: Vec<Vec<Value>> = rows.iter().map(|&row| vec![row]).collect_vec();
         b.either(fits, Some(true), |b, fits| {
             let together = if fits { rows.len() } else { 1 };
             for (first, rows) in (0..).zip(rows.chunks(together)) {
@@ -251,5 +252,5 @@ fn pack_elements(b: &mut Builder, elements: &[Value], bytes: u32) -> Vec<Value> 
             b.or(above, low)
         })
     };
-    elements.chunks((WORD_BYTES / bytes) as usize).map(pack).collect()
+    elements.chunks((WORD_BYTES / bytes) as usize).map(pack).collect_vec()
 }

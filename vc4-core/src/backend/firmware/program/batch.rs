@@ -4,6 +4,7 @@ use super::super::emit::{Emit, WORD_BYTES};
 use super::super::item::Burst;
 use super::super::ports::{Extent, Rectangle, Request, Target, identity};
 use super::Writer;
+use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
     AtomicOp, Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type,
@@ -68,7 +69,9 @@ impl Rewrite for InBatch<'_, '_> {
                 id.map_or_else(|| rewriter.new.int(0), |id| id.1)
             }
             Op::Store(_) => {
-                item.bursts.at(value).iter().for_each(|burst| self.store(rewriter, burst));
+                for burst in item.bursts.at(value) {
+                    self.store(rewriter, burst);
+                }
                 rewriter.new.undefined(Type::I32)
             }
             Op::Load(Memory { region: Some(region), access }) => {
@@ -115,7 +118,7 @@ impl InBatch<'_, '_> {
         let (item, old) = (self.writer.item, rewriter.old);
         let offset = rewriter.value(old[burst.stores[0]].args[0]);
         let elements: Vec<Value> =
-            burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect();
+            burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect_vec();
         let b = &mut rewriter.new;
         if let Some(rectangle) = burst.whole {
             let offset = self.in_version(b, burst.region, offset);

@@ -11,6 +11,7 @@ use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::{Shape, Writer};
 use crate::analysis::uniformity::Uniformity;
+use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
 use crate::ir::{Body, Expr, Id, If, Loop, Node, Op, Value};
 
@@ -37,11 +38,11 @@ pub(super) fn write(writer: &mut Writer, shape: Shape, assumptions: &mut Assumpt
         let mask = |&position: &Value| {
             if is_short { writer.emit(And, position, POSITION_MASK) } else { position }
         };
-        let positions: Vec<Value> = positions.iter().map(mask).collect();
+        let positions: Vec<Value> = positions.iter().map(mask).collect_vec();
         let batches: Vec<Batch> =
-            (0..shape.batches).map(|index| batch(writer, shape, &positions, index)).collect();
+            (0..shape.batches).map(|index| batch(writer, shape, &positions, index)).collect_vec();
         let mut replicas: Vec<Replica> =
-            batches.iter().map(|_| Replica::new(&item.function)).collect();
+            batches.iter().map(|_| Replica::new(&item.function)).collect_vec();
         if let [batch] = &batches[..] {
             let runs = if item.masks_idle_lanes { batch.active } else { writer.b.bool(true) };
             return writer.when(runs, Some(true), |writer| {
@@ -50,7 +51,7 @@ pub(super) fn write(writer: &mut Writer, shape: Shape, assumptions: &mut Assumpt
         }
         let axis = space.axes[shape.axis];
         let differs = |value| item.function[value].op == Op::Id(Id::Global, axis);
-        let same = Uniformity::with_sources(&item.function, differs);
+        let same = Uniformity::with_sources(&item.function, &differs);
         SideBySide { writer, shape, batches, replicas, same }.nodes(item.function.nodes());
     })
 }
@@ -131,9 +132,10 @@ impl SideBySide<'_, '_> {
                     stores
                         .iter()
                         .map(|&store| replica.value(b, item.function[store].args[1]))
-                        .collect()
+                        .collect_vec()
                 };
-                let elements: Vec<Vec<Value>> = self.replicas.iter_mut().map(elements).collect();
+                let elements: Vec<Vec<Value>> =
+                    self.replicas.iter_mut().map(elements).collect_vec();
                 rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
             }
         }
@@ -176,7 +178,7 @@ impl SideBySide<'_, '_> {
         let mut new = Vec::new();
         for (&old, &carrier) in old.iter().zip(carriers) {
             let copies = self.copies(carrier);
-            new.extend(
+            new.push_all(
                 self.replicas[..copies]
                     .iter_mut()
                     .map(|replica| replica.value(&mut self.writer.b, old)),
@@ -188,10 +190,9 @@ impl SideBySide<'_, '_> {
     fn bind(&mut self, old: &[Value], carriers: &[Value], mut new: &[Value]) {
         for (&old, &carrier) in old.iter().zip(carriers) {
             let (own, rest) = new.split_at(self.copies(carrier));
-            self.replicas
-                .iter_mut()
-                .zip(own.iter().cycle())
-                .for_each(|(replica, &new)| replica.bind(old, new));
+            for (replica, &new) in self.replicas.iter_mut().zip(own.iter().cycle()) {
+                replica.bind(old, new);
+            }
             new = rest;
         }
     }

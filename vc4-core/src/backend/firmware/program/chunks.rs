@@ -8,6 +8,7 @@ use super::super::calculate::{Calculate, Term};
 use super::super::emit::{CHUNK_LOOP, Emit, Operand};
 use super::Writer;
 use crate::binary::firmware::Supplied;
+use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};
 use crate::ir::{Expr, Value};
 
@@ -29,7 +30,7 @@ pub(super) fn for_each_chunk<'a>(
     let (starts, steps) =
         (digits(b, Supplied::FirstChunk, dials), digits(b, Supplied::ChunkStep, dials));
     let mut inits = vec![Supplied::ChunkCount.value(b)];
-    inits.extend(starts.into_iter().map(|start| start.value(b)));
+    inits.push_all(starts.into_iter().map(|start| start.value(b)));
     writer.repeat(CHUNK_LOOP, &inits, |writer, params| {
         body(writer, &params[1..]);
         let b = &mut writer.b;
@@ -65,5 +66,5 @@ fn digits(e: &mut impl Calculate, chunks: impl Term, dials: &[Dial]) -> Vec<Expr
         }
         e.calc(Mul, digit, dial.unit)
     };
-    dials.iter().enumerate().map(digit).collect()
+    dials.iter().enumerate().map(digit).collect_vec()
 }

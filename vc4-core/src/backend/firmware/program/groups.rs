@@ -15,7 +15,7 @@ use super::chunks::{Dial, for_each_chunk};
 use super::segments::{Segment, Segments, Step};
 use super::versions::Cursors;
 use crate::binary::MAX_GROUP_ITEMS;
-use crate::collections::{OrderedMap, OrderedSet};
+use crate::collections::{CollectVec, OrderedMap, OrderedSet, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::{Body, Builder, Expr, Id, Loop, Node, Op, Type, Value, Variable};
 
@@ -75,7 +75,7 @@ pub(super) fn write(
     let queue = (most == 1 || varying * most <= QUEUE_REGISTERS).then_some(most);
     let mut cell = |name: Value| match queue {
         _ if segments.same.is_uniform(name) => Cell::Single(b.variable(Type::I32)),
-        Some(length) => Cell::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
+        Some(length) => Cell::Queue((0..length).map(|_| b.variable(Type::I32)).collect_vec()),
         None => Cell::Rows(layout.for_each_batch(b.graph(), 1, assumptions)),
     };
     let cells = names.into_iter().map(|name| (name, cell(name))).collect();
@@ -84,7 +84,7 @@ pub(super) fn write(
         let axis = axis as usize;
         Dial { chunks: b.calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
     };
-    let dials: Vec<Dial> = item.space.axes.iter().map(dial).collect();
+    let dials: Vec<Dial> = item.space.axes.iter().map(dial).collect_vec();
     let cursors = Cursors::new(writer);
     let groups = for_each_chunk(writer, &dials, |writer, position| {
         cursors.start_group(&mut writer.b);
@@ -147,12 +147,14 @@ impl Group<'_, '_> {
     fn shared_values(&mut self, old: &[Value], carriers: &[Value]) -> Vec<Value> {
         let shared = &self.segments.shared;
         let pairs = old.iter().zip(carriers).filter(|&(_, &carrier)| shared.contains(carrier));
-        pairs.map(|(&old, _)| self.outside(old)).collect()
+        pairs.map(|(&old, _)| self.outside(old)).collect_vec()
     }
 
     fn bind_shared(&mut self, old: &[Value], new: &[Value]) {
         let shared = old.iter().filter(|&&old| self.segments.shared.contains(old));
-        shared.zip(new).for_each(|(&old, &new)| self.replica.bind(old, new));
+        for (&old, &new) in shared.zip(new) {
+            self.replica.bind(old, new);
+        }
     }
 
     /// A value for the control flow between segments. All items agree on it, so the first speaks.
@@ -170,8 +172,10 @@ impl Group<'_, '_> {
         let cells = &self.segments.cells;
         let defined =
             segment.nodes.iter().flat_map(Node::results).filter(|value| cells.contains_key(value));
-        let exports: Vec<(Value, Value)> =
-            defined.map(|&value| (value, value)).chain(segment.assigns.iter().copied()).collect();
+        let exports: Vec<(Value, Value)> = defined
+            .map(|&value| (value, value))
+            .chain(segment.assigns.iter().copied())
+            .collect_vec();
         let touched = segment.imports.iter().chain(exports.iter().map(|export| &export.0));
         let queues: OrderedSet<Value> = touched
             .map(|value| cells[value])
@@ -196,9 +200,11 @@ impl Group<'_, '_> {
                 let Cell::Queue(variables) = &this.cells[name] else { continue };
                 let b = &mut this.writer.b;
                 let mut values: Vec<Value> =
-                    variables.iter().map(|&variable| b.get(variable)).collect();
+                    variables.iter().map(|&variable| b.get(variable)).collect_vec();
                 values.rotate_left(1);
-                variables.iter().zip(values).for_each(|(&variable, value)| b.set(variable, value));
+                for (&variable, value) in variables.iter().zip(values) {
+                    b.set(variable, value);
+                }
             }
         });
     }
@@ -217,11 +223,14 @@ impl Group<'_, '_> {
                 return exports
                     .iter()
                     .map(|export| this.writer.b.undefined(item.function.ty(export.1)))
-                    .collect();
+                    .collect_vec();
             }
             this.replica.nodes(this.writer, &batch, &segment.recomputed);
             this.replica.nodes(this.writer, &batch, &segment.nodes);
-            exports.iter().map(|export| this.replica.value(&mut this.writer.b, export.1)).collect()
+            exports
+                .iter()
+                .map(|export| this.replica.value(&mut this.writer.b, export.1))
+                .collect_vec()
         });
         for (export, value) in exports.iter().zip(values) {
             let (b, vpm) = (&mut self.writer.b, self.writer.vpm);
@@ -248,7 +257,7 @@ impl Group<'_, '_> {
 
     fn group_ids(&self) -> Vec<(Op, Value)> {
         let axes = self.writer.item.space.axes.iter();
-        axes.zip(&self.position).map(|(&axis, &id)| (Op::Id(Id::Group, axis), id)).collect()
+        axes.zip(&self.position).map(|(&axis, &id)| (Op::Id(Id::Group, axis), id)).collect_vec()
     }
 
     /// The items of one of the group's batches.
@@ -274,7 +283,7 @@ impl Group<'_, '_> {
                 local = b.sub(local, earlier);
             }
             let first = b.emit(Mul, self.position[dial], size);
-            ids.extend([
+            ids.push_all([
                 (Op::Id(Id::Local, axis), local),
                 (Op::Id(Id::Global, axis), b.emit(Add, first, local)),
             ]);

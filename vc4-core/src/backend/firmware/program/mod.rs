@@ -26,7 +26,7 @@ use super::item::{Assumptions, Item, Layout};
 use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
-use crate::collections::OrderedMap;
+use crate::collections::{CollectVec, OrderedMap};
 use crate::ir::ScalarOp::Mul;
 use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
@@ -72,7 +72,7 @@ pub(super) fn write(
     let mut b = Builder::new(item.function.without_code());
     let vpm = shape.vpm(&mut b.function.expressions);
     let mut writer = Writer {
-        sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect(),
+        sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect_vec(),
         b,
         item,
         uses: use_counts(&item.function),

@@ -12,7 +12,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, for_each_operand, op_cost};
-use crate::collections::{OrderedMap, OrderedSet};
+use crate::collections::{MapEach, OrderedMap, OrderedSet, PushAll};
 use crate::ir::{Body, Function, Id, If, Loop, Node, Op, Value, for_each_node};
 
 /// A value that takes at most this many operations is computed again in each segment.
@@ -57,7 +57,7 @@ struct Cutter<'a> {
 
 impl<'a> Segments<'a> {
     pub fn of(function: &'a Function) -> Self {
-        let same = Uniformity::with_sources(function, |value| match function[value].op {
+        let same = Uniformity::with_sources(function, &|value| match function[value].op {
             Op::Id(id, _) => id != Id::Group,
             Op::Atomic(..) => true,
             op => op.region().is_some_and(|region| function.is_private(region)),
@@ -92,7 +92,7 @@ impl<'a> Cutter<'a> {
                     self.carry(&branch.results, &branch.results);
                     self.need_outside(branch.condition);
                     let arms = [&branch.then, &branch.otherwise]
-                        .map(|body| self.sequence(&body.nodes, &branch.results, &body.yields));
+                        .map_each(|body| self.sequence(&body.nodes, &branch.results, &body.yields));
                     steps.push(Step::If(branch, arms));
                 }
                 Node::Loop(repeat) if synchronises => {
@@ -205,8 +205,10 @@ impl<'a> Cutter<'a> {
             }
             for_each_operand(self.function, node, |operand| used.push(operand));
         });
-        used.extend(segment.assigns.iter().map(|&(_, source)| source));
-        used.into_iter().for_each(|value| self.import(value, &mut known, &mut segment));
+        used.push_all(segment.assigns.iter().map(|&(_, source)| source));
+        for value in used {
+            self.import(value, &mut known, &mut segment);
+        }
         steps.push(Step::Segment(segment));
     }
 
@@ -215,7 +217,9 @@ impl<'a> Cutter<'a> {
             return;
         }
         if self.costs[value].is_some() {
-            self.function[value].args.iter().for_each(|&arg| self.import(arg, known, segment));
+            for &arg in &self.function[value].args {
+                self.import(arg, known, segment);
+            }
             segment.recomputed.push(Node::Inst(value));
         } else {
             self.result.cells.get_or_insert_with(value, || value);

@@ -12,6 +12,7 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, op_cost};
 use crate::binary::Expressions;
 use crate::binary::firmware::vpm_areas;
+use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
 use crate::ir::{Id, Node, Op};
 
@@ -62,7 +63,7 @@ impl Shape {
         for axis in 0..item.space.axes.len().min(2) {
             let differs =
                 |value| item.function[value].op == Op::Id(Id::Global, item.space.axes[axis]);
-            let same = Uniformity::with_sources(&item.function, differs);
+            let same = Uniformity::with_sources(&item.function, &differs);
             let mut work = [Work::default(); 2];
             tally(item, item.function.nodes(), 1.0, &same, &mut work);
             let most = if stores_are_shared(item, item.function.nodes(), &same) {
@@ -190,7 +191,7 @@ fn batch_limit(item: &Item, axis: usize, [shared, own]: [Work; 2], e: &mut Expre
     let function = &item.function;
     let has_requests =
         contains(function, function.nodes(), |op| matches!(op, Op::Load(_) | Op::Atomic(..)));
-    let wholes = item.bursts.all.iter().map(|burst| burst.whole).collect::<Option<Vec<_>>>();
+    let wholes = item.bursts.all.iter().map(|burst| burst.whole).collect_vec_if_all();
     let Some(wholes) = wholes.filter(|_| item.space.group.is_none() && !has_requests) else {
         return 1;
     };
@@ -236,7 +237,8 @@ fn tally(item: &Item, nodes: &[Node], weight: f32, same: &Uniformity, work: &mut
             work.fetches += if matches!(op, Op::Fetch | Op::OrderedFetch) { weight } else { 0.0 };
         }
         let inner = if matches!(node, Node::Loop(_)) { weight * TYPICAL_TRIPS } else { weight };
-        node.bodies()
-            .for_each(|body| tally(item, &body.nodes, inner.min(f32::from(u16::MAX)), same, work));
+        for body in node.bodies() {
+            tally(item, &body.nodes, inner.min(f32::from(u16::MAX)), same, work);
+        }
     }
 }

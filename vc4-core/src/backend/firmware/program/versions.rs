@@ -47,7 +47,9 @@ impl Cursors {
     }
 
     pub fn start_group(&self, b: &mut Builder) {
-        self.regions.values().for_each(|&cursor| self.advance(b, cursor));
+        for &cursor in self.regions.values() {
+            self.advance(b, cursor);
+        }
     }
 
     /// Gets the regions that a segment uses ready, and tells the writer where they are.

@@ -8,9 +8,9 @@ mod outputs;
 mod ports;
 
 use super::expression::{Operand, Register, Value};
-use super::names::{self, BRANCH_CONDITIONS, Names};
 use super::parse::Part;
 use super::{Parsed, mistake};
+use crate::isa::names::{self, BRANCH_CONDITIONS, Names};
 use crate::isa::{
     Branch, BranchCondition, FILE_REGISTERS, INSTRUCTION_BYTES, Instruction, LoadImmediate,
     LoadMode, Output, Semaphore, Space, Unit,

@@ -1,8 +1,8 @@
 //! Where an instruction's results go, with their conditions, flags and pack.
 
 use super::{suffixes, typed};
+use crate::isa::names::{self, CONDITIONS, PACKS};
 use crate::isa::text::expression::{Operand, Register, Value};
-use crate::isa::text::names::{self, CONDITIONS, PACKS};
 use crate::isa::text::{Parsed, mistake};
 use crate::isa::{Condition, FILE_REGISTERS, Output, Pack, Space, Unit, WriteAddress};
 

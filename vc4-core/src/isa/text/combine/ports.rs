@@ -1,8 +1,8 @@
 //! Routes an instruction's operands through its ports, small immediate and unpack.
 
 use super::typed;
+use crate::isa::names::{self, ACCUMULATORS, Located, UNPACKS};
 use crate::isa::text::expression::{Operand, Register, Value};
-use crate::isa::text::names::{self, ACCUMULATORS, Located, UNPACKS};
 use crate::isa::text::{Parsed, mistake};
 use crate::isa::{
     Alu, Mux, Pack, ReadAddress, Registers, Signal, SmallImmediate, Space, Unit, Unpack,

@@ -1,12 +1,16 @@
 //! Reads a function from text. It checks syntax and names; the verifier checks the rest.
 
+mod tokens;
+mod words;
+
 use std::collections::HashMap;
 
 use cranelift_entity::EntityRef;
 
-use super::tokens::{LINE_END, Parsed, Tokens};
-use super::{ParseError, spelling};
+use self::tokens::{LINE_END, Parsed, Tokens};
+use super::spelling;
 use crate::binary::{Check, ExprNode, Param, Requirement, Signature, Sweep};
+use crate::collections::CollectVec;
 use crate::diagnostic::Span;
 use crate::ir::{
     Block, BlockData, Body, Expr, Function, If, Loop, Node, Op, Region, RegionData, RegionKind,
@@ -84,13 +88,13 @@ impl<'a> Parser<'a> {
             })?;
             let param = Param { name, kind, type_name: tokens.string()?, size: tokens.number()? };
             function.signature.params.push(param);
-        } else if spelling::entity::<Region>(tokens.peek(), "region").is_some() {
+        } else if words::entity::<Region>(tokens.peek(), "region").is_some() {
             tokens.expect(&function.regions.next_key().to_string())?;
             let (name, kind, span) = (tokens.string()?, self.region_kind()?, self.span()?);
             self.function.regions.push(RegionData { name, kind, span });
-        } else if spelling::entity::<Variable>(tokens.peek(), "var").is_some() {
+        } else if words::entity::<Variable>(tokens.peek(), "var").is_some() {
             tokens.expect(&function.variables.next_key().to_string())?;
-            function.variables.push(tokens.take("a type", spelling::ty)?);
+            function.variables.push(tokens.take("a type", words::ty)?);
         } else if tokens.eat("check") {
             let check = Check { message: tokens.string()?, span: self.span()?.0 };
             self.function.checks.push(check);
@@ -122,7 +126,7 @@ impl<'a> Parser<'a> {
             "constant" => {
                 let digits = tokens.string()?;
                 let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-                match (0..digits.len()).step_by(2).map(byte).collect() {
+                match (0..digits.len()).step_by(2).map(byte).collect_vec_if_all() {
                     Some(bytes) => RegionKind::Constant(bytes),
                     None => return tokens.error("expected pairs of hexadecimal digits"),
                 }
@@ -143,13 +147,13 @@ impl<'a> Parser<'a> {
             (None, &[low, high, constant, ref terms @ ..])
                 if word == "within" && terms.len() % 2 == 0 =>
             {
-                let terms = terms.chunks(2).map(|term| (term[0], term[1])).collect();
+                let terms = terms.chunks(2).map(|term| (term[0], term[1])).collect_vec();
                 ExprNode::Within { sweep: Sweep { constant, terms }, low, high }
             }
             _ => return self.tokens.error(format!("no `{word}` takes {} operands", args.len())),
         };
         let expr = self.function.expressions.intern(node);
-        if spelling::input(name).is_some() || self.expressions.insert(name, expr).is_some() {
+        if words::input(name).is_some() || self.expressions.insert(name, expr).is_some() {
             return self.tokens.error(format!("`{name}` is defined twice"));
         }
         Ok(())
@@ -161,7 +165,7 @@ impl<'a> Parser<'a> {
         if block.index() > 0 || self.tokens.peek() == "block0" {
             self.tokens.expect(&block.to_string())?;
             self.tokens.expect(":")?;
-            data.unroll = self.tokens.optional(spelling::unroll).unwrap_or_default();
+            data.unroll = self.tokens.optional(words::unroll).unwrap_or_default();
             self.tokens.expect(LINE_END)?;
         }
         data.nodes = self.nodes(0)?;
@@ -183,7 +187,7 @@ impl<'a> Parser<'a> {
     }
 
     fn target(&mut self) -> Parsed<Block> {
-        self.tokens.take("a block", |word| spelling::entity(word, "block"))
+        self.tokens.take("a block", |word| words::entity(word, "block"))
     }
 
     fn nodes(&mut self, depth: usize) -> Parsed<Vec<Node>> {
@@ -194,7 +198,7 @@ impl<'a> Parser<'a> {
         while !matches!(self.tokens.peek(), "}" | "yield" | "jump" | "branch" | "return") {
             let mut names = Vec::new();
             let (first, second) = (self.tokens.peek(), self.tokens.peek_past(1));
-            if spelling::entity::<Block>(first, "block").is_some() {
+            if words::entity::<Block>(first, "block").is_some() {
                 return self.tokens.error("a block must end with `jump`, `branch` or `return`");
             } else if matches!(second, ":" | "," | "=") {
                 names = self.list(Self::declared)?;
@@ -213,13 +217,14 @@ impl<'a> Parser<'a> {
     }
 
     fn inst(&mut self, names: &[Declared<'a>]) -> Parsed<Node> {
-        let op = self.tokens.take("an operation", spelling::op)?;
+        let op = self.tokens.take("an operation", words::op)?;
         let (args, span) = (self.list(Self::value)?, self.span()?);
         let mut data = ValueData { op, ty: Type::VOID, args, span };
         Ok(Node::Inst(match *names {
             [] => self.function.values.push(data),
             [declared] => {
-                data.ty = verify::implied_type(&self.function, op, &data.args).unwrap_or(data.ty);
+                let types = data.args.iter().map(|&arg| self.function.ty(arg)).collect_vec();
+                data.ty = verify::implied_type(&self.function, op, &types).unwrap_or(data.ty);
                 self.define(declared, data)?
             }
             _ => return self.tokens.error("an instruction has at most one result"),
@@ -240,7 +245,7 @@ impl<'a> Parser<'a> {
     }
 
     fn repeat(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
-        let unroll = self.tokens.optional(spelling::unroll).unwrap_or_default();
+        let unroll = self.tokens.optional(words::unroll).unwrap_or_default();
         let carried = self.list(|parser| {
             let declared = parser.declared()?;
             parser.tokens.expect("=")?;
@@ -287,7 +292,7 @@ impl<'a> Parser<'a> {
         let define = |(&name, &model)| {
             self.define(name, ValueData { op, ty: self.function.ty(model), args: Vec::new(), span })
         };
-        names.iter().zip(like).map(define).collect()
+        names.iter().zip(like).map(define).try_collect_vec()
     }
 
     /// `data` has the implied type, or `void` if there is none.
@@ -316,14 +321,14 @@ impl<'a> Parser<'a> {
     /// A word, and perhaps a colon and a type.
     fn declared(&mut self) -> Parsed<Declared<'a>> {
         let word = self.tokens.word("a value")?;
-        let ty = self.tokens.eat(":").then(|| self.tokens.take("a type", spelling::ty));
+        let ty = self.tokens.eat(":").then(|| self.tokens.take("a type", words::ty));
         Ok((word, ty.transpose()?))
     }
 
     fn value(&mut self) -> Parsed<Value> {
         let (word, stated) = self.declared()?;
         let (op, ty) = if word.starts_with('$') {
-            let expr = match (self.expressions.get(word), spelling::input(word)) {
+            let expr = match (self.expressions.get(word), words::input(word)) {
                 (Some(&expr), _) => expr,
                 (_, Some(input)) => self.function.expressions.input(input),
                 _ => return self.tokens.error(format!("`{word}` is not defined")),
@@ -331,8 +336,8 @@ impl<'a> Parser<'a> {
             (Op::Launch(expr), Type::of(self.function.expressions.ty(expr)))
         } else if word == "undef" {
             (Op::Undefined, stated.unwrap_or(Type::I32))
-        } else if spelling::is_constant(word) {
-            let Some((ty, bits)) = spelling::constant(word, stated) else {
+        } else if words::is_constant(word) {
+            let Some((ty, bits)) = words::constant(word, stated) else {
                 return self.tokens.error(format!("`{word}` is no constant of its type"));
             };
             (Op::Constant(bits), ty)
@@ -365,3 +370,19 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 }
+
+/// Why a text is not IR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseError {
+    /// Counted from 1.
+    pub line: usize,
+    pub message: String,
+}
+
+impl std::fmt::Display for ParseError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "line {}: {}", self.line, self.message)
+    }
+}
+
+impl std::error::Error for ParseError {}

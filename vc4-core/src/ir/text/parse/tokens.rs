@@ -10,13 +10,6 @@ const PUNCTUATION: &str = ",:={}@";
 
 pub type Parsed<T> = Result<T, ParseError>;
 
-/// A string as the text spells it.
-pub fn quoted(text: &str) -> String {
-    let escaped =
-        text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\r', r"\r");
-    format!("\"{escaped}\"")
-}
-
 /// The tokens that are still to be read. Past the last, there are empty ones.
 pub struct Tokens<'a> {
     tokens: Vec<(&'a str, usize)>,

@@ -1,4 +1,4 @@
-//! The words of the syntax. In each table the first name of a thing is the one that is printed.
+//! The words of the assembly syntax. In each table the first name of a thing is the one that is printed.
 
 use crate::isa::{
     BranchCondition, Condition, FILE_REGISTERS, Mux, Pack, ReadAddress, Signal, Space, Unpack,
@@ -6,34 +6,34 @@ use crate::isa::{
 };
 
 /// An address, and its space unless either will do.
-pub(super) type Located<T> = (T, Option<Space>);
+pub type Located<T> = (T, Option<Space>);
 
 const A: Option<Space> = Some(Space::A);
 const B: Option<Space> = Some(Space::B);
 
 /// A table of things, each with its names separated by spaces.
-pub(super) struct Names<T: 'static>(&'static [(T, &'static str)]);
+pub struct Names<T: 'static>(&'static [(T, &'static str)]);
 
 impl<T: Copy + PartialEq> Names<T> {
-    pub(super) fn find(&self, name: &str) -> Option<T> {
+    pub fn find(&self, name: &str) -> Option<T> {
         self.0
             .iter()
             .find(|(_, names)| names.split(' ').any(|known| known == name))
             .map(|&(thing, _)| thing)
     }
 
-    pub(super) fn name(&self, thing: T) -> Option<&'static str> {
+    pub fn name(&self, thing: T) -> Option<&'static str> {
         self.0.iter().find(|(known, _)| *known == thing)?.1.split(' ').next()
     }
 }
 
 impl<T: Copy + PartialEq> Names<Located<T>> {
-    pub(super) fn name_in(&self, space: Space, address: T) -> Option<&'static str> {
+    pub fn name_in(&self, space: Space, address: T) -> Option<&'static str> {
         self.name((address, None)).or(self.name((address, Some(space))))
     }
 }
 
-pub(super) const ACCUMULATORS: Names<Mux> = Names(&[
+pub const ACCUMULATORS: Names<Mux> = Names(&[
     (Mux::R0, "r0"),
     (Mux::R1, "r1"),
     (Mux::R2, "r2"),
@@ -42,7 +42,7 @@ pub(super) const ACCUMULATORS: Names<Mux> = Names(&[
     (Mux::R5, "r5"),
 ]);
 
-pub(super) const READS: Names<Located<ReadAddress>> = Names(&[
+pub const READS: Names<Located<ReadAddress>> = Names(&[
     ((ReadAddress::UNIFORM, None), "unif uniform_read"),
     ((ReadAddress::VARYING, None), "vary varying_read"),
     ((ReadAddress::ELEMENT_NUMBER, A), "elem_num element_number"),
@@ -59,7 +59,7 @@ pub(super) const READS: Names<Located<ReadAddress>> = Names(&[
     ((ReadAddress::MUTEX, None), "mutex mutex_acq mutex_acquire"),
 ]);
 
-pub(super) const WRITES: Names<Located<WriteAddress>> = Names(&[
+pub const WRITES: Names<Located<WriteAddress>> = Names(&[
     ((WriteAddress::R0, None), "r0"),
     ((WriteAddress::R1, None), "r1"),
     ((WriteAddress::R2, None), "r2"),
@@ -100,7 +100,7 @@ pub(super) const WRITES: Names<Located<WriteAddress>> = Names(&[
     ((WriteAddress::TMU1_B, None), "tmu1_b t1b"),
 ]);
 
-pub(super) const SIGNALS: Names<Signal> = Names(&[
+pub const SIGNALS: Names<Signal> = Names(&[
     (Signal::Breakpoint, "bkpt break"),
     (Signal::ThreadSwitch, "thrsw tswitch"),
     (Signal::ThreadEnd, "thrend tend"),
@@ -116,7 +116,7 @@ pub(super) const SIGNALS: Names<Signal> = Names(&[
 ]);
 
 // As in vc4asm, `ifnc` is "N clear" although `allnc` and `anync` are "C clear". Neither is printed.
-pub(super) const CONDITIONS: Names<Condition> = Names(&[
+pub const CONDITIONS: Names<Condition> = Names(&[
     (Condition::Never, "never"),
     (Condition::ZeroSet, "ifz ifzs z zs"),
     (Condition::ZeroClear, "ifnz ifzc nz zc"),
@@ -126,7 +126,7 @@ pub(super) const CONDITIONS: Names<Condition> = Names(&[
     (Condition::CarryClear, "ifcc cc"),
 ]);
 
-pub(super) const BRANCH_CONDITIONS: Names<BranchCondition> = Names(&[
+pub const BRANCH_CONDITIONS: Names<BranchCondition> = Names(&[
     (BranchCondition::AllZeroSet, "allz"),
     (BranchCondition::AllZeroClear, "allnz"),
     (BranchCondition::AnyZeroSet, "anyz"),
@@ -142,7 +142,7 @@ pub(super) const BRANCH_CONDITIONS: Names<BranchCondition> = Names(&[
 ]);
 
 /// Each may be followed by `i` or `f`, to say that an integer or a float is meant.
-pub(super) const UNPACKS: Names<Unpack> = Names(&[
+pub const UNPACKS: Names<Unpack> = Names(&[
     (Unpack::Low16, "16a"),
     (Unpack::High16, "16b"),
     (Unpack::ReplicateByte3, "8dr 8ddupe"),
@@ -153,7 +153,7 @@ pub(super) const UNPACKS: Names<Unpack> = Names(&[
 ]);
 
 /// Likewise. A colour pack is a byte's with `sf`.
-pub(super) const PACKS: Names<Pack> = Names(&[
+pub const PACKS: Names<Pack> = Names(&[
     (Pack::Low16, "16a"),
     (Pack::High16, "16b"),
     (Pack::AllBytes, "8888 8abcd"),
@@ -172,7 +172,7 @@ pub(super) const PACKS: Names<Pack> = Names(&[
 ]);
 
 /// `ra0` to `rb63`. Those above 31 name a peripheral together with its space.
-pub(super) fn numbered(name: &str) -> Option<(u8, Space)> {
+pub fn numbered(name: &str) -> Option<(u8, Space)> {
     let (digits, space) = match name.split_at_checked(2)? {
         ("ra", digits) => (digits, Space::A),
         ("rb", digits) => (digits, Space::B),
@@ -181,23 +181,23 @@ pub(super) fn numbered(name: &str) -> Option<(u8, Space)> {
     digits.parse().ok().filter(|&number| number < 2 * FILE_REGISTERS).map(|number| (number, space))
 }
 
-pub(super) fn numbered_name(space: Space, number: u8) -> String {
+pub fn numbered_name(space: Space, number: u8) -> String {
     format!("r{}{number}", if space == Space::A { 'a' } else { 'b' })
 }
 
-pub(super) fn read_address(name: &str) -> Option<Located<ReadAddress>> {
+pub fn read_address(name: &str) -> Option<Located<ReadAddress>> {
     numbered(name)
         .map(|(number, space)| (ReadAddress(number), Some(space)))
         .or_else(|| READS.find(name))
 }
 
-pub(super) fn write_address(name: &str) -> Option<Located<WriteAddress>> {
+pub fn write_address(name: &str) -> Option<Located<WriteAddress>> {
     numbered(name)
         .map(|(number, space)| (WriteAddress(number), Some(space)))
         .or_else(|| WRITES.find(name))
 }
 
-pub(super) fn is_register(name: &str) -> bool {
+pub fn is_register(name: &str) -> bool {
     ACCUMULATORS.find(name).is_some()
         || write_address(name).is_some()
         || read_address(name).is_some()
