@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use vc4_core::binary::{Code, Kernel, Program, Target};
+use vc4_core::binary::{Kernel, Program, Target};
 use vc4_core::diagnostic::{Diagnostic, Severity};
-use vc4_core::isa;
 use vc4_core::opencl::Sources;
 
 use crate::failure::Outcome;
+use crate::flags::Flags;
+use crate::source::Source;
 use crate::{files, paths, source};
 
 /// Compile an OpenCL C file.
@@ -23,7 +24,7 @@ pub struct Arguments {
     #[arg(long, default_value = "bin")]
     emit: Emit,
     #[command(flatten)]
-    flags: source::Flags,
+    flags: Flags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -38,7 +39,7 @@ enum Emit {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let Arguments { file, output, emit, flags } = arguments;
-    let mut source = flags.translate(file, &source::read(file)?)?;
+    let mut source = Source::translate(file, &source::read(file)?, flags)?;
     source.paths.iter().try_for_each(|input| paths::keep_apart(input, output))?;
     if source.translation.kernels.is_empty() {
         let warning = Diagnostic::warning(format!("`{}` defines no kernel", file.display()));
@@ -84,31 +85,10 @@ fn assembly(program: &Program, targets: &[Target], sources: &Sources) -> String 
                     text,
                     "# {name} on {target}, program {number} of {count}: {length} instructions"
                 );
-                text += &annotated(kernel, code, sources);
+                text += &kernel.listing(code, &|place| sources.line_text(place));
+                text.push('\n');
             }
         }
     }
     text
-}
-
-/// Scheduling mixes the lines, so each instruction names its own, and a line's text comes before
-/// the first instruction from it.
-fn annotated(kernel: &Kernel, code: &Code, sources: &Sources) -> String {
-    const SHOWN_BYTES: usize = 160;
-    let (mut text, mut shown) = (String::new(), std::collections::HashSet::new());
-    for (index, (label, instruction)) in isa::disassemble_lines(&code.words).into_iter().enumerate()
-    {
-        text.extend(label.map(|label| format!(":{label}\n")));
-        let Some(place) = code.spans.get(index).and_then(|&span| kernel.location(span)) else {
-            let _ = writeln!(text, "    {instruction}");
-            continue;
-        };
-        if shown.insert((&place.file, place.line)) {
-            let line = sources.line_text(place).unwrap_or_default().trim();
-            let line = &line[..line.floor_char_boundary(SHOWN_BYTES)];
-            let _ = writeln!(text, "    # {}:{}: {line}", place.file.escape_debug(), place.line);
-        }
-        let _ = writeln!(text, "    {instruction:<60} # {}", place.line);
-    }
-    text + "\n"
 }

@@ -12,6 +12,7 @@ mod doctor;
 mod emulate;
 mod failure;
 mod files;
+mod flags;
 mod opt;
 mod paths;
 mod progress;
@@ -39,7 +40,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse_from(source::command_line()) {
+    let outcome = match Command::parse_from(flags::command_line()) {
         Command::Build(arguments) => build::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Opt(arguments) => opt::run(&arguments),

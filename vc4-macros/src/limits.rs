@@ -27,5 +27,3 @@ pub const ADAPTERS: usize = 64;
 pub const LEAVES: usize = 4_096;
 /// Bytes in a kernel's constant tables.
 pub const TABLE_BYTES: u32 = 1 << 20;
-/// Bytes in a kernel's own arrays, but for those small enough for registers.
-pub const PRIVATE_BYTES: u32 = 64 << 10;

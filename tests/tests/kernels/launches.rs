@@ -54,7 +54,9 @@ fn a_listing_has_assembly_source_lines_and_counts() -> vc4_runtime::Result<()> {
         let text = listing.to_string();
         assert!(text.contains("fmul") && text.contains("launches.rs:10"), "{text}");
         assert_eq!(
-            text.lines().filter(|line| line.starts_with("    ")).count(),
+            text.lines()
+                .filter(|line| line.starts_with("    ") && !line.starts_with("    #"))
+                .count(),
             listing.instructions
         );
         assert!(listing.programs > 0 && listing.nops + listing.paired < listing.instructions);

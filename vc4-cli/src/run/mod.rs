@@ -10,6 +10,8 @@ use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
 use crate::failure::{Failure, Outcome};
+use crate::flags::Flags;
+use crate::source::Source;
 use crate::{files, paths, progress, source, stats};
 use argument::Argument;
 
@@ -40,7 +42,7 @@ pub struct Arguments {
     #[arg(long, requires = "emulate")]
     profile: bool,
     #[command(flatten)]
-    flags: source::Flags,
+    flags: Flags,
     /// One for each parameter: in:PATH, inout:PATH, out:PATH:BYTES, local:BYTES, a value such as
     /// f32:2.5 or i32:1,2,3,4, or bytes:HEX. Files are raw and little-endian.
     #[arg(value_name = "ARG")]
@@ -123,7 +125,7 @@ fn load(arguments: &Arguments, target: Target) -> Outcome<(Vec<u8>, Vec<Argument
         return Ok((bytes, bind(arguments, signatures.collect(), std::slice::from_ref(file))?));
     }
 
-    let mut source = arguments.flags.translate(file, &bytes)?;
+    let mut source = Source::translate(file, &bytes, &arguments.flags)?;
     let kernels = &mut source.translation.kernels;
     let given = bind(
         arguments,

@@ -38,8 +38,7 @@ pub fn generate(
     options: &Options,
     expressions: &mut Expressions,
 ) -> Result<Code, Failure> {
-    let best =
-        opt::optimise(builtins::legalise(&opt::optimise(function.clone(), options)), options);
+    let best = optimise_and_legalise(function.clone(), options);
     let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
     let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
     opt::report("prefetch", ahead.as_ref().unwrap_or(&best), options);
@@ -62,6 +61,11 @@ pub fn generate(
         attempt(&opt::reorder(&plain, options).unwrap_or(plain), Spending::Least);
     }
     outcome
+}
+
+/// Legalising profits from what the optimiser knows, and gives it more to do.
+pub(super) fn optimise_and_legalise(function: Function, options: &Options) -> Function {
+    opt::optimise(builtins::legalise(&opt::optimise(function, options)), options)
 }
 
 fn run(

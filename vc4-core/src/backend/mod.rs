@@ -5,6 +5,7 @@
 //! and ports, and hands it to `generate`.
 
 mod allocate;
+mod calculate;
 mod chains;
 mod coalesce;
 mod constants;

@@ -6,6 +6,8 @@ mod code;
 pub mod drm;
 mod expression;
 pub mod firmware;
+#[cfg(feature = "assembly")]
+mod listing;
 mod scalar;
 mod signature;
 pub mod wire;

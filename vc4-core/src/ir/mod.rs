@@ -44,3 +44,6 @@ pub use types::Type;
 pub use verify::{Form, VerifyError, verify};
 
 pub use crate::binary::{Axis, Expr, Input, Scalar, ScalarOp};
+
+/// The most private memory that a front end gives an item, but for variables that fit in registers.
+pub const PRIVATE_BYTES: u32 = 64 << 10;

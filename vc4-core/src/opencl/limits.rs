@@ -25,9 +25,6 @@ pub const NESTING: usize = 2_000;
 pub const TYPE_DEPTH: u32 = 64;
 /// Bytes in one variable or type.
 pub const OBJECT_BYTES: u32 = 16 << 20;
-/// Bytes in a kernel's private variables, but for those small enough for registers. A launch may
-/// need this much for each of 3,072 items.
-pub const PRIVATE_BYTES: u32 = 64 << 10;
 /// Depth of calls, all of which are inlined.
 pub const CALL_DEPTH: usize = 64;
 /// Expressions and statements in a kernel once its calls are inlined.

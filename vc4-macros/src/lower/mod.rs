@@ -6,10 +6,12 @@
 //! the kernel is lowered again with that variable in memory.
 
 mod call;
+mod constant;
 mod consumer;
 mod control;
 mod expr;
 mod float;
+mod group;
 mod integer;
 mod iterator;
 mod kernel;

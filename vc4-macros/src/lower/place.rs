@@ -3,12 +3,11 @@
 use std::rc::Rc;
 
 use vc4_core::collections::{CollectVec, MapEach};
-use vc4_core::ir::{Region, RegionKind, ScalarOp, Type, Value, Variable};
+use vc4_core::ir::{PRIVATE_BYTES, RegionKind, ScalarOp, Type, Value, Variable};
 
 use super::layout::{self, Kind, leaf_count, size_of};
 use super::{Flow, Leaf, Lowering, Val, val};
-use crate::limits::{LEAVES, PRIVATE_BYTES, TABLE_BYTES};
-use crate::tree::Constant;
+use crate::limits::LEAVES;
 use crate::types::{Head, Ty};
 
 /// An array with more scalars than this will not be kept in registers, so loops may handle it.
@@ -66,49 +65,6 @@ impl Lowering<'_, '_> {
     pub(super) fn zero(&mut self, ty: &Ty) -> Flow {
         let leaves = self.leaves(ty)?;
         Ok(val(leaves.iter().map(|(kind, _)| self.b.constant(kind.ir_type(), 0))))
-    }
-
-    pub(super) fn constant_value(&mut self, constant: &Constant, ty: &Ty) -> Flow {
-        let leaves = self.leaves(ty)?;
-        let bits = constant_bits(constant, ty);
-        Ok(val(leaves
-            .iter()
-            .zip(bits)
-            .map(|((kind, _), bits)| self.b.constant(kind.ir_type(), bits))))
-    }
-
-    pub(super) fn constant_place(&mut self, constant: &Constant, ty: &Ty) -> Flow<Place> {
-        if leaf_count(ty) <= LARGE {
-            let value = self.constant_value(constant, ty)?;
-            return self.allocate(ty, value, false);
-        }
-        let Constant::Parts(parts) = constant else { return self.ill_typed() };
-        let known = self.tabled.iter().find(|(other, _)| Rc::ptr_eq(parts, other));
-        if let Some(&(_, region)) = known {
-            return Ok(self.table_place(region));
-        }
-        self.table_bytes = self.table_bytes.saturating_add(size_of(ty));
-        if self.table_bytes > TABLE_BYTES {
-            let limit = format!("over {} MiB", TABLE_BYTES >> 20);
-            return self.refuse(format!("this kernel's tables take {limit}; use a buffer"));
-        }
-        let region = self.table(ty, &constant_bits(constant, ty));
-        self.tabled.push((parts.clone(), region));
-        Ok(self.table_place(region))
-    }
-
-    fn table_place(&mut self, region: Region) -> Place {
-        Place::Memory { pointer: self.b.address(region), is_frozen: true }
-    }
-
-    fn table(&mut self, ty: &Ty, bits: &[u64]) -> Region {
-        let mut bytes = vec![0; size_of(ty) as usize];
-        for ((kind, offset), bits) in layout::leaves(ty).into_iter().zip(bits) {
-            let size = kind.bytes() as usize;
-            bytes[offset as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
-        }
-        let constant = RegionKind::Constant(bytes.clone());
-        *self.tables.get_or_insert_with(bytes, || self.b.region("table", constant))
     }
 
     /// Numbers a new variable or temporary, and says whether it must live in memory.
@@ -317,33 +273,4 @@ impl Lowering<'_, '_> {
             this.copy(to, from, ty)
         })
     }
-}
-
-/// The bits of each leaf, with narrow integers extended.
-fn constant_bits(constant: &Constant, ty: &Ty) -> Vec<u64> {
-    let mut bits = Vec::new();
-    push_bits(constant, ty, leaf_count(ty), &mut bits);
-    bits
-}
-
-/// Adds exactly `count` leaves: a `None` holds fewer than its type has.
-fn push_bits(constant: &Constant, ty: &Ty, count: usize, bits: &mut Vec<u64>) {
-    let end = bits.len() + count;
-    match constant {
-        _ if count == 0 => {}
-        &Constant::Int(value) => bits.push(ty.int().map_or(value, |int| int.wrap(value)) as u64),
-        &Constant::Float(value) => bits.push((value as f32).to_bits().into()),
-        Constant::Parts(parts) if ty.head() == Head::Array => {
-            let (element, count) = (ty.inner(), leaf_count(ty.inner()));
-            for part in parts.iter() {
-                push_bits(part, element, count, bits);
-            }
-        }
-        Constant::Parts(parts) => {
-            for (part, ty) in parts.iter().zip(&ty.fields()) {
-                push_bits(part, ty, leaf_count(ty), bits);
-            }
-        }
-    }
-    bits.resize(end, 0);
 }

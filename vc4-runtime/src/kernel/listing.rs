@@ -54,13 +54,7 @@ impl Listing {
                 _ => {}
             }
         }
-        for (index, (label, line)) in isa::disassemble_lines(&code.words).into_iter().enumerate() {
-            self.text.extend(label.map(|label| format!(":{label}\n")));
-            self.text += &match code.spans.get(index).and_then(|&span| kernel.location(span)) {
-                Some(place) => format!("    {line:<60} # {}:{}\n", place.file, place.line),
-                None => format!("    {line}\n"),
-            };
-        }
+        self.text += &kernel.listing(code, &|_| None);
     }
 }
 

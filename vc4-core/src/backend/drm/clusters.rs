@@ -5,7 +5,7 @@
 //! that depends on data, so long as its range is known.
 
 use super::accesses::Site;
-use super::calc::{Calc, constant_distance};
+use super::address_math::{AddressMath, constant_distance};
 use super::hazards::never_meet;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::polynomial;

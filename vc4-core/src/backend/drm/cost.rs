@@ -1,6 +1,6 @@
 //! Estimates, at launch, how long one pixel takes, so that no tile comes near Linux's reset.
 
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
 use crate::analysis::uses::op_cost;

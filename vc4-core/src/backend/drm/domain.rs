@@ -4,13 +4,14 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Style;
 use super::accesses::{Dependencies, Scope};
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::guards::{self, Guard};
 use crate::analysis::affine::{Affine, Affines, Atom, id_count};
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
+use crate::backend::calculate::Calculate;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
 use crate::binary::{ExprNode, Expressions};
 use crate::collections::{CollectVec, MapEach, PushAll, Sort};

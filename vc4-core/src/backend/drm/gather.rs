@@ -7,7 +7,7 @@
 //! row, and share all that they can. Otherwise a loop finds each one's place anew.
 
 use super::accesses::defined_in;
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::cost::Estimator;
 use super::domain::{Context, Domain};

@@ -3,7 +3,7 @@
 //! `if (x < w && y >= 1)` leaves a smaller box. That is what makes `out[y * w + x]` invertible on a
 //! range that was rounded up, and lets a launch prove the loads under the guard in range.
 
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use crate::analysis::affine::Affine;
 use crate::analysis::polynomial;
 use crate::binary::{Expr, Expressions, Sweep};

@@ -7,7 +7,7 @@
 use cranelift_entity::EntitySet;
 
 use super::accesses::Site;
-use super::calc::{Calc, constant_distance};
+use super::address_math::{AddressMath, constant_distance};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;

@@ -17,7 +17,7 @@
 //! | `split` | Parks values in memory between passes, when registers run out |
 
 mod accesses;
-mod calc;
+mod address_math;
 mod clusters;
 mod cost;
 mod domain;

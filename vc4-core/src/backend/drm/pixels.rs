@@ -10,7 +10,7 @@
 //! The runtime keeps `rest` below 2^22, so a division is one float multiplication. The optimiser
 //! drops the levels that nothing asks for.
 
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use crate::analysis::polynomial;
 use crate::binary::drm::{Given, Level, StoreMap};
 use crate::collections::{CollectVec, MapEach};

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::accesses::{Dependencies, Site, sites};
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::domain::Context;
 use super::gather::{self, Gather};

@@ -10,7 +10,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Style;
 use super::accesses::{Scope, Site};
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::cost::Estimator;
 use super::domain::Context;
 use super::gather::{coordinate, runs_alike_in_all_lanes};

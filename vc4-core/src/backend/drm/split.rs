@@ -8,7 +8,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::kernel::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;

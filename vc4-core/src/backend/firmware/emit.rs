@@ -1,6 +1,6 @@
 //! Shorthand for writing a QPU's code in IR.
 
-use super::calculate::{Calculate, Term};
+use crate::backend::calculate::{Calculate, Term};
 use crate::collections::MapEach;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Sub};

@@ -11,7 +11,6 @@
 //! A kernel has a fast variant, which relies on conditions that each launch checks, and a general
 //! one for all other launches. `docs/firmware.md` describes the result.
 
-mod calculate;
 mod emit;
 mod finish;
 mod item;
@@ -23,12 +22,13 @@ use std::fmt::Display;
 
 use self::item::{Assumptions, Item};
 use self::program::{Program, Shape};
+use super::generate::optimise_and_legalise;
 use super::{Failure, Flavour, generate, lower_masks};
 use crate::binary::firmware::Plan;
 use crate::binary::{Expressions, Variant};
 use crate::ir::{Function, ScalarOp};
+use crate::opt;
 use crate::options::{Options, Pass};
-use crate::{builtins, opt};
 
 /// The most batches that a chunk may have.
 const MAX_BATCHES: u32 = 8;
@@ -91,8 +91,8 @@ impl Compiler<'_> {
                 continue;
             }
             if is_short(&result) {
-                let legal = builtins::legalise(&opt::optimise(program.function, options));
-                let best = opt::optimise(legal, options);
+                // The spiller must see the values that will really be live.
+                let best = optimise_and_legalise(program.function, options);
                 program.function = opt::reorder(&best, options).unwrap_or(best);
             }
             for limit in LIVE_LIMITS {

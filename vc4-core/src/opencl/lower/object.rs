@@ -8,7 +8,6 @@ use super::{Lowerer, Result, ir_type, number_of};
 use crate::binary::MAX_LOCAL_BYTES;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Region, RegionKind};
-use crate::opencl::limits;
 use crate::opencl::tree::{Initializer, Variable, VariableId};
 use crate::opencl::types::{Scalar, Space, Type};
 
@@ -54,7 +53,7 @@ impl<'a> Lowerer<'a> {
             _ => {}
         }
         for (space, bytes, limit) in [
-            ("private", self.private_bytes, limits::PRIVATE_BYTES),
+            ("private", self.private_bytes, crate::ir::PRIVATE_BYTES),
             ("local", self.local_bytes, MAX_LOCAL_BYTES),
         ] {
             if bytes > limit {

@@ -16,7 +16,7 @@ mod shared;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use self::shared::Shared;
-use super::calc::Calc;
+use super::address_math::AddressMath;
 use super::widths::as_loaded;
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::polynomial;

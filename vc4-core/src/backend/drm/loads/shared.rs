@@ -6,12 +6,13 @@
 use cranelift_entity::EntitySet;
 
 use super::super::accesses::{Dependencies, Scope, Site, sites};
-use super::super::calc::{Calc, constant_distance};
+use super::super::address_math::{AddressMath, constant_distance};
 use super::Loads;
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
+use crate::backend::calculate::Calculate;
 use crate::binary::{Expressions, Sweep};
 use crate::collections::{CollectVec, PushAll};
 use crate::ir::{Expr, Function, Lane, Op, ScalarOp, Type, Value};

@@ -5,12 +5,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::calculate::{Calculate, Term};
 use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, LANES, ROW_BYTES, SHORT_LOOP};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{self, op_cost};
+use crate::backend::calculate::{Calculate, Term};
 use crate::binary::Expressions;
 use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,

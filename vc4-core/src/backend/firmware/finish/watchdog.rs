@@ -7,12 +7,12 @@
 //! part of the budget gone it starts no further chunk, and the runtime calls it again. With all of
 //! it gone every loop ends at once, and the launch is an error.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, Emit, Operand, SHORT_LOOP};
 use super::super::item::Assumptions;
 use super::super::ports::Vpm;
 use super::super::variables::lower_variables;
 use super::time::{Clock, Loops, Time, to_integer};
+use crate::backend::calculate::Calculate;
 use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, SLt, ULe, UMin};

@@ -4,11 +4,11 @@
 //! whose order does not matter. Those at a fixed place are summed in a register, and others in a
 //! table in the VPM.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::Table;
 use super::{Layout, is_local};
 use crate::analysis::uses::use_counts;
+use crate::backend::calculate::Calculate;
 use crate::collections::{OrderedMap, Sort};
 use crate::ir::ScalarOp::{And, ULe};
 use crate::ir::{AtomicOp, Function, Op, Region, Value};

@@ -8,13 +8,13 @@
 //! - by any item, where addresses depend on data. Such a race has no defined result, but kernels
 //!   that mark visited nodes and the like count on seeing one value or the other.
 
-use super::super::calculate::Calculate;
 use super::survey::{Site, Survey};
 use super::{Assumptions, uses_atomic_results};
 use crate::analysis::affine::Atom;
 use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
+use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
 use crate::collections::{CollectVec, MapEach};
 use crate::ir::ScalarOp::{Add, SMax, Sub, ULe};

@@ -9,7 +9,6 @@
 //! as unrolled iterations of `a[k * n + i]` do. Nothing is held past an access that may
 //! touch the same bytes, a barrier or an atomic, so such stores keep their order.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::survey::{Site, Survey};
@@ -18,6 +17,7 @@ use crate::analysis::affine::Atom;
 use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
+use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
 use crate::collections::{CollectVec, FastMap, OrderedMap};
 use crate::ir::ScalarOp::{Sub, ULe};

@@ -8,10 +8,10 @@
 //! shifted, with a launch value. The body then needs no mask, and its accesses can be checked
 //! against their buffers once, at launch.
 
-use super::super::calculate::{Calculate, Term};
 use super::{Assumptions, Space, with_expressions};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::conjuncts;
+use crate::backend::calculate::{Calculate, Term};
 use crate::binary::{ExprNode, Expressions, Sweep};
 use crate::collections::{MapEach, Sort};
 use crate::ir::ScalarOp::{Add, Eq, Ne, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};

@@ -4,10 +4,10 @@
 //! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
 //! Local memory that can have [`Versions`] is in fresh memory instead.
 
-use super::super::calculate::{Calculate, Term};
 use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::ports::{Home, Place};
 use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
+use crate::backend::calculate::{Calculate, Term};
 use crate::binary::Expressions;
 use crate::binary::firmware::{Supplied, VPM_ROWS};
 use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};

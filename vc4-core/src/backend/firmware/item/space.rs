@@ -3,12 +3,12 @@
 //! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
 //! uses its ids only as `(z * height + y) * width + x` runs over one long line.
 
-use super::super::calculate::Calculate;
 use super::{Assumptions, with_expressions};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::polynomial;
 use crate::analysis::uses::{contains, for_each_operand};
+use crate::backend::calculate::Calculate;
 use crate::binary::{Expressions, Sweep};
 use crate::collections::MapEach;
 use crate::ir::ScalarOp::{Eq, Mul, UDiv};

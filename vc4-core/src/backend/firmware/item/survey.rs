@@ -2,11 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::calculate::Calculate;
 use super::super::emit::WORD_BYTES;
 use super::{Assumptions, Space};
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::loops::{LoopId, Trips, trips};
+use crate::backend::calculate::Calculate;
 use crate::binary::{ExprNode, Expressions};
 use crate::ir::ScalarOp::{And, Or, Sub, UDiv, ULt, UShr};
 use crate::ir::{Expr, Function, If, Input, Memory, Node, Op, Region, RegionKind, Type, Value};

@@ -5,12 +5,12 @@
 //! loads and stores gets *versions*: once it has been read, the next store goes to a copy at
 //! addresses that this launch has never used. The copy is skipped if the group overwrites it all.
 
-use super::super::calculate::Calculate;
 use super::super::emit::ROW_BYTES;
 use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
 use crate::analysis::uses::{contains, for_each_inst};
+use crate::backend::calculate::Calculate;
 use crate::binary::firmware::FRESH_BYTES;
 use crate::binary::{Expressions, MAX_LOCAL_BYTES};
 use crate::collections::{CollectVec, OrderedMap};

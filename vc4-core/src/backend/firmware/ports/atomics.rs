@@ -4,11 +4,11 @@
 //! are combined first. Local memory belongs to one QPU, so it needs no lock. A small buffer whose
 //! old values nobody wants gets a [`Table`] in each program's VPM rows instead.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, ROW_BYTES, SHORT_LOOP, WORD_BYTES};
 use super::gather::{Round, in_rounds, read_window, words_to_write};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target};
+use crate::backend::calculate::Calculate;
 use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SLt, SMax, SMin, Shl, Sub, UDiv, UShr};
 use crate::ir::{AtomicOp, Builder, Expr, Op, ReadPort, ScalarOp, Type, Value, WritePort};

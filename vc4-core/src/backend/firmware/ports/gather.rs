@@ -4,10 +4,10 @@
 //! They go in *rounds*. Each takes the first lane that is not yet served, reads the words around
 //! its address, and serves with it every lane that has the same address or continues it.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, SHORT_LOOP, WORD_BYTES};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target, insert, merge};
+use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SMax, SMin, Shl, Sub, ULt, UShr};
 use crate::ir::{Builder, Type, Value};
 

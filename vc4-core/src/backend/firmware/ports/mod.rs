@@ -18,9 +18,9 @@ use cranelift_entity::EntityRef;
 pub(super) use self::atomics::{Table, identity};
 pub(super) use self::vpm::{Home, MAX_GAP, Shape, Vpm};
 pub(super) use self::whole::{Extent, Rectangle, balanced};
-use super::calculate::Calculate;
 use super::emit::{Emit, WORD_BYTES};
 use crate::analysis::uniformity::Uniformity;
+use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, SMax, SMin, SShr, Shl, Sub, ULt, UShr};
 use crate::ir::{
     Access, AtomicOp, Builder, Expr, Function, Op, Region, Rewrite, Rewriter, Type, Value, rewrite,

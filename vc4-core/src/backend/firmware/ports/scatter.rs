@@ -4,11 +4,11 @@
 //! DMA for each *run* of such lanes, down to one for each lane. Runs go in the order of their
 //! lanes, so of two items that store to one place the later wins.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
 use super::Target;
 use super::vpm::{MAX_GAP, Shape, Vpm};
 use super::whole::balanced;
+use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{
     Add, And, Eq, LeadingZeros, Mul24, Ne, Or, SLe, SLt, SMax, SMin, SShr, Shl, Sub, ULe, UShr,
 };

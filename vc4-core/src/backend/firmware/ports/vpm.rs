@@ -6,8 +6,8 @@
 //!
 //! Each sequence of ports is emitted with nothing in between, which the spiller relies on.
 
-use super::super::calculate::{Calculate, Term};
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES, WORD_BYTES};
+use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
 use crate::collections::{CollectVec, Sort};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};

@@ -3,9 +3,9 @@
 //!
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
 use super::vpm::{MAX_GAP, Shape, Vpm};
+use crate::backend::calculate::Calculate;
 use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::{Builder, Expr, ReadPort, Value};

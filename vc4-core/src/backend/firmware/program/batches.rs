@@ -3,7 +3,6 @@
 //! The batches share whatever control flow is the same for all of them, so that their stores fuse,
 //! equal loads become one, and the scheduler has independent work.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES};
 use super::super::item::Assumptions;
 use super::super::ports::Extent;
@@ -11,6 +10,7 @@ use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::{Shape, Writer};
 use crate::analysis::uniformity::Uniformity;
+use crate::backend::calculate::Calculate;
 use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
 use crate::ir::{Body, Expr, Id, If, Loop, Node, Op, Value};

@@ -4,9 +4,9 @@
 //! neighbouring chunks run at the same time and uneven work evens out. Its position steps like an
 //! odometer, with no division.
 
-use super::super::calculate::{Calculate, Term};
 use super::super::emit::{CHUNK_LOOP, Emit, Operand};
 use super::Writer;
+use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::Supplied;
 use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};

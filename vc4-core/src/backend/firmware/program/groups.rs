@@ -5,7 +5,6 @@
 //! that turns once in each loop, if there are few enough, and otherwise in rows of the VPM or of
 //! memory.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{BATCH_LOOP, Emit, LANES, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::{Extent, Home};
@@ -14,6 +13,7 @@ use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::segments::{Segment, Segments, Step};
 use super::versions::Cursors;
+use crate::backend::calculate::Calculate;
 use crate::binary::MAX_GROUP_ITEMS;
 use crate::collections::{CollectVec, OrderedMap, OrderedSet, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};

@@ -20,12 +20,12 @@ mod versions;
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
-use super::calculate::Calculate;
 use super::emit::{Emit, Operand, SHORT_LOOP, WORD_BYTES};
 use super::item::{Assumptions, Item, Layout};
 use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
+use crate::backend::calculate::Calculate;
 use crate::collections::{CollectVec, OrderedMap};
 use crate::ir::ScalarOp::Mul;
 use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};

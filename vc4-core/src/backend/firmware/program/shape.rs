@@ -4,12 +4,12 @@
 //! rows make DMAs longer too, but leave room for fewer programs. A rough model of the QPUs, the
 //! TMUs and the DMA engine ranks the choices.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::item::{Assumptions, Item};
 use super::super::ports::{self, Home, MAX_GAP, Rectangle, Vpm, balanced};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, op_cost};
+use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
 use crate::binary::firmware::vpm_areas;
 use crate::collections::CollectVec;

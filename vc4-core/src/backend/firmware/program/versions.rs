@@ -1,12 +1,12 @@
 //! Moves local memory from version to version, so that a TMU never reads a line that it may have
 //! cached before a store. `item::versions` says which regions have them.
 
-use super::super::calculate::Calculate;
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
 use crate::analysis::uses::for_each_inst;
+use crate::backend::calculate::Calculate;
 use crate::binary::firmware::Supplied;
 use crate::collections::{OrderedMap, OrderedSet};
 use crate::diagnostic::Span;

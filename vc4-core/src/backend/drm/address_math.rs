@@ -1,12 +1,11 @@
-//! Launch-time arithmetic that several steps of the target need.
+//! Launch expressions about addresses: their signs, factors, bounds and overlaps.
 
 use crate::analysis::polynomial;
+use crate::backend::calculate::Calculate;
 use crate::binary::{Expr, ExprNode, Expressions, Scalar, ScalarOp, Sweep};
 use crate::collections::CollectVec;
 
-pub(super) trait Calc {
-    fn graph(&mut self) -> &mut Expressions;
-
+pub(super) trait AddressMath: Calculate {
     /// An operation whose second operand is a constant of the first one's type.
     fn with(&mut self, op: ScalarOp, a: Expr, constant: i64) -> Expr {
         let e = self.graph();
@@ -23,10 +22,6 @@ pub(super) trait Calc {
     fn negated(&mut self, a: Expr) -> Expr {
         let zero = self.graph().int(0);
         polynomial::sub(self.graph(), zero, a)
-    }
-
-    fn not(&mut self, a: Expr) -> Expr {
-        self.graph().op(ScalarOp::Not, Scalar::Bool, &[a])
     }
 
     fn choose(&mut self, condition: Expr, a: Expr, b: Expr) -> Expr {
@@ -117,11 +112,7 @@ pub(super) trait Calc {
     }
 }
 
-impl Calc for Expressions {
-    fn graph(&mut self) -> &mut Expressions {
-        self
-    }
-}
+impl AddressMath for Expressions {}
 
 /// `b - a`, if it is a constant.
 pub(super) fn constant_distance(e: &Expressions, a: Expr, b: Expr) -> Option<i32> {
