@@ -7,7 +7,7 @@ use vc4_runtime::Stats;
 use vc4_runtime::emulator::{Level, Options, Start, run_image};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, paths, stats};
+use crate::{files, paths, progress, stats};
 
 /// Run raw user programs on the emulator.
 #[derive(clap::Args)]
@@ -41,7 +41,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
         level: if arguments.lenient { Level::Unstarred } else { Level::All },
         time_limit: arguments.time_limit.map(Duration::from_millis),
     };
-    let modelled = run_image(&mut image, &arguments.start, options).map_err(Failure::new)?;
+    let modelled = progress::of_programs(|| run_image(&mut image, &arguments.start, options))
+        .map_err(Failure::new)?;
     // The statistics go first, so that a bad path for them leaves the image as it was.
     if let Some(path) = &arguments.stats {
         let mut totals = Stats::default();

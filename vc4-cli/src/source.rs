@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::builder::TypedValueParser;
 use vc4_core::diagnostic::{Diagnostic, Severity};
 use vc4_core::opencl::{self, Refusal, Sources, Translation};
 

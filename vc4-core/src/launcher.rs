@@ -159,10 +159,10 @@ impl Launcher {
         let (arguments, programs): (Vec<_>, Vec<_>) = instances.iter().cloned().unzip();
         let message = format!("the kernel `{}` was not compiled for `{{Self}}`", self.kernel);
         let items = quote! {
-            /// The kernel's generic arguments.
+            /// The kernel's generic arguments, for the bound `Instance<..>: Compiled` of a generic caller.
             pub struct Instance<#declared>(#(::core::marker::PhantomData<#types>),*);
 
-            /// The instances that the kernel's attribute lists.
+            /// The instances that the kernel's attribute lists. It is not for implementing.
             #[diagnostic::on_unimplemented(
                 message = #message,
                 label = "no GPU code for these generic arguments",

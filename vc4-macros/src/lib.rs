@@ -43,7 +43,9 @@ use proc_macro::TokenStream;
 /// | `disable("schedule")` | Passes to leave out |
 /// | `emit_ir` | Also gives the kernel's IR as text, in `name::IR` |
 ///
-/// `docs/kernels.md` defines the subset of Rust that kernels are written in.
+/// The names of passes and the text of the IR are for debugging, and may change in any release.
+///
+/// `docs/kernels.md`, in the project's repository, defines the subset of Rust that kernels are written in.
 #[proc_macro_attribute]
 pub fn qpu_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(expand::Attribute::Kernel, options.into(), item.into()).into()

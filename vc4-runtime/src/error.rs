@@ -33,8 +33,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A kernel failed one of its own checks, or ran past its limit.
     KernelFailed,
-    /// The GPU did not finish in time.
+    /// The GPU has not finished yet. Waiting can be tried again.
     Timeout,
+    /// A `firmware` launch never finished, so this process can make no more use of the GPU.
+    Lost,
     /// Linux reset the GPU during a launch, so the results are incomplete.
     Reset,
     /// Linux or the firmware refused a request.
@@ -77,6 +79,9 @@ impl Error {
             ),
             DriverError::Refused { errno: Errno::TIME | Errno::TIMEDOUT, .. } => {
                 Self::new(ErrorKind::Timeout, message)
+            }
+            DriverError::Refused { errno: Errno::NODEV, .. } => {
+                Self::new(ErrorKind::Unavailable, message)
             }
             DriverError::Refused { .. } => Self::new(ErrorKind::Driver, message),
         }

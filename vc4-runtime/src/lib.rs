@@ -60,7 +60,7 @@ pub use kernel::{
 pub use launch::Arg;
 pub use program::Program;
 pub use range::{Extent, Range};
-pub use stats::{Busy, Counters, Modelled, Stalls, Stats};
+pub use stats::{Counters, Modelled, Stats};
 pub use vc4_core::binary::Target;
 pub use vc4_macros::{qpu_kernel, qpu_module};
 
@@ -69,11 +69,14 @@ pub use vc4_macros::{qpu_kernel, qpu_module};
 pub mod __private {
     pub use bytemuck;
 
+    #[cfg(feature = "emulator")]
+    pub use crate::device::emulated::emulator_with;
     pub use crate::device::ident1;
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;
-    pub use crate::progress::watch_progress;
+    pub use crate::progress::{Progress, watch_progress};
+    pub use crate::stats::Stalls;
 }
 
 #[cfg(all(test, feature = "emulator"))]

@@ -5,10 +5,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::time::Duration;
 
 use vc4_core::collections::MapEach;
 
-type Report = Box<dyn Fn(f64)>;
+/// News of a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    /// The share that is done, from 0 to 1. For a real GPU on `drm`, the share that is queued.
+    Done(f64),
+    /// The emulator has modelled this much more time. It cannot tell how much is left.
+    Modelled(Duration),
+}
+
+type Report = Box<dyn Fn(Progress)>;
 
 thread_local! {
     static REPORT: RefCell<Option<Report>> = const { RefCell::new(None) };
@@ -16,14 +26,16 @@ thread_local! {
     static CURRENT: Cell<[f64; 2]> = const { Cell::new([0.0, 1.0]) };
 }
 
-/// Runs `launch`, and tells `report` from time to time what share of it is done, from 0 to 1.
-///
-/// For a real GPU on the `drm` target, that is the share which has been queued.
-pub fn watch_progress<R>(report: impl Fn(f64) + 'static, launch: impl FnOnce() -> R) -> R {
+/// Runs `launch`, and gives `report` news of it from time to time.
+pub fn watch_progress<R>(report: impl Fn(Progress) + 'static, launch: impl FnOnce() -> R) -> R {
     REPORT.set(Some(Box::new(report)));
     let result = launch();
     REPORT.set(None);
     result
+}
+
+pub(crate) fn tell(news: Progress) {
+    REPORT.with_borrow(|report| report.iter().for_each(|report| report(news)));
 }
 
 /// Until the result is dropped, the work at hand is `part` of `whole`, which is the enclosing part.
@@ -42,7 +54,7 @@ pub(crate) struct Part {
 impl Drop for Part {
     fn drop(&mut self) {
         let [_, end] = CURRENT.replace(self.enclosing);
-        REPORT.with_borrow(|report| report.iter().for_each(|report| report(end)));
+        tell(Progress::Done(end));
     }
 }
 
@@ -60,6 +72,6 @@ mod tests {
             }
         };
         watch_progress(move |share| sender.send(share).unwrap(), launch);
-        assert_eq!(Vec::from_iter(receiver), [0.125, 0.5, 0.625, 1.0]);
+        assert_eq!(Vec::from_iter(receiver), [0.125, 0.5, 0.625, 1.0].map(Progress::Done));
     }
 }

@@ -133,6 +133,7 @@ impl Grid {
     message = "`{Self}` is not the size of a range",
     note = "write `n`, `[w, h]` or `[w, h, d]`, in `usize`, `u32` or `i32`"
 )]
+/// It is sealed.
 pub trait Extent {
     #[doc(hidden)]
     fn axes(self) -> Axes;

@@ -67,8 +67,10 @@ pub struct Modelled {
     /// Those of them that held something other than a nop.
     pub delay_slots_filled: u64,
     /// Where the QPUs waited.
+    #[doc(hidden)]
     pub stalls: Stalls,
     /// How long each kind of unit worked.
+    #[doc(hidden)]
     pub busy: Busy,
     /// The cost of each instruction, by its index in the fragment shader or user program. A launch
     /// with several shaders lists them one after another.
@@ -110,7 +112,7 @@ impl Modelled {
     }
 }
 
-/// Leaves out the profile, which has an entry for every instruction.
+/// Leaves out the hidden fields: the profile has an entry for every instruction.
 impl fmt::Debug for Modelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Modelled")
@@ -121,8 +123,6 @@ impl fmt::Debug for Modelled {
             .field("dma_loads", &self.dma_loads)
             .field("delay_slots", &self.delay_slots)
             .field("delay_slots_filled", &self.delay_slots_filled)
-            .field("stalls", &self.stalls)
-            .field("busy", &self.busy)
             .finish_non_exhaustive()
     }
 }

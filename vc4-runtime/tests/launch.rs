@@ -123,7 +123,11 @@ fn a_large_launch_reports_its_progress() -> Result<()> {
         let (input, mut output) = (gpu.zeros(ITEMS)?, gpu.zeros(ITEMS)?);
         let (sender, receiver) = std::sync::mpsc::channel();
         vc4_runtime::__private::watch_progress(
-            move |share| sender.send(share).unwrap(),
+            move |news| {
+                if let vc4_runtime::__private::Progress::Done(share) = news {
+                    sender.send(share).unwrap();
+                }
+            },
             || add::launch(&gpu, ITEMS, 1, &input, &mut output),
         )?;
         let shares = Vec::from_iter(receiver);

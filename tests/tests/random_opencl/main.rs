@@ -4,6 +4,7 @@
 mod source;
 
 use std::path::Path;
+use std::time::Duration;
 
 use source::{BINS, GROUP, INPUT, OWN};
 use vc4_core::binary;
@@ -11,12 +12,14 @@ use vc4_core::compile::{Level, Options, Pass, compile};
 use vc4_core::ir::Function;
 use vc4_core::ir::interpret::{Launch, interpret};
 use vc4_core::opencl;
-use vc4_runtime::__private::LazyProgram;
-use vc4_runtime::{Arg, Device, Range, Target};
+use vc4_runtime::__private::{LazyProgram, emulator_with};
+use vc4_runtime::{Arg, Device, ErrorKind, Range, Target, emulator};
 use vc4_tests::Random;
 
 const INPUTS: usize = 2;
 const BUFFERS: usize = 7;
+/// Fifty times what Linux allows.
+const SLOW_TILE: Duration = Duration::from_secs(10);
 
 #[test]
 fn random_kernels_agree_everywhere() {
@@ -70,7 +73,19 @@ fn check(text: &str, seed: u64) -> Result<bool, String> {
         {
             ran_on_drm |= target == Target::Drm;
             let range = Range::new(size).group(group);
-            let after = run(&program, target, seed, range, &before)
+            let run = |time_limit| {
+                let options = emulator::Options { seed, time_limit, ..Default::default() };
+                run(&program, &emulator_with(target, options), range, &before)
+            };
+            let after = run(None)
+                .or_else(|error| {
+                    if error.kind() != ErrorKind::Reset {
+                        return Err(error);
+                    }
+                    // Linux would reset a tile this slow. Its code must still end, and be right.
+                    println!("seed {seed}: {setting}: a tile takes too long for Linux");
+                    run(Some(SLOW_TILE))
+                })
                 .map_err(|error| format!("{setting}, {target}: {error}"))?;
             if let Some(index) = (0..BUFFERS).find(|&index| after[index] != expected[index]) {
                 let byte = after[index].iter().zip(&expected[index]).position(|(a, b)| a != b);
@@ -95,12 +110,10 @@ fn build(function: &Function, options: &Options) -> Result<(LazyProgram, Vec<Tar
 
 fn run(
     program: &LazyProgram,
-    target: Target,
-    seed: u64,
+    device: &Device,
     range: Range,
     before: &[Vec<u8>],
 ) -> vc4_runtime::Result<Vec<Vec<u8>>> {
-    let device = Device::emulator_with_seed(target, seed);
     let mut buffers = before[..BUFFERS]
         .iter()
         .map(|bytes| device.upload(bytes))
@@ -110,6 +123,6 @@ fn run(
         .chain(outputs.iter_mut().map(|buffer| Arg::buffer_mut(buffer)))
         .chain(before[BUFFERS..].iter().map(|bytes| Arg::bytes(bytes)))
         .collect();
-    program.launch(&device, "k", range, &args)?.wait()?;
+    program.launch(device, "k", range, &args)?.wait()?;
     buffers.iter().map(|buffer| buffer.to_vec()).collect()
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use vc4_core::binary::Kernel;
-use vc4_runtime::{Modelled, Stalls};
+use vc4_runtime::__private::Stalls;
+use vc4_runtime::Modelled;
 
 /// Clocks that a QPU takes to issue an instruction.
 const ISSUE_CLOCKS: u64 = 4;

@@ -73,9 +73,15 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 fn open() -> Outcome<Device> {
-    let device = Device::open_target(Target::Drm);
-    let device = device.or_else(|error| Device::open_target(Target::Firmware).map_err(|_| error));
-    device.map_err(|error| Failure::new(format!("{error}\nhelp: `vc4 doctor` says more")))
+    Device::open_target(Target::Drm).or_else(|drm| {
+        Device::open_target(Target::Firmware).map_err(|firmware| {
+            let obstacles = match drm.kind() {
+                ErrorKind::NoGpu => drm.to_string(),
+                _ => format!("{drm}\n{firmware}"),
+            };
+            Failure::new(format!("{obstacles}\nhelp: `vc4 doctor` says more"))
+        })
+    })
 }
 
 fn say(line: &str) -> Outcome {
@@ -84,16 +90,28 @@ fn say(line: &str) -> Outcome {
 
 /// What a probe found.
 enum Finding {
-    Ran { measured: Duration, modelled: Option<Duration>, faults: Vec<String> },
+    Ran {
+        measured: Duration,
+        modelled: Option<Duration>,
+        fault: Option<String>,
+        notes: Vec<String>,
+    },
     Skipped(&'static str),
 }
 
 /// A probe's lines of the report, and whether it failed.
 fn row(name: &str, assumption: &str, finding: Result<Finding>, emulated: bool) -> (String, bool) {
     let (verdict, times, notes) = match finding {
-        Ok(Finding::Ran { measured, modelled, faults }) => {
-            let verdict = if faults.is_empty() { "ok" } else { "FAILED" };
-            (verdict, [(!emulated).then_some(measured), modelled], faults)
+        Ok(Finding::Ran { measured, modelled, fault, mut notes }) => {
+            let verdict = if fault.is_none() { "ok" } else { "FAILED" };
+            let measured = (!emulated).then_some(measured);
+            notes.splice(..0, fault);
+            notes.extend(
+                measured
+                    .zip(modelled)
+                    .and_then(|(measured, modelled)| odd_time(measured, modelled)),
+            );
+            (verdict, [measured, modelled], notes)
         }
         Ok(Finding::Skipped(reason)) => ("skipped", [None; 2], vec![reason.to_owned()]),
         Err(error) => {
@@ -106,6 +124,15 @@ fn row(name: &str, assumption: &str, finding: Result<Finding>, emulated: bool) -
     let mut lines = vec![format!("{name:17}{verdict:9}{measured:>12}{modelled:>12}  {assumption}")];
     lines.extend(notes);
     (lines.join("\n    "), verdict == "FAILED")
+}
+
+/// No result depends on the model's times, so a poor one is worth a note and is no failure.
+fn odd_time(measured: Duration, modelled: Duration) -> Option<String> {
+    /// A smaller difference may be only Linux's scheduling.
+    const JITTER: Duration = Duration::from_millis(1);
+    let ratio = measured.div_duration_f64(modelled);
+    (measured.abs_diff(modelled) > JITTER && !(0.5..=2.0).contains(&ratio))
+        .then(|| format!("note: it took {ratio:.1} times as long as the model says"))
 }
 
 fn build(target: Target) -> Outcome<LazyProgram> {
@@ -130,20 +157,19 @@ fn compare(
     let (range, count) = (probe.range, (probe.range[0] * probe.range[1]) as i32);
     let (expected, model) = launch(program, probe.kernel, range, count, emulator)?;
     let (found, stats) = launch(program, probe.kernel, range, count, device)?;
-    let mut faults = Vec::from_iter(wrong_words(probe.tolerance, &expected, &found));
-    if let (Some(expected), Some(found)) = (model.counters, stats.counters) {
-        faults.extend(wrong_quads(expected, found));
-    }
+    let fault = wrong_words(probe.tolerance, &expected, &found);
+    let counts = model.counters.zip(stats.counters);
+    let notes = Vec::from_iter(counts.and_then(|(expected, found)| odd_quads(expected, found)));
     let modelled = model.modelled.map(|modelled| modelled.time());
-    Ok(Finding::Ran { measured: stats.elapsed, modelled, faults })
+    Ok(Finding::Ran { measured: stats.elapsed, modelled, fault, notes })
 }
 
-/// Resets are detected by counting quads: those written if every pixel is, else those rasterised.
-fn wrong_quads(expected: Counters, found: Counters) -> Option<String> {
+/// The runtime copes with another way of counting; the probe `quad_count` finds one that it cannot use.
+fn odd_quads(expected: Counters, found: Counters) -> Option<String> {
     let [expected, found] =
         [expected, found].map(|counters| (counters.quads_rasterised, counters.quads_written));
     (found.0 != expected.0 || expected.1 == expected.0 && found.1 != expected.1)
-        .then(|| format!("quads rasterised and written are {found:?}, not {expected:?}"))
+        .then(|| format!("note: quads rasterised and written are {found:?}, not {expected:?}"))
 }
 
 fn wrong_words(tolerance: Option<f32>, expected: &[u32], found: &[u32]) -> Option<String> {
@@ -204,13 +230,25 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_count_of_quads_fails() {
+    fn odd_counts_and_times_are_noted_and_only_a_fault_fails() {
         let (expected, mut found) = (Counters::default(), Counters::default());
         found.quads_rasterised = 1;
-        let faults = Vec::from_iter(wrong_quads(expected, found));
-        let finding = Finding::Ran { measured: Duration::ZERO, modelled: None, faults };
-        let (text, failed) = row("probe", "", Ok(finding), false);
-        assert!(failed && text.contains("FAILED") && text.contains("(1, 0), not (0, 0)"), "{text}");
+        let report = |millis, fault: Option<&str>| {
+            let finding = Finding::Ran {
+                measured: Duration::from_millis(millis),
+                modelled: Some(Duration::from_millis(4)),
+                fault: fault.map(Into::into),
+                notes: Vec::from_iter(odd_quads(expected, found)),
+            };
+            row("probe", "", Ok(finding), false)
+        };
+        let (text, failed) = report(12, None);
+        assert!(
+            !failed && text.contains("(1, 0), not (0, 0)") && text.contains("3.0 times"),
+            "{text}"
+        );
+        let (text, failed) = report(6, Some("a word differs"));
+        assert!(failed && text.contains("FAILED") && !text.contains("times"), "{text}");
     }
 
     #[test]

@@ -10,10 +10,11 @@ use super::{Finding, launch, random_words, wrong_words};
 type Probe = fn(&LazyProgram, &Device) -> Result<Finding>;
 
 /// Each probe, after its name and its assumption.
-pub const PROBES: [(&str, &str, Probe); 5] = [
+pub const PROBES: [(&str, &str, Probe); 6] = [
     ("copy", "a copy from any byte keeps those around it", copy),
     ("fill", "a fill from any byte keeps those around it", fill),
     ("second_frame", "a second frame, 4 MiB into a buffer, joins the first", second_frame),
+    ("quad_count", "the counters see every quad, so a reset can be told from them", quad_count),
     ("dma_buf", "another connection can import and read an exported buffer", dma_buf),
     ("tile_budget", "a tile near the 50 ms budget is not reset (1 ms if emulated)", tile_budget),
 ];
@@ -21,9 +22,9 @@ pub const PROBES: [(&str, &str, Probe); 5] = [
 const ONLY_DRM: Finding = Finding::Skipped("it concerns only the drm target");
 
 fn ran(stats: Stats, expected: &[u32], found: &[u32]) -> Finding {
-    let faults = Vec::from_iter(wrong_words(None, expected, found));
+    let fault = wrong_words(None, expected, found);
     let modelled = stats.modelled.map(|modelled| modelled.time());
-    Finding::Ran { measured: stats.elapsed, modelled, faults }
+    Finding::Ran { measured: stats.elapsed, modelled, fault, notes: Vec::new() }
 }
 
 /// Changes the bytes of `words` as `change` does.
@@ -63,6 +64,22 @@ fn second_frame(_: &LazyProgram, device: &Device) -> Result<Finding> {
     let (from, mut into) = (device.upload(&words)?, device.zeros(words.len())?);
     let stats = device.copy(&from, &mut into)?.wait()?;
     Ok(ran(stats, &words, &into.to_vec()?))
+}
+
+fn quad_count(program: &LazyProgram, device: &Device) -> Result<Finding> {
+    const ITEMS: usize = 128 * 128;
+    let drawn = ITEMS as u64 / 4;
+    if device.target() != Target::Drm {
+        return Ok(ONLY_DRM);
+    }
+    let (_, stats) = launch(program, "wide_frame", [ITEMS, 1], 0, device)?;
+    let counters = stats.counters.unwrap_or_default();
+    let counted = [counters.quads_rasterised, counters.quads_written];
+    let fault = counted
+        .iter()
+        .any(|&count| count < drawn)
+        .then(|| format!("of {drawn} quads, it counted {counted:?} as rasterised and written"));
+    Ok(Finding::Ran { measured: stats.elapsed, modelled: None, fault, notes: Vec::new() })
 }
 
 fn dma_buf(_: &LazyProgram, device: &Device) -> Result<Finding> {

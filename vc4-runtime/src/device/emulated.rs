@@ -35,16 +35,18 @@ impl Device {
     /// An emulator of `target` that settles by `seed` whatever the hardware leaves open, such as
     /// the order in which items run. A sound kernel gives the same results for every seed.
     pub fn emulator_with_seed(target: Target, seed: u64) -> Self {
-        Self::new(driver(target, seed), Origin::Emulator { seed })
-            .expect("a new emulator has room for the runtime's own few pages")
+        emulator_with(target, emulator::Options { seed, ..Default::default() })
     }
 }
 
-fn driver(target: Target, seed: u64) -> Driver {
-    match target {
-        Target::Firmware => Driver::Mailbox(Box::new(emulator::Mailbox::new(seed))),
-        _ => Driver::Drm(Box::new(emulator::Drm::new(seed))),
-    }
+/// An emulator that behaves as `options` say.
+pub fn emulator_with(target: Target, options: emulator::Options) -> Device {
+    let driver = match target {
+        Target::Firmware => Driver::Mailbox(Box::new(emulator::Mailbox::new(options))),
+        _ => Driver::Drm(Box::new(emulator::Drm::new(options))),
+    };
+    Device::new(driver, Origin::Emulator { seed: options.seed })
+        .expect("a new emulator has room for the runtime's own few pages")
 }
 
 /// A number is its own seed, and any other text stands for one.

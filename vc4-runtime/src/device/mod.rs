@@ -1,7 +1,7 @@
 //! The GPU that an application holds, and how it is chosen.
 
 #[cfg(feature = "emulator")]
-mod emulated;
+pub(crate) mod emulated;
 
 use std::path::PathBuf;
 use std::{env, fmt};

@@ -1,6 +1,7 @@
 //! The 3D block: hands programs to free QPUs, and always runs the QPU whose clock is earliest.
 
 use std::mem::take;
+use std::time::Duration;
 
 use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::isa::check::Rule;
@@ -11,10 +12,11 @@ use super::qpu::{Code, Pause, Program, Thread};
 use super::random::Random;
 use super::sync::{Knowledge, Synchronisation};
 use super::tile::TileBuffer;
-use super::timing::parameters::{PROGRAM_INTERVAL, SLOT, THREAD_START};
+use super::timing::parameters::{MILLISECOND, PROGRAM_INTERVAL, SLOT, THREAD_START};
 use super::timing::{Clock, Hierarchy};
 use super::vpm::{Direction, Engine, Vpm};
 use super::{Level, Options, QPUS, SLICES, Start};
+use crate::progress::{self, Progress};
 use crate::stats::{Counters, InstructionCost, Modelled};
 
 /// The wake time of a QPU that is blocked or has nothing to do.
@@ -25,6 +27,8 @@ pub(super) struct Chip {
     pub random: Random,
     /// The moment by which all work so far is over. It never runs backwards.
     pub now: Clock,
+    /// The time up to which progress has been reported.
+    reported: Clock,
     code: Code,
     /// In the order in which they get work.
     qpus: Vec<Qpu>,
@@ -96,7 +100,7 @@ impl Chip {
             counters: Counters::default(),
             unlisted: InstructionCost::default(),
         };
-        Self { shared, random, now: 0, code: Code::new(options.level), qpus }
+        Self { shared, random, now: 0, reported: 0, code: Code::new(options.level), qpus }
     }
 
     pub fn clear_caches(&mut self) {
@@ -178,6 +182,10 @@ impl Chip {
             } else if time > deadline {
                 return Ok(Outcome::OutOfTime);
             }
+            while time >= self.reported + MILLISECOND {
+                self.reported += MILLISECOND;
+                progress::tell(Progress::Modelled(Duration::from_millis(1)));
+            }
             let qpu = &mut self.qpus[place];
             if take(&mut qpu.blocked) {
                 qpu.threads[0].waited(&mut self.shared, qpu.clock, time);
@@ -193,7 +201,7 @@ impl Chip {
                 qpu.clock = time;
             }
             let [thread, other] = &mut qpu.threads;
-            let horizon = horizon.min(deadline);
+            let horizon = horizon.min(deadline).min(self.reported + MILLISECOND);
             let pause = thread.run(
                 &mut self.code,
                 &mut self.shared,

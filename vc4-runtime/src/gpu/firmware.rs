@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use super::allocation::Memory;
 use super::code_cache::CodeCache;
-use super::{Allocation, Gpu, lock};
+use super::{Allocation, Gpu, lock, until_memory_is_free};
 use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver, PAGE_BYTES};
 use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result};
@@ -129,7 +129,7 @@ impl Allocation {
 
 fn lost() -> Error {
     Error::new(
-        ErrorKind::Timeout,
+        ErrorKind::Lost,
         "a launch timed out and the QPUs may still be running, so the GPU takes no more work; \
          power-cycle the board, because Linux frees the memory that they may be writing as soon as \
          this process exits",
@@ -189,10 +189,14 @@ impl Block {
         if connection.is_lost() {
             return Err(lost());
         }
-        let memory = connection
-            .driver
-            .allocate(Allocation::padded(bytes)?)
-            .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))?;
+        let padded = Allocation::padded(bytes)?;
+        let mut allocate = || {
+            connection
+                .driver
+                .allocate(padded)
+                .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
+        };
+        let memory = until_memory_is_free(&mut allocate, &|| Ok(()))?;
         Ok(Self { connection: connection.clone(), memory })
     }
 

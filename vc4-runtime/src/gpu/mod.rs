@@ -11,13 +11,14 @@ pub(crate) mod firmware;
 mod history;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub(crate) use allocation::{Access, Allocation, Region};
 pub(crate) use history::Failure;
 
 use self::drm::DrmGpu;
 use self::firmware::FirmwareGpu;
-use crate::Result;
+use crate::{ErrorKind, Result};
 
 /// A GPU, by the way it is reached.
 #[derive(Clone)]
@@ -50,6 +51,23 @@ impl Gpu {
             _ => false,
         }
     }
+}
+
+/// Repeats `attempt` a few times while memory is short, each time after `reclaim` and a pause. Linux
+/// frees memory a little after its last use: from a workqueue, or once the firmware has let go of it.
+fn until_memory_is_free<T>(
+    attempt: &mut dyn FnMut() -> Result<T>,
+    reclaim: &dyn Fn() -> Result<()>,
+) -> Result<T> {
+    const PAUSES_MS: [u64; 4] = [0, 1, 10, 50];
+    for pause in PAUSES_MS {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => reclaim()?,
+            result => return result,
+        }
+        std::thread::sleep(Duration::from_millis(pause));
+    }
+    attempt()
 }
 
 /// Locks a mutex even after a panic in another thread, so that `Drop` still frees memory.

@@ -70,17 +70,17 @@ impl Group<'_> {
 
     /// The sum of every item's `value`. Integers wrap.
     pub fn sum<T: Number>(self, value: T) -> T {
-        self.reduce(value, T::wrapping_sum)
+        self.reduce(value, T::__wrapping_sum)
     }
 
     /// The least of every item's `value`.
     pub fn min<T: Number>(self, value: T) -> T {
-        self.reduce(value, T::lesser)
+        self.reduce(value, T::__lesser)
     }
 
     /// The greatest of every item's `value`.
     pub fn max<T: Number>(self, value: T) -> T {
-        self.reduce(value, T::greater)
+        self.reduce(value, T::__greater)
     }
 
     /// Combines in the GPU's order: first the items that share a lane, then the lanes.

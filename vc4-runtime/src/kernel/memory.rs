@@ -78,13 +78,13 @@ macro_rules! atomic_updates {
     () => {
         atomic_updates! {
             /// Adds to the element at `index`, wrapping, and returns what it held.
-            fetch_add = T::wrapping_sum;
+            fetch_add = T::__wrapping_sum;
             /// Subtracts from the element at `index`, wrapping, and returns what it held.
-            fetch_sub = T::wrapping_difference;
+            fetch_sub = T::__wrapping_difference;
             /// Lowers the element at `index` to at most `value`, and returns what it held.
-            fetch_min = T::lesser;
+            fetch_min = T::__lesser;
             /// Raises the element at `index` to at least `value`, and returns what it held.
-            fetch_max = T::greater;
+            fetch_max = T::__greater;
             /// Applies `&` to the element at `index`, and returns what it held.
             fetch_and = T::bitand;
             /// Applies `|` to the element at `index`, and returns what it held.

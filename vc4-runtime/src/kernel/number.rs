@@ -8,6 +8,7 @@ use std::ops::{Sub, SubAssign};
 use self::sealed::{Arithmetic, Exact};
 
 /// `f32` and the integers of up to 64 bits: the bound for a kernel that is generic over numbers.
+/// It is sealed.
 pub trait Number:
     Arithmetic
     + Copy
@@ -40,11 +41,11 @@ pub trait Number:
 
     /// `self as T`.
     fn cast<T: Number>(self) -> T {
-        T::from_exact(self.exact())
+        T::__from_exact(self.__exact())
     }
 }
 
-/// `u32` and `i32`, which the GPU can update atomically.
+/// `u32` and `i32`, which the GPU can update atomically. It is sealed.
 pub trait AtomicInteger:
     Number + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
@@ -60,13 +61,14 @@ mod sealed {
         Float(f32),
     }
 
+    /// A bound on `Number` brings these into scope, so their names must not clash with a user's.
     pub trait Arithmetic: Sized {
-        fn exact(self) -> Exact;
-        fn from_exact(value: Exact) -> Self;
-        fn wrapping_sum(self, other: Self) -> Self;
-        fn wrapping_difference(self, other: Self) -> Self;
-        fn lesser(self, other: Self) -> Self;
-        fn greater(self, other: Self) -> Self;
+        fn __exact(self) -> Exact;
+        fn __from_exact(value: Exact) -> Self;
+        fn __wrapping_sum(self, other: Self) -> Self;
+        fn __wrapping_difference(self, other: Self) -> Self;
+        fn __lesser(self, other: Self) -> Self;
+        fn __greater(self, other: Self) -> Self;
     }
 }
 
@@ -80,30 +82,30 @@ macro_rules! numbers {
         }
 
         impl Arithmetic for $ty {
-            fn exact(self) -> Exact {
+            fn __exact(self) -> Exact {
                 Exact::$kind(self as _)
             }
 
-            fn from_exact(value: Exact) -> Self {
+            fn __from_exact(value: Exact) -> Self {
                 match value {
                     Exact::Integer(value) => value as $ty,
                     Exact::Float(value) => value as $ty,
                 }
             }
 
-            fn wrapping_sum(self, other: Self) -> Self {
+            fn __wrapping_sum(self, other: Self) -> Self {
                 self.$add(other)
             }
 
-            fn wrapping_difference(self, other: Self) -> Self {
+            fn __wrapping_difference(self, other: Self) -> Self {
                 self.$sub(other)
             }
 
-            fn lesser(self, other: Self) -> Self {
+            fn __lesser(self, other: Self) -> Self {
                 self.min(other)
             }
 
-            fn greater(self, other: Self) -> Self {
+            fn __greater(self, other: Self) -> Self {
                 self.max(other)
             }
         }
@@ -114,7 +116,7 @@ numbers!(Integer, wrapping_add, wrapping_sub: u8 u16 u32 u64 usize i8 i16 i32 i6
 numbers!(Float, add, sub: f32);
 
 /// Math that the GPU's special function unit does in one step, to about 11 bits, for positive
-/// normal operands and results. On the CPU these are the ordinary, accurate functions.
+/// normal operands and results. On the CPU these are the ordinary, accurate functions. It is sealed.
 pub trait FastMath: Arithmetic {
     /// `1.0 / self`, of either sign.
     #[must_use]

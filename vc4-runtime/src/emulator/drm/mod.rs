@@ -80,13 +80,8 @@ impl Bo {
 }
 
 impl Drm {
-    /// A strict emulator.
-    pub fn new(seed: u64) -> Self {
-        Self::with_options(Options { seed, ..Options::default() })
-    }
-
     /// An emulator that behaves as `options` say.
-    pub fn with_options(options: Options) -> Self {
+    pub fn new(options: Options) -> Self {
         let state = State {
             chip: Chip::new(options),
             bos: OrderedMap::new(),

@@ -38,7 +38,7 @@ impl Job {
 
     /// Two triangles that cover the frame, shaded by `body`.
     fn with(options: Options, [width, height]: [u16; 2], body: &str, uniforms: &[u32]) -> Self {
-        let gpu = Drm::with_options(options);
+        let gpu = Drm::new(options);
         let shaders = [
             format!("{body} | {END}"),
             format!("{READ_VERTEX} | {SCREEN_SPACE}"),
@@ -280,8 +280,14 @@ fn what_linux_refuses_is_refused() {
         assert_eq!(mutated(mutate).unwrap_err().errno(), Some(errno), "case {index}");
     }
     let unclamped = words("nop | mov t0s, 0 | ldtmu0 | nop; thrend | nop | nop");
-    assert_eq!(Drm::new(0).create_shader_bo(&unclamped).unwrap_err().errno(), Some(Errno::INVAL));
-    assert_eq!(Drm::new(0).create_bo(u32::MAX - 8192).unwrap_err().errno(), Some(Errno::NOMEM));
+    assert_eq!(
+        Drm::new(Default::default()).create_shader_bo(&unclamped).unwrap_err().errno(),
+        Some(Errno::INVAL)
+    );
+    assert_eq!(
+        Drm::new(Default::default()).create_bo(u32::MAX - 8192).unwrap_err().errno(),
+        Some(Errno::NOMEM)
+    );
 }
 
 #[test]

@@ -17,7 +17,7 @@ struct Firmware {
 
 impl Firmware {
     fn new() -> Self {
-        let mailbox = Mailbox::new(0);
+        let mailbox = Mailbox::new(Default::default());
         mailbox.enable_qpus(true).unwrap();
         let [code, data] = [(); 2].map(|()| mailbox.allocate(4096).unwrap());
         Self { mailbox, code, data }
@@ -71,7 +71,7 @@ fn a_launch_must_interrupt_the_host_in_time() {
 
 #[test]
 fn addresses_are_used_again_once_they_run_out() {
-    let mailbox = Mailbox::new(0);
+    let mailbox = Mailbox::new(Default::default());
     assert_eq!(mailbox.allocate(1 << 30).unwrap_err().errno(), Some(Errno::NOMEM));
     let kept = mailbox.allocate(1).unwrap().bus_address;
     let addresses: Vec<_> = (0..16_000)

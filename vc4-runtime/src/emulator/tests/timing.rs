@@ -63,3 +63,15 @@ fn a_load_takes_nine_slots_on_a_hit_and_its_wait_is_booked_where_it_happens() {
     assert_eq!(modelled.profile[3].stalls.tmu, modelled.stalls.tmu);
     assert_eq!(modelled.stalls.tmu / ROUNDS, 8 * 4);
 }
+
+#[test]
+fn a_long_program_reports_each_millisecond_while_it_runs() {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let body = ["nop"; 1000].join(" | ");
+    let modelled = crate::progress::watch_progress(
+        move |news| sender.send(news).unwrap(),
+        || looped(1, "nop", &body),
+    );
+    let reports = receiver.iter().count() as u128;
+    assert!(reports >= 3 && reports == modelled.time().as_millis(), "{reports}");
+}

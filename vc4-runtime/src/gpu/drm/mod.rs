@@ -16,7 +16,6 @@ mod shader;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(super) use bo::Bo;
 pub(crate) use frame::{Background, Frame, MAX_FRAME_SIDE, TILE_SIDE, Window};
@@ -27,14 +26,10 @@ use self::geometry::Geometry;
 use self::queue::Queue;
 use super::allocation::Memory;
 use super::code_cache::CodeCache;
-use super::{Allocation, Gpu};
+use super::{Allocation, Gpu, until_memory_is_free};
 use crate::driver::{DrmDriver, param};
 use crate::ledger::Ledger;
-use crate::{Error, ErrorKind, Result};
-
-/// How long to pause before each new try for memory. Linux frees a finished job's buffer objects
-/// a little later, from a workqueue.
-const MEMORY_PAUSES_MS: [u64; 4] = [0, 1, 10, 50];
+use crate::{Error, Result};
 
 pub(crate) struct DrmGpu {
     node: Arc<Node>,
@@ -89,14 +84,7 @@ impl DrmGpu {
     /// Repeats `attempt` with an empty queue if memory runs out, because queued jobs hold on to
     /// buffers that were dropped, such as each launch's scratch.
     fn reclaiming<T>(&self, attempt: &mut dyn FnMut() -> Result<T>) -> Result<T> {
-        for pause in MEMORY_PAUSES_MS {
-            match attempt() {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory => self.queue.drain()?,
-                result => return result,
-            }
-            std::thread::sleep(Duration::from_millis(pause));
-        }
-        attempt()
+        until_memory_is_free(attempt, &|| self.queue.drain())
     }
 
     pub(super) fn wait(&self, seqno: u64) -> Result<()> {

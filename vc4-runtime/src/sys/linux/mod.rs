@@ -142,8 +142,9 @@ fn check_v3d(node: &RenderNode) -> Result<(), String> {
     Ok(())
 }
 
+const MESSAGES: &str = "/dev/vcio";
+
 fn open_mailbox(chip: Chip) -> Opened {
-    const MESSAGES: &str = "/dev/vcio";
     let open = |path| {
         call::open(path).map_err(|error| match error.errno() {
             Some(Errno::NOENT) => format!("there is no {path}; it needs Raspberry Pi's own kernel, and a container needs the file"),
@@ -157,10 +158,17 @@ fn open_mailbox(chip: Chip) -> Opened {
 
 fn cannot_open(path: &str, error: &DriverError, group: &str) -> String {
     let message = format!("cannot open {path}: {error}");
-    match error.errno() {
-        Some(Errno::ACCES | Errno::PERM) => format!(
-            "{message}; join the `{group}` group (`sudo usermod -aG {group} $USER`) and log in again"
-        ),
-        _ => message,
+    if !matches!(error.errno(), Some(Errno::ACCES | Errno::PERM)) {
+        return message;
+    }
+    let join = format!("join the `{group}` group (`sudo usermod -aG {group} $USER`)");
+    // Recent releases of Raspberry Pi OS keep this file for root.
+    if path == MESSAGES {
+        format!(
+            "{message}; {join}, put `KERNEL==\"vcio\", GROUP=\"{group}\", MODE=\"0660\"` in \
+             /etc/udev/rules.d/99-vcio.rules, and reboot"
+        )
+    } else {
+        format!("{message}; {join} and log in again")
     }
 }

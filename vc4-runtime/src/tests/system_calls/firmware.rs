@@ -27,7 +27,7 @@ pub struct Firmware {
 
 impl Firmware {
     pub fn new() -> Self {
-        let emulator = emulator::Mailbox::new(1);
+        let emulator = emulator::Mailbox::new(emulator::Options { seed: 1, ..Default::default() });
         emulator.enable_qpus(true).unwrap();
         Self { emulator, memory: Vec::new(), users: 0, alias: 0, hang: false }
     }

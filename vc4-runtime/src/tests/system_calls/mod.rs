@@ -84,10 +84,21 @@ fn a_board_that_cannot_be_used_says_why() {
     refused(faulty(drm, Site::Open(RENDER_NODE), EACCES), Unavailable, "KMS is on");
     refused(faulty(drm, Site::Ioctl(vc4::GET_PARAM), ENODEV), Unavailable, "switched off");
     refused(faulty(firmware, Site::Open(VCIO), EACCES), Unavailable, "the `video` group");
+    refused(faulty(firmware, Site::Open(VCIO), EACCES), Unavailable, "udev/rules.d");
+    refused(
+        faulty(firmware, Site::Ioctl(firmware::PROPERTY), ENODEV),
+        Unavailable,
+        "enable the QPUs",
+    );
     refused(faulty(firmware, Site::Open(VCSM), EACCES), Unavailable, "add `dtoverlay=vc4-kms-v3d`");
     refused(faulty(firmware, Site::Open(VCSM), libc::ENOENT), Unavailable, "own kernel");
     refused(faulty(drm, Site::Ioctl(vc4::CREATE_BO), ENOMEM), ErrorKind::OutOfMemory, "CMA");
-    refused(faulty(firmware, Site::Map, ENOMEM), ErrorKind::OutOfMemory, "CMA");
+    let mut full = faulty(firmware, Site::Map, ENOMEM);
+    full.fault_lasts = true;
+    full.run(|board| {
+        assert_fails(open(), ErrorKind::OutOfMemory, "CMA");
+        lock(board).fault = None;
+    });
 }
 
 #[test]
@@ -179,6 +190,15 @@ fn memory_that_queued_jobs_hold_is_waited_for() {
 }
 
 #[test]
+fn memory_that_the_firmware_has_yet_to_release_is_waited_for() {
+    pi3(Target::Firmware).run(|board| {
+        let device = open().unwrap();
+        plant(board, Site::Ioctl(firmware::ALLOCATE), ENOMEM);
+        works(&device).unwrap();
+    });
+}
+
+#[test]
 fn a_wait_that_times_out_can_be_tried_again() {
     pi3(Target::Drm).run(|board| {
         let result = add_two(&open().unwrap(), 1).unwrap();
@@ -265,14 +285,14 @@ fn after_a_mailbox_timeout_nothing_runs_and_nothing_is_freed() {
             } else {
                 lock(board).firmware.hang = true;
             }
-            assert_fails(increment(&device, &input, &mut output), ErrorKind::Timeout, "timed out");
-            assert_fails(open(), ErrorKind::Timeout, "no more work");
+            assert_fails(increment(&device, &input, &mut output), ErrorKind::Lost, "timed out");
+            assert_fails(open(), ErrorKind::Lost, "no more work");
             works(&Device::emulator(Target::Firmware)).unwrap();
             lock(board).served.clear();
-            assert_fails(works(&other), ErrorKind::Timeout, "no more work");
-            assert_fails(increment(&device, &input, &mut output), ErrorKind::Timeout, "no more");
-            assert_fails(device.zeros::<u8>(1), ErrorKind::Timeout, "no more work");
-            assert_fails(output.map(), ErrorKind::Timeout, "may still be running");
+            assert_fails(works(&other), ErrorKind::Lost, "no more work");
+            assert_fails(increment(&device, &input, &mut output), ErrorKind::Lost, "no more");
+            assert_fails(device.zeros::<u8>(1), ErrorKind::Lost, "no more work");
+            assert_fails(output.map(), ErrorKind::Lost, "may still be running");
         });
         let Some(board) = board else { return };
         assert_eq!(board.served, []);

@@ -51,7 +51,7 @@ pub struct Vc4 {
 impl Vc4 {
     pub fn new() -> Self {
         let (memory, handles, perfmons, queue) = Default::default();
-        let emulator = emulator::Drm::new(1);
+        let emulator = emulator::Drm::new(emulator::Options { seed: 1, ..Default::default() });
         Self {
             emulator,
             memory,
