@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use vc4_core::binary::Target;
 use vc4_core::compile::{self, Level, Pass};
 use vc4_core::diagnostic::Diagnostic;
-use vc4_core::opencl::{self};
+use vc4_core::opencl;
 
 #[derive(clap::Args)]
 pub struct Flags {

@@ -1,4 +1,6 @@
 //! Shows the code between passes: all of it for `VC4_DEBUG=print`, or one stage's for `vc4 opt`.
+//!
+//! The macro and `Build` have no disassembler, so they stop at the schedule; `listing` gives the rest.
 
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};

@@ -351,7 +351,7 @@ impl Ty {
 
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let args: Vec<String> = self.args().iter().map(Ty::to_string).collect_vec();
+        let args = self.args().iter().map(Ty::to_string).collect_vec();
         let list = args.join(", ");
         let name = match self.head() {
             Head::Unknown(Class::Any) => return f.write_str("_"),

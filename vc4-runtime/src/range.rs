@@ -129,11 +129,11 @@ impl Grid {
 }
 
 /// A size or a position: `n`, `[w, h]` or `[w, h, d]`, in `usize`, `u32` or `i32`.
+/// It is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not the size of a range",
     note = "write `n`, `[w, h]` or `[w, h, d]`, in `usize`, `u32` or `i32`"
 )]
-/// It is sealed.
 pub trait Extent {
     #[doc(hidden)]
     fn axes(self) -> Axes;

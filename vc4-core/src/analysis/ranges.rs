@@ -51,8 +51,7 @@ impl Ranges {
             function.values.values().any(|data| matches!(data.op, Op::Fetch | Op::OrderedFetch));
         let mut ranges = Self { has_fetch, ..Self::default() };
         let required = function.requirements.iter().map(|requirement| requirement.condition);
-        let mut pending: Vec<Expr> =
-            required.chain(function.assumptions.iter().copied()).collect_vec();
+        let mut pending = required.chain(function.assumptions.iter().copied()).collect_vec();
         while let Some(condition) = pending.pop() {
             ranges.assumed.push((condition, Range::exactly(1)));
             match &function.expressions[condition] {

@@ -23,7 +23,7 @@ pub fn place_constants(program: &mut Program, spare: usize) {
             continue;
         }
         let block = &program.blocks[position];
-        let words: Vec<Word> = constants(block).collect_vec();
+        let words = constants(block).collect_vec();
         let streams = position == 0
             || reads_stream(block)
             || words.len() > IMMEDIATES_PER_RESTART

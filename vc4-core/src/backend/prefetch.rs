@@ -64,7 +64,7 @@ impl Prefetcher {
                 && !self.uniformity.is_uniform(value)
                 && !late.contains(function[value].args[0])
         };
-        let fetches: Vec<Value> = insts.iter().copied().filter(is_early_fetch).collect_vec();
+        let fetches = insts.iter().copied().filter(is_early_fetch).collect_vec();
         let gains = (1..=MOST_FETCHES).contains(&fetches.len())
             && cost(function, &repeat.body.nodes) >= WORK_PER_FETCH * fetches.len() as u32;
         if !gains || late.contains(repeat.again) {
@@ -134,7 +134,7 @@ impl Rewrite for Prefetcher {
         let mut yields = rewriter.inline(self, &repeat.body);
         let again = rewriter.value(repeat.again);
         let choose = |(&next, &now): (&Value, &Value)| rewriter.new.select(again, next, now);
-        let ahead: Vec<Value> = yields.iter().zip(own).map(choose).collect_vec();
+        let ahead = yields.iter().zip(own).map(choose).collect_vec();
         yields.extend(plan.load(rewriter, repeat, &ahead));
         let body = rewriter.new.end_body(enclosing, yields);
         let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);

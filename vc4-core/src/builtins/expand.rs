@@ -4,7 +4,7 @@
 //! Leaves: no `Math`, and an `i32x2`, low half first, wherever there was an `i64`. Rare cases are in
 //! `If`s that are not expected to be taken, and some hold loops.
 
-use super::emit::{Emitter, Facts, Int, Term};
+use super::emit::{Emitter, Facts, Int};
 use super::long::{self, Long};
 use super::math;
 use crate::binary::ExprNode;
@@ -35,10 +35,9 @@ pub fn expand(function: &Function) -> Function {
 pub fn emit_math(builder: &mut Builder, function: Math, args: &[Value]) -> Value {
     let mut results = Vec::new();
     for index in 0..builder.ty(args[0]).components {
-        let components: Vec<Value> =
-            args.iter().map(|&arg| builder.extract(arg, index)).collect_vec();
+        let components = args.iter().map(|&arg| builder.extract(arg, index)).collect_vec();
         let emitter = Emitter::new(builder);
-        let terms: Vec<Term> = components.iter().map(|&value| emitter.unknown(value)).collect_vec();
+        let terms = components.iter().map(|&value| emitter.unknown(value)).collect_vec();
         results.push(math::emit(function, &terms).value);
     }
     builder.collect(&results)

@@ -98,7 +98,7 @@ impl<K: Hash + Eq, V> Index<&K> for FastMap<K, V> {
     }
 }
 
-/// A chain of entries for each bucket. There are a power of two of them, and more than entries.
+/// A chain of entries for each bucket. There are a power of two of them, and no fewer than entries.
 #[derive(Clone, Debug, PartialEq, Eq, Default)]
 struct Table {
     buckets: Vec<Option<usize>>,

@@ -46,4 +46,5 @@ pub use verify::{Form, VerifyError, verify};
 pub use crate::binary::{Axis, Expr, Input, Scalar, ScalarOp};
 
 /// The most private memory that a front end gives an item, but for variables that fit in registers.
+/// A launch may need this much for each of 3,072 items.
 pub const PRIVATE_BYTES: u32 = 64 << 10;

@@ -211,10 +211,10 @@ impl Lowering<'_> {
     fn dispatch(&mut self, value: Value, ty: Type, tag: Value, args: &[Value]) -> Value {
         let data = &self.old[value];
         let is_usable = |&region: &Region| !data.op.has_effect() || !self.old.is_read_only(region);
-        let regions: Vec<Region> =
+        let regions =
             self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect_vec();
         let is_certain = regions.len() == self.targets.regions[data.args[0]].len();
-        let choices: Vec<(Value, Op)> = regions
+        let choices = regions
             .iter()
             .map(|&region| (self.tag(region), data.op.in_region(region)))
             .collect_vec();
@@ -291,7 +291,7 @@ fn choose(
         &[(_, op)] if is_certain => b.inst(op, ty, args),
         _ => {
             let (first, rest) = choices.split_at(choices.len().div_ceil(2));
-            let tests: Vec<Value> =
+            let tests =
                 first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect_vec();
             let is_first = tests[1..].iter().fold(tests[0], |any, &test| b.or(any, test));
             return b.if_else(

@@ -34,7 +34,7 @@ fn add_header(function: Function, graph: &Graph, mut cycle: Vec<Block>) -> Funct
     let is_entry = |&block: &Block| {
         graph.predecessors[block].iter().any(|from| cycle.binary_search(from).is_err())
     };
-    let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect_vec();
+    let entries = cycle.iter().copied().filter(is_entry).collect_vec();
     let mut b = Builder::new(function);
     let (choice, header) = (b.variable(Type::I32), b.new_block());
     let mut test = header;

@@ -13,7 +13,7 @@ use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::slots::Slots;
 use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::diagnostic::Span;
-use crate::ir::{Block, Body, Function, Node, Op, Rewriter, ScalarOp, Terminator, Type, Value};
+use crate::ir::{Block, Body, Function, Op, Rewriter, ScalarOp, Terminator, Type, Value};
 
 /// Past this depth blocks follow one another, each under its own flag, and nest no further.
 const MAX_NESTING: u32 = 24;
@@ -80,7 +80,7 @@ impl Structurer<'_> {
     /// Emits every block that only these exits lead to, and returns the exits that are left.
     fn follow(&mut self, mut exits: Exits) -> Exits {
         loop {
-            let mut ready: Vec<Block> =
+            let mut ready =
                 exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect_vec();
             // Paths that end go first, so that few exits are open at once.
             ready.order_by_key(|&block| {
@@ -189,7 +189,7 @@ impl Structurer<'_> {
         slots.dedup();
         let (mut slots, mut leaving): (Vec<usize>, Vec<usize>) =
             slots.iter().partition(|&&slot| self.slots.live_in[header][slot]);
-        let mut inits: Vec<Value> = slots.iter().map(|&slot| self.read(slot)).collect_vec();
+        let mut inits = slots.iter().map(|&slot| self.read(slot)).collect_vec();
         let mut params = self.rewriter.new.loop_params(&inits);
         let enclosing = self.open_loop.replace(header);
         let mut again = None;
@@ -256,7 +256,7 @@ impl Structurer<'_> {
             _ => yields.push(self.selector(&arm.exits)),
         }
         let tail = self.rewriter.new.end_body(enclosing, yields);
-        let nodes: Vec<Node> = arm.body.nodes.drain(..).chain(tail.nodes).collect_vec();
+        let nodes = arm.body.nodes.drain(..).chain(tail.nodes).collect_vec();
         Body { nodes, yields: tail.yields }
     }
 

@@ -37,7 +37,7 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
         if let Op::Launch(expr) = data.op { Some((value, expr)) } else { None }
     };
     let counts = use_counts(function);
-    let used: Vec<(Value, Expr)> = function
+    let used = function
         .values
         .iter()
         .filter_map(launch)
@@ -57,7 +57,7 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
             ExprNode::Op { op, ty, args }
                 if args.iter().any(|arg| replaced[arg.0 as usize] != *arg) =>
             {
-                let args: Vec<Expr> = args.iter().map(|arg| replaced[arg.0 as usize]).collect_vec();
+                let args = args.iter().map(|arg| replaced[arg.0 as usize]).collect_vec();
                 e.op(*op, *ty, &args)
             }
             _ if offsets.iter().any(|offset| offset.0 == expr) => e.int(0),
@@ -231,7 +231,7 @@ impl Sources {
             let Node::Loop(repeat) = node else { return };
             let counters = counters(function, repeat);
             let tests = tests(function, repeat, &counters);
-            let bounds: Vec<Value> = tests.iter().map(|test| test.bound).collect_vec();
+            let bounds = tests.iter().map(|test| test.bound).collect_vec();
             windows.extend(
                 tests
                     .iter()

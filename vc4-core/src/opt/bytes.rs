@@ -174,7 +174,7 @@ impl Rewrite for MergeStores<'_> {
         };
         let offset = rewriter.args(value)[0];
         let Some(&(byte, _)) = stores.last().filter(|last| last.1 == value) else { return offset };
-        let mut lanes: Vec<Lane> =
+        let mut lanes =
             stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect_vec();
         lanes.order();
         let word = if lanes.len() == 4 {
@@ -215,7 +215,7 @@ impl MergeStores<'_> {
         if lanes.iter().all(|&(byte, value)| self.source(value) == (word, byte)) {
             return Some(rewriter.value(word));
         }
-        let shapes: Vec<_> = lanes.iter().map(|lane| self.shape(lane.1)).collect_vec_if_all()?;
+        let shapes = lanes.iter().map(|lane| self.shape(lane.1)).collect_vec_if_all()?;
         let (op, depth) = (shapes[0].0, depth.checked_sub(1)?);
         let mut operands = Vec::new();
         for k in 0..op.arity() {

@@ -32,8 +32,7 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
     }
     marker.mark();
     let Marker { live, constructs, .. } = marker;
-    let live_constructs: Vec<bool> =
-        constructs.iter().map(|construct| construct.live).collect_vec();
+    let live_constructs = constructs.iter().map(|construct| construct.live).collect_vec();
     let mut nodes = std::mem::take(function.nodes_mut());
     sweep(function, &mut nodes, &live, &mut live_constructs.into_iter());
     *function.nodes_mut() = nodes;

@@ -138,7 +138,7 @@ pub fn without_dead_code(mut function: Function) -> Function {
 
 /// The regions that some instruction accesses, in order. The rest can be ignored.
 pub fn used_regions(function: &Function) -> Vec<Region> {
-    let mut regions: Vec<Region> =
+    let mut regions =
         function.insts().into_iter().filter_map(|value| function[value].op.region()).collect_vec();
     regions.order();
     regions.dedup();

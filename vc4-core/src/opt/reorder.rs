@@ -54,14 +54,14 @@ impl Reorder<'_> {
         for node in nodes.iter_mut() {
             let again = if let Node::Loop(repeat) = node { Some(repeat.again) } else { None };
             for body in node.bodies_mut() {
-                let outputs: Vec<Value> = body.yields.iter().copied().chain(again).collect_vec();
+                let outputs = body.yields.iter().copied().chain(again).collect_vec();
                 self.body(&mut body.nodes, &outputs);
             }
         }
         let graph = self.graph(nodes, outputs);
         let (old, new) = (Vec::from_iter(0..graph.len()), depth_first(&graph));
         if peak(&graph, &new) < peak(&graph, &old) {
-            let mut unplaced: Vec<Option<Node>> = nodes.drain(..).map(Some).collect_vec();
+            let mut unplaced = nodes.drain(..).map(Some).collect_vec();
             nodes.push_all(new.into_iter().filter_map(|index| unplaced.get_mut(index)?.take()));
             self.has_gained = true;
         }

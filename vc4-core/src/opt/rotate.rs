@@ -16,7 +16,7 @@ const MAX_TEST_COST: u32 = 64;
 
 /// Says whether any loop was rotated.
 pub fn opt_rotate_loops(function: &mut Function, graph: &Graph, nest: &Nest) -> bool {
-    let chosen: Vec<(Block, bool)> = (graph.order.iter())
+    let chosen = (graph.order.iter())
         .filter_map(|&header| Some((header, stays_if(function, graph, nest, header)?)))
         .collect_vec();
     // Later loops go first: then no new block leads to a header that is still to be rotated.

@@ -9,7 +9,6 @@ use std::collections::VecDeque;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-
 use syn::{Block, Expr, Ident, Item, Signature, Stmt, parse_quote, parse_quote_spanned};
 
 use super::launcher::spell;

@@ -116,7 +116,7 @@ fn confirm_signature(item: &syn::ItemFn, built: &Built) -> TokenStream {
 
 /// Writes a type so that no name in scope can change it. `module` leads to the kernel's module.
 pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
-    let args: Vec<TokenStream> = ty.args().iter().map(|arg| spell(arg, module)).collect_vec();
+    let args = ty.args().iter().map(|arg| spell(arg, module)).collect_vec();
     let name = ty.name();
     match ty.head() {
         Head::Array => quote!([#(#args);*]),

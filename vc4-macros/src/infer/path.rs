@@ -125,9 +125,8 @@ impl<'a> Inference<'_, 'a> {
     }
 
     fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
-        let path: Vec<String> =
-            prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect_vec();
-        let path: Vec<&str> = path.iter().map(String::as_str).collect_vec();
+        let path = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect_vec();
+        let path = path.iter().map(String::as_str).collect_vec();
         let library = match path.as_slice() {
             ["core" | "std", "cmp", "min"] => Library::Min,
             ["core" | "std", "cmp", "max"] => Library::Max,

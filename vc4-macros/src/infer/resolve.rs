@@ -296,8 +296,7 @@ impl<'a> Program<'a> {
         segments: &[syn::PathSegment],
         env: &Env,
     ) -> Result<Option<Ty>> {
-        let written: Vec<String> =
-            segments.iter().map(|segment| name_of(&segment.ident)).collect_vec();
+        let written = segments.iter().map(|segment| name_of(&segment.ident)).collect_vec();
         if let Some(ty) = self.parameter(env, &written.join("::"), true) {
             return Ok(Some(ty.clone()));
         }

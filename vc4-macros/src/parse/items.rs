@@ -94,7 +94,7 @@ impl<'a> Items<'a> {
 
     /// The scope inside `block`.
     pub fn enter(&mut self, block: &'a syn::Block, parent: ScopeId) -> ScopeId {
-        let items: Vec<&Item> = (block.stmts.iter())
+        let items = (block.stmts.iter())
             .filter_map(|stmt| if let syn::Stmt::Item(item) = stmt { Some(item) } else { None })
             .collect_vec();
         if items.is_empty() {
@@ -292,7 +292,7 @@ impl<'a> Items<'a> {
             }
         }
         let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
-        let path: Vec<Ident> = path.map(|segment| segment.ident.clone()).collect_vec();
+        let path = path.map(|segment| segment.ident.clone()).collect_vec();
         let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };
         let default_of = Some(declared);
         for member in &declared.items {

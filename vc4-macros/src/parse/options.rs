@@ -74,7 +74,7 @@ fn level(level: &LitInt) -> syn::Result<Level> {
 
 fn pass(name: LitStr) -> syn::Result<Pass> {
     Pass::from_name(&name.value()).ok_or_else(|| {
-        let names: Vec<&str> = Pass::ALL.iter().map(|pass| pass.name()).collect_vec();
+        let names = Pass::ALL.iter().map(|pass| pass.name()).collect_vec();
         syn::Error::new(name.span(), format!("expected one of the passes {names:?}"))
     })
 }

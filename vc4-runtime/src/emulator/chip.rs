@@ -74,7 +74,7 @@ impl Chip {
     pub fn new(options: Options) -> Self {
         let mut random = Random::new(options.seed);
         let junk = u64::from(random.word()) << 32 | u64::from(random.word());
-        let mut qpus: Vec<_> = (0..QPUS)
+        let mut qpus = (0..QPUS)
             .rev()
             .map(|number| {
                 let threads = [(); 2].map_each(|()| Box::new(Thread::new(&mut random, junk)));
@@ -201,6 +201,7 @@ impl Chip {
                 qpu.clock = time;
             }
             let [thread, other] = &mut qpu.threads;
+            // Even a QPU that runs alone pauses for the next report.
             let horizon = horizon.min(deadline).min(self.reported + MILLISECOND);
             let pause = thread.run(
                 &mut self.code,

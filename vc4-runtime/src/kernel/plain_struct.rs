@@ -12,17 +12,15 @@ macro_rules! __plain_struct {
         pub struct $name { $(pub $field: $ty,)* }
 
         const _: () = {
-            use $crate::__private::bytemuck as __bytemuck;
-
-            const fn plain_size<T: __bytemuck::Pod>() -> ::core::primitive::usize {
+            const fn plain_size<T: $crate::__private::bytemuck::Pod>() -> ::core::primitive::usize {
                 ::core::mem::size_of::<T>()
             }
             ::core::assert!(::core::mem::size_of::<$name>() == 0 $(+ plain_size::<$ty>())*);
 
             // SAFETY: the assertion compiles only if every field is `Pod` and there is no padding.
-            unsafe impl __bytemuck::Zeroable for $name {}
+            unsafe impl $crate::__private::bytemuck::Zeroable for $name {}
             // SAFETY: as above.
-            unsafe impl __bytemuck::Pod for $name {}
+            unsafe impl $crate::__private::bytemuck::Pod for $name {}
         };
 
         impl ::core::default::Default for $name {

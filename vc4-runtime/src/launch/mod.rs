@@ -41,7 +41,7 @@ fn execute(
 
     // An empty view must read as zero, not as the element next to it.
     let is_empty = |arg: &Given| matches!(arg, Given::Buffer { region, .. } if region.bytes == 0);
-    let mut args: Vec<Given> = args.iter().map(|arg| arg.0).collect_vec();
+    let mut args = args.iter().map(|arg| arg.0).collect_vec();
     let zero = args.iter().any(is_empty).then(|| gpu.allocate(0)).transpose()?;
     if let Some(zero) = &zero {
         for arg in args.iter_mut().filter(|arg| is_empty(arg)) {

@@ -169,7 +169,7 @@ impl<'a> Dependencies<'a> {
         mut given: impl FnMut(Value) -> bool,
     ) -> EntitySet<Value> {
         let mut reached = EntitySet::with_capacity(self.function.values.len());
-        let mut pending: Vec<Value> = roots.into_iter().collect_vec();
+        let mut pending = roots.into_iter().collect_vec();
         while let Some(value) = pending.pop() {
             if reached.insert(value) && !given(value) {
                 pending.extend(self.operands(value));

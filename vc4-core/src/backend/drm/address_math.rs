@@ -95,7 +95,7 @@ pub(super) trait AddressMath: Calculate {
             let opposite = e.with(Mul, pitch, -1);
             (e.binary(SMax, pitch, opposite), e.with(Sub, count, 1))
         };
-        let levels: Vec<(Expr, Expr)> = levels.iter().map(&mut magnitude).collect_vec();
+        let levels = levels.iter().map(&mut magnitude).collect_vec();
         let mut apart = Vec::new();
         for (index, &(pitch, last)) in levels.iter().enumerate() {
             let mut room = e.with(Sub, pitch, bytes.into());

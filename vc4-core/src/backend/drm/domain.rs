@@ -180,7 +180,7 @@ impl Domain {
     ) {
         let Context { affines, e, dependencies, .. } = context;
         let function = affines.function;
-        let levels: Vec<Extent> =
+        let levels =
             self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect_vec();
         let term = |range: &Extent| Some((range.atom?, e.exact_quotient(range.pitch?, innermost)?));
         let Some(flat) = levels.iter().map(term).collect_vec_if_all().filter(|flat| flat.len() > 1)

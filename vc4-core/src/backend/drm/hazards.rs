@@ -35,13 +35,13 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
     let mut uncertain = vec![0; sites.len()];
     for store in sites.iter().filter(|site| matches!(site.op, Op::Store(_))) {
         let loads = sites.iter().filter(|load| load.is_load() && load.region == store.region);
-        let loads: Vec<&Site> = loads.filter(|load| store.may_precede(load)).collect_vec();
+        let loads = loads.filter(|load| store.may_precede(load)).collect_vec();
         if loads.is_empty() {
             continue;
         }
         let place = affines.of(store.address, e);
         let depth = store.loop_values().take_while(|defined| moves(&place, defined)).count();
-        let moving: Vec<&Loop> = store.loops().take(depth).collect_vec();
+        let moving = store.loops().take(depth).collect_vec();
         hazards.seen.insert(store.value);
         hazards.moving_depths.push((store.value, moving.len()));
         for load in loads {

@@ -130,15 +130,14 @@ impl Planner<'_> {
         let is_kept = |site: &&Site| {
             !site.is_load() && (!function.is_private(site.region) || logged.contains(site.region))
         };
-        let stores: Vec<&Site> = sites.iter().filter(is_kept).collect_vec();
-        let mut buffers: Vec<Region> =
-            stores.iter().map(|site| self.version(site.region).buffer).collect_vec();
+        let stores = sites.iter().filter(is_kept).collect_vec();
+        let mut buffers = stores.iter().map(|site| self.version(site.region).buffer).collect_vec();
         buffers.order();
         buffers.dedup();
 
         let (ranges, mut gathers, mut hosted) = (Ranges::of(function), Vec::new(), Vec::new());
         for buffer in buffers {
-            let own: Vec<&Site> = stores
+            let own = stores
                 .iter()
                 .copied()
                 .filter(|site| self.version(site.region).buffer == buffer)
@@ -189,7 +188,7 @@ impl Planner<'_> {
             let of_others = of_others
                 .filter(|&region| region != draft.own_region)
                 .map(|region| self.version(region));
-            let endangered: Vec<Version> = later
+            let endangered = later
                 .copied()
                 .chain(of_others)
                 .filter(|&read| footprint.overwrites(read))

@@ -226,8 +226,7 @@ fn record_map(
     has_rounds: bool,
     e: &mut crate::binary::Expressions,
 ) -> StoreMap {
-    let mut counts: Vec<Expr> =
-        axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect_vec();
+    let mut counts = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect_vec();
     counts.push_all(has_rounds.then(|| e.int(i32::MAX)));
     let mut pitch = e.int(cell as i32);
     let level = |count: Expr| {

@@ -39,8 +39,7 @@ pub(super) fn opt_reroll(
     if members.len() < 2 || !(0..).zip(&members).all(is_in_place) {
         return None;
     }
-    let stored: Vec<Value> =
-        members.iter().map(|member| function[member.site.value].args[1]).collect_vec();
+    let stored = members.iter().map(|member| function[member.site.value].args[1]).collect_vec();
     let tuples = Tuples::find(function, dependencies, stored, &mut e)?;
     if !tuples.saves_work(function, dependencies) {
         return None;
@@ -138,7 +137,7 @@ impl Tuples {
             };
             let Some(anchor) = anchor.filter(|_| agree) else { continue };
             let operand = |index: usize| {
-                let operands: Vec<Value> =
+                let operands =
                     values.iter().map(|&value| dependencies.operands(value)[index]).collect_vec();
                 *numbers.get_or_insert_with(operands.clone(), || {
                     tuples.all.push((operands, Kind::Choice));
@@ -278,7 +277,7 @@ impl Reroll<'_> {
     /// Makes a tuple of instructions, at its last member.
     fn make(&mut self, rewriter: &mut Rewriter, tuple: usize) {
         let data = &rewriter.old[self.tuples.all[tuple].0[0]];
-        let args: Vec<Value> = self
+        let args = self
             .operands(tuple)
             .iter()
             .map(|&operand| self.member(rewriter, operand))

@@ -51,7 +51,7 @@ impl Slice {
         let mut needed = reach(domain);
         let is_axis =
             |repeat: &&Loop| domain.range_of(Atom::Iteration(LoopId::of(repeat))).is_some();
-        let axes: Vec<&Loop> = cluster.first().loops().filter(is_axis).collect_vec();
+        let axes = cluster.first().loops().filter(is_axis).collect_vec();
         let mut unrolled = Vec::new();
         for &repeat in &axes {
             let counters = counters(function, repeat);
@@ -275,8 +275,7 @@ impl<'a> Slicer<'a> {
         if let Op::Id(id, axis) = data.op {
             return self.id(&mut rewriter.new, id, axis);
         }
-        let args: Vec<Value> =
-            data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect_vec();
+        let args = data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect_vec();
         rewriter.new.inst(data.op, data.ty, &args)
     }
 }

@@ -41,8 +41,7 @@ pub(super) fn split(function: &Function, budget: u32) -> Option<Kernel> {
         return None;
     }
     let mut b = Builder::new(function.without_code());
-    let scratch: Vec<Scratch> =
-        stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect_vec();
+    let scratch = stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect_vec();
     let mut writer = Writer {
         rewriter: Rewriter::onto(function, b),
         stages: &stages,
@@ -242,7 +241,7 @@ impl Writer<'_> {
 
     fn recompute(&mut self, value: Value) -> Value {
         let data = &self.stages.function[value];
-        let args: Vec<Value> = data.args.iter().map(|&arg| self.recompute(arg)).collect_vec();
+        let args = data.args.iter().map(|&arg| self.recompute(arg)).collect_vec();
         self.rewriter.new.inst(data.op, data.ty, &args)
     }
 

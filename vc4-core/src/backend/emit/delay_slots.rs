@@ -122,7 +122,7 @@ fn liveness(sections: &[Section]) -> Vec<Registers> {
             },
         )
     };
-    let summaries: Vec<(Registers, Registers)> = sections.iter().map(summarise).collect_vec();
+    let summaries = sections.iter().map(summarise).collect_vec();
     let mut live_in = vec![Registers::NONE; sections.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -139,7 +139,7 @@ fn liveness(sections: &[Section]) -> Vec<Registers> {
     live_in
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "tools"))]
 mod tests {
     use super::*;
     use crate::backend::machine::Flags;

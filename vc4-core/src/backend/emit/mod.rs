@@ -69,7 +69,7 @@ pub fn emit(
         let lines = bundles.iter().map(|bundle| encoder.line(bundle)).collect_vec();
         Section { lines, exit: block.exit, skip: 0 }
     };
-    let mut sections: Vec<Section> = program.blocks.iter().zip(blocks).map(section).collect_vec();
+    let mut sections = program.blocks.iter().zip(blocks).map(section).collect_vec();
     // The lanes of a register that no path writes are never used, but reading them is not allowed.
     let undefined = program
         .blocks

@@ -51,7 +51,7 @@ fn write_block(f: &mut Formatter, position: usize, lines: &[impl Display], exit:
 
 impl Display for Bundle {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        let insts: Vec<String> = self.insts().map(Inst::to_string).collect_vec();
+        let insts = self.insts().map(Inst::to_string).collect_vec();
         f.write_str(&if insts.is_empty() { "nop".into() } else { insts.join("; ") })
     }
 }
@@ -65,7 +65,7 @@ impl Display for Inst {
             Dest::Sfu(op, reg) => Some(format!("{reg} by {op:?}")),
         };
         let flags = self.sets.map(|flags| format!("flags{}", flags.0));
-        let results: Vec<String> = dest.into_iter().chain(flags).collect_vec();
+        let results = dest.into_iter().chain(flags).collect_vec();
         if !results.is_empty() {
             let assigns = if matches!(self.dest, Dest::Merge(_)) { "|=" } else { "=" };
             write!(f, "{} {assigns} ", results.join(", "))?;

@@ -247,7 +247,7 @@ impl<'a> Search<'a> {
             .iter()
             .map(|&(reg, _)| reg)
             .filter(|&reg| self.registers[reg].class == Some(Class::Accumulator));
-        let chosen: Vec<Reg> = chosen.collect_vec();
+        let chosen = chosen.collect_vec();
         let lasting = chosen.iter().filter(|&&reg| self.later(reg).next().is_some()).count() as u8;
         let is_born = |reg: Reg| {
             self.registers[reg].born.is_none()

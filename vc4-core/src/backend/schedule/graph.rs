@@ -82,7 +82,7 @@ pub fn build(
     order: Order,
 ) -> Vec<Node> {
     let needed = needed_results(&insts, regs);
-    let mut nodes: Vec<Node> = insts
+    let mut nodes = insts
         .into_iter()
         .enumerate()
         .map(|(position, inst)| Node::new(inst, position))

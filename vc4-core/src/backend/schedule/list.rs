@@ -83,7 +83,7 @@ impl Attempt {
             program.classes[reg] = local.class;
             reg
         };
-        let regs: Vec<Reg> = self.registers.locals.iter().map(export).collect_vec();
+        let regs = self.registers.locals.iter().map(export).collect_vec();
         for inst in self.bundles.iter_mut().flat_map(Bundle::insts_mut) {
             inst.rename(|reg| regs[reg.index()]);
         }

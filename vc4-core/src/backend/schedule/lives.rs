@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::graph::{self, Node, Order};
 use super::registers::{Local, accessed};
 use crate::backend::Flavour;
-use crate::backend::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Queue, Reg};
+use crate::backend::machine::{Class, Dest, Liveness, Opcode, Program, Queue, Reg};
 use crate::collections::{CollectVec, FastMap, MapEach, present};
 
 /// A shader's first instructions may not touch the tile buffer.
@@ -25,7 +25,7 @@ pub fn prepare(
             Reg::new(locals.len() - 1)
         })
     };
-    let mut insts: Vec<Inst> =
+    let mut insts =
         block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect_vec();
     for inst in &mut insts {
         inst.rename(&mut number);
@@ -39,7 +39,7 @@ pub fn prepare(
         graph::build(insts, locals.len(), block.exit, program.flavour.tmu_depth(), order);
 
     // A loop's variable is free from its last read until it is written again, so that starts a new life.
-    let mut lives: Vec<Reg> = (0..locals.len()).map(Reg::new).collect_vec();
+    let mut lives = (0..locals.len()).map(Reg::new).collect_vec();
     for (index, node) in nodes.iter_mut().enumerate() {
         let dest = node.inst.dest;
         node.inst.rename(|reg| lives[reg.index()]);

@@ -329,8 +329,7 @@ impl Selector<'_> {
         self.span = repeat.span;
         let carried =
             regs.iter().zip(&repeat.body.yields).filter_map(|(reg, &next)| Some(((*reg)?, next)));
-        let mut copies: Vec<(Reg, Template)> =
-            carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect_vec();
+        let mut copies = carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect_vec();
         let exit = self.branch_on(repeat.again, true, true);
         // The copies happen at once: a parameter that feeds another is saved first.
         for (reg, copy) in &mut copies {

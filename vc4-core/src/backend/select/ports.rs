@@ -27,7 +27,7 @@ impl Selector<'_> {
         let is_fetch = |value: &Value| {
             matches!(self.function[*value].op, Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_))
         };
-        let mut fetches: Vec<Value> = run.filter(is_fetch).collect_vec();
+        let mut fetches = run.filter(is_fetch).collect_vec();
         if self.style.stream_loads {
             self.plan_stretches(&fetches);
             fetches.retain(|&fetch| !self.run.stretches.contains(fetch));

@@ -127,8 +127,7 @@ impl Selector<'_> {
         if self.run.stretches.open.is_none_or(|(open, _)| open != stretch) {
             // The address may itself come from the stream, so it goes first.
             let (base, addend) = self.address_parts(self.run.stretches.all[stretch][0].1);
-            let parts: Vec<Operand> =
-                base.into_iter().chain(addend).map(|part| self.operand(part)).collect_vec();
+            let parts = base.into_iter().chain(addend).map(|part| self.operand(part)).collect_vec();
             let address = match parts[..] {
                 [base, addend] => Template(Opcode::Add(AddOp::Add), [base, addend]),
                 _ => Template::mov(parts[0]),

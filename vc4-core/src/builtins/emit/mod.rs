@@ -138,7 +138,7 @@ impl<'a> Emitter<'a> {
         let are_known = args.iter().all(|arg| arg.is_known());
         let value = self.build(|builder| {
             if !are_known {
-                let values: Vec<Value> = args.iter().map(|arg| arg.value).collect_vec();
+                let values = args.iter().map(|arg| arg.value).collect_vec();
                 return builder.inst(op, Type::of(ty), &values);
             }
             let function = &mut builder.function;

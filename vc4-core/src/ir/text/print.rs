@@ -67,7 +67,7 @@ impl<'a> Printer<'a> {
             _ => None,
         });
         let required = function.requirements.iter().map(|requirement| requirement.condition);
-        let mut pending: Vec<Expr> =
+        let mut pending =
             launched.chain(required).chain(function.assumptions.iter().copied()).collect_vec();
         let mut listed = OrderedSet::new();
         while let Some(expr) = pending.pop() {

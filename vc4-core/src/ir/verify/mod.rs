@@ -221,7 +221,7 @@ impl Verifier<'_> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "tools"))]
 mod tests {
     use super::*;
 

@@ -13,7 +13,7 @@ const WRONG_OPERANDS: &str = "wrong operands for this operation";
 pub fn check_inst(function: &Function, data: &ValueData, form: Form) -> Verdict {
     let region = if let Op::Address(region) = data.op { Some(region) } else { data.op.region() };
     require(region.is_none_or(|region| function.regions.is_valid(region)), "no such region")?;
-    let mut types: Vec<Type> = data.args.iter().map(|&arg| function.ty(arg)).collect_vec();
+    let mut types = data.args.iter().map(|&arg| function.ty(arg)).collect_vec();
     let takes_mask =
         matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)) && form == Form::Lanes;
     if (takes_mask || data.op == Op::Write(WritePort::TileColour))

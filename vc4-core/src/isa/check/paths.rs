@@ -32,7 +32,7 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
             *target = true;
         }
     }
-    let effects: Vec<Effects> = code.iter().map(Instruction::effects).collect_vec();
+    let effects = code.iter().map(Instruction::effects).collect_vec();
     let mut walker = Walker {
         code,
         effects: &effects,

@@ -2,8 +2,8 @@
 
 use super::{Parsed, mistake};
 use crate::collections::FastMap;
-use crate::isa::names;
-use crate::isa::{LANES, Rotation, SEMAPHORES, Semaphore};
+
+use crate::isa::{LANES, Rotation, SEMAPHORES, Semaphore, names};
 
 /// Brackets and signs nested deeper than this are refused, which bounds the recursion.
 const MAX_DEPTH: usize = 64;

@@ -13,7 +13,6 @@
 
 mod combine;
 mod expression;
-
 mod parse;
 mod print;
 

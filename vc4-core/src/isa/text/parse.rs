@@ -3,8 +3,7 @@
 use super::combine::combine;
 use super::expression::{Operand, Symbols, Value, expected, operands, split_name, split_suffixes};
 use super::{AssemblyError, Mistake, Parsed, mistake};
-use crate::isa::INSTRUCTION_BYTES;
-use crate::isa::names;
+use crate::isa::{INSTRUCTION_BYTES, names};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_LINE_BYTES: usize = 64 << 10;

@@ -127,8 +127,7 @@ impl<'a> Simplifier<'a> {
                 then.yields.len() - 1
             })
         };
-        let sources: Vec<Source> =
-            pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect_vec();
+        let sources = pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect_vec();
         let mut results = Vec::new();
         for (&a, &b) in then.yields.iter().zip(&otherwise.yields) {
             let range =
@@ -139,7 +138,7 @@ impl<'a> Simplifier<'a> {
         }
         let branch = If { condition, then, otherwise, results: results.clone(), expected, span };
         self.push(Node::If(Box::new(branch)));
-        let mut values: Vec<Value> = (sources.into_iter())
+        let mut values = (sources.into_iter())
             .map(|source| match source {
                 Source::Outside(value) => value,
                 Source::Inside(index) => results[index],
@@ -259,8 +258,7 @@ impl<'a> Simplifier<'a> {
             return value;
         };
         self.reshaped = true;
-        let args: Vec<Value> =
-            self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect_vec();
+        let args = self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect_vec();
         let lifted = self.scalar(op, self.new.ty(value), &args);
         self.shared[lifted] = true;
         lifted

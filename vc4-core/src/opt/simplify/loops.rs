@@ -51,8 +51,8 @@ impl Simplifier<'_> {
         self.span = old.span;
 
         let (mut roles, carried) = self.roles(old, old_inits);
-        let mut inits: Vec<Value> = carried.iter().map(|&k| old_inits[k]).collect_vec();
-        let mut params: Vec<Value> = (carried.iter().map(|&k| old.params[k]))
+        let mut inits = carried.iter().map(|&k| old_inits[k]).collect_vec();
+        let mut params = (carried.iter().map(|&k| old.params[k]))
             .map(|param| self.placeholder(Op::Param, self.old.ty(param), self.usage.ranges[param]))
             .collect_vec();
         for (k, role) in roles.iter().enumerate() {
@@ -63,7 +63,7 @@ impl Simplifier<'_> {
         let again = self.value(old.again);
         self.span = old.span;
         self.reshaped |= self.bits(again) == Some(0);
-        let mut yields: Vec<Value> = carried.iter().map(|&k| all_yields[k]).collect_vec();
+        let mut yields = carried.iter().map(|&k| all_yields[k]).collect_vec();
 
         // A counter that stops at a `break` goes on instead, and its last value leaves on its own.
         for index in 0..carried.len() {
@@ -114,8 +114,7 @@ impl Simplifier<'_> {
     /// Each old parameter's role, and which of them the new parameters stand for.
     fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<Role>, Vec<usize>) {
         // Parameters agree if they start alike and take the same value, or the same step.
-        let mut courses: Vec<(bool, Value)> =
-            old.body.yields.iter().map(|&next| (false, next)).collect_vec();
+        let mut courses = old.body.yields.iter().map(|&next| (false, next)).collect_vec();
         for counter in &counters(self.old, old) {
             courses[counter.index] = (true, counter.step);
         }

@@ -89,8 +89,7 @@ impl Simplifier<'_> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
         let mut known: OrderedMap<Value, Option<Known>> = OrderedMap::new();
-        let mut inside: Vec<Value> =
-            old.body.nodes.iter().flat_map(Node::results).copied().collect_vec();
+        let mut inside = old.body.nodes.iter().flat_map(Node::results).copied().collect_vec();
         inside.order();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
@@ -110,7 +109,7 @@ impl Simplifier<'_> {
                 pending.extend(&function[value].args);
             }
         }
-        let steps: Vec<(Value, ScalarOp)> = (old.body.nodes.iter().flat_map(Node::results))
+        let steps = (old.body.nodes.iter().flat_map(Node::results))
             .filter_map(|&value| match function[value].op {
                 Op::Scalar(op) if known.contains_key(&value) => Some((value, op)),
                 _ => None,
@@ -121,7 +120,7 @@ impl Simplifier<'_> {
         for trips in 1..=most {
             for &(value, op) in &steps {
                 let data = &function[value];
-                let args: Vec<Option<Known>> = data.args.iter().map(|arg| known[arg]).collect_vec();
+                let args = data.args.iter().map(|arg| known[arg]).collect_vec();
                 let operand = function.ty(data.args[args.len() - 1]);
                 known.insert(value, self.step(op, operand, data.ty, &args));
             }

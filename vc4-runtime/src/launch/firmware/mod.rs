@@ -36,7 +36,7 @@ pub(super) fn run(
         return Err(damaged("needs more of the VPM than there is"));
     }
     let (programs, chunks_per_call) = pace(chosen, chunks.min(areas.len() as u32));
-    let mut shares: Vec<Share> = (0..programs)
+    let mut shares = (0..programs)
         .map(|first| Share { next: first, left: (chunks - first).div_ceil(programs) })
         .collect_vec();
 

@@ -145,7 +145,7 @@ impl Loads<'_> {
             .terms
             .iter()
             .filter(|term| !matches!(term.0, Atom::Opaque(v) if self.ranges[v].low_zeros() >= 2));
-        let parts: Vec<Expr> = moving.map(|term| term.1).chain(launch).collect_vec();
+        let parts = moving.map(|term| term.1).chain(launch).collect_vec();
         // A row's pitch is worth a hope only beside a step that is surely whole words.
         let constants: Vec<u64> =
             form.terms.iter().filter_map(|term| e.constant(term.1)).collect_vec();

@@ -159,7 +159,7 @@ impl Loads<'_> {
 fn surely_used(function: &Function) -> EntitySet<Value> {
     let dependencies = Dependencies::of(function);
     let mut used = EntitySet::with_capacity(function.values.len());
-    let mut pending: Vec<Value> =
+    let mut pending =
         function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect_vec();
     while let Some(value) = pending.pop() {
         if !used.insert(value) {

@@ -3,7 +3,7 @@
 //! That saves its guard, and a second home for each of its results.
 
 use super::Assumptions;
-use super::guards::{Decided, Guard};
+use super::guards::Decided;
 use crate::analysis::loops::{counters, tests};
 use crate::binary::ExprNode;
 use crate::collections::CollectVec;
@@ -31,6 +31,6 @@ pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumpti
         }
     });
     entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
-    let guards: Vec<Guard> = entries.into_iter().map(|(test, _)| (test, true)).collect_vec();
+    let guards = entries.into_iter().map(|(test, _)| (test, true)).collect_vec();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }

@@ -149,7 +149,7 @@ impl<'a> Search<'a> {
             self.bursts.all.push(column);
         } else {
             let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
-            let families: Vec<&[&Site]> = held.chunk_by(|a, b| base(a) == base(b)).collect_vec();
+            let families = held.chunk_by(|a, b| base(a) == base(b)).collect_vec();
             for family in families {
                 self.side_by_side(family);
             }
@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
         let step = |pair: &[&Site]| {
             polynomial::sub(self.e, pair[1].offset.constant, pair[0].offset.constant)
         };
-        let steps: Vec<Expr> = held.windows(2).map(step).collect_vec();
+        let steps = held.windows(2).map(step).collect_vec();
         let (site, &pitch) = (held[0], steps.first()?);
         let is_even = steps.iter().all(|&step| step == pitch)
             && self.e.known(pitch).is_none_or(|pitch| pitch >= (LANES * site.bytes) as i32);
@@ -194,7 +194,7 @@ impl<'a> Search<'a> {
         let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect_vec();
         let (region, bytes, loops) = (held[0].region, held[0].bytes, held[0].context.loops.len());
         for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
-            let stores: Vec<Value> = run.iter().map(|(_, site)| site.value).collect_vec();
+            let stores = run.iter().map(|(_, site)| site.value).collect_vec();
             let (stride, whole) =
                 (self.step(run[0].1, 0), self.rectangle(run[0].1, stores.len() as u32));
             // Under a mask, only words are fused.

@@ -116,7 +116,7 @@ impl Atomic {
         round: Round,
         operands: &[Value],
     ) -> (Value, Value) {
-        let operands: Vec<Value> =
+        let operands =
             operands.iter().map(|&operand| b.broadcast(operand, round.lane)).collect_vec();
         let old = self.update(b, place, round.word, |b, old| self.new_value(b, old, &operands));
         let lane = b.lane_index();
@@ -154,8 +154,7 @@ impl Atomic {
             let valid = b.emit(SMax, word, 0);
             let (index, start) =
                 (b.emit(UShr, valid, LANES.ilog2()), b.emit(And, valid, !(LANES - 1)));
-            let operands: Vec<Value> =
-                params[3..].iter().map(|&operand| b.first(operand)).collect_vec();
+            let operands = params[3..].iter().map(|&operand| b.first(operand)).collect_vec();
             let old = self.vpm.read_row(b, home, index);
             let position = b.sub(word, start);
             let (new, here) = (self.new_value(b, old, &operands), b.emit(Eq, lane, position));

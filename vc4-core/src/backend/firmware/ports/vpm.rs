@@ -82,7 +82,7 @@ impl Vpm {
     /// Waits until the staging rows are free, and fills them. Narrow elements are packed across
     /// the lanes.
     pub fn stage(self, b: &mut Builder, rows: &[Value], bytes: u32) {
-        let rows: Vec<Value> = rows.iter().map(|&row| b.pack_word(row)).collect_vec();
+        let rows = rows.iter().map(|&row| b.pack_word(row)).collect_vec();
         let setup = self.block_setup(b, self.first, bytes);
         b.wait(ReadPort::StoreWait);
         b.write(WritePort::WriteSetup, setup);

@@ -117,7 +117,7 @@ impl Rectangle {
         let row_bytes = LANES * self.bytes;
         let gap = b.calc(Sub, self.batch_stride, row_bytes);
         let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
-        let rows: Vec<Vec<Value>> = rows.iter().map(|&row| vec![row]).collect_vec();
+        let rows = rows.iter().map(|&row| vec![row]).collect_vec();
         b.either(fits, Some(true), |b, fits| {
             let together = if fits { rows.len() } else { 1 };
             for (first, rows) in (0..).zip(rows.chunks(together)) {

@@ -117,7 +117,7 @@ impl InBatch<'_, '_> {
     fn store(&mut self, rewriter: &mut Rewriter, burst: &Burst) {
         let (item, old) = (self.writer.item, rewriter.old);
         let offset = rewriter.value(old[burst.stores[0]].args[0]);
-        let elements: Vec<Value> =
+        let elements =
             burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect_vec();
         let b = &mut rewriter.new;
         if let Some(rectangle) = burst.whole {

@@ -38,11 +38,10 @@ pub(super) fn write(writer: &mut Writer, shape: Shape, assumptions: &mut Assumpt
         let mask = |&position: &Value| {
             if is_short { writer.emit(And, position, POSITION_MASK) } else { position }
         };
-        let positions: Vec<Value> = positions.iter().map(mask).collect_vec();
-        let batches: Vec<Batch> =
+        let positions = positions.iter().map(mask).collect_vec();
+        let batches =
             (0..shape.batches).map(|index| batch(writer, shape, &positions, index)).collect_vec();
-        let mut replicas: Vec<Replica> =
-            batches.iter().map(|_| Replica::new(&item.function)).collect_vec();
+        let mut replicas = batches.iter().map(|_| Replica::new(&item.function)).collect_vec();
         if let [batch] = &batches[..] {
             let runs = if item.masks_idle_lanes { batch.active } else { writer.b.bool(true) };
             return writer.when(runs, Some(true), |writer| {
@@ -134,8 +133,7 @@ impl SideBySide<'_, '_> {
                         .map(|&store| replica.value(b, item.function[store].args[1]))
                         .collect_vec()
                 };
-                let elements: Vec<Vec<Value>> =
-                    self.replicas.iter_mut().map(elements).collect_vec();
+                let elements = self.replicas.iter_mut().map(elements).collect_vec();
                 rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
             }
         }

@@ -84,7 +84,7 @@ pub(super) fn write(
         let axis = axis as usize;
         Dial { chunks: b.calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
     };
-    let dials: Vec<Dial> = item.space.axes.iter().map(dial).collect_vec();
+    let dials = item.space.axes.iter().map(dial).collect_vec();
     let cursors = Cursors::new(writer);
     let groups = for_each_chunk(writer, &dials, |writer, position| {
         cursors.start_group(&mut writer.b);
@@ -172,7 +172,7 @@ impl Group<'_, '_> {
         let cells = &self.segments.cells;
         let defined =
             segment.nodes.iter().flat_map(Node::results).filter(|value| cells.contains_key(value));
-        let exports: Vec<(Value, Value)> = defined
+        let exports = defined
             .map(|&value| (value, value))
             .chain(segment.assigns.iter().copied())
             .collect_vec();
@@ -199,8 +199,7 @@ impl Group<'_, '_> {
             for name in queues.iter() {
                 let Cell::Queue(variables) = &this.cells[name] else { continue };
                 let b = &mut this.writer.b;
-                let mut values: Vec<Value> =
-                    variables.iter().map(|&variable| b.get(variable)).collect_vec();
+                let mut values = variables.iter().map(|&variable| b.get(variable)).collect_vec();
                 values.rotate_left(1);
                 for (&variable, value) in variables.iter().zip(values) {
                     b.set(variable, value);

@@ -10,7 +10,7 @@ use crate::ir::{
 };
 
 pub fn op(word: &str) -> Option<Op> {
-    let mut parts: Vec<&str> = word.split('.').collect_vec();
+    let mut parts = word.split('.').collect_vec();
     let accesses_memory = matches!(parts[0], "load" | "store" | "atomic");
     let region = entity(parts[parts.len() - 1], "region").filter(|_| accesses_memory);
     if region.is_some() {
