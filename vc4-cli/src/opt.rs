@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use vc4_core::compile::Pass;
 use vc4_core::inspect;
 use vc4_core::ir::{self, Form, verify};
 
@@ -46,7 +47,8 @@ fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {
 
 fn listing() -> String {
     inspect::names().fold(String::new(), |mut text, (name, purpose)| {
-        let _ = writeln!(text, "{name:<17} {purpose}");
+        let note = if Pass::from_name(name).is_some() { "" } else { " (cannot be disabled)" };
+        let _ = writeln!(text, "{name:<17} {purpose}{note}");
         text
     })
 }

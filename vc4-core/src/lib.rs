@@ -18,8 +18,7 @@ pub mod isa;
 mod named;
 
 #[cfg(feature = "compiler")]
-#[doc(hidden)]
-pub mod analysis;
+mod analysis;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod backend;
@@ -54,7 +53,7 @@ pub mod opencl;
 #[doc(hidden)]
 pub mod opt;
 #[cfg(feature = "compiler")]
-#[doc(hidden)]
+#[doc(hidden)] // Its types are re-exported by `compile`.
 mod options;
 #[cfg(feature = "compiler")]
 mod watch;

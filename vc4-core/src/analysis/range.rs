@@ -82,6 +82,7 @@ impl Range {
         self.zeros.trailing_ones()
     }
 
+    #[cfg(test)]
     pub fn contains(self, bits: u32) -> bool {
         (self.min..=self.max).contains(&(bits as i32))
             && (self.umin..=self.umax).contains(&bits)

@@ -28,7 +28,7 @@ pub struct Ranges {
 }
 
 const MAX_LENGTH: i64 = (1 << 30) - 1;
-const LANES: i64 = 16;
+const LANES: i64 = crate::isa::LANES as i64;
 
 const PIXELS: i64 = 2048;
 

@@ -185,6 +185,25 @@ mod tests {
     }
 
     #[test]
+    fn folders_and_options_apply_to_every_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        fs::create_dir(path("headers")).unwrap();
+        fs::write(path("headers/size.h"), "#define SIZE (N + 1)").unwrap();
+        for (file, kernel) in [("a.cl", "first"), ("b.cl", "second")] {
+            let source =
+                format!("#include <size.h>\nkernel void {kernel}(global int *a) {{ *a = SIZE; }}");
+            fs::write(path(file), source).unwrap();
+        }
+        let mut build = Build::new();
+        build.files(["a.cl", "b.cl"].map(path)).include(path("headers")).options("-D N=4");
+        let code = build.generate(&mut Vec::new()).unwrap();
+        assert!(code.contains("mod first") && code.contains("mod second"));
+        let error = build.options("--unheard-of").generate(&mut Vec::new()).unwrap_err();
+        assert!(error.to_string().contains("--unheard-of"), "{error}");
+    }
+
+    #[test]
     fn the_output_does_not_depend_on_the_folder() {
         let header = "int f(int i) { return __FILE__[i]; }";
         let source = "#include \"b.h\"\nkernel void k(global int *a) { *a = f(*a); }";

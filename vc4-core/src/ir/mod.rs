@@ -18,6 +18,7 @@
 //! So everything without an effect may be executed where the source would not have.
 
 mod builder;
+mod carry;
 mod function;
 #[cfg(feature = "tools")]
 pub mod interpret;
@@ -30,6 +31,7 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use carry::Carry;
 pub use function::{
     Block, BlockData, Function, Region, RegionData, RegionKind, Terminator, Value, ValueData,
     Variable,

@@ -17,11 +17,11 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::for_each_inst;
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
+use crate::collections::{MapEach, PushAll, Sort};
 use crate::ir::ScalarOp::{And, Eq, SShr, Shl, UShr};
 use crate::ir::{
-    Access, Body, Builder, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite, Rewriter,
-    Type, Value, rewrite,
+    Access, Body, Builder, Carry, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite,
+    Rewriter, Type, Value, rewrite,
 };
 
 /// The most words that an array may have for `select`s to index it.
@@ -105,7 +105,7 @@ impl Rewrite for Promoter {
         let Some(&stored) = args.get(1) else {
             let mut loaded = None;
             for word in touched {
-                let own = self.read(b, word);
+                let own = self.word(b, word);
                 let own = convert(b, own, data.ty);
                 loaded = Some(loaded.map_or(own, |other| {
                     let is_here = is_at(b, word);
@@ -116,7 +116,7 @@ impl Rewrite for Promoter {
             return extract(b, loaded, args[0], access);
         };
         for word in touched {
-            let old = self.read(b, word);
+            let old = self.word(b, word);
             let mut new = insert(b, old, stored, args[0], access);
             if !is_fixed {
                 let is_here = is_at(b, word);
@@ -128,27 +128,11 @@ impl Rewrite for Promoter {
     }
 
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
-        let words = self.stored(rewriter.old, &[&branch.then, &branch.otherwise]);
-        let before = self.read_all(&mut rewriter.new, &words);
-        let condition = rewriter.value(branch.condition);
-        let [then, otherwise] = [&branch.then, &branch.otherwise]
-            .map_each(|body| self.body(rewriter, body, &words, &before));
-        let mut results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
-        self.write_all(&words, &results.split_off(branch.results.len()));
-        results
+        self.carry_through_if(rewriter, branch)
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let words = self.stored(rewriter.old, &[&repeat.body]);
-        let mut inits = rewriter.values(&repeat.inits);
-        inits.extend(self.read_all(&mut rewriter.new, &words));
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let body = self.body(rewriter, &repeat.body, &words, &params[repeat.params.len()..]);
-        let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
-        self.write_all(&words, &results.split_off(repeat.results.len()));
-        results
+        self.carry_through_loop(rewriter, repeat)
     }
 }
 
@@ -167,7 +151,23 @@ impl Promoter {
         clamped(low >> 2)..clamped((high >> 2) + 1)
     }
 
-    fn stored(&self, function: &Function, bodies: &[&Body]) -> Vec<usize> {
+    fn word(&self, b: &mut Builder, word: usize) -> Value {
+        self.current[word].unwrap_or_else(|| b.undefined(self.types[word].unwrap_or(Type::I32)))
+    }
+}
+
+impl Carry for Promoter {
+    type Slot = usize;
+
+    fn read(&self, rewriter: &mut Rewriter, word: usize) -> Value {
+        self.word(&mut rewriter.new, word)
+    }
+
+    fn write(&mut self, word: usize, value: Value) {
+        self.current[word] = Some(value);
+    }
+
+    fn written_in(&self, function: &Function, bodies: &[&Body]) -> Vec<usize> {
         let mut words = Vec::new();
         for body in bodies {
             for_each_inst(&body.nodes, |value| {
@@ -179,34 +179,6 @@ impl Promoter {
         words.order();
         words.dedup();
         words
-    }
-
-    /// A body that starts with `first` in the words, and yields them too.
-    fn body(
-        &mut self,
-        rewriter: &mut Rewriter,
-        old: &Body,
-        words: &[usize],
-        first: &[Value],
-    ) -> Body {
-        self.write_all(words, first);
-        let mut body = rewriter.body(self, old);
-        body.yields.extend(self.read_all(&mut rewriter.new, words));
-        body
-    }
-
-    fn read(&self, b: &mut Builder, word: usize) -> Value {
-        self.current[word].unwrap_or_else(|| b.undefined(self.types[word].unwrap_or(Type::I32)))
-    }
-
-    fn read_all(&self, b: &mut Builder, words: &[usize]) -> Vec<Value> {
-        words.iter().map(|&word| self.read(b, word)).collect_vec()
-    }
-
-    fn write_all(&mut self, words: &[usize], values: &[Value]) {
-        for (&word, &value) in words.iter().zip(values) {
-            self.current[word] = Some(value);
-        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result};
 
 /// The most user programs in one launch: one for each QPU.
-pub(crate) const MAX_PROGRAMS: usize = 12;
+pub(crate) const MAX_PROGRAMS: usize = vc4_core::binary::firmware::MAX_PROGRAMS as usize;
 
 /// Just under the second after which Linux abandons a mailbox call.
 const TIMEOUT_MS: u32 = 950;

@@ -79,7 +79,7 @@ pub(super) fn check(signature: &Signature, args: &[Arg<'_>], gpu: &Gpu, items: u
     let local = local.fold(0, usize::saturating_add);
     if local > MAX_LOCAL_BYTES as usize {
         return Err(Error::invalid(format!(
-            "a group may have {MAX_LOCAL_BYTES} bytes of local memory, not {local}"
+            "a group may have {MAX_LOCAL_BYTES} bytes of local memory in its arguments, not {local}"
         )));
     }
     Ok(())
