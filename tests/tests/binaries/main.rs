@@ -9,6 +9,7 @@ use vc4_core::binary::wire::Wire;
 use vc4_core::binary::{
     Axis, Kernel, LoadError, Program, Scalar, ScalarOp, VERSION, drm, firmware,
 };
+use vc4_core::isa::check::{Kind, Level, Rule, check};
 use vc4_core::opencl;
 use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
@@ -44,6 +45,19 @@ fn every_released_format_runs() {
             ErrorKind::Unsupported
         );
     }
+}
+
+#[test]
+fn format_1_code_that_writes_a_tmu_too_early_is_delayed() {
+    let stored = Vec::<Kernel>::read(&mut &STORED[0][HEADER_BYTES..]).unwrap();
+    let read = Program::from_bytes(STORED[0]).unwrap().kernels;
+    let broken_rules = |kernels: &[Kernel]| -> Vec<Rule> {
+        let codes = kernels.iter().flat_map(|kernel| kernel.codes(Target::Firmware));
+        let faults = codes.filter_map(|code| check(&code.words, Kind::User, Level::All).err());
+        faults.map(|violation| violation.rule).collect()
+    };
+    assert!(broken_rules(&stored).contains(&Rule::EarlyTmuWrite));
+    assert_eq!(broken_rules(&read), []);
 }
 
 /// These enums are stored by position, so a variant may only be appended.

@@ -2,6 +2,7 @@
 
 use super::expression::Expr;
 use super::wire::{wire_enum, wire_struct};
+use crate::isa::{Access, Instruction, START_UP_SLOTS, decode};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Code {
@@ -21,6 +22,21 @@ pub enum Uniform {
     Value(Expr),
     /// The bus address of the stream's first word. For a shader, Linux fills it in.
     StreamAddress,
+}
+
+impl Code {
+    /// Puts as many `nop`s in front as keep the first TMU write out of the start-up slots.
+    /// Every branch is relative, so none changes.
+    pub(crate) fn delay_first_tmu_write(&mut self) {
+        let writes_tmu = |&word: &u64| {
+            decode(word).is_ok_and(|it| it.effects().access.intersects(Access::TMU_WRITE))
+        };
+        if let Some(first) = self.words.iter().take(START_UP_SLOTS).position(writes_tmu) {
+            let nops = START_UP_SLOTS - first;
+            self.words.splice(..0, vec![Instruction::NOP.encode(); nops]);
+            self.spans.splice(..0, vec![self.spans.first().copied().unwrap_or_default(); nops]);
+        }
+    }
 }
 
 wire_struct!(Code { words, uniforms, loads, spans });

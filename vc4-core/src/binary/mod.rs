@@ -135,7 +135,8 @@ impl Program {
         if version != VERSION || u64::read(input)? != checksum(input) {
             return Err(LoadError::Damaged);
         }
-        let kernels = Vec::read(input)?;
+        let mut kernels = Vec::read(input)?;
+        kernels.iter_mut().for_each(delay_early_tmu_writes);
         if input.is_empty() { Ok(Self { kernels }) } else { Err(LoadError::Damaged) }
     }
 
@@ -163,6 +164,13 @@ impl<Plan> Support<Plan> {
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
         let variants = if let Self::Built { variants, .. } = self { &variants[..] } else { &[] };
         variants.iter().map(|variant| &variant.plan)
+    }
+}
+
+/// Format 1 allowed firmware code to write a TMU sooner than the chip does.
+fn delay_early_tmu_writes(kernel: &mut Kernel) {
+    if let Support::Built { variants, .. } = &mut kernel.firmware {
+        variants.iter_mut().for_each(|variant| variant.plan.code.delay_first_tmu_write());
     }
 }
 

@@ -35,6 +35,8 @@ pub const INSTRUCTION_BYTES: u32 = 8;
 pub const BRANCH_DELAY_SLOTS: usize = 3;
 /// Instructions that run after a thread end or a thread switch.
 pub const THREAD_DELAY_SLOTS: usize = 2;
+/// Instructions at a program's start that may use neither a TMU (Broadcom's erratum HW-2615) nor the tile buffer.
+pub const START_UP_SLOTS: usize = 2;
 /// The accumulators that hold any value: r0 to r3.
 pub const ACCUMULATORS: u8 = 4;
 /// Registers in each of the files A and B.

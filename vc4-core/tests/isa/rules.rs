@@ -79,6 +79,11 @@ const CASES: &[(Rule, Kind, &str, &str)] = &[
     (Rule::Undefined, USER, "mov r0, ra39", "mov r0, ra38"),
     (Rule::Undefined, USER, "nop; mul24.setf -, r0, r0 | mov.ifc r0, r1", "nop; mul24.setf -, r0, r0 | mov.ifz r0, r1"),
     (Rule::Undefined, THREADED, "lthrsw | nop | nop | mov ra0, r0", "lthrsw | nop | mov ra0, r0"),
+    (Rule::EarlyTmuWrite, USER, "^nop | mov t1s, unif | ldtmu1", "^nop | nop | mov t1s, unif | ldtmu1"),
+    (Rule::SwitchBeforeLoad, THREADED, "LOAD | ldtmu0 | lthrsw | nop | nop", "LOAD | lthrsw | nop | nop | ldtmu0"),
+    // A switch acts only after its delay slots.
+    (Rule::SwitchBeforeLoad, THREADED, "LOAD | lthrsw | nop | ldtmu0",
+        "max r2, r0, 0 | min r2, r2, unif; lthrsw | nop | ADD | ldtmu0"),
     (Rule::StaysInProgram, USER, "thrend | nop", "thrend | nop | nop"),
     (Rule::StaysInProgram, USER, "brr -, 24 | SLOTS", "brr -, 0 | SLOTS"),
     (Rule::Unavailable, FRAGMENT, "mov vpm, r0", "mov tlbc, r0"),

@@ -29,8 +29,8 @@ const SHADER: &str = "
 /// Uniforms: the input's address and the output's.
 const USER_PROGRAM: &str = "
     shl r0, elem_num, 2
-    add t0s, r0, unif
     ldi vw_setup, 0x1a00
+    add t0s, r0, unif
     nop; ldtmu0
     add vpm, r4, 1
     ldi vw_setup, 0x80904000

@@ -82,7 +82,8 @@ pub fn emit(
     }
     delay_slots::settle_edges(&mut sections, fill_slots);
 
-    let code = lay_out(&sections, program.flavour, tables);
+    let mut code = lay_out(&sections, program.flavour, tables);
+    code.delay_first_tmu_write();
     let kind = match program.flavour {
         Flavour::User => Kind::User,
         Flavour::Fragment { threaded } => Kind::Fragment { threaded },

@@ -22,7 +22,7 @@ impl Level {
 
 macro_rules! rules {
     ($($variant:ident = $number:literal, $name:literal, $starred:literal, $statement:literal;)*) => {
-        /// A rule. 1 to 29 are the pipeline's, 30 to 34 depend on the kind of program, and 35 to 41 are Linux's.
+        /// A rule. 1 to 31 are the pipeline's, 32 to 36 depend on the kind of program, and 37 to 43 are Linux's.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Rule {
             $(#[doc = $statement] $variant = $number,)*
@@ -115,29 +115,33 @@ rules! {
         "a launch leaves the mutex free and every semaphore at zero";
     Undefined = 29, "undefined", true,
         "no reserved code is used, and no idle port, result of a nop, or unwritten register or flag is read";
-    StaysInProgram = 30, "stays-in-program", false,
+    EarlyTmuWrite = 30, "early-tmu-write", true,
+        "a program's first two instructions write no TMU";
+    SwitchBeforeLoad = 31, "switch-before-load", false,
+        "a threaded shader switches threads between each lookup's request and its load";
+    StaysInProgram = 32, "stays-in-program", false,
         "execution stays on the program's instructions until the thread ends";
-    Unavailable = 31, "unavailable", false,
+    Unavailable = 33, "unavailable", false,
         "a program uses only the units that its kind of program has";
-    EarlyTileAccess = 32, "early-tile-access", false,
+    EarlyTileAccess = 34, "early-tile-access", false,
         "a fragment shader's first two instructions use neither the tile buffer nor the scoreboard";
-    LoadsAcrossSwitch = 33, "loads-across-switch", false,
+    LoadsAcrossSwitch = 35, "loads-across-switch", false,
         "lookups outstanding at a thread switch are collected before the next";
-    LastThreadSwitch = 34, "last-thread-switch", false,
+    LastThreadSwitch = 36, "last-thread-switch", false,
         "a threaded shader's last switch is `lthrsw`, which runs exactly once, before any tile access";
-    LinuxWrite = 35, "linux-write", false,
+    LinuxWrite = 37, "linux-write", false,
         "Linux refuses writes to `tmu_noswap`, the interrupt, `unif_addr_rel`, the alpha mask, DMA and the mutex";
-    LinuxSignal = 36, "linux-signal", false,
+    LinuxSignal = 38, "linux-signal", false,
         "Linux refuses the signals `bkpt`, `loadcv`, `ldcend` and `loadam`";
-    LinuxEnd = 37, "linux-end", false,
+    LinuxEnd = 39, "linux-end", false,
         "a shader has one thread end, followed by its two delay slots and nothing else";
-    LinuxLoad = 38, "linux-load", false,
+    LinuxLoad = 40, "linux-load", false,
         "a shader's load adds a uniform to an offset that its block has clamped with `max` 0, then `min` a uniform";
-    LinuxBranch = 39, "linux-branch", false,
+    LinuxBranch = 41, "linux-branch", false,
         "a shader's branch is relative, has no register or link, stays inside, and is in no delay slot";
-    LinuxUniforms = 40, "linux-uniforms", false,
+    LinuxUniforms = 42, "linux-uniforms", false,
         "each block of a shader but the first resets the uniforms address to its own place before it reads one";
-    LinuxThreads = 41, "linux-threads", false,
+    LinuxThreads = 43, "linux-threads", false,
         "a threaded shader uses only registers 0 to 15, and its switches are three instructions apart or more";
 }
 

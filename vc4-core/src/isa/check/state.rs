@@ -11,7 +11,7 @@ use super::{Kind, LONGEST_HAZARD, Level, Rule, between};
 use crate::collections::MapEach;
 use crate::isa::{
     Access, AddOp, Alu, Branch, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadMode,
-    MulOp, Mux, Pack, Registers, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
+    MulOp, Mux, Pack, Registers, START_UP_SLOTS, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
 };
 
 /// Takes a broken rule, with what its statement does not say.
@@ -270,7 +270,10 @@ impl History {
         if access.intersects(unavailable(kind)) {
             report(Rule::Unavailable, &"");
         }
-        if index < 2 && access.intersects(Access::TILE_BUFFER | Access::SCOREBOARD) {
+        if index < START_UP_SLOTS && access.intersects(Access::TMU_WRITE) {
+            report(Rule::EarlyTmuWrite, &"");
+        }
+        if index < START_UP_SLOTS && access.intersects(Access::TILE_BUFFER | Access::SCOREBOARD) {
             report(Rule::EarlyTileAccess, &"");
         }
         if access.intersects(Access::THREAD_SWITCH) && self.last_switches.may_reach(1) {
@@ -295,6 +298,8 @@ impl History {
             if access.intersects(Access::TMU_LOAD[tmu]) {
                 if self.lookups[tmu].may_be_zero() {
                     report(Rule::TmuBalance, &"no lookup is outstanding");
+                } else if kind.is_threaded() && self.older_lookups[tmu].may_be_zero() {
+                    report(Rule::SwitchBeforeLoad, &"");
                 }
                 self.lookups[tmu] = self.lookups[tmu].down();
                 self.older_lookups[tmu] = self.older_lookups[tmu].down();

@@ -1,7 +1,7 @@
 //! What only a fragment shader has: pixels, the tile buffer, the scoreboard and a second thread.
 
 use vc4_core::isa::check::Rule;
-use vc4_core::isa::{LANES, ReadAddress, Space};
+use vc4_core::isa::{LANES, ReadAddress, START_UP_SLOTS, Space};
 
 use super::effects::Enabled;
 use super::registers::{Lanes, Reg, lanes, nonzero_lanes};
@@ -55,7 +55,7 @@ impl Cpu<'_> {
 
     pub(super) fn enter_tile_buffer(&mut self) -> Fallible {
         let progress = &self.thread.progress;
-        if self.thread.issued < 2 {
+        if self.thread.issued < START_UP_SLOTS {
             return Err(Fault::rule(
                 Rule::EarlyTileAccess,
                 "the first two instructions may not use the tile buffer",

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use vc4_core::isa::check::Rule;
-use vc4_core::isa::{LANES, TMU_QUEUE_DEPTH};
+use vc4_core::isa::{LANES, START_UP_SLOTS, TMU_QUEUE_DEPTH};
 
 use super::Cpu;
 use super::registers::{Lanes, Poison, Reg, mask};
@@ -121,6 +121,9 @@ impl Cpu<'_> {
     }
 
     pub(super) fn request(&mut self, tmu: usize, source: Reg) -> Fallible {
+        if self.thread.issued < START_UP_SLOTS && self.shared.level.enforces(Rule::EarlyTmuWrite) {
+            return Err(Fault::broken(Rule::EarlyTmuWrite));
+        }
         let (queue, registers) = (&mut self.thread.tmus, &self.thread.registers);
         let depth = TMU_QUEUE_DEPTH / if self.thread.program.is_threaded() { 2 } else { 1 };
         if queue.requests[tmu].len() == depth {
@@ -164,6 +167,10 @@ impl Cpu<'_> {
                 format!("no lookup is outstanding on TMU {tmu}"),
             ));
         };
+        // The two threads share the queue, so the result at its head may be the other's.
+        if self.thread.program.is_threaded() && !request.switched {
+            return Err(Fault::broken(Rule::SwitchBeforeLoad));
+        }
         self.stall(request.ready, |stalls| &mut stalls.tmu);
         let mut poison = request.poison.map_or(Poison::NONE, |poison| Poison {
             bits: poison.bits.map(|bits| mask(bits >> 2 != 0)),

@@ -205,7 +205,9 @@ fn misbehaving_shaders_are_named() {
         format!("{load} | add t0s, r0, unif | add t0s, r0, unif | nop; lthrsw | nop | nop");
     let two_switches =
         format!("{load} | nop; thrsw | nop | nop | nop; lthrsw | nop | nop | ldtmu0");
-    let cases: [(&str, &str, &[u32]); 11] = [
+    let no_switch = format!("{load} | ldtmu0 | nop; lthrsw | nop | nop");
+    let in_delay_slot = format!("{load} | nop; lthrsw | nop | ldtmu0");
+    let cases: [(&str, &str, &[u32]); 13] = [
         ("early-tile-access", "nop | mov tlbc, 0", &[]),
         ("tile-buffer", "nop | nop | mov tlbc, 0 | mov tlbc, 1", &[]),
         ("tile-buffer", "nop | nop | nop; sbdone | mov tlbc, 1", &[]),
@@ -217,6 +219,8 @@ fn misbehaving_shaders_are_named() {
         ("last-thread-switch", "nop; lthrsw | nop | nop | nop; thrsw | nop | nop", &[]),
         ("tmu-queue-depth", &three_loads, &[INPUT, INPUT, INPUT, 0, 0, 0, 0]),
         ("loads-across-switch", &two_switches, &[INPUT, 0, 0]),
+        ("switch-before-load", &no_switch, &[INPUT, 0, 0]),
+        ("switch-before-load", &in_delay_slot, &[INPUT, 0, 0]),
     ];
     for (rule, body, uniforms) in cases {
         assert_eq!(trap(Job::new([4, 2], body, uniforms).run()).rule, rule, "{body}");

@@ -82,7 +82,7 @@ fn a_line_first_fetched_after_the_wait_is_fresh() {
 #[test]
 fn a_store_between_a_request_and_its_load_makes_it_stale() {
     let body = format!(
-        "ldi t0s, 0x20000 | ldi vw_setup, 0x1a00 | mov vpm, 1 | {STORE_ROW} | ldtmu0 | mov r0, r4"
+        "nop | nop | ldi t0s, 0x20000 | ldi vw_setup, 0x1a00 | mov vpm, 1 | {STORE_ROW} | ldtmu0 | mov r0, r4"
     );
     assert_eq!(trap(Launch::storing_r0(&body).run()).rule, "stale-read");
 }

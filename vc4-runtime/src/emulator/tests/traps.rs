@@ -13,7 +13,7 @@ const TWO_ROWS: &str = "ldi vw_setup, 0x81104000 | ldi vw_addr, 0x20000 | mov -,
 
 #[test]
 fn each_rule_is_named_and_only_starred_ones_are_waived() {
-    let five_requests = ["ldi t0s, 0"; 5].join("|");
+    let five_requests = format!("nop | nop | {}", ["ldi t0s, 0"; 5].join("|"));
     let cases = [
         (Rule::FileReadAfterWrite, "mov ra1, 0 | mov r0, ra1"),
         (
@@ -27,16 +27,16 @@ fn each_rule_is_named_and_only_starred_ones_are_waived() {
         (Rule::RotateOperands, "mov ra1, 0 | nop | mov r0, ra1 >> 1"),
         (Rule::UniformsAddress, "mov unif_addr, 0 | nop | mov r0, unif"),
         (Rule::OneUniform, ".long 0x100208270c820dc0"),
-        (Rule::OnePeripheral, "mov t0s, 0 | mov r0, 0 | mov t0s, r0; ldtmu0"),
+        (Rule::OnePeripheral, "nop | nop | mov t0s, 0 | mov r0, 0 | mov t0s, r0; ldtmu0"),
         (
             Rule::OneVpmAccess,
             "ldi vr_setup, 0x101a00 | ldi vw_setup, 0x1a01 | nop | nop | mov vpm, vpm",
         ),
         (Rule::TmuQueueDepth, &five_requests),
         (Rule::TmuBalance, "ldtmu1"),
-        (Rule::TmuBalance, "mov t1s, 0"),
+        (Rule::TmuBalance, "nop | nop | mov t1s, 0"),
         (Rule::TmuNoSwap, "mov tmu_noswap, 1 | nop | nop | mov t0s, 0 | ldtmu0"),
-        (Rule::TmuNoSwap, "mov t0s, 0 | ldtmu0 | mov tmu_noswap, 1"),
+        (Rule::TmuNoSwap, "nop | nop | mov t0s, 0 | ldtmu0 | mov tmu_noswap, 1"),
         (Rule::PeripheralWrite, "mov.setf -, 0 | mov.ifz t0s, 0"),
         (Rule::MutexAcquire, "add r0, mutex, 1 | mov mutex, 0"),
         (
@@ -63,6 +63,7 @@ fn each_rule_is_named_and_only_starred_ones_are_waived() {
         (Rule::Undefined, "mov r0, rb7"),
         (Rule::Undefined, "mov.ifz r0, 1"),
         (Rule::Undefined, "mov r0, 1 | nop; mul24.setf -, r0, r0 | mov.ifc r0, 1"),
+        (Rule::EarlyTmuWrite, "nop | mov t0s, 0 | ldtmu0"),
         (Rule::StaysInProgram, "mov ra0, 4 | nop | brr -, ra0"),
         (Rule::Unavailable, "mov r0, x_coord"),
         (Rule::Unavailable, "nop; thrsw"),
@@ -73,7 +74,7 @@ fn each_rule_is_named_and_only_starred_ones_are_waived() {
         assert_eq!(lenient.is_ok(), rule.is_starred(), "{body}: {lenient:?}");
     }
     assert_eq!(
-        trap(Launch::new(&["mov t0s, 0 | mov r0, r4; ldtmu0"]).run()).rule,
+        trap(Launch::new(&["nop | nop | mov t0s, 0 | mov r0, r4; ldtmu0"]).run()).rule,
         Rule::TmuLatency.name()
     );
 }
@@ -81,7 +82,7 @@ fn each_rule_is_named_and_only_starred_ones_are_waived() {
 #[test]
 fn each_hazard_is_named() {
     let cases = [
-        ("outside-buffer", "ldi t0s, 0x30000"),
+        ("outside-buffer", "nop | nop | ldi t0s, 0x30000"),
         ("outside-buffer", "ldi unif_addr, 0x2fffc | nop | nop | mov -, unif | mov -, unif"),
         ("outside-buffer", "ldi vr_setup, 0x83011000 | ldi vr_addr, 0x2ffc4"),
         ("outside-buffer", &format!("{FILL} | ldi vw_setup, 0x80904000 | ldi vw_addr, 0x2ffc4")),
