@@ -1,8 +1,9 @@
 //! The pipeline: from a front end's IR to a stored kernel.
 
+use std::collections::BTreeSet;
+
 use crate::backend::{self, Failure};
 use crate::binary::{Expressions, Kernel, Location, Requirement, Support, Target, Variant};
-use crate::collections::{CollectVec, OrderedSet};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::opt;
@@ -39,14 +40,14 @@ pub fn compile(
         signature,
     };
     let codes = options.targets.iter().flat_map(|&target| kernel.codes(target));
-    let spans: OrderedSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
+    let spans: BTreeSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
         .chain(kernel.checks.iter().map(|check| check.span))
         .chain(function.requirements.iter().map(|requirement| requirement.span))
         .chain(refusals.iter().map(|(_, refusal)| refusal.span().0))
         .filter(|&span| span != Span::NONE.0)
         .collect();
     kernel.locations =
-        spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect_vec();
+        spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect();
     Ok(Compiled { kernel, refusals })
 }
 
@@ -68,7 +69,7 @@ fn build<Plan>(
         condition: expressions.import(&function.expressions, requirement.condition),
         ..requirement.clone()
     };
-    let requirements = function.requirements.iter().map(import).collect_vec();
+    let requirements: Vec<_> = function.requirements.iter().map(import).collect();
     match compile_for_target(function, options, &mut expressions) {
         Ok(variants) => Ok(Support::Built { expressions, requirements, variants }),
         Err(Failure::Refused(refusal)) => {

@@ -12,8 +12,6 @@
 #[doc(hidden)]
 pub mod binary;
 #[doc(hidden)]
-pub mod collections;
-#[doc(hidden)]
 pub mod isa;
 mod named;
 

@@ -7,7 +7,6 @@
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use vc4_core::collections::CollectVec;
 
 use crate::methods::Builtin;
 use crate::types::Ty;
@@ -183,7 +182,7 @@ impl Expr {
     }
 
     pub fn aggregate(parts: Vec<Expr>, ty: Ty, span: Span) -> Self {
-        Self::new(ExprKind::Aggregate(parts.into_iter().enumerate().collect_vec(), None), ty, span)
+        Self::new(ExprKind::Aggregate(parts.into_iter().enumerate().collect(), None), ty, span)
     }
 
     /// Puts this expression inside another at the same place in the source.

@@ -8,7 +8,6 @@ use std::fmt;
 use std::rc::Rc;
 
 use syn::Ident;
-use vc4_core::collections::CollectVec;
 
 /// An integer type. `usize` and `isize` have 32 bits, as on the GPU.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -351,7 +350,7 @@ impl Ty {
 
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let args = self.args().iter().map(Ty::to_string).collect_vec();
+        let args: Vec<_> = self.args().iter().map(Ty::to_string).collect();
         let list = args.join(", ");
         let name = match self.head() {
             Head::Unknown(Class::Any) => return f.write_str("_"),

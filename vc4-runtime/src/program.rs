@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use vc4_core::binary;
-use vc4_core::collections::CollectVec;
 
 use crate::{Arg, Device, Error, ErrorKind, Job, Range, Result, launch};
 
@@ -64,7 +63,7 @@ impl Program {
     }
 
     fn names(&self) -> Vec<&str> {
-        self.0.kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect_vec()
+        self.0.kernels.iter().map(|kernel| kernel.signature.name.as_str()).collect()
     }
 }
 

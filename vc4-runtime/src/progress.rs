@@ -7,8 +7,6 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::time::Duration;
 
-use vc4_core::collections::MapEach;
-
 /// News of a launch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress {
@@ -42,7 +40,7 @@ pub(crate) fn tell(news: Progress) {
 pub(crate) fn part(part: Range<i64>, whole: Range<i64>) -> Part {
     let enclosing @ [start, end] = CURRENT.get();
     let scale = (end - start) / (whole.end - whole.start).max(1) as f64;
-    CURRENT.set([part.start, part.end].map_each(|at| start + (at - whole.start) as f64 * scale));
+    CURRENT.set([part.start, part.end].map(|at| start + (at - whole.start) as f64 * scale));
     Part { enclosing }
 }
 

@@ -9,7 +9,6 @@ use cranelift_entity::SecondaryMap;
 use super::loops::{Counter, LoopId, counters};
 use super::polynomial;
 use crate::binary::{Expressions, Sweep};
-use crate::collections::CollectVec;
 use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, ScalarOp, Type, Value, for_each_node};
 
 /// A value with more terms than this is an atom itself.
@@ -141,7 +140,7 @@ impl Affine {
     /// Its value where an atom is zero.
     #[must_use]
     pub fn without(&self, atom: Atom) -> Self {
-        let terms = self.terms.iter().copied().filter(|term| term.0 != atom).collect_vec();
+        let terms: Vec<_> = self.terms.iter().copied().filter(|term| term.0 != atom).collect();
         Self { constant: self.constant, terms }
     }
 

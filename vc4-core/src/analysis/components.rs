@@ -6,7 +6,6 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::{Function, Node, Op, Value, for_each_node};
 
 pub struct Components {
@@ -38,7 +37,7 @@ impl Components {
             let end = count + usize::from(data.ty.components);
             use Op::*;
             if !matches!(data.op, Undefined | Param | Result | Collect | Extract(_) | Insert(_)) {
-                edges.sources.push_all(count..end);
+                edges.sources.extend(count..end);
             }
             count = end;
         }
@@ -94,7 +93,7 @@ impl Edges {
                 Op::Insert(_) => self.copy(value, k, args[0], k),
                 op => {
                     let vertex = self.vertex(value, k);
-                    self.roots.push_all(op.has_effect().then_some(vertex));
+                    self.roots.extend(op.has_effect().then_some(vertex));
                     for &arg in args {
                         let width = function.ty(arg).components;
                         let alike = width == data.ty.components && !op.has_effect();
@@ -123,7 +122,7 @@ fn reach(count: usize, edges: &[(usize, usize)], mut pending: Vec<usize>) -> Vec
     // Each vertex's edges form a chain through `earlier`.
     let mut last = vec![None; count];
     let earlier: Vec<Option<usize>> =
-        edges.iter().enumerate().map(|(index, edge)| last[edge.0].replace(index)).collect_vec();
+        edges.iter().enumerate().map(|(index, edge)| last[edge.0].replace(index)).collect();
     let mut reached = vec![false; count];
     while let Some(vertex) = pending.pop() {
         reached[vertex] = true;

@@ -1,6 +1,5 @@
 //! Takes conditions apart.
 
-use crate::collections::PushAll;
 use crate::ir::{Function, Op, ScalarOp, Value};
 
 /// A condition is taken apart into at most this many.
@@ -14,7 +13,7 @@ pub fn conjuncts(function: &Function, condition: Value, holds: bool) -> Vec<(Val
         match (function[value].op, holds) {
             _ if parts.len() + pending.len() >= MAX_PARTS => parts.push((value, holds)),
             (Op::Scalar(ScalarOp::And), true) | (Op::Scalar(ScalarOp::Or), false) => {
-                pending.push_all(args.iter().rev().map(|&arg| (arg, holds)));
+                pending.extend(args.iter().rev().map(|&arg| (arg, holds)));
             }
             (Op::Scalar(ScalarOp::Not), _) => pending.push((args[0], !holds)),
             _ => parts.push((value, holds)),

@@ -2,7 +2,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::collections::PushAll;
 use crate::ir::{Block, Function};
 
 /// How deeply loops may nest.
@@ -87,7 +86,7 @@ impl Graph {
                 while let Some(block) = pending.pop() {
                     if found_from[block].take() == Some(header) {
                         cycle.push(block);
-                        pending.push_all(function.blocks[block].terminator.successors());
+                        pending.extend(function.blocks[block].terminator.successors());
                     }
                 }
                 return Err(Tangle::Irreducible(cycle));

@@ -5,7 +5,6 @@
 use super::affine::{Affine, Affines, Atom};
 use super::polynomial;
 use crate::binary::{ExprNode, Expressions};
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::{Expr, Function, Loop, Op, Scalar, ScalarOp, Type, Value};
 
 /// How many conditions of an `and` are looked at.
@@ -72,7 +71,7 @@ pub fn counters(function: &Function, repeat: &Loop) -> Vec<Counter> {
         let step = step.filter(|_| base == param)?;
         Some(Counter { index, param, init: repeat.inits[index], step })
     };
-    repeat.params.iter().enumerate().filter_map(counter).collect_vec()
+    repeat.params.iter().enumerate().filter_map(counter).collect()
 }
 
 /// The comparisons of counters that the loop's condition is, or is an `and` of.
@@ -131,8 +130,7 @@ fn until_equal(first: &Affine, step: Expr, bound: &Affine, e: &mut Expressions) 
     let step = e.constant(step)? as i32;
     let (from, to) = if step > 0 { (first, bound) } else { (bound, first) };
     let distance = to.minus(from, e).as_launch()?;
-    let [zero, one, stride, most] =
-        [0, 1, step.wrapping_abs(), i32::MAX].map_each(|value| e.int(value));
+    let [zero, one, stride, most] = [0, 1, step.wrapping_abs(), i32::MAX].map(|value| e.int(value));
     let steps = e.binary(ScalarOp::UDiv, distance, stride);
     let missed = if stride == one { zero } else { e.binary(ScalarOp::URem, distance, stride) };
     let (meets, soon) =
@@ -149,7 +147,7 @@ fn while_ordered(
     e: &mut Expressions,
 ) -> Option<Trips> {
     use ScalarOp::*;
-    let [zero, one, most] = [0, 1, i32::MAX].map_each(|value| e.int(value));
+    let [zero, one, most] = [0, 1, i32::MAX].map(|value| e.int(value));
     let stride = if test.rising { step } else { polynomial::sub(e, zero, step) };
     // Values that small compare alike as signed and unsigned, and neither a step nor a difference wraps.
     let highest = e.int((1 << 30) - 1);

@@ -4,7 +4,6 @@
 //! A constant addend comes outermost. Expressions past a small size are left as they are.
 
 use crate::binary::{ExprNode, Expressions};
-use crate::collections::{PushAll, Sort};
 use crate::ir::{Expr, Scalar, ScalarOp};
 
 /// How many operations one expression is taken apart into.
@@ -83,13 +82,13 @@ fn apply(
     let (mut terms, other) = (expand(expressions, a, steps)?, expand(expressions, b, steps)?);
     match op {
         ScalarOp::Add => terms.extend(other),
-        ScalarOp::Sub => terms.push_all(other.into_iter().map(|(x, k)| (x, k.wrapping_neg()))),
+        ScalarOp::Sub => terms.extend(other.into_iter().map(|(x, k)| (x, k.wrapping_neg()))),
         ScalarOp::Shl => terms.iter_mut().for_each(|(_, k)| *k = k.wrapping_shl(other[0].1 as u32)),
         _ => {
             let mut products = Vec::new();
             for ((x, j), (y, k)) in terms.iter().flat_map(|x| other.iter().map(move |y| (x, y))) {
                 let mut factors = [&x[..], &y[..]].concat();
-                factors.order();
+                factors.sort();
                 products.push((factors, j.wrapping_mul(*k)));
             }
             terms = products;
@@ -99,7 +98,7 @@ fn apply(
 }
 
 fn build(expressions: &mut Expressions, mut terms: Vec<Term>) -> Expr {
-    terms.order_by(|a, b| b.0.cmp(&a.0));
+    terms.sort_by(|a, b| b.0.cmp(&a.0));
     let mut sum = None;
     for like in terms.chunk_by(|a, b| a.0 == b.0) {
         let coefficient = like.iter().fold(0i32, |sum, term| sum.wrapping_add(term.1));

@@ -1,6 +1,5 @@
 //! What is known of one 32-bit value, and how each operation carries that over.
 
-use crate::collections::MapEach;
 use crate::ir::{Access, ScalarOp};
 
 /// The values that lie in both intervals and have the known bits. A `bool` is 0 or 1.
@@ -217,9 +216,7 @@ impl Range {
     }
 
     fn zero_bytes(self) -> u32 {
-        u32::from_le_bytes(
-            self.zeros.to_le_bytes().map_each(|byte| if byte == 0xff { byte } else { 0 }),
-        )
+        u32::from_le_bytes(self.zeros.to_le_bytes().map(|byte| if byte == 0xff { byte } else { 0 }))
     }
 
     fn is_surely(self, other: Self) -> bool {

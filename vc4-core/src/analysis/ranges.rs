@@ -12,7 +12,6 @@ use cranelift_entity::SecondaryMap;
 use super::loops::{Test, counters, tests};
 pub use super::range::{MUL24_MAX, Range};
 use crate::binary::{ExprNode, MAX_GROUP_ITEMS, ParamKind};
-use crate::collections::{CollectVec, PushAll, Sort};
 use crate::ir::{Expr, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value};
 
 /// Index it with a value. One that is not a scalar `i32` or `bool` has [`Range::FULL`].
@@ -51,18 +50,18 @@ impl Ranges {
             function.values.values().any(|data| matches!(data.op, Op::Fetch | Op::OrderedFetch));
         let mut ranges = Self { has_fetch, ..Self::default() };
         let required = function.requirements.iter().map(|requirement| requirement.condition);
-        let mut pending = required.chain(function.assumptions.iter().copied()).collect_vec();
+        let mut pending: Vec<_> = required.chain(function.assumptions.iter().copied()).collect();
         while let Some(condition) = pending.pop() {
             ranges.assumed.push((condition, Range::exactly(1)));
             match &function.expressions[condition] {
                 ExprNode::Op { op: ScalarOp::And, args, .. } => pending.extend(args),
                 ExprNode::Op { op, args, .. } if op.is_comparison() => {
-                    ranges.assumed.push_all(implied(function, *op, args[0], args[1]));
+                    ranges.assumed.extend(implied(function, *op, args[0], args[1]));
                 }
                 _ => {}
             }
         }
-        ranges.assumed.order_by_key(|&(expr, _)| expr);
+        ranges.assumed.sort_by_key(|&(expr, _)| expr);
         ranges
     }
 

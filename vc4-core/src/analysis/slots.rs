@@ -8,7 +8,6 @@ use fixedbitset::FixedBitSet;
 
 use super::graph::Graph;
 use super::uses::for_each_operand;
-use crate::collections::CollectVec;
 use crate::ir::{Block, Function, Node, Op, Terminator, Type, Value, for_each_node};
 
 pub struct Slots {
@@ -24,7 +23,7 @@ pub struct Slots {
 impl Slots {
     pub fn of(function: &Function, graph: &Graph) -> Self {
         let mut slots = Self {
-            types: function.variables.values().copied().collect_vec(),
+            types: function.variables.values().copied().collect(),
             of_value: SecondaryMap::new(),
             imports: SecondaryMap::new(),
             written: SecondaryMap::new(),
@@ -99,6 +98,6 @@ impl Slots {
             }
         }
         self.live_in[block] = read;
-        self.written[block] = written.ones().collect_vec();
+        self.written[block] = written.ones().collect();
     }
 }

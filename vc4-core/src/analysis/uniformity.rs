@@ -5,7 +5,6 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::collections::{MapEach, PushAll, Sort};
 use crate::ir::{Function, Lane, Node, Op, Value};
 
 pub struct Uniformity {
@@ -37,7 +36,7 @@ impl Uniformity {
             Node::Inst(value)
                 if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First)) => {}
             Node::Inst(value) => {
-                dependents.push_all(function[*value].args.iter().map(|&arg| (arg, *value)))
+                dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
             }
             Node::If(branch) => {
                 for (index, &result) in branch.results.iter().enumerate() {
@@ -46,24 +45,24 @@ impl Uniformity {
                         branch.then.yields[index],
                         branch.otherwise.yields[index],
                     ];
-                    dependents.push_all(sources.map_each(|source| (source, result)));
+                    dependents.extend(sources.map(|source| (source, result)));
                 }
             }
             Node::Loop(repeat) => {
                 for (index, &next) in repeat.body.yields.iter().enumerate() {
                     let (param, result) = (repeat.params[index], repeat.results[index]);
-                    dependents.push_all([(repeat.inits[index], param), (next, param)]);
-                    dependents.push_all([(next, result), (repeat.again, result)]);
+                    dependents.extend([(repeat.inits[index], param), (next, param)]);
+                    dependents.extend([(next, result), (repeat.again, result)]);
                 }
             }
         });
-        dependents.order();
+        dependents.sort();
         let mut varying = EntitySet::with_capacity(function.values.len());
         while let Some(value) = pending.pop() {
             if varying.insert(value) {
                 let first = dependents.partition_point(|&(source, _)| source < value);
                 let edges = dependents[first..].iter().take_while(|&&(source, _)| source == value);
-                pending.push_all(edges.map(|&(_, dependent)| dependent));
+                pending.extend(edges.map(|&(_, dependent)| dependent));
             }
         }
         Self { varying }

@@ -11,10 +11,11 @@
 //!
 //! Needs: constants not yet placed.
 
+use std::collections::BTreeMap;
+
 use super::machine::{Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
 use crate::analysis::polynomial;
 use crate::binary::{Expr, Expressions};
-use crate::collections::{CollectVec, OrderedMap};
 use crate::isa::AddOp;
 
 /// A chain needs its first offset, its step and a link, so a shorter one saves no register.
@@ -27,7 +28,7 @@ pub fn chain_addresses(program: &mut Program, expressions: &mut Expressions) {
             continue;
         }
         let links = links(insts, expressions);
-        let mut addresses: OrderedMap<usize, Reg> = OrderedMap::new();
+        let mut addresses: BTreeMap<usize, Reg> = BTreeMap::new();
         let mut chained = Vec::with_capacity(insts.len() + links.len());
         for (index, &inst) in insts.iter().enumerate() {
             let Some(&link) = links.get(&index) else {
@@ -62,26 +63,26 @@ enum Link {
 }
 
 /// The instructions that belong to chains, by index.
-fn links(insts: &[Inst], expressions: &mut Expressions) -> OrderedMap<usize, Link> {
+fn links(insts: &[Inst], expressions: &mut Expressions) -> BTreeMap<usize, Link> {
     // A register that is written again is another base.
-    let mut written_at: OrderedMap<Reg, usize> = OrderedMap::new();
-    let mut families: OrderedMap<_, Vec<(usize, Expr)>> = OrderedMap::new();
+    let mut written_at: BTreeMap<Reg, usize> = BTreeMap::new();
+    let mut families: BTreeMap<_, Vec<(usize, Expr)>> = BTreeMap::new();
     for (index, inst) in insts.iter().enumerate() {
         if let Some((base, offset)) = as_address(inst) {
             let key = (base, written_at.get(&base).copied());
-            families.get_or_default(key).push((index, offset));
+            families.entry(key).or_default().push((index, offset));
         }
         written_at.extend(inst.dest.reg().map(|reg| (reg, index)));
     }
-    let mut links = OrderedMap::new();
+    let mut links = BTreeMap::new();
     for family in families.values() {
         let step = |pair: &[(usize, Expr)]| {
             (pair[0].0, pair[1].0, polynomial::sub(expressions, pair[1].1, pair[0].1))
         };
-        let steps: Vec<(usize, usize, Expr)> = family.windows(2).map(step).collect_vec();
+        let steps: Vec<(usize, usize, Expr)> = family.windows(2).map(step).collect();
         let chains = steps.chunk_by(|one, next| one.2 == next.2);
         for chain in chains.filter(|chain| chain.len() + 1 >= SHORTEST_CHAIN) {
-            links.get_or_insert_with(chain[0].0, || Link::First);
+            links.entry(chain[0].0).or_insert(Link::First);
             links.extend(chain.iter().map(|&(from, to, step)| (to, Link::After(from, step))));
         }
     }

@@ -9,10 +9,11 @@
 //! copy's own source does not count). Copies in the hottest blocks go first. A conditional write
 //! needs its register, so it keeps the other lanes' value alive like any use.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 
 use super::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Reg, RegSet, Role};
-use crate::collections::{OrderedSet, PushAll, Sort};
 
 /// How many instructions a loop counter's update may sink to get past its old value's last use.
 const SINK_REACH: usize = 512;
@@ -32,9 +33,9 @@ pub fn coalesce(program: &mut Program) {
             .iter()
             .filter_map(Inst::as_copy)
             .filter(|&(to, from)| is_movable(to) && is_movable(from));
-        copies.push_all(in_block.map(|(to, from)| (block.frequency, to, from)));
+        copies.extend(in_block.map(|(to, from)| (block.frequency, to, from)));
     }
-    copies.order_by_key(|&(frequency, ..)| std::cmp::Reverse(frequency));
+    copies.sort_by_key(|&(frequency, ..)| std::cmp::Reverse(frequency));
 
     let mut sets =
         Sets { leaders: SecondaryMap::new(), conflicts: conflicts(program, &liveness, &copies) };
@@ -111,7 +112,7 @@ fn conflicts(
     program: &Program,
     liveness: &Liveness,
     copies: &[(u64, Reg, Reg)],
-) -> SecondaryMap<Reg, OrderedSet<Reg>> {
+) -> SecondaryMap<Reg, BTreeSet<Reg>> {
     // Only registers that copies connect could ever merge.
     let mut families = Sets::default();
     for &(_, to, from) in copies {
@@ -123,7 +124,7 @@ fn conflicts(
         family[reg] = Some(families.leader(reg));
     }
 
-    let mut conflicts: SecondaryMap<Reg, OrderedSet<Reg>> = SecondaryMap::new();
+    let mut conflicts: SecondaryMap<Reg, BTreeSet<Reg>> = SecondaryMap::new();
     let mut live = RegSet::default();
     for (block, live_out) in program.blocks.iter().zip(&liveness.live_out) {
         live.reset(live_out);
@@ -148,7 +149,7 @@ fn conflicts(
 #[derive(Default)]
 struct Sets {
     leaders: SecondaryMap<Reg, Option<Reg>>,
-    conflicts: SecondaryMap<Reg, OrderedSet<Reg>>,
+    conflicts: SecondaryMap<Reg, BTreeSet<Reg>>,
 }
 
 impl Sets {

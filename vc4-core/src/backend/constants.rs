@@ -4,9 +4,10 @@
 //! blocks that load, since those restart the stream anyway. Elsewhere a restart costs two
 //! instructions, so the values that loops use most are read once, at the entry, into spare registers.
 
+use std::collections::BTreeMap;
+
 use super::Flavour;
 use super::machine::{Block, Dest, Inst, Opcode, Operand, Program, Reg, Role, StreamWord, Word};
-use crate::collections::{CollectVec, MapEach, OrderedMap, PushAll, Sort};
 use crate::diagnostic::Span;
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -23,7 +24,7 @@ pub fn place_constants(program: &mut Program, spare: usize) {
             continue;
         }
         let block = &program.blocks[position];
-        let words = constants(block).collect_vec();
+        let words: Vec<_> = constants(block).collect();
         let streams = position == 0
             || reads_stream(block)
             || words.len() > IMMEDIATES_PER_RESTART
@@ -59,7 +60,7 @@ fn replace_constants(block: &mut Block, place: impl Fn(Word) -> Option<Operand>)
 }
 
 fn hoist(program: &mut Program, spare: usize) {
-    let mut gains: OrderedMap<Word, u64> = OrderedMap::new();
+    let mut gains: BTreeMap<Word, u64> = BTreeMap::new();
     for block in program.blocks.iter().skip(1).filter(|block| !reads_stream(block)) {
         let count = constants(block).count();
         // What such a block needs once it has aimed the stream takes a register in any case.
@@ -67,7 +68,7 @@ fn hoist(program: &mut Program, spare: usize) {
         for inst in &block.insts[aimed_at.unwrap_or(block.insts.len())..] {
             for arg in inst.args {
                 if let Operand::Constant(word) = arg {
-                    *gains.get_or_default(word) += block.frequency;
+                    *gains.entry(word).or_default() += block.frequency;
                 }
             }
         }
@@ -78,14 +79,14 @@ fn hoist(program: &mut Program, spare: usize) {
             let worthwhile =
                 |word: &Word| block.frequency > Block::ONCE || !matches!(word, Word::Bits(_));
             for word in constants(block).filter(worthwhile) {
-                *gains.get_or_default(word) += gain;
+                *gains.entry(word).or_default() += gain;
             }
         }
     }
     let mut best: Vec<(Word, u64)> =
-        gains.into_iter().filter(|&(_, gain)| gain >= Block::ONCE).collect_vec();
-    best.order_by_key(|&(_, gain)| std::cmp::Reverse(gain));
-    let homes: OrderedMap<Word, Reg> =
+        gains.into_iter().filter(|&(_, gain)| gain >= Block::ONCE).collect();
+    best.sort_by_key(|&(_, gain)| std::cmp::Reverse(gain));
+    let homes: BTreeMap<Word, Reg> =
         best.iter().take(spare).map(|&(word, _)| (word, program.classes.push(None))).collect();
     for block in program.blocks.iter_mut().skip(1).filter(|block| !reads_stream(block)) {
         replace_constants(block, |word| homes.get(&word).map(|&reg| Operand::Reg(reg)));
@@ -93,7 +94,7 @@ fn hoist(program: &mut Program, spare: usize) {
     let loads = homes
         .iter()
         .map(|(&word, &reg)| Inst::mov(Dest::Reg(reg), Operand::Constant(word), Span::NONE));
-    program.blocks[0].insts.push_all(loads);
+    program.blocks[0].insts.extend(loads);
 }
 
 /// A block that aims the stream at a buffer has its own uniforms only until then. So just before, it
@@ -101,7 +102,7 @@ fn hoist(program: &mut Program, spare: usize) {
 fn read_before_aiming(program: &mut Program, position: usize, stream_address: &mut Option<Reg>) {
     let block = &mut program.blocks[position];
     let aimed_at = block.insts.iter().position(Inst::restarts_stream).unwrap_or(0);
-    let mut homes = OrderedMap::new();
+    let mut homes = BTreeMap::new();
     for (index, inst) in block.insts.iter_mut().enumerate() {
         for arg in &mut inst.args {
             match *arg {
@@ -110,8 +111,9 @@ fn read_before_aiming(program: &mut Program, position: usize, stream_address: &m
                     *arg = Operand::Uniform(StreamWord::Value(word))
                 }
                 Operand::Constant(word) => {
-                    *arg =
-                        Operand::Reg(*homes.get_or_insert_with(word, || program.classes.push(None)))
+                    *arg = Operand::Reg(
+                        *homes.entry(word).or_insert_with(|| program.classes.push(None)),
+                    )
                 }
                 _ => {}
             }
@@ -167,5 +169,5 @@ fn restart_stream(program: &mut Program, position: usize, address: &mut Option<R
         Inst::new(Opcode::LoadStreamOffset, Dest::Reg(offset), [Operand::None; 2], insts[0].span),
         Inst::new(Opcode::Add(AddOp::Add), port, [Operand::Reg(offset), base], insts[0].span),
     ];
-    insts.splice(0..0, restart.map_each(|inst| Inst { role: Role::Validated, ..inst }));
+    insts.splice(0..0, restart.map(|inst| Inst { role: Role::Validated, ..inst }));
 }

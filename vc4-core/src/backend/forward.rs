@@ -1,11 +1,11 @@
 //! Has users read r4 and the uniform stream themselves, where selection copied a word out of them.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use super::machine::{
     Class, Dest, Inst, Liveness, Opcode, Operand, Program, Queue, Reg, StreamWord,
 };
-use crate::collections::{CollectVec, FastMap, MapEach};
 
 /// The scheduler copies a value out of r4 again if it must.
 pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
@@ -46,13 +46,13 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
         if !insts.iter().any(|inst| inst.args[0] == DATA) {
             continue;
         }
-        let mut accesses: FastMap<Reg, usize> = live_out.iter().map(|&reg| (reg, 1)).collect();
+        let mut accesses: FxHashMap<Reg, usize> = live_out.iter().map(|&reg| (reg, 1)).collect();
         for reg in insts
             .iter()
             .flat_map(|inst| [inst.args[0].reg(), inst.args[1].reg(), inst.dest.reg()])
             .flatten()
         {
-            *accesses.get_or_insert_with(reg, Default::default) += 1;
+            *accesses.entry(reg).or_default() += 1;
         }
         let holds_up = holds_up_the_stream(insts);
         let (mut kept, mut last_read) = (Vec::with_capacity(insts.len()), None::<(usize, Reg)>);
@@ -64,8 +64,7 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
             if let Some((index, reg)) =
                 last_read.filter(|read| is_plain && !holds_up && takes(read))
             {
-                inst.args =
-                    inst.args.map_each(|arg| if arg == Operand::Reg(reg) { DATA } else { arg });
+                inst.args = inst.args.map(|arg| if arg == Operand::Reg(reg) { DATA } else { arg });
                 let read: Inst = kept.remove(index);
                 inst.ticket = read.ticket;
             }
@@ -87,11 +86,11 @@ pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
 fn holds_up_the_stream(insts: &[Inst]) -> Vec<bool> {
     /// A move costs half an instruction, so it pays only to be rid of a longer wait.
     const TOLERABLE_WAIT: u32 = 6;
-    let mut writers: FastMap<Reg, (u32, bool)> = FastMap::default();
+    let mut writers: FxHashMap<Reg, (u32, bool)> = FxHashMap::default();
     let measure = |inst: &Inst| {
         let operands = inst
             .needs()
-            .map_each(|reg| reg.and_then(|reg| writers.get(&reg).copied()).unwrap_or_default());
+            .map(|reg| reg.and_then(|reg| writers.get(&reg).copied()).unwrap_or_default());
         let depth = operands.iter().map(|&(depth, _)| depth).max().unwrap_or(0);
         writers.extend(
             inst.dest.reg().map(|reg| (reg, (depth + 1, inst.queue() == Some(Queue::Stream)))),
@@ -100,7 +99,7 @@ fn holds_up_the_stream(insts: &[Inst]) -> Vec<bool> {
     };
     let mut holds_up = Vec::with_capacity(insts.len());
     let mut next = u32::MAX;
-    for (depth, uses_word) in insts.iter().map(measure).collect_vec().into_iter().rev() {
+    for (depth, uses_word) in insts.iter().map(measure).collect::<Vec<_>>().into_iter().rev() {
         holds_up.push(depth > next.saturating_add(TOLERABLE_WAIT));
         next = if uses_word { depth } else { next };
     }

@@ -5,12 +5,11 @@
 //! block joins the one before it when nothing else leads to it, the entry and the exit included.
 
 use super::machine::{Block, Exit, Program};
-use crate::collections::CollectVec;
 
 pub fn merge_blocks(program: &mut Program) {
     let blocks = &mut program.blocks;
     // Where control that reaches each block first does something. Only loops jump backwards, by a branch.
-    let mut landing: Vec<usize> = (0..blocks.len()).collect_vec();
+    let mut landing: Vec<usize> = (0..blocks.len()).collect();
     for position in (0..blocks.len()).rev() {
         let block = &mut blocks[position];
         if let Some(target) = block.exit.target_mut().filter(|target| **target > position) {

@@ -17,7 +17,6 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::use_counts;
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::{
     Body, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
     for_each_node, rewrite,
@@ -68,14 +67,15 @@ impl Rewrite for Masks {
         }
         let condition = rewriter.value(branch.condition);
         let negated = rewriter.new.not(condition);
-        let mut arms = [(condition, &branch.then, true), (negated, &branch.otherwise, false)]
-            .map_each(|(on, body, when)| {
+        let mut arms = [(condition, &branch.then, true), (negated, &branch.otherwise, false)].map(
+            |(on, body, when)| {
                 let expected = branch.expected.map(|usual| usual == when);
                 let rare = expected == Some(false) && !body.nodes.is_empty();
                 Arm { on, body, expected, skippable: rare || is_worth_skipping(rewriter.old, body) }
-            });
+            },
+        );
         // The second arm merges its values into the first one's, so that skipping it moves nothing.
-        arms.order_by_key(|arm| arm.skippable);
+        arms.sort_by_key(|arm| arm.skippable);
         let first = self.arm(rewriter, &arms[0], None);
         self.arm(rewriter, &arms[1], Some(first))
     }
@@ -91,7 +91,7 @@ impl Rewrite for Masks {
         for (index, (&param, &result)) in repeat.params.iter().zip(&repeat.results).enumerate() {
             let is_separate = self.uses[result] > 0 && self.uniformity.is_uniform(param);
             holders.push(if is_separate { inits.len() } else { index });
-            inits.push_all(is_separate.then(|| rewriter.new.undefined(rewriter.old.ty(result))));
+            inits.extend(is_separate.then(|| rewriter.new.undefined(rewriter.old.ty(result))));
         }
         inits.push(self.mask.unwrap_or_else(|| rewriter.new.bool(true)));
         let params = rewriter.new.loop_params(&inits);
@@ -113,7 +113,7 @@ impl Rewrite for Masks {
         let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
         let body = rewriter.new.end_body(enclosing, yields);
         let results = rewriter.new.push_loop(params, inits, body, any_active, repeat.unroll);
-        holders.iter().map(|&holder| results[holder]).collect_vec()
+        holders.iter().map(|&holder| results[holder]).collect()
     }
 }
 
@@ -149,7 +149,7 @@ impl Masks {
 
         let builder = &mut rewriter.new;
         let skipped = others.unwrap_or_else(|| {
-            yields.iter().map(|&own| builder.undefined(builder.ty(own))).collect_vec()
+            yields.iter().map(|&own| builder.undefined(builder.ty(own))).collect()
         });
         let then = builder.end_body(enclosing, yields);
         let wanted = builder.lane(Lane::Any, &[mask]);

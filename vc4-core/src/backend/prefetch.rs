@@ -18,7 +18,6 @@ use cranelift_entity::EntitySet;
 
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains_loop, cost};
-use crate::collections::CollectVec;
 use crate::ir::{Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 use crate::opt;
 
@@ -56,7 +55,8 @@ struct Plan {
 impl Prefetcher {
     fn plan(&self, function: &Function, repeat: &Loop) -> Option<Plan> {
         let as_inst = |node: &Node| if let Node::Inst(value) = node { Some(*value) } else { None };
-        let insts: Vec<Value> = repeat.body.nodes.iter().map(as_inst).collect_vec_if_all()?;
+        let insts: Vec<Value> =
+            repeat.body.nodes.iter().map(as_inst).collect::<Option<Vec<_>>>()?;
         let late = late_values(function, repeat, &insts);
         // Words that all lanes share are left to the uniform stream.
         let is_early_fetch = |&value: &Value| {
@@ -64,7 +64,7 @@ impl Prefetcher {
                 && !self.uniformity.is_uniform(value)
                 && !late.contains(function[value].args[0])
         };
-        let fetches = insts.iter().copied().filter(is_early_fetch).collect_vec();
+        let fetches: Vec<_> = insts.iter().copied().filter(is_early_fetch).collect();
         let gains = (1..=MOST_FETCHES).contains(&fetches.len())
             && cost(function, &repeat.body.nodes) >= WORK_PER_FETCH * fetches.len() as u32;
         if !gains || late.contains(repeat.again) {
@@ -78,7 +78,7 @@ impl Prefetcher {
             }
         }
         let slice = insts.into_iter().filter(|&value| needed.contains(value)).map(Node::Inst);
-        Some(Plan { fetches, slice: slice.collect_vec() })
+        Some(Plan { fetches, slice: slice.collect() })
     }
 }
 
@@ -134,7 +134,7 @@ impl Rewrite for Prefetcher {
         let mut yields = rewriter.inline(self, &repeat.body);
         let again = rewriter.value(repeat.again);
         let choose = |(&next, &now): (&Value, &Value)| rewriter.new.select(again, next, now);
-        let ahead = yields.iter().zip(own).map(choose).collect_vec();
+        let ahead: Vec<_> = yields.iter().zip(own).map(choose).collect();
         yields.extend(plan.load(rewriter, repeat, &ahead));
         let body = rewriter.new.end_body(enclosing, yields);
         let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);

@@ -4,16 +4,17 @@
 //!
 //! Needs: constants not yet placed.
 
+use std::collections::BTreeMap;
+
 use super::machine::{Class, Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
-use crate::collections::OrderedMap;
 
 /// An operand is worth an accumulator if this many instructions of a block read it, and one in this many.
 const BUSY_OPERAND: usize = 6;
 
 pub fn free_read_ports(program: &mut Program) {
     for block in &mut program.blocks {
-        let mut constants: OrderedMap<Word, usize> = OrderedMap::new();
-        let mut regs: OrderedMap<Reg, usize> = OrderedMap::new();
+        let mut constants: BTreeMap<Word, usize> = BTreeMap::new();
+        let mut regs: BTreeMap<Reg, usize> = BTreeMap::new();
         for inst in block
             .insts
             .iter()
@@ -21,14 +22,14 @@ pub fn free_read_ports(program: &mut Program) {
         {
             for arg in inst.args {
                 match arg {
-                    Operand::Constant(word) => *constants.get_or_default(word) += 1,
-                    Operand::Reg(reg) => *regs.get_or_default(reg) += 1,
+                    Operand::Constant(word) => *constants.entry(word).or_default() += 1,
+                    Operand::Reg(reg) => *regs.entry(reg).or_default() += 1,
                     _ => {}
                 }
             }
         }
         if block.insts.iter().any(|inst| inst.dest.reg() == Some(program.r5)) {
-            constants = OrderedMap::new();
+            constants = BTreeMap::new();
         }
         for written in block.insts.iter().filter_map(|inst| inst.dest.reg()) {
             regs.remove(&written);
@@ -48,7 +49,7 @@ pub fn free_read_ports(program: &mut Program) {
     }
 }
 
-fn busiest<T>(reads: OrderedMap<T, usize>, threshold: usize) -> Option<T> {
+fn busiest<T>(reads: BTreeMap<T, usize>, threshold: usize) -> Option<T> {
     reads
         .into_iter()
         .filter(|(_, count)| *count >= threshold)

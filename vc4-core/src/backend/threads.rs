@@ -13,9 +13,10 @@
 //! A switch destroys the accumulators and the flags. Ending the block there sees to both, since
 //! neither ever lives from one block to the next.
 
+use std::collections::BTreeSet;
+
 use super::machine::{Block, Exit, Inst, Program, Queue};
 use super::schedule::predecessors;
-use crate::collections::{CollectVec, OrderedSet, PushAll};
 
 /// Fails if the tile buffer is needed before the last load, or if flags would have to outlive a switch.
 pub fn switch_threads(program: &mut Program) -> Option<()> {
@@ -70,9 +71,7 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
     loop {
         // Whatever was selected before the next request needs none of the results to come.
         let next = requests.peek().copied().unwrap_or(insts.len());
-        phase.push_all(
-            (swept..next).filter(|&index| !std::mem::replace(&mut is_taken[index], true)),
-        );
+        phase.extend((swept..next).filter(|&index| !std::mem::replace(&mut is_taken[index], true)));
         swept = next;
 
         let mut results = Vec::new();
@@ -85,10 +84,10 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
                 is_taken[index] = true;
             }
             phase.extend(needed);
-            results.push_all((request..insts.len()).find(|&index| is_result(index)));
+            results.extend((request..insts.len()).find(|&index| is_result(index)));
             requests.next();
         }
-        phases.push(phase.drain(..).map(|index| insts[index]).collect_vec());
+        phases.push(phase.drain(..).map(|index| insts[index]).collect());
         if results.is_empty() {
             return phases;
         }
@@ -106,11 +105,11 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
 
 /// An instruction and all that it needs which is not yet taken, in their selected order.
 fn ancestors(predecessors: &[Vec<usize>], is_taken: &[bool], index: usize) -> Vec<usize> {
-    let (mut found, mut pending) = (OrderedSet::new(), vec![index]);
+    let (mut found, mut pending) = (BTreeSet::new(), vec![index]);
     while let Some(index) = pending.pop() {
         if !is_taken[index] && found.insert(index) {
             pending.extend(&predecessors[index]);
         }
     }
-    found.into_iter().collect_vec()
+    found.into_iter().collect()
 }

@@ -4,9 +4,10 @@
 //! evaluated here, on the CPU. The same expressions are the uniforms, the conditions under which a
 //! variant may run, and the coefficients of its stores.
 
+use rustc_hash::FxHashMap;
+
 use super::scalar::{Scalar, ScalarOp};
 use super::wire::{Malformed, Wire, wire_enum, wire_named, wire_struct};
-use crate::collections::{FastMap, MapEach};
 use crate::named::named_enum;
 
 named_enum! {
@@ -86,12 +87,12 @@ pub enum ExprNode {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Expressions {
     nodes: Vec<ExprNode>,
-    interned: FastMap<ExprNode, Expr>,
+    interned: FxHashMap<ExprNode, Expr>,
 }
 
 /// The copies that have been made of one graph's nodes in another.
 #[derive(Default)]
-pub struct Imported(FastMap<Expr, Expr>);
+pub struct Imported(FxHashMap<Expr, Expr>);
 
 /// The value of each node for one launch.
 #[derive(Clone, Debug)]
@@ -155,7 +156,7 @@ impl Expressions {
         let known: [Option<u64>; 3] =
             std::array::from_fn(|k| args.get(k).and_then(|&a| self.constant(a)));
         if known[..args.len()].iter().all(Option::is_some) {
-            let operands = known.map_each(Option::unwrap_or_default);
+            let operands = known.map(Option::unwrap_or_default);
             let bits = op.evaluate(self.ty(args[args.len() - 1]), ty, operands);
             return self.intern(ExprNode::Constant { ty, bits });
         }

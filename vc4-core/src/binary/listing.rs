@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashSet;
+
 use super::{Code, Kernel, Location};
-use crate::collections::FastMap;
 use crate::isa;
 
 /// How much of a line of source is shown.
@@ -17,7 +18,7 @@ impl Kernel {
         code: &Code,
         source: &dyn Fn(&Location) -> Option<&'s str>,
     ) -> String {
-        let (mut text, mut shown) = (String::new(), FastMap::default());
+        let (mut text, mut shown) = (String::new(), FxHashSet::default());
         for (index, (label, instruction)) in isa::disassemble_lines(&code.words).iter().enumerate()
         {
             if let Some(label) = label {
@@ -27,7 +28,7 @@ impl Kernel {
                 _ = writeln!(text, "    {instruction}");
                 continue;
             };
-            if shown.insert((&place.file, place.line), ()).is_none() {
+            if shown.insert((&place.file, place.line)) {
                 _ = write!(text, "    # {}:{}", place.file.escape_debug(), place.line);
                 _ = match source(place).map(str::trim) {
                     Some(line) => {

@@ -22,8 +22,6 @@ pub use signature::{
 };
 use wire::{Malformed, Wire, wire_enum, wire_struct};
 
-use crate::collections::CollectVec;
-
 const MAGIC: [u8; 4] = *b"VC4K";
 /// The format that this release writes.
 pub const VERSION: u32 = 1;
@@ -154,8 +152,8 @@ impl Kernel {
     /// Every program of every variant for a target.
     pub fn codes(&self, target: Target) -> Vec<&Code> {
         match target {
-            Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect_vec(),
-            Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect_vec(),
+            Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect(),
+            Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect(),
         }
     }
 }

@@ -8,7 +8,6 @@ use super::emit::{Emitter, Facts, Int};
 use super::long::{self, Long};
 use super::math;
 use crate::binary::ExprNode;
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::{
     Builder, Function, Math, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, ValueData,
 };
@@ -35,9 +34,9 @@ pub fn expand(function: &Function) -> Function {
 pub fn emit_math(builder: &mut Builder, function: Math, args: &[Value]) -> Value {
     let mut results = Vec::new();
     for index in 0..builder.ty(args[0]).components {
-        let components = args.iter().map(|&arg| builder.extract(arg, index)).collect_vec();
+        let components: Vec<_> = args.iter().map(|&arg| builder.extract(arg, index)).collect();
         let emitter = Emitter::new(builder);
-        let terms = components.iter().map(|&value| emitter.unknown(value)).collect_vec();
+        let terms: Vec<_> = components.iter().map(|&value| emitter.unknown(value)).collect();
         results.push(math::emit(function, &terms).value);
     }
     builder.collect(&results)
@@ -59,7 +58,7 @@ impl Rewrite for Expander {
                 let emitter = Emitter::new(builder);
                 let terms =
                     data.args.iter().zip(args).map(|(&old, new)| self.0.term(&emitter, old, new));
-                math::emit(function, &terms.collect_vec()).value
+                math::emit(function, &terms.collect::<Vec<_>>()).value
             }
             Op::Scalar(ScalarOp::Bitcast) if is_long => args[0],
             Op::Scalar(op) if is_long && op != ScalarOp::Select => {
@@ -82,7 +81,7 @@ impl Rewrite for Expander {
 
 /// Looks through a `Collect`, so that a half that is constant shortens the formula that uses it.
 fn halves<'a>(emitter: &'a Emitter<'a>, pair: Value) -> Long<'a> {
-    let [low, high] = [0, 1].map_each(|index| -> Int {
+    let [low, high] = [0, 1].map(|index| -> Int {
         let half = emitter.build(|builder| match &builder.function[pair] {
             ValueData { op: Op::Collect, args, .. } => args[usize::from(index)],
             _ => builder.extract(pair, index),
@@ -101,8 +100,7 @@ fn split_floating(builder: &mut Builder, op: Op) -> Value {
         _ => return builder.undefined(HALVES),
     };
     let high = expressions.binary(ScalarOp::UShr, whole, half_width);
-    let halves =
-        [whole, high].map_each(|half| expressions.op(ScalarOp::Truncate, Scalar::I32, &[half]));
-    let halves = halves.map_each(|half| builder.launch(half));
+    let halves = [whole, high].map(|half| expressions.op(ScalarOp::Truncate, Scalar::I32, &[half]));
+    let halves = halves.map(|half| builder.launch(half));
     builder.collect(&halves)
 }

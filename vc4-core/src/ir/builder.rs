@@ -6,7 +6,6 @@ use super::{
     Unroll, Value, ValueData, Variable,
 };
 use crate::binary::Check;
-use crate::collections::CollectVec;
 use crate::diagnostic::Span;
 
 pub struct Builder {
@@ -355,6 +354,6 @@ impl Builder {
             let data = ValueData { op, ty: self.ty(model), args: Vec::new(), span: self.span };
             self.function.values.push(data)
         };
-        like.iter().map(&mut placeholder).collect_vec()
+        like.iter().map(&mut placeholder).collect()
     }
 }

@@ -1,10 +1,10 @@
 //! A kernel's values, blocks and memory.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 
 use super::{Expr, Node, Op, Type, Unroll, for_each_node};
 use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
-use crate::collections::{FastMap, present};
 use crate::diagnostic::Span;
 
 macro_rules! entities {
@@ -47,7 +47,7 @@ pub struct Function {
     /// Values that no node lists any longer may stay here.
     pub values: PrimaryMap<Value, ValueData>,
     pub blocks: PrimaryMap<Block, BlockData>,
-    floating: FastMap<(Op, Type), Value>,
+    floating: FxHashMap<(Op, Type), Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -108,11 +108,12 @@ impl Block {
 
 impl Terminator {
     pub fn successors(self) -> impl Iterator<Item = Block> {
-        present(match self {
+        let slots = match self {
             Self::Return => [None, None],
             Self::Jump(target) => [Some(target), None],
             Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
-        })
+        };
+        slots.into_iter().flatten()
     }
 
     /// Replaces each successor.
@@ -143,7 +144,7 @@ impl Function {
             assumptions: Vec::new(),
             values: PrimaryMap::new(),
             blocks: [BlockData::default()].into_iter().collect(),
-            floating: FastMap::default(),
+            floating: FxHashMap::default(),
         }
     }
 
@@ -191,7 +192,7 @@ impl Function {
             _ => op,
         };
         let data = || ValueData { op, ty, args: Vec::new(), span: Span::NONE };
-        *self.floating.get_or_insert_with((op, ty), || self.values.push(data()))
+        *self.floating.entry((op, ty)).or_insert_with(|| self.values.push(data()))
     }
 
     pub fn ty(&self, value: Value) -> Type {

@@ -1,7 +1,6 @@
 //! Structured control flow.
 
 use super::Value;
-use crate::collections::present;
 use crate::diagnostic::Span;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,19 +81,21 @@ impl Node {
     }
 
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
-        present(match self {
+        let slots = match self {
             Self::Inst(_) => [None, None],
             Self::If(branch) => [Some(&branch.then), Some(&branch.otherwise)],
             Self::Loop(repeat) => [Some(&repeat.body), None],
-        })
+        };
+        slots.into_iter().flatten()
     }
 
     pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
-        present(match self {
+        let slots = match self {
             Self::Inst(_) => [None, None],
             Self::If(branch) => [Some(&mut branch.then), Some(&mut branch.otherwise)],
             Self::Loop(repeat) => [Some(&mut repeat.body), None],
-        })
+        };
+        slots.into_iter().flatten()
     }
 }
 

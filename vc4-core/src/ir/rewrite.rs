@@ -6,7 +6,6 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{Body, Builder, Function, If, Loop, Node, Value};
-use crate::collections::CollectVec;
 
 /// The new function, with every node of `old` passed through `pass`.
 pub fn rewrite(old: &Function, pass: &mut dyn Rewrite) -> Function {
@@ -73,7 +72,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn values(&mut self, old: &[Value]) -> Vec<Value> {
-        old.iter().map(|&value| self.value(value)).collect_vec()
+        old.iter().map(|&value| self.value(value)).collect()
     }
 
     /// The new operands of an old instruction.

@@ -6,10 +6,11 @@
 //!
 //! Needs: the structured form, without vectors. Leaves: no `ptr`.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::binary::{ParamKind, Requirement};
-use crate::collections::{CollectVec, MapEach, OrderedSet, PushAll, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
@@ -41,7 +42,7 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
         }
         let regions: Vec<Region> = match data.op.region() {
             Some(region) => vec![region],
-            None => targets.regions[data.args[0]].iter().copied().collect_vec(),
+            None => targets.regions[data.args[0]].iter().copied().collect(),
         };
         if let Some(&first) = regions.first()
             && regions.iter().all(|&region| function.is_read_only(region))
@@ -63,9 +64,9 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
 /// Where each pointer may point, whatever the path.
 #[derive(Default)]
 struct Targets {
-    regions: SecondaryMap<Value, OrderedSet<Region>>,
+    regions: SecondaryMap<Value, BTreeSet<Region>>,
     /// The regions to which a pointer in memory or in an integer may point.
-    packed: OrderedSet<Region>,
+    packed: BTreeSet<Region>,
 }
 
 impl Targets {
@@ -77,7 +78,7 @@ impl Targets {
         for_each_node(function.nodes(), &mut |node| {
             let mut copy = |from: &[Value], to: &[Value]| {
                 let pairs = from.iter().zip(to).filter(|(from, _)| is_pointer(from));
-                flows.push_all(pairs.map(|(&from, &to)| (Some(from), Some(to))));
+                flows.extend(pairs.map(|(&from, &to)| (Some(from), Some(to))));
             };
             match node {
                 Node::If(_) => node.bodies().for_each(|body| copy(&body.yields, node.results())),
@@ -89,7 +90,7 @@ impl Targets {
                 &Node::Inst(value) => match (function[value].op, &function[value].args[..]) {
                     (Op::Address(region), _) => pending.push((Some(value), region)),
                     (Op::Store(_), [_, stored, ..]) | (Op::PointerToInt, [stored]) => {
-                        flows.push_all(is_pointer(stored).then_some((Some(*stored), None)));
+                        flows.extend(is_pointer(stored).then_some((Some(*stored), None)));
                     }
                     _ if !is_pointer(&value) => {}
                     (Op::Load(_) | Op::IntToPointer, _) => flows.push((None, Some(value))),
@@ -97,13 +98,13 @@ impl Targets {
                 },
             }
         });
-        flows.order();
+        flows.sort();
         let mut targets = Self::default();
         while let Some((pointer, region)) = pending.pop() {
             let known = pointer.map_or(&mut targets.packed, |value| &mut targets.regions[value]);
             if known.insert(region) {
                 let onward = flows[flows.partition_point(|flow| flow.0 < pointer)..].iter();
-                pending.push_all(
+                pending.extend(
                     onward.take_while(|flow| flow.0 == pointer).map(|flow| (flow.1, region)),
                 );
             }
@@ -178,8 +179,7 @@ impl Lowering<'_> {
             (Op::PointerAdd, &[tag, offset, bytes]) => vec![tag, self.new.add(offset, bytes)],
             (Op::PointerOffset, &[_, offset]) => vec![offset],
             (Op::PointerEq, &[tag_a, a, tag_b, b]) => {
-                let equal =
-                    [[tag_a, tag_b], [a, b]].map_each(|pair| self.new.op(ScalarOp::Eq, &pair));
+                let equal = [[tag_a, tag_b], [a, b]].map(|pair| self.new.op(ScalarOp::Eq, &pair));
                 vec![self.new.and(equal[0], equal[1])]
             }
             (Op::PointerToInt, &[tag, offset]) => vec![self.pack(tag, offset)],
@@ -211,13 +211,11 @@ impl Lowering<'_> {
     fn dispatch(&mut self, value: Value, ty: Type, tag: Value, args: &[Value]) -> Value {
         let data = &self.old[value];
         let is_usable = |&region: &Region| !data.op.has_effect() || !self.old.is_read_only(region);
-        let regions =
-            self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect_vec();
+        let regions: Vec<_> =
+            self.targets.regions[data.args[0]].iter().copied().filter(is_usable).collect();
         let is_certain = regions.len() == self.targets.regions[data.args[0]].len();
-        let choices = regions
-            .iter()
-            .map(|&region| (self.tag(region), data.op.in_region(region)))
-            .collect_vec();
+        let choices: Vec<_> =
+            regions.iter().map(|&region| (self.tag(region), data.op.in_region(region))).collect();
         let results = choose(&mut self.new, tag, &choices, is_certain, ty, args);
         results.first().copied().unwrap_or(tag)
     }
@@ -291,8 +289,8 @@ fn choose(
         &[(_, op)] if is_certain => b.inst(op, ty, args),
         _ => {
             let (first, rest) = choices.split_at(choices.len().div_ceil(2));
-            let tests =
-                first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect_vec();
+            let tests: Vec<_> =
+                first.iter().map(|choice| b.op(ScalarOp::Eq, &[tag, choice.0])).collect();
             let is_first = tests[1..].iter().fold(tests[0], |any, &test| b.or(any, test));
             return b.if_else(
                 is_first,

@@ -5,7 +5,6 @@
 //! Dependence Graphs", 2015). No code is copied.
 
 use crate::analysis::graph::{Graph, MAX_LOOP_DEPTH, Nest, Tangle};
-use crate::collections::{CollectVec, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Builder, Function, ScalarOp, Type};
 
@@ -30,11 +29,11 @@ pub fn lower_irreducible(mut function: Function) -> Result<(Function, Graph, Nes
 }
 
 fn add_header(function: Function, graph: &Graph, mut cycle: Vec<Block>) -> Function {
-    cycle.order();
+    cycle.sort();
     let is_entry = |&block: &Block| {
         graph.predecessors[block].iter().any(|from| cycle.binary_search(from).is_err())
     };
-    let entries = cycle.iter().copied().filter(is_entry).collect_vec();
+    let entries: Vec<_> = cycle.iter().copied().filter(is_entry).collect();
     let mut b = Builder::new(function);
     let (choice, header) = (b.variable(Type::I32), b.new_block());
     let mut test = header;

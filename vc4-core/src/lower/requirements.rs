@@ -6,11 +6,12 @@
 //!
 //! Needs: the structured form, with pointers resolved and no load speculated yet.
 
+use std::collections::BTreeMap;
+
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial::{self, split_constant};
 use crate::binary::{ExprNode, Expressions, ParamKind, Requirement, Sweep};
-use crate::collections::OrderedMap;
 use crate::diagnostic::Span;
 use crate::ir::{
     Expr, Function, Id, Input, Node, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value,
@@ -24,7 +25,7 @@ pub fn add_requirements(function: &mut Function) {
         affines: Affines::new(function),
         expressions,
         loops: Vec::new(),
-        extents: OrderedMap::new(),
+        extents: BTreeMap::new(),
     };
     finder.visit(function.nodes(), always);
     let Finder { expressions, extents, .. } = finder;
@@ -56,11 +57,11 @@ pub fn add_requirements(function: &mut Function) {
 
 /// A view of bytes may start anywhere, but a cast pointer may access it as words.
 fn require_alignment(function: &mut Function) {
-    let mut widest: OrderedMap<Region, (u32, Span)> = OrderedMap::new();
+    let mut widest: BTreeMap<Region, (u32, Span)> = BTreeMap::new();
     for value in function.insts() {
         let data = &function[value];
         if let Some(region) = data.op.region() {
-            let known = widest.get_or_insert_with(region, || (1, data.span));
+            let known = widest.entry(region).or_insert((1, data.span));
             *known = std::cmp::max_by_key(*known, (width(data.op), data.span), |access| access.0);
         }
     }
@@ -114,7 +115,7 @@ struct Finder<'a> {
     expressions: Expressions,
     /// How many iterations each enclosing loop is sure to make.
     loops: Vec<(LoopId, Expr)>,
-    extents: OrderedMap<Pattern, Extent>,
+    extents: BTreeMap<Pattern, Extent>,
 }
 
 impl Finder<'_> {
@@ -171,12 +172,10 @@ impl Finder<'_> {
 
         let (launch, start) = split_constant(&self.expressions, constant);
         let (start, end) = (i64::from(start), i64::from(start) + i64::from(width(data.op)));
-        let extent =
-            self.extents.get_or_insert_with(Pattern { region, guard, launch, terms }, || Extent {
-                start,
-                end,
-                span: data.span,
-            });
+        let extent = self
+            .extents
+            .entry(Pattern { region, guard, launch, terms })
+            .or_insert_with(|| Extent { start, end, span: data.span });
         (extent.start, extent.end) = (extent.start.min(start), extent.end.max(end));
     }
 }

@@ -11,7 +11,6 @@ use cranelift_entity::EntityRef;
 
 use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::slots::Slots;
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::diagnostic::Span;
 use crate::ir::{Block, Body, Function, Op, Rewriter, ScalarOp, Terminator, Type, Value};
 
@@ -80,10 +79,10 @@ impl Structurer<'_> {
     /// Emits every block that only these exits lead to, and returns the exits that are left.
     fn follow(&mut self, mut exits: Exits) -> Exits {
         loop {
-            let mut ready =
-                exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect_vec();
+            let mut ready: Vec<_> =
+                exits.targets.iter().filter_map(|&exit| self.if_ready(exit)).collect();
             // Paths that end go first, so that few exits are open at once.
-            ready.order_by_key(|&block| {
+            ready.sort_by_key(|&block| {
                 let goes_on = self.rewriter.old.blocks[block].terminator != Terminator::Return;
                 (goes_on, self.graph.position[block])
             });
@@ -151,7 +150,7 @@ impl Structurer<'_> {
 
     fn branch(&mut self, exits: &Exits, first: Block, second: Option<Block>) -> Exits {
         let condition = self.flag(exits, Some(first));
-        let mut arms = [Some(first), second].map_each(|block| {
+        let mut arms = [Some(first), second].map(|block| {
             self.arm(|this| match block {
                 Some(block) if this.depth > MAX_NESTING => this.enter(block),
                 Some(block) => {
@@ -162,7 +161,7 @@ impl Structurer<'_> {
             })
         });
         // A `switch` leaves thousands of exits open, so the few are looked up among the many.
-        let [few, many] = arms.each_ref().map_each(|arm| &arm.exits.targets);
+        let [few, many] = arms.each_ref().map(|arm| &arm.exits.targets);
         let mut targets = few.clone();
         for &(target, edges) in many {
             match targets[..few.len()].iter_mut().find(|known| known.0 == target) {
@@ -171,11 +170,11 @@ impl Structurer<'_> {
             }
         }
         let mut slots: Vec<usize> =
-            arms.iter().flat_map(|arm| &arm.assigned).map(|&(slot, _)| slot).collect_vec();
-        slots.order();
+            arms.iter().flat_map(|arm| &arm.assigned).map(|&(slot, _)| slot).collect();
+        slots.sort();
         slots.dedup();
         slots.retain(|&slot| self.is_live(slot, &targets));
-        let [then, otherwise] = arms.each_mut().map_each(|arm| self.close(arm, &slots, &targets));
+        let [then, otherwise] = arms.each_mut().map(|arm| self.close(arm, &slots, &targets));
         self.rewriter.new.span = exits.span;
         let results = self.rewriter.new.push_if(condition, then, otherwise, None);
         self.resume(&slots, targets, &results, exits.span)
@@ -184,12 +183,12 @@ impl Structurer<'_> {
     fn repeat(&mut self, header: Block) -> Exits {
         let members = self.nest.members[header].iter();
         let mut slots: Vec<usize> =
-            members.flat_map(|&block| &self.slots.written[block]).copied().collect_vec();
-        slots.order();
+            members.flat_map(|&block| &self.slots.written[block]).copied().collect();
+        slots.sort();
         slots.dedup();
         let (mut slots, mut leaving): (Vec<usize>, Vec<usize>) =
             slots.iter().partition(|&&slot| self.slots.live_in[header][slot]);
-        let mut inits = slots.iter().map(|&slot| self.read(slot)).collect_vec();
+        let mut inits: Vec<_> = slots.iter().map(|&slot| self.read(slot)).collect();
         let mut params = self.rewriter.new.loop_params(&inits);
         let enclosing = self.open_loop.replace(header);
         let mut again = None;
@@ -226,9 +225,9 @@ impl Structurer<'_> {
         let exits = emit(self);
         self.depth -= 1;
         let replaced = self.undo.split_off(mark);
-        let mut assigned =
-            replaced.iter().map(|&(slot, _)| (slot, self.current[slot])).collect_vec();
-        assigned.order();
+        let mut assigned: Vec<_> =
+            replaced.iter().map(|&(slot, _)| (slot, self.current[slot])).collect();
+        assigned.sort();
         assigned.dedup();
         for (slot, before) in replaced.into_iter().rev() {
             self.current[slot] = before;
@@ -251,12 +250,12 @@ impl Structurer<'_> {
         match targets.len() {
             1 => {}
             2..=MAX_FLAGS => {
-                yields.push_all(targets.iter().map(|exit| self.flag(&arm.exits, exit.0)))
+                yields.extend(targets.iter().map(|exit| self.flag(&arm.exits, exit.0)))
             }
             _ => yields.push(self.selector(&arm.exits)),
         }
         let tail = self.rewriter.new.end_body(enclosing, yields);
-        let nodes = arm.body.nodes.drain(..).chain(tail.nodes).collect_vec();
+        let nodes: Vec<_> = arm.body.nodes.drain(..).chain(tail.nodes).collect();
         Body { nodes, yields: tail.yields }
     }
 

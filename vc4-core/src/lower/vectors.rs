@@ -11,7 +11,6 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::components::Components;
-use crate::collections::CollectVec;
 use crate::ir::{Body, Builder, Function, Memory, Node, Op, ScalarOp, Type, Value};
 
 pub fn lower_vectors(function: &Function) -> Function {
@@ -108,7 +107,7 @@ impl Splitter<'_> {
                 }
             })
         };
-        (0..data.ty.components).map(component).collect_vec()
+        (0..data.ty.components).map(component).collect()
     }
 
     /// One component of a `bitcast` between `i64`s and twice as many `i32`s.
@@ -152,7 +151,7 @@ impl Splitter<'_> {
         let all = (0..first.len())
             .flat_map(|index| (0..self.old.ty(first[index]).components).map(move |k| (index, k)));
         all.filter(|&(index, k)| self.matters(first[index], k) || self.matters(second[index], k))
-            .collect_vec()
+            .collect()
     }
 
     fn bind(&mut self, old: &[Value], kept: &[Position], new: &[Value]) {
@@ -164,11 +163,11 @@ impl Splitter<'_> {
     }
 
     fn parts_at(&mut self, values: &[Value], kept: &[Position]) -> Vec<Value> {
-        kept.iter().map(|&(index, k)| self.part(values[index], k)).collect_vec()
+        kept.iter().map(|&(index, k)| self.part(values[index], k)).collect()
     }
 
     fn operands(&mut self, args: &[Value], k: u8) -> Vec<Value> {
-        args.iter().map(|&arg| self.part(arg, k)).collect_vec()
+        args.iter().map(|&arg| self.part(arg, k)).collect()
     }
 
     /// A scalar stands for all the components of a vector.

@@ -14,7 +14,6 @@
 
 use crate::analysis::place::Place;
 use crate::analysis::uses::{contains, for_each_inst};
-use crate::collections::MapEach;
 use crate::ir::{
     Access, Builder, Function, Memory, Node, Op, Region, RegionKind, ScalarOp, Type, Value,
     for_each_node,
@@ -79,7 +78,7 @@ fn replace(
     let Some(elements) = elements(&b.function, &nodes[run.clone()], region) else { return false };
     let name = b.function.regions[region].name.clone();
     let private = b.region(name, RegionKind::Private { bytes: 4 * elements.len() as u32 });
-    let [loads, stores] = [false, true].map_each(|is_store| {
+    let [loads, stores] = [false, true].map(|is_store| {
         b.body(|b| {
             for (index, element) in (0..).zip(&elements) {
                 if let Some(access) = if is_store { element.store } else { Some(element.access) } {
@@ -126,7 +125,7 @@ fn transfer(
         offset = b.op(ScalarOp::Add, &[part, offset]);
     }
     let mut ends = [(place.region, offset), (private, own)]
-        .map_each(|(region, offset)| (Memory { region: Some(region), access }, offset));
+        .map(|(region, offset)| (Memory { region: Some(region), access }, offset));
     ends.rotate_left(back.into());
     let value = b.inst(Op::Load(ends[0].0), ty, &[ends[0].1]);
     b.inst(Op::Store(ends[1].0), Type::VOID, &[ends[1].1, value]);

@@ -4,6 +4,8 @@
 //! behind each one are bounded for a trial, and the bounds are kept where the ranges then show a gain.
 //! An argument is bounded only for the sake of an address or where it ends a loop: others are data.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::bytes::{holds_words, narrow_region};
@@ -12,7 +14,6 @@ use crate::analysis::loops::{counters, tests};
 use crate::analysis::ranges::{MUL24_MAX, Ranges};
 use crate::analysis::uses::use_counts;
 use crate::binary::ExprNode;
-use crate::collections::{CollectVec, MapEach, OrderedSet, PushAll};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Axis, Expr, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
@@ -37,13 +38,9 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
         if let Op::Launch(expr) = data.op { Some((value, expr)) } else { None }
     };
     let counts = use_counts(function);
-    let used = function
-        .values
-        .iter()
-        .filter_map(launch)
-        .filter(|&(value, _)| counts[value] > 0)
-        .collect_vec();
-    let mut offsets = inputs(function, used.iter().map(|&(_, expr)| expr).collect_vec(), |_| true);
+    let used: Vec<_> =
+        function.values.iter().filter_map(launch).filter(|&(value, _)| counts[value] > 0).collect();
+    let mut offsets = inputs(function, used.iter().map(|&(_, expr)| expr).collect(), |_| true);
     offsets.retain(|(_, input)| matches!(input, Input::GlobalOffset(_)));
     offsets.first()?;
     let mut rewriter = Rewriter::new(function);
@@ -57,7 +54,7 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
             ExprNode::Op { op, ty, args }
                 if args.iter().any(|arg| replaced[arg.0 as usize] != *arg) =>
             {
-                let args = args.iter().map(|arg| replaced[arg.0 as usize]).collect_vec();
+                let args: Vec<_> = args.iter().map(|arg| replaced[arg.0 as usize]).collect();
                 e.op(*op, *ty, &args)
             }
             _ if offsets.iter().any(|offset| offset.0 == expr) => e.int(0),
@@ -81,7 +78,7 @@ pub fn assume_whole_words(function: &mut Function) {
         return;
     }
     let (ranges, mut affines) = (Ranges::of(function), Affines::new(function));
-    let (mut e, mut params) = (function.expressions.clone(), OrderedSet::new());
+    let (mut e, mut params) = (function.expressions.clone(), BTreeSet::new());
     for value in accesses {
         let (data, offset) = (&function[value], function[value].args[0]);
         let Some(region) =
@@ -108,9 +105,9 @@ pub fn assume_whole_words(function: &mut Function) {
         let e = &mut function.expressions;
         let (start, length) =
             (e.input(Input::Misalignment { param }), e.input(Input::Length { param }));
-        let [zero, low_bits] = [0, 3].map_each(|value| e.int(value));
+        let [zero, low_bits] = [0, 3].map(|value| e.int(value));
         let spare = e.binary(And, length, low_bits);
-        function.assumptions.push_all([start, spare].map_each(|bytes| e.binary(Eq, bytes, zero)));
+        function.assumptions.extend([start, spare].map(|bytes| e.binary(Eq, bytes, zero)));
     }
 }
 
@@ -129,7 +126,7 @@ pub fn assume_small(function: &mut Function) {
     let accesses =
         function.insts().into_iter().filter(|&value| function[value].op.region().is_some());
     let addresses =
-        sources.behind(function, accesses.map(|value| function[value].args[0]).collect_vec());
+        sources.behind(function, accesses.map(|value| function[value].args[0]).collect());
     for sizes in [[MAX_SIZE; 3], MAX_BOX] {
         let settled = function.assumptions.len();
         sources.bound(function, &costly, &addresses, sizes);
@@ -175,7 +172,7 @@ fn inputs(
     mut pending: Vec<Expr>,
     follow: fn(ScalarOp) -> bool,
 ) -> Vec<(Expr, Input)> {
-    let (mut seen, mut found) = (OrderedSet::new(), Vec::new());
+    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
     while let Some(expr) = pending.pop() {
         match &function.expressions[expr] {
             _ if !seen.insert(expr) => {}
@@ -231,7 +228,7 @@ impl Sources {
             let Node::Loop(repeat) = node else { return };
             let counters = counters(function, repeat);
             let tests = tests(function, repeat, &counters);
-            let bounds = tests.iter().map(|test| test.bound).collect_vec();
+            let bounds: Vec<_> = tests.iter().map(|test| test.bound).collect();
             windows.extend(
                 tests
                     .iter()
@@ -269,9 +266,9 @@ impl Sources {
         sizes: [u32; 3],
     ) {
         let operands = operations.iter().flat_map(|&value| function[value].args.iter().copied());
-        let behind = self.behind(function, operands.collect_vec());
+        let behind = self.behind(function, operands.collect());
         let size = |axis: Axis| sizes[axis as usize];
-        let mut bounds: OrderedSet<Bound> = OrderedSet::new();
+        let mut bounds: BTreeSet<Bound> = BTreeSet::new();
         let launch = |function: &Function, value: Value| match function[value].op {
             Op::Launch(expr) if function.expressions.ty(expr) == Scalar::I32 => Some(expr),
             _ => None,

@@ -15,7 +15,6 @@ use cranelift_entity::SecondaryMap;
 use super::promote::extract;
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
-use crate::collections::{CollectVec, Sort};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Access, Function, Input, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
@@ -137,7 +136,7 @@ impl<'a> Plan<'a> {
                 for store in &word {
                     self.word_of[store.1] = Some(self.words.len());
                 }
-                self.words.push(word.iter().map(|store| (store.0, store.1)).collect_vec());
+                self.words.push(word.iter().map(|store| (store.0, store.1)).collect());
             } else if open.len() < MAX_OPEN_WORDS {
                 open.push(word);
             }
@@ -174,9 +173,9 @@ impl Rewrite for MergeStores<'_> {
         };
         let offset = rewriter.args(value)[0];
         let Some(&(byte, _)) = stores.last().filter(|last| last.1 == value) else { return offset };
-        let mut lanes =
-            stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect_vec();
-        lanes.order();
+        let mut lanes: Vec<_> =
+            stores.iter().map(|&(byte, store)| (byte, function[store].args[1])).collect();
+        lanes.sort();
         let word = if lanes.len() == 4 {
             self.pack(rewriter, &lanes)
         } else {
@@ -215,7 +214,7 @@ impl MergeStores<'_> {
         if lanes.iter().all(|&(byte, value)| self.source(value) == (word, byte)) {
             return Some(rewriter.value(word));
         }
-        let shapes = lanes.iter().map(|lane| self.shape(lane.1)).collect_vec_if_all()?;
+        let shapes = lanes.iter().map(|lane| self.shape(lane.1)).collect::<Option<Vec<_>>>()?;
         let (op, depth) = (shapes[0].0, depth.checked_sub(1)?);
         let mut operands = Vec::new();
         for k in 0..op.arity() {
@@ -223,7 +222,7 @@ impl MergeStores<'_> {
                 .iter()
                 .zip(&shapes)
                 .map(|(lane, shape)| (shape.0 == op).then_some((lane.0, shape.1[k])));
-            operands.push(self.together(rewriter, &each.collect_vec_if_all()?, depth)?);
+            operands.push(self.together(rewriter, &each.collect::<Option<Vec<_>>>()?, depth)?);
         }
         Some(rewriter.new.op(op, &operands))
     }

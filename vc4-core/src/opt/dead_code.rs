@@ -7,7 +7,6 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::collections::{CollectVec, PushAll, Sort};
 use crate::ir::{Function, Node, Op, Region, RegionKind, Value};
 
 /// Stores in `overwritten` are dropped as well.
@@ -23,7 +22,7 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
     marker.index(function.nodes(), None);
     if !overwritten.is_empty() {
         let mut overwritten = overwritten.to_vec();
-        overwritten.order();
+        overwritten.sort();
         let is_kept = |store: &Value| overwritten.binary_search(store).is_err();
         marker.pending.retain(is_kept);
         for stores in marker.unread_stores.values_mut() {
@@ -32,7 +31,7 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
     }
     marker.mark();
     let Marker { live, constructs, .. } = marker;
-    let live_constructs = constructs.iter().map(|construct| construct.live).collect_vec();
+    let live_constructs: Vec<_> = constructs.iter().map(|construct| construct.live).collect();
     let mut nodes = std::mem::take(function.nodes_mut());
     sweep(function, &mut nodes, &live, &mut live_constructs.into_iter());
     *function.nodes_mut() = nodes;
@@ -107,12 +106,11 @@ impl<'a> Marker<'a> {
                     match self.constructs[construct].node {
                         Node::If(branch) => {
                             self.pending
-                                .push_all([branch.then.yields[k], branch.otherwise.yields[k]]);
+                                .extend([branch.then.yields[k], branch.otherwise.yields[k]]);
                         }
                         Node::Loop(repeat) => {
                             self.pending.push(repeat.body.yields[k]);
-                            self.pending
-                                .push_all((data.op == Op::Param).then_some(repeat.inits[k]));
+                            self.pending.extend((data.op == Op::Param).then_some(repeat.inits[k]));
                         }
                         Node::Inst(_) => {}
                     }
@@ -150,7 +148,7 @@ fn sweep(
         let (kept, lists): (Vec<bool>, Vec<&mut Vec<Value>>) = match node {
             Node::Inst(value) => return is_live(value),
             Node::If(branch) => (
-                branch.results.iter().map(is_live).collect_vec(),
+                branch.results.iter().map(is_live).collect(),
                 vec![&mut branch.results, &mut branch.then.yields, &mut branch.otherwise.yields],
             ),
             Node::Loop(repeat) => {
@@ -162,7 +160,7 @@ fn sweep(
                 }
                 let pairs = repeat.params.iter().zip(&repeat.results);
                 (
-                    pairs.map(|(param, result)| is_live(param) || is_live(result)).collect_vec(),
+                    pairs.map(|(param, result)| is_live(param) || is_live(result)).collect(),
                     vec![
                         &mut repeat.params,
                         &mut repeat.inits,

@@ -18,7 +18,6 @@ mod strength;
 
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
-use crate::collections::{CollectVec, Sort};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region, Scalar, Type};
 use crate::lower::barriers::{check_barriers, without_failures};
@@ -138,9 +137,9 @@ pub fn without_dead_code(mut function: Function) -> Function {
 
 /// The regions that some instruction accesses, in order. The rest can be ignored.
 pub fn used_regions(function: &Function) -> Vec<Region> {
-    let mut regions =
-        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect_vec();
-    regions.order();
+    let mut regions: Vec<_> =
+        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect();
+    regions.sort();
     regions.dedup();
     regions
 }

@@ -17,7 +17,6 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::for_each_inst;
-use crate::collections::{MapEach, PushAll, Sort};
 use crate::ir::ScalarOp::{And, Eq, SShr, Shl, UShr};
 use crate::ir::{
     Access, Body, Builder, Carry, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite,
@@ -172,11 +171,11 @@ impl Carry for Promoter {
         for body in bodies {
             for_each_inst(&body.nodes, |value| {
                 if matches!(function[value].op, Op::Store(_)) {
-                    words.push_all(self.touched(function, value));
+                    words.extend(self.touched(function, value));
                 }
             });
         }
-        words.order();
+        words.sort();
         words.dedup();
         words
     }
@@ -204,7 +203,7 @@ fn insert(b: &mut Builder, word: Value, value: Value, offset: Value, access: Acc
     }
     let (shift, mask) = field(b, offset, access);
     let bits = b.and(value, mask);
-    let [bits, hole] = [bits, mask].map_each(|low| b.op(Shl, &[low, shift]));
+    let [bits, hole] = [bits, mask].map(|low| b.op(Shl, &[low, shift]));
     let others = b.not(hole);
     let kept = b.and(word, others);
     b.or(kept, bits)

@@ -18,7 +18,6 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
-use crate::collections::{CollectVec, PushAll, Sort};
 use crate::ir::{Function, Node, Op, ReadPort, Region, Value, for_each_node};
 
 /// `None` if no body gains.
@@ -54,15 +53,15 @@ impl Reorder<'_> {
         for node in nodes.iter_mut() {
             let again = if let Node::Loop(repeat) = node { Some(repeat.again) } else { None };
             for body in node.bodies_mut() {
-                let outputs = body.yields.iter().copied().chain(again).collect_vec();
+                let outputs: Vec<_> = body.yields.iter().copied().chain(again).collect();
                 self.body(&mut body.nodes, &outputs);
             }
         }
         let graph = self.graph(nodes, outputs);
         let (old, new) = (Vec::from_iter(0..graph.len()), depth_first(&graph));
         if peak(&graph, &new) < peak(&graph, &old) {
-            let mut unplaced = nodes.drain(..).map(Some).collect_vec();
-            nodes.push_all(new.into_iter().filter_map(|index| unplaced.get_mut(index)?.take()));
+            let mut unplaced: Vec<_> = nodes.drain(..).map(Some).collect();
+            nodes.extend(new.into_iter().filter_map(|index| unplaced.get_mut(index)?.take()));
             self.has_gained = true;
         }
     }
@@ -77,7 +76,7 @@ impl Reorder<'_> {
         for (index, node) in nodes.iter().enumerate() {
             let (whole, mut operands) = (std::slice::from_ref(node), Vec::new());
             for_each_node(whole, &mut |inner| {
-                for_each_operand(function, inner, |value| operands.push_all(self.places[value]));
+                for_each_operand(function, inner, |value| operands.extend(self.places[value]));
             });
             let (results, may_move) = (node.results(), !contains(function, whole, is_fixed));
             for &result in results {
@@ -87,7 +86,7 @@ impl Reorder<'_> {
             let is_fence = contains(function, whole, |op| op == Op::Read(ReadPort::TileColour));
             graph.push(Vertex { operands, results: results.len(), may_move, is_fence });
         }
-        let operands = outputs.iter().filter_map(|&value| self.places[value]).collect_vec();
+        let operands: Vec<_> = outputs.iter().filter_map(|&value| self.places[value]).collect();
         graph.push(Vertex { operands, results: 0, may_move: false, is_fence: false });
         for &result in nodes.iter().flat_map(Node::results) {
             self.places[result] = None;
@@ -108,18 +107,18 @@ fn depth_first(graph: &[Vertex]) -> Vec<usize> {
         .rev()
         .filter(|&index| !graph[index].may_move)
         .map(|at| (at, false))
-        .collect_vec();
+        .collect();
     while let Some((index, is_ready)) = pending.pop() {
         if is_ready {
             order.push(index);
         } else if !std::mem::replace(&mut is_seen[index], true) {
             pending.push((index, true));
             let first = pending.len();
-            pending.push_all(graph[index].operands.iter().map(|&operand| (operand, false)));
+            pending.extend(graph[index].operands.iter().map(|&operand| (operand, false)));
             if graph[index].is_fence {
-                pending.push_all((0..index).map(|earlier| (earlier, false)));
+                pending.extend((0..index).map(|earlier| (earlier, false)));
             }
-            pending[first..].order_by_key(|&(operand, _)| (depths[operand], !operand));
+            pending[first..].sort_by_key(|&(operand, _)| (depths[operand], !operand));
         }
     }
     order

@@ -9,16 +9,15 @@
 
 use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::uses::{contains, cost};
-use crate::collections::CollectVec;
 use crate::ir::{Block, BlockData, Function, Op, Terminator};
 
 const MAX_TEST_COST: u32 = 64;
 
 /// Says whether any loop was rotated.
 pub fn opt_rotate_loops(function: &mut Function, graph: &Graph, nest: &Nest) -> bool {
-    let chosen = (graph.order.iter())
+    let chosen: Vec<_> = (graph.order.iter())
         .filter_map(|&header| Some((header, stays_if(function, graph, nest, header)?)))
-        .collect_vec();
+        .collect();
     // Later loops go first: then no new block leads to a header that is still to be rotated.
     for &(header, stays_if) in chosen.iter().rev() {
         // The body may start with a loop of its own, so the new header is a new block.

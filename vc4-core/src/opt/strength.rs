@@ -9,6 +9,8 @@
 //!
 //! Needs and leaves: the structured form, simplified.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::affine::{Affines, Atom};
@@ -17,7 +19,6 @@ use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
 use crate::binary::Expressions;
-use crate::collections::{OrderedMap, PushAll};
 use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
 use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 
@@ -50,7 +51,7 @@ struct Linear {
 }
 
 /// The values that a loop defines. Those that are linear in its iteration have a `Linear`.
-type Forms = OrderedMap<Value, Option<Linear>>;
+type Forms = BTreeMap<Value, Option<Linear>>;
 
 impl Rewrite for Reducer<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
@@ -68,9 +69,9 @@ impl Rewrite for Reducer<'_> {
             let first = self.inst(rewriter, value);
             rewriter.bind(value, first);
         }
-        inits.push_all(chosen.iter().map(|&(value, _)| rewriter.value(value)));
+        inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
         let test = self.uniform_test(repeat, &mut rewriter.new.function.expressions);
-        inits.push_all(test.map(|(_, [first, _])| rewriter.new.launch(first)));
+        inits.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
         let params = rewriter.new.loop_params(&inits);
         rewriter.bind_all(&repeat.params, &params);
         let added = &params[repeat.params.len()..];

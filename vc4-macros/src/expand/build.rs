@@ -3,7 +3,6 @@
 use proc_macro2::{Span, TokenStream};
 use syn::spanned::Spanned;
 use vc4_core::binary::{self, Location, Target};
-use vc4_core::collections::CollectVec;
 use vc4_core::compile::compile;
 use vc4_core::diagnostic::{self, Diagnostic};
 
@@ -33,7 +32,7 @@ pub fn kernel(
     let scope = found.scope;
     program.renew_limits();
     let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
-    let generics = parameters(&item.sig.generics).map(name).collect_vec();
+    let generics: Vec<_> = parameters(&item.sig.generics).map(name).collect();
     let declared = signature::parameters(program, &Instance { function, generics })?;
     let mut built = Vec::new();
     let mut has_failed = program.overrun.is_some();

@@ -3,7 +3,6 @@
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use vc4_core::binary::ParamKind;
-use vc4_core::collections::CollectVec;
 use vc4_core::launcher::{Code, Launcher, Parameter, Passing, embed};
 
 use crate::lower::{Kernel, KernelParam, Role, size_of};
@@ -22,7 +21,7 @@ pub fn generate(item: &syn::ItemFn, declared: &[KernelParam], built: &[Built]) -
         |name: &'static str| item.attrs.iter().filter(move |attr| attr.path().is_ident(name));
     let (docs, conditions) = (attributes("doc"), attributes("cfg"));
     let conditions = quote!(#(#conditions)*);
-    let ir = built.iter().filter_map(|built| built.ir.as_deref()).collect_vec();
+    let ir: Vec<_> = built.iter().filter_map(|built| built.ir.as_deref()).collect();
     let extra = (!ir.is_empty()).then(|| {
         quote! {
             /// The IR of each instance of the kernel, before any optimisation.
@@ -34,7 +33,7 @@ pub fn generate(item: &syn::ItemFn, declared: &[KernelParam], built: &[Built]) -
         kernel: name_of(&item.sig.ident),
         docs: quote!(#(#docs)*),
         visibility: item.vis.to_token_stream(),
-        params: declared.iter().filter_map(parameter).collect_vec(),
+        params: declared.iter().filter_map(parameter).collect(),
         code: code(item, built),
         extra: extra.unwrap_or_default(),
     };
@@ -73,12 +72,12 @@ fn code(item: &syn::ItemFn, built: &[Built]) -> Code {
         }
         syn::GenericParam::Lifetime(_) => None,
     });
-    let params = params.collect_vec();
+    let params: Vec<_> = params.collect();
     if let ([], [only]) = (params.as_slice(), built) {
         return Code::Single(embed(&only.binary));
     }
     let instance = |built: &Built| (arguments(item, built, &quote!(super::)), embed(&built.binary));
-    Code::Generic { params, instances: built.iter().map(instance).collect_vec() }
+    Code::Generic { params, instances: built.iter().map(instance).collect() }
 }
 
 fn arguments(item: &syn::ItemFn, built: &Built, module: &TokenStream) -> TokenStream {
@@ -116,7 +115,7 @@ fn confirm_signature(item: &syn::ItemFn, built: &Built) -> TokenStream {
 
 /// Writes a type so that no name in scope can change it. `module` leads to the kernel's module.
 pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
-    let args = ty.args().iter().map(|arg| spell(arg, module)).collect_vec();
+    let args: Vec<_> = ty.args().iter().map(|arg| spell(arg, module)).collect();
     let name = ty.name();
     match ty.head() {
         Head::Array => quote!([#(#args);*]),

@@ -11,7 +11,6 @@ mod signature;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Item, parse_quote};
-use vc4_core::collections::CollectVec;
 
 use crate::error::{Error, Result, refuse};
 use crate::infer::{Arena, Program};
@@ -89,7 +88,7 @@ fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStrea
 
 /// Compiles the kernels among `items`, and gives the items back with what they need added.
 fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
-    let marked = items.iter_mut().map(take_kernel_attribute).collect_vec();
+    let marked: Vec<_> = items.iter_mut().map(take_kernel_attribute).collect();
     edit_items(&mut KeepGrouping, &mut items);
     let mut expanded = items.clone();
     ExpandMacros::apply(&mut expanded);

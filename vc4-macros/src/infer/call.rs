@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::{Ident, PathSegment};
-use vc4_core::collections::{CollectVec, PushAll, Sort};
 
 use super::control::iterator;
 use super::expr::{inner_hint, unwrapped};
@@ -25,7 +24,7 @@ pub(super) enum Arg<'a> {
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn call(&mut self, call: &'a syn::ExprCall, hint: Option<&Ty>) -> Result<Expr> {
-        let args = call.args.iter().map(Arg::Written).collect_vec();
+        let args: Vec<_> = call.args.iter().map(Arg::Written).collect();
         if let syn::Expr::Path(path) = unwrapped(&call.func)
             && self.local_variable(path)?.is_none()
         {
@@ -133,7 +132,7 @@ impl<'a> Inference<'_, 'a> {
         self.program.apply_bounds(generics, &signature.env)?;
         expect(&signature.result, hint);
         let args = self.arguments(args, &signature.params, span)?;
-        self.types.push_all(instance.generics.iter().map(|ty| (ty.clone(), span)));
+        self.types.extend(instance.generics.iter().map(|ty| (ty.clone(), span)));
         Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
     }
 
@@ -149,8 +148,8 @@ impl<'a> Inference<'_, 'a> {
         if args.len() != params.len() {
             return refuse(span, "this call has the wrong number of arguments");
         }
-        let mut pending = args.into_iter().zip(params).enumerate().collect_vec();
-        pending.order_by_key(|(_, (_, param))| param.head() == Head::Closure);
+        let mut pending: Vec<_> = args.into_iter().zip(params).enumerate().collect();
+        pending.sort_by_key(|(_, (_, param))| param.head() == Head::Closure);
         let mut inferred = Vec::new();
         for (position, (arg, param)) in pending {
             let mut arg = self.argument(arg, Some(param))?;
@@ -161,8 +160,8 @@ impl<'a> Inference<'_, 'a> {
             }
             inferred.push((position, coerce(arg, param)?));
         }
-        inferred.order_by_key(|(position, _)| *position);
-        Ok(inferred.into_iter().map(|(_, arg)| arg).collect_vec())
+        inferred.sort_by_key(|(position, _)| *position);
+        Ok(inferred.into_iter().map(|(_, arg)| arg).collect())
     }
 
     /// `Type::name(args)`.
@@ -234,7 +233,7 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<Expr> {
         let span = closure.inputs_begin.span;
         let ty =
-            Ty::new(Head::Closure, (0..=closure.inputs.len()).map(|_| Ty::unknown()).collect_vec());
+            Ty::new(Head::Closure, (0..=closure.inputs.len()).map(|_| Ty::unknown()).collect());
         if let Some(hint) = hint.filter(|hint| hint.fits(&ty)) {
             hint.unify(&ty);
         }
@@ -246,7 +245,7 @@ impl<'a> Inference<'_, 'a> {
         let body = self.scoped(|this| {
             let params =
                 closure.inputs.iter().zip(ty.args()).map(|(pat, ty)| this.irrefutable(pat, ty));
-            let params = params.try_collect_vec()?;
+            let params = params.collect::<Result<Vec<_>, _>>()?;
             let value = this.returning(result, |this| this.expr(&closure.body, Some(result)));
             value.map(|value| Body { params, value })
         })?;
@@ -285,7 +284,7 @@ impl<'a> Inference<'_, 'a> {
         };
         let (params, args): (Vec<_>, Vec<_>) =
             inputs.iter().map(|ty| self.temporary(ty, span)).unzip();
-        let args = args.into_iter().map(Arg::Inferred).collect_vec();
+        let args: Vec<_> = args.into_iter().map(Arg::Inferred).collect();
         let value = coerce(self.call_named(function, args, Some(result), span)?, result)?;
         let may_mutate = inputs.iter().any(gives_access);
         let closure = Closure { body: Body { params, value }, may_mutate };

@@ -2,7 +2,6 @@
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
-use vc4_core::collections::{CollectVec, PushAll};
 
 use super::{Inference, Target, TargetKind, Variable, as_slice, coerce, refuse_cfg, unknown_type};
 use crate::error::{Error, Result, refuse};
@@ -26,7 +25,7 @@ impl<'a> Inference<'_, 'a> {
                     syn::Stmt::Local(local) => this.let_statement(local),
                     syn::Stmt::Item(_) | syn::Stmt::Macro(_) => continue,
                 };
-                stmts.push_all(this.recover(stmt));
+                stmts.extend(this.recover(stmt));
             }
             let diverges = |stmt: &Stmt| match stmt {
                 Stmt::Expr(expr) | Stmt::Let { value: Some(expr), .. } => is_never(expr),
@@ -208,7 +207,7 @@ impl<'a> Inference<'_, 'a> {
             // Alternatives that bind variables become arms of their own.
             let cases = match pat {
                 syn::Pat::Or(or) if self.binds_variables(pat, &value.ty) => {
-                    or.cases.iter().collect_vec()
+                    or.cases.iter().collect()
                 }
                 _ => vec![pat],
             };

@@ -6,7 +6,6 @@
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use vc4_core::collections::CollectVec;
 
 use super::Program;
 use super::arithmetic::{binary, cast, compare, fit, float, method};
@@ -194,7 +193,7 @@ impl Evaluator<'_, '_> {
     }
 
     fn all(&mut self, exprs: &[Expr]) -> Flow<Vec<Constant>> {
-        exprs.iter().map(|expr| self.expr(expr)).try_collect_vec()
+        exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
     fn holds(&mut self, condition: &Expr) -> Flow<bool> {
@@ -299,7 +298,7 @@ impl Evaluator<'_, '_> {
             }
             PatKind::Or(cases) => {
                 let cases = cases.iter().map(|case| self.bind(case, value));
-                return Ok(cases.try_collect_vec()?.contains(&true));
+                return Ok(cases.collect::<Result<Vec<_>, _>>()?.contains(&true));
             }
         }
         Ok(!outcomes.contains(&false))

@@ -3,7 +3,6 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Lit, Member};
-use vc4_core::collections::CollectVec;
 
 use super::{Inference, as_slice, coerce, refuse_cfg, unify, unknown_type};
 use crate::error::{Error, Result, refuse};
@@ -80,14 +79,14 @@ impl<'a> Inference<'_, 'a> {
         for (position, part) in tuple.elems.iter().enumerate() {
             parts.push(self.expr(part, hints.get(position))?);
         }
-        let ty = Ty::new(Head::Tuple, parts.iter().map(|part| part.ty.clone()).collect_vec());
+        let ty = Ty::new(Head::Tuple, parts.iter().map(|part| part.ty.clone()).collect());
         Ok(Expr::aggregate(parts, ty, tuple.paren_token.span.join()))
     }
 
     fn array(&mut self, array: &'a syn::ExprArray, hint: Option<&Ty>) -> Result<Expr> {
         let element = inner_hint(hint, &[Head::Array, Head::Slice]);
         let parts = array.elems.iter().map(|part| self.check(part, &element));
-        let parts = parts.try_collect_vec()?;
+        let parts = parts.collect::<Result<Vec<_>, _>>()?;
         let ty = Ty::array(element, parts.len());
         Ok(Expr::aggregate(parts, ty, array.bracket_token.span.join()))
     }
@@ -262,11 +261,8 @@ pub(super) fn literal(lit: &Lit) -> Result<Expr> {
         Lit::Bool(value) => Ok(Expr::int(value.value.into(), Head::Bool, span)),
         Lit::Byte(byte) => Ok(Expr::int(byte.value().into(), Int::U8, span)),
         Lit::ByteStr(bytes) => {
-            let parts = bytes
-                .value()
-                .iter()
-                .map(|&byte| Expr::int(byte.into(), Int::U8, span))
-                .collect_vec();
+            let parts: Vec<_> =
+                bytes.value().iter().map(|&byte| Expr::int(byte.into(), Int::U8, span)).collect();
             let ty = Ty::array(Int::U8.into(), parts.len());
             Ok(Expr::aggregate(parts, ty, span).borrowed(false))
         }

@@ -5,7 +5,6 @@
 
 use proc_macro2::Span;
 use syn::{Ident, PathSegment};
-use vc4_core::collections::CollectVec;
 
 use super::call::Arg;
 use super::resolve::unknown_arguments;
@@ -59,7 +58,8 @@ impl Program<'_> {
 
     fn trait_of(&self, owner: usize) -> Option<Trait> {
         let implementation = self.items.impls[owner];
-        let path = implementation.item.trait_.as_ref()?.0.segments.iter().cloned().collect_vec();
+        let path: Vec<_> =
+            implementation.item.trait_.as_ref()?.0.segments.iter().cloned().collect();
         self.trait_named(&path, implementation.scope)
     }
 }
@@ -92,7 +92,7 @@ impl<'a> Inference<'_, 'a> {
                 Arg::Written(syn::Expr::Closure(_)) => Ok(arg),
                 _ => self.argument(arg, None).map(Arg::Inferred),
             });
-            *args = inferred.try_collect_vec()?;
+            *args = inferred.collect::<Result<Vec<_>, _>>()?;
         }
         let mut chosen = None;
         for Member { id, generics, self_ty, .. } in candidates {
@@ -124,7 +124,8 @@ impl<'a> Inference<'_, 'a> {
     pub(super) fn functions_of(&mut self, ty: &Ty, name: &str, of: Option<&Trait>) -> Vec<Member> {
         let functions = self.program.items.functions.iter().enumerate();
         let named = functions.filter(|(_, function)| name_of(&function.sig.ident) == name);
-        let owned = named.filter_map(|(id, function)| Some((id, function.owner?))).collect_vec();
+        let owned: Vec<_> =
+            named.filter_map(|(id, function)| Some((id, function.owner?))).collect();
         self.members(owned, ty, of)
     }
 
@@ -137,7 +138,8 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<Vec<Member>> {
         let constants = self.program.items.constants.iter().enumerate();
         let named = constants.filter(|(_, constant)| name_of(constant.name) == name_of(name));
-        let owned = named.filter_map(|(id, constant)| Some((id, constant.owner?))).collect_vec();
+        let owned: Vec<_> =
+            named.filter_map(|(id, constant)| Some((id, constant.owner?))).collect();
         let mut members = self.members(owned, ty, wanted);
         self.prefer_inherent(&mut members, ty, name)?;
         Ok(members)
@@ -152,7 +154,7 @@ impl<'a> Inference<'_, 'a> {
             let is_wanted = of.is_none() || of == member.of.as_ref();
             (is_wanted && member.self_ty.peeled().fits(ty.peeled())).then_some(member)
         };
-        owned.into_iter().filter_map(member).collect_vec()
+        owned.into_iter().filter_map(member).collect()
     }
 
     fn prefer_inherent(&self, members: &mut Vec<Member>, ty: &Ty, name: &Ident) -> Result<()> {
@@ -233,7 +235,7 @@ impl<'a> Inference<'_, 'a> {
         span: Span,
     ) -> Result<Expr> {
         let (ty, segment) = (args[0].ty.peeled().clone(), Ident::new(name, span).into());
-        let mut args = args.into_iter().map(Arg::Inferred).collect_vec();
+        let mut args: Vec<_> = args.into_iter().map(Arg::Inferred).collect();
         let of = Trait::standard(of);
         let Some(instance) = self.select(&ty, &segment, of.as_ref(), &mut args, false)? else {
             let advice = "implement it in the kernel's `#[qpu_module]`";

@@ -1,7 +1,6 @@
 //! Method calls: of the module's own types, and of those in [`methods`](crate::methods).
 
 use syn::{Ident, PathSegment};
-use vc4_core::collections::{CollectVec, MapEach, PushAll};
 
 use super::call::Arg;
 use super::control::iterator;
@@ -23,13 +22,7 @@ impl<'a> Inference<'_, 'a> {
         let arguments = call.turbofish.clone().map(syn::PathArguments::AngleBracketed);
         let segment =
             PathSegment { ident: call.method.clone(), arguments: arguments.unwrap_or_default() };
-        self.method(
-            receiver,
-            None,
-            &segment,
-            call.args.iter().map(Arg::Written).collect_vec(),
-            hint,
-        )
+        self.method(receiver, None, &segment, call.args.iter().map(Arg::Written).collect(), hint)
     }
 
     /// Calls a method, which must be of the trait `of` if there is one.
@@ -263,7 +256,7 @@ fn signature_names(receiver: &Ty, inferred: &Ty) -> Env {
         ("Bytes", bytes_of(receiver)),
     ];
     let mut env = Env::new(usize::MAX);
-    env.names.push_all(names.map_each(|(name, ty)| (name.to_string(), ty)));
+    env.names.extend(names.map(|(name, ty)| (name.to_string(), ty)));
     env
 }
 

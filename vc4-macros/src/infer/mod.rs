@@ -21,11 +21,11 @@ mod resolve;
 mod variables;
 
 use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::Ident;
-use vc4_core::collections::{FastMap, OrderedMap, OrderedSet};
 
 pub use resolve::{Env, parameters};
 
@@ -40,9 +40,9 @@ use crate::types::{Head, Ty};
 pub struct Program<'a> {
     pub items: Items<'a>,
     pub claims: Claims,
-    bodies: OrderedMap<String, Result<Rc<Body>>>,
+    bodies: BTreeMap<String, Result<Rc<Body>>>,
     /// `None` while a constant is being evaluated.
-    constants: OrderedMap<String, Option<Result<(Constant, Ty)>>>,
+    constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
     /// The first limit on work that was passed. Nothing is compiled after that.
     pub overrun: Option<Error>,
     spent: Spent,
@@ -57,15 +57,15 @@ pub struct Arena(OnceCell<Box<(syn::Expr, Arena)>>);
 #[derive(Default)]
 pub struct Claims {
     /// Literals without a suffix have these types.
-    pub literals: FastMap<*const syn::Expr, Ty>,
+    pub literals: HashMap<*const syn::Expr, Ty>,
     /// Paths such as `PI` have these values.
-    pub floats: FastMap<*const syn::Expr, f32>,
+    pub floats: HashMap<*const syn::Expr, f32>,
     /// These refutable patterns bind a name, and do not compare with a constant.
-    pub bindings: OrderedSet<*const Ident>,
+    pub bindings: BTreeSet<*const Ident>,
     /// These names, bound or used, mean a variable that hides so many others of its spelling.
-    pub shadows: OrderedMap<*const Ident, usize>,
+    pub shadows: BTreeMap<*const Ident, usize>,
     /// The structs and enums of these names in the module have no destructor.
-    pub undropped: OrderedSet<String>,
+    pub undropped: BTreeSet<String>,
 }
 
 impl<'a> Program<'a> {

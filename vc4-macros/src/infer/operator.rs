@@ -3,7 +3,6 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{BinOp, UnOp};
-use vc4_core::collections::CollectVec;
 
 use super::call::gives_access;
 use super::expr::unwrapped;
@@ -195,7 +194,7 @@ impl<'a> Inference<'_, 'a> {
         let (parts, whole) = match unwrapped(target) {
             syn::Expr::Infer(_) => return Ok(Pat { kind: PatKind::Wild, ty: ty.clone(), span }),
             syn::Expr::Tuple(tuple) => {
-                let types = tuple.elems.iter().map(|_| Ty::unknown()).collect_vec();
+                let types: Vec<_> = tuple.elems.iter().map(|_| Ty::unknown()).collect();
                 (&tuple.elems, Ty::new(Head::Tuple, types))
             }
             syn::Expr::Array(array) => (&array.elems, Ty::array(Ty::unknown(), array.elems.len())),

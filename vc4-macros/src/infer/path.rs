@@ -3,7 +3,6 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
-use vc4_core::collections::CollectVec;
 
 use super::lookup::{Member, Trait, ambiguous};
 use super::resolve::{parameters, unusable};
@@ -75,13 +74,13 @@ impl<'a> Inference<'_, 'a> {
     }
 
     pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<Ty> {
-        let segments = path.segments.iter().cloned().collect_vec();
+        let segments: Vec<_> = path.segments.iter().cloned().collect();
         let ty = self.program.resolve_path(&segments, &self.env)?;
         ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| outside(path))
     }
 
     pub(super) fn named(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Result<Named> {
-        let written = path.segments.iter().cloned().collect_vec();
+        let written: Vec<_> = path.segments.iter().cloned().collect();
         let segments = self.program.expand_imports(&written, self.env.scope, false);
         let Some((last, prefix)) = segments.split_last() else { return Err(outside(path)) };
         let found = match (qself, prefix) {
@@ -125,8 +124,8 @@ impl<'a> Inference<'_, 'a> {
     }
 
     fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
-        let path = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect_vec();
-        let path = path.iter().map(String::as_str).collect_vec();
+        let path: Vec<_> = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect();
+        let path: Vec<_> = path.iter().map(String::as_str).collect();
         let library = match path.as_slice() {
             ["core" | "std", "cmp", "min"] => Library::Min,
             ["core" | "std", "cmp", "max"] => Library::Max,

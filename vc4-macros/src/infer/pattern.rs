@@ -3,7 +3,6 @@
 use proc_macro2::Span;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use vc4_core::collections::CollectVec;
 
 use super::expr::literal;
 use super::path::Named;
@@ -104,7 +103,7 @@ impl<'a> Inference<'_, 'a> {
     fn alternatives(&mut self, or: &'a syn::PatOr, ty: &Ty, mode: Mode) -> Result<PatKind> {
         let before = self.variables.len();
         let cases = or.cases.iter().map(|case| self.subpattern(case, ty, mode));
-        let cases = cases.try_collect_vec()?;
+        let cases = cases.collect::<Result<Vec<_>, _>>()?;
         if self.variables.len() > before {
             let message = "in a kernel, alternatives that bind variables must be the whole pattern \
                 of a `match` arm, as in `(0, x) | (x, 0) => ...`";
@@ -137,7 +136,7 @@ impl<'a> Inference<'_, 'a> {
             }
             syn::Pat::Tuple(tuple) => {
                 if !tuple.elems.iter().any(|part| matches!(part, syn::Pat::Rest(_))) {
-                    let parts = tuple.elems.iter().map(|_| Ty::unknown()).collect_vec();
+                    let parts: Vec<_> = tuple.elems.iter().map(|_| Ty::unknown()).collect();
                     unify(ty, &Ty::new(Head::Tuple, parts), span)?;
                 }
                 self.positional(&tuple.elems, &ty.fields(), mode)
@@ -259,5 +258,5 @@ pub(super) fn option(payload: Option<Pat>, span: Span) -> PatKind {
     let is_some = Expr::int(payload.is_some().into(), Head::Bool, span);
     let kind = PatKind::Tests(vec![(Comparison::Eq, is_some)]);
     let tag = Pat { kind, ty: Head::Bool.into(), span };
-    PatKind::Parts([tag].into_iter().chain(payload).enumerate().collect_vec())
+    PatKind::Parts([tag].into_iter().chain(payload).enumerate().collect())
 }

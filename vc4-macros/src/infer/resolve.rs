@@ -3,7 +3,6 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
-use vc4_core::collections::{CollectVec, PushAll};
 
 use super::{Program, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
@@ -58,7 +57,7 @@ pub fn parameters(generics: &syn::Generics) -> impl Iterator<Item = &Ident> {
 }
 
 pub fn unknown_arguments(generics: &syn::Generics) -> Vec<Ty> {
-    parameters(generics).map(|_| Ty::unknown()).collect_vec()
+    parameters(generics).map(|_| Ty::unknown()).collect()
 }
 
 impl<'a> Program<'a> {
@@ -118,7 +117,7 @@ impl<'a> Program<'a> {
             _ => Vec::new(),
         };
         let mut env = Env::new(scope);
-        env.arguments.push_all(of_impl.get("Self").cloned());
+        env.arguments.extend(of_impl.get("Self").cloned());
         env.names = of_impl.names;
         env.names.retain(|(name, _)| name == "Self" || name.starts_with("Self::"));
         self.bind_generics(&mut env, &declared.generics, &args)?;
@@ -154,7 +153,7 @@ impl<'a> Program<'a> {
         generics: &syn::Generics,
         args: &[Ty],
     ) -> Result<()> {
-        env.names.push_all(parameters(generics).map(name_of).zip(args.iter().cloned()));
+        env.names.extend(parameters(generics).map(name_of).zip(args.iter().cloned()));
         env.arguments.extend_from_slice(args);
         for param in generics.const_params() {
             let ty = primitive(&quote::ToTokens::to_token_stream(&param.ty).to_string());
@@ -202,7 +201,7 @@ impl<'a> Program<'a> {
                 Error::new(ty.impl_token.span, message)
             })?,
             Type::Path(syn::TypePath { qself: None, path, .. }) => {
-                let segments = path.segments.iter().cloned().collect_vec();
+                let segments: Vec<_> = path.segments.iter().cloned().collect();
                 self.resolve_path(&segments, env)?.ok_or_else(|| unknown_type_name(path))?
             }
             Type::Ptr(_) => return refuse(ty.span(), "kernels have no raw pointers; use a slice"),
@@ -215,7 +214,7 @@ impl<'a> Program<'a> {
         types: impl Iterator<Item = &'t Type>,
         env: &Env,
     ) -> Result<Vec<Ty>> {
-        types.map(|ty| self.resolve(ty, env)).try_collect_vec()
+        types.map(|ty| self.resolve(ty, env)).collect()
     }
 
     pub(super) fn resolve_result(&mut self, result: &syn::ReturnType, env: &Env) -> Result<Ty> {
@@ -270,7 +269,7 @@ impl<'a> Program<'a> {
         let Some(first) = segments.first().cloned() else { return segments };
         let found = self.items.find(scope, &name_of(&first.ident), is_type || segments.len() > 1);
         if let Some(Definition::Import(path)) = found {
-            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect_vec();
+            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect();
             for segment in &mut path {
                 segment.ident.set_span(first.ident.span());
             }
@@ -296,7 +295,7 @@ impl<'a> Program<'a> {
         segments: &[syn::PathSegment],
         env: &Env,
     ) -> Result<Option<Ty>> {
-        let written = segments.iter().map(|segment| name_of(&segment.ident)).collect_vec();
+        let written: Vec<_> = segments.iter().map(|segment| name_of(&segment.ident)).collect();
         if let Some(ty) = self.parameter(env, &written.join("::"), true) {
             return Ok(Some(ty.clone()));
         }

@@ -1,9 +1,9 @@
 //! The variables in scope within a body.
 
+use std::collections::HashMap;
 use std::ops::Deref;
 
 use syn::Ident;
-use vc4_core::collections::FastMap;
 
 use super::Inference;
 use crate::error::{Error, Result};
@@ -25,23 +25,23 @@ pub struct Variable {
 pub struct Variables {
     all: Vec<Variable>,
     /// The positions of those that are spelled alike.
-    by_name: FastMap<String, Vec<usize>>,
+    by_name: HashMap<String, Vec<usize>>,
 }
 
 impl Variables {
     pub fn push(&mut self, variable: Variable) {
-        self.by_name.get_or_insert_with(variable.name.clone(), Vec::new).push(self.all.len());
+        self.by_name.entry(variable.name.clone()).or_default().push(self.all.len());
         self.all.push(variable);
     }
 
     fn truncate(&mut self, count: usize) {
         for variable in self.all.drain(count..) {
-            self.by_name.get_or_insert_with(variable.name, Default::default).pop();
+            self.by_name.entry(variable.name).or_default().pop();
         }
     }
 
     fn named(&self, name: &str) -> &[usize] {
-        self.by_name.get(&name.to_string()).map_or(&[], Vec::as_slice)
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -52,7 +52,7 @@ impl Lowering<'_, '_> {
             bytes[offset as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
         }
         let constant = RegionKind::Constant(bytes.clone());
-        *self.tables.get_or_insert_with(bytes, || self.b.region("table", constant))
+        *self.tables.entry(bytes).or_insert_with(|| self.b.region("table", constant))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{Block, ScalarOp, Terminator, Value};
 
 use super::{Checks, Flow, Leaf, Lowering, Stop, Val};
@@ -47,7 +46,8 @@ impl Lowering<'_, '_> {
         }
         let differs =
             |&at: &usize| arrivals.iter().any(|Arrival(_, v)| !is_same(&v[at], &merged[at]));
-        let mut variables = (0..merged.len()).filter(differs).map(|at| (at, None)).collect_vec();
+        let mut variables: Vec<_> =
+            (0..merged.len()).filter(differs).map(|at| (at, None)).collect();
         let meeting = self.b.new_block();
         for Arrival(block, value) in &arrivals {
             self.b.switch_to(*block);
@@ -158,7 +158,7 @@ impl Lowering<'_, '_> {
         end: Value,
         body: impl FnOnce(&mut Self, Value) -> Flow<()>,
     ) -> Flow<()> {
-        let [zero, one] = [0, 1].map_each(|value| self.like(end, value));
+        let [zero, one] = [0, 1].map(|value| self.like(end, value));
         self.count([zero, end], one, ScalarOp::ULt, body)
     }
 

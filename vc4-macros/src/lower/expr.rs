@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use vc4_core::collections::CollectVec;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::layout::{self, leaf_count};
@@ -48,7 +47,7 @@ impl Lowering<'_, '_> {
             ExprKind::Aggregate(parts, rest) => self.aggregate(parts, rest.as_deref(), ty),
             ExprKind::Repeat(element) => {
                 let count = self.leaves(ty)?.len();
-                Ok(self.expr(element)?.into_iter().cycle().take(count).collect_vec())
+                Ok(self.expr(element)?.into_iter().cycle().take(count).collect())
             }
             ExprKind::Negate(_) | ExprKind::Not(_) | ExprKind::Cast(_) => self.unary(expr),
             ExprKind::Binary(op, left, right) => {
@@ -118,7 +117,7 @@ impl Lowering<'_, '_> {
     }
 
     fn aggregate(&mut self, parts: &[(usize, Expr)], rest: Option<&Expr>, ty: &Ty) -> Flow {
-        let given = parts.iter().map(|(_, part)| self.expr(part)).try_collect_vec()?;
+        let given = parts.iter().map(|(_, part)| self.expr(part)).collect::<Result<Vec<_>, _>>()?;
         let mut whole = match rest {
             Some(rest) => self.expr(rest)?,
             None => self.zero(ty)?,

@@ -1,6 +1,5 @@
 //! The methods of `f32`.
 
-use vc4_core::collections::MapEach;
 use vc4_core::ir::{Math, Scalar, ScalarOp, Value};
 
 use super::call::Call;
@@ -35,17 +34,17 @@ impl Lowering<'_, '_> {
             }
             Midpoint => {
                 let half = self.b.float(0.5);
-                let [x, y] = [x, y].map_each(|operand| self.b.fmul(operand, half));
+                let [x, y] = [x, y].map(|operand| self.b.fmul(operand, half));
                 self.b.fadd(x, y)
             }
             DivEuclid | RemEuclid => self.float_euclid(method, x, y),
             Powi => self.powi(x, y),
             Log => {
-                let logarithms = [x, y].map_each(|operand| self.b.math(Math::Log2, &[operand]));
+                let logarithms = [x, y].map(|operand| self.b.math(Math::Log2, &[operand]));
                 self.b.op(ScalarOp::FDiv, &logarithms)
             }
             SinCos => {
-                return Ok(val([Math::Sin, Math::Cos].map_each(|each| self.b.math(each, &[x]))));
+                return Ok(val([Math::Sin, Math::Cos].map(|each| self.b.math(each, &[x]))));
             }
             _ => self.inspect_bits(method, x),
         }]))
@@ -76,7 +75,7 @@ impl Lowering<'_, '_> {
     }
 
     fn float_euclid(&mut self, method: FloatMethod, x: Value, y: Value) -> Value {
-        let [zero, one] = [0.0, 1.0].map_each(|number| self.b.float(number));
+        let [zero, one] = [0.0, 1.0].map(|number| self.b.float(number));
         let remainder = self.b.math(Math::Fmod, &[x, y]);
         let is_short = self.b.op(ScalarOp::FLt, &[remainder, zero]);
         let (plain, adjusted) = if method == RemEuclid {

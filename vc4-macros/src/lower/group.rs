@@ -1,7 +1,6 @@
 //! An item's position, its group, and reductions over that.
 
 use vc4_core::binary::MAX_GROUP_ITEMS;
-use vc4_core::collections::MapEach;
 use vc4_core::ir::{Axis, Id, Input, Op, RegionKind, ScalarOp, Value};
 use vc4_core::isa::LANES;
 
@@ -32,7 +31,7 @@ impl Lowering<'_, '_> {
 
     /// `(z * height + y) * width + x`.
     fn linear_index(&mut self, id: Id, sizes: [Value; 3]) -> Value {
-        let [x, y, z] = AXES.map_each(|axis| self.b.id(id, axis));
+        let [x, y, z] = AXES.map(|axis| self.b.id(id, axis));
         let plane = self.b.mul(z, sizes[1]);
         let row = self.b.add(plane, y);
         let before = self.b.mul(row, sizes[0]);
@@ -41,8 +40,8 @@ impl Lowering<'_, '_> {
 
     fn group_sizes(&mut self) -> [Value; 3] {
         match self.b.function.signature.group_size {
-            Some(sizes) => sizes.map_each(|size| self.b.int(size as i32)),
-            None => AXES.map_each(|axis| self.b.input(Input::GroupSize(axis))),
+            Some(sizes) => sizes.map(|size| self.b.int(size as i32)),
+            None => AXES.map(|axis| self.b.input(Input::GroupSize(axis))),
         }
     }
 
@@ -69,7 +68,7 @@ impl Lowering<'_, '_> {
             LocalIndex => self.local_place().0,
             Size => self.local_place().1,
             Index => {
-                let counts = AXES.map_each(|axis| {
+                let counts = AXES.map(|axis| {
                     let items = self.b.input(Input::GlobalSize(axis));
                     self.op(ScalarOp::UDiv, items, sizes[axis as usize])
                 });
@@ -94,7 +93,7 @@ impl Lowering<'_, '_> {
             ty.int().map_or(ty.clone(), |int| Int::new(int.bits.max(32), int.signed).into());
         let bytes = (MAX_GROUP_ITEMS + 1) * super::size_of(&stored);
         let new_region = || self.b.region("reduction", RegionKind::Local { bytes });
-        let region = *self.scratch.get_or_insert_with(bytes, new_region);
+        let region = *self.scratch.entry(bytes).or_insert_with(new_region);
         let first = self.b.address(region);
         let slot =
             |this: &mut Self, index| Place::memory(this.element_pointer(first, &stored, index));

@@ -1,6 +1,5 @@
 //! The methods of integers.
 
-use vc4_core::collections::MapEach;
 use vc4_core::ir::ScalarOp::{self, *};
 use vc4_core::ir::{Type, Value};
 
@@ -53,7 +52,7 @@ impl Lowering<'_, '_> {
             }
             Overflow::Saturating => {
                 let downward = self.overflows_downward(op, int, a, b);
-                let [min, max] = [int.min(), int.max()].map_each(|end| self.like(a, end));
+                let [min, max] = [int.min(), int.max()].map(|end| self.like(a, end));
                 let end = self.select(downward, min, max);
                 val([self.select(overflows, end, result)])
             }
@@ -184,11 +183,11 @@ impl Lowering<'_, '_> {
             }
             return Ok(result);
         }
-        let state = [result.0, result.1, square.0, square.1, exponent]
-            .map_each(|value| self.variable(value));
+        let state =
+            [result.0, result.1, square.0, square.1, exponent].map(|value| self.variable(value));
         self.repeat(|this, leave| {
             let [result, result_overflows, square, square_overflows, rest] =
-                state.map_each(|v| this.b.get(v));
+                state.map(|v| this.b.get(v));
             let (result, square) = ((result, result_overflows), (square, square_overflows));
             let more = this.with(Ne, rest, 0);
             this.require(more, leave, Vec::new());
@@ -229,7 +228,7 @@ impl Lowering<'_, '_> {
             UnsignedAbs => self.magnitude(a),
             AbsDiff => {
                 let [low, high] =
-                    [false, true].map_each(|greatest| self.extreme(greatest, call.ty(), a, b));
+                    [false, true].map(|greatest| self.extreme(greatest, call.ty(), a, b));
                 self.op(Sub, high, low)
             }
             Signum => self.signum(a),
@@ -282,8 +281,7 @@ impl Lowering<'_, '_> {
             let is_negative = this.is_negative(int, value);
             this.with(Xor, is_negative, 1)
         });
-        let [zero, top] =
-            [0, 1 << (int.bits / 2 - 1)].map_each(|constant| self.like(value, constant));
+        let [zero, top] = [0, 1 << (int.bits / 2 - 1)].map(|constant| self.like(value, constant));
         let (root, steps) = (self.variable(zero), self.b.int(int.bits as i32 / 2));
         self.count_to(steps, |this, step| {
             let (settled, step) = (this.b.get(root), this.resize(step, this.b.ty(value), false));

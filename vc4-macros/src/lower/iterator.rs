@@ -5,7 +5,6 @@
 
 use std::rc::Rc;
 
-use vc4_core::collections::MapEach;
 use vc4_core::ir::ScalarOp::{self, Add, Mul, Sub, UMin};
 use vc4_core::ir::Value;
 
@@ -189,8 +188,7 @@ impl Lowering<'_, '_> {
             Zip => {
                 let counts = [extent.count, other.extent.count];
                 let widest = counts.into_iter().max_by_key(|&count| self.b.ty(count).scalar.bits());
-                let [a, b] =
-                    counts.map_each(|count| self.widen_like(widest.unwrap_or(count), count));
+                let [a, b] = counts.map(|count| self.widen_like(widest.unwrap_or(count), count));
                 let count = self.op(UMin, a, b);
                 extent = self.extent(count);
                 Source::Zipped(inner, other)
@@ -207,7 +205,7 @@ impl Lowering<'_, '_> {
 
     /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
     fn stride(&mut self, adapter: Adapter, whole: Extent, amount: Value) -> (Extent, Value, Value) {
-        let [zero, one] = [0, 1].map_each(|constant| self.like(amount, constant));
+        let [zero, one] = [0, 1].map(|constant| self.like(amount, constant));
         let is_occupied = self.op(ScalarOp::Ne, whole.count, zero);
         match adapter {
             Adapter::StepBy => {
@@ -296,7 +294,7 @@ impl Lowering<'_, '_> {
         items: &Sequence,
         body: impl FnOnce(&mut Self, Val, [Join; 2]) -> Flow<()>,
     ) -> Flow<()> {
-        let [zero, one] = [0, 1].map_each(|constant| self.like(items.extent.count, constant));
+        let [zero, one] = [0, 1].map(|constant| self.like(items.extent.count, constant));
         // A plain range is its own counter.
         let (ends, below, is_plain) = match items.source {
             Source::Integers { int, start, end: Some(end) } => {

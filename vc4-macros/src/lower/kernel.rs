@@ -1,9 +1,10 @@
 //! A kernel's parameters, and its entry and exit.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::Span;
 use syn::Ident;
 use vc4_core::binary::{Param, ParamKind, Signature};
-use vc4_core::collections::{CollectVec, MapEach, OrderedSet};
 use vc4_core::ir::{Builder, Function, Input, Op, RegionKind, Scalar, ScalarOp, Type, Value};
 
 use super::layout::{Kind, size_of};
@@ -75,9 +76,9 @@ impl<'p, 'a> Lowering<'p, 'a> {
     pub(super) fn new(
         program: &'p mut Program<'a>,
         kernel: &Kernel,
-        addressed: OrderedSet<usize>,
+        addressed: BTreeSet<usize>,
     ) -> Self {
-        let params = kernel.params.iter().filter_map(KernelParam::describe).collect_vec();
+        let params: Vec<_> = kernel.params.iter().filter_map(KernelParam::describe).collect();
         let signature =
             Signature { name: name_of(&kernel.name), params, group_size: kernel.group_size };
         let mut b = Builder::new(Function::new(signature, vc4_core::diagnostic::Span(0)));
@@ -93,7 +94,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
             joins: Vec::new(),
             origins: 0,
             addressed,
-            assigned: OrderedSet::new(),
+            assigned: BTreeSet::new(),
             tabled: Vec::new(),
             table_bytes: 0,
             private_bytes: 0,
@@ -202,8 +203,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
                 Kind::Float => self.b.bitcast(Scalar::F32, word),
                 Kind::Int(Int { bits: 64, .. }) => {
                     let high = self.b.input(Input::Argument { param, word: index + 1 });
-                    let [low, high] =
-                        [word, high].map_each(|half| self.resize(half, Type::I64, false));
+                    let [low, high] = [word, high].map(|half| self.resize(half, Type::I64, false));
                     let high = self.with(ScalarOp::Shl, high, 32);
                     self.b.or(low, high)
                 }

@@ -3,7 +3,6 @@
 //! Every type is laid out as `#[repr(C)]` would be. That matters only for buffers' elements and
 //! arguments, which must have that `repr`; other memory is the kernel's own.
 
-use vc4_core::collections::CollectVec;
 use vc4_core::ir::{Access, Type};
 
 use crate::types::{Head, Int, Ty};
@@ -128,7 +127,7 @@ fn parts(ty: &Ty) -> (Vec<Part>, u32) {
             (leaves.saturating_add(leaf_count(&ty)), offset.saturating_add(size_of(&ty)));
         Part { ty, first_leaf, offset }
     };
-    (ty.fields().into_iter().map(place).collect_vec(), end)
+    (ty.fields().into_iter().map(place).collect(), end)
 }
 
 pub fn part(ty: &Ty, position: usize) -> Option<Part> {
@@ -146,10 +145,10 @@ pub fn part(ty: &Ty, position: usize) -> Option<Part> {
 /// Each leaf and its offset. The caller has made sure that they are not too many.
 pub fn leaves(ty: &Ty) -> Vec<(Kind, u32)> {
     let moved = |leaves: &[(Kind, u32)], by: u32| {
-        leaves.iter().map(|&(kind, offset)| (kind, offset + by)).collect_vec()
+        leaves.iter().map(|&(kind, offset)| (kind, offset + by)).collect::<Vec<_>>()
     };
     match simple(ty) {
-        Some(kinds) => kinds.iter().copied().zip([0, WORD]).collect_vec(),
+        Some(kinds) => kinds.iter().copied().zip([0, WORD]).collect(),
         None if leaf_count(ty) == 0 => Vec::new(),
         None if ty.head() == Head::Array => {
             let (element, size) = (leaves(ty.inner()), size_of(ty.inner()));
@@ -161,8 +160,6 @@ pub fn leaves(ty: &Ty) -> Vec<(Kind, u32)> {
             }
             all
         }
-        None => {
-            parts(ty).0.iter().flat_map(|part| moved(&leaves(&part.ty), part.offset)).collect_vec()
-        }
+        None => parts(ty).0.iter().flat_map(|part| moved(&leaves(&part.ty), part.offset)).collect(),
     }
 }

@@ -23,10 +23,10 @@ mod place;
 mod shared;
 mod slice;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use vc4_core::collections::{CollectVec, OrderedMap, OrderedSet};
 use vc4_core::ir::{Block, Builder, Function, Region, Value, Variable};
 
 pub use kernel::{Kernel, KernelParam, Role};
@@ -48,7 +48,7 @@ pub struct Lowered {
 }
 
 pub fn lower(program: &mut Program, kernel: &Kernel) -> Result<Lowered> {
-    let mut addressed = OrderedSet::new();
+    let mut addressed = BTreeSet::new();
     loop {
         let known = addressed.len();
         let mut lowering = Lowering::new(program, kernel, addressed);
@@ -108,9 +108,9 @@ struct Lowering<'p, 'a> {
     /// How many variables and temporaries there have been. Each lowering numbers them alike.
     origins: usize,
     /// Those that must live in memory.
-    addressed: OrderedSet<usize>,
-    assigned: OrderedSet<Variable>,
-    tables: OrderedMap<Vec<u8>, Region>,
+    addressed: BTreeSet<usize>,
+    assigned: BTreeSet<Variable>,
+    tables: BTreeMap<Vec<u8>, Region>,
     /// The constants that have a table, so that a second use costs nothing.
     tabled: Vec<(Rc<Vec<Constant>>, Region)>,
     table_bytes: u32,
@@ -119,7 +119,7 @@ struct Lowering<'p, 'a> {
     /// Where an item goes when it ends.
     exit: Block,
     /// The group memory that reductions work in, by its size.
-    scratch: OrderedMap<u32, Region>,
+    scratch: BTreeMap<u32, Region>,
 }
 
 #[derive(Clone, Copy)]
@@ -181,5 +181,5 @@ impl Lowering<'_, '_> {
 }
 
 fn val(values: impl IntoIterator<Item = Value>) -> Val {
-    values.into_iter().map(Leaf::Ir).collect_vec()
+    values.into_iter().map(Leaf::Ir).collect()
 }

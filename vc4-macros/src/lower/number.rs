@@ -2,7 +2,6 @@
 //!
 //! An 8- or 16-bit integer is always kept extended to 32 bits, by its own sign.
 
-use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{Math, Scalar, ScalarOp, Type, Value};
 
 use super::call::Call;
@@ -57,7 +56,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn flag_as_int(&mut self, flag: Value, ty: Type) -> Value {
-        let [one, zero] = [1, 0].map_each(|bits| self.b.constant(ty, bits));
+        let [one, zero] = [1, 0].map(|bits| self.b.constant(ty, bits));
         self.select(flag, one, zero)
     }
 
@@ -98,7 +97,7 @@ impl Lowering<'_, '_> {
             (from, _, to) if from == to => value,
             (Head::Bool, _, Head::Int(to)) => self.flag_as_int(value, Kind::Int(to).ir_type()),
             (Head::Bool, _, Head::F32) => {
-                let [one, zero] = [1.0, 0.0].map_each(|number| self.b.float(number));
+                let [one, zero] = [1.0, 0.0].map(|number| self.b.float(number));
                 self.select(value, one, zero)
             }
             (_, Some(from), Head::Int(to)) => self.cast_int(value, from, to),
@@ -109,8 +108,7 @@ impl Lowering<'_, '_> {
             }
             (Head::F32, _, Head::Int(to)) if to.bits < 32 => {
                 // Clamping first keeps the one-instruction conversion in range; NaN needs its own case.
-                let [low, high, zero] =
-                    [to.min(), to.max(), 0].map_each(|end| self.b.float(end as f32));
+                let [low, high, zero] = [to.min(), to.max(), 0].map(|end| self.b.float(end as f32));
                 let mut clamped = self.b.op(ScalarOp::FMax, &[value, low]);
                 clamped = self.b.op(ScalarOp::RawMin, &[clamped, high]);
                 if to.signed {
@@ -214,7 +212,7 @@ impl Lowering<'_, '_> {
                     let differs = self.b.xor(a, b);
                     return if how == C::Ne { differs } else { self.b.not(differs) };
                 }
-                _ => [a, b] = [a, b].map_each(|flag| self.flag_as_int(flag, Type::I32)),
+                _ => [a, b] = [a, b].map(|flag| self.flag_as_int(flag, Type::I32)),
             }
         }
         let int = ty.int().unwrap_or(Int::U32);
@@ -237,7 +235,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn scalars(&self, call: &Call) -> Flow<Vec<Value>> {
-        call.args.iter().map(|arg| self.scalar(arg)).try_collect_vec()
+        call.args.iter().map(|arg| self.scalar(arg)).collect()
     }
 
     pub(super) fn number_method(&mut self, method: NumberMethod, call: &Call) -> Flow {
@@ -282,7 +280,7 @@ impl Lowering<'_, '_> {
             let shifted = self.with(ScalarOp::UShr, value, shift);
             self.cast_int(shifted, Int::new(int.bits.max(32), false), Int::U8)
         };
-        (0..i128::from(int.bits)).step_by(8).map(byte).collect_vec()
+        (0..i128::from(int.bits)).step_by(8).map(byte).collect()
     }
 
     /// The integer with these bytes, least significant first.
@@ -298,7 +296,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn join_bytes(&mut self, big_endian: bool, call: &Call) -> Flow {
-        let mut bytes = call.args[0].chunks(1).map(|byte| self.scalar(byte)).try_collect_vec()?;
+        let mut bytes =
+            call.args[0].chunks(1).map(|byte| self.scalar(byte)).collect::<Result<Vec<_>, _>>()?;
         if big_endian {
             bytes.reverse();
         }

@@ -1,14 +1,12 @@
 //! The methods of `Option`, whose leaves are a flag and then the payload's.
 
-use vc4_core::collections::CollectVec;
-
 use super::call::Call;
 use super::{Flow, Leaf, Lowering, Val, val};
 use crate::methods::{BoolMethod, OptionMethod};
 
 impl Lowering<'_, '_> {
     pub(super) fn some(&mut self, payload: Val) -> Val {
-        [Leaf::Ir(self.b.bool(true))].into_iter().chain(payload).collect_vec()
+        [Leaf::Ir(self.b.bool(true))].into_iter().chain(payload).collect()
     }
 
     pub(super) fn bool_method(&mut self, method: BoolMethod, call: &Call) -> Flow {

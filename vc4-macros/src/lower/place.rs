@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::ir::{PRIVATE_BYTES, RegionKind, ScalarOp, Type, Value, Variable};
 
 use super::layout::{self, Kind, leaf_count, size_of};
@@ -92,7 +91,9 @@ impl Lowering<'_, '_> {
         let (origin, is_addressed) = self.new_origin();
         if is_addressed {
             let known = |leaf: &Leaf| if let Leaf::Ir(v) = leaf { self.known(*v) } else { None };
-            if let (false, Some(bits)) = (mutable, value.iter().map(known).collect_vec_if_all()) {
+            if let (false, Some(bits)) =
+                (mutable, value.iter().map(known).collect::<Option<Vec<_>>>())
+            {
                 let region = self.table(ty, &bits);
                 return Ok(self.table_place(region));
             }
@@ -111,7 +112,7 @@ impl Lowering<'_, '_> {
         initial
             .iter()
             .map(|leaf| self.materialise(leaf).map(|value| self.variable(value)))
-            .try_collect_vec()
+            .collect()
     }
 
     pub(super) fn variable(&mut self, initial: Value) -> Variable {
@@ -218,7 +219,7 @@ impl Lowering<'_, '_> {
             &Place::Memory { pointer, is_frozen: false } => {
                 let leaves = self.leaves(ty)?;
                 let value = value.iter().map(|leaf| self.materialise(leaf));
-                let value = value.try_collect_vec()?;
+                let value = value.collect::<Result<Vec<_>, _>>()?;
                 let is_alike = |(&(kind, _), &leaf)| (kind, leaf) == (leaves[0].0, value[0]);
                 if value.len() > LARGE && leaves.iter().zip(&value).all(is_alike) {
                     return self.fill(pointer, leaves[0].0, value[0], value.len());
@@ -269,7 +270,7 @@ impl Lowering<'_, '_> {
         count: Value,
     ) -> Flow<()> {
         self.count_to(count, |this, index| {
-            let [to, from] = [to, from].map_each(|first| this.element_pointer(first, ty, index));
+            let [to, from] = [to, from].map(|first| this.element_pointer(first, ty, index));
             this.copy(to, from, ty)
         })
     }

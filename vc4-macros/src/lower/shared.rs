@@ -1,6 +1,5 @@
 //! Memory that an item shares with others: scattered buffers, atomics and group memory.
 
-use vc4_core::collections::CollectVec;
 use vc4_core::ir::{AtomicOp, ScalarOp};
 
 use super::call::Call;
@@ -51,7 +50,8 @@ impl Lowering<'_, '_> {
 
     pub(super) fn atomic_method(&mut self, method: AtomicMethod, call: &Call) -> Flow {
         let Some(int @ Int { bits: 32, .. }) = call.result.int() else { return self.ill_typed() };
-        let mut args = call.args[1..].iter().map(|arg| self.scalar(arg)).try_collect_vec()?;
+        let mut args =
+            call.args[1..].iter().map(|arg| self.scalar(arg)).collect::<Result<Vec<_>, _>>()?;
         let op = match (method, int.signed) {
             (AtomicMethod::Add | AtomicMethod::Sub, _) => AtomicOp::Add,
             (AtomicMethod::Min, true) => AtomicOp::SMin,

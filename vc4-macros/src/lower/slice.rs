@@ -1,6 +1,5 @@
 //! Indexing, subslices, and the methods of arrays and slices.
 
-use vc4_core::collections::MapEach;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::call::Call;
@@ -140,7 +139,7 @@ impl Lowering<'_, '_> {
                 });
                 let halves = [(zero, middle), (middle, length)];
                 Ok(halves
-                    .map_each(|(start, end)| self.cut(&slice, ty.inner(), start, end).borrow())
+                    .map(|(start, end)| self.cut(&slice, ty.inner(), start, end).borrow())
                     .concat())
             }
             Contains => self.contains(&slice, ty, &call.args[1]),
@@ -198,7 +197,7 @@ impl Lowering<'_, '_> {
                 self.check("the slices' lengths differ", |this| {
                     this.op(ScalarOp::Eq, length, given)
                 });
-                let [to, from] = [slice, &source].map_each(|place| self.address(place));
+                let [to, from] = [slice, &source].map(|place| self.address(place));
                 self.copy_elements(to, from, ty.inner(), length)
             }
         }

@@ -5,7 +5,6 @@
 
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree};
-use vc4_core::collections::CollectVec;
 
 use crate::methods::MATHEMATICAL;
 
@@ -89,14 +88,14 @@ pub fn name_of(ident: &Ident) -> String {
 impl<'a> Items<'a> {
     /// The scope of a module's items, or of a kernel that stands alone.
     pub fn add_root(&mut self, items: &'a [Item]) -> ScopeId {
-        self.add_scope(None, None, items.iter().collect_vec())
+        self.add_scope(None, None, items.iter().collect())
     }
 
     /// The scope inside `block`.
     pub fn enter(&mut self, block: &'a syn::Block, parent: ScopeId) -> ScopeId {
-        let items = (block.stmts.iter())
+        let items: Vec<_> = (block.stmts.iter())
             .filter_map(|stmt| if let syn::Stmt::Item(item) = stmt { Some(item) } else { None })
-            .collect_vec();
+            .collect();
         if items.is_empty() {
             return parent;
         }
@@ -190,10 +189,10 @@ impl<'a> Items<'a> {
     fn import_all(&mut self, path: Vec<Ident>, scope: ScopeId) {
         let names: Vec<Ident> = match (self.find_type(scope, &path), path.as_slice()) {
             (Some(Definition::Enum(id)), _) => {
-                self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect_vec()
+                self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect()
             }
             (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {
-                MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect_vec()
+                MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect()
             }
             _ => return self.scopes[scope].globs.push(path),
         };
@@ -292,7 +291,7 @@ impl<'a> Items<'a> {
             }
         }
         let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
-        let path = path.map(|segment| segment.ident.clone()).collect_vec();
+        let path: Vec<_> = path.map(|segment| segment.ident.clone()).collect();
         let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };
         let default_of = Some(declared);
         for member in &declared.items {
@@ -358,5 +357,5 @@ pub fn lists(attrs: &[Attribute], attribute: &str, word: &str) -> bool {
 pub fn listed(attrs: &[Attribute], attribute: &str) -> Vec<String> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident(attribute));
     let tokens = lists.filter_map(|attr| Some(attr.meta.require_list().ok()?.tokens.clone()));
-    tokens.flatten().map(|token| token.to_string()).collect_vec()
+    tokens.flatten().map(|token| token.to_string()).collect()
 }

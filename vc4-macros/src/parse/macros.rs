@@ -7,7 +7,6 @@ use quote::{ToTokens, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Expr, Stmt, Token};
-use vc4_core::collections::CollectVec;
 
 use super::edit::{Editor, Next, edit_expr, edit_items};
 
@@ -88,7 +87,7 @@ fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
         return (|input: ParseStream| matches(input, span)).parse2(call.tokens.clone());
     }
     let args = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
-    let args = args.iter().collect_vec();
+    let args: Vec<_> = args.iter().collect();
     let debug_only = name.starts_with("debug_");
     let (condition, rest) = match (name.trim_start_matches("debug_"), args.as_slice()) {
         ("assert", [condition, rest @ ..]) => (condition.to_token_stream(), rest),

@@ -6,7 +6,6 @@ use syn::parse::{Parse, Parser};
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Ident, LitBool, LitInt, LitStr, Token};
 use vc4_core::binary::{MAX_GROUP_ITEMS, Target};
-use vc4_core::collections::CollectVec;
 use vc4_core::compile::{self, Level, Pass};
 
 use crate::error::Result;
@@ -59,7 +58,7 @@ fn list<T: Parse, U>(meta: &ParseNestedMeta, read: fn(T) -> syn::Result<U>) -> s
     if entries.is_empty() {
         return fail(meta.path.span(), "this list needs at least one entry");
     }
-    entries.into_iter().map(read).try_collect_vec()
+    entries.into_iter().map(read).collect()
 }
 
 fn target(name: Ident) -> syn::Result<Target> {
@@ -74,7 +73,7 @@ fn level(level: &LitInt) -> syn::Result<Level> {
 
 fn pass(name: LitStr) -> syn::Result<Pass> {
     Pass::from_name(&name.value()).ok_or_else(|| {
-        let names = Pass::ALL.iter().map(|pass| pass.name()).collect_vec();
+        let names: Vec<_> = Pass::ALL.iter().map(|pass| pass.name()).collect();
         syn::Error::new(name.span(), format!("expected one of the passes {names:?}"))
     })
 }

@@ -3,7 +3,6 @@
 use std::mem::take;
 use std::time::Duration;
 
-use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::isa::check::Rule;
 
 use super::fault::{Fallible, Fault, Hazard};
@@ -74,13 +73,13 @@ impl Chip {
     pub fn new(options: Options) -> Self {
         let mut random = Random::new(options.seed);
         let junk = u64::from(random.word()) << 32 | u64::from(random.word());
-        let mut qpus = (0..QPUS)
+        let mut qpus: Vec<_> = (0..QPUS)
             .rev()
             .map(|number| {
-                let threads = [(); 2].map_each(|()| Box::new(Thread::new(&mut random, junk)));
+                let threads = [(); 2].map(|()| Box::new(Thread::new(&mut random, junk)));
                 Qpu { number, clock: 0, threads, blocked: false }
             })
-            .collect_vec();
+            .collect();
         if options.seed != 0 {
             random.shuffle(&mut qpus);
         }

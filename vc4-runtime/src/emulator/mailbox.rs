@@ -1,9 +1,8 @@
 //! The firmware's side of the mailbox: memory, and launches of up to twelve user programs.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use vc4_core::collections::{CollectVec, OrderedMap};
 
 use super::chip::{Chip, Outcome};
 use super::fault::{Fault, Hazard};
@@ -25,7 +24,7 @@ struct State {
     chip: Chip,
     enabled: bool,
     /// The address of each allocation, by its handle.
-    allocations: OrderedMap<u32, u32>,
+    allocations: BTreeMap<u32, u32>,
     last_handle: u32,
 }
 
@@ -35,7 +34,7 @@ impl Mailbox {
         let state = State {
             chip: Chip::new(options),
             enabled: false,
-            allocations: OrderedMap::new(),
+            allocations: BTreeMap::new(),
             last_handle: 0,
         };
         Self { options, state: Mutex::new(state) }
@@ -92,7 +91,7 @@ impl MailboxDriver for Mailbox {
             .map(|program| {
                 Start { uniforms: word(2 * program)?, code: word(2 * program + 1)? }.check_aligned()
             })
-            .try_collect_vec()?;
+            .collect::<Result<Vec<_>, _>>()?;
         if !message.skip_flush {
             chip.clear_caches();
         }

@@ -4,9 +4,8 @@
 //! is stored after its 64-byte line was fetched, and stays so until the host clears the caches.
 //! The memory itself always holds the newest data; readers learn which bytes not to trust.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-use vc4_core::collections::{MapEach, OrderedMap};
 
 use super::fault::{Fallible, Fault, Hazard};
 use crate::driver::{DriverResult, Errno, Mapping, PAGE_BYTES};
@@ -25,7 +24,7 @@ pub(super) struct Memory {
     page_table: Vec<u32>,
     buffers: Vec<Buffer>,
     /// The first page of each buffer, and the page after its last.
-    extents: OrderedMap<u32, u32>,
+    extents: BTreeMap<u32, u32>,
     /// Where the search for free pages resumes, so that freed addresses stay unmapped for long.
     next_page: u32,
     /// Counts the times the caches were cleared.
@@ -54,7 +53,7 @@ impl Memory {
         Self {
             page_table: vec![0; PAGES as usize],
             buffers: Vec::new(),
-            extents: OrderedMap::new(),
+            extents: BTreeMap::new(),
             next_page: GUARD_PAGES,
             epoch: 1,
         }
@@ -191,7 +190,7 @@ impl Memory {
             }
             _ => return Ok((word, 0)),
         };
-        Ok((word, u32::from_le_bytes([0, 1, 2, 3].map_each(|at| 0xff * (bytes >> at & 1) as u8))))
+        Ok((word, u32::from_le_bytes([0, 1, 2, 3].map(|at| 0xff * (bytes >> at & 1) as u8))))
     }
 
     /// A cache holds the line of `address` from now on. With `replaces`, no older copy survives.

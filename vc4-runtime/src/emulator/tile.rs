@@ -1,7 +1,5 @@
 //! The tile buffer, and the scoreboard that lets batches at the same pixels into it in order.
 
-use vc4_core::collections::MapEach;
-
 use super::random::Random;
 use super::timing::Clock;
 
@@ -74,7 +72,7 @@ impl TileBuffer {
             batch.number = self.batches.len() as u32;
             self.batches.push((false, false));
             for quad in (0..4).filter(|quad| batch.covered >> (4 * quad) & 0xf != 0) {
-                let [x, y] = batch.quads[quad].map_each(|at| usize::from(at) % TILE / 2);
+                let [x, y] = batch.quads[quad].map(|at| usize::from(at) % TILE / 2);
                 batch.after[quad] =
                     std::mem::replace(&mut last[y * QUADS_ACROSS + x], batch.number);
                 self.batches[batch.after[quad] as usize].1 = true;

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use vc4_core::collections::CollectVec;
 use vc4_core::isa::LANES;
 
 use super::{Item, Number};
@@ -89,7 +88,7 @@ impl Group<'_> {
         self.barrier();
         let offers: Vec<T> = {
             let state = self.meeting.lock();
-            state.offers.iter().map(|offer| *offer.downcast_ref().expect(DIVERGED)).collect_vec()
+            state.offers.iter().map(|offer| *offer.downcast_ref().expect(DIVERGED)).collect()
         };
         self.barrier();
         let lane = |lane| offers.iter().copied().skip(lane).step_by(LANES).reduce(combine);
@@ -139,14 +138,14 @@ pub fn run_groups<M: Default + Sync, R: Send>(
         };
         std::thread::scope(|scope| {
             let spawn = |local| scope.spawn(move || run(local));
-            for thread in Item::all(group_size).map(spawn).collect_vec() {
+            for thread in Item::all(group_size).map(spawn).collect::<Vec<_>>() {
                 results
                     .push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             }
         });
     }
     results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect_vec()
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 const DIVERGED: &str = "the items of a group did not all reach the same barrier";
@@ -167,7 +166,7 @@ struct MeetingState {
 
 impl Meeting {
     fn new(items: usize) -> Self {
-        let offers = (0..items).map(|_| Box::new(()) as _).collect_vec();
+        let offers: Vec<_> = (0..items).map(|_| Box::new(()) as _).collect();
         let state = MeetingState { offers, waiting: 0, round: 0, has_departure: false };
         Self { state: state.into(), changed: Condvar::new() }
     }

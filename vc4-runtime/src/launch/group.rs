@@ -1,7 +1,6 @@
 //! Settles the size of a launch's work-groups.
 
 use vc4_core::binary::{MAX_GROUP_ITEMS, Signature};
-use vc4_core::collections::MapEach;
 use vc4_core::isa::LANES;
 
 use crate::gpu::firmware::MAX_PROGRAMS;
@@ -30,7 +29,7 @@ fn pick(grid: &Grid) -> [u32; 3] {
     let lanes = LANES as u32;
     let most = (grid.items() / MAX_PROGRAMS as u32).clamp(lanes, MAX_GROUP_ITEMS);
     let mut items = 1;
-    grid.size.map_each(|length| {
+    grid.size.map(|length| {
         let percent_busy = |side: u32| 100 * items * side / (items * side).next_multiple_of(lanes);
         let divisors = (1..=most / items).filter(|&side| length.is_multiple_of(side));
         let side = divisors.max_by_key(|&side| percent_busy(side)).unwrap_or(1);

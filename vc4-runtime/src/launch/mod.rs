@@ -13,7 +13,6 @@ use std::sync::Arc;
 
 pub use args::Arg;
 use vc4_core::binary::{Code, Evaluated, Expressions, Input, Kernel, Support, Target};
-use vc4_core::collections::{CollectVec, PushAll};
 
 use self::args::Given;
 use crate::gpu::{Allocation, Gpu, Region};
@@ -41,7 +40,7 @@ fn execute(
 
     // An empty view must read as zero, not as the element next to it.
     let is_empty = |arg: &Given| matches!(arg, Given::Buffer { region, .. } if region.bytes == 0);
-    let mut args = args.iter().map(|arg| arg.0).collect_vec();
+    let mut args: Vec<_> = args.iter().map(|arg| arg.0).collect();
     let zero = args.iter().any(is_empty).then(|| gpu.allocate(0)).transpose()?;
     if let Some(zero) = &zero {
         for arg in args.iter_mut().filter(|arg| is_empty(arg)) {
@@ -51,7 +50,7 @@ fn execute(
 
     let verdict_bytes = (grid.items() as usize).saturating_mul(size_of::<u32>());
     let verdicts = (!kernel.checks.is_empty()).then(|| gpu.allocate(verdict_bytes)).transpose()?;
-    args.push_all(verdicts.iter().map(|all| Given::Buffer { region: all.region(), mutable: true }));
+    args.extend(verdicts.iter().map(|all| Given::Buffer { region: all.region(), mutable: true }));
 
     let launch = Launch { kernel, grid, group, ledger, args };
     match gpu {
@@ -189,7 +188,7 @@ impl<'a> Launch<'a> {
     }
 
     fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {
-        let spans: Vec<u32> = codes.flat_map(|code| code.spans.iter().copied()).collect_vec();
+        let spans: Vec<u32> = codes.flat_map(|code| code.spans.iter().copied()).collect();
         self.ledger.update(|stats| {
             stats.static_instructions = spans.len() as u64;
             if let Some(modelled) = &mut stats.modelled {

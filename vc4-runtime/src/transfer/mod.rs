@@ -7,7 +7,6 @@ mod drm;
 mod firmware;
 
 use bytemuck::Pod;
-use vc4_core::collections::CollectVec;
 
 use crate::gpu::{Allocation, Gpu, Region};
 use crate::ledger::Ledger;
@@ -104,7 +103,7 @@ impl Source<'_> {
             }
             Self::Repeat(pattern) => {
                 let phase = position.rem_euclid(pattern.len() as i32) as usize;
-                Ok(pattern.iter().copied().cycle().skip(phase).take(count as usize).collect_vec())
+                Ok(pattern.iter().copied().cycle().skip(phase).take(count as usize).collect())
             }
         }
     }

@@ -7,7 +7,6 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::backend::machine::{Class, Liveness, Operand, Program, Reg};
-use crate::collections::{PushAll, Sort};
 use crate::isa::Space;
 
 /// Registers of each file that are left to temporaries, if there is a choice.
@@ -20,7 +19,7 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     for (position, live) in liveness.live_out.iter().enumerate() {
         for &reg in live {
             ends[reg].push(position);
-            crossing.push_all(seen.insert(reg).then_some(reg));
+            crossing.extend(seen.insert(reg).then_some(reg));
         }
     }
     let mut meetings: SecondaryMap<Reg, Vec<(Operand, u64)>> = SecondaryMap::new();
@@ -46,7 +45,7 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     for &reg in &crossing {
         weights[reg] = meetings[reg].iter().map(|&(_, weight)| weight).sum();
     }
-    crossing.order_by_key(|&reg| std::cmp::Reverse(weights[reg]));
+    crossing.sort_by_key(|&reg| std::cmp::Reverse(weights[reg]));
     let comfortable = usize::from(program.flavour.file_size()) - RESERVE;
     for &reg in crossing.iter().chain(&crossing) {
         if let Some(Class::File(file)) = program.classes[reg] {

@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::{Function, If, Loop, Node, Op, Region, Value, for_each_node};
 
 /// A load, a store or an atomic.
@@ -64,13 +63,13 @@ fn collect<'a>(
             });
         }
         for (index, body) in node.bodies().enumerate() {
-            path.push_all(match node {
+            path.extend(match node {
                 Node::If(branch) => Some(Scope::Arm(branch, index == 0)),
                 Node::Loop(repeat) => Some(Scope::Loop(repeat)),
                 Node::Inst(_) => None,
             });
             let own = matches!(node, Node::Loop(_)).then(Rc::default);
-            let definitions = definitions.iter().cloned().chain(own).collect_vec();
+            let definitions: Vec<_> = definitions.iter().cloned().chain(own).collect();
             collect(function, &body.nodes, path, &definitions, sites);
             path.pop();
         }
@@ -169,7 +168,7 @@ impl<'a> Dependencies<'a> {
         mut given: impl FnMut(Value) -> bool,
     ) -> EntitySet<Value> {
         let mut reached = EntitySet::with_capacity(self.function.values.len());
-        let mut pending = roots.into_iter().collect_vec();
+        let mut pending: Vec<_> = roots.into_iter().collect();
         while let Some(value) = pending.pop() {
             if reached.insert(value) && !given(value) {
                 pending.extend(self.operands(value));

@@ -3,7 +3,6 @@
 use crate::analysis::polynomial;
 use crate::backend::calculate::Calculate;
 use crate::binary::{Expr, ExprNode, Expressions, Scalar, ScalarOp, Sweep};
-use crate::collections::CollectVec;
 
 pub(super) trait AddressMath: Calculate {
     /// An operation whose second operand is a constant of the first one's type.
@@ -95,7 +94,7 @@ pub(super) trait AddressMath: Calculate {
             let opposite = e.with(Mul, pitch, -1);
             (e.binary(SMax, pitch, opposite), e.with(Sub, count, 1))
         };
-        let levels = levels.iter().map(&mut magnitude).collect_vec();
+        let levels: Vec<_> = levels.iter().map(&mut magnitude).collect();
         let mut apart = Vec::new();
         for (index, &(pitch, last)) in levels.iter().enumerate() {
             let mut room = e.with(Sub, pitch, bytes.into());

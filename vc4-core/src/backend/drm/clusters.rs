@@ -11,7 +11,6 @@ use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::binary::{Expr, Expressions};
-use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::ir::{Function, Lane, Op};
 
 /// Every unit of a cell runs the item, so a larger one would cost too much.
@@ -48,7 +47,7 @@ pub(super) fn group<'a>(
         for cluster in &mut clusters {
             alone = alone.and_then(|alone| cluster.absorb(alone, e));
         }
-        clusters.push_all(alone);
+        clusters.extend(alone);
     }
     let mut conditions = Vec::new();
     for (index, a) in clusters.iter().enumerate() {
@@ -62,7 +61,7 @@ pub(super) fn group<'a>(
                 .first()
                 .loops()
                 .filter(|repeat| moves(crate::analysis::loops::LoopId::of(repeat)));
-            let loops = loops.collect_vec();
+            let loops: Vec<_> = loops.collect();
             conditions.push(never_meet(
                 &a.start,
                 offset,
@@ -96,8 +95,7 @@ impl<'a> Cluster<'a> {
         for &(atom, coefficient) in &wandering {
             let Atom::Opaque(value) = atom else { continue };
             let factor = i64::from(e.constant(coefficient)? as i32);
-            let ends =
-                [ranges[value].min, ranges[value].max].map_each(|end| factor * i64::from(end));
+            let ends = [ranges[value].min, ranges[value].max].map(|end| factor * i64::from(end));
             (low, high) = (low + ends[0].min(ends[1]), high + ends[0].max(ends[1]));
             if high - low > MAX_CELL_BYTES {
                 return None;

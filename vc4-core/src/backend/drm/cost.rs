@@ -5,7 +5,6 @@ use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
 use crate::analysis::uses::op_cost;
 use crate::binary::{Expr, Expressions, Scalar, ScalarOp};
-use crate::collections::CollectVec;
 use crate::ir::{Loop, Node, Op, Value};
 
 /// Instruction times for a load that misses every cache while all QPUs load.
@@ -55,7 +54,7 @@ impl Estimator<'_, '_> {
                 Node::Loop(repeat) if !(self.runs_once)(repeat) => {
                     vec![self.repeated(repeat, has_guessed)]
                 }
-                _ => node.bodies().map(|body| self.nodes(&body.nodes, has_guessed)).collect_vec(),
+                _ => node.bodies().map(|body| self.nodes(&body.nodes, has_guessed)).collect(),
             };
             total =
                 nested.drain(..).fold(total, |sum, cost| self.e.binary(ScalarOp::Add, sum, cost));

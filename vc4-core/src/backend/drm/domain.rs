@@ -14,7 +14,6 @@ use crate::analysis::polynomial;
 use crate::backend::calculate::Calculate;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
 use crate::binary::{ExprNode, Expressions};
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::{Axis, Expr, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value};
 
 pub(super) struct Domain {
@@ -110,7 +109,7 @@ impl Domain {
         let mut start = cluster.start.clone();
         for &axis in Axis::ALL {
             let [global, local, group] =
-                [Id::Global, Id::Local, Id::Group].map_each(|id| Atom::Id(id, axis));
+                [Id::Global, Id::Local, Id::Group].map(|id| Atom::Id(id, axis));
             let is_split = start.coefficient(local).or(start.coefficient(group)).is_some();
             if let Some(factor) = start.coefficient(global).filter(|_| is_split) {
                 let terms = vec![(local, e.int(1)), (group, e.input(Input::GroupSize(axis)))];
@@ -138,14 +137,14 @@ impl Domain {
                 pitch.unwrap_or_else(|| e.with(ScalarOp::SShr, bytes, cluster.unit.ilog2().into()));
             self.ranges.push(Extent { pitch: Some(pitch), ..Extent::whole(Some(atom), size, e) });
         }
-        self.ranges.order_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
+        self.ranges.sort_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
         Some(())
     }
 
     fn add_other_ids(&mut self, e: &mut Expressions) {
         for &axis in Axis::ALL {
             let has = |id| self.range_of(Atom::Id(id, axis)).is_some();
-            let id = match [Id::Global, Id::Local, Id::Group].map_each(has) {
+            let id = match [Id::Global, Id::Local, Id::Group].map(has) {
                 [false, false, false] => Id::Global,
                 [_, true, false] => Id::Group,
                 [_, false, true] => Id::Local,
@@ -180,10 +179,11 @@ impl Domain {
     ) {
         let Context { affines, e, dependencies, .. } = context;
         let function = affines.function;
-        let levels =
-            self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect_vec();
+        let levels: Vec<_> =
+            self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect();
         let term = |range: &Extent| Some((range.atom?, e.exact_quotient(range.pitch?, innermost)?));
-        let Some(flat) = levels.iter().map(term).collect_vec_if_all().filter(|flat| flat.len() > 1)
+        let Some(flat) =
+            levels.iter().map(term).collect::<Option<Vec<_>>>().filter(|flat| flat.len() > 1)
         else {
             return;
         };
@@ -214,12 +214,9 @@ impl Domain {
             let size = polynomial::mul(e, flat[flat.len() - 1].1, outermost);
             // A product of the range's sizes alone cannot wrap.
             if flat.iter().any(|term| matches!(term.0, Atom::Opaque(_))) {
-                let terms = flat
-                    .iter()
-                    .zip(&levels)
-                    .map(|(term, level)| (term.1, level.size))
-                    .collect_vec();
-                let [zero, most] = [0, i32::MAX - 1].map_each(|value| e.int(value));
+                let terms: Vec<_> =
+                    flat.iter().zip(&levels).map(|(term, level)| (term.1, level.size)).collect();
+                let [zero, most] = [0, i32::MAX - 1].map(|value| e.int(value));
                 self.assumptions.push(e.within(
                     crate::binary::Sweep { constant: zero, terms },
                     zero,
@@ -258,7 +255,7 @@ impl Domain {
             }
         }
         // A hole narrows a range only if it lies at an end, so the ends are settled first.
-        found.order_by_key(|(_, guard, _)| guard.makes_a_hole());
+        found.sort_by_key(|(_, guard, _)| guard.makes_a_hole());
         let e = &mut context.e;
         for (index, guard, fact) in found {
             let range = &mut self.ranges[index];
@@ -278,11 +275,11 @@ impl Domain {
                 let whole = Extent::whole(None, range.size, e);
                 let own = guard.narrow([whole.first, whole.last], whole.size, e);
                 let ends = [own.first, e.plus(own.last, 1)];
-                self.assumptions.push_all(ends.map_each(|end| e.is_multiple(end, self.packed)));
+                self.assumptions.extend(ends.map(|end| e.is_multiple(end, self.packed)));
             }
             self.implied.push(fact);
             let is_inside = |&hole: &Expr| e.constant(hole) != Some(0);
-            self.holes.push_all(narrowed.hole.filter(is_inside).map(|hole| (index, hole)));
+            self.holes.extend(narrowed.hole.filter(is_inside).map(|hole| (index, hole)));
         }
     }
 
@@ -295,7 +292,7 @@ impl Domain {
     ) -> Option<(usize, Guard)> {
         let Context { affines, e, .. } = context;
         let (op, sides) = guards::compared(affines.function, condition)?;
-        let forms = sides.map_each(|side| affines.of(side, e));
+        let forms = sides.map(|side| affines.of(side, e));
         let swapped = forms[0].terms.is_empty();
         let (moving, bound) = (usize::from(swapped), forms[usize::from(!swapped)].as_launch()?);
         let (index, factor) = match (&forms[moving].terms[..], self.multiples[sides[moving]]) {
@@ -347,7 +344,7 @@ impl Domain {
         let per_word = i64::from(self.packed);
         if self.packed > 1 {
             let range = &mut self.ranges[0];
-            self.assumptions.push_all([
+            self.assumptions.extend([
                 e.is_multiple(range.size, self.packed),
                 e.is_multiple(self.map.origin, 4),
             ]);
@@ -391,8 +388,8 @@ pub(super) fn roots(function: &Function, cluster: &Cluster) -> Vec<Value> {
     let mut roots = Vec::new();
     for member in &cluster.stores {
         roots.push(function[member.site.value].args[1]);
-        roots.push_all(member.offset.is_none().then_some(member.site.address));
-        roots.push_all(member.site.path.iter().map(|scope| scope.condition()));
+        roots.extend(member.offset.is_none().then_some(member.site.address));
+        roots.extend(member.site.path.iter().map(|scope| scope.condition()));
     }
     roots
 }
@@ -412,7 +409,7 @@ fn size_to_depth(e: &Expressions, pitch: Expr, depth: u32) -> (u32, u64, bool) {
         }
         _ if depth == 0 => (1, 1, false),
         ExprNode::Op { op: ScalarOp::Mul, args, .. } => {
-            let [a, b] = [args[0], args[1]].map_each(|arg| size_to_depth(e, arg, depth - 1));
+            let [a, b] = [args[0], args[1]].map(|arg| size_to_depth(e, arg, depth - 1));
             (a.0 + b.0, a.1.saturating_mul(b.1), a.2 != b.2)
         }
         ExprNode::Op { op: ScalarOp::Add | ScalarOp::SShr, args, .. } => {

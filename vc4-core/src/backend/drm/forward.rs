@@ -19,7 +19,6 @@ use super::accesses::{Scope, Site};
 use super::hazards::{Hazards, distance};
 use super::widths::as_loaded;
 use crate::analysis::affine::{Affine, Affines};
-use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::ir::{
     Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
     Type, Value,
@@ -118,12 +117,12 @@ impl Rewrite for Forward<'_, '_> {
         let mut otherwise = rewriter.body(self, &branch.otherwise);
         let after_otherwise = self.places.clone();
         let added = after_then.iter().filter(|place| !after_otherwise.iter().any(|p| p.is(place)));
-        self.places.push_all(added.cloned());
+        self.places.extend(added.cloned());
 
         let (unknown, mut merged) = (unknown(rewriter), Vec::new());
         for (index, place) in self.places.iter().enumerate() {
             let [a, b] = [&after_then, &after_otherwise]
-                .map_each(|arm| arm.iter().find(|p| p.is(place)).map_or(unknown, |p| p.state));
+                .map(|arm| arm.iter().find(|p| p.is(place)).map_or(unknown, |p| p.state));
             for part in (0..3).filter(|&part| a[part] != b[part]) {
                 merged.push((index, part));
                 then.yields.push(a[part]);
@@ -160,9 +159,9 @@ impl Rewrite for Forward<'_, '_> {
         }
         let count = self.places.len();
         let carried: Vec<usize> =
-            (0..count).filter(|&k| changed.contains(self.places[k].region)).collect_vec();
+            (0..count).filter(|&k| changed.contains(self.places[k].region)).collect();
         let states = |pass: &Self| -> Vec<Value> {
-            carried.iter().flat_map(|&k| pass.places[k].state).collect_vec()
+            carried.iter().flat_map(|&k| pass.places[k].state).collect()
         };
         let adopt = |pass: &mut Self, values: &[Value]| {
             for (&k, state) in carried.iter().zip(values[repeat.params.len()..].chunks(3)) {

@@ -16,7 +16,6 @@ use super::slice::{Point, Slice, Slicer};
 use crate::analysis::loops::trips;
 use crate::analysis::polynomial;
 use crate::binary::drm::StoreMap;
-use crate::collections::MapEach;
 use crate::ir::{
     Body, Builder, Expr, Function, Lane, Node, Op, Region, Rewriter, ScalarOp, Type, Unroll, Value,
     for_each_node,
@@ -173,7 +172,7 @@ impl Shader<'_> {
         let b = &mut self.rewriter.new;
         let (ones, zero) = (b.int((1 << (8 * self.cluster.unit)) - 1), b.int(0));
         let parts = [b.and(unit.value, ones), b.select(unit.stored, ones, zero)];
-        let [own_bits, own_mask] = parts.map_each(|part| b.op(ScalarOp::Shl, &[part, shift]));
+        let [own_bits, own_mask] = parts.map(|part| b.op(ScalarOp::Shl, &[part, shift]));
         [b.or(bits, own_bits), b.or(mask, own_mask)]
     }
 
@@ -216,7 +215,7 @@ impl Shader<'_> {
             let packed = if level == 0 { domain.packed } else { 1 };
             let e = &mut b.function.expressions;
             let ends = [range.first, range.last]
-                .map_each(|end| e.with(ScalarOp::SShr, end, packed.ilog2().into()));
+                .map(|end| e.with(ScalarOp::SShr, end, packed.ilog2().into()));
             let Some(&step) = place.steps.get(level) else {
                 positions.push(b.launch(range.last));
                 continue;
@@ -266,6 +265,6 @@ fn flat_position(
 }
 
 pub(super) fn coordinate(b: &mut Builder, value: Value, ends: [Expr; 2]) -> Value {
-    let [first, last] = ends.map_each(|end| b.launch(end));
+    let [first, last] = ends.map(|end| b.launch(end));
     b.lane(Lane::Coordinate, &[value, first, last])
 }

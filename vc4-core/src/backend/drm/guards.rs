@@ -7,7 +7,6 @@ use super::address_math::AddressMath;
 use crate::analysis::affine::Affine;
 use crate::analysis::polynomial;
 use crate::binary::{Expr, Expressions, Sweep};
-use crate::collections::MapEach;
 use crate::ir::{Function, Op, ScalarOp, Type, Value};
 
 /// A comparison of `sign * position + addend` with a launch value.
@@ -95,7 +94,7 @@ impl Guard {
             let (from, to) =
                 if self.negative { (self.bound, self.addend) } else { (self.addend, self.bound) };
             let hole = polynomial::sub(e, to, from);
-            let [first, last] = [(first, 1), (last, -1)].map_each(|(end, inward)| {
+            let [first, last] = [(first, 1), (last, -1)].map(|(end, inward)| {
                 let (is_end, next) = (e.binary(Eq, hole, end), e.plus(end, inward));
                 e.choose(is_end, next, end)
             });
@@ -109,7 +108,7 @@ impl Guard {
         );
         let step = e.int(if self.negative { -1 } else { 1 });
         let sweep = Sweep { constant: self.addend, terms: vec![(step, size)] };
-        let [least, zero, most] = [i32::MIN, 0, i32::MAX].map_each(|value| e.int(value));
+        let [least, zero, most] = [i32::MIN, 0, i32::MAX].map(|value| e.int(value));
         let never_wraps = e.constant(self.addend) == Some(0) && !(self.negative && self.unsigned);
         let mut valid = match self.relation {
             _ if never_wraps => e.bool(true),
@@ -130,7 +129,7 @@ impl Guard {
             valid = e.binary(And, valid, orders_alike);
         }
         let addend = e.wide(self.addend);
-        let [low, high] = if self.negative { [high, low] } else { [low, high] }.map_each(|end| {
+        let [low, high] = if self.negative { [high, low] } else { [low, high] }.map(|end| {
             let (from, to) = if self.negative { (end?, addend) } else { (addend, end?) };
             let position = e.binary(Sub, to, from);
             let position = e.with(SMax, position, -1);

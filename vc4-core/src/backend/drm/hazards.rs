@@ -12,7 +12,6 @@ use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
 use crate::binary::{Expr, Expressions};
-use crate::collections::CollectVec;
 use crate::ir::{Loop, Op, Region, Value};
 
 /// A load is compared with at most this many stores whose addresses might equal its own.
@@ -35,13 +34,13 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
     let mut uncertain = vec![0; sites.len()];
     for store in sites.iter().filter(|site| matches!(site.op, Op::Store(_))) {
         let loads = sites.iter().filter(|load| load.is_load() && load.region == store.region);
-        let loads = loads.filter(|load| store.may_precede(load)).collect_vec();
+        let loads: Vec<_> = loads.filter(|load| store.may_precede(load)).collect();
         if loads.is_empty() {
             continue;
         }
         let place = affines.of(store.address, e);
         let depth = store.loop_values().take_while(|defined| moves(&place, defined)).count();
-        let moving = store.loops().take(depth).collect_vec();
+        let moving: Vec<_> = store.loops().take(depth).collect();
         hazards.seen.insert(store.value);
         hazards.moving_depths.push((store.value, moving.len()));
         for load in loads {

@@ -1,6 +1,5 @@
 //! Orders passes so that few inputs are overwritten before they are read.
 
-use crate::collections::CollectVec;
 use crate::ir::Region;
 
 /// A buffer as one of its epochs finds it.
@@ -31,7 +30,7 @@ impl Footprint {
 
 /// An order for passes that are given in program order.
 pub(super) fn arrange(passes: &[Footprint]) -> Vec<usize> {
-    let mut waiting: Vec<usize> = (0..passes.len()).collect_vec();
+    let mut waiting: Vec<usize> = (0..passes.len()).collect();
     let mut order = Vec::with_capacity(passes.len());
     while !waiting.is_empty() {
         let is_harmless = |at: &usize| {

@@ -13,7 +13,6 @@
 use super::address_math::AddressMath;
 use crate::analysis::polynomial;
 use crate::binary::drm::{Given, Level, StoreMap};
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort};
 
 pub(super) struct Place {
@@ -63,8 +62,7 @@ pub(super) fn write(b: &mut Builder, mut value: Value, mut stored: Value, always
 /// The place of a unit that is counted from the frame's first.
 pub(super) fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Place {
     let [start, count, position, phase] =
-        [Given::Start, Given::Wanted, Given::Position, Given::Phase]
-            .map_each(|what| given(b, what, 0));
+        [Given::Start, Given::Wanted, Given::Position, Given::Phase].map(|what| given(b, what, 0));
     let unit = b.add(unit, start);
     let position = b.add(unit, position);
     let mut wanted = b.op(ScalarOp::ULt, &[unit, count]);
@@ -109,7 +107,7 @@ pub(super) fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Place {
         let reversed = b.sub(last, step);
         b.select(backwards, reversed, step)
     });
-    Place { steps: steps.collect_vec(), in_cell: rest, position, wanted }
+    Place { steps: steps.collect(), in_cell: rest, position, wanted }
 }
 
 fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Value, Value) {

@@ -15,7 +15,6 @@ use crate::analysis::ranges::Ranges;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Level, Memory, Operand, Pass, Plan, Scatter, Shader, StoreMap};
 use crate::binary::{Code, Expr, Expressions, Input, Variant};
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::{self, Builder, Function, Op, Region, RegionKind, ScalarOp, Type};
 use crate::options::Options;
 
@@ -48,7 +47,7 @@ pub(super) fn build(
             .assumptions
             .iter()
             .map(|&each| expressions.import(&function.expressions, each))
-            .collect_vec(),
+            .collect(),
         expressions,
         plan: Plan::default(),
         homes: Vec::new(),
@@ -77,7 +76,7 @@ fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
     if style == Style::Safe {
         logged.extend(hazards.reread.iter().chain(hazards.conditions.iter().map(|each| each.0)));
     } else {
-        start.assumptions.push_all(hazards.conditions.iter().map(|each| each.1));
+        start.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
         let is_hopeless =
             start.assumptions.iter().any(|&each| start.expressions.constant(each) == Some(0));
         if is_hopeless || hazards.reread.iter().any(|region| function.is_private(region)) {
@@ -130,18 +129,19 @@ impl Planner<'_> {
         let is_kept = |site: &&Site| {
             !site.is_load() && (!function.is_private(site.region) || logged.contains(site.region))
         };
-        let stores = sites.iter().filter(is_kept).collect_vec();
-        let mut buffers = stores.iter().map(|site| self.version(site.region).buffer).collect_vec();
-        buffers.order();
+        let stores: Vec<_> = sites.iter().filter(is_kept).collect();
+        let mut buffers: Vec<_> =
+            stores.iter().map(|site| self.version(site.region).buffer).collect();
+        buffers.sort();
         buffers.dedup();
 
         let (ranges, mut gathers, mut hosted) = (Ranges::of(function), Vec::new(), Vec::new());
         for buffer in buffers {
-            let own = stores
+            let own: Vec<_> = stores
                 .iter()
                 .copied()
                 .filter(|site| self.version(site.region).buffer == buffer)
-                .collect_vec();
+                .collect();
             let is_scratch = self.scratch.iter().any(|each| each.stored_as == buffer);
             let may_gather = self.style != Style::Safe || is_scratch && logged.is_empty();
             match may_gather.then(|| self.gathers(&own, &ranges, &dependencies)).flatten() {
@@ -152,14 +152,14 @@ impl Planner<'_> {
                 None => hosted.extend(own),
             }
         }
-        gathers.order_by_key(|(site, _)| site.number);
-        hosted.order_by_key(|site| site.number);
+        gathers.sort_by_key(|(site, _)| site.number);
+        hosted.sort_by_key(|site| site.number);
         let always_nests = gathers.iter().all(|(_, gather)| gather.always_nests);
 
         let (mut drafts, mut footprints) = (Vec::new(), Vec::new());
         for (site, gather) in gathers {
             let (draft, writes) = (self.draft(gather, site.region)?, self.version(site.region));
-            let reads = self.reads(&draft.code, (draft.own_region, writes)).collect_vec();
+            let reads: Vec<_> = self.reads(&draft.code, (draft.own_region, writes)).collect();
             footprints.push(Footprint { writes, reads });
             drafts.push(Some(draft));
         }
@@ -173,7 +173,7 @@ impl Planner<'_> {
                     scatter.shader.code.loads.iter().map(|&source| Region::new(source.into()));
                 sources.filter(move |region| region != log).map(|region| self.version(region))
             })
-            .collect_vec();
+            .collect();
 
         let order = arrange(&footprints);
         for (place, &index) in order.iter().enumerate() {
@@ -188,11 +188,11 @@ impl Planner<'_> {
             let of_others = of_others
                 .filter(|&region| region != draft.own_region)
                 .map(|region| self.version(region));
-            let endangered = later
+            let endangered: Vec<_> = later
                 .copied()
                 .chain(of_others)
                 .filter(|&read| footprint.overwrites(read))
-                .collect_vec();
+                .collect();
             endangered.into_iter().try_for_each(|version| self.copy(version))?;
             let Draft { code, map, cost, fills_cells, writes_every_pixel, own_region } = draft;
             let own = self.source(footprint.writes);
@@ -360,7 +360,7 @@ impl Planner<'_> {
         let Some(&last) = code.loads.iter().max() else { return Vec::new() };
         (0..=last)
             .map(|source| memory(if code.loads.contains(&source) { source } else { last }))
-            .collect_vec()
+            .collect()
     }
 
     fn source(&mut self, version: Version) -> u16 {
@@ -406,8 +406,8 @@ impl Planner<'_> {
         let mut b = Builder::new(self.function.without_code());
         let e = &mut b.function.expressions;
         // Whole words, so that each byte keeps its place in its word.
-        let [length, skew] = [Input::Length { param }, Input::Misalignment { param }]
-            .map_each(|input| e.input(input));
+        let [length, skew] =
+            [Input::Length { param }, Input::Misalignment { param }].map(|input| e.input(input));
         let bytes = e.binary(ScalarOp::Add, length, skew);
         let bytes = e.with(ScalarOp::Add, bytes, 3);
         let (count, bytes) = (e.with(ScalarOp::UShr, bytes, 2), e.with(ScalarOp::And, bytes, -4));
@@ -431,7 +431,7 @@ impl Planner<'_> {
         let function = b.finish();
         let map = self.import_map(&function, map);
         let [cost, size] =
-            [cost, bytes].map_each(|expr| self.expressions.import(&function.expressions, expr));
+            [cost, bytes].map(|expr| self.expressions.import(&function.expressions, expr));
         let (code, _) =
             shader::finish(function, Style::Fast, &|_, _| bytes, self.options, self.expressions)?;
         let sources = vec![self.home(version.buffer); version.buffer.index() + 1];

@@ -18,7 +18,6 @@ use super::pixels;
 use super::widths::as_loaded;
 use crate::analysis::polynomial;
 use crate::binary::drm::{HostStore, Level, NO_STORE, Operand, StoreMap};
-use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::ir::{
     Access, AtomicOp, Axis, Body, Builder, Expr, Function, Id, If, Input, Loop, Memory, Node, Op,
     Region, RegionKind, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, for_each_node,
@@ -124,7 +123,7 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
     let log = b.region("records", RegionKind::Constant(Vec::new()));
     let word = pixels::word(&mut b);
     let place = pixels::locate(&mut b, &map, word);
-    let ids = [0, 1, 2].map_each(|axis| {
+    let ids = [0, 1, 2].map(|axis| {
         if axis >= axes.len() {
             return b.int(0);
         }
@@ -226,8 +225,8 @@ fn record_map(
     has_rounds: bool,
     e: &mut crate::binary::Expressions,
 ) -> StoreMap {
-    let mut counts = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect_vec();
-    counts.push_all(has_rounds.then(|| e.int(i32::MAX)));
+    let mut counts: Vec<_> = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
+    counts.extend(has_rounds.then(|| e.int(i32::MAX)));
     let mut pitch = e.int(cell as i32);
     let level = |count: Expr| {
         let shifts = e.constant(pitch).is_some_and(u64::is_power_of_two);
@@ -235,7 +234,7 @@ fn record_map(
         pitch = polynomial::mul(e, pitch, count);
         level
     };
-    let levels = counts.into_iter().map(level).collect_vec();
+    let levels: Vec<_> = counts.into_iter().map(level).collect();
     StoreMap {
         unit: 4,
         cell,
@@ -314,13 +313,13 @@ impl Recorder<'_> {
         }
         let round_words = b.launch(self.map.levels[self.map.levels.len() - 1].pitch);
         let [start, round_bytes] =
-            [start, round_words].map_each(|words| b.op_with(ScalarOp::Shl, words, 2));
+            [start, round_words].map(|words| b.op_with(ScalarOp::Shl, words, 2));
         let (zero, known) = (b.int(0), b.op(ScalarOp::SMin, &[self.state[MADE], self.round()]));
         let any = b.op(ScalarOp::SLt, &[zero, known]);
         let log = Op::Load(Memory { region: Some(self.log), access: Access::Full });
         let search = |b: &mut Builder| {
             let results = b.do_while(&[zero, start, original], |b, params| {
-                let [its_tag, its_address, its_value] = [0, 4, 8].map_each(|field| {
+                let [its_tag, its_address, its_value] = [0, 4, 8].map(|field| {
                     let at = b.op_with(ScalarOp::Add, params[1], field);
                     b.inst(log, Type::I32, &[at])
                 });
@@ -345,7 +344,7 @@ impl Recorder<'_> {
 
     fn body(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
         let mut body = rewriter.body(self, body);
-        body.yields.push_all(self.state);
+        body.yields.extend(self.state);
         body
     }
 
@@ -388,7 +387,7 @@ impl Rewrite for Recorder<'_> {
             return super::slice::undefined(rewriter, &branch.results);
         }
         let (condition, before) = (rewriter.value(branch.condition), self.state);
-        let [then, otherwise] = [&branch.then, &branch.otherwise].map_each(|body| {
+        let [then, otherwise] = [&branch.then, &branch.otherwise].map(|body| {
             self.state = before;
             self.body(rewriter, body)
         });

@@ -12,13 +12,13 @@
 //! Needs: loads that see no store. Leaves: a function that serves only for this cluster's pass.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::accesses::Dependencies;
 use super::clusters::Cluster;
 use super::hazards::distance;
 use crate::analysis::affine::Affines;
 use crate::binary::Expressions;
-use crate::collections::{CollectVec, FastMap, MapEach, Sort};
 use crate::ir::{
     Builder, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
     for_each_node,
@@ -31,15 +31,15 @@ pub(super) fn opt_reroll(
     dependencies: &Dependencies,
     mut e: Expressions,
 ) -> Option<(Function, Value)> {
-    let mut members = cluster.stores.iter().collect_vec();
-    members.order_by_key(|member| member.offset);
+    let mut members: Vec<_> = cluster.stores.iter().collect();
+    members.sort_by_key(|member| member.offset);
     let is_in_place = |(index, member): (u32, &&super::clusters::Member)| {
         member.offset == Some(index * cluster.unit) && member.site.path == cluster.first().path
     };
     if members.len() < 2 || !(0..).zip(&members).all(is_in_place) {
         return None;
     }
-    let stored = members.iter().map(|member| function[member.site.value].args[1]).collect_vec();
+    let stored: Vec<_> = members.iter().map(|member| function[member.site.value].args[1]).collect();
     let tuples = Tuples::find(function, dependencies, stored, &mut e)?;
     if !tuples.saves_work(function, dependencies) {
         return None;
@@ -47,7 +47,7 @@ pub(super) fn opt_reroll(
 
     let mut b = Builder::new(function.without_code());
     b.function.expressions = e;
-    let ends = [0, members.len() as i32 - 1].map_each(|end| b.int(end));
+    let ends = [0, members.len() as i32 - 1].map(|end| b.int(end));
     let component = b.lane(Lane::Coordinate, &[ends[0], ends[0], ends[1]]);
     let mut pass = Reroll {
         made: vec![None; tuples.all.len()],
@@ -104,7 +104,7 @@ impl Tuples {
             }
         });
         let mut affines = Affines::new(function);
-        let mut numbers = FastMap::from_iter([(stored.clone(), 0)]);
+        let mut numbers = FxHashMap::from_iter([(stored.clone(), 0)]);
         let mut tuples = Self { all: vec![(stored, Kind::Choice)], anchored: SecondaryMap::new() };
         for next in 0..most {
             let Some(values) = tuples.all.get(next).map(|tuple| tuple.0.clone()) else {
@@ -137,14 +137,15 @@ impl Tuples {
             };
             let Some(anchor) = anchor.filter(|_| agree) else { continue };
             let operand = |index: usize| {
-                let operands =
-                    values.iter().map(|&value| dependencies.operands(value)[index]).collect_vec();
-                *numbers.get_or_insert_with(operands.clone(), || {
+                let operands: Vec<_> =
+                    values.iter().map(|&value| dependencies.operands(value)[index]).collect();
+                *numbers.entry(operands.clone()).or_insert_with(|| {
                     tuples.all.push((operands, Kind::Choice));
                     tuples.all.len() - 1
                 })
             };
-            let operands = (0..dependencies.operands(values[0]).len()).map(operand).collect_vec();
+            let operands: Vec<_> =
+                (0..dependencies.operands(values[0]).len()).map(operand).collect();
             tuples.all[next].1 = Kind::Alike(operands);
             tuples.anchored[anchor].push(next);
         }
@@ -261,7 +262,7 @@ impl Reroll<'_> {
 
     /// The `index`th operand of each of some tuples.
     fn each_operand(&self, rewriter: &mut Rewriter, tuples: &[usize], index: usize) -> Vec<Value> {
-        tuples.iter().map(|&tuple| self.member(rewriter, self.operands(tuple)[index])).collect_vec()
+        tuples.iter().map(|&tuple| self.member(rewriter, self.operands(tuple)[index])).collect()
     }
 
     fn anchored_at(&self, values: &[Value]) -> Vec<usize> {
@@ -277,11 +278,8 @@ impl Reroll<'_> {
     /// Makes a tuple of instructions, at its last member.
     fn make(&mut self, rewriter: &mut Rewriter, tuple: usize) {
         let data = &rewriter.old[self.tuples.all[tuple].0[0]];
-        let args = self
-            .operands(tuple)
-            .iter()
-            .map(|&operand| self.member(rewriter, operand))
-            .collect_vec();
+        let args: Vec<_> =
+            self.operands(tuple).iter().map(|&operand| self.member(rewriter, operand)).collect();
         self.made[tuple] = Some(rewriter.new.inst(data.op, data.ty, &args));
     }
 }
@@ -306,7 +304,7 @@ impl Rewrite for Reroll<'_> {
         let (tuples, condition) =
             (self.anchored_at(&branch.results), rewriter.value(branch.condition));
         let [then, otherwise] =
-            [(1, &branch.then), (2, &branch.otherwise)].map_each(|(operand, body)| {
+            [(1, &branch.then), (2, &branch.otherwise)].map(|(operand, body)| {
                 let enclosing = rewriter.new.begin_body();
                 let yields =
                     [rewriter.inline(self, body), self.each_operand(rewriter, &tuples, operand)]

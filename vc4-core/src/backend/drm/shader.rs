@@ -4,7 +4,6 @@ use super::Style;
 use super::loads::{Hopes, lower_loads};
 use crate::backend::{Failure, Flavour, generate, lower_masks};
 use crate::binary::{Code, Expr, Expressions};
-use crate::collections::CollectVec;
 use crate::ir::{Function, Op, Region};
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -36,7 +35,7 @@ pub(super) fn finish(
             match generate(lanes.clone(), Flavour::Fragment { threaded }, options, expressions) {
                 Ok(code) => {
                     let import = |&expr| expressions.import(&lanes.expressions, expr);
-                    return Ok((code, lanes.assumptions.iter().map(import).collect_vec()));
+                    return Ok((code, lanes.assumptions.iter().map(import).collect()));
                 }
                 Err(Failure::OutOfRegisters(span)) => failure = Some(span),
                 Err(other) => return Err(other),

@@ -13,7 +13,6 @@ use super::guards;
 use crate::analysis::affine::Atom;
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, counters, tests, trips};
-use crate::collections::{CollectVec, MapEach, PushAll, Sort};
 use crate::ir::{
     Body, Builder, Id, If, Input, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value,
@@ -51,7 +50,7 @@ impl Slice {
         let mut needed = reach(domain);
         let is_axis =
             |repeat: &&Loop| domain.range_of(Atom::Iteration(LoopId::of(repeat))).is_some();
-        let axes = cluster.first().loops().filter(is_axis).collect_vec();
+        let axes: Vec<_> = cluster.first().loops().filter(is_axis).collect();
         let mut unrolled = Vec::new();
         for &repeat in &axes {
             let counters = counters(function, repeat);
@@ -62,7 +61,7 @@ impl Slice {
                 .iter()
                 .any(|test| test.condition == repeat.again);
             if only_counts && !carried.any(|&value| needed.contains(value)) {
-                unrolled.push_all(
+                unrolled.extend(
                     trips(repeat, affines, e).map(|trips| (LoopId::of(repeat), trips.exact)),
                 );
             }
@@ -99,8 +98,8 @@ impl Slice {
         };
         let certain =
             cluster.stores.iter().filter(|member| member.site.path.iter().all(is_certain));
-        let mut filled: Vec<u32> = certain.filter_map(|member| member.offset).collect_vec();
-        filled.order();
+        let mut filled: Vec<u32> = certain.filter_map(|member| member.offset).collect();
+        filled.sort();
         filled.dedup();
         let fills = filled.len() as u32 * cluster.unit == cluster.bytes;
         Self { needed, unrolled, own_loads, fills }
@@ -173,7 +172,7 @@ impl<'a> Slicer<'a> {
 
     fn id(&self, b: &mut Builder, id: Id, axis: crate::ir::Axis) -> Value {
         let [global, local, group] =
-            [Id::Global, Id::Local, Id::Group].map_each(|id| self.position(Atom::Id(id, axis)));
+            [Id::Global, Id::Local, Id::Group].map(|id| self.position(Atom::Id(id, axis)));
         let size = b.input(Input::GroupSize(axis));
         match (id, global, local, group) {
             (Id::Global, Some(known), ..)
@@ -214,7 +213,7 @@ impl<'a> Slicer<'a> {
     /// A body that also yields the outcome.
     fn body_with_outcome(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
         let mut body = rewriter.body(self, body);
-        body.yields.push_all(self.outcome(&mut rewriter.new));
+        body.yields.extend(self.outcome(&mut rewriter.new));
         body
     }
 
@@ -252,7 +251,7 @@ impl<'a> Slicer<'a> {
         // It runs if the one before it goes on. The operands are small, so their signs tell.
         let previous = rewriter.new.op_with(ScalarOp::Add, iteration, -1);
         enter(rewriter, previous);
-        let sides = sides.map_each(|side| self.recompute(rewriter, side, repeat));
+        let sides = sides.map(|side| self.recompute(rewriter, side, repeat));
         let op =
             if matches!(op, ScalarOp::SLt | ScalarOp::ULt) { ScalarOp::SLt } else { ScalarOp::SLe };
         let (goes_on, is_first) =
@@ -275,7 +274,8 @@ impl<'a> Slicer<'a> {
         if let Op::Id(id, axis) = data.op {
             return self.id(&mut rewriter.new, id, axis);
         }
-        let args = data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect_vec();
+        let args: Vec<_> =
+            data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect();
         rewriter.new.inst(data.op, data.ty, &args)
     }
 }
@@ -293,7 +293,7 @@ impl Rewrite for Slicer<'_> {
             return rewriter.new.bool(holds);
         }
         if let Some((multiple, flat)) = self.domain.multiples[value].zip(self.point.flat) {
-            let [factor, constant] = multiple.map_each(|expr| rewriter.new.launch(expr));
+            let [factor, constant] = multiple.map(|expr| rewriter.new.launch(expr));
             let scaled = rewriter.new.mul(flat, factor);
             return rewriter.new.add(scaled, constant);
         }
@@ -330,7 +330,7 @@ impl Rewrite for Slicer<'_> {
             }
         }
         let (condition, before) = (rewriter.value(branch.condition), self.outcome);
-        let mut bodies = [&branch.then, &branch.otherwise].map_each(|body| {
+        let mut bodies = [&branch.then, &branch.otherwise].map(|body| {
             self.outcome = before;
             let body = self.body_with_outcome(rewriter, body);
             (body, self.outcome.is_none())
@@ -360,7 +360,7 @@ impl Rewrite for Slicer<'_> {
         }
         let mut inits = rewriter.values(&repeat.inits);
         inits.push(rewriter.new.int(0));
-        inits.push_all(self.outcome(&mut rewriter.new));
+        inits.extend(self.outcome(&mut rewriter.new));
         let params = rewriter.new.loop_params(&inits);
         rewriter.bind_all(&repeat.params, &params);
         let (count, on_time) = (params[repeat.params.len()], self.on_time);
@@ -373,7 +373,7 @@ impl Rewrite for Slicer<'_> {
         let mut yields = rewriter.inline(self, &repeat.body);
         self.on_time = on_time;
         yields.push(rewriter.new.op_with(ScalarOp::Add, count, 1));
-        yields.push_all(self.outcome(&mut rewriter.new));
+        yields.extend(self.outcome(&mut rewriter.new));
         let (body, again) =
             (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
         let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
@@ -382,5 +382,5 @@ impl Rewrite for Slicer<'_> {
 }
 
 pub(super) fn undefined(rewriter: &mut Rewriter, like: &[Value]) -> Vec<Value> {
-    like.iter().map(|&value| rewriter.new.undefined(rewriter.old.ty(value))).collect_vec()
+    like.iter().map(|&value| rewriter.new.undefined(rewriter.old.ty(value))).collect()
 }

@@ -13,7 +13,6 @@ use super::kernel::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;
 use crate::binary::{Param, ParamKind};
-use crate::collections::{CollectVec, MapEach, Sort};
 use crate::ir::{
     Access, Axis, Body, Builder, Function, Input, Memory, Node, Op, Region, RegionKind, Rewriter,
     Scalar, ScalarOp, Type, Value, for_each_node,
@@ -41,7 +40,7 @@ pub(super) fn split(function: &Function, budget: u32) -> Option<Kernel> {
         return None;
     }
     let mut b = Builder::new(function.without_code());
-    let scratch = stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect_vec();
+    let scratch: Vec<_> = stages.counts.iter().map(|&words| add_scratch(&mut b, words)).collect();
     let mut writer = Writer {
         rewriter: Rewriter::onto(function, b),
         stages: &stages,
@@ -141,7 +140,7 @@ fn operands(function: &Function, node: &Node) -> Vec<Value> {
             for_each_operand(function, node, |value| operands.push(value));
         }),
     }
-    operands.order();
+    operands.sort();
     operands.dedup();
     operands
 }
@@ -194,7 +193,7 @@ impl Writer<'_> {
             if let Node::If(branch) = node {
                 let condition = self.rewriter.value(branch.condition);
                 let [then, otherwise] =
-                    [&branch.then, &branch.otherwise].map_each(|body| self.body(body));
+                    [&branch.then, &branch.otherwise].map(|body| self.body(body));
                 self.rewriter.new.span = branch.span;
                 let results =
                     self.rewriter.new.push_if(condition, then, otherwise, branch.expected);
@@ -241,7 +240,7 @@ impl Writer<'_> {
 
     fn recompute(&mut self, value: Value) -> Value {
         let data = &self.stages.function[value];
-        let args = data.args.iter().map(|&arg| self.recompute(arg)).collect_vec();
+        let args: Vec<_> = data.args.iter().map(|&arg| self.recompute(arg)).collect();
         self.rewriter.new.inst(data.op, data.ty, &args)
     }
 

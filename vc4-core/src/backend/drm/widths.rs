@@ -11,7 +11,6 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::accesses::sites;
-use crate::collections::CollectVec;
 use crate::ir::{
     Access, Builder, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type,
     Value, rewrite,
@@ -25,7 +24,7 @@ pub(super) fn lower_mixed_widths(function: Function) -> Function {
         Op::Load(_) => stores().any(|store| store.region == site.region && store.may_precede(site)),
         op => matches!(op, Op::Store(_)),
     });
-    let involved = involved.collect_vec();
+    let involved: Vec<_> = involved.collect();
     for site in &involved {
         pass.narrowest[site.region] = pass.narrowest[site.region].min(site.bytes);
     }

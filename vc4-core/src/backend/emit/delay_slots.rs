@@ -16,7 +16,6 @@
 
 use super::{Line, Section};
 use crate::backend::machine::Exit;
-use crate::collections::CollectVec;
 use crate::isa::{BRANCH_DELAY_SLOTS, Instruction, Registers};
 
 pub fn settle_edges(sections: &mut [Section], fill_slots: bool) {
@@ -27,7 +26,7 @@ pub fn settle_edges(sections: &mut [Section], fill_slots: bool) {
         }
     }
     let live_in = if fill_slots { liveness(sections) } else { Vec::new() };
-    let mut unfilled: Vec<usize> = (0..sections.len()).collect_vec();
+    let mut unfilled: Vec<usize> = (0..sections.len()).collect();
     unfilled.retain(|&position| !(fill_slots && fill(sections, position, &live_in, &entries)));
     // One more line moves the branch down, so it must never follow lines that were taken.
     for position in unfilled {
@@ -122,7 +121,7 @@ fn liveness(sections: &[Section]) -> Vec<Registers> {
             },
         )
     };
-    let summaries = sections.iter().map(summarise).collect_vec();
+    let summaries: Vec<_> = sections.iter().map(summarise).collect();
     let mut live_in = vec![Registers::NONE; sections.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {

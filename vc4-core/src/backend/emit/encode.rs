@@ -1,9 +1,10 @@
 //! Encodes a bundle whose registers have classes and numbers.
 
+use std::collections::BTreeSet;
+
 use super::Line;
 use crate::backend::allocate::Numbers;
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Program, Reg, Role};
-use crate::collections::{CollectVec, MapEach, OrderedSet};
 use crate::diagnostic::Span;
 use crate::isa::{
     Alu, Condition, Instruction, LoadImmediate, LoadMode, MulOp, Mux, Output, ReadAddress,
@@ -49,16 +50,16 @@ impl Encoder<'_> {
 
     /// Lines that zero these file registers, one of each file at a time.
     pub fn clear(&self, regs: impl Iterator<Item = Reg>) -> Vec<Line> {
-        let mut files = [OrderedSet::new(), OrderedSet::new()];
+        let mut files = [BTreeSet::new(), BTreeSet::new()];
         for reg in regs {
             if let Some(Class::File(file)) = self.program.classes[reg] {
                 files[file as usize].insert(WriteAddress(self.numbers[reg]));
             }
         }
         let next = || {
-            let [a, b] = files.each_mut().map_each(OrderedSet::pop_first);
+            let [a, b] = files.each_mut().map(BTreeSet::pop_first);
             let [waddr_add, waddr_mul] =
-                [a, b].map_each(|address| address.unwrap_or(WriteAddress::NONE));
+                [a, b].map(|address| address.unwrap_or(WriteAddress::NONE));
             let output = Output {
                 waddr_add,
                 waddr_mul,
@@ -68,7 +69,7 @@ impl Encoder<'_> {
             };
             a.or(b).map(|_| Line::of(load_immediate(0, output), Span::NONE))
         };
-        std::iter::from_fn(next).collect_vec()
+        std::iter::from_fn(next).collect()
     }
 
     fn destination(&self, dest: Dest) -> (Option<Space>, WriteAddress) {

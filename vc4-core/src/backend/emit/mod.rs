@@ -7,7 +7,6 @@ use super::Flavour;
 use super::allocate::Numbers;
 use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
 use crate::binary::{Code, Expr, Expressions, Imported, Scalar, ScalarOp, Uniform};
-use crate::collections::{CollectVec, MapEach, PushAll};
 use crate::diagnostic::Span;
 use crate::isa::check::{self, Kind, Level};
 use crate::isa::{
@@ -66,10 +65,10 @@ pub fn emit(
 ) -> Result<Code, String> {
     let encoder = encode::Encoder { program, numbers };
     let section = |(block, bundles): (&super::machine::Block, &Vec<Bundle>)| {
-        let lines = bundles.iter().map(|bundle| encoder.line(bundle)).collect_vec();
+        let lines: Vec<_> = bundles.iter().map(|bundle| encoder.line(bundle)).collect();
         Section { lines, exit: block.exit, skip: 0 }
     };
-    let mut sections = program.blocks.iter().zip(blocks).map(section).collect_vec();
+    let mut sections: Vec<_> = program.blocks.iter().zip(blocks).map(section).collect();
     // The lanes of a register that no path writes are never used, but reading them is not allowed.
     let undefined = program
         .blocks
@@ -100,7 +99,7 @@ fn close(section: &mut Section, flavour: Flavour) {
         Exit::End => {
             let last =
                 if flavour == Flavour::User { Signal::None } else { Signal::ScoreboardUnlock };
-            lines.push_all([Signal::ThreadEnd, Signal::None, last].map_each(Line::signal));
+            lines.extend([Signal::ThreadEnd, Signal::None, last].map(Line::signal));
         }
         Exit::SwitchThreads { last } => {
             // The switch acts two instructions later, so it rides on an earlier one where it can.
@@ -163,7 +162,7 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
             Instruction::Branch(branch) => awaits_restart |= branch.offset < 0,
             _ => {}
         }
-        code.uniforms.push_all(line.uniform.and_then(|word| {
+        code.uniforms.extend(line.uniform.and_then(|word| {
             Some(match word {
                 StreamWord::Data => return None,
                 StreamWord::Value(word) => Uniform::Value(tables.expression(word)),
@@ -183,7 +182,7 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
     }
     // Linux keeps a slot for a loop's restart to read on the way back.
     code.uniforms
-        .push_all((awaits_restart && flavour != Flavour::User).then_some(Uniform::StreamAddress));
+        .extend((awaits_restart && flavour != Flavour::User).then_some(Uniform::StreamAddress));
     code
 }
 

@@ -1,7 +1,6 @@
 //! Shorthand for writing a QPU's code in IR.
 
 use crate::backend::calculate::{Calculate, Term};
-use crate::collections::MapEach;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Sub};
 use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort};
@@ -134,7 +133,7 @@ pub(super) trait Emit: Sized {
         if let Some(holds) = self.builder().function.constant(condition) {
             return arm(self, holds != 0);
         }
-        let [then, otherwise] = [true, false].map_each(|holds| {
+        let [then, otherwise] = [true, false].map(|holds| {
             let enclosing = self.builder().begin_body();
             let yields = arm(self, holds);
             self.builder().end_body(enclosing, yields)

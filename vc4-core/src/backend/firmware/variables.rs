@@ -5,7 +5,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::collections::Sort;
 use crate::ir::{
     Body, Carry, Function, If, Loop, Node, Op, Rewrite, Rewriter, Value, Variable, for_each_node,
     rewrite,
@@ -45,7 +44,7 @@ impl Carry for Variables {
                 }
             });
         }
-        variables.order();
+        variables.sort();
         variables.dedup();
         variables
     }

@@ -3,7 +3,6 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::{Inst, Program, Reg};
-use crate::collections::{Sort, present};
 use crate::diagnostic::Span;
 
 pub struct Liveness {
@@ -22,7 +21,7 @@ impl Liveness {
         let mut written_in = touched_in.clone();
         for (position, block) in program.blocks.iter().enumerate() {
             for inst in &block.insts {
-                for reg in present(inst.needs()) {
+                for reg in inst.needs().into_iter().flatten() {
                     if std::mem::replace(&mut touched_in[reg.index()], position) != position {
                         exposed.push((reg, position));
                     }
@@ -35,8 +34,8 @@ impl Liveness {
                 }
             }
         }
-        exposed.order();
-        writes.order();
+        exposed.sort();
+        writes.sort();
 
         let predecessors = program.predecessors();
         let mut result =
@@ -127,7 +126,7 @@ impl RegSet {
         if let Some(reg) = inst.dest.reg() {
             self.remove(reg);
         }
-        for reg in present(inst.needs()) {
+        for reg in inst.needs().into_iter().flatten() {
             self.insert(reg);
         }
     }

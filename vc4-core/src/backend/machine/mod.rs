@@ -12,7 +12,6 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::Flavour;
 use crate::binary::Expr;
-use crate::collections::present;
 use crate::diagnostic::Span;
 use crate::isa::{
     AddOp, BranchCondition, Condition, MulOp, ReadAddress, Rotation, SfuOp, Signal, SmallImmediate,
@@ -310,23 +309,24 @@ impl Inst {
 
 impl Bundle {
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
-        present([self.add.as_ref(), self.mul.as_ref(), self.signal.as_ref()])
+        [self.add.as_ref(), self.mul.as_ref(), self.signal.as_ref()].into_iter().flatten()
     }
 
     pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut Inst> {
-        present([self.add.as_mut(), self.mul.as_mut(), self.signal.as_mut()])
+        [self.add.as_mut(), self.mul.as_mut(), self.signal.as_mut()].into_iter().flatten()
     }
 }
 
 impl Exit {
     /// Where the block at `position` may go.
     pub fn successors(self, position: usize) -> impl Iterator<Item = usize> {
-        present(match self {
+        let slots = match self {
             Self::End => [None, None],
             Self::Next | Self::SwitchThreads { .. } => [Some(position + 1), None],
             Self::Jump(target) => [Some(target), None],
             Self::Branch { target, .. } => [Some(target), Some(position + 1)],
-        })
+        };
+        slots.into_iter().flatten()
     }
 
     pub fn target_mut(&mut self) -> Option<&mut usize> {

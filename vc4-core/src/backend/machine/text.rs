@@ -11,7 +11,6 @@
 use std::fmt::{Display, Formatter, Result};
 
 use super::{Bundle, Dest, Exit, Inst, Opcode, Operand, Program, StreamWord, Word};
-use crate::collections::CollectVec;
 use crate::isa::Space;
 
 /// A program's blocks as bundles, whose instructions `;` divides.
@@ -51,7 +50,7 @@ fn write_block(f: &mut Formatter, position: usize, lines: &[impl Display], exit:
 
 impl Display for Bundle {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        let insts = self.insts().map(Inst::to_string).collect_vec();
+        let insts: Vec<_> = self.insts().map(Inst::to_string).collect();
         f.write_str(&if insts.is_empty() { "nop".into() } else { insts.join("; ") })
     }
 }
@@ -65,7 +64,7 @@ impl Display for Inst {
             Dest::Sfu(op, reg) => Some(format!("{reg} by {op:?}")),
         };
         let flags = self.sets.map(|flags| format!("flags{}", flags.0));
-        let results = dest.into_iter().chain(flags).collect_vec();
+        let results: Vec<_> = dest.into_iter().chain(flags).collect();
         if !results.is_empty() {
             let assigns = if matches!(self.dest, Dest::Merge(_)) { "|=" } else { "=" };
             write!(f, "{} {assigns} ", results.join(", "))?;

@@ -3,7 +3,6 @@
 use super::graph::Node;
 use super::registers::{FILES, Registers};
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Queue, Reg, Role};
-use crate::collections::{CollectVec, MapEach, present};
 use crate::isa::{SmallImmediate, Space};
 
 /// A value may hold an accumulator for its later uses if they end within this many operations, by
@@ -30,7 +29,7 @@ fn runs_on_either(inst: &Inst) -> bool {
 
 impl Draft {
     pub fn nodes(&self) -> impl Iterator<Item = usize> + use<> {
-        present([self.add, self.mul, self.signal])
+        [self.add, self.mul, self.signal].into_iter().flatten()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -129,7 +128,7 @@ impl<'a> Search<'a> {
         };
         // A small immediate takes the signal's field, and Linux allows none beside a load or a restart.
         let mut allows_small = self.draft.signal.is_none();
-        for node in present([self.draft.add, self.draft.mul]) {
+        for node in [self.draft.add, self.draft.mul].into_iter().flatten() {
             let inst = &self.nodes[node].inst;
             allows_small &= !(inst.role == Role::Validated && matches!(inst.dest, Dest::Port(..)));
             if let Opcode::Rotate(rotation) = inst.opcode {
@@ -184,7 +183,7 @@ impl<'a> Search<'a> {
                     .open
                     .iter()
                     .filter_map(|&(reg, _)| Some((reg, self.registers[reg].class?)));
-                self.best = Some((cost, classes.collect_vec()));
+                self.best = Some((cost, classes.collect()));
             }
             return;
         };
@@ -247,7 +246,7 @@ impl<'a> Search<'a> {
             .iter()
             .map(|&(reg, _)| reg)
             .filter(|&reg| self.registers[reg].class == Some(Class::Accumulator));
-        let chosen = chosen.collect_vec();
+        let chosen: Vec<_> = chosen.collect();
         let lasting = chosen.iter().filter(|&&reg| self.later(reg).next().is_some()).count() as u8;
         let is_born = |reg: Reg| {
             self.registers[reg].born.is_none()
@@ -292,7 +291,7 @@ enum Write {
 }
 
 fn writes(nodes: &[Node], registers: &Registers, draft: Draft) -> [Write; 2] {
-    [draft.add, draft.mul].map_each(|node| match node.map(|node| nodes[node].inst.dest) {
+    [draft.add, draft.mul].map(|node| match node.map(|node| nodes[node].inst.dest) {
         Some(Dest::Port(Some(space), _)) => Write::To(space),
         Some(Dest::Reg(reg) | Dest::Merge(reg)) => match registers[reg].class {
             None => Write::Open(reg),

@@ -3,7 +3,6 @@
 use cranelift_entity::EntityRef;
 
 use crate::backend::machine::{Dest, Exit, Inst, Opcode, Operand, Queue, Role};
-use crate::collections::{CollectVec, PushAll, present};
 use crate::isa::{BRANCH_DELAY_SLOTS, ReadAddress, Space, WriteAddress};
 
 /// Instructions from a write to the special function unit until r4 may be read.
@@ -82,12 +81,9 @@ pub fn build(
     order: Order,
 ) -> Vec<Node> {
     let needed = needed_results(&insts, regs);
-    let mut nodes = insts
-        .into_iter()
-        .enumerate()
-        .map(|(position, inst)| Node::new(inst, position))
-        .collect_vec();
-    let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect_vec();
+    let mut nodes: Vec<_> =
+        insts.into_iter().enumerate().map(|(position, inst)| Node::new(inst, position)).collect();
+    let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
     let (mut flags, mut queues) = (Resource::default(), Queues::default());
     for node in 0..nodes.len() {
         let inst = nodes[node].inst;
@@ -119,7 +115,7 @@ fn needed_results(insts: &[Inst], regs: usize) -> Vec<bool> {
         needed[index] =
             inst.dest.reg().is_some_and(|reg| std::mem::take(&mut is_read[reg.index()]));
         if needed[index] || inst.as_copy().is_none() {
-            for reg in present(inst.needs()) {
+            for reg in inst.needs().into_iter().flatten() {
                 is_read[reg.index()] = true;
             }
         }
@@ -237,7 +233,7 @@ impl Queues {
                     self.requests[tmu].push(node);
                 }
                 self.results[tmu].push(node);
-                self.fenced.push_all((inst.role == Role::Fenced).then_some(node));
+                self.fenced.extend((inst.role == Role::Fenced).then_some(node));
             }
         }
     }

@@ -9,7 +9,6 @@ use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, Opcode, Operand, Program, Reg, Role,
 };
-use crate::collections::{CollectVec, Sort};
 use crate::isa::{AddOp, BRANCH_DELAY_SLOTS};
 
 /// How many ready nodes are tried for a bundle.
@@ -83,7 +82,7 @@ impl Attempt {
             program.classes[reg] = local.class;
             reg
         };
-        let regs = self.registers.locals.iter().map(export).collect_vec();
+        let regs: Vec<_> = self.registers.locals.iter().map(export).collect();
         for inst in self.bundles.iter_mut().flat_map(Bundle::insts_mut) {
             inst.rename(|reg| regs[reg.index()]);
         }
@@ -105,8 +104,8 @@ impl Attempt {
             .registers()
             .saturating_sub(HEADROOM + live_in_order.iter().max().unwrap_or(&0));
         let mut ready: Vec<usize> =
-            (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect_vec();
-        ready.order_by_key(|&node| (nodes[node].priority, node));
+            (0..nodes.len()).filter(|&node| nodes[node].waiting == 0).collect();
+        ready.sort_by_key(|&node| (nodes[node].priority, node));
         Self {
             selected: nodes.len(),
             nodes,
@@ -290,7 +289,7 @@ impl Attempt {
 
     fn move_out_of_r4(&mut self, held: Reg, loader: usize) {
         let users: Vec<usize> =
-            self.remaining(held, Draft::default()).filter(|&user| user != loader).collect_vec();
+            self.remaining(held, Draft::default()).filter(|&user| user != loader).collect();
         let arrives = self.registers[held].last_written.map_or(0, |written| {
             let from_sfu = self.bundles[written as usize]
                 .insts()

@@ -1,12 +1,12 @@
 //! Prepares a block for scheduling: its graph, over registers with a dense numbering of its own.
 
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 
 use super::graph::{self, Node, Order};
 use super::registers::{Local, accessed};
 use crate::backend::Flavour;
 use crate::backend::machine::{Class, Dest, Liveness, Opcode, Program, Queue, Reg};
-use crate::collections::{CollectVec, FastMap, MapEach, present};
 
 /// A shader's first instructions may not touch the tile buffer.
 const TILE_BUFFER_DELAY: u32 = 2;
@@ -18,20 +18,20 @@ pub fn prepare(
     order: Order,
 ) -> (Vec<Node>, Vec<Local>) {
     let block = &program.blocks[position];
-    let (mut locals, mut numbers) = (Vec::new(), FastMap::default());
+    let (mut locals, mut numbers) = (Vec::new(), FxHashMap::default());
     let mut number = |reg: Reg| {
-        *numbers.get_or_insert_with(reg, || {
+        *numbers.entry(reg).or_insert_with(|| {
             locals.push(Local::new(Some(reg), program.classes[reg]));
             Reg::new(locals.len() - 1)
         })
     };
-    let mut insts =
-        block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect_vec();
+    let mut insts: Vec<_> =
+        block.insts.iter().copied().filter(|inst| inst.opcode != Opcode::Undefine).collect();
     for inst in &mut insts {
         inst.rename(&mut number);
     }
-    let [live_in, live_out] = [&liveness.live_in, &liveness.live_out]
-        .map_each(|sets| sets[position].iter().map(|&reg| number(reg)).collect_vec());
+    let [live_in, live_out]: [Vec<_>; 2] = [&liveness.live_in, &liveness.live_out]
+        .map(|sets| sets[position].iter().map(|&reg| number(reg)).collect());
     for reg in &live_in {
         locals[reg.index()].born = Some(0);
     }
@@ -39,7 +39,7 @@ pub fn prepare(
         graph::build(insts, locals.len(), block.exit, program.flavour.tmu_depth(), order);
 
     // A loop's variable is free from its last read until it is written again, so that starts a new life.
-    let mut lives = (0..locals.len()).map(Reg::new).collect_vec();
+    let mut lives: Vec<_> = (0..locals.len()).map(Reg::new).collect();
     for (index, node) in nodes.iter_mut().enumerate() {
         let dest = node.inst.dest;
         node.inst.rename(|reg| lives[reg.index()]);
@@ -51,7 +51,7 @@ pub fn prepare(
             lives[reg.index()] = Reg::new(locals.len() - 1);
             node.inst.dest = Dest::Reg(lives[reg.index()]);
         }
-        for reg in present(accessed(&node.inst)) {
+        for reg in accessed(&node.inst).into_iter().flatten() {
             locals[reg.index()].accesses.push(index);
             locals[reg.index()].last_position = index;
         }
@@ -88,5 +88,5 @@ pub fn live_in_order(locals: &[Local], count: usize) -> Vec<usize> {
         *live = live.saturating_add_signed(change);
         Some(*live)
     };
-    changes.into_iter().scan(0, accumulate).collect_vec()
+    changes.into_iter().scan(0, accumulate).collect()
 }

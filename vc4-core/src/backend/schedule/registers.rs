@@ -8,7 +8,6 @@
 use cranelift_entity::EntityRef;
 
 use crate::backend::machine::{Class, Inst, Operand, Reg};
-use crate::collections::{MapEach, present};
 use crate::isa::{ACCUMULATORS, Space};
 
 /// Values that outlive the present bundle leave one accumulator free, for a rotation's operand.
@@ -93,7 +92,7 @@ impl std::ops::IndexMut<Reg> for Registers {
 
 /// The distinct registers that an instruction reads or writes.
 pub fn accessed(inst: &Inst) -> [Option<Reg>; 3] {
-    let [a, b] = inst.args.map_each(Operand::reg);
+    let [a, b] = inst.args.map(Operand::reg);
     [a, b.filter(|_| b != a), inst.dest.reg().filter(|&dest| Some(dest) != a && Some(dest) != b)]
 }
 
@@ -197,7 +196,7 @@ impl Registers {
                 self.begin_life(reg, self.now());
             }
         }
-        for reg in present(accessed(inst)) {
+        for reg in accessed(inst).into_iter().flatten() {
             // Accesses are kept latest first, so the one to go is near the end.
             if let Some(index) = self[reg].accesses.iter().rposition(|&access| access == node) {
                 self[reg].accesses.remove(index);

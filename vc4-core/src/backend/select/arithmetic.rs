@@ -2,7 +2,6 @@
 
 use super::{Selector, Template};
 use crate::backend::machine::{Class, Dest, Opcode, Operand};
-use crate::collections::MapEach;
 use crate::ir::{Op, Scalar, ScalarOp, Value};
 use crate::isa::{AddOp, MulOp, SfuOp, SmallImmediate, Space, Unpack};
 
@@ -110,7 +109,7 @@ impl Selector<'_> {
         if let (RawMin | RawMax, Some(second)) = (op, second)
             && let Some(signed) = self.magnitudes(source, second)
         {
-            let args = signed.map_each(|arg| self.operand(arg));
+            let args = signed.map(|arg| self.operand(arg));
             let op = if op == RawMin { AddOp::FMinAbs } else { AddOp::FMaxAbs };
             return self.alu(Opcode::Add(op), args);
         }

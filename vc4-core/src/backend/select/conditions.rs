@@ -5,7 +5,6 @@
 
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Exit, Flags, Opcode, Operand, Reg};
-use crate::collections::{MapEach, Sort};
 use crate::ir::{Lane, Op, Scalar, ScalarOp, Value};
 use crate::isa::{AddOp, BranchCondition, Condition, Flag};
 
@@ -37,7 +36,7 @@ impl Selector<'_> {
         let (test, base, merged) = match op {
             ScalarOp::And | ScalarOp::Or => {
                 let mut args = [self.arg(value, 0), self.arg(value, 1)];
-                args.order_by_key(|&arg| self.is_only_flags(arg));
+                args.sort_by_key(|&arg| self.is_only_flags(arg));
                 let base = self.operand(args[0]);
                 (args[1], base, if op == ScalarOp::Or { TRUE } else { 0 })
             }
@@ -52,7 +51,7 @@ impl Selector<'_> {
     /// The one instruction that computes a `bool`, if it needs no flags.
     fn truth_template(&mut self, value: Value) -> Option<Template> {
         if let Some((op, sides)) = self.sign_form(value) {
-            let args = sides.map_each(|side| match side {
+            let args = sides.map(|side| match side {
                 Side::Value(value) => self.operand(value),
                 Side::Bits(bits) => Operand::bits(bits),
             });
@@ -68,7 +67,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let args = [0, 1]
-            .map_each(|index| data.args.get(index).map_or(Operand::None, |&arg| self.operand(arg)));
+            .map(|index| data.args.get(index).map_or(Operand::None, |&arg| self.operand(arg)));
         Some(Template(Opcode::Add(op), args))
     }
 
@@ -132,7 +131,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn select(&mut self, value: Value) -> Operand {
-        let [condition, if_true, if_false] = [0, 1, 2].map_each(|index| self.arg(value, index));
+        let [condition, if_true, if_false] = [0, 1, 2].map(|index| self.arg(value, index));
         let constants = (self.word(if_true), self.word(if_false));
         if let (Some(set @ (1 | TRUE)), Some(0), false) =
             (constants.0, constants.1, self.is_only_flags(condition))
@@ -229,7 +228,7 @@ impl Selector<'_> {
                 (AddOp::Xor, [a, b], ZeroSet)
             }
         };
-        let args = args.map_each(|arg| self.operand(arg));
+        let args = args.map(|arg| self.operand(arg));
         (self.alu(Opcode::Add(op), args), condition)
     }
 

@@ -14,12 +14,12 @@ mod stream;
 mod uses;
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::Flavour;
 use super::machine::{Block, Dest, Exit, Flags, Inst, Opcode, Operand, Program, Reg, Word};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
-use crate::collections::{CollectVec, FastMap};
 use crate::diagnostic::Span;
 use crate::ir::{Body, Function, If, Loop, Node, Op, Scalar, ScalarOp, Value};
 use crate::isa::Condition;
@@ -94,7 +94,7 @@ struct Run {
     fetches: ports::Fetches,
     stretches: stream::Stretches,
     /// The copy in file A of each word whose parts are unpacked.
-    unpackable: FastMap<Value, Reg>,
+    unpackable: FxHashMap<Value, Reg>,
 }
 
 /// An operation that has yet to be given a destination.
@@ -251,7 +251,7 @@ impl Selector<'_> {
             self.operands[value] = reg.map(Operand::Reg);
             reg
         };
-        values.iter().map(&mut bind).collect_vec()
+        values.iter().map(&mut bind).collect()
     }
 
     fn copy_all(&mut self, regs: &[Option<Reg>], values: &[Value]) {
@@ -329,7 +329,7 @@ impl Selector<'_> {
         self.span = repeat.span;
         let carried =
             regs.iter().zip(&repeat.body.yields).filter_map(|(reg, &next)| Some(((*reg)?, next)));
-        let mut copies = carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect_vec();
+        let mut copies: Vec<_> = carried.map(|(reg, next)| (reg, self.edge_copy(next))).collect();
         let exit = self.branch_on(repeat.again, true, true);
         // The copies happen at once: a parameter that feeds another is saved first.
         for (reg, copy) in &mut copies {

@@ -1,8 +1,9 @@
 //! Selects what reaches beyond one lane's ALUs: other lanes, the TMUs and the peripherals.
 
+use rustc_hash::FxHashMap;
+
 use super::{Selector, Template};
 use crate::backend::machine::{Class, Dest, Opcode, Operand, Role, StreamWord, Word};
-use crate::collections::{CollectVec, FastMap, MapEach};
 use crate::ir::{Lane, Node, Op, ReadPort, Value, WritePort};
 use crate::isa::{AddOp, LANES, ReadAddress, Rotation, Signal, Space, WriteAddress};
 
@@ -15,7 +16,7 @@ pub(super) struct Fetches {
     use_both_tmus: bool,
     issued: usize,
     /// Linux remembers a clamp until the block ends. The key is the offset and its limit, if it has one yet.
-    clamps: FastMap<(Value, Option<Value>), Operand>,
+    clamps: FxHashMap<(Value, Option<Value>), Operand>,
 }
 
 impl Selector<'_> {
@@ -27,7 +28,7 @@ impl Selector<'_> {
         let is_fetch = |value: &Value| {
             matches!(self.function[*value].op, Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_))
         };
-        let mut fetches = run.filter(is_fetch).collect_vec();
+        let mut fetches: Vec<_> = run.filter(is_fetch).collect();
         if self.style.stream_loads {
             self.plan_stretches(&fetches);
             fetches.retain(|&fetch| !self.run.stretches.contains(fetch));
@@ -129,16 +130,15 @@ impl Selector<'_> {
     }
 
     fn clamped_fetch(&mut self, value: Value, source: u16) -> Operand {
-        let [offset, limit, base] = [0, 1, 2].map_each(|index| self.arg(value, index));
-        let [limit_word, base_word] =
-            [limit, base].map_each(|value| match self.function[value].op {
-                Op::Launch(expr) => Word::Launch(expr),
-                Op::Constant(bits) => Word::Bits(bits as u32),
-                _ => {
-                    self.unsupported = Some(Op::ClampedFetch(source));
-                    Word::Bits(0)
-                }
-            });
+        let [offset, limit, base] = [0, 1, 2].map(|index| self.arg(value, index));
+        let [limit_word, base_word] = [limit, base].map(|value| match self.function[value].op {
+            Op::Launch(expr) => Word::Launch(expr),
+            Op::Constant(bits) => Word::Bits(bits as u32),
+            _ => {
+                self.unsupported = Some(Op::ClampedFetch(source));
+                Word::Bits(0)
+            }
+        });
         let floored = self.clamp((offset, None), |this| {
             Template(Opcode::Add(AddOp::Max), [this.operand(offset), Operand::bits(0)])
         });

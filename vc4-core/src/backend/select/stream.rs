@@ -10,10 +10,11 @@
 //! most loops. The stream costs three instructions to aim, and then gives an operand for nothing.
 //! Each word is read as late as it can be, so that `forward` can fold the read into its user.
 
+use std::collections::BTreeMap;
+
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Opcode, Operand, StreamWord};
 use crate::binary::{Expr, ExprNode};
-use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};
 use crate::ir::{Op, ScalarOp, Value};
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -28,7 +29,7 @@ const LONGEST_GAP: i64 = 2;
 pub(super) struct Stretches {
     /// Each is its fetches by rising address, with their byte offsets.
     all: Vec<Vec<(i64, Value)>>,
-    of_fetch: OrderedMap<Value, usize>,
+    of_fetch: BTreeMap<Value, usize>,
     /// The one that the stream is in, and how many of its fetches are read.
     open: Option<(usize, usize)>,
 }
@@ -41,19 +42,19 @@ impl Stretches {
 
 impl Selector<'_> {
     pub(super) fn plan_stretches(&mut self, fetches: &[Value]) {
-        let mut by_base: OrderedMap<_, Vec<(i64, Value)>> = OrderedMap::new();
+        let mut by_base: BTreeMap<_, Vec<(i64, Value)>> = BTreeMap::new();
         for &fetch in fetches {
             let is_used = self.uses.get(fetch).count > 0;
             if self.function[fetch].op == Op::Fetch && self.uniformity.is_uniform(fetch) && is_used
             {
                 let (base, addend) = self.address_parts(fetch);
                 let (launch, offset) = addend.map_or((None, 0), |addend| self.addend_parts(addend));
-                by_base.get_or_default((base, launch)).push((offset, fetch));
+                by_base.entry((base, launch)).or_default().push((offset, fetch));
             }
         }
         let stretches = &mut self.run.stretches;
         for mut neighbours in by_base.into_values() {
-            neighbours.order();
+            neighbours.sort();
             let follows = |(one, _): &(i64, Value), (next, _): &(i64, Value)| {
                 (next - one) % WORD_BYTES == 0
                     && (1..=1 + LONGEST_GAP).contains(&((next - one) / WORD_BYTES))
@@ -82,13 +83,13 @@ impl Selector<'_> {
     }
 
     /// A floating value, as multiples of launch expressions plus a constant.
-    fn addend_parts(&self, addend: Value) -> (Option<OrderedMap<Expr, i32>>, i64) {
+    fn addend_parts(&self, addend: Value) -> (Option<BTreeMap<Expr, i32>>, i64) {
         const MOST_STEPS: usize = 64;
         let Op::Launch(sum) = self.function[addend].op else {
             return (None, self.word(addend).map_or(0, |word| (word as i32).into()));
         };
         let expressions = &self.function.expressions;
-        let (mut terms, mut constant) = (OrderedMap::<Expr, i32>::new(), 0i32);
+        let (mut terms, mut constant) = (BTreeMap::<Expr, i32>::new(), 0i32);
         let (mut pending, mut steps) = (vec![(sum, 1i32)], 0..MOST_STEPS);
         while let Some((expr, factor)) = pending.pop() {
             let operation = match &expressions[expr] {
@@ -102,9 +103,9 @@ impl Selector<'_> {
                 _ => None,
             };
             match operation {
-                Some((ScalarOp::Add, a, b, _)) => pending.push_all([(a, factor), (b, factor)]),
+                Some((ScalarOp::Add, a, b, _)) => pending.extend([(a, factor), (b, factor)]),
                 Some((ScalarOp::Sub, a, b, _)) => {
-                    pending.push_all([(a, factor), (b, factor.wrapping_neg())])
+                    pending.extend([(a, factor), (b, factor.wrapping_neg())])
                 }
                 Some((ScalarOp::Mul, a, _, Some(by))) => {
                     pending.push((a, factor.wrapping_mul(by as i32)))
@@ -113,7 +114,7 @@ impl Selector<'_> {
                     pending.push((a, factor.wrapping_shl(by as u32)))
                 }
                 _ => {
-                    let term = terms.get_or_default(expr);
+                    let term = terms.entry(expr).or_default();
                     *term = term.wrapping_add(factor);
                 }
             }
@@ -127,7 +128,8 @@ impl Selector<'_> {
         if self.run.stretches.open.is_none_or(|(open, _)| open != stretch) {
             // The address may itself come from the stream, so it goes first.
             let (base, addend) = self.address_parts(self.run.stretches.all[stretch][0].1);
-            let parts = base.into_iter().chain(addend).map(|part| self.operand(part)).collect_vec();
+            let parts: Vec<_> =
+                base.into_iter().chain(addend).map(|part| self.operand(part)).collect();
             let address = match parts[..] {
                 [base, addend] => Template(Opcode::Add(AddOp::Add), [base, addend]),
                 _ => Template::mov(parts[0]),

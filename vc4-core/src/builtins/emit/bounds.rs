@@ -7,7 +7,6 @@ use cranelift_entity::SecondaryMap;
 
 use super::{EXPONENT, MANTISSA, SIGN};
 use crate::analysis::ranges::{Range, Ranges};
-use crate::collections::MapEach;
 use crate::ir::{Function, Lane, Math, Node, Op, Scalar, ScalarOp, Type, Value};
 use crate::isa::alu::float_rank;
 
@@ -61,7 +60,7 @@ impl Bounds {
 
     /// What `relaxed_math` lets us assume.
     pub fn relaxed(self) -> Self {
-        let [low, high] = [self.low, self.high].map_each(|rank| rank.clamp(-EXPONENT, EXPONENT));
+        let [low, high] = [self.low, self.high].map(|rank| rank.clamp(-EXPONENT, EXPONENT));
         Self { low, high, denormal: false, ..self }
     }
 
@@ -79,9 +78,7 @@ impl Bounds {
     pub fn of(op: ScalarOp, [a, b, c]: [Self; 3], integer: Range, is_square: bool) -> Self {
         use ScalarOp::*;
         let converted = |ends: [u32; 2]| {
-            Self::hull(
-                ends.map_each(|end| op.evaluate(Scalar::I32, Scalar::F32, [end.into(), 0, 0])),
-            )
+            Self::hull(ends.map(|end| op.evaluate(Scalar::I32, Scalar::F32, [end.into(), 0, 0])))
         };
         let either = a.union(b);
         match op {
@@ -121,7 +118,7 @@ impl Bounds {
         let bits = |rank: i32| u64::from(rank.unsigned_abs() | (rank & SIGN) as u32);
         let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
         Self::hull(
-            corners.map_each(|(x, y)| op.evaluate(Scalar::F32, Scalar::F32, [bits(x), bits(y), 0])),
+            corners.map(|(x, y)| op.evaluate(Scalar::F32, Scalar::F32, [bits(x), bits(y), 0])),
         )
     }
 

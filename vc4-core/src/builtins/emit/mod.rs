@@ -12,7 +12,6 @@ use std::cell::RefCell;
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::{Range, Ranges};
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::{Builder, Function, Op, Scalar, ScalarOp, Type, Unroll, Value};
 pub use bounds::Bounds;
 pub use terms::{Bool, Float, Int, Kind, Typed};
@@ -124,9 +123,9 @@ impl<'a> Emitter<'a> {
         }
         let (mut range, mut bounds) = (Range::FULL, Bounds::ANY);
         if ty == Scalar::F32 {
-            bounds = Bounds::of(op, padded.map_each(|arg| arg.bounds), a.range, a.value == b.value);
+            bounds = Bounds::of(op, padded.map(|arg| arg.bounds), a.range, a.value == b.value);
         } else if last.scalar() != Scalar::F32 {
-            range = Range::of(op, padded.map_each(|arg| arg.range), ty == Scalar::Bool);
+            range = Range::of(op, padded.map(|arg| arg.range), ty == Scalar::Bool);
         } else if op == ScalarOp::RawAbove && a.bounds.low > b.bounds.high {
             range = Range::exactly(1);
         } else if op == ScalarOp::RawAbove && a.bounds.high <= b.bounds.low {
@@ -138,11 +137,12 @@ impl<'a> Emitter<'a> {
         let are_known = args.iter().all(|arg| arg.is_known());
         let value = self.build(|builder| {
             if !are_known {
-                let values = args.iter().map(|arg| arg.value).collect_vec();
+                let values: Vec<_> = args.iter().map(|arg| arg.value).collect();
                 return builder.inst(op, Type::of(ty), &values);
             }
             let function = &mut builder.function;
-            let operands = args.iter().flat_map(|arg| function.expression(arg.value)).collect_vec();
+            let operands: Vec<_> =
+                args.iter().flat_map(|arg| function.expression(arg.value)).collect();
             let expr = function.expressions.op(op, ty, &operands);
             builder.launch(expr)
         });
@@ -203,7 +203,7 @@ impl<'a> Emitter<'a> {
 }
 
 fn values<T, const N: usize>(terms: [Typed<T>; N]) -> Vec<Value> {
-    terms.iter().map(|term| term.value).collect_vec()
+    terms.iter().map(|term| term.value).collect()
 }
 
 /// The operand that an operation gives back unchanged, if there is one.

@@ -4,7 +4,6 @@
 //! above zero. Each is dealt with only for an operand that may be one, and on the CPU if it can be.
 
 use crate::builtins::emit::{Bool, EXPONENT, Float, MANTISSA, SIGN};
-use crate::collections::MapEach;
 
 /// The two ends of the order.
 const HIGHEST: f32 = f32::from_bits(i32::MAX as u32);
@@ -78,7 +77,7 @@ pub fn equal<'a>(a: Float<'a>, b: Float<'a>) -> Bool<'a> {
     }
     let may_meet_at_zero = a.bounds.may_be_zero() && b.bounds.may_be_zero();
     let [x, y] =
-        [a, b].map_each(|x| if may_meet_at_zero && x.bounds.may_flush() { x.flushed() } else { x });
+        [a, b].map(|x| if may_meet_at_zero && x.bounds.may_flush() { x.flushed() } else { x });
     let are_same = x.bits().eq(y.bits());
     if x.value == a.value && y.value == b.value {
         let is_nan = if b.bounds.may_be_nan() { a.is_nan() } else { b.is_nan() };
@@ -89,7 +88,7 @@ pub fn equal<'a>(a: Float<'a>, b: Float<'a>) -> Bool<'a> {
 
 /// `fmax` or `fmin`. The QPU's already ignores a NaN at the losing end.
 pub fn extreme<'a>(is_max: bool, a: Float<'a>, b: Float<'a>) -> Float<'a> {
-    let [a, b] = [a, b].map_each(|x| match is_max {
+    let [a, b] = [a, b].map(|x| match is_max {
         true => x.unless(x.above(f32::INFINITY), LOWEST),
         false => x.unless(x.below(f32::NEG_INFINITY), HIGHEST),
     });

@@ -2,7 +2,6 @@
 
 use crate::analysis::ranges::{MUL24_MAX, Range};
 use crate::builtins::emit::Int;
-use crate::collections::MapEach;
 
 /// The low 32 bits: one to eight operations.
 pub fn low<'a>(a: Int<'a>, b: Int<'a>) -> Int<'a> {
@@ -76,7 +75,7 @@ pub fn sign_extend_24(x: Int) -> Int {
 
 /// The high 32 bits, from the products of 16-bit halves.
 pub fn unsigned_high<'a>(a: Int<'a>, b: Int<'a>) -> Int<'a> {
-    let [(a_high, a_low), (b_high, b_low)] = [a, b].map_each(|x| (x >> 16, x & 0xffff));
+    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
     let first = a_high.mul24(b_low) + (a_low.mul24(b_low) >> 16);
     let second = a_low.mul24(b_high) + (first & 0xffff);
     a_high.mul24(b_high) + (first >> 16) + (second >> 16)

@@ -9,7 +9,6 @@ use super::exponential::Base;
 use super::wide::{Wide, shortened};
 use super::{Whole, nan_where, polynomial};
 use crate::builtins::emit::{Float, two_to};
-use crate::collections::MapEach;
 
 /// `n` and `f`, with `1 + f` between the roots of 1/2 and 2. The SFU makes `n` infinite for zero and
 /// infinity, and that carries through to the result.
@@ -21,7 +20,7 @@ fn reduce(x: Float) -> (Float, Float) {
 pub fn log(x: Float, base: Base) -> Float {
     let (n, f) = reduce(x);
     let slope = LOG2_E / base.log2();
-    let curve = polynomial(f, &LOG.map_each(|coefficient| (f64::from(coefficient) * slope) as f32));
+    let curve = polynomial(f, &LOG.map(|coefficient| (f64::from(coefficient) * slope) as f32));
     // The largest term is a power of two times `f`, which is exact.
     let result = match base {
         Base::E => (f + curve * (f * f)) + n * LN_2,

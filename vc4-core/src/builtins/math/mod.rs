@@ -21,7 +21,6 @@ mod wide;
 use std::f64::consts::PI;
 
 use super::emit::{Bool, Float, Int, Term, two_to};
-use crate::collections::MapEach;
 use crate::ir::Math;
 pub use algebraic::{divide, sqrt};
 use exponential::Base;
@@ -136,7 +135,7 @@ fn polynomial<'a>(x: Float<'a>, coefficients: &[f32]) -> Float<'a> {
     }
     let square = x * x;
     let [odd, even] =
-        [1, 2].map_each(|first| horner(square, &mut coefficients[first..].iter().step_by(2)));
+        [1, 2].map(|first| horner(square, &mut coefficients[first..].iter().step_by(2)));
     (odd * x + even * square) + coefficients[0]
 }
 

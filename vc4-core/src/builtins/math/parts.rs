@@ -1,7 +1,6 @@
 //! Functions that take floats apart and put them together. All are exact.
 
 use crate::builtins::emit::{BIAS, EXPONENT, Float, Int, MANTISSA_BITS, SIGN, two_to};
-use crate::collections::MapEach;
 
 const HALF_INFINITY: i32 = 0x7c00;
 const HALF_NAN: i32 = 0x7e00;
@@ -51,7 +50,7 @@ pub fn by_magnitude<'a>(is_max: bool, x: Float<'a>, y: Float<'a>) -> Float<'a> {
 
 /// It steps through the denormals, as IEEE 754 does.
 pub fn nextafter<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
-    let [from, to] = [x, y].map_each(|x| (x.bits() & !SIGN).negated_by(x.bits().sign_mask()));
+    let [from, to] = [x, y].map(|x| (x.bits() & !SIGN).negated_by(x.bits().sign_mask()));
     let next = x.stepped(from.lt(to).select(1, -1).negated_by(x.bits().sign_mask()));
     next.unless(from.eq(0), (y.sign() | 1).reinterpret()).unless(from.eq(to), y).or_nan(x).or_nan(y)
 }

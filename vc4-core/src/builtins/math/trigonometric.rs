@@ -11,7 +11,6 @@ use super::wide::{Wide, product, shortened};
 use super::{Whole, nan_where, polynomial};
 use crate::builtins::emit::{BIAS, Float, Int, SIGN, two_to};
 use crate::builtins::long::Long;
-use crate::collections::MapEach;
 
 /// They add up to pi. The first three have at most 13 bits.
 const PI_PARTS: [f32; 4] =
@@ -112,7 +111,7 @@ fn reduce(x: Float, multiples: Multiples) -> Reduced {
         let n = Whole::nearest(steps);
         (n, n.float)
     };
-    let [first, second, third, fourth] = PI_PARTS.map_each(|part| count * (part * -step));
+    let [first, second, third, fourth] = PI_PARTS.map(|part| count * (part * -step));
     let exact = (x + first) + second;
     let high = exact + third;
     // A tangent is steep enough to show what the last sum rounded off.
@@ -136,12 +135,12 @@ fn reduce_large(x: Float, multiples: Multiples) -> Reduced {
     // The mantissa's unit is 2^(field - BIAS - 23), and the table's first bit is worth 2^31.
     let start = x.exponent_field() - (BIAS + 23 - 31 - in_quarters);
     let start = start.clamp(0, 32 * 5 - 1);
-    let words = [0, 1, 2, 3].map_each(|offset| {
+    let words = [0, 1, 2, 3].map(|offset| {
         let word = |index: usize| INVERSE_PI.get(index + offset).map_or(0, |&bits| bits as i32);
         (1..5).fold(x.with(word(0)), |chosen, k| chosen.unless((start >> 5).eq(k as i32), word(k)))
     });
-    let [top, middle, bottom] = [0, 1, 2]
-        .map_each(|k| Long { high: words[k], low: words[k + 1] }.shifted_left(start & 31).high);
+    let [top, middle, bottom] =
+        [0, 1, 2].map(|k| Long { high: words[k], low: words[k + 1] }.shifted_left(start & 31).high);
     let mantissa = x.mantissa();
     let steps = Long::product(mantissa, middle)
         + Long { low: mantissa.umulhi(bottom), high: mantissa * top };

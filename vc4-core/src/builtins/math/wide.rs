@@ -1,7 +1,6 @@
 //! Numbers of about 34 bits, as the sum of two floats.
 
 use crate::builtins::emit::{Float, MANTISSA, two_to};
-use crate::collections::MapEach;
 
 /// A factor's `high` has 12 bits, so that the product of two is exact.
 #[derive(Clone, Copy)]
@@ -48,7 +47,7 @@ impl<'a> Wide<'a> {
 
     /// A constant beside another term.
     pub fn constant(beside: Float<'a>, constant: f64) -> Self {
-        let [high, low] = split(constant, 12).map_each(|part| beside.with(part));
+        let [high, low] = split(constant, 12).map(|part| beside.with(part));
         Self { high, low }
     }
 

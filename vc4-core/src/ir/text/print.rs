@@ -1,10 +1,12 @@
 //! Prints a function, even one that the verifier refuses.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
+
+use rustc_hash::FxHashMap;
 
 use super::spelling::{PARAM_KINDS, constant_text, input_word, op_word, quoted, unroll_text};
 use crate::binary::ExprNode;
-use crate::collections::{CollectVec, FastMap, OrderedMap, OrderedSet};
 use crate::diagnostic::Span;
 use crate::ir::{
     Body, Expr, Function, Node, Op, RegionKind, Terminator, Type, Unroll, Value, for_each_node,
@@ -27,15 +29,15 @@ pub(in crate::ir) fn describe(function: &Function, node: &Node) -> String {
 
 struct Printer<'a> {
     function: &'a Function,
-    numbers: FastMap<Value, usize>,
+    numbers: FxHashMap<Value, usize>,
     keeps_numbers: bool,
     /// The launch expressions that need a line of their own, and their numbers.
-    expressions: OrderedMap<Expr, usize>,
+    expressions: BTreeMap<Expr, usize>,
 }
 
 impl<'a> Printer<'a> {
     fn new(function: &'a Function, keeps_numbers: bool) -> Self {
-        let mut numbers = FastMap::default();
+        let mut numbers = FxHashMap::default();
         let mut used = Vec::new();
         for block in function.blocks.values() {
             for_each_node(&block.nodes, &mut |node| {
@@ -54,7 +56,7 @@ impl<'a> Printer<'a> {
                 for &value in node.results().iter().chain(params) {
                     if function.ty(value) != Type::VOID {
                         let next = numbers.len();
-                        numbers.get_or_insert_with(value, || next);
+                        numbers.entry(value).or_insert(next);
                     }
                 }
             });
@@ -67,9 +69,9 @@ impl<'a> Printer<'a> {
             _ => None,
         });
         let required = function.requirements.iter().map(|requirement| requirement.condition);
-        let mut pending =
-            launched.chain(required).chain(function.assumptions.iter().copied()).collect_vec();
-        let mut listed = OrderedSet::new();
+        let mut pending: Vec<_> =
+            launched.chain(required).chain(function.assumptions.iter().copied()).collect();
+        let mut listed = BTreeSet::new();
         while let Some(expr) = pending.pop() {
             let mut node = function.expressions[expr].clone();
             let is_leaf = matches!(node, ExprNode::Constant { .. } | ExprNode::Input(_));
@@ -77,7 +79,7 @@ impl<'a> Printer<'a> {
                 node.for_each_operand(|operand| pending.push(*operand));
             }
         }
-        let mut expressions = OrderedMap::new();
+        let mut expressions = BTreeMap::new();
         for (position, &expr) in listed.iter().enumerate() {
             expressions.insert(expr, if keeps_numbers { expr.0 as usize } else { position });
         }
@@ -124,7 +126,7 @@ impl<'a> Printer<'a> {
                 ExprNode::Op { op, args, .. } => (op.name(), args.clone()),
                 ExprNode::Within { sweep, low, high } => {
                     let terms = sweep.terms.iter().flat_map(|&(step, count)| [step, count]);
-                    ("within", [*low, *high, sweep.constant].into_iter().chain(terms).collect_vec())
+                    ("within", [*low, *high, sweep.constant].into_iter().chain(terms).collect())
                 }
                 ExprNode::Constant { .. } | ExprNode::Input(_) => continue,
             };

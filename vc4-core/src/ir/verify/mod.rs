@@ -27,7 +27,6 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Block, Body, Function, Node, Op, RegionKind, Scalar, Terminator, Type, Value, text};
 use crate::binary::ParamKind;
-use crate::collections::PushAll;
 #[cfg(feature = "tools")]
 pub(super) use types::implied_type;
 
@@ -120,7 +119,7 @@ impl Verifier<'_> {
                 self.condition(condition).map_err(|why| format!("the branch of {block}: {why}"))?;
             }
             pending.push((block, true));
-            pending.push_all(children[block].iter().map(|&child| (child, false)));
+            pending.extend(children[block].iter().map(|&child| (child, false)));
         }
         Ok(())
     }

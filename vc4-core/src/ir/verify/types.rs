@@ -2,7 +2,6 @@
 
 use super::{Form, Verdict, require};
 use crate::binary::ExprNode;
-use crate::collections::CollectVec;
 use crate::ir::{
     Access, AtomicOp, Function, Input, Lane, Memory, Op, ReadPort, Scalar, ScalarOp, Type,
     ValueData, WritePort,
@@ -13,7 +12,7 @@ const WRONG_OPERANDS: &str = "wrong operands for this operation";
 pub fn check_inst(function: &Function, data: &ValueData, form: Form) -> Verdict {
     let region = if let Op::Address(region) = data.op { Some(region) } else { data.op.region() };
     require(region.is_none_or(|region| function.regions.is_valid(region)), "no such region")?;
-    let mut types = data.args.iter().map(|&arg| function.ty(arg)).collect_vec();
+    let mut types: Vec<_> = data.args.iter().map(|&arg| function.ty(arg)).collect();
     let takes_mask =
         matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)) && form == Form::Lanes;
     if (takes_mask || data.op == Op::Write(WritePort::TileColour))

@@ -22,7 +22,6 @@ pub use local::{LONGEST_HAZARD, alone, between};
 pub use rule::{Level, Rule};
 
 use super::{Instruction, decode};
-use crate::collections::CollectVec;
 
 /// Checks a program that starts at its first word. For a shader that includes Linux's rules.
 ///
@@ -99,5 +98,5 @@ fn decode_all(words: &[u64]) -> Result<Vec<Instruction>, Violation> {
     let decode_at = |(index, &word)| {
         decode(word).map_err(|why| Violation::new(Rule::Undefined, index).because(why))
     };
-    words.iter().enumerate().map(decode_at).try_collect_vec()
+    words.iter().enumerate().map(decode_at).collect()
 }

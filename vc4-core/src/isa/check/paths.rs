@@ -9,9 +9,10 @@
 //! nodes for each chain of calls, so that one caller's state never returns to another. A branch to any
 //! other run-time address cannot be followed: a call is assumed to return, and a jump ends the path.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::state::{State, Value};
 use super::{Kind, Level, Rule, Violation, alone};
-use crate::collections::{CollectVec, OrderedMap, OrderedSet, PushAll};
 use crate::isa::{
     Access, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Effects, INSTRUCTION_BYTES, Instruction,
     Registers, SEMAPHORES, Space, THREAD_DELAY_SLOTS, WriteAddress,
@@ -32,7 +33,7 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
             *target = true;
         }
     }
-    let effects = code.iter().map(Instruction::effects).collect_vec();
+    let effects: Vec<_> = code.iter().map(Instruction::effects).collect();
     let mut walker = Walker {
         code,
         effects: &effects,
@@ -40,10 +41,10 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         was_reached: vec![false; code.len()],
         kind,
         level,
-        nodes: OrderedMap::new(),
-        queue: OrderedSet::new(),
+        nodes: BTreeMap::new(),
+        queue: BTreeSet::new(),
         chains: vec![Chain { caller: 0, returns_to: usize::MAX }],
-        chain_numbers: OrderedMap::new(),
+        chain_numbers: BTreeMap::new(),
     };
     walker
         .reach(Place { index: 0, chain: 0, end_in: None, switch_in: None }, &State::at_entry(kind));
@@ -52,15 +53,15 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         walker.nodes.get_mut(&place).expect("a queued place has a node").verdict = verdict;
     }
 
-    let mut violations =
-        walker.nodes.values().filter_map(|node| node.verdict.violation.clone()).collect_vec();
+    let mut violations: Vec<_> =
+        walker.nodes.values().filter_map(|node| node.verdict.violation.clone()).collect();
     if level == Level::All {
         // Writing rows that nobody reads is harmless, so rule 24 needs to see both sides.
         if walker.nodes.values().any(|node| node.verdict.takes_rows) {
             let givers = walker.nodes.values().filter_map(|node| node.verdict.gives_rows);
-            violations.push_all(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
+            violations.extend(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
         }
-        violations.push_all(one_sided_semaphore(code, &walker.was_reached));
+        violations.extend(one_sided_semaphore(code, &walker.was_reached));
     }
     violations.into_iter().min_by_key(|violation| violation.instruction).map_or(Ok(()), Err)
 }
@@ -131,11 +132,11 @@ struct Walker<'a> {
     was_reached: Vec<bool>,
     kind: Kind,
     level: Level,
-    nodes: OrderedMap<Place, Node>,
+    nodes: BTreeMap<Place, Node>,
     /// In program order, so that a node is usually walked after all that precede it.
-    queue: OrderedSet<Place>,
+    queue: BTreeSet<Place>,
     chains: Vec<Chain>,
-    chain_numbers: OrderedMap<(usize, usize), usize>,
+    chain_numbers: BTreeMap<(usize, usize), usize>,
 }
 
 impl Walker<'_> {

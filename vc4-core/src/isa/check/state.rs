@@ -8,7 +8,6 @@ use std::fmt::Display;
 
 use super::vpm::Vpm;
 use super::{Kind, LONGEST_HAZARD, Level, Rule, between};
-use crate::collections::MapEach;
 use crate::isa::{
     Access, AddOp, Alu, Branch, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadMode,
     MulOp, Mux, Pack, Registers, START_UP_SLOTS, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
@@ -170,7 +169,7 @@ impl State {
 
         let output = instruction.output();
         let results = [Unit::Add, Unit::Mul]
-            .map_each(|unit| (output.write(unit), self.result(index, instruction, unit)));
+            .map(|unit| (output.write(unit), self.result(index, instruction, unit)));
         self.vpm.step(index, effects.access, &results, report);
         self.known = self.known - effects.writes;
         for (write, value) in results {

@@ -1,7 +1,8 @@
 //! Operands: registers with their suffixes, numbers, labels, per-lane lists, and arithmetic on them.
 
+use rustc_hash::FxHashMap;
+
 use super::{Parsed, mistake};
-use crate::collections::FastMap;
 
 use crate::isa::{LANES, Rotation, SEMAPHORES, Semaphore, names};
 
@@ -58,8 +59,8 @@ impl<'a> Operand<'a> {
 /// The names that a program defines.
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
-    pub(super) labels: FastMap<&'a str, i64>,
-    pub(super) values: FastMap<&'a str, Value<'a>>,
+    pub(super) labels: FxHashMap<&'a str, i64>,
+    pub(super) values: FxHashMap<&'a str, Value<'a>>,
 }
 
 /// Reads a list of operands, separated by commas.

@@ -8,7 +8,6 @@ use std::fmt::{self, Write as _};
 
 use super::expression::Symbols;
 use super::parse;
-use crate::collections::{CollectVec, PushAll};
 use crate::isa::names::{
     self, ACCUMULATORS, BRANCH_CONDITIONS, CONDITIONS, PACKS, READS, SIGNALS, UNPACKS, WRITES,
 };
@@ -36,7 +35,7 @@ pub fn disassemble_lines(words: &[u64]) -> Vec<(Option<String>, String)> {
         }
         _ => None,
     };
-    let targets: Vec<Option<usize>> = words.iter().enumerate().map(target_of).collect_vec();
+    let targets: Vec<Option<usize>> = words.iter().enumerate().map(target_of).collect();
     let mut labels = vec![None; words.len()];
     for &target in targets.iter().flatten() {
         labels[target] = Some(format!("L{target}"));
@@ -51,7 +50,7 @@ pub fn disassemble_lines(words: &[u64]) -> Vec<(Option<String>, String)> {
         let label = targets[index].and_then(|target| labels[target].as_deref());
         (labels[index].clone(), exact_line(word, index, label, &symbols))
     };
-    words.iter().enumerate().map(line).collect_vec()
+    words.iter().enumerate().map(line).collect()
 }
 
 fn exact_line(word: u64, index: usize, label: Option<&str>, symbols: &Symbols) -> String {
@@ -145,14 +144,14 @@ impl Style<'_> {
 
     fn alu(self, alu: &Alu) -> String {
         let mut parts = vec![self.operation(alu, Unit::Add).unwrap_or_else(|| "nop".into())];
-        parts.push_all(self.operation(alu, Unit::Mul));
+        parts.extend(self.operation(alu, Unit::Mul));
         let [bare_a, bare_b] = bare_reads(alu);
         // vc4asm lets a second `read` that may take port A replace the first.
         let style = Self { name_ports: self.name_ports || (bare_a && bare_b), ..self };
         for (mux, _) in [(Mux::A, bare_a), (Mux::B, bare_b)].into_iter().filter(|&(_, bare)| bare) {
             parts.push(format!("read {}", style.operand(alu, mux)));
         }
-        parts.push_all(SIGNALS.name(alu.signal).map(String::from));
+        parts.extend(SIGNALS.name(alu.signal).map(String::from));
         parts.join("; ")
     }
 
@@ -224,7 +223,8 @@ impl Style<'_> {
 
     fn load_immediate(self, load: &LoadImmediate) -> String {
         let lanes = || {
-            let lanes = (0..LANES).map(|lane| (load.lane(lane) as i32).to_string()).collect_vec();
+            let lanes: Vec<_> =
+                (0..LANES).map(|lane| (load.lane(lane) as i32).to_string()).collect();
             format!("[{}]", lanes.join(","))
         };
         match load.mode {
@@ -255,7 +255,7 @@ impl Style<'_> {
         push_suffix(&mut text, BRANCH_CONDITIONS.name(branch.condition));
         let two_links = branch.waddr_mul != WriteAddress::NONE;
         let mut operands = vec![self.destination(branch.output(), Unit::Add)];
-        operands.push_all(two_links.then(|| self.destination(branch.output(), Unit::Mul)));
+        operands.extend(two_links.then(|| self.destination(branch.output(), Unit::Mul)));
         if branch.add_register {
             operands.push(names::numbered_name(Space::A, branch.raddr_a));
         } else if two_links {

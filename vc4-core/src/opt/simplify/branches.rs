@@ -7,11 +7,12 @@
 //!
 //! That rule leaves a loop with a `break` its counter and its test in plain sight.
 
+use std::collections::BTreeMap;
+
 use super::Simplifier;
 use super::emit::Kind;
 use super::usage::Writes;
 use crate::analysis::uses::{for_each_inst, op_cost};
-use crate::collections::{CollectVec, MapEach, OrderedMap};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{self, And, Not, Or, Select};
 use crate::ir::{Body, If, Node, Op, Type, Value};
@@ -49,7 +50,7 @@ impl<'a> Simplifier<'a> {
             self.span = old.span;
             self.shared[condition] |= then.len() > 1;
             let pairs = then.into_iter().zip(otherwise);
-            return pairs.map(|(a, b)| self.op(Select, &[condition, a, b])).collect_vec();
+            return pairs.map(|(a, b)| self.op(Select, &[condition, a, b])).collect();
         }
         let mut writes = Writes::default();
         for body in [&old.then, &old.otherwise] {
@@ -106,7 +107,7 @@ impl<'a> Simplifier<'a> {
         self.shared[condition] = true;
         self.forget_all(&Writes::default());
         let before = self.contents.clone();
-        let [mut then, mut otherwise] = [true, false].map_each(|holds| {
+        let [mut then, mut otherwise] = [true, false].map(|holds| {
             self.open(Kind::Arm { condition, holds, rare: expected == Some(!holds) });
             let yields = build(self, holds != swapped);
             self.contents = before.clone();
@@ -117,17 +118,17 @@ impl<'a> Simplifier<'a> {
 
         let count = then.yields.len();
         let stores = self.take_common_stores(&mut then, &mut otherwise);
-        let mut kept = OrderedMap::new();
+        let mut kept = BTreeMap::new();
         let pairs =
             std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
         let mut keep = |a: Value, b: Value| {
-            *kept.get_or_insert_with((a, b), || {
+            *kept.entry((a, b)).or_insert_with(|| {
                 then.yields.push(a);
                 otherwise.yields.push(b);
                 then.yields.len() - 1
             })
         };
-        let sources = pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect_vec();
+        let sources: Vec<_> = pairs.map(|(a, b)| self.source(condition, a, b, &mut keep)).collect();
         let mut results = Vec::new();
         for (&a, &b) in then.yields.iter().zip(&otherwise.yields) {
             let range =
@@ -138,13 +139,13 @@ impl<'a> Simplifier<'a> {
         }
         let branch = If { condition, then, otherwise, results: results.clone(), expected, span };
         self.push(Node::If(Box::new(branch)));
-        let mut values = (sources.into_iter())
+        let mut values: Vec<_> = (sources.into_iter())
             .map(|source| match source {
                 Source::Outside(value) => value,
                 Source::Inside(index) => results[index],
                 Source::Both(op, outside, index) => self.op(op, &[results[index], outside]),
             })
-            .collect_vec();
+            .collect();
         for ((store, offset), value) in stores.into_iter().zip(values.split_off(count)).rev() {
             self.span = self.new[store].span;
             self.access(self.new[store].op, Type::VOID, vec![offset, value]);
@@ -258,7 +259,8 @@ impl<'a> Simplifier<'a> {
             return value;
         };
         self.reshaped = true;
-        let args = self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect_vec();
+        let args: Vec<_> =
+            self.new[value].args.clone().into_iter().map(|arg| self.lift(arg)).collect();
         let lifted = self.scalar(op, self.new.ty(value), &args);
         self.shared[lifted] = true;
         lifted

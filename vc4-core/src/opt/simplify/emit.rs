@@ -9,7 +9,6 @@ use super::Simplifier;
 use super::usage::Writes;
 use crate::analysis::polynomial;
 use crate::analysis::ranges::Range;
-use crate::collections::CollectVec;
 use crate::ir::{Body, Lane, Node, Op, Scalar, ScalarOp, Type, Value, ValueData};
 
 /// Rules shrink or reorder what they match; this bounds them whatever they do together.
@@ -150,7 +149,7 @@ impl Simplifier<'_> {
         if !fits {
             return None;
         }
-        let args = args.iter().filter_map(|&arg| self.new.expression(arg)).collect_vec();
+        let args: Vec<_> = args.iter().filter_map(|&arg| self.new.expression(arg)).collect();
         let expressions = &mut self.new.expressions;
         let expr = match op {
             ScalarOp::Add => polynomial::add(expressions, args[0], args[1]),

@@ -4,7 +4,6 @@
 //! `x + 0` are `x` only if `x` has been through it already.
 
 use super::Simplifier;
-use crate::collections::MapEach;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{Op, Type, Value};
 
@@ -16,7 +15,7 @@ impl Simplifier<'_> {
         let (x, y) = (args[0], args[args.len() - 1]);
         let (negated_x, negated_y) = (self.operand_of(x, FNeg), self.operand_of(y, FNeg));
         if matches!(op, FAdd | FSub | FMul) {
-            let plain = [x, y].map_each(|operand| match self.with_constant(operand, FMul) {
+            let plain = [x, y].map(|operand| match self.with_constant(operand, FMul) {
                 Some((inner, factor)) if factor == 1f32.to_bits() => inner,
                 _ => operand,
             });

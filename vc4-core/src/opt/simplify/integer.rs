@@ -5,7 +5,6 @@
 
 use super::Simplifier;
 use crate::analysis::ranges::Range;
-use crate::collections::MapEach;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{Op, Value};
 
@@ -39,8 +38,7 @@ impl Simplifier<'_> {
         let (choice, other) = if self.bits(y).is_some() { (x, y) } else { (y, x) };
         let (condition, a, b) = self.choice_of_constants(choice)?;
         if self.bits(other).is_some() && (op.is_comparison() || !self.shared[choice]) {
-            let [a, b] =
-                [a, b].map_each(|k| self.op(op, &if choice == x { [k, y] } else { [x, k] }));
+            let [a, b] = [a, b].map(|k| self.op(op, &if choice == x { [k, y] } else { [x, k] }));
             return Some(self.op(Select, &[condition, a, b]));
         }
         // Truth values that C keeps as integers.
@@ -141,7 +139,7 @@ impl Simplifier<'_> {
             && self.in_address
             && (self.ranges[rest].fits_mul24() || !self.ranges[x].fits_mul24())
         {
-            let [rest, addend] = [rest, addend].map_each(|part| self.op(Mul, &[part, y]));
+            let [rest, addend] = [rest, addend].map(|part| self.op(Mul, &[part, y]));
             return Some(self.op(Add, &[rest, addend]));
         }
         if let Some((inner, count)) = self.with_constant(x, Shl) {
@@ -202,7 +200,7 @@ impl Simplifier<'_> {
         if base != sums[1].map_or(y, |sum| sum.0) {
             return None;
         }
-        let addends = sums.map_each(|sum| sum.map_or_else(|| self.int(0), |sum| sum.1));
+        let addends = sums.map(|sum| sum.map_or_else(|| self.int(0), |sum| sum.1));
         let lowest = if matches!(op, ULt | ULe) { 0 } else { i64::from(i32::MIN) };
         let cannot_wrap = |&addend: &Value| {
             let Range { min, max, .. } = self.ranges[addend];

@@ -1,7 +1,6 @@
 //! Rules for `bool` operations and `select`.
 
 use super::Simplifier;
-use crate::collections::MapEach;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{Op, Type, Value};
 
@@ -18,7 +17,7 @@ impl Simplifier<'_> {
             };
             return (!self.shared[x] && self.negates_freely(a) && self.negates_freely(b)).then(
                 || {
-                    let negated = [a, b].map_each(|operand| self.op(Not, &[operand]));
+                    let negated = [a, b].map(|operand| self.op(Not, &[operand]));
                     self.op(dual, &negated)
                 },
             );
@@ -113,7 +112,7 @@ impl Simplifier<'_> {
         if let Some(inner) = self.operand_of(condition, Not) {
             return Some(self.op(Select, &[inner, b, a]));
         }
-        let [given, otherwise] = [(a, true), (b, false)].map_each(|(operand, holds)| {
+        let [given, otherwise] = [(a, true), (b, false)].map(|(operand, holds)| {
             let inner = self.operand_of(operand, Select);
             match inner.and_then(|inner| self.implied(condition, holds, inner, 1)) {
                 Some(value) => self.new[operand].args[if value { 1 } else { 2 }],

@@ -1,5 +1,7 @@
 //! Loops: drops parameters that never change or that repeat others, and frees counters of `break`s.
 
+use std::collections::BTreeMap;
+
 use super::Simplifier;
 use super::branches::MAX_LIFTED;
 use super::emit::Kind;
@@ -7,7 +9,6 @@ use super::usage::Writes;
 use crate::analysis::loops::counters;
 use crate::analysis::ranges::Range;
 use crate::analysis::uses::{for_each_inst, for_each_operand, nests_loops};
-use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};
 use crate::ir::{Loop, Node, Op, ScalarOp, Type, Value, ValueData, for_each_node};
 
 /// Hoisting stops once this many values live through a loop. A threaded shader has 36 registers.
@@ -51,10 +52,10 @@ impl Simplifier<'_> {
         self.span = old.span;
 
         let (mut roles, carried) = self.roles(old, old_inits);
-        let mut inits = carried.iter().map(|&k| old_inits[k]).collect_vec();
-        let mut params = (carried.iter().map(|&k| old.params[k]))
+        let mut inits: Vec<_> = carried.iter().map(|&k| old_inits[k]).collect();
+        let mut params: Vec<_> = (carried.iter().map(|&k| old.params[k]))
             .map(|param| self.placeholder(Op::Param, self.old.ty(param), self.usage.ranges[param]))
-            .collect_vec();
+            .collect();
         for (k, role) in roles.iter().enumerate() {
             let new = if let Role::Carried(index) = *role { params[index] } else { old_inits[k] };
             self.bind(old.params[k], new);
@@ -63,7 +64,7 @@ impl Simplifier<'_> {
         let again = self.value(old.again);
         self.span = old.span;
         self.reshaped |= self.bits(again) == Some(0);
-        let mut yields = carried.iter().map(|&k| all_yields[k]).collect_vec();
+        let mut yields: Vec<_> = carried.iter().map(|&k| all_yields[k]).collect();
 
         // A counter that stops at a `break` goes on instead, and its last value leaves on its own.
         for index in 0..carried.len() {
@@ -99,12 +100,12 @@ impl Simplifier<'_> {
                 let range = self.ranges.merged(&self.new, again, self.ranges[last]);
                 self.placeholder(Op::Result, self.new.ty(last), range)
             })
-            .collect_vec();
+            .collect();
         let values = (0..roles.len()).map(|k| match roles[k] {
             Role::Carried(index) if !self.is_visible(all_yields[k]) => results[index],
             _ => all_yields[k],
         });
-        let values = values.collect_vec();
+        let values: Vec<_> = values.collect();
         let repeat =
             Loop { params, inits, body, again, results, unroll: old.unroll, span: old.span };
         self.push(Node::Loop(Box::new(repeat)));
@@ -114,21 +115,21 @@ impl Simplifier<'_> {
     /// Each old parameter's role, and which of them the new parameters stand for.
     fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<Role>, Vec<usize>) {
         // Parameters agree if they start alike and take the same value, or the same step.
-        let mut courses = old.body.yields.iter().map(|&next| (false, next)).collect_vec();
+        let mut courses: Vec<_> = old.body.yields.iter().map(|&next| (false, next)).collect();
         for counter in &counters(self.old, old) {
             courses[counter.index] = (true, counter.step);
         }
-        let (mut known, mut carried) = (OrderedMap::new(), Vec::new());
+        let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
         let role = |k: usize| {
             if self.keeps_first_value(old, inits, k) {
                 return Role::Invariant;
             }
-            Role::Carried(*known.get_or_insert_with((inits[k], courses[k]), || {
+            Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
                 carried.push(k);
                 carried.len() - 1
             }))
         };
-        ((0..inits.len()).map(role).collect_vec(), carried)
+        ((0..inits.len()).map(role).collect(), carried)
     }
 
     /// Whether a parameter only ever takes its own first value, or parameters that start with that.
@@ -187,17 +188,17 @@ impl Simplifier<'_> {
             let next = self.find(data.op, data.ty, &substitute(&data.args, params, yields))?;
             (next != value).then_some((value, next))
         };
-        nodes.iter().filter_map(ahead).take(room).collect_vec()
+        nodes.iter().filter_map(ahead).take(room).collect()
     }
 
     fn room_in(&self, old: &Loop) -> u32 {
         // A value that is already bound and visible is defined outside.
         let mut outside = Vec::new();
         for_each_node(&old.body.nodes, &mut |node| {
-            for_each_operand(self.old, node, |value| outside.push_all(self.bindings[value]));
+            for_each_operand(self.old, node, |value| outside.extend(self.bindings[value]));
         });
         outside.retain(|&value| self.is_visible(value) && !self.new[value].op.floats());
-        outside.order();
+        outside.sort();
         outside.dedup();
         MAX_LIVE_THROUGH.saturating_sub(outside.len() + old.params.len()) as u32
     }
@@ -206,5 +207,5 @@ impl Simplifier<'_> {
 fn substitute(args: &[Value], params: &[Value], values: &[Value]) -> Vec<Value> {
     let replaced =
         |arg: &Value| params.iter().position(|param| param == arg).map_or(*arg, |k| values[k]);
-    args.iter().map(replaced).collect_vec()
+    args.iter().map(replaced).collect()
 }

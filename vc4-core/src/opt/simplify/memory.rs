@@ -7,7 +7,6 @@
 use super::Simplifier;
 use super::usage::Writes;
 use crate::analysis::place::Place;
-use crate::collections::PushAll;
 use crate::ir::{Access, Memory, Op, Region, RegionKind, ScalarOp, Type, Value};
 
 /// How many places are remembered. This keeps the walk linear.
@@ -98,7 +97,7 @@ impl Simplifier<'_> {
         }
         let entries = &mut self.contents.0;
         let same = entries.iter().filter(|entry| entry.place == place && entry.mask == mask);
-        self.overwritten.push_all(same.filter_map(|entry| entry.unread_store));
+        self.overwritten.extend(same.filter_map(|entry| entry.unread_store));
         entries.retain(|entry| !entry.place.may_overlap(place, &self.ranges));
         let store = self.append(self.frames.len() - 1, op, Type::VOID, args);
         self.remember(Entry { place, mask, value, unread_store: Some(store) });

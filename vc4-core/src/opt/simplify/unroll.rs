@@ -4,9 +4,10 @@
 //! counter will do: `stride /= 2` as well as `i += 1`. A loop is unrolled if the result is small,
 //! if that lets a private array live in registers, or if the author asks.
 
+use std::collections::BTreeMap;
+
 use super::Simplifier;
 use crate::analysis::uses::{contains, contains_loop, cost, nests_loops};
-use crate::collections::{CollectVec, OrderedMap, Sort};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -88,9 +89,9 @@ impl Simplifier<'_> {
     fn count_trips(&mut self, old: &Loop, inits: &[Value], most: u32) -> Option<(u32, bool)> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
-        let mut known: OrderedMap<Value, Option<Known>> = OrderedMap::new();
-        let mut inside = old.body.nodes.iter().flat_map(Node::results).copied().collect_vec();
-        inside.order();
+        let mut known: BTreeMap<Value, Option<Known>> = BTreeMap::new();
+        let mut inside: Vec<_> = old.body.nodes.iter().flat_map(Node::results).copied().collect();
+        inside.sort();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
             if known.insert(value, None).is_some() && inside.binary_search(&value).is_ok() {
@@ -109,18 +110,18 @@ impl Simplifier<'_> {
                 pending.extend(&function[value].args);
             }
         }
-        let steps = (old.body.nodes.iter().flat_map(Node::results))
+        let steps: Vec<_> = (old.body.nodes.iter().flat_map(Node::results))
             .filter_map(|&value| match function[value].op {
                 Op::Scalar(op) if known.contains_key(&value) => Some((value, op)),
                 _ => None,
             })
-            .collect_vec();
+            .collect();
 
         let mut is_exact = true;
         for trips in 1..=most {
             for &(value, op) in &steps {
                 let data = &function[value];
-                let args = data.args.iter().map(|arg| known[arg]).collect_vec();
+                let args: Vec<_> = data.args.iter().map(|arg| known[arg]).collect();
                 let operand = function.ty(data.args[args.len() - 1]);
                 known.insert(value, self.step(op, operand, data.ty, &args));
             }
@@ -129,8 +130,8 @@ impl Simplifier<'_> {
                 Some(Known { base: None, .. }) => {}
                 _ => is_exact = false,
             }
-            let next =
-                carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect_vec();
+            let next: Vec<_> =
+                carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
             // Only a test that is an `and` can yet be decided by one of its parts.
             let may_decide = is_exact || function[old.again].op == ScalarOp::And.into();
             if !may_decide || next.iter().all(|(param, value)| known[param] == *value) {

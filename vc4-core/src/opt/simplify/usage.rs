@@ -1,11 +1,12 @@
 //! What the simplifier learns of the old function before it starts.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 
 use super::Goals;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{cost, for_each_operand};
-use crate::collections::OrderedSet;
 use crate::ir::{Function, Loop, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node};
 
 pub struct Usage {
@@ -93,7 +94,7 @@ impl Usage {
         if !function.regions.keys().any(|region| function.is_private(region)) {
             return false;
         }
-        let mut changing: OrderedSet<Value> = repeat.params.iter().copied().collect();
+        let mut changing: BTreeSet<Value> = repeat.params.iter().copied().collect();
         let mut found = false;
         // The second time round, an inner loop's parameters change if its test does.
         for _ in 0..2 {

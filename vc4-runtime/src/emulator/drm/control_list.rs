@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use vc4_core::collections::MapEach;
-
 use super::{number, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult};
 
@@ -145,14 +143,12 @@ impl ControlList {
             }
             CONFIGURATION => settings.configuration = Some(number::<3>(body, 0)),
             CLIP_WINDOW => {
-                let [x, y, width, height] =
-                    [0, 2, 4, 6].map_each(|at| i64::from(number::<2>(body, at)));
+                let [x, y, width, height] = [0, 2, 4, 6].map(|at| i64::from(number::<2>(body, at)));
                 require_safe(width != 0 && height != 0, "an empty clip window hangs the binner")?;
                 settings.window = Some([x..x + width, y..y + height]);
             }
             VIEWPORT_OFFSET => {
-                settings.centre =
-                    Some([0, 2].map_each(|at| i64::from(number::<2>(body, at) as i16)))
+                settings.centre = Some([0, 2].map(|at| i64::from(number::<2>(body, at) as i16)))
             }
             INDEXED_PRIMITIVES => require_emulated(false, "indexed primitives")?,
             ARRAY_PRIMITIVES => self.draw(body, settings)?,

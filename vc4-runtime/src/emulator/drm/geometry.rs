@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use vc4_core::collections::{CollectVec, PushAll};
 use vc4_core::isa::LANES;
 
 use super::control_list::Draw;
@@ -43,7 +42,7 @@ pub(super) fn triangles(
         }
         let half =
             |word: u32, axis: usize| i64::from((word >> (16 * axis)) as i16) + draw.centre[axis];
-        points.push_all(binned.into_iter().map(|word| [half(word, 0), half(word, 1)]));
+        points.extend(binned.into_iter().map(|word| [half(word, 0), half(word, 1)]));
     }
     Ok(points.as_chunks().0.to_vec())
 }
@@ -90,11 +89,11 @@ fn shade(
     }
     let vertex = |lane| {
         let words = (0..clip_words + SCREEN_WORDS).map(|row| chip.shared.vpm.get(row, lane));
-        let words = words.try_collect_vec()?;
+        let words = words.collect::<Result<Vec<_>, _>>()?;
         let within_w =
             |word: &u32| f32::from_bits(*word).abs() <= f32::from_bits(words[CLIP_WORDS - 1]);
         require_emulated(words[..clip_words].iter().all(within_w), "triangles that need clipping")?;
         Ok(words[clip_words])
     };
-    (0..vertices.len()).map(vertex).try_collect_vec()
+    (0..vertices.len()).map(vertex).collect()
 }

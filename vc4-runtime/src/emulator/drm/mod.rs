@@ -11,10 +11,10 @@ mod record;
 mod render;
 mod surface;
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use vc4_core::collections::{CollectVec, OrderedMap, Sort};
 use vc4_core::isa::check::{ShaderLayout, linux_shader};
 
 use self::render::Job;
@@ -39,9 +39,9 @@ pub struct Drm {
 
 struct State {
     chip: Chip,
-    bos: OrderedMap<BoHandle, Bo>,
+    bos: BTreeMap<BoHandle, Bo>,
     /// Each perfmon's events, and their sums.
-    perfmons: OrderedMap<PerfmonId, Vec<(u8, u64)>>,
+    perfmons: BTreeMap<PerfmonId, Vec<(u8, u64)>>,
     last_id: u32,
     seqno: u64,
 }
@@ -84,8 +84,8 @@ impl Drm {
     pub fn new(options: Options) -> Self {
         let state = State {
             chip: Chip::new(options),
-            bos: OrderedMap::new(),
-            perfmons: OrderedMap::new(),
+            bos: BTreeMap::new(),
+            perfmons: BTreeMap::new(),
             last_id: 0,
             seqno: 0,
         };
@@ -161,9 +161,9 @@ impl DrmDriver for Drm {
         let perfmon =
             submit.perfmon.map(|id| perfmons.get_mut(&id).ok_or(Errno::NOENT)).transpose()?;
         let listed = submit.bo_handles.iter().map(|handle| bos.get(handle).ok_or(Errno::NOENT));
-        let listed = JobBos(listed.try_collect_vec()?);
+        let listed = JobBos(listed.collect::<Result<Vec<_>, _>>()?);
         let mut handles = submit.bo_handles.clone();
-        handles.order();
+        handles.sort();
         if handles.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(DriverError::refused(Errno::ALREADY, "a buffer object is listed twice"));
         }
@@ -194,7 +194,7 @@ impl DrmDriver for Drm {
         state.last_id += 1;
         state
             .perfmons
-            .insert(PerfmonId(state.last_id), events.iter().map(|event| (*event, 0)).collect_vec());
+            .insert(PerfmonId(state.last_id), events.iter().map(|event| (*event, 0)).collect());
         Ok(PerfmonId(state.last_id))
     }
 

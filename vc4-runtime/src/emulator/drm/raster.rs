@@ -5,8 +5,6 @@
 
 use std::ops::Range;
 
-use vc4_core::collections::{CollectVec, MapEach};
-
 use super::geometry::Point;
 use crate::emulator::random::Random;
 use crate::emulator::tile::{Batch, TILE};
@@ -63,7 +61,7 @@ impl Rasteriser {
             Grouping::Columns => [index / QUADS_ACROSS, index % QUADS_ACROSS],
             Grouping::Rows | Grouping::Scattered => [index % QUADS_ACROSS, index / QUADS_ACROSS],
         };
-        let mut order = (0..QUADS_ACROSS * QUADS_ACROSS).map(quad).collect_vec();
+        let mut order: Vec<_> = (0..QUADS_ACROSS * QUADS_ACROSS).map(quad).collect();
         if grouping == Grouping::Scattered {
             random.shuffle(&mut order);
         }
@@ -87,7 +85,7 @@ impl Rasteriser {
         tile: [usize; 2],
         mut emit: impl FnMut(Batch),
     ) -> u64 {
-        let origin = tile.map_each(|at| (at * TILE) as i64);
+        let origin = tile.map(|at| (at * TILE) as i64);
         let rows: [u64; TILE] = std::array::from_fn(|row| {
             let y = origin[1] + row as i64;
             let span = if window[1].contains(&y) {
@@ -103,7 +101,7 @@ impl Rasteriser {
         }
         let (mut batch, mut present, mut total) = (Batch::EMPTY, 0, 0);
         for index in 0..self.order.len() {
-            let [x, y] = self.order[index].map_each(|at| 2 * at);
+            let [x, y] = self.order[index].map(|at| 2 * at);
             let covered = (rows[y] >> x & 3 | (rows[y + 1] >> x & 3) << 2) as u16;
             if covered == 0 {
                 continue;
@@ -149,7 +147,7 @@ impl Rasteriser {
         (batch.flagged, batch.sample_flags) = (batch.covered, self.sample_flags);
         for quad in present..4 {
             batch.quads[quad] = match self.absent {
-                Absent::Junk => [(); 2].map_each(|()| 2 * self.random.below(1024) as u16),
+                Absent::Junk => [(); 2].map(|()| 2 * self.random.below(1024) as u16),
                 Absent::Unflagged | Absent::Stale => self.last.quads[quad],
             };
             if let Absent::Stale = self.absent {

@@ -1,7 +1,5 @@
 //! Reads the shader records (the guide's table 45), and relocates each shader's uniforms.
 
-use vc4_core::collections::CollectVec;
-
 use super::control_list::ControlList;
 use super::{Bo, JobBos, number, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit};
@@ -105,7 +103,7 @@ pub(super) fn parse<'a>(
         };
         let attributes =
             body[SHADERS * SHADER_BYTES..].chunks(ATTRIBUTE_BYTES).enumerate().map(attribute);
-        let attributes = attributes.try_collect_vec()?;
+        let attributes = attributes.collect::<Result<Vec<_>, _>>()?;
         records.push(Record { threaded, fragment, geometry, attributes });
     }
     require_safe(bytes.is_empty(), "bytes of the shader records are left over")?;

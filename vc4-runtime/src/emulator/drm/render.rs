@@ -1,7 +1,5 @@
 //! Runs a whole job: its geometry first, as the binner does, and then one tile after another.
 
-use vc4_core::collections::{CollectVec, MapEach, PushAll};
-
 use super::control_list::{self, Draw};
 use super::raster::Rasteriser;
 use super::record::{self, Record, Uniforms};
@@ -63,7 +61,7 @@ impl<'a> Job<'a> {
         for draw in &self.draws {
             let shaded =
                 geometry::triangles(chip, draw, &self.records[draw.record], uniforms, limit)?;
-            triangles.push_all(shaded.into_iter().map(|triangle| (draw, triangle)));
+            triangles.extend(shaded.into_iter().map(|triangle| (draw, triangle)));
         }
         chip.clear_caches();
         let output = self.frame.write.0.address;
@@ -105,14 +103,15 @@ impl<'a> Job<'a> {
 
     fn tile_order(&self, seed: u64, random: &mut Random) -> Vec<[usize; 2]> {
         let fixed = self.flags & FIXED_ORDER != 0;
-        let [columns, rows] = [0, 1].map_each(|axis| {
-            let mut along = self.frame.tiles[axis].clone().collect_vec();
+        let [columns, rows] = [0, 1].map(|axis| {
+            let mut along: Vec<_> = self.frame.tiles[axis].clone().collect();
             if fixed && self.flags & RISING[axis] == 0 {
                 along.reverse();
             }
             along
         });
-        let mut tiles = rows.iter().flat_map(|y| columns.iter().map(|x| [*x, *y])).collect_vec();
+        let mut tiles: Vec<_> =
+            rows.iter().flat_map(|y| columns.iter().map(|x| [*x, *y])).collect();
         if !fixed && seed != 0 {
             random.shuffle(&mut tiles);
         }

@@ -2,8 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use vc4_core::collections::MapEach;
-
 use super::{Bo, JobBos, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit, Surface};
 use crate::emulator::chip::Shared;
@@ -33,10 +31,9 @@ impl<'a> Frame<'a> {
         bos: &JobBos<'a>,
     ) -> DriverResult<Self> {
         require(submit.flags & !KNOWN_FLAGS == 0, "the job has unknown flags")?;
-        let size = [submit.width, submit.height].map_each(usize::from);
-        let tiles = [0, 1].map_each(|axis| {
-            usize::from(submit.min_tile[axis])..=usize::from(submit.max_tile[axis])
-        });
+        let size = [submit.width, submit.height].map(usize::from);
+        let tiles = [0, 1]
+            .map(|axis| usize::from(submit.min_tile[axis])..=usize::from(submit.max_tile[axis]));
         for axis in 0..2 {
             let (last, binned) =
                 (*tiles[axis].end(), binned.map_or(usize::MAX, |tiles| tiles[axis].into()));
@@ -91,7 +88,7 @@ impl<'a> Frame<'a> {
         offset: u32,
         padded: bool,
     ) -> impl Iterator<Item = (std::ops::Range<usize>, usize)> {
-        let ([x, y], stride) = (tile.map_each(|at| at * TILE), self.size[0].next_multiple_of(4));
+        let ([x, y], stride) = (tile.map(|at| at * TILE), self.size[0].next_multiple_of(4));
         let width = TILE.min(if padded { stride } else { self.size[0] } - x);
         (0..TILE.min(self.size[1] - y)).map(move |row| {
             (row * TILE..row * TILE + width, offset as usize / 4 + (y + row) * stride + x)

@@ -1,7 +1,6 @@
 //! The register-to-register part of an instruction: constants, unpack, rotation, both ALUs, pack,
 //! conditional writes and flags.
 
-use vc4_core::collections::MapEach;
 use vc4_core::isa::{AddOp, Condition, LANES, Pack, Rotation, Space, alu};
 
 use super::decode::{Destination, Half, Op, Operation};
@@ -99,7 +98,7 @@ fn compute(registers: &mut Registers, op: &Op, half: &Half, result: Reg) {
 
 #[inline(never)]
 fn pack(registers: &Registers, half: &Half, result: Reg, color: bool) -> Lanes {
-    let [a, b] = half.operands.map_each(|operand| &registers[operand]);
+    let [a, b] = half.operands.map(|operand| &registers[operand]);
     let (mode, result) = (half.write.pack, &registers[result]);
     lanes(|lane| match half.operation {
         _ if color => alu::pack_color(mode, result[lane]),

@@ -1,8 +1,8 @@
 //! Turns each word into an [`Op`] once, so that running it decodes nothing.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
-use vc4_core::collections::{FastMap, MapEach, PushAll};
 use vc4_core::isa::check::{Level, Rule, alone};
 use vc4_core::isa::{
     self, Access, AddOp, Alu, Condition, Effects, INSTRUCTION_BYTES, Instruction, LANES, MulOp,
@@ -28,7 +28,7 @@ pub(in crate::emulator) struct Code {
     level: Level,
     /// A `nop`, then whole lines.
     pub(super) ops: Vec<Op>,
-    by_words: FastMap<[u64; LINE_OPS], usize>,
+    by_words: HashMap<[u64; LINE_OPS], usize>,
     by_address: Vec<Option<(u32, usize)>>,
 }
 
@@ -43,7 +43,7 @@ impl Code {
         Self {
             level,
             ops: vec![Op::new(Instruction::NOP.encode(), level)],
-            by_words: FastMap::default(),
+            by_words: HashMap::default(),
             by_address,
         }
     }
@@ -83,8 +83,8 @@ impl Code {
             |at: usize| memory.read_cached(address + 4 * at as u32, "").map_or(0, |read| read.0);
         let words =
             std::array::from_fn(|op| u64::from(half(2 * op)) | u64::from(half(2 * op + 1)) << 32);
-        Ok(*self.by_words.get_or_insert_with(words, || {
-            self.ops.push_all(words.map_each(|word| Op::new(word, self.level)));
+        Ok(*self.by_words.entry(words).or_insert_with(|| {
+            self.ops.extend(words.map(|word| Op::new(word, self.level)));
             self.ops.len() - LINE_OPS
         }))
     }
@@ -240,7 +240,7 @@ impl Op {
         let unpacked = if alu.output.pm { Mux::R4 } else { Mux::A };
         for unit in [Unit::Add, Unit::Mul] {
             let Some(muxes) = alu.operands(unit) else { continue };
-            let operands = muxes.map_each(|mux| {
+            let operands = muxes.map(|mux| {
                 let reg = match mux {
                     Mux::A => port(Space::A),
                     Mux::B => port(Space::B),
@@ -255,10 +255,8 @@ impl Op {
             });
             self.halves[unit as usize].operands = match (unit, alu.rotation()) {
                 (Unit::Mul, Some(rotation)) => {
-                    self.rotation = Some((
-                        rotation,
-                        [0, 1].map_each(|at| (operands[at], muxes[at] <= Mux::R3)),
-                    ));
+                    self.rotation =
+                        Some((rotation, [0, 1].map(|at| (operands[at], muxes[at] <= Mux::R3))));
                     self.reads |= if rotation == Rotation::ByR5 { Reg::R5.bit() } else { 0 };
                     Reg::ROTATED
                 }

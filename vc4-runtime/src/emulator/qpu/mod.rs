@@ -10,7 +10,6 @@ mod loads;
 mod poison;
 mod registers;
 
-use vc4_core::collections::MapEach;
 use vc4_core::isa::check::Rule;
 use vc4_core::isa::{INSTRUCTION_BYTES, LANES, Space};
 
@@ -131,7 +130,7 @@ impl Thread {
             tmus: TmuQueue::default(),
             block: BlockPort::default(),
             vpm_readable: 0,
-            dma: [Direction::Load, Direction::Store].map_each(DmaPort::new),
+            dma: [Direction::Load, Direction::Store].map(DmaPort::new),
             progress: Progress::default(),
         }
     }
@@ -147,7 +146,7 @@ impl Thread {
         self.uniforms.restart(program.start.uniforms, shared, qpu, now);
         self.tmus.reset();
         (self.block, self.vpm_readable) = (BlockPort::default(), 0);
-        self.dma = [Direction::Load, Direction::Store].map_each(DmaPort::new);
+        self.dma = [Direction::Load, Direction::Store].map(DmaPort::new);
         self.progress = Progress::default();
         self.registers.trust(!0);
         if shared.level == Level::All {

@@ -4,7 +4,6 @@
 //! bit is no fault. It stays poisoned until a mask, a shift or a conditional write drops it, and
 //! traps only where it would decide something: a store, a branch, a setup word.
 
-use vc4_core::collections::MapEach;
 use vc4_core::isa::{AddOp, MulOp, Pack, Unpack, alu};
 
 use super::alu::{select, spread};
@@ -59,8 +58,8 @@ pub(super) fn unpack(poison: &Poison, mode: Unpack, float: bool) -> Poison {
 
 fn operate(registers: &Registers, half: &Half) -> Poison {
     const LOW_24: u32 = 0x00ff_ffff;
-    let [a, b] = half.operands.map_each(|operand| &registers[operand]);
-    let [poison_a, poison_b] = half.operands.map_each(|operand| registers.poison(operand));
+    let [a, b] = half.operands.map(|operand| &registers[operand]);
+    let [poison_a, poison_b] = half.operands.map(|operand| registers.poison(operand));
     let (p, q) = (&poison_a.bits, &poison_b.bits);
     let same = half.operands[0] == half.operands[1];
     let and_above = |bits: u32| bits | bits.wrapping_neg();
@@ -100,20 +99,20 @@ fn operate(registers: &Registers, half: &Half) -> Poison {
 
 /// All ones in each byte that is not zero.
 fn whole_bytes(word: u32) -> u32 {
-    u32::from_le_bytes(word.to_le_bytes().map_each(|byte| mask(byte != 0) as u8))
+    u32::from_le_bytes(word.to_le_bytes().map(|byte| mask(byte != 0) as u8))
 }
 
 fn flags(registers: &Registers, op: &Op, unit: usize) -> [Poison; 3] {
     let half = &op.halves[unit];
     let (value, poison) = (&registers[Reg::RESULTS[unit]], registers.poison(Reg::RESULTS[unit]));
-    let [a, b] = half.operands.map_each(|operand| &registers.poison(operand).bits);
+    let [a, b] = half.operands.map(|operand| &registers.poison(operand).bits);
     let new = [
         // One bit that is surely set decides Z.
         lanes(|i| mask(poison.bits[i] != 0 && value[i] & !poison.bits[i] == 0)),
         lanes(|i| mask(poison.bits[i] >> 31 != 0)),
         lanes(|i| mask(a[i] | b[i] != 0)),
     ];
-    [0, 1, 2].map_each(|flag| {
+    [0, 1, 2].map(|flag| {
         let new = Poison { bits: new[flag], origin: poison.origin };
         merge(registers, half, Reg::FLAGS[flag], &new, !0, |lanes| *lanes)
     })

@@ -2,8 +2,6 @@
 
 use std::mem::take;
 
-use vc4_core::collections::MapEach;
-
 use super::Clock;
 use super::cache::Cache;
 use super::dram::Dram;
@@ -35,8 +33,7 @@ pub(in crate::emulator) struct Lookup {
 
 impl Hierarchy {
     pub fn new() -> Self {
-        let slice =
-            |_| [INSTRUCTION_CACHE, UNIFORM_CACHE, TMU_CACHE, TMU_CACHE].map_each(Cache::new);
+        let slice = |_| [INSTRUCTION_CACHE, UNIFORM_CACHE, TMU_CACHE, TMU_CACHE].map(Cache::new);
         Self { slices: std::array::from_fn(slice), l2: Cache::new(L2_CACHE), dram: Dram::new() }
     }
 

@@ -1,6 +1,5 @@
 //! A QPU's own reads and writes of the VPM, a vector at a time (the guide's tables 32 and 33).
 
-use vc4_core::collections::MapEach;
 use vc4_core::isa::LANES;
 use vc4_core::isa::check::Rule;
 
@@ -41,7 +40,7 @@ impl Cursor {
         let Some(split) = 2usize.checked_sub(bits(word, 8, 2)) else {
             return Err(Fault::new(Hazard::Unsupported, "a VPM setup has the reserved size 3"));
         };
-        let [laned, horizontal] = [10, 11].map_each(|bit| bits(word, bit, 1) != 0);
+        let [laned, horizontal] = [10, 11].map(|bit| bits(word, bit, 1) != 0);
         Ok(Self { address: bits(word, 0, 8), stride: count(word, 12, 6), horizontal, laned, split })
     }
 

@@ -1,8 +1,7 @@
 //! Buffer objects that close themselves.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
-
-use vc4_core::collections::OrderedSet;
 
 use crate::driver::{BoHandle, DriverResult, DrmDriver, Mapping};
 use crate::gpu::allocation::Memory;
@@ -13,7 +12,7 @@ pub(super) struct Node {
     pub driver: Box<dyn DrmDriver>,
     /// Linux gives one handle for one piece of memory, however often it is imported, and one close
     /// ends it. This set keeps two [`Bo`]s from owning the same handle.
-    handles: Mutex<OrderedSet<BoHandle>>,
+    handles: Mutex<BTreeSet<BoHandle>>,
 }
 
 impl Node {

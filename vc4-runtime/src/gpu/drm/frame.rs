@@ -1,7 +1,5 @@
 //! One pass of a launch: a fragment shader run over a rectangle of words.
 
-use vc4_core::collections::MapEach;
-
 use super::Shader;
 use crate::gpu::Allocation;
 use crate::{Error, ErrorKind, Result};
@@ -65,7 +63,7 @@ impl Window {
     /// The first and last column, then row, of the `side` × `side` squares that it touches.
     pub(super) fn squares(&self, side: u32) -> [[u32; 2]; 2] {
         [(self.x, self.width), (self.y, self.height)]
-            .map_each(|(start, length)| [start / side, (start + length - 1) / side])
+            .map(|(start, length)| [start / side, (start + length - 1) / side])
     }
 }
 

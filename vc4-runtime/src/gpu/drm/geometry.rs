@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use vc4_core::collections::{CollectVec, MapEach};
 use vc4_core::isa::{
     AddOp, Alu, Condition, Instruction, LoadImmediate, LoadMode, MulOp, Mux, Output, Pack,
     ReadAddress, Signal, Space, WriteAddress,
@@ -81,7 +80,7 @@ fn shader(prefix: &[Instruction]) -> Vec<u64> {
     .concat()
     .iter()
     .map(Instruction::encode)
-    .collect_vec()
+    .collect()
 }
 
 /// Multiplies a coordinate by the next uniform, into one half of [`POSITION`].
@@ -95,7 +94,7 @@ fn scale(coordinate: Mux, half: Pack) -> [Instruction; 2] {
         ..Alu::NOP
     };
     let output = Output { pack: half, ..to(Space::A, WriteAddress(POSITION)) };
-    [product, unary(AddOp::FToI, output, Mux::R2)].map_each(Instruction::Alu)
+    [product, unary(AddOp::FToI, output, Mux::R2)].map(Instruction::Alu)
 }
 
 fn emit(value: Mux) -> Instruction {

@@ -3,8 +3,6 @@
 //! Packets and records are those of the *VideoCore IV 3D Architecture Reference Guide*, section 9,
 //! in the order in which Mesa sends them for a frame with no depth test.
 
-use vc4_core::collections::{CollectVec, MapEach};
-
 use super::frame::{Background, Frame, TILE_SIDE, Window};
 use super::geometry::{self, Geometry};
 use super::shader::Shader;
@@ -27,9 +25,9 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
     ];
 
     let mut uniforms: Vec<u32> =
-        frame.loads.iter().map(|load| table.data(load.bo_handle(), load.capacity())).collect_vec();
+        frame.loads.iter().map(|load| table.data(load.bo_handle(), load.capacity())).collect();
     uniforms.extend(frame.uniforms);
-    let scale = half_size(frame).map_each(|half| f32::from(half).to_bits());
+    let scale = half_size(frame).map(|half| f32::from(half).to_bits());
     uniforms.extend([scale, scale].as_flattened());
 
     let hindex = table.data(frame.output.bo_handle(), frame.output.capacity());
@@ -85,7 +83,7 @@ impl<'a> Table<'a> {
 
 /// Half the frame's width and height, in sixteenths of a pixel.
 fn half_size(frame: &Frame<'_>) -> [u16; 2] {
-    [frame.width, frame.height].map_each(|side| 8 * side as u16)
+    [frame.width, frame.height].map(|side| 8 * side as u16)
 }
 
 mod packet {
@@ -114,11 +112,11 @@ const TRIANGLES: u8 = 4;
 const ATTRIBUTES: u32 = 1;
 
 fn control_list(frame: &Frame<'_>) -> Vec<u8> {
-    let tiles = [frame.width, frame.height].map_each(|side| side.div_ceil(TILE_SIDE) as u8);
+    let tiles = [frame.width, frame.height].map(|side| side.div_ceil(TILE_SIDE) as u8);
     let Window { x, y, width, height } = frame.window;
-    let window = [x, y, width, height].map_each(|value| (value as u16).to_le_bytes());
+    let window = [x, y, width, height].map(|value| (value as u16).to_le_bytes());
     let half = half_size(frame);
-    let scale = half.map_each(|half| f32::from(half).to_le_bytes());
+    let scale = half.map(|half| f32::from(half).to_le_bytes());
     let vertices = geometry::CORNERS.len() as u32;
 
     let mut list = Vec::with_capacity(128);
@@ -139,7 +137,7 @@ fn control_list(frame: &Frame<'_>) -> Vec<u8> {
     emit(packet::LINE_WIDTH, &[&1f32.to_le_bytes()]);
     emit(packet::CLIPPER_XY_SCALE, &[scale.as_flattened()]);
     emit(packet::CLIPPER_Z_SCALE, &[&0.5f32.to_le_bytes(), &0.5f32.to_le_bytes()]);
-    emit(packet::VIEWPORT_OFFSET, &[half.map_each(u16::to_le_bytes).as_flattened()]);
+    emit(packet::VIEWPORT_OFFSET, &[half.map(u16::to_le_bytes).as_flattened()]);
     emit(packet::FLAT_SHADE_FLAGS, &[&[0; 4]]);
     emit(packet::SHADER_STATE, &[&ATTRIBUTES.to_le_bytes()]);
     emit(packet::VERTEX_ARRAY, &[&[TRIANGLES], &vertices.to_le_bytes(), &[0; 4]]);
@@ -161,7 +159,7 @@ fn shader_record(hindices: [u32; 4], threaded: bool) -> Vec<u8> {
     let geometry_shader = [0, 0, FIRST_ATTRIBUTE, corner_bytes];
     let attribute = [0, 0, 0, 0, corner_bytes - 1, corner_bytes, 0, 0];
     [
-        hindices.map_each(u32::to_le_bytes).as_flattened(),
+        hindices.map(u32::to_le_bytes).as_flattened(),
         &[flags, 0, 0, 0],
         &addresses,
         &geometry_shader,

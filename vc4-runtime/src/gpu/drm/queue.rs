@@ -7,8 +7,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use vc4_core::collections::CollectVec;
-
 use super::bo::Node;
 use super::frame::Frame;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
@@ -68,7 +66,7 @@ impl Queue {
             self.node.driver.submit(job).map_err(|error| Error::driver("submit a job", error))?;
         ledger.pass_started(taken.seqno, taken.modelled.as_ref(), frame.first_instruction);
 
-        let inputs = frame.loads.iter().map(|load| load.history.clone()).collect_vec();
+        let inputs: Vec<_> = frame.loads.iter().map(|load| load.history.clone()).collect();
         for input in &inputs {
             lock(input).last_use = taken.seqno;
         }

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use vc4_core::binary::Evaluated;
 use vc4_core::binary::drm::StoreMap;
-use vc4_core::collections::{PushAll, Sort};
 
 /// A greater pitch is never divided by.
 const LARGE_PITCH: i64 = 1 << 20;
@@ -62,7 +61,7 @@ impl Lattice {
             ranks.push(Rank { level: index, pitch, count, span: 0, moves });
         }
         if map.sorted_at_launch {
-            ranks.order_by_key(|rank| (rank.count == 1, rank.pitch));
+            ranks.sort_by_key(|rank| (rank.count == 1, rank.pitch));
         }
 
         let divided =
@@ -107,7 +106,7 @@ impl Lattice {
             outer => {
                 let span = outer.map_or(self.cell, |(r, _)| r.span + r.pitch * (r.count - 1));
                 let stretch = low.max(bounds.start)..(low + span).min(bounds.end);
-                into.push_all((!stretch.is_empty()).then_some(stretch));
+                into.extend((!stretch.is_empty()).then_some(stretch));
             }
         }
     }

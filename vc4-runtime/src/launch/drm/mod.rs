@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use vc4_core::binary::drm::{Given, Memory, Plan, Shader, StoreMap};
 use vc4_core::binary::{Evaluated, Uniform};
-use vc4_core::collections::CollectVec;
 
 use self::lattice::{Lattice, MAX_FRAME_UNITS};
 use self::shape::{Shape, Wishes};
@@ -34,7 +33,7 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
             table.write(0, bytes).map(|()| Some(table))
         }
     };
-    let own = plan.memories.iter().map(allocate).try_collect_vec()?;
+    let own = plan.memories.iter().map(allocate).collect::<Result<Vec<_>, _>>()?;
     let mut run = Run { gpu, launch, chosen, own, first_instruction: 0 };
     let steps = 0..(plan.passes.len() + plan.scatter.iter().len()) as i64;
     for (step, pass) in (0..).zip(&plan.passes) {
@@ -135,8 +134,11 @@ impl Run<'_> {
         placed: &Placed,
     ) -> Result<()> {
         let Placed { shape: Shape { start: first_word, width, height }, ref units, .. } = *placed;
-        let sources: Vec<Region> =
-            shader.sources.iter().map(|&memory| self.memory(memory)).try_collect_vec()?;
+        let sources: Vec<Region> = shader
+            .sources
+            .iter()
+            .map(|&memory| self.memory(memory))
+            .collect::<Result<Vec<_>, _>>()?;
         let start = lattice.start(units.start);
         let values = self.launch.evaluate(self.chosen.expressions, |kind, index| {
             let index = usize::from(index);
@@ -164,9 +166,10 @@ impl Run<'_> {
             Uniform::Value(expr) => values.word(expr),
             Uniform::StreamAddress => 0,
         };
-        let uniforms: Vec<u32> = shader.code.uniforms.iter().map(word).collect_vec();
+        let uniforms: Vec<u32> = shader.code.uniforms.iter().map(word).collect();
         let source = |&index: &u16| sources.get(usize::from(index)).map(|region| region.allocation);
-        let loads: Option<Vec<_>> = shader.code.loads.iter().map(source).collect_vec_if_all();
+        let loads: Option<Vec<_>> =
+            shader.code.loads.iter().map(source).collect::<Option<Vec<_>>>();
         let frame = Frame {
             shader: &*self.gpu.shader(&shader.code.words)?,
             first_instruction: self.first_instruction,

@@ -3,11 +3,11 @@
 //! The shader must see its buffers as they were, so stores go to copies on the host, which are
 //! written back at the end.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 
 use vc4_core::binary::drm::{HostStore, Memory, NO_STORE, Operand, Scatter};
 use vc4_core::binary::{Evaluated, Scalar};
-use vc4_core::collections::OrderedMap;
 
 use super::lattice::Lattice;
 use super::{Canvas, Run, damaged};
@@ -22,13 +22,13 @@ const FIRST_ROUNDS: i64 = 4;
 impl Run<'_> {
     pub(super) fn scatter(&mut self, scatter: &Scatter) -> Result<()> {
         let mut host =
-            Host { scatter, values: &self.chosen.values, copies: OrderedMap::new(), stores: 0 };
+            Host { scatter, values: &self.chosen.values, copies: BTreeMap::new(), stores: 0 };
         for store in scatter.channels.iter().flatten() {
-            if !host.copies.contains_key(&store.memory) {
+            if let Entry::Vacant(entry) = host.copies.entry(store.memory) {
                 let region = self.memory(store.memory)?;
                 let mut copy = vec![0; region.bytes as usize];
                 region.allocation.read(region.offset, &mut copy)?;
-                host.copies.insert(store.memory, copy);
+                entry.insert(copy);
             }
         }
         let lattice = self.lattice(&scatter.map)?;
@@ -113,7 +113,7 @@ struct Host<'a> {
     scatter: &'a Scatter,
     values: &'a Evaluated,
     /// By memory.
-    copies: OrderedMap<u16, Vec<u8>>,
+    copies: BTreeMap<u16, Vec<u8>>,
     stores: u64,
 }
 

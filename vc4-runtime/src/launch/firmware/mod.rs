@@ -9,7 +9,6 @@ use vc4_core::binary::Uniform;
 use vc4_core::binary::firmware::{
     FRESH_BYTES, LAUNCH_SLOTS, OUT_OF_TIME, Plan, Supplied, vpm_areas,
 };
-use vc4_core::collections::{CollectVec, MapEach};
 
 use super::{Chosen, Launch, damaged};
 use crate::gpu::Allocation;
@@ -31,14 +30,14 @@ pub(super) fn run(
         return Ok(());
     }
     let areas: Vec<u32> =
-        vpm_areas(plan.staging_rows, chosen.values.word(plan.resident_rows)).collect_vec();
+        vpm_areas(plan.staging_rows, chosen.values.word(plan.resident_rows)).collect();
     if areas.is_empty() {
         return Err(damaged("needs more of the VPM than there is"));
     }
     let (programs, chunks_per_call) = pace(chosen, chunks.min(areas.len() as u32));
-    let mut shares = (0..programs)
+    let mut shares: Vec<_> = (0..programs)
         .map(|first| Share { next: first, left: (chunks - first).div_ceil(programs) })
-        .collect_vec();
+        .collect();
 
     let code = gpu.code(&plan.code.words)?;
     let memory =
@@ -69,7 +68,7 @@ pub(super) fn run(
                 Uniform::Value(expr) => values.word(expr),
                 Uniform::StreamAddress => uniforms,
             };
-            let words: Vec<u32> = plan.code.uniforms.iter().map(word).collect_vec();
+            let words: Vec<u32> = plan.code.uniforms.iter().map(word).collect();
             memory.block.write(memory.uniforms(program) as u32, bytemuck::cast_slice(&words))?;
             starts.push(Start { uniforms, code: code.bus_address() });
         }
@@ -100,8 +99,7 @@ struct Share {
 /// Programs slow one another at the TMUs and the DMA engines, so very long chunks get fewer.
 fn pace(chosen: &Chosen<'_, Plan>, most: u32) -> (u32, u32) {
     let plan = chosen.plan;
-    let [own, shared] =
-        [plan.own_slots, plan.shared_slots].map_each(|slots| chosen.values.word(slots));
+    let [own, shared] = [plan.own_slots, plan.shared_slots].map(|slots| chosen.values.word(slots));
     let slots = |programs: u32| own.saturating_add(shared.saturating_mul(programs)).max(1);
     let programs = (1..=most).rfind(|&programs| slots(programs) <= LAUNCH_SLOTS).unwrap_or(1);
     let with_memory =

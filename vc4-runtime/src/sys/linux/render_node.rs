@@ -5,8 +5,6 @@
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
-use vc4_core::collections::CollectVec;
-
 use super::abi::{self, Request};
 use super::call;
 use crate::driver::{
@@ -73,7 +71,7 @@ impl DrmDriver for RenderNode {
     }
 
     fn submit(&self, job: &Submit) -> DriverResult<Submitted> {
-        let handles: Vec<u32> = job.bo_handles.iter().map(|handle| handle.0).collect_vec();
+        let handles: Vec<u32> = job.bo_handles.iter().map(|handle| handle.0).collect();
         let (bin_cl, bin_cl_size) = span(&job.bin_cl);
         let (shader_rec, shader_rec_size) = span(&job.shader_rec);
         let (uniforms, uniforms_size) = span(&job.uniforms);

@@ -23,7 +23,6 @@ use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::binary::Expressions;
 use crate::binary::drm::Given;
-use crate::collections::CollectVec;
 use crate::ir::{
     Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter,
     Scalar, ScalarOp, Type, Value,
@@ -145,10 +144,9 @@ impl Loads<'_> {
             .terms
             .iter()
             .filter(|term| !matches!(term.0, Atom::Opaque(v) if self.ranges[v].low_zeros() >= 2));
-        let parts = moving.map(|term| term.1).chain(launch).collect_vec();
+        let parts: Vec<_> = moving.map(|term| term.1).chain(launch).collect();
         // A row's pitch is worth a hope only beside a step that is surely whole words.
-        let constants: Vec<u64> =
-            form.terms.iter().filter_map(|term| e.constant(term.1)).collect_vec();
+        let constants: Vec<u64> = form.terms.iter().filter_map(|term| e.constant(term.1)).collect();
         let is_aligned = e.all(Vec::new());
         let is_aligned = parts.into_iter().fold(is_aligned, |all, part| {
             let own = e.is_multiple(part, 4);

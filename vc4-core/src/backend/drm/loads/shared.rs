@@ -14,7 +14,6 @@ use crate::analysis::loops::{LoopId, trips};
 use crate::analysis::polynomial;
 use crate::backend::calculate::Calculate;
 use crate::binary::{Expressions, Sweep};
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::{Expr, Function, Lane, Op, ScalarOp, Type, Value};
 
 /// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
@@ -94,7 +93,7 @@ impl Loads<'_> {
             e.within(Sweep { constant, ..sweep }, zero, limit),
             e.binary(ScalarOp::SLe, zero, limit),
         ];
-        holds.push_all(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
+        holds.extend(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
         let holds = e.all(holds);
         let idle = e.not(runs);
         new.assumptions.push(e.either(holds, idle));
@@ -159,8 +158,8 @@ impl Loads<'_> {
 fn surely_used(function: &Function) -> EntitySet<Value> {
     let dependencies = Dependencies::of(function);
     let mut used = EntitySet::with_capacity(function.values.len());
-    let mut pending =
-        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect_vec();
+    let mut pending: Vec<_> =
+        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
     while let Some(value) = pending.pop() {
         if !used.insert(value) {
             continue;

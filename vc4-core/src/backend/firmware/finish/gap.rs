@@ -5,7 +5,6 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::collections::CollectVec;
 use crate::ir::{Builder, Function, Node, Op, ReadPort, Value, WritePort};
 
 pub(in super::super) fn opt_shared_gap(mut function: Function) -> Function {
@@ -17,11 +16,11 @@ pub(in super::super) fn opt_shared_gap(mut function: Function) -> Function {
         Op::Write(StoreAddress),
         Op::Write(ReleaseMutex),
     ];
-    let ports =
-        function.insts().into_iter().filter(|&value| function[value].op.has_effect()).collect_vec();
+    let ports: Vec<_> =
+        function.insts().into_iter().filter(|&value| function[value].op.has_effect()).collect();
     let is_locked_store =
         |ports: &&[Value]| ports.iter().map(|&port| function[port].op).eq(LOCKED_STORE);
-    let stores = ports.windows(LOCKED_STORE.len()).filter(is_locked_store).collect_vec();
+    let stores: Vec<_> = ports.windows(LOCKED_STORE.len()).filter(is_locked_store).collect();
     let gap_of = |store: &[Value]| function[store[1]].args[0];
     let Some(gap) = stores.first().map(|store| gap_of(store)) else { return function };
     if !function[gap].op.floats() || stores.iter().any(|store| gap_of(store) != gap) {

@@ -6,7 +6,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::collections::{CollectVec, Sort};
 use crate::ir::{Body, Function, Node, Op, Type, Value};
 
 /// How much more often a loop's body is taken to run than what is around it.
@@ -64,7 +63,7 @@ pub(super) fn choose(function: &Function, limit: usize) -> Slots {
     };
     scan.nodes(function.nodes(), 1.0);
     let mut webs = scan.join();
-    webs.order_by_key(|(_, life)| life.start);
+    webs.sort_by_key(|(_, life)| life.start);
 
     let (mut active, mut spilled) = (Vec::<(Value, Life)>::new(), Vec::new());
     for (web, life) in webs {
@@ -81,7 +80,7 @@ pub(super) fn choose(function: &Function, limit: usize) -> Slots {
         }
     }
 
-    spilled.order_by_key(|(_, life)| life.start);
+    spilled.sort_by_key(|(_, life)| life.start);
     let mut slots =
         Slots { of: SecondaryMap::new(), traffic: Vec::new(), operations: scan.operations };
     let mut busy_until: Vec<u32> = Vec::new();
@@ -117,7 +116,7 @@ impl Scan<'_> {
                     self.touch(branch.condition, weight);
                     // What only the second body uses counts as live in the first, so the shorter goes first.
                     let mut bodies = [&branch.then, &branch.otherwise];
-                    bodies.order_by_key(|body| body.nodes.len());
+                    bodies.sort_by_key(|body| body.nodes.len());
                     for body in bodies {
                         let start = self.body(body, weight);
 
@@ -215,10 +214,6 @@ impl Scan<'_> {
                 whole.traffic += own.traffic;
             }
         }
-        lives
-            .iter()
-            .filter(|(_, life)| life.start > 0)
-            .map(|(web, &life)| (web, life))
-            .collect_vec()
+        lives.iter().filter(|(_, life)| life.start > 0).map(|(web, &life)| (web, life)).collect()
     }
 }

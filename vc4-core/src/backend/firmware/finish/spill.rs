@@ -6,6 +6,7 @@
 //! Needs: the lanes form, with ports. A sequence of ports that share a setup is never broken into.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::super::emit::Emit;
 use super::super::item::Layout;
@@ -13,7 +14,6 @@ use super::super::ports::{Home, Vpm};
 use super::intervals::{self, Slots};
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
-use crate::collections::{CollectVec, FastMap, Sort};
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
 };
@@ -32,13 +32,13 @@ pub(in super::super) fn spill(
     vpm: Vpm,
     layout: &mut Layout,
 ) -> Function {
-    let (mut nodes, mut sequences) = (std::mem::take(function.nodes_mut()), FastMap::default());
+    let (mut nodes, mut sequences) = (std::mem::take(function.nodes_mut()), FxHashMap::default());
     gather_sequences(&function, &mut nodes, &mut sequences);
     *function.nodes_mut() = nodes;
     let slots = intervals::choose(&function, limit);
 
-    let mut order: Vec<usize> = (0..slots.traffic.len()).collect_vec();
-    order.order_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
+    let mut order: Vec<usize> = (0..slots.traffic.len()).collect();
+    order.sort_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
     let in_vpm = rows_to_take(&slots, &order, vpm, layout);
     let e = &mut function.expressions;
     let mut homes = vec![Home::Vpm { row: vpm.first }; order.len()];
@@ -83,7 +83,7 @@ fn rows_to_take(slots: &Slots, order: &[usize], vpm: Vpm, layout: &Layout) -> us
 fn gather_sequences(
     function: &Function,
     nodes: &mut [Node],
-    sequences: &mut FastMap<Value, Vec<Value>>,
+    sequences: &mut FxHashMap<Value, Vec<Value>>,
 ) {
     let mut open: Vec<Value> = Vec::new();
     let mut last_port = 0;
@@ -107,7 +107,7 @@ fn gather_sequences(
         open.push(value);
         last_port = at;
         sequences.insert(value, Vec::new());
-        sequences.get_or_insert_with(open[0], Default::default).extend(&data.args);
+        sequences.entry(open[0]).or_default().extend(&data.args);
     }
 }
 
@@ -124,7 +124,7 @@ struct Spills {
     slots: Slots,
     homes: Vec<Home>,
     vpm: Vpm,
-    sequences: FastMap<Value, Vec<Value>>,
+    sequences: FxHashMap<Value, Vec<Value>>,
     /// Counts operations, and leaps wherever control flow splits or meets.
     clock: u32,
     in_register_until: SecondaryMap<Value, u32>,
@@ -213,7 +213,7 @@ impl Spills {
             rewriter.bind(old, value);
             value
         };
-        old.iter().map(bind).collect_vec()
+        old.iter().map(bind).collect()
     }
 
     /// `again` is read before the loop's parameters change.

@@ -4,12 +4,13 @@
 //! whose order does not matter. Those at a fixed place are summed in a register, and others in a
 //! table in the VPM.
 
+use std::collections::BTreeMap;
+
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::Table;
 use super::{Layout, is_local};
 use crate::analysis::uses::use_counts;
 use crate::backend::calculate::Calculate;
-use crate::collections::{OrderedMap, Sort};
 use crate::ir::ScalarOp::{And, ULe};
 use crate::ir::{AtomicOp, Function, Op, Region, Value};
 
@@ -19,7 +20,7 @@ const MAX_SUMS: usize = 8;
 #[derive(Default)]
 pub(in super::super) struct Deferred {
     pub sums: Vec<Sum>,
-    pub tables: OrderedMap<Region, Table>,
+    pub tables: BTreeMap<Region, Table>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,11 +34,11 @@ pub(in super::super) struct Sum {
 impl Deferred {
     pub(super) fn find(function: &mut Function, layout: &mut Layout) -> Self {
         let uses = use_counts(function);
-        let mut regions: OrderedMap<Region, Option<Vec<Sum>>> = OrderedMap::new();
+        let mut regions: BTreeMap<Region, Option<Vec<Sum>>> = BTreeMap::new();
         for value in function.insts() {
             let data = &function[value];
             let Some(region) = data.op.region() else { continue };
-            match (data.op, regions.get_or_insert_with(region, || Some(Vec::new()))) {
+            match (data.op, regions.entry(region).or_insert_with(|| Some(Vec::new()))) {
                 (Op::Atomic(op, _), Some(sums)) if op.combiner().is_some() && uses[value] == 0 => {
                     sums.push(Sum { region, offset: data.args[0], op });
                 }
@@ -48,7 +49,7 @@ impl Deferred {
         for (region, sums) in regions {
             let is_buffer = function.param_kind(region).is_some() && !is_local(function, region);
             let Some(mut sums) = sums.filter(|_| is_buffer) else { continue };
-            sums.order();
+            sums.sort();
             sums.dedup();
             let one_op = sums.iter().all(|sum| sum.op == sums[0].op);
             let fixed = sums.iter().all(|sum| function[sum.offset].op.floats());

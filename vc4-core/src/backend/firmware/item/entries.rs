@@ -6,7 +6,6 @@ use super::Assumptions;
 use super::guards::Decided;
 use crate::analysis::loops::{counters, tests};
 use crate::binary::ExprNode;
-use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Ne, SLt, ULt};
 use crate::ir::{Expr, Function, Input, Node, Op, for_each_node, rewrite};
 
@@ -31,6 +30,6 @@ pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumpti
         }
     });
     entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
-    let guards = entries.into_iter().map(|(test, _)| (test, true)).collect_vec();
+    let guards: Vec<_> = entries.into_iter().map(|(test, _)| (test, true)).collect();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }

@@ -16,7 +16,6 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
 use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::ScalarOp::{Add, SMax, Sub, ULe};
 use crate::ir::{Function, Op};
 
@@ -38,7 +37,7 @@ impl<'a> Freshness<'a> {
         Self {
             function,
             survey,
-            writes: survey.sites.iter().filter(|site| site.writes).collect_vec(),
+            writes: survey.sites.iter().filter(|site| site.writes).collect(),
             from_data: Uniformity::with_sources(function, &|value| {
                 function[value].op.region().is_some()
             }),
@@ -87,7 +86,7 @@ impl<'a> Freshness<'a> {
             return false;
         }
         let [(from, start), (to, end)] =
-            [write, load].map_each(|site| split_constant(e, site.offset.constant));
+            [write, load].map(|site| split_constant(e, site.offset.constant));
         if from != to {
             let distance = polynomial::sub(e, load.offset.constant, write.offset.constant);
             let reach = e.calc(Add, distance, load.bytes - 1);

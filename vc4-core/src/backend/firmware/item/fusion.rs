@@ -9,6 +9,10 @@
 //! as unrolled iterations of `a[k * n + i]` do. Nothing is held past an access that may
 //! touch the same bytes, a barrier or an atomic, so such stores keep their order.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
 use super::super::emit::{LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::survey::{Site, Survey};
@@ -19,7 +23,6 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
 use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
-use crate::collections::{CollectVec, FastMap, OrderedMap};
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
 
@@ -48,7 +51,7 @@ pub(in super::super) struct Burst {
 #[derive(Default)]
 pub(in super::super) struct Bursts {
     pub all: Vec<Burst>,
-    at: FastMap<Value, std::ops::Range<usize>>,
+    at: FxHashMap<Value, std::ops::Range<usize>>,
 }
 
 impl Bursts {
@@ -69,7 +72,7 @@ struct Search<'a> {
     fusion: &'a Fusion<'a>,
     function: &'a Function,
     survey: &'a Survey,
-    sites: FastMap<Value, &'a Site>,
+    sites: FxHashMap<Value, &'a Site>,
     /// Takes as uniform what is the same in all lanes of a batch.
     lanes: Uniformity,
     e: &'a mut Expressions,
@@ -98,12 +101,12 @@ impl Fusion<'_> {
 
 impl<'a> Search<'a> {
     fn body(&mut self, nodes: &[Node]) {
-        let mut held: OrderedMap<Region, Vec<&Site>> = OrderedMap::new();
+        let mut held: BTreeMap<Region, Vec<&Site>> = BTreeMap::new();
         for node in nodes {
             match node {
                 Node::Inst(value) if matches!(self.function[*value].op, Op::Store(_)) => {
                     let site = self.sites[value];
-                    let earlier = held.get_or_default(site.region);
+                    let earlier = held.entry(site.region).or_default();
                     if !self.may_join(earlier, site) {
                         self.release(std::mem::take(earlier));
                     }
@@ -149,7 +152,7 @@ impl<'a> Search<'a> {
             self.bursts.all.push(column);
         } else {
             let base = |site: &Site| split_constant(self.e, site.offset.constant).0;
-            let families = held.chunk_by(|a, b| base(a) == base(b)).collect_vec();
+            let families: Vec<_> = held.chunk_by(|a, b| base(a) == base(b)).collect();
             for family in families {
                 self.side_by_side(family);
             }
@@ -162,7 +165,7 @@ impl<'a> Search<'a> {
         let step = |pair: &[&Site]| {
             polynomial::sub(self.e, pair[1].offset.constant, pair[0].offset.constant)
         };
-        let steps = held.windows(2).map(step).collect_vec();
+        let steps: Vec<_> = held.windows(2).map(step).collect();
         let (site, &pitch) = (held[0], steps.first()?);
         let is_even = steps.iter().all(|&step| step == pitch)
             && self.e.known(pitch).is_none_or(|pitch| pitch >= (LANES * site.bytes) as i32);
@@ -172,11 +175,11 @@ impl<'a> Search<'a> {
             return None;
         }
         let wholes: Vec<Rectangle> =
-            held.iter().map(|site| self.rectangle(site, 1)).collect_vec_if_all()?;
+            held.iter().map(|site| self.rectangle(site, 1)).collect::<Option<Vec<_>>>()?;
         Some(Burst {
             region: site.region,
             bytes: site.bytes,
-            stores: held.iter().map(|site| site.value).collect_vec(),
+            stores: held.iter().map(|site| site.value).collect(),
             pitch: Some(pitch),
             loops: site.context.loops.len(),
             stride,
@@ -187,14 +190,14 @@ impl<'a> Search<'a> {
     /// Makes bursts of stores whose offsets differ by constants.
     fn side_by_side(&mut self, held: &[&'a Site]) {
         // Of two stores to one place, only the later is kept.
-        let by_offset: OrderedMap<i32, &Site> = held
+        let by_offset: BTreeMap<i32, &Site> = held
             .iter()
             .map(|&site| (split_constant(self.e, site.offset.constant).1, site))
             .collect();
-        let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect_vec();
+        let sorted: Vec<(i32, &Site)> = by_offset.into_iter().collect();
         let (region, bytes, loops) = (held[0].region, held[0].bytes, held[0].context.loops.len());
         for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
-            let stores = run.iter().map(|(_, site)| site.value).collect_vec();
+            let stores: Vec<_> = run.iter().map(|(_, site)| site.value).collect();
             let (stride, whole) =
                 (self.step(run[0].1, 0), self.rectangle(run[0].1, stores.len() as u32));
             // Under a mask, only words are fused.

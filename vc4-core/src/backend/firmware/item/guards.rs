@@ -13,7 +13,6 @@ use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::conjuncts;
 use crate::backend::calculate::{Calculate, Term};
 use crate::binary::{ExprNode, Expressions, Sweep};
-use crate::collections::{MapEach, Sort};
 use crate::ir::ScalarOp::{Add, Eq, Ne, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
     Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, rewrite,
@@ -34,7 +33,7 @@ pub(super) fn opt_narrow_range(
     common_guards(&function, function.nodes(), &mut Vec::new(), &mut guards);
     let mut guards = guards.unwrap_or_default();
     // An excluded id narrows the range only if it is at an end, so those come last.
-    guards.order_by_key(|&(test, _)| matches!(function[test].op, Op::Scalar(Eq | Ne)));
+    guards.sort_by_key(|&(test, _)| matches!(function[test].op, Op::Scalar(Eq | Ne)));
     with_expressions(&mut function, |function, e| {
         let mut narrowing = Narrowing { affines: Affines::new(function), e, assumptions, space };
         guards.retain(|&guard| narrowing.take(guard).is_some());
@@ -94,7 +93,7 @@ impl Narrowing<'_> {
         if self.affines.function.ty(left) != Type::I32 {
             return None;
         }
-        let [left, right] = [left, right].map_each(|side| self.affines.of(side, self.e));
+        let [left, right] = [left, right].map(|side| self.affines.of(side, self.e));
         let (varying, bound, on_left) = match (left.as_launch(), right.as_launch()) {
             (None, Some(bound)) => (left, bound, true),
             (Some(bound), None) => (right, bound, false),

@@ -8,7 +8,6 @@ use super::space::group_size;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::uses::contains;
 use crate::binary::Expressions;
-use crate::collections::{CollectVec, MapEach};
 use crate::ir::ScalarOp::{Add, Mul, UDiv, URem};
 use crate::ir::{Axis, Expr, Function, Id, Op, Rewrite, Rewriter, Value, rewrite};
 use crate::opt;
@@ -57,8 +56,7 @@ fn in_global_ids(
     let (mut form, mut changed) = (form.clone(), false);
     for &axis in Axis::ALL {
         let Some(coefficient) = form.coefficient(Atom::Id(Id::Local, axis)) else { continue };
-        let [global, group] =
-            [Id::Global, Id::Group].map_each(|id| Affine::atom(Atom::Id(id, axis), e));
+        let [global, group] = [Id::Global, Id::Group].map(|id| Affine::atom(Atom::Id(id, axis), e));
         let before = group.times(group_size(function, e, axis), e);
         let local = global.minus(&before, e).times(coefficient, e);
         form = form.without(Atom::Id(Id::Local, axis)).plus(&local, e);
@@ -68,5 +66,5 @@ fn in_global_ids(
         Atom::Id(Id::Global, axis) => Some((axis, coefficient)),
         _ => None,
     };
-    form.terms.iter().map(global).collect_vec_if_all().filter(|_| changed)
+    form.terms.iter().map(global).collect::<Option<Vec<_>>>().filter(|_| changed)
 }

@@ -4,13 +4,14 @@
 //! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
 //! Local memory that can have [`Versions`] is in fresh memory instead.
 
+use std::collections::BTreeMap;
+
 use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::ports::{Home, Place};
 use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
 use crate::backend::calculate::{Calculate, Term};
 use crate::binary::Expressions;
 use crate::binary::firmware::{Supplied, VPM_ROWS};
-use crate::collections::{CollectVec, OrderedMap, PushAll, Sort};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::{Expr, Function, Region, RegionKind};
 use crate::opt::used_regions;
@@ -23,14 +24,14 @@ const TYPICAL_SIZE: u32 = 4;
 
 #[derive(Clone)]
 pub(in super::super) struct Layout {
-    places: OrderedMap<Region, Place>,
+    places: BTreeMap<Region, Place>,
     pub constants: Vec<u8>,
     pub resident_rows: Expr,
     /// A guess at `resident_rows`, and a bound on it.
     pub typical_rows: u32,
     pub most_rows: u32,
     pub scratch_bytes: Expr,
-    pub versions: OrderedMap<Region, Versions>,
+    pub versions: BTreeMap<Region, Versions>,
     pub fresh_bytes: Expr,
     /// How many batches a group has, or 1 without groups.
     pub batches: Expr,
@@ -43,13 +44,13 @@ impl Layout {
         options: &Options,
         assumptions: &mut Assumptions,
     ) -> Self {
-        let mut regions = used_regions(function)
+        let mut regions: Vec<_> = used_regions(function)
             .into_iter()
             .map(|region| (region, function.region_length(region)))
-            .collect_vec();
+            .collect();
         // The smallest get the VPM first.
         regions
-            .order_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
+            .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
 
         with_expressions(function, |function, e| {
             let (zero, one) = (e.int(0), e.int(1));
@@ -64,12 +65,12 @@ impl Layout {
                         e,
                         assumptions,
                     ),
-                    false => (OrderedMap::new(), zero),
+                    false => (BTreeMap::new(), zero),
                 };
             let mut layout = Self {
                 versions,
                 fresh_bytes,
-                places: OrderedMap::new(),
+                places: BTreeMap::new(),
                 constants: Vec::new(),
                 resident_rows: zero,
                 typical_rows: 0,
@@ -114,7 +115,7 @@ impl Layout {
                 // An empty table still reads as zero.
                 let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
                 self.constants
-                    .push_all(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
+                    .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
                 Home::Ram { address }
             }
             &RegionKind::Param(param) if !is_local(function, region) => {

@@ -3,6 +3,7 @@
 //! An offset is clamped into its region, unless it is affine and the launch can check it.
 
 use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
 
 use super::super::emit::Emit;
 
@@ -11,7 +12,6 @@ use super::survey::Survey;
 use super::{Assumptions, Layout, Space, is_local, with_expressions};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
-use crate::collections::FastMap;
 use crate::ir::ScalarOp::{And, Or, Select};
 use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
@@ -26,7 +26,7 @@ pub(super) fn lower_loads(
         let (freshness, written) = (Freshness::new(function, &survey), written_regions(function));
         let mut needed = EntitySet::new();
         mark_needed(function, function.nodes(), &mut needed);
-        let mut fetches = FastMap::default();
+        let mut fetches = FxHashMap::default();
         for site in survey.sites.iter().filter(|site| !site.writes) {
             let place = layout.place(site.region);
             if place.private
@@ -102,7 +102,7 @@ fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value
 
 struct Fetches<'a> {
     /// The kind of fetch that a load becomes, and whether it is surely in bounds.
-    fetches: FastMap<Value, (Op, bool)>,
+    fetches: FxHashMap<Value, (Op, bool)>,
     layout: &'a Layout,
 }
 

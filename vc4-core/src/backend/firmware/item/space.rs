@@ -10,7 +10,6 @@ use crate::analysis::polynomial;
 use crate::analysis::uses::{contains, for_each_operand};
 use crate::backend::calculate::Calculate;
 use crate::binary::{Expressions, Sweep};
-use crate::collections::MapEach;
 use crate::ir::ScalarOp::{Eq, Mul, UDiv};
 use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, for_each_node};
 
@@ -43,15 +42,14 @@ impl Space {
         assumptions: &mut Assumptions,
     ) -> Self {
         let has = |test: &dyn Fn(Op) -> bool| contains(function, function.nodes(), test);
-        let reads =
-            AXES.map_each(|axis| has(&|op| matches!(op, Op::Id(_, along) if along == axis)));
+        let reads = AXES.map(|axis| has(&|op| matches!(op, Op::Id(_, along) if along == axis)));
         // Only an atomic can tell how often an item is repeated.
         let counts_items = has(&|op| matches!(op, Op::Atomic(..)));
         let linear = may_be_linear && !grouped && reads[1] && is_linear(function);
         with_expressions(function, |function, e| {
             let (zero, one) = (e.int(0), e.int(1));
-            let mut extent = AXES.map_each(|axis| e.input(Input::GlobalSize(axis)));
-            let mut group = AXES.map_each(|axis| group_size(function, e, axis));
+            let mut extent = AXES.map(|axis| e.input(Input::GlobalSize(axis)));
+            let mut group = AXES.map(|axis| group_size(function, e, axis));
             let mut axes = Vec::new();
             for (index, axis) in AXES.into_iter().enumerate() {
                 let flat = e.calc(Eq, extent[index], 1);
@@ -127,7 +125,7 @@ impl Space {
 pub(super) fn is_linear(function: &mut Function) -> bool {
     with_expressions(function, |function, e| {
         let mut affines = Affines::new(function);
-        let [width, height] = [Axis::X, Axis::Y].map_each(|axis| e.input(Input::GlobalSize(axis)));
+        let [width, height] = [Axis::X, Axis::Y].map(|axis| e.input(Input::GlobalSize(axis)));
         let mut linear = true;
         for_each_node(function.nodes(), &mut |node| {
             if let Node::Inst(value) = node
@@ -137,9 +135,8 @@ pub(super) fn is_linear(function: &mut Function) -> bool {
             }
             for_each_operand(function, node, |operand| {
                 let form = affines.of(operand, e);
-                let [x, y, z] = AXES.map_each(|axis| {
-                    form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0))
-                });
+                let [x, y, z] = AXES
+                    .map(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
                 linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
             });
         });

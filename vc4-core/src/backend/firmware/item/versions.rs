@@ -5,6 +5,8 @@
 //! loads and stores gets *versions*: once it has been read, the next store goes to a copy at
 //! addresses that this launch has never used. The copy is skipped if the group overwrites it all.
 
+use std::collections::BTreeMap;
+
 use super::super::emit::ROW_BYTES;
 use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
@@ -13,7 +15,6 @@ use crate::analysis::uses::{contains, for_each_inst};
 use crate::backend::calculate::Calculate;
 use crate::binary::firmware::FRESH_BYTES;
 use crate::binary::{Expressions, MAX_LOCAL_BYTES};
-use crate::collections::{CollectVec, OrderedMap};
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
 use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
 
@@ -42,19 +43,19 @@ struct Walk<'a> {
     affines: Affines<'a>,
     e: &'a mut Expressions,
     space: &'a Space,
-    lengths: &'a OrderedMap<Region, Expr>,
+    lengths: &'a BTreeMap<Region, Expr>,
     /// The regions that still qualify.
-    histories: OrderedMap<Region, History>,
+    histories: BTreeMap<Region, History>,
 }
 
 /// The regions that get versions, and the fresh memory that one group can use up.
 pub(super) fn find(
     function: &Function,
-    lengths: &OrderedMap<Region, Expr>,
+    lengths: &BTreeMap<Region, Expr>,
     space: &Space,
     e: &mut Expressions,
     assumptions: &mut Assumptions,
-) -> (OrderedMap<Region, Versions>, Expr) {
+) -> (BTreeMap<Region, Versions>, Expr) {
     let (one, always) = (e.int(1), e.bool(true));
     let locals = lengths.keys().filter(|&&region| is_local(function, region));
     let histories = locals
@@ -64,7 +65,7 @@ pub(super) fn find(
     walk.sequence(function.nodes(), Some(one));
 
     let Walk { e, histories, .. } = walk;
-    let (mut versions, mut total) = (OrderedMap::new(), e.int(0));
+    let (mut versions, mut total) = (BTreeMap::new(), e.int(0));
     for (region, History { count, refilled, .. }) in histories {
         let rows = e.div_ceil(lengths[&region], ROW_BYTES);
         let stride = e.scale(rows, ROW_BYTES, ROW_BYTES);
@@ -106,11 +107,11 @@ impl Walk<'_> {
 
     fn stretch(&mut self, nodes: &[Node], times: Option<Expr>) {
         let function = self.affines.function;
-        let mut uses: OrderedMap<Region, (bool, bool)> = OrderedMap::new();
+        let mut uses: BTreeMap<Region, (bool, bool)> = BTreeMap::new();
         for_each_inst(nodes, |value| {
             let op = function[value].op;
             if let Some(region) = op.region() {
-                let (reads, writes) = uses.get_or_default(region);
+                let (reads, writes) = uses.entry(region).or_default();
                 *reads |= !matches!(op, Op::Store(_));
                 *writes |= op.has_effect();
             }
@@ -144,7 +145,7 @@ impl Walk<'_> {
             },
             _ => None,
         };
-        let stores: Vec<(Value, u32)> = nodes.iter().filter_map(store).collect_vec();
+        let stores: Vec<(Value, u32)> = nodes.iter().filter_map(store).collect();
         let (mut piece, mut terms) = (0, None);
         for (store, bytes) in stores {
             let form = self.affines.of(function[store].args[0], e);
@@ -161,7 +162,7 @@ impl Walk<'_> {
         else {
             return never;
         };
-        [axes.clone(), axes.iter().rev().copied().collect_vec()].into_iter().fold(
+        [axes.clone(), axes.iter().rev().copied().collect()].into_iter().fold(
             never,
             |either, order| {
                 let (mut dense, mut step) = (e.bool(true), e.int(piece));

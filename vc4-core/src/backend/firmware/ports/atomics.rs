@@ -9,7 +9,6 @@ use super::gather::{Round, in_rounds, read_window, words_to_write};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target};
 use crate::backend::calculate::Calculate;
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SLt, SMax, SMin, Shl, Sub, UDiv, UShr};
 use crate::ir::{AtomicOp, Builder, Expr, Op, ReadPort, ScalarOp, Type, Value, WritePort};
 
@@ -116,8 +115,8 @@ impl Atomic {
         round: Round,
         operands: &[Value],
     ) -> (Value, Value) {
-        let operands =
-            operands.iter().map(|&operand| b.broadcast(operand, round.lane)).collect_vec();
+        let operands: Vec<_> =
+            operands.iter().map(|&operand| b.broadcast(operand, round.lane)).collect();
         let old = self.update(b, place, round.word, |b, old| self.new_value(b, old, &operands));
         let lane = b.lane_index();
         (b.emit(Eq, lane, round.lane), old)
@@ -154,7 +153,7 @@ impl Atomic {
             let valid = b.emit(SMax, word, 0);
             let (index, start) =
                 (b.emit(UShr, valid, LANES.ilog2()), b.emit(And, valid, !(LANES - 1)));
-            let operands = params[3..].iter().map(|&operand| b.first(operand)).collect_vec();
+            let operands: Vec<_> = params[3..].iter().map(|&operand| b.first(operand)).collect();
             let old = self.vpm.read_row(b, home, index);
             let position = b.sub(word, start);
             let (new, here) = (self.new_value(b, old, &operands), b.emit(Eq, lane, position));
@@ -165,7 +164,7 @@ impl Atomic {
             let own = b.rotate(old, down);
             let results = b.select(is_first, own, params[1]);
             let mut next = vec![b.emit(Add, params[0], -1)];
-            next.push_all(
+            next.extend(
                 [results].iter().chain(&params[2..]).map(|&each| b.rotate(each, LANES - 1)),
             );
             let again = b.emit(Ne, next[0], 0);

@@ -9,7 +9,6 @@
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES, WORD_BYTES};
 use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
-use crate::collections::{CollectVec, Sort};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
 use crate::ir::{Builder, Expr, Op, ReadPort, Type, Value, WritePort};
 
@@ -82,7 +81,7 @@ impl Vpm {
     /// Waits until the staging rows are free, and fills them. Narrow elements are packed across
     /// the lanes.
     pub fn stage(self, b: &mut Builder, rows: &[Value], bytes: u32) {
-        let rows = rows.iter().map(|&row| b.pack_word(row)).collect_vec();
+        let rows: Vec<_> = rows.iter().map(|&row| b.pack_word(row)).collect();
         let setup = self.block_setup(b, self.first, bytes);
         b.wait(ReadPort::StoreWait);
         b.write(WritePort::WriteSetup, setup);
@@ -110,7 +109,7 @@ impl Vpm {
         let origin = self.origin(b, STORE_Y_SHIFT, STORE_X_SHIFT);
         let mut setup = b.emit(Add, origin, STORE | direction | width);
         let mut fields = [b.emit(Shl, lanes, lane_shift), b.emit(Shl, depth, depth_shift)];
-        fields.order_by_key(|&field| !b.function[field].op.floats());
+        fields.sort_by_key(|&field| !b.function[field].op.floats());
         for field in fields {
             setup = b.emit(Add, setup, field);
         }

@@ -6,7 +6,6 @@
 use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
 use super::vpm::{MAX_GAP, Shape, Vpm};
 use crate::backend::calculate::Calculate;
-use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::{Builder, Expr, ReadPort, Value};
 
@@ -117,7 +116,7 @@ impl Rectangle {
         let row_bytes = LANES * self.bytes;
         let gap = b.calc(Sub, self.batch_stride, row_bytes);
         let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
-        let rows = rows.iter().map(|&row| vec![row]).collect_vec();
+        let rows: Vec<_> = rows.iter().map(|&row| vec![row]).collect();
         b.either(fits, Some(true), |b, fits| {
             let together = if fits { rows.len() } else { 1 };
             for (first, rows) in (0..).zip(rows.chunks(together)) {
@@ -252,5 +251,5 @@ fn pack_elements(b: &mut Builder, elements: &[Value], bytes: u32) -> Vec<Value> 
             b.or(above, low)
         })
     };
-    elements.chunks((WORD_BYTES / bytes) as usize).map(pack).collect_vec()
+    elements.chunks((WORD_BYTES / bytes) as usize).map(pack).collect()
 }

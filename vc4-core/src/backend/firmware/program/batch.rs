@@ -4,7 +4,6 @@ use super::super::emit::{Emit, WORD_BYTES};
 use super::super::item::Burst;
 use super::super::ports::{Extent, Rectangle, Request, Target, identity};
 use super::Writer;
-use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
     AtomicOp, Builder, Function, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type,
@@ -117,8 +116,8 @@ impl InBatch<'_, '_> {
     fn store(&mut self, rewriter: &mut Rewriter, burst: &Burst) {
         let (item, old) = (self.writer.item, rewriter.old);
         let offset = rewriter.value(old[burst.stores[0]].args[0]);
-        let elements =
-            burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect_vec();
+        let elements: Vec<_> =
+            burst.stores.iter().map(|&store| rewriter.value(old[store].args[1])).collect();
         let b = &mut rewriter.new;
         if let Some(rectangle) = burst.whole {
             let offset = self.in_version(b, burst.region, offset);

@@ -11,7 +11,6 @@ use super::chunks::{Dial, for_each_chunk};
 use super::{Shape, Writer};
 use crate::analysis::uniformity::Uniformity;
 use crate::backend::calculate::Calculate;
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
 use crate::ir::{Body, Expr, Id, If, Loop, Node, Op, Value};
 
@@ -38,10 +37,10 @@ pub(super) fn write(writer: &mut Writer, shape: Shape, assumptions: &mut Assumpt
         let mask = |&position: &Value| {
             if is_short { writer.emit(And, position, POSITION_MASK) } else { position }
         };
-        let positions = positions.iter().map(mask).collect_vec();
-        let batches =
-            (0..shape.batches).map(|index| batch(writer, shape, &positions, index)).collect_vec();
-        let mut replicas = batches.iter().map(|_| Replica::new(&item.function)).collect_vec();
+        let positions: Vec<_> = positions.iter().map(mask).collect();
+        let batches: Vec<_> =
+            (0..shape.batches).map(|index| batch(writer, shape, &positions, index)).collect();
+        let mut replicas: Vec<_> = batches.iter().map(|_| Replica::new(&item.function)).collect();
         if let [batch] = &batches[..] {
             let runs = if item.masks_idle_lanes { batch.active } else { writer.b.bool(true) };
             return writer.when(runs, Some(true), |writer| {
@@ -131,9 +130,9 @@ impl SideBySide<'_, '_> {
                     stores
                         .iter()
                         .map(|&store| replica.value(b, item.function[store].args[1]))
-                        .collect_vec()
+                        .collect()
                 };
-                let elements = self.replicas.iter_mut().map(elements).collect_vec();
+                let elements: Vec<_> = self.replicas.iter_mut().map(elements).collect();
                 rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
             }
         }
@@ -176,7 +175,7 @@ impl SideBySide<'_, '_> {
         let mut new = Vec::new();
         for (&old, &carrier) in old.iter().zip(carriers) {
             let copies = self.copies(carrier);
-            new.push_all(
+            new.extend(
                 self.replicas[..copies]
                     .iter_mut()
                     .map(|replica| replica.value(&mut self.writer.b, old)),

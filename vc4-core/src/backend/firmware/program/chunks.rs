@@ -8,7 +8,6 @@ use super::super::emit::{CHUNK_LOOP, Emit, Operand};
 use super::Writer;
 use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::Supplied;
-use crate::collections::{CollectVec, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};
 use crate::ir::{Expr, Value};
 
@@ -30,7 +29,7 @@ pub(super) fn for_each_chunk<'a>(
     let (starts, steps) =
         (digits(b, Supplied::FirstChunk, dials), digits(b, Supplied::ChunkStep, dials));
     let mut inits = vec![Supplied::ChunkCount.value(b)];
-    inits.push_all(starts.into_iter().map(|start| start.value(b)));
+    inits.extend(starts.into_iter().map(|start| start.value(b)));
     writer.repeat(CHUNK_LOOP, &inits, |writer, params| {
         body(writer, &params[1..]);
         let b = &mut writer.b;
@@ -66,5 +65,5 @@ fn digits(e: &mut impl Calculate, chunks: impl Term, dials: &[Dial]) -> Vec<Expr
         }
         e.calc(Mul, digit, dial.unit)
     };
-    dials.iter().enumerate().map(digit).collect_vec()
+    dials.iter().enumerate().map(digit).collect()
 }

@@ -5,6 +5,8 @@
 //! that turns once in each loop, if there are few enough, and otherwise in rows of the VPM or of
 //! memory.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::super::emit::{BATCH_LOOP, Emit, LANES, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::{Extent, Home};
@@ -15,7 +17,6 @@ use super::segments::{Segment, Segments, Step};
 use super::versions::Cursors;
 use crate::backend::calculate::Calculate;
 use crate::binary::MAX_GROUP_ITEMS;
-use crate::collections::{CollectVec, OrderedMap, OrderedSet, PushAll};
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::{Body, Builder, Expr, Id, Loop, Node, Op, Type, Value, Variable};
 
@@ -37,7 +38,7 @@ struct Group<'w, 'a> {
     writer: &'w mut Writer<'a>,
     segments: &'w Segments<'a>,
     replica: Replica<'a>,
-    cells: OrderedMap<Value, Cell>,
+    cells: BTreeMap<Value, Cell>,
     cursors: Cursors,
     /// The length of the queues, if there are any.
     queue: Option<u32>,
@@ -61,7 +62,7 @@ pub(super) fn write(
 ) -> (Expr, bool) {
     let item = writer.item;
     let segments = &Segments::of(&item.function);
-    let names: OrderedSet<Value> = segments.cells.values().copied().collect();
+    let names: BTreeSet<Value> = segments.cells.values().copied().collect();
     let varying = names.iter().filter(|&&name| !segments.same.is_uniform(name)).count() as u32;
 
     let (b, layout) = (&mut writer.b, &mut writer.layout);
@@ -75,7 +76,7 @@ pub(super) fn write(
     let queue = (most == 1 || varying * most <= QUEUE_REGISTERS).then_some(most);
     let mut cell = |name: Value| match queue {
         _ if segments.same.is_uniform(name) => Cell::Single(b.variable(Type::I32)),
-        Some(length) => Cell::Queue((0..length).map(|_| b.variable(Type::I32)).collect_vec()),
+        Some(length) => Cell::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
         None => Cell::Rows(layout.for_each_batch(b.graph(), 1, assumptions)),
     };
     let cells = names.into_iter().map(|name| (name, cell(name))).collect();
@@ -84,7 +85,7 @@ pub(super) fn write(
         let axis = axis as usize;
         Dial { chunks: b.calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
     };
-    let dials = item.space.axes.iter().map(dial).collect_vec();
+    let dials: Vec<_> = item.space.axes.iter().map(dial).collect();
     let cursors = Cursors::new(writer);
     let groups = for_each_chunk(writer, &dials, |writer, position| {
         cursors.start_group(&mut writer.b);
@@ -147,7 +148,7 @@ impl Group<'_, '_> {
     fn shared_values(&mut self, old: &[Value], carriers: &[Value]) -> Vec<Value> {
         let shared = &self.segments.shared;
         let pairs = old.iter().zip(carriers).filter(|&(_, &carrier)| shared.contains(carrier));
-        pairs.map(|(&old, _)| self.outside(old)).collect_vec()
+        pairs.map(|(&old, _)| self.outside(old)).collect()
     }
 
     fn bind_shared(&mut self, old: &[Value], new: &[Value]) {
@@ -172,12 +173,10 @@ impl Group<'_, '_> {
         let cells = &self.segments.cells;
         let defined =
             segment.nodes.iter().flat_map(Node::results).filter(|value| cells.contains_key(value));
-        let exports = defined
-            .map(|&value| (value, value))
-            .chain(segment.assigns.iter().copied())
-            .collect_vec();
+        let exports: Vec<_> =
+            defined.map(|&value| (value, value)).chain(segment.assigns.iter().copied()).collect();
         let touched = segment.imports.iter().chain(exports.iter().map(|export| &export.0));
-        let queues: OrderedSet<Value> = touched
+        let queues: BTreeSet<Value> = touched
             .map(|value| cells[value])
             .filter(|name| matches!(self.cells[name], Cell::Queue(_)))
             .collect();
@@ -199,7 +198,8 @@ impl Group<'_, '_> {
             for name in queues.iter() {
                 let Cell::Queue(variables) = &this.cells[name] else { continue };
                 let b = &mut this.writer.b;
-                let mut values = variables.iter().map(|&variable| b.get(variable)).collect_vec();
+                let mut values: Vec<_> =
+                    variables.iter().map(|&variable| b.get(variable)).collect();
                 values.rotate_left(1);
                 for (&variable, value) in variables.iter().zip(values) {
                     b.set(variable, value);
@@ -222,14 +222,11 @@ impl Group<'_, '_> {
                 return exports
                     .iter()
                     .map(|export| this.writer.b.undefined(item.function.ty(export.1)))
-                    .collect_vec();
+                    .collect();
             }
             this.replica.nodes(this.writer, &batch, &segment.recomputed);
             this.replica.nodes(this.writer, &batch, &segment.nodes);
-            exports
-                .iter()
-                .map(|export| this.replica.value(&mut this.writer.b, export.1))
-                .collect_vec()
+            exports.iter().map(|export| this.replica.value(&mut this.writer.b, export.1)).collect()
         });
         for (export, value) in exports.iter().zip(values) {
             let (b, vpm) = (&mut self.writer.b, self.writer.vpm);
@@ -256,7 +253,7 @@ impl Group<'_, '_> {
 
     fn group_ids(&self) -> Vec<(Op, Value)> {
         let axes = self.writer.item.space.axes.iter();
-        axes.zip(&self.position).map(|(&axis, &id)| (Op::Id(Id::Group, axis), id)).collect_vec()
+        axes.zip(&self.position).map(|(&axis, &id)| (Op::Id(Id::Group, axis), id)).collect()
     }
 
     /// The items of one of the group's batches.
@@ -282,7 +279,7 @@ impl Group<'_, '_> {
                 local = b.sub(local, earlier);
             }
             let first = b.emit(Mul, self.position[dial], size);
-            ids.push_all([
+            ids.extend([
                 (Op::Id(Id::Local, axis), local),
                 (Op::Id(Id::Global, axis), b.emit(Add, first, local)),
             ]);

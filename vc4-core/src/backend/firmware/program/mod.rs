@@ -17,6 +17,8 @@ mod segments;
 mod shape;
 mod versions;
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
@@ -26,7 +28,6 @@ use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
 use crate::backend::calculate::Calculate;
-use crate::collections::{CollectVec, OrderedMap};
 use crate::ir::ScalarOp::Mul;
 use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
@@ -53,7 +54,7 @@ struct Writer<'a> {
     sums: Vec<Variable>,
     combines_atomics: bool,
     /// Where the current segment finds each region that has versions.
-    version_offsets: OrderedMap<Region, Value>,
+    version_offsets: BTreeMap<Region, Value>,
 }
 
 impl Emit for Writer<'_> {
@@ -72,14 +73,14 @@ pub(super) fn write(
     let mut b = Builder::new(item.function.without_code());
     let vpm = shape.vpm(&mut b.function.expressions);
     let mut writer = Writer {
-        sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect_vec(),
+        sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect(),
         b,
         item,
         uses: use_counts(&item.function),
         layout: item.layout.clone(),
         vpm,
         requests: Requests::default(),
-        version_offsets: OrderedMap::new(),
+        version_offsets: BTreeMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
     writer.clear_private_rows();

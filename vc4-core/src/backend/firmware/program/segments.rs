@@ -8,11 +8,12 @@
 //! A value that one segment needs from another is computed again if that is cheap, and is otherwise
 //! kept in a *cell*.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, for_each_operand, op_cost};
-use crate::collections::{MapEach, OrderedMap, OrderedSet, PushAll};
 use crate::ir::{Body, Function, Id, If, Loop, Node, Op, Value, for_each_node};
 
 /// A value that takes at most this many operations is computed again in each segment.
@@ -33,7 +34,7 @@ pub(super) struct Segment {
     /// Parameters and results of the control flow around it, and the values that it gives them.
     pub assigns: Vec<(Value, Value)>,
     /// The values from other segments that it reads from their cells.
-    pub imports: OrderedSet<Value>,
+    pub imports: BTreeSet<Value>,
     /// Those that it computes again, operands first.
     pub recomputed: Vec<Node>,
 }
@@ -45,7 +46,7 @@ pub(super) struct Segments<'a> {
     /// The values that are computed outside the segments.
     pub shared: EntitySet<Value>,
     /// For each value that is kept, the value that names its cell.
-    pub cells: OrderedMap<Value, Value>,
+    pub cells: BTreeMap<Value, Value>,
 }
 
 struct Cutter<'a> {
@@ -63,7 +64,7 @@ impl<'a> Segments<'a> {
             op => op.region().is_some_and(|region| function.is_private(region)),
         });
         let result =
-            Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: OrderedMap::new() };
+            Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: BTreeMap::new() };
         let mut cutter = Cutter { function, result, costs: SecondaryMap::new() };
         let steps = cutter.sequence(function.nodes(), &[], &[]);
         Self { steps, ..cutter.result }
@@ -92,7 +93,7 @@ impl<'a> Cutter<'a> {
                     self.carry(&branch.results, &branch.results);
                     self.need_outside(branch.condition);
                     let arms = [&branch.then, &branch.otherwise]
-                        .map_each(|body| self.sequence(&body.nodes, &branch.results, &body.yields));
+                        .map(|body| self.sequence(&body.nodes, &branch.results, &body.yields));
                     steps.push(Step::If(branch, arms));
                 }
                 Node::Loop(repeat) if synchronises => {
@@ -188,7 +189,7 @@ impl<'a> Cutter<'a> {
 
     fn need_outside(&mut self, value: Value) {
         if !self.is_at_hand(value) {
-            self.result.cells.get_or_insert_with(value, || value);
+            self.result.cells.entry(value).or_insert(value);
         }
     }
 
@@ -205,7 +206,7 @@ impl<'a> Cutter<'a> {
             }
             for_each_operand(self.function, node, |operand| used.push(operand));
         });
-        used.push_all(segment.assigns.iter().map(|&(_, source)| source));
+        used.extend(segment.assigns.iter().map(|&(_, source)| source));
         for value in used {
             self.import(value, &mut known, &mut segment);
         }
@@ -222,7 +223,7 @@ impl<'a> Cutter<'a> {
             }
             segment.recomputed.push(Node::Inst(value));
         } else {
-            self.result.cells.get_or_insert_with(value, || value);
+            self.result.cells.entry(value).or_insert(value);
             segment.imports.insert(value);
         }
     }

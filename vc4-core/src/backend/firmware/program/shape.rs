@@ -12,7 +12,6 @@ use crate::analysis::uses::{contains, op_cost};
 use crate::backend::calculate::Calculate;
 use crate::binary::Expressions;
 use crate::binary::firmware::vpm_areas;
-use crate::collections::CollectVec;
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
 use crate::ir::{Id, Node, Op};
 
@@ -191,7 +190,7 @@ fn batch_limit(item: &Item, axis: usize, [shared, own]: [Work; 2], e: &mut Expre
     let function = &item.function;
     let has_requests =
         contains(function, function.nodes(), |op| matches!(op, Op::Load(_) | Op::Atomic(..)));
-    let wholes = item.bursts.all.iter().map(|burst| burst.whole).collect_vec_if_all();
+    let wholes = item.bursts.all.iter().map(|burst| burst.whole).collect::<Option<Vec<_>>>();
     let Some(wholes) = wholes.filter(|_| item.space.group.is_none() && !has_requests) else {
         return 1;
     };

@@ -1,6 +1,8 @@
 //! Moves local memory from version to version, so that a TMU never reads a line that it may have
 //! cached before a store. `item::versions` says which regions have them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
@@ -8,7 +10,6 @@ use super::Writer;
 use crate::analysis::uses::for_each_inst;
 use crate::backend::calculate::Calculate;
 use crate::binary::firmware::Supplied;
-use crate::collections::{OrderedMap, OrderedSet};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, And, Ne, SLt, Shl};
 use crate::ir::{Builder, Node, ReadPort, Region, Type, Variable};
@@ -17,7 +18,7 @@ use crate::ir::{Builder, Node, ReadPort, Region, Type, Variable};
 pub(super) struct Cursors {
     /// Where no version has been yet.
     unused: Variable,
-    regions: OrderedMap<Region, Cursor>,
+    regions: BTreeMap<Region, Cursor>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +55,7 @@ impl Cursors {
 
     /// Gets the regions that a segment uses ready, and tells the writer where they are.
     pub fn start_segment(&self, writer: &mut Writer, nodes: &[Node]) {
-        let (function, mut used) = (&writer.item.function, OrderedSet::new());
+        let (function, mut used) = (&writer.item.function, BTreeSet::new());
         for_each_inst(nodes, |value| {
             used.extend(
                 function[value].op.region().map(|region| (region, function[value].op.has_effect())),

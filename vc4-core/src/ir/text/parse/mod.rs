@@ -10,7 +10,6 @@ use cranelift_entity::EntityRef;
 use self::tokens::{LINE_END, Parsed, Tokens};
 use super::spelling;
 use crate::binary::{Check, ExprNode, Param, Requirement, Signature, Sweep};
-use crate::collections::CollectVec;
 use crate::diagnostic::Span;
 use crate::ir::{
     Block, BlockData, Body, Expr, Function, If, Loop, Node, Op, Region, RegionData, RegionKind,
@@ -126,7 +125,7 @@ impl<'a> Parser<'a> {
             "constant" => {
                 let digits = tokens.string()?;
                 let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-                match (0..digits.len()).step_by(2).map(byte).collect_vec_if_all() {
+                match (0..digits.len()).step_by(2).map(byte).collect() {
                     Some(bytes) => RegionKind::Constant(bytes),
                     None => return tokens.error("expected pairs of hexadecimal digits"),
                 }
@@ -147,7 +146,7 @@ impl<'a> Parser<'a> {
             (None, &[low, high, constant, ref terms @ ..])
                 if word == "within" && terms.len() % 2 == 0 =>
             {
-                let terms = terms.chunks(2).map(|term| (term[0], term[1])).collect_vec();
+                let terms: Vec<_> = terms.chunks(2).map(|term| (term[0], term[1])).collect();
                 ExprNode::Within { sweep: Sweep { constant, terms }, low, high }
             }
             _ => return self.tokens.error(format!("no `{word}` takes {} operands", args.len())),
@@ -223,7 +222,7 @@ impl<'a> Parser<'a> {
         Ok(Node::Inst(match *names {
             [] => self.function.values.push(data),
             [declared] => {
-                let types = data.args.iter().map(|&arg| self.function.ty(arg)).collect_vec();
+                let types: Vec<_> = data.args.iter().map(|&arg| self.function.ty(arg)).collect();
                 data.ty = verify::implied_type(&self.function, op, &types).unwrap_or(data.ty);
                 self.define(declared, data)?
             }
@@ -292,7 +291,7 @@ impl<'a> Parser<'a> {
         let define = |(&name, &model)| {
             self.define(name, ValueData { op, ty: self.function.ty(model), args: Vec::new(), span })
         };
-        names.iter().zip(like).map(define).try_collect_vec()
+        names.iter().zip(like).map(define).collect()
     }
 
     /// `data` has the implied type, or `void` if there is none.

@@ -2,7 +2,6 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::collections::CollectVec;
 use crate::ir::text::spelling::PLAIN_OPS;
 use crate::ir::{
     Access, AtomicOp, Axis, Id, Input, Lane, Math, Memory, Op, ReadPort, Scalar, ScalarOp, Type,
@@ -10,7 +9,7 @@ use crate::ir::{
 };
 
 pub fn op(word: &str) -> Option<Op> {
-    let mut parts = word.split('.').collect_vec();
+    let mut parts: Vec<_> = word.split('.').collect();
     let accesses_memory = matches!(parts[0], "load" | "store" | "atomic");
     let region = entity(parts[parts.len() - 1], "region").filter(|_| accesses_memory);
     if region.is_some() {
@@ -57,7 +56,7 @@ pub fn ty(word: &str) -> Option<Type> {
 
 pub fn input(word: &str) -> Option<Input> {
     let number = |text: &str| text.parse().ok();
-    Some(match word.split('.').collect_vec()[..] {
+    Some(match word.split('.').collect::<Vec<_>>()[..] {
         ["$arg", param] => Input::Argument { param: number(param)?, word: 0 },
         ["$arg", param, word] => Input::Argument { param: number(param)?, word: number(word)? },
         ["$length", param] => Input::Length { param: number(param)? },

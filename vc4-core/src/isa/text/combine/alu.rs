@@ -3,7 +3,6 @@
 use super::outputs::{Outputs, is_color};
 use super::ports::{connect, port_read};
 use super::{is_explicit_load, suffixes, typed};
-use crate::collections::{CollectVec, PushAll};
 use crate::isa::names::{PACKS, SIGNALS};
 use crate::isa::text::expression::{Operand, Value};
 use crate::isa::text::parse::Part;
@@ -72,7 +71,7 @@ pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
         }
         outputs.output.set_flags |= had_flags;
         let b = if unit == Unit::Add { fit_immediate(&mut alu.op_add, *b) } else { *b };
-        sources.push_all([(Some(unit), *a), (Some(unit), b)]);
+        sources.extend([(Some(unit), *a), (Some(unit), b)]);
     }
     alu.output = outputs.output;
     connect(&mut alu, &sources)?;
@@ -158,7 +157,7 @@ fn assign_units<'p, 'a>(
             }
         }
     }
-    Ok(taken.into_iter().flatten().collect_vec())
+    Ok(taken.into_iter().flatten().collect())
 }
 
 /// Brings a second operand of 16, or a shift count above 15, into the range of the small immediates.
