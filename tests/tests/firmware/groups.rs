@@ -177,3 +177,24 @@ fn small_groups_that_share_nothing_still_fill_the_lanes() {
     assert_eq!(dmas(&kernel.check(&[15], &[3], &[words(15)])), (1, 0));
     kernel.check(&[700], &[7], &[words(700)]);
 }
+
+#[test]
+fn any_one_item_can_store_to_any_local_word() {
+    for ty in ["int", "short", "char"] {
+        let kernel = Kernel::opencl(&format!(
+            "kernel void k(global int *out, int chosen, int place) {{
+                local {ty} list[20];
+                int l = get_local_id(0);
+                list[l] = 50;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (l == chosen) list[place] = 6;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                list[l] += 10;
+                out[l] = list[l];
+            }}"
+        ));
+        for (chosen, place) in [(0, 0), (3, 0), (19, 0), (3, 3), (3, 16), (16, 0)] {
+            kernel.check(&[20], &[20], &[words(20), int(chosen), int(place)]);
+        }
+    }
+}

@@ -107,7 +107,9 @@ pub(super) fn store(b: &mut Builder, vpm: Vpm, target: Target, bytes: u32, value
         } else {
             let hit = b.choose(in_line, 1, 0);
             let (value, hit) = (b.rotate(value, back), b.rotate(hit, back));
-            let (hit, overwritten) = (b.emit(Ne, hit, 0), b.emit(Eq, round.words, round.word));
+            // Not `round.word`: a leader that is off stores nothing, and so overwrites no one.
+            let stored = b.broadcast(round.words, round.lane);
+            let (hit, overwritten) = (b.emit(Ne, hit, 0), b.emit(Eq, round.words, stored));
             (b.or(in_line, overwritten), b.select(hit, value, old))
         };
         let row = b.emit(UShr, round.word, LANES.ilog2());
