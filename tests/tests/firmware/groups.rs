@@ -198,3 +198,29 @@ fn any_one_item_can_store_to_any_local_word() {
         }
     }
 }
+
+#[test]
+fn items_may_differ_on_control_flow_that_holds_barriers() {
+    let exchange = "t[l] = v; barrier(CLK_LOCAL_MEM_FENCE);
+                    v += t[19 - l] * (j + 1); barrier(CLK_LOCAL_MEM_FENCE);";
+    for body in [
+        "for (; j < n + l % 5; j++) { if (j < n) { EXCHANGE } v += j; }",
+        "for (;; j++) { if (j < n) { EXCHANGE } if (j > n + (l ^ 5) % 3) break; v ^= j; }",
+        "if (l % 3 == 1 || n > 0) { v *= 3; if (n > 0) { EXCHANGE } } else v = -v;",
+        "for (; j < n + l % 2; j++) for (int i = 0; i < n + l % 3; i++)
+             if (i < n && j < n) { EXCHANGE } else v += i;",
+    ] {
+        let kernel = Kernel::opencl(&format!(
+            "kernel void k(global int *out, int n) {{
+                local int t[20];
+                int l = get_local_id(0), v = l, j = 0;
+                {}
+                out[get_global_id(0)] = v + j;
+            }}",
+            body.replace("EXCHANGE", exchange)
+        ));
+        for rounds in [0, 3] {
+            kernel.check(&[40], &[20], &[words(40), int(rounds)]);
+        }
+    }
+}

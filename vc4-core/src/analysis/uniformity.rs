@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::ir::{Function, Lane, Node, Op, Value};
+use crate::ir::{Function, Id, Lane, Node, Op, Value};
 
 pub struct Uniformity {
     varying: EntitySet<Value>,
@@ -24,6 +24,15 @@ impl Uniformity {
                 matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)
             }
             _ => false,
+        })
+    }
+
+    /// Takes as uniform what is the same for all items of a group, in a kernel with no races.
+    pub fn in_group(function: &Function) -> Self {
+        Self::with_sources(function, &|value| match function[value].op {
+            Op::Id(id, _) => id != Id::Group,
+            Op::Atomic(..) => true,
+            op => op.region().is_some_and(|region| function.is_private(region)),
         })
     }
 

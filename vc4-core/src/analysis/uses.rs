@@ -42,6 +42,11 @@ pub fn contains(function: &Function, nodes: &[Node], test: impl Fn(Op) -> bool) 
     found
 }
 
+/// Whether a node is a barrier, or holds one.
+pub fn synchronises(function: &Function, node: &Node) -> bool {
+    contains(function, std::slice::from_ref(node), |op| op == Op::Barrier)
+}
+
 pub fn contains_loop(nodes: &[Node]) -> bool {
     nests_loops(nodes, 1)
 }

@@ -7,7 +7,7 @@ use crate::ir::{Block, Function, Id, Node, Op, Terminator, Value, for_each_node}
 
 /// Needs: the structured form, with pointers resolved.
 pub fn check_barriers(function: &Function) -> Result<(), Diagnostic> {
-    let uniformity = Uniformity::with_sources(function, &|value| origin(function, value).is_some());
+    let uniformity = Uniformity::in_group(function);
     let mut error = None;
     for_each_node(function.nodes(), &mut |node| {
         let (condition, span, construct) = match node {

@@ -11,7 +11,7 @@ use super::super::emit::ROW_BYTES;
 use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
-use crate::analysis::uses::{contains, for_each_inst};
+use crate::analysis::uses::{for_each_inst, synchronises};
 use crate::backend::calculate::Calculate;
 use crate::binary::firmware::FRESH_BYTES;
 use crate::binary::{Expressions, MAX_LOCAL_BYTES};
@@ -83,8 +83,7 @@ impl Walk<'_> {
     /// Some nodes that run at most `times` times for a group.
     fn sequence(&mut self, nodes: &[Node], times: Option<Expr>) {
         let function = self.affines.function;
-        let synchronises =
-            |node: &Node| contains(function, std::slice::from_ref(node), |op| op == Op::Barrier);
+        let synchronises = |node: &Node| synchronises(function, node);
         for stretch in nodes.split_inclusive(synchronises) {
             let end = stretch.last().filter(|node| synchronises(node));
             self.stretch(&stretch[..stretch.len() - usize::from(end.is_some())], times);

@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::{contains, for_each_operand, op_cost};
-use crate::ir::{Body, Function, Id, If, Loop, Node, Op, Value, for_each_node};
+use crate::analysis::uses::{for_each_operand, op_cost, synchronises};
+use crate::ir::{Body, Function, If, Loop, Node, Value, for_each_node};
 
 /// A value that takes at most this many operations is computed again in each segment.
 const MAX_RECOMPUTED: u32 = 24;
@@ -58,11 +58,7 @@ struct Cutter<'a> {
 
 impl<'a> Segments<'a> {
     pub fn of(function: &'a Function) -> Self {
-        let same = Uniformity::with_sources(function, &|value| match function[value].op {
-            Op::Id(id, _) => id != Id::Group,
-            Op::Atomic(..) => true,
-            op => op.region().is_some_and(|region| function.is_private(region)),
-        });
+        let same = Uniformity::in_group(function);
         let result =
             Self { steps: Vec::new(), same, shared: EntitySet::new(), cells: BTreeMap::new() };
         let mut cutter = Cutter { function, result, costs: SecondaryMap::new() };
@@ -121,7 +117,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn synchronises(&self, node: &Node) -> bool {
-        contains(self.function, std::slice::from_ref(node), |op| op == Op::Barrier)
+        synchronises(self.function, node)
     }
 
     fn is_at_hand(&self, value: Value) -> bool {
