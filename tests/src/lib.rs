@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod groups;
 pub mod kernels;
 mod random;
 

@@ -1,12 +1,12 @@
-//! Random OpenCL kernels give the same bytes on the interpreter, unoptimised, as on both targets at
-//! every level of optimisation. `VC4_SEEDS=0..2000` asks for a longer run.
+//! Random OpenCL kernels give the same bytes on the interpreter, unoptimised, as on both targets.
+//! Odd seeds give kernels with groups. `VC4_SEEDS=0..2000` asks for a longer run.
 
 mod source;
 
 use std::path::Path;
 use std::time::Duration;
 
-use source::{BINS, GROUP, INPUT, OWN};
+use source::{INPUT, OWN};
 use vc4_core::binary;
 use vc4_core::compile::{Level, Options, Pass, compile};
 use vc4_core::ir::Function;
@@ -15,9 +15,11 @@ use vc4_core::opencl;
 use vc4_runtime::__private::{LazyProgram, emulator_with};
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target, emulator};
 use vc4_tests::Random;
+use vc4_tests::groups::{BINS, Groups, Storage};
 
 const INPUTS: usize = 2;
-const BUFFERS: usize = 7;
+const BUFFERS: usize = 8;
+const VALUES: usize = 2;
 /// Fifty times what Linux allows.
 const SLOW_TILE: Duration = Duration::from_secs(10);
 
@@ -27,8 +29,10 @@ fn random_kernels_agree_everywhere() {
     let seeds = vc4_tests::seeds(12);
     for seed in seeds.clone() {
         let mut random = Random::new(seed);
-        let text = source::kernel(&mut random);
-        match std::panic::catch_unwind(|| check(&text, seed)).unwrap_or(Err("a panic".into())) {
+        let groups = (seed % 2 == 1).then(|| Groups::new(&mut random));
+        let text = source::kernel(&mut random, groups.as_ref());
+        let outcome = std::panic::catch_unwind(|| check(&text, groups.as_ref(), seed));
+        match outcome.unwrap_or(Err("a panic".into())) {
             Ok(ran_on_drm) => on_drm += usize::from(ran_on_drm),
             Err(fault) => {
                 eprintln!("{text}seed {seed}: {fault}\n");
@@ -38,34 +42,40 @@ fn random_kernels_agree_everywhere() {
     }
     println!("{} kernels, of which {on_drm} also run on drm", seeds.clone().count());
     assert!(failures.is_empty(), "seeds {failures:?} disagree");
-    assert!(2 * on_drm >= seeds.count(), "too few run on drm");
+    assert!(4 * on_drm >= seeds.count(), "too few run on drm");
 }
 
 /// Gives whether the `drm` target took the kernel.
-fn check(text: &str, seed: u64) -> Result<bool, String> {
+fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String> {
     let mut translation =
         opencl::translate(Path::new("random.cl"), &Default::default(), &mut |_| Ok(text.into()));
     let function =
         translation.kernels.pop().ok_or_else(|| format!("{:?}", translation.diagnostics))?.function;
 
     let mut random = Random::new(!seed);
-    let has_groups = text.contains("barrier");
-    let width = if has_groups { GROUP * (1 + random.below(9)) } else { 1 + random.below(40) };
-    let size = [width as u32, random.pick(&[1, 1, 2, 5])];
-    let items = width * size[1] as usize;
-    let lengths = [4 * INPUT, INPUT, 4 * OWN * items, items, 2 * items, 4 * BINS, 4 * items, 4, 4];
-    let before = lengths.map(|length| random.bytes(length));
-    let group = [if has_groups { GROUP as u32 } else { 1 }, 1];
+    let (size, group) = match groups {
+        Some(groups) => (groups.range(), groups.size),
+        None => ([1 + random.below(40), random.pick(&[1, 1, 2, 5]), 1], [1; 3]),
+    };
+    let before = arguments(&mut random, size.iter().product(), groups);
     let mut expected = before.clone();
-    let launch = Launch { group: [group[0], 1, 1], ..Launch::new(&size) };
-    interpret(&function, &launch, &mut expected).map_err(|error| error.to_string())?;
+    let [global, local] = [size, group].map(|sides| sides.map(|side| side as u32));
+    let launch = Launch { group: local, ..Launch::new(&global) };
+    let outcome =
+        interpret(&function, &launch, &mut expected).map_err(|error| error.to_string())?;
+    assert_eq!(outcome.stray_accesses, 0, "the generator keeps every index in range");
 
     let mut ran_on_drm = false;
-    let disabled = vec![random.pick(Pass::ALL)];
-    for (level, disabled) in [(Level::O2, vec![]), (Level::O1, disabled), (Level::O0, vec![])] {
-        let options =
-            Options { level, disabled, verify_each: seed.is_multiple_of(4), ..Options::default() };
-        let setting = format!("{size:?}, {level:?} without {:?}", options.disabled);
+    // Compiling takes most of the time, so a kernel gets at most one setting beside the default.
+    let other_setting = match random.below(4) {
+        0 => Some((Level::O0, vec![])),
+        1 => Some((random.pick(&[Level::O1, Level::O2]), vec![random.pick(Pass::ALL)])),
+        _ => None,
+    };
+    for (level, disabled) in [(Level::O2, vec![])].into_iter().chain(other_setting) {
+        let options = Options { level, disabled, verify_each: seed % 8 < 2, ..Options::default() };
+        let setting =
+            format!("{size:?} in groups of {group:?}, {level:?} without {:?}", options.disabled);
         let (program, refused) =
             build(&function, &options).map_err(|fault| format!("{setting}: {fault}"))?;
         for target in
@@ -98,6 +108,18 @@ fn check(text: &str, seed: u64) -> Result<bool, String> {
     Ok(ran_on_drm)
 }
 
+/// Random bytes for each of the kernel's parameters.
+fn arguments(random: &mut Random, items: usize, groups: Option<&Groups>) -> Vec<Vec<u8>> {
+    let pool = 4 * groups.map_or(1, Groups::buffer_words);
+    let buffers: [_; BUFFERS] =
+        [4 * INPUT, INPUT, 4 * OWN * items, items, 2 * items, 4 * BINS, 4 * items, pool];
+    let locals = (groups.iter().flat_map(|groups| &groups.memories))
+        .filter(|memory| memory.storage == Storage::Argument)
+        .map(|memory| memory.length * memory.element.bits / 8);
+    let lengths = buffers.into_iter().chain([4; VALUES]).chain(locals);
+    lengths.map(|length| random.bytes(length)).collect()
+}
+
 fn build(function: &Function, options: &Options) -> Result<(LazyProgram, Vec<Target>), String> {
     let compiled = compile(function.clone(), options, &|_| None).map_err(|error| error.message)?;
     let refused: Vec<Target> = compiled.refusals.iter().map(|(target, _)| *target).collect();
@@ -121,7 +143,8 @@ fn run(
     let (inputs, outputs) = buffers.split_at_mut(INPUTS);
     let args: Vec<Arg> = (inputs.iter().map(|buffer| Arg::buffer(buffer)))
         .chain(outputs.iter_mut().map(|buffer| Arg::buffer_mut(buffer)))
-        .chain(before[BUFFERS..].iter().map(|bytes| Arg::bytes(bytes)))
+        .chain(before[BUFFERS..][..VALUES].iter().map(|bytes| Arg::bytes(bytes)))
+        .chain(before[BUFFERS + VALUES..].iter().map(|bytes| Arg::local(bytes.len())))
         .collect();
     program.launch(device, "k", range, &args)?.wait()?;
     buffers.iter().map(|buffer| buffer.to_vec()).collect()

@@ -4,13 +4,12 @@
 use std::fmt::Write;
 
 use vc4_tests::Random;
+use vc4_tests::groups::{self, BINS, Element, Groups, Language, Memory, Storage};
 
 /// Words in `words` and bytes in `bytes`, the two inputs.
-pub const INPUT: usize = 256;
+pub const INPUT: usize = 512;
 /// Each item owns this many elements of `own`.
 pub const OWN: usize = 4;
-pub const BINS: usize = 8;
-pub const GROUP: usize = 4;
 
 const SCALARS: [&str; 12] = [
     "int", "int", "int", "uint", "uint", "uint", "char", "uchar", "short", "ushort", "long",
@@ -18,17 +17,18 @@ const SCALARS: [&str; 12] = [
 ];
 const VECTORS: [&str; 4] = ["int4", "uint4", "uchar4", "short4"];
 
-pub fn kernel(random: &mut Random) -> String {
-    let uses_groups = random.below(6) == 0;
-    let mut writer = Writer {
-        random,
-        text: String::new(),
-        scalars: Vec::new(),
-        loops: 0,
-        names: 0,
-        uses_groups,
-    };
-    writer.kernel();
+/// A kernel whose items work together if it has `groups`.
+pub fn kernel(random: &mut Random, groups: Option<&Groups>) -> String {
+    let may_return = groups.is_none();
+    let mut writer =
+        Writer { random, text: String::new(), scalars: Vec::new(), loops: 0, names: 0, may_return };
+    writer.signature(groups);
+    writer.variables();
+    match groups {
+        Some(groups) => writer.group_work(groups),
+        None => (0..2 + writer.random.below(8)).for_each(|_| writer.item_work()),
+    }
+    writer.digest();
     writer.text
 }
 
@@ -40,8 +40,8 @@ struct Writer<'a> {
     /// How many loops enclose this place.
     loops: usize,
     names: usize,
-    /// Such a kernel has barriers, so it may not return early.
-    uses_groups: bool,
+    /// An item may not return while others go on to a barrier.
+    may_return: bool,
 }
 
 impl Writer<'_> {
@@ -49,14 +49,36 @@ impl Writer<'_> {
         writeln!(self.text, "{}", line.as_ref()).unwrap();
     }
 
-    fn kernel(&mut self) {
+    fn signature(&mut self, groups: Option<&Groups>) {
         self.line("constant short table[8] = { 3, -1, 400, 0, -32768, 77, 9, 255 };");
+        if let Some(Groups { size: [x, y, z], is_fixed: true, .. }) = groups {
+            self.line(format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
+        }
         self.line(
             "kernel void k(global const uint *words, global const uchar *bytes, global uint *own,",
         );
-        self.line("    global uchar *narrow, global short *turned, global int *bins, global int *sum, int a, uint b) {");
-        self.line("int x = get_global_id(0), y = get_global_id(1), w = get_global_size(0), h = get_global_size(1);");
-        self.line(format!("int i = y * w + x, l = get_local_id(0); local int shared[{GROUP}];"));
+        self.line(
+            "    global uchar *narrow, global short *turned, global int *bins, global int *sum,",
+        );
+        self.line("    global uint *pool, int a, uint b");
+        for memory in groups.iter().flat_map(|groups| &groups.memories) {
+            if memory.storage == Storage::Argument {
+                self.line(format!("    , local {} *{}", type_name(memory.element), memory.name));
+            }
+        }
+        self.line(") {");
+    }
+
+    fn variables(&mut self) {
+        self.line("int x = get_global_id(0), w = get_global_size(0);");
+        if self.may_return {
+            self.line("int y = get_global_id(1), h = get_global_size(1);");
+        } else {
+            // Groups may have three axes.
+            self.line("int y = get_global_id(2) * get_global_size(1) + get_global_id(1);");
+            self.line("int h = get_global_size(2) * get_global_size(1);");
+        }
+        self.line("int i = y * w + x;");
         self.scalars = ["x", "y", "i", "a", "b", "w"].map(|name| (name.to_owned(), false)).to_vec();
         self.line(
             "int array[4] = { a, x, 3, words[i & 255] }; float f = (short)words[x & 255] * 0.25f;",
@@ -66,21 +88,43 @@ impl Writer<'_> {
             "typedef {vector} V; V v = convert_{vector}(vload4(i & 63, bytes)), u = (V)(y);"
         ));
         (0..2 + self.random.below(4)).for_each(|_| self.declare());
-        for _ in 0..2 + self.random.below(8) {
-            match self.random.below(40) {
-                0..4 => self.products(),
-                4 => self.crowd(),
-                _ => self.statement(3),
-            }
-            if self.uses_groups && self.random.below(3) == 0 {
-                let (value, from, to) = (self.integer(2), self.integer(1), self.assignable());
-                self.line(format!("shared[l] = {value}; barrier(CLK_LOCAL_MEM_FENCE);"));
-                self.line(format!(
-                    "{to} = shared[{from} & {}]; barrier(CLK_LOCAL_MEM_FENCE);",
-                    GROUP - 1
-                ));
+    }
+
+    fn item_work(&mut self) {
+        match self.random.below(40) {
+            0..4 => self.products(),
+            4 => self.crowd(),
+            _ => self.statement(3),
+        }
+    }
+
+    fn group_work(&mut self, groups: &Groups) {
+        for Memory { name, element, length, storage, .. } in &groups.memories {
+            match (storage, length) {
+                (Storage::Variable, 1) => {
+                    self.line(format!("local {} {name};", type_name(*element)))
+                }
+                (Storage::Variable, _) => {
+                    self.line(format!("local {} {name}[{length}];", type_name(*element)));
+                }
+                _ => {}
             }
         }
+        if groups.size[1] == 1 {
+            self.line("uint l = get_local_id(0), n = get_local_size(0);");
+        } else {
+            self.line("uint l = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);");
+            self.line("uint n = get_local_size(0) * get_local_size(1) * get_local_size(2);");
+        }
+        self.line("uint g = get_group_id(1) * get_num_groups(0) + get_group_id(0), seen = 0;");
+        self.scalars.extend(["l", "g", "seen"].map(|name| (name.to_owned(), false)));
+        let statements = groups::statements(self, groups);
+        self.line(statements);
+        self.line("array[1] ^= seen;");
+    }
+
+    /// Stores a mixture of every variable, so that none is dead.
+    fn digest(&mut self) {
         let variables = self.scalars.iter().filter(|(_, assignable)| *assignable);
         let total: String =
             variables.map(|(name, _)| format!(" + (int)({name} ^ {name} >> 7 >> 25)")).collect();
@@ -135,7 +179,7 @@ impl Writer<'_> {
             8 | 9 if self.loops > 0 => {
                 format!("if ({condition}) {};", self.random.pick(&["break", "continue"]))
             }
-            10 if !self.uses_groups && self.random.below(2) == 0 => {
+            10 if self.may_return && self.random.below(2) == 0 => {
                 format!("if ({condition}) return;")
             }
             16..19 => {
@@ -318,4 +362,76 @@ impl Writer<'_> {
             _ => format!("({p} {} {q})", self.random.pick(&["+", "-", "*", "^", ">>"])),
         }
     }
+}
+
+impl Language for Writer<'_> {
+    const HAS_UNEVEN_LOOPS: bool = true;
+    const ZEROES_MEMORY: bool = false;
+
+    fn random(&mut self) -> &mut Random {
+        self.random
+    }
+
+    fn value(&mut self) -> String {
+        format!("(uint)({})", self.integer(1))
+    }
+
+    fn condition(&mut self) -> String {
+        Writer::condition(self, 0)
+    }
+
+    fn private_statement(&mut self) -> String {
+        let (start, scope) = (self.text.len(), self.scalars.len());
+        match self.random.below(16) {
+            0 => self.products(),
+            1 => self.crowd(),
+            _ => self.statement(1),
+        }
+        self.scalars.truncate(scope);
+        format!("{{ {}}}\n", self.text.split_off(start))
+    }
+
+    fn observe(&mut self, value: &str) -> String {
+        format!("seen = seen * 3 + {value};\n")
+    }
+
+    fn barrier(&mut self) -> String {
+        "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n".into()
+    }
+
+    fn variable(name: &str, value: &str) -> String {
+        format!("uint {name} = {value};")
+    }
+
+    fn load(memory: &Memory, index: &str) -> String {
+        match memory.element.bits {
+            64 => format!("(uint)({} >> 16)", element(memory, index)),
+            _ => format!("(uint){}", element(memory, index)),
+        }
+    }
+
+    fn store(memory: &Memory, index: &str, value: &str) -> String {
+        match memory.element.bits {
+            64 => format!("{} = (ulong)({value}) << 16;", element(memory, index)),
+            _ => format!("{} = {value};", element(memory, index)),
+        }
+    }
+
+    fn atomic(memory: &Memory, operation: &str, index: &str, operands: &[&str]) -> String {
+        let ty = type_name(memory.element);
+        let operands: String = operands.iter().map(|value| format!(", ({ty})({value})")).collect();
+        format!("(uint)atomic_{operation}(&{}{operands})", element(memory, index))
+    }
+}
+
+fn element(memory: &Memory, index: &str) -> String {
+    match (memory.storage, memory.length) {
+        (Storage::Variable, 1) => memory.name.clone(),
+        _ => format!("{}[{}]", memory.name, memory.position(index)),
+    }
+}
+
+fn type_name(element: Element) -> String {
+    let name = ["char", "short", "int", "long"][(element.bits / 8).ilog2() as usize];
+    format!("{}{name}", if element.is_signed { "" } else { "u" })
 }

@@ -1,15 +1,18 @@
 //! Prints a test crate of random kernels, each compared with itself as rustc compiles it.
 //!
-//! Usage: `generate_kernels FIRST_SEED COUNT`. A seed always gives the same kernel. The kernels
-//! overflow freely, so the crate is compiled without overflow checks, but they never panic.
+//! Usage: `generate_kernels FIRST_SEED COUNT`. A seed always gives the same kernel, which has groups
+//! if the seed is odd. The kernels overflow freely, so the crate is compiled without overflow
+//! checks, but they never panic.
 
 mod expr;
+mod group;
 mod stmt;
 
 use std::fmt;
 use std::process::ExitCode;
 
 use vc4_tests::Random;
+use vc4_tests::groups::Groups;
 
 const PRELUDE: &str = "#![allow(warnings, arithmetic_overflow, unconditional_panic)]
 
@@ -38,28 +41,33 @@ fn main() -> ExitCode {
 fn program(seed: u64) -> String {
     let mut generator = Generator::new(seed);
     let helpers: String = (0..generator.random.below(3)).map(|_| generator.helper()).collect();
-    let body = generator.kernel_body();
+    let (kernel, comparison) = if seed % 2 == 1 {
+        let groups = Groups::new(&mut generator.random);
+        (generator.group_kernel(&groups), group::comparison(&groups))
+    } else {
+        (generator.kernel(), "vc4_tests::compare!(kernel, [37], uniform, x);".into())
+    };
     format!(
         "
 #[vc4_runtime::qpu_module(checks = {checks}, emit_ir)]
 mod kernel_{seed} {{
+use vc4_runtime::{{Atomics, Group, GroupMemory, Item, Scatter}};
+
 #[derive(Clone, Copy, PartialEq)]
 struct Pair {{ low: u8, high: i32 }}
 
 const TABLE: [i16; 5] = [3, -200, 77, 0, i16::MIN];
 {helpers}
-#[qpu_kernel]
-pub fn kernel(item: vc4_runtime::Item, uniform: u32, x: &[u32], out: &mut u32) {{
-{body}}}
+{kernel}
 }}
 
 #[test]
 fn seed_{seed}() {{
     use kernel_{seed}::kernel;
     let (uniform, x) = (inputs({seed})[63], &inputs({seed})[..]);
-    vc4_tests::compare!(kernel, [37], uniform, x);
+    {comparison}
 }}",
-        checks = seed.is_multiple_of(4)
+        checks = seed % 8 < 2
     )
 }
 
@@ -115,6 +123,8 @@ struct Generator {
     loops: Vec<usize>,
     /// The type that `return` takes; `None` in the kernel.
     result: Option<Int>,
+    /// An item may not return while others go on to a barrier.
+    may_return: bool,
     names: usize,
 }
 
@@ -133,6 +143,7 @@ impl Generator {
             helpers: vec![],
             loops: vec![],
             result: None,
+            may_return: true,
             names: 0,
         }
     }

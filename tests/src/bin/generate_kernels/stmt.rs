@@ -5,22 +5,32 @@ use crate::{Generator, Helper, Int, Ty, U32, Variable};
 const EXPRESSION_DEPTH: usize = 2;
 
 impl Generator {
-    pub fn kernel_body(&mut self) -> String {
+    pub fn kernel(&mut self) -> String {
+        let inputs = self.inputs(["x[item.index()]", "x[item.index() + 20]"]);
+        let count = 3 + self.random.below(4);
+        let (body, digest) = (self.statements(count, 2), self.digest());
+        format!(
+            "#[qpu_kernel]
+pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
+{inputs}{body}*out = (*out){digest};
+}}"
+        )
+    }
+
+    /// Starts a kernel's body, with a variable for each of `values`.
+    pub fn inputs(&mut self, values: [&str; 2]) -> String {
         self.result = None;
         self.variables =
             vec![Variable { name: "uniform".into(), ty: Ty::Int(U32), mutable: false }];
-        let mut body = String::new();
-        for input in ["x[item.index()]", "x[item.index() + 20]"] {
+        let declare = |value| {
             let int = self.any_int();
-            body += &format!("let mut {} = {input} as {int};\n", self.declare(Ty::Int(int), true));
-        }
-        let count = 3 + self.random.below(4);
-        body += &self.statements(count, 2);
-        format!("{body}*out = (*out){};\n", self.digest())
+            format!("let mut {} = {value} as {int};\n", self.declare(Ty::Int(int), true))
+        };
+        values.map(declare).concat()
     }
 
     /// Mixes in every variable, so that none is dead.
-    fn digest(&self) -> String {
+    pub fn digest(&self) -> String {
         let word = |Variable { name, ty, .. }: Variable| match ty {
             Ty::Int(Int { bits: 64, .. }) => format!("({name} ^ {name} >> 32) as u32"),
             Ty::Int(_) | Ty::Bool => format!("{name} as u32"),
@@ -51,7 +61,7 @@ impl Generator {
         )
     }
 
-    fn statements(&mut self, count: usize, depth: usize) -> String {
+    pub fn statements(&mut self, count: usize, depth: usize) -> String {
         (0..count).map(|_| self.statement(depth) + "\n").collect()
     }
 
@@ -70,7 +80,7 @@ impl Generator {
             let label = self.pick(&self.loops.clone());
             return format!("{} 'l{label};", self.pick(&["break", "continue"]));
         }
-        match (self.result, self.one_in(2)) {
+        match (self.result, self.may_return && self.one_in(2)) {
             (Some(int), _) => format!("return {};", self.loose(int, 1)),
             (None, true) => format!("*out = {}; return;", self.loose(U32, 1)),
             (None, false) => String::new(),

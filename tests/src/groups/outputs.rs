@@ -1,0 +1,42 @@
+//! Checks what a random Rust kernel with groups leaves in its buffers.
+
+use vc4_runtime::{Buffer, Device, Job, Result, Target};
+
+use super::BINS;
+use crate::Random;
+use crate::kernels::devices;
+
+/// The contents of the buffers that the kernel writes.
+#[derive(Debug, PartialEq)]
+pub struct Outputs {
+    pub pool: Vec<u32>,
+    pub bins: Vec<i32>,
+    pub out: Vec<u32>,
+}
+
+type Launcher<'a> =
+    &'a dyn Fn(&Device, &mut Buffer<u32>, &mut Buffer<i32>, &mut Buffer<u32>) -> Result<Job>;
+
+impl Outputs {
+    pub fn random(seed: u64, range: [usize; 3], pool_words: usize) -> Self {
+        let mut random = Random::new(seed);
+        let mut words = |count| (0..count).map(|_| random.word() as u32).collect();
+        Self { pool: words(pool_words), bins: vec![0; BINS], out: words(range.iter().product()) }
+    }
+
+    /// Expects that `launch` turns these contents into `expected`.
+    pub fn expect(&self, expected: &Self, launch: Launcher) {
+        for (device, gpu) in devices(&[Target::Firmware]) {
+            let found =
+                self.after(&gpu, launch).unwrap_or_else(|error| panic!("{device}: {error}"));
+            assert_eq!(&found, expected, "on {device}");
+        }
+    }
+
+    fn after(&self, gpu: &Device, launch: Launcher) -> Result<Self> {
+        let (mut pool, mut bins) = (gpu.upload(&self.pool)?, gpu.upload(&self.bins)?);
+        let mut out = gpu.upload(&self.out)?;
+        launch(gpu, &mut pool, &mut bins, &mut out)?.wait()?;
+        Ok(Self { pool: pool.to_vec()?, bins: bins.to_vec()?, out: out.to_vec()? })
+    }
+}
