@@ -73,3 +73,21 @@ fn pointers() {
 fn builtins() {
     check("builtins", true);
 }
+
+/// Not a `.cl` file of its own, because PoCL's mode is another.
+#[test]
+fn halves_are_stored_rounded_toward_zero() {
+    let source = "kernel void k(global half *out, float x) {
+        vstore_half(x, 0, out);
+        vstore_half_rte(x, 1, out);
+        vstore_half2((float2)(-x, 1e9f), 1, out);
+        vstorea_half4((float4)(x), 1, out);
+    }";
+    let read = &mut |_: &Path| Ok(source.into());
+    let translation = opencl::translate(Path::new("k.cl"), &opencl::Options::default(), read);
+    // Three quarters of the way from 1, which is 0x3c00, to the next half.
+    let mut arguments = [vec![0; 16], (1.0 + 0.75f32 / 1024.0).to_le_bytes().to_vec()];
+    interpret(&translation.kernels[0].function, &Launch::new(&[1]), &mut arguments).unwrap();
+    let halves: Vec<u16> = arguments[0].chunks(2).map(bytemuck::pod_read_unaligned).collect();
+    assert_eq!(halves, [0x3c00, 0x3c01, 0xbc00, 0x7bff, 0x3c00, 0x3c00, 0x3c00, 0x3c00]);
+}

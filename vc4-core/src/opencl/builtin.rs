@@ -334,7 +334,7 @@ fn memory(name: &str) -> Option<(Builtin, Signature)> {
         ("vstore", None) if lanes > 1 => Builtin::Store { stride, half: None },
         ("vload_half" | "vloada_half", None) => Builtin::Load { stride, is_half: true },
         ("vstore_half" | "vstorea_half", _) => {
-            let half = Some(match rounding.unwrap_or(Rounding::Nearest) {
+            let half = Some(match rounding.unwrap_or(Rounding::TowardZero) {
                 Rounding::Nearest => Math::ToHalfNearest,
                 Rounding::TowardZero => Math::ToHalfTowardZero,
                 Rounding::Up => Math::ToHalfUp,

@@ -1,4 +1,4 @@
-//! OpenCL's build options (OpenCL 1.2, section 5.6.4).
+//! OpenCL's build options (OpenCL 1.2, section 5.6.4), with those that versions 2.0 to 3.0 added.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -73,6 +73,8 @@ impl Options {
                 | "-cl-no-signed-zeros"
                 | "-cl-finite-math-only"
                 | "-cl-kernel-arg-info"
+                | "-cl-uniform-work-group-size"
+                | "-cl-no-subgroup-ifp"
                 | "-g" => {}
                 _ if word.starts_with("-cl-std=") => {
                     let error = Diagnostic::error(format!("the option `{word}` is not supported"));

@@ -78,6 +78,7 @@ fn options_are_obeyed_or_refused_by_name() {
     assert!(say("").starts_with("warning: #warning yes"));
     assert!(say("-Werror").starts_with("error: #warning yes"));
     assert_eq!(say("-w"), "");
+    assert_eq!(say("-w -cl-uniform-work-group-size -cl-no-subgroup-ifp -g"), "");
     for (options, message) in [
         ("-D", "needs a value"),
         ("-x", "`-x`"),
