@@ -30,6 +30,9 @@ kernel void test(global int *out) {
     SAME(normalize(side - side), (float3)(0));
     SAME(cross(side, (float3)(0, 0, 1)), (float3)(4, -3, 0));
     CHECK(dot(side, side) == 169 && mix(2.0f, 4.0f, unit / 2) == 3 && sign(-side.x) == -1);
+    SAME(side * 41 / side, (float3)(41));
+    SAME(side * 41 / 41, side);
+    CHECK(1 / side.y == 0.25f && smoothstep(0.0f, 82 * unit, 41 * unit) == 0.5f);
 
     float whole;
     int exponent;

@@ -3,6 +3,7 @@
 //!
 //! `VC4_SWEEP=N` runs N times as many samples.
 
+mod division;
 mod harness;
 mod math;
 mod operations;

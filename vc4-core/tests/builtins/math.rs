@@ -132,12 +132,12 @@ fn landmarks_are_exact() {
 }
 
 /// The optimiser runs where the pipeline has it, so a rewrite that spoils a formula shows here.
-fn compiled(function: &Function) -> Function {
+pub fn compiled(function: &Function) -> Function {
     let options = Options::default();
     optimise(lowered(&optimise(expand(function), &options)), &options)
 }
 
-fn applying(function: Math, declarations: &str, second: Option<&str>) -> Function {
+pub fn applying(function: Math, declarations: &str, second: Option<&str>) -> Function {
     let (mut code, mut operands) = (String::new(), Vec::new());
     for (k, scalar) in function.operands().iter().enumerate() {
         code += &format!("x{k}: {} = load.region0 at{k}\n", scalar.name());

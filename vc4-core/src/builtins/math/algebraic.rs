@@ -1,33 +1,9 @@
 //! Quotients and roots, by one Newton step from the SFU's estimate, and the fused multiply-add.
 
 use super::{nan_where, parts};
-use crate::builtins::emit::{BIAS, EXPONENT, Float, MANTISSA, two_to};
+use crate::builtins::emit::{BIAS, EXPONENT, Float, two_to};
 use crate::builtins::long::Long;
-use crate::ir::ScalarOp::{FDiv, UShr};
-
-/// Like the other operators, it takes NaN for infinity and gives no NaN.
-pub fn divide<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
-    if x.is_known() && y.is_known() {
-        return x.binary(FDiv, y);
-    }
-    // The reciprocal of a huge divisor, or its correction, would underflow.
-    let is_huge = y.abs().above(two_to(if y.is_known() { 125 } else { 64 }));
-    let scale = if x.emitter.is_relaxed { x.with(1.0) } else { is_huge.select(two_to(-64), 1.0) };
-    let (x, y) =
-        if scale.constant() == Some(1f32.to_bits()) { (x, y) } else { (x * scale, y * scale) };
-    if y.is_known() {
-        // Rounded up, as the product is rounded down: most whole quotients come out whole.
-        let inverse: Float = y.with(1.0).binary(FDiv, y);
-        let is_exact = (y.bits() & MANTISSA).eq(0) | y.is_zero() | y.is_special();
-        return x * inverse.stepped(is_exact.select(0, 1));
-    }
-    let estimate = y.sfu_recip();
-    if x.emitter.is_relaxed {
-        return x * (estimate * (2.0 - y * estimate));
-    }
-    // The constant offsets what Newton's step and the roundings lose.
-    x * (estimate * ((1.0 - y * estimate) + two_to(-25)) + estimate)
-}
+use crate::ir::ScalarOp::UShr;
 
 /// `1 / x`, for a divisor of moderate size.
 pub fn reciprocal(x: Float) -> Float {

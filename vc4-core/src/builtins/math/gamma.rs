@@ -3,8 +3,9 @@
 use std::f32::consts::PI;
 use std::f64::consts::LOG2_E;
 
-use super::algebraic::{divide, reciprocal};
+use super::algebraic::reciprocal;
 use super::coefficients::{ERF, ERF_TAIL, ERFC, LOG_GAMMA, RECIPROCAL_GAMMA, STIRLING};
+use super::division::divide_approximately;
 use super::exponential::{Base, exp, exp2_wide};
 use super::logarithm::{log, log2_wide};
 use super::trigonometric::sinpi;
@@ -49,7 +50,7 @@ pub fn tgamma(x: Float) -> Float {
     let is_small = size.below(1.0);
     let of_next = reciprocal((x + 1.0) * polynomial(x, &RECIPROCAL_GAMMA));
     let dividend = is_small.select(of_next, growth * PI);
-    let quotient = divide(dividend, is_small.select(x, size * series * sine * scale));
+    let quotient = divide_approximately(dividend, is_small.select(x, size * series * sine * scale));
     let result = (growth * series).unless(is_negative | is_small, quotient);
 
     let result = result.unless(x.is_zero(), x.with(f32::INFINITY).flipped_by(x.sign()));

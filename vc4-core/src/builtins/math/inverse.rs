@@ -2,8 +2,9 @@
 
 use std::f64::consts::{FRAC_1_PI, FRAC_PI_2};
 
-use super::algebraic::{divide, reciprocal};
+use super::algebraic::reciprocal;
 use super::coefficients::{ASIN, ATAN};
+use super::division::divide_approximately;
 use super::wide::split;
 use super::{nan_where, polynomial};
 use crate::builtins::emit::{Float, SIGN};
@@ -73,7 +74,7 @@ pub fn atan(x: Float, unit: Unit) -> Float {
 pub fn atan2<'a>(y: Float<'a>, x: Float<'a>, unit: Unit) -> Float<'a> {
     let (rise, run) = (y.abs(), x.abs());
     let (smaller, larger) = (rise.min(run), rise.max(run));
-    let ratio = divide(smaller, larger).unless(smaller.above(f32::MAX), 1.0);
+    let ratio = divide_approximately(smaller, larger).unless(smaller.above(f32::MAX), 1.0);
     let is_steep = rise.above(run) & !larger.is_zero();
     let quarter_turns = is_steep.select(1.0, x.bits().lt(0).select(2.0, 0.0));
     let ratio = ratio.flipped_by(x.sign() ^ is_steep.select(SIGN, 0));

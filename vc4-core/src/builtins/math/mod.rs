@@ -6,6 +6,7 @@
 
 mod algebraic;
 mod coefficients;
+mod division;
 mod exponential;
 mod gamma;
 mod inverse;
@@ -22,7 +23,8 @@ use std::f64::consts::PI;
 
 use super::emit::{Bool, Float, Int, Term, two_to};
 use crate::ir::Math;
-pub use algebraic::{divide, sqrt};
+pub use algebraic::sqrt;
+pub use division::divide;
 use exponential::Base;
 use inverse::Unit;
 use parts::Rounding;

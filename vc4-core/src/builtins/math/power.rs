@@ -1,7 +1,8 @@
 //! Powers, as `2^(y log2 |x|)` with the exponent in two floats. Zeros, infinities and negative
 //! bases are put right afterwards, out of the way.
 
-use super::algebraic::{divide, reciprocal};
+use super::algebraic::reciprocal;
+use super::division::divide;
 use super::exponential::exp2_wide;
 use super::logarithm::log2_wide;
 use super::wide::{Wide, shortened};
