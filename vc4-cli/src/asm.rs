@@ -7,7 +7,7 @@ use vc4_core::isa::check::{Kind, Level, check};
 use vc4_core::isa::{assemble, decode};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, paths};
+use crate::{files, output, paths};
 
 /// Assemble text in vc4asm's syntax into raw little-endian 64-bit words.
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
             "the words are binary: name a file with `-o`, or redirect the output",
         ));
     }
-    files::write(output, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    output::write(output, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
 }
 
 fn check_rules(words: &[u64], program: Program, level: Level) -> Outcome {

@@ -10,7 +10,7 @@ use vc4_core::opencl::Sources;
 use crate::failure::Outcome;
 use crate::flags::Flags;
 use crate::source::Source;
-use crate::{files, paths, source};
+use crate::{output, paths, source};
 
 /// Compile an OpenCL C file.
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     if *emit == Emit::Ir {
         let text = source.translation.optimised_ir(&options);
         source.report()?;
-        return files::write(output, text.as_bytes());
+        return output::write(output, text.as_bytes());
     }
 
     let (program, refusals) = source.translation.compile(&options);
@@ -66,11 +66,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
         .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
     source.report()?;
     match emit {
-        Emit::Asm => files::write(
+        Emit::Asm => output::write(
             output,
             assembly(&program, &options.targets, &source.translation.sources).as_bytes(),
         ),
-        _ => files::write(output, &program.to_bytes()),
+        _ => output::write(output, &program.to_bytes()),
     }
 }
 

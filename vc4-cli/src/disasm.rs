@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use vc4_core::isa::disassemble;
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, paths};
+use crate::{files, output, paths};
 
 /// List raw little-endian 64-bit words in vc4asm's syntax. `vc4 asm` gives the same words back.
 #[derive(clap::Args)]
@@ -27,5 +27,5 @@ pub fn run(Arguments { file, output }: &Arguments) -> Outcome {
         )));
     };
     let words: Vec<_> = words.iter().copied().map(u64::from_le_bytes).collect();
-    files::write(output, disassemble(&words).as_bytes())
+    output::write(output, disassemble(&words).as_bytes())
 }

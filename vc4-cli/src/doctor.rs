@@ -1,13 +1,12 @@
 //! `vc4 doctor`.
 
 use std::fmt::Write;
-use std::path::Path;
 use std::{env, fs};
 
 use vc4_runtime::{Device, ErrorKind, Target};
 
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::output;
 
 /// Say which GPU and target this machine offers, or what to change so that it offers one.
 #[derive(clap::Args)]
@@ -31,7 +30,7 @@ pub fn run(Arguments {}: &Arguments) -> Outcome {
             .filter(|name| !name.is_empty())
             .map(|_| Device::open().map(|device| device.to_string())),
     };
-    files::write(Path::new("-"), machine.report().as_bytes())?;
+    output::print(&machine.report())?;
     if machine.targets.iter().all(Result::is_err) {
         return Err(Failure::new("kernels cannot run on a real GPU here"));
     }

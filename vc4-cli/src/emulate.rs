@@ -7,12 +7,12 @@ use vc4_runtime::Stats;
 use vc4_runtime::emulator::{Level, Options, Start, run_image};
 
 use crate::failure::{Failure, Outcome};
-use crate::{files, paths, progress, stats};
+use crate::{files, output, paths, progress, stats};
 
 /// Run raw user programs on the emulator.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An image of bus memory from address 0. It is rewritten in place if the run succeeds.
+    /// An image of bus memory from address 0. It is replaced if the run succeeds.
     memory: PathBuf,
     /// Queue a program, given the bus addresses of its code and its uniforms (decimal or 0x hex).
     #[arg(long, required = true, num_args = 1.., value_name = "CODE:UNIFORMS", value_parser = start)]
@@ -32,9 +32,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    if let Some(path) = &arguments.stats {
-        paths::keep_apart(&arguments.memory, path)?;
-    }
+    let written = [&arguments.memory].into_iter().chain(&arguments.stats);
+    paths::check(&[], &written.map(PathBuf::as_path).collect::<Vec<_>>())?;
     let mut image = files::read(&arguments.memory)?;
     let options = Options {
         seed: arguments.seed,
@@ -43,17 +42,18 @@ pub fn run(arguments: &Arguments) -> Outcome {
     };
     let modelled = progress::of_programs(|| run_image(&mut image, &arguments.start, options))
         .map_err(Failure::new)?;
-    // The statistics go first, so that a bad path for them leaves the image as it was.
-    if let Some(path) = &arguments.stats {
-        let mut totals = Stats::default();
-        totals.passes = 1;
-        // An image does not say where its code ends, so this counts the instructions that ran.
-        totals.static_instructions =
-            modelled.profile.iter().filter(|cost| cost.issued > 0).count() as u64;
-        totals.modelled = Some(modelled);
-        stats::write(path, &totals)?;
-    }
-    files::write(&arguments.memory, &image)
+    let mut totals = Stats::default();
+    totals.passes = 1;
+    // An image does not say where its code ends, so this counts the instructions that ran.
+    totals.static_instructions =
+        modelled.profile.iter().filter(|cost| cost.issued > 0).count() as u64;
+    totals.modelled = Some(modelled);
+
+    let json = stats::json(&totals);
+    let mut outputs =
+        Vec::from_iter(arguments.stats.as_deref().map(|path| (path, json.as_bytes())));
+    outputs.push((&arguments.memory, &image));
+    output::write_together(&outputs)
 }
 
 fn start(text: &str) -> Result<Start, String> {

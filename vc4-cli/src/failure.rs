@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use crate::files;
+use crate::output;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -47,7 +47,7 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        files::write_stderr(&self.text);
+        output::tell(&self.text);
         self.status
     }
 }

@@ -1,6 +1,6 @@
-//! Reading and writing whole files. The path `-` is standard input or output.
+//! Reads whole files. The path `-` is standard input.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
 use crate::failure::{Failure, Outcome};
@@ -24,23 +24,4 @@ pub fn read(path: &Path) -> Outcome<Vec<u8>> {
         _ => std::fs::File::open(path).and_then(|mut file| stream(&mut file)),
     };
     result.map_err(|error| Failure::new(format!("cannot read `{}`: {error}", path.display())))
-}
-
-pub fn write(path: &Path, bytes: &[u8]) -> Outcome {
-    let mut stdout = io::stdout();
-    match if path == "-" {
-        stdout.write_all(bytes).and_then(|()| stdout.flush())
-    } else {
-        std::fs::write(path, bytes)
-    } {
-        // A reader such as `head` has seen enough.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result
-            .map_err(|error| Failure::new(format!("cannot write `{}`: {error}", path.display()))),
-    }
-}
-
-/// Writes a line to standard error. If that is closed, there is nobody left to tell.
-pub fn write_stderr(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
 }

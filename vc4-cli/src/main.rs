@@ -14,6 +14,7 @@ mod failure;
 mod files;
 mod flags;
 mod opt;
+mod output;
 mod paths;
 mod progress;
 mod run;

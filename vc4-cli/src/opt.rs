@@ -8,7 +8,7 @@ use vc4_core::inspect;
 use vc4_core::ir::{self, Form, verify};
 
 use crate::failure::{Failure, Outcome};
-use crate::files;
+use crate::{files, output};
 
 /// Print a file of IR after some passes.
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub fn run(Arguments { file, passes, list }: &Arguments) -> Outcome {
         Some(file) if !list => optimised(file, passes)?,
         _ => listing(),
     };
-    files::write("-".as_ref(), text.as_bytes())
+    output::print(&text)
 }
 
 fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {

@@ -8,8 +8,8 @@ use vc4_core::diagnostic::{Diagnostic, Severity};
 use vc4_core::opencl::{self, Refusal, Sources, Translation};
 
 use crate::failure::{self, Failure, Outcome};
-use crate::files;
 use crate::flags::Flags;
+use crate::{files, output};
 
 /// An OpenCL C file with no errors.
 pub struct Source {
@@ -52,7 +52,7 @@ impl Source {
             return Err(report);
         }
         if !diagnostics.is_empty() {
-            crate::files::write_stderr(&format!("{}\n", report.text));
+            output::tell(&format!("{}\n", report.text));
         }
         Ok(())
     }

@@ -1,15 +1,10 @@
 //! The JSON that `--stats` writes.
 
-use std::path::Path;
-
 use serde_json::{Map, json};
 use vc4_runtime::Stats;
 
-use crate::failure::Outcome;
-use crate::files;
-
 /// What only the emulator counts is absent after a run on a real GPU.
-pub fn write(path: &Path, stats: &Stats) -> Outcome {
+pub fn json(stats: &Stats) -> String {
     let mut report = json!({
         "static_instructions": stats.static_instructions,
         "passes": stats.passes,
@@ -32,5 +27,5 @@ pub fn write(path: &Path, stats: &Stats) -> Outcome {
         let busy = modelled.busy.fields().map(|(unit, cycles)| (unit.into(), cycles.into()));
         report["busy"] = Map::from_iter(busy).into();
     }
-    files::write(path, format!("{report:#}\n").as_bytes())
+    format!("{report:#}\n")
 }

@@ -37,7 +37,7 @@ pub enum ErrorKind {
     Timeout,
     /// A `firmware` launch never finished, so this process can make no more use of the GPU.
     Lost,
-    /// Linux reset the GPU during a launch, so the results are incomplete.
+    /// Linux reset the GPU while a launch was queued, so the results are incomplete.
     Reset,
     /// Linux or the firmware refused a request.
     Driver,
@@ -62,6 +62,14 @@ impl Error {
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn reset() -> Self {
+        Self::new(
+            ErrorKind::Reset,
+            "Linux reset the GPU, so the results of the launches that were queued, and all that was \
+             computed from them, are incomplete; a work-item that runs too long causes this",
+        )
     }
 
     /// The failure of a driver call that was meant to `action`.

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::gpu::{Failure, lock};
-use crate::{Counters, Modelled, Result, Stats};
+use crate::gpu::lock;
+use crate::{Counters, Error, Modelled, Result, Stats};
 
 /// The running account of one launch.
 pub(crate) struct Ledger {
@@ -16,7 +16,7 @@ pub(crate) struct Ledger {
 struct Entries {
     stats: Stats,
     last_seqno: u64,
-    failure: Option<Arc<Failure>>,
+    is_spoilt: bool,
 }
 
 impl Ledger {
@@ -46,10 +46,9 @@ impl Ledger {
     }
 
     /// Records the end of a pass that was queued.
-    pub fn pass_ended(&self, counters: Counters, failure: Option<Arc<Failure>>) {
+    pub fn pass_ended(&self, counters: Counters, is_spoilt: bool) {
         self.update(|stats| *stats.counters.get_or_insert_default() += counters);
-        let first = &mut lock(&self.entries).failure;
-        *first = first.take().or(failure);
+        lock(&self.entries).is_spoilt |= is_spoilt;
     }
 
     /// The seqno of the last pass, or 0.
@@ -57,12 +56,9 @@ impl Ledger {
         lock(&self.entries).last_seqno
     }
 
-    /// What the launch cost, or the first failure of a pass.
+    /// What the launch cost, unless a reset spoilt one of its passes.
     pub fn outcome(&self) -> Result<Stats> {
         let entries = lock(&self.entries);
-        match &entries.failure {
-            Some(failure) => Err(failure.report()),
-            None => Ok(entries.stats.clone()),
-        }
+        if entries.is_spoilt { Err(Error::reset()) } else { Ok(entries.stats.clone()) }
     }
 }

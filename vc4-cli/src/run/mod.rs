@@ -12,7 +12,7 @@ use vc4_runtime::{Arg, Device, ErrorKind, Range};
 use crate::failure::{Failure, Outcome};
 use crate::flags::Flags;
 use crate::source::Source;
-use crate::{files, paths, progress, source, stats};
+use crate::{files, output, paths, progress, source, stats};
 use argument::Argument;
 
 /// Run one kernel of an OpenCL C file, or of a binary from `vc4 build`.
@@ -103,13 +103,15 @@ pub fn run(arguments: &Arguments) -> Outcome {
         progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
     if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
         let report = profile::report(program.get()?.kernel(kernel)?, modelled);
-        files::write(Path::new("-"), report.as_bytes())?;
+        output::print(&report)?;
     }
-    let results: Vec<_> = given.iter().map(Argument::result).collect::<Outcome<_>>()?;
-    if let Some(path) = &arguments.stats {
-        stats::write(path, &totals)?;
+    let json = stats::json(&totals);
+    let mut outputs =
+        Vec::from_iter(arguments.stats.as_deref().map(|path| (path, json.as_bytes())));
+    for argument in &given {
+        outputs.extend(argument.result()?);
     }
-    results.iter().flatten().try_for_each(|(path, bytes)| files::write(path, bytes))
+    output::write_together(&outputs)
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.
@@ -174,9 +176,11 @@ fn bind(
         .map(|(text, param)| Argument::parse(text, param));
     let given: Vec<Argument> = given.collect::<Outcome<_>>()?;
 
-    let files = given.iter().filter_map(Argument::file);
-    let others = inputs.iter().map(|path| (path.as_path(), false));
-    let stats = arguments.stats.as_deref().filter(|&path| path != "-").map(|path| (path, true));
-    paths::check_paths(files.chain(others).chain(stats).collect())?;
+    let mut read: Vec<&Path> = inputs.iter().map(PathBuf::as_path).collect();
+    let mut written = Vec::from_iter(arguments.stats.as_deref());
+    for (path, is_written) in given.iter().filter_map(Argument::file) {
+        if is_written { &mut written } else { &mut read }.push(path);
+    }
+    paths::check(&read, &written)?;
     Ok(given)
 }

@@ -11,7 +11,7 @@ use vc4_runtime::__private::{LazyProgram, ident1};
 use vc4_runtime::{Arg, Buffer, Counters, Device, ErrorKind, Range, Result, Stats, Target};
 
 use crate::failure::{Failure, Outcome};
-use crate::{doctor, files, progress};
+use crate::{doctor, output, progress};
 use probes::{PROBES, Probe, SOURCE};
 
 /// Compare the GPU with the emulator, and print a report to paste into a bug report.
@@ -85,7 +85,7 @@ fn open() -> Outcome<Device> {
 }
 
 fn say(line: &str) -> Outcome {
-    files::write(Path::new("-"), format!("{line}\n").as_bytes())
+    output::print(&format!("{line}\n"))
 }
 
 /// What a probe found.

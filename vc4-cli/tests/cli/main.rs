@@ -4,6 +4,8 @@ mod assembly;
 mod emulate;
 mod machine;
 mod opencl;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod passes;
 mod profile;
 
@@ -36,9 +38,11 @@ impl Folder {
 
     /// Runs `vc4` with arguments that are separated by spaces.
     fn vc4(&self, arguments: &str) -> Run {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_vc4"));
-        let output =
-            command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
+        self.run(Command::new(env!("CARGO_BIN_EXE_vc4")).args(arguments.split(' ')))
+    }
+
+    fn run(&self, command: &mut Command) -> Run {
+        let output = command.current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Run {
             status: output.status.code().unwrap(),

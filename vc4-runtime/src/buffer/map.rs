@@ -63,7 +63,7 @@ impl<T: Pod> BufferSlice<T> {
 
     /// The elements: in bounds, aligned, and initialised, as any bytes are a `T`.
     fn elements(&self, access: Access) -> Result<NonNull<[T]>> {
-        let mapping = self.allocation.acquire(access)?;
+        let mapping = self.allocation.acquire(access, self.region().range())?;
         let first = mapping.pointer(self.offset as usize, self.region().bytes as usize).cast::<T>();
         if !first.is_aligned() {
             return Err(Error::invalid("elements aligned to more than a page cannot be mapped"));

@@ -104,9 +104,9 @@ impl<T: Pod> BufferSlice<T> {
     ///
     /// # Errors
     ///
-    /// If one of those launches failed. The buffer stays unreadable until [`write`](Self::write)
-    /// replaces all of it, or until a retry: any launch, copy or fill into it that is queued after
-    /// the error was returned. A retry must itself write all the elements that matter.
+    /// If a reset of the GPU has spoilt any of them. An element is good again once it has been
+    /// overwritten with good data: by [`write`](Self::write), a copy, a fill, or a launch that
+    /// stores to all of its range and reads nothing spoilt.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut elements = vec![T::zeroed(); self.len];
         self.read(&mut elements)?;

@@ -24,10 +24,11 @@ pub trait DrmDriver: Send + Sync {
     /// `GEM_CLOSE`. Mappings and queued jobs keep the memory alive.
     fn close_bo(&self, bo: BoHandle) -> DriverResult<()>;
 
-    /// `SUBMIT_CL`. Jobs render in the order of submission; the emulator runs each at once.
+    /// `SUBMIT_CL`. Jobs render in the order of submission, unless the GPU is reset.
     fn submit(&self, job: &Submit) -> DriverResult<Submitted>;
 
-    /// `WAIT_SEQNO`. Fails with `ETIME` after `timeout`. A job that was reset counts as finished.
+    /// `WAIT_SEQNO`: waits until so many jobs have finished, in whatever order, or fails with `ETIME`
+    /// after `timeout`. A job that was reset counts as finished.
     fn wait_seqno(&self, seqno: u64, timeout: Duration) -> DriverResult<()>;
 
     /// `PERFMON_CREATE`, for 1 to 16 of the chip's 30 events.

@@ -1,5 +1,6 @@
 //! One piece of GPU memory, and the host's access to it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::drm::Bo;
@@ -22,8 +23,6 @@ pub(crate) struct Allocation {
     /// Whether another device or process may reach it, as a dma-buf.
     pub(super) shared: AtomicBool,
     bytes: u32,
-    /// The size of its buffer: less than `bytes` if that is only the start of a dma-buf.
-    pub(super) used: u32,
 }
 
 pub(super) enum Memory {
@@ -31,16 +30,14 @@ pub(super) enum Memory {
     Firmware(Block),
 }
 
-/// What the host is about to do to an allocation.
+/// What the host is about to do to a part of an allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
     /// Reads and writes it.
     Update,
-    /// Writes a part without reading.
+    /// Overwrites it without reading.
     Write,
-    /// Writes all of it without reading, which mends the damage of a failed launch.
-    Replace,
 }
 
 impl Allocation {
@@ -55,7 +52,7 @@ impl Allocation {
 
     pub(super) fn new(gpu: Gpu, memory: Memory, mapping: Mapping, bytes: usize) -> Self {
         let (history, shared) = Default::default();
-        Self { gpu, mapping, memory, history, shared, bytes: bytes as u32, used: bytes as u32 }
+        Self { gpu, mapping, memory, history, shared, bytes: bytes as u32 }
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -83,25 +80,22 @@ impl Allocation {
 
     /// Waits until no queued work conflicts with `access`.
     ///
-    /// Fails if `access` reads, and work that wrote the allocation failed.
-    pub fn acquire(&self, access: Access) -> Result<&Mapping> {
+    /// Fails if `access` reads, and any of `bytes` is spoilt.
+    pub fn acquire(&self, access: Access, bytes: Range<u32>) -> Result<&Mapping> {
         let seqno = match (access, lock(&self.history)) {
             (Access::Read, history) => history.last_write,
             (_, history) => history.last_use,
         };
         self.gpu.wait(seqno)?;
-        let mut history = lock(&self.history);
-        match (access, &history.failure) {
-            (Access::Read | Access::Update, Some(failure)) => return Err(failure.report()),
-            (Access::Replace, _) => history.failure = None,
-            _ => {}
+        if access != Access::Write && lock(&self.history).is_any_spoilt(&bytes) {
+            return Err(Error::reset());
         }
         Ok(&self.mapping)
     }
 
     /// Copies out the bytes from `offset` on, once queued work has written them.
     pub fn read(&self, offset: u32, into: &mut [u8]) -> Result<()> {
-        let mapping = self.acquire(Access::Read)?;
+        let mapping = self.acquire(Access::Read, offset..offset + into.len() as u32)?;
         mapping.read(offset as usize, into).map_err(|error| Error::driver("read a buffer", error))
     }
 
@@ -109,9 +103,12 @@ impl Allocation {
     ///
     /// The caller has the allocation to itself: it made it, or holds its buffer mutably.
     pub fn write(&self, offset: u32, from: &[u8]) -> Result<()> {
-        let whole = offset == 0 && from.len() >= self.used as usize;
-        let mapping = self.acquire(if whole { Access::Replace } else { Access::Write })?;
-        mapping.write(offset as usize, from).map_err(|error| Error::driver("write a buffer", error))
+        let bytes = offset..offset + from.len() as u32;
+        self.acquire(Access::Write, bytes.clone())?
+            .write(offset as usize, from)
+            .map_err(|error| Error::driver("write a buffer", error))?;
+        lock(&self.history).mend(bytes);
+        Ok(())
     }
 }
 
@@ -130,6 +127,11 @@ impl Region<'_> {
     /// as one word, though Rust would put it anywhere.
     pub fn alignment_for(size: usize) -> usize {
         1 << size.trailing_zeros().min(2)
+    }
+
+    /// Where it lies in its allocation.
+    pub fn range(&self) -> Range<u32> {
+        self.offset..self.offset + self.bytes
     }
 
     /// Whether only padding follows, so that surplus pixels may land there.

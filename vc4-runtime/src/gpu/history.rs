@@ -1,9 +1,9 @@
-//! What the GPU has been asked to do to one allocation, and whether that failed.
+//! What the GPU has been asked to do to one allocation, and which bytes of it a reset has spoilt.
 
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use crate::Error;
+use rangemap::RangeSet;
 
 /// Shared between an allocation and the queued jobs that use it, which may outlive it.
 pub(super) type SharedHistory = Arc<Mutex<History>>;
@@ -14,29 +14,25 @@ pub(super) struct History {
     pub last_use: u64,
     /// The seqno of the last job that writes it, or 0.
     pub last_write: u64,
-    /// Why its contents are not to be trusted.
-    pub failure: Option<Arc<Failure>>,
+    /// The bytes that a failed job was to store, or that were computed from such bytes.
+    spoilt: RangeSet<u32>,
 }
 
-/// An error of queued work. It passes from each job's inputs to its output.
-pub(crate) struct Failure {
-    error: Error,
-    reported: OnceLock<Instant>,
-}
-
-impl Failure {
-    pub(super) fn new(error: Error) -> Arc<Self> {
-        Arc::new(Self { error, reported: OnceLock::new() })
+impl History {
+    pub fn is_any_spoilt(&self, bytes: &Range<u32>) -> bool {
+        !bytes.is_empty() && self.spoilt.overlaps(bytes)
     }
 
-    /// The error, for returning to the user.
-    pub fn report(&self) -> Error {
-        self.reported.get_or_init(Instant::now);
-        self.error.clone()
+    pub fn spoil(&mut self, bytes: Range<u32>) {
+        if !bytes.is_empty() {
+            self.spoilt.insert(bytes);
+        }
     }
 
-    /// Whether the user had been told by `then`.
-    pub(super) fn was_known(&self, then: Instant) -> bool {
-        self.reported.get().is_some_and(|&reported| reported <= then)
+    /// Records that every one of `bytes` was overwritten with good data.
+    pub fn mend(&mut self, bytes: Range<u32>) {
+        if !bytes.is_empty() {
+            self.spoilt.remove(bytes);
+        }
     }
 }

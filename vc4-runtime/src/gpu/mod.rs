@@ -14,7 +14,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use allocation::{Access, Allocation, Region};
-pub(crate) use history::Failure;
 
 use self::drm::DrmGpu;
 use self::firmware::FirmwareGpu;

@@ -78,7 +78,7 @@ pub fn draw(
     let mut frame = Frame {
         shader: &shader,
         first_instruction: 0,
-        loads: &[input.allocation],
+        loads: &[input],
         uniforms: &[width, input.bytes - 4, input.offset],
         output: output.region().allocation,
         offset: output.region().offset,
@@ -87,6 +87,8 @@ pub fn draw(
         window: Window { x: 0, y: 0, width, height },
         background: Background::Clear,
         writes_every_pixel: true,
+        stores: output.region().range(),
+        overwrites: true,
     };
     adjust(&mut frame);
     gpu.draw(&ledger, &frame)?;

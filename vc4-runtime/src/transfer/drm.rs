@@ -76,13 +76,13 @@ pub(super) fn transfer(
         let (left, right) =
             if height == 1 { (start / 4, end.div_ceil(4)) } else { (0, ROW_BYTES / 4) };
         source.with_rows(into.allocation.gpu(), position, [height, ROW_BYTES], |rows| {
-            let (first, limit) = (rows.first as u32, rows.allocation.capacity() - 4);
+            let (first, limit) = (rows.first as u32, rows.source.allocation.capacity() - 4);
             let uniforms =
                 [rows.pitch, first, limit, 0, limit, 0, ROW_BYTES, start, end.wrapping_sub(4)];
             let frame = Frame {
                 shader: &shader,
                 first_instruction: 0,
-                loads: &[rows.allocation; 2],
+                loads: &[rows.source; 2],
                 uniforms: &uniforms,
                 output: into.allocation,
                 offset,
@@ -91,6 +91,8 @@ pub(super) fn transfer(
                 window: Window { x: left, y: 0, width: right - left, height },
                 background: Background::Keep,
                 writes_every_pixel: false,
+                stores: offset + start..offset + end,
+                overwrites: true,
             };
             gpu.draw(ledger, &frame)
         })?;

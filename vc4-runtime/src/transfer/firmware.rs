@@ -65,7 +65,7 @@ pub(super) fn transfer(
     for first in (0..blocks).step_by(BLOCKS_PER_LAUNCH as usize) {
         let (position, count) = (head + first * BLOCK_BYTES, BLOCKS_PER_LAUNCH.min(blocks - first));
         source.with_rows(into.allocation.gpu(), position as i32, [count, BLOCK_BYTES], |rows| {
-            let from = rows.allocation.bus_address() + rows.first as u32;
+            let from = rows.source.allocation.bus_address() + rows.first as u32;
             let to = into.allocation.bus_address() + into.offset + position;
             let values = [from, rows.pitch, to, BLOCK_BYTES, count];
             let (code, uniforms) = (gpu.code(&CODE)?, gpu.allocate(size_of_val(&values))?);

@@ -8,7 +8,7 @@ mod firmware;
 
 use bytemuck::Pod;
 
-use crate::gpu::{Allocation, Gpu, Region};
+use crate::gpu::{Gpu, Region};
 use crate::ledger::Ledger;
 use crate::{BufferSlice, Device, Error, Job, Result};
 
@@ -60,9 +60,10 @@ enum Source<'a> {
     Repeat(&'a [u8]),
 }
 
-/// Where the GPU finds a stretch of a [`Source`]: row `n` is at byte `first + n * pitch`.
+/// Where the GPU finds a stretch of a [`Source`]: row `n` is at byte `first + n * pitch` of
+/// the allocation.
 struct Rows<'a> {
-    allocation: &'a Allocation,
+    source: Region<'a>,
     first: i32,
     pitch: u32,
 }
@@ -79,8 +80,8 @@ impl Source<'_> {
         work: impl FnOnce(Rows<'_>) -> Result<()>,
     ) -> Result<()> {
         match self {
-            Self::Buffer(Region { allocation, offset, .. }) => {
-                work(Rows { allocation, first: offset as i32 + position, pitch: row_bytes })
+            Self::Buffer(source) => {
+                work(Rows { source, first: source.offset as i32 + position, pitch: row_bytes })
             }
             Self::Repeat(pattern) => {
                 // Four copies of the pattern, so that every row starts on a word.
@@ -88,7 +89,7 @@ impl Source<'_> {
                 let bytes = self.bytes(position, (rows - 1) * pitch + row_bytes)?;
                 let scratch = gpu.allocate(bytes.len())?;
                 scratch.write(0, &bytes)?;
-                work(Rows { allocation: &scratch, first: 0, pitch })
+                work(Rows { source: scratch.region(), first: 0, pitch })
             }
         }
     }

@@ -6,17 +6,19 @@
 
 mod control_list;
 mod geometry;
+mod queue;
 mod raster;
 mod record;
 mod render;
 mod surface;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use vc4_core::isa::check::{ShaderLayout, linux_shader};
 
+use self::queue::{Queue, Queued};
 use self::render::Job;
 use super::chip::{Chip, Outcome};
 use super::fault::{Fault, Hazard};
@@ -26,7 +28,7 @@ use crate::driver::{
     BoHandle, DriverError, DriverResult, DrmDriver, Errno, Mapping, PAGE_BYTES, PerfmonId, Submit,
     Submitted, param,
 };
-use crate::stats::Counters;
+use crate::stats::{Counters, Modelled};
 
 const PERFMON_EVENTS: u8 = 30;
 const PERFMON_COUNTERS: usize = 16;
@@ -43,9 +45,22 @@ struct State {
     /// Each perfmon's events, and their sums.
     perfmons: BTreeMap<PerfmonId, Vec<(u8, u64)>>,
     last_id: u32,
-    seqno: u64,
+    queue: Queue,
+    /// The addresses of closed buffer objects that a waiting job may still use.
+    closed: Vec<u32>,
 }
 
+impl State {
+    fn free_closed(&mut self) {
+        if self.queue.is_idle() {
+            for address in self.closed.drain(..) {
+                self.chip.shared.memory.free(address);
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
 struct Bo {
     address: u32,
     mapping: Mapping,
@@ -87,7 +102,8 @@ impl Drm {
             bos: BTreeMap::new(),
             perfmons: BTreeMap::new(),
             last_id: 0,
-            seqno: 0,
+            queue: Queue::default(),
+            closed: Vec::new(),
         };
         Self { options, state: Mutex::new(state) }
     }
@@ -110,6 +126,27 @@ impl Drm {
         state.last_id += 1;
         state.bos.insert(BoHandle(state.last_id), Bo { address, mapping: mapping.clone(), shader });
         Ok((BoHandle(state.last_id), mapping))
+    }
+
+    /// Runs a job, and adds its counts to its perfmon.
+    fn run(&self, state: &mut State, submit: &Submit, bos: &[Bo]) -> DriverResult<Modelled> {
+        let State { chip, perfmons, queue, .. } = state;
+        let job = Job::validate(submit, &JobBos(bos.iter().collect()))?;
+        let began = chip.now;
+        let outcome = job.run(chip, self.options.seed, self.options.limit_or(TILE_LIMIT));
+        let (modelled, counters) = chip.take_stats(began, DRM_LAUNCH);
+        // A reset is silent, and takes the counters with it.
+        if outcome? == Outcome::OutOfTime {
+            queue.hang();
+            return Ok(modelled);
+        }
+        for (event, sum) in
+            submit.perfmon.and_then(|id| perfmons.get_mut(&id)).into_iter().flatten()
+        {
+            let mut counted = Counters::EVENTS.iter().zip(counters.fields());
+            *sum += counted.find(|(number, _)| *number == event).map_or(0, |(_, (_, count))| count);
+        }
+        Ok(modelled)
     }
 }
 
@@ -152,39 +189,42 @@ impl DrmDriver for Drm {
         let mut state = self.state();
         let bo =
             state.bos.remove(&bo).ok_or_else(|| DriverError::invalid("no such buffer object"))?;
-        state.chip.shared.memory.free(bo.address);
+        state.closed.push(bo.address);
+        state.free_closed();
         Ok(())
     }
 
     fn submit(&self, submit: &Submit) -> DriverResult<Submitted> {
-        let State { chip, bos, perfmons, seqno, .. } = &mut *self.state();
-        let perfmon =
-            submit.perfmon.map(|id| perfmons.get_mut(&id).ok_or(Errno::NOENT)).transpose()?;
-        let listed = submit.bo_handles.iter().map(|handle| bos.get(handle).ok_or(Errno::NOENT));
-        let listed = JobBos(listed.collect::<Result<Vec<_>, _>>()?);
-        let mut handles = submit.bo_handles.clone();
-        handles.sort();
-        if handles.windows(2).any(|pair| pair[0] == pair[1]) {
+        let state = &mut *self.state();
+        if submit.perfmon.is_some_and(|id| !state.perfmons.contains_key(&id)) {
+            return Err(Errno::NOENT.into());
+        }
+        let listed = submit.bo_handles.iter().map(|handle| state.bos.get(handle).cloned());
+        let bos: Vec<Bo> = listed.collect::<Option<_>>().ok_or(Errno::NOENT)?;
+        if BTreeSet::from_iter(&submit.bo_handles).len() < bos.len() {
             return Err(DriverError::refused(Errno::ALREADY, "a buffer object is listed twice"));
         }
-        let job = Job::validate(submit, &listed)?;
-        let began = chip.now;
-        let outcome = job.run(chip, self.options.seed, self.options.limit_or(TILE_LIMIT));
-        let (modelled, counters) = chip.take_stats(began, DRM_LAUNCH);
-        // A reset is silent, and takes the counters with it.
-        if outcome? == Outcome::Finished {
-            for (event, sum) in perfmon.into_iter().flatten() {
-                let mut counted = Counters::EVENTS.iter().zip(counters.fields());
-                *sum +=
-                    counted.find(|(number, _)| *number == event).map_or(0, |(_, (_, count))| count);
-            }
-        }
-        *seqno += 1;
-        Ok(Submitted { seqno: *seqno, modelled: Some(modelled) })
+        state.queue.check_free_slot()?;
+        let modelled = if state.queue.is_idle() {
+            self.run(state, submit, &bos)?
+        } else {
+            Job::validate(submit, &JobBos(bos.iter().collect()))?;
+            state.queue.push(Queued { submit: submit.clone(), bos });
+            Modelled::default()
+        };
+        Ok(Submitted { seqno: state.queue.next_seqno(), modelled: Some(modelled) })
     }
 
     fn wait_seqno(&self, seqno: u64, _timeout: Duration) -> DriverResult<()> {
-        if seqno <= self.state().seqno { Ok(()) } else { Err(Errno::TIME.into()) }
+        let state = &mut *self.state();
+        if !state.queue.was_submitted(seqno) {
+            return Err(Errno::TIME.into());
+        }
+        while let Some(Queued { submit, bos }) = state.queue.next_for(seqno) {
+            self.run(state, &submit, &bos)?;
+        }
+        state.free_closed();
+        Ok(())
     }
 
     fn create_perfmon(&self, events: &[u8]) -> DriverResult<PerfmonId> {

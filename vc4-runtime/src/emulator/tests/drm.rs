@@ -102,7 +102,13 @@ impl Job {
     }
 
     fn run(&self) -> DriverResult<Modelled> {
-        self.gpu.submit(&self.submit).map(|submitted| submitted.modelled.unwrap())
+        self.run_other(&self.submit)
+    }
+
+    fn run_other(&self, submit: &Submit) -> DriverResult<Modelled> {
+        let submitted = self.gpu.submit(submit)?;
+        self.gpu.wait_seqno(submitted.seqno, Duration::ZERO)?;
+        Ok(submitted.modelled.unwrap())
     }
 
     /// Runs it, and compares every pixel of `surface` with `expected` of its column and row.
@@ -318,10 +324,41 @@ fn no_damaged_byte_of_a_job_causes_a_panic() {
         for byte in [0, 1, 0x80, 0xff] {
             let mut submit = job.submit.clone();
             *submit.bin_cl.iter_mut().chain(&mut submit.shader_rec).nth(at).unwrap() = byte;
-            refused += usize::from(job.gpu.submit(&submit).is_err());
+            refused += usize::from(job.run_other(&submit).is_err());
         }
     }
     assert!(refused > 100, "{refused}");
+}
+
+#[test]
+fn a_job_holds_a_binner_slot_until_it_is_waited_for() {
+    let job = Job::new([4, 1], "nop | nop | mov tlbc, 0", &[]);
+    let accepted = || (0..40).take_while(|_| job.gpu.submit(&job.submit).is_ok()).count();
+    assert_eq!(accepted(), 32);
+    assert_eq!(job.run().unwrap_err().errno(), Some(Errno::INVAL));
+    job.gpu.wait_seqno(5, Duration::ZERO).unwrap();
+    assert_eq!(accepted(), 5);
+}
+
+#[test]
+fn a_reset_moves_the_next_job_to_the_back() {
+    let options = Options { time_limit: Some(Duration::from_micros(100)), ..Options::default() };
+    let spin = "nop | nop | :again | brr -, r:again | nop | nop | nop | mov tlbc, 0";
+    let job = Job::with(options, [4, 1], spin, &[0]);
+    job.gpu.submit(&job.submit).unwrap();
+    for colour in [2, 3, 4] {
+        let (bin_cl, shader_rec, uniforms) = Default::default();
+        let clear_color = [colour; 2];
+        let fill = Submit { bin_cl, shader_rec, uniforms, clear_color, ..job.submit.clone() };
+        job.gpu.submit(&Submit { shader_rec_count: 0, ..fill }).unwrap();
+    }
+    let colours = [2, 3, 4].map(|seqno| {
+        job.gpu.wait_seqno(seqno, Duration::ZERO).unwrap();
+        let mut pixel = [0];
+        job.output.read_words(0, &mut pixel);
+        pixel[0]
+    });
+    assert_eq!(colours, [3, 4, 2]);
 }
 
 #[test]

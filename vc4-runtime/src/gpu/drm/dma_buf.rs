@@ -17,8 +17,7 @@ impl Gpu {
         if used > bytes {
             return Err(Error::invalid(format!("the dma-buf has {bytes} bytes, not {used}")));
         }
-        let mut allocation = Allocation::new(self.clone(), Memory::Drm(bo), mapping, bytes);
-        allocation.used = used as u32;
+        let allocation = Allocation::new(self.clone(), Memory::Drm(bo), mapping, bytes);
         allocation.shared.store(true, Relaxed);
         Ok(allocation)
     }
@@ -28,7 +27,7 @@ impl Allocation {
     /// Shares the allocation, once queued work has written it. No slice of it may be alive.
     pub fn export(&self) -> Result<OwnedFd> {
         let Memory::Drm(bo) = &self.memory else { return Err(needs_drm()) };
-        self.acquire(Access::Update)?;
+        self.acquire(Access::Update, self.region().range())?;
         let dma_buf = bo.export().map_err(|error| Error::driver("export a dma-buf", error))?;
         self.shared.store(true, Relaxed);
         Ok(dma_buf)

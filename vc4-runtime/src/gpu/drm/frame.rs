@@ -1,7 +1,9 @@
 //! One pass of a launch: a fragment shader run over a rectangle of words.
 
+use std::ops::Range;
+
 use super::Shader;
-use crate::gpu::Allocation;
+use crate::gpu::{Allocation, Region};
 use crate::{Error, ErrorKind, Result};
 
 /// The most pixels across or down. The chip's limit is 2048, but draws that wide are reported to go
@@ -15,13 +17,12 @@ pub(crate) const TILE_SIDE: u32 = 64;
 const STORE_ALIGNMENT: u32 = 16;
 
 /// Pixel (x, y) is the word at byte `offset + 4 * (y * width + x)` of `output`.
-#[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
     pub shader: &'a Shader,
     /// Where the shader starts in the kernel's listing, for the profile.
     pub first_instruction: usize,
     /// What each load instruction reads, in program order.
-    pub loads: &'a [&'a Allocation],
+    pub loads: &'a [Region<'a>],
     /// The shader's uniforms, with a slot for each one that Linux fills in.
     pub uniforms: &'a [u32],
     pub output: &'a Allocation,
@@ -35,6 +36,10 @@ pub(crate) struct Frame<'a> {
     pub background: Background,
     /// Whether the shader writes every pixel of the window, so that a reset shows in the counters.
     pub writes_every_pixel: bool,
+    /// The bytes of `output` that the pass may change, and which are spoilt if it fails.
+    pub stores: Range<u32>,
+    /// Whether it stores to every one of them, so that nothing of their old contents is left.
+    pub overwrites: bool,
 }
 
 /// A rectangle of pixels.

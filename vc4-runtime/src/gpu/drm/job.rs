@@ -6,7 +6,7 @@
 use super::frame::{Background, Frame, TILE_SIDE, Window};
 use super::geometry::{self, Geometry};
 use super::shader::Shader;
-use crate::driver::{BoHandle, Submit, Surface};
+use crate::driver::{BoHandle, PAGE_BYTES, Submit, Surface};
 
 /// What an entry of `bo_handles` stands for.
 pub(super) enum Object<'a> {
@@ -24,8 +24,11 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
         table.data(geometry.corners.handle, geometry::CORNERS_CAPACITY),
     ];
 
-    let mut uniforms: Vec<u32> =
-        frame.loads.iter().map(|load| table.data(load.bo_handle(), load.capacity())).collect();
+    let mut uniforms: Vec<u32> = frame
+        .loads
+        .iter()
+        .map(|load| table.data(load.allocation.bo_handle(), load.allocation.capacity()))
+        .collect();
     uniforms.extend(frame.uniforms);
     let scale = half_size(frame).map(|half| f32::from(half).to_bits());
     uniforms.extend([scale, scale].as_flattened());
@@ -50,6 +53,22 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
         color_read: keep.then(|| surface(Surface::READ_LINEAR_RGBA8888)),
         color_write: Some(surface(Surface::WRITE_LINEAR_RGBA8888)),
         flags: if keep { 0 } else { Submit::USE_CLEAR_COLOR },
+        ..Submit::default()
+    };
+    (job, table.objects)
+}
+
+/// A job that only takes a place in Linux's queue. It clears four pixels of `page`.
+pub(super) fn marker(page: BoHandle) -> (Submit, Vec<Object<'static>>) {
+    let mut table = Table::default();
+    let hindex = table.data(page, PAGE_BYTES as u32);
+    let bits = Surface::WRITE_LINEAR_RGBA8888;
+    let job = Submit {
+        bo_handles: table.handles,
+        width: 4,
+        height: 1,
+        color_write: Some(Surface { hindex, offset: 0, bits, flags: 0 }),
+        flags: Submit::USE_CLEAR_COLOR,
         ..Submit::default()
     };
     (job, table.objects)

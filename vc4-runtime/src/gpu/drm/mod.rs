@@ -10,6 +10,7 @@ mod dump;
 mod frame;
 mod geometry;
 mod job;
+mod perfmon;
 mod queue;
 mod resets;
 mod shader;
@@ -36,16 +37,14 @@ pub(crate) struct DrmGpu {
     geometry: Geometry,
     shaders: CodeCache<Shader>,
     queue: Queue,
-    /// Where to write a copy of each job.
-    dump_folder: Option<PathBuf>,
 }
 
 impl DrmGpu {
     pub fn new(driver: Box<dyn DrmDriver>, dump_folder: Option<PathBuf>) -> Result<Arc<Self>> {
         let node = Node::new(driver);
         let geometry = Geometry::new(&node)?;
-        let queue = Queue::new(node.clone());
-        Ok(Arc::new(Self { node, geometry, shaders: CodeCache::new(), queue, dump_folder }))
+        let queue = Queue::new(node.clone(), dump_folder);
+        Ok(Arc::new(Self { node, geometry, shaders: CodeCache::new(), queue }))
     }
 
     /// Zeroed memory, padded to at least one whole page.
@@ -70,10 +69,7 @@ impl DrmGpu {
         }
         frame.check()?;
         let (mut job, objects) = job::build(frame, &self.geometry);
-        if let Some(folder) = &self.dump_folder {
-            dump::write(folder, &job, &objects)?;
-        }
-        self.reclaiming(&mut || self.queue.submit(ledger, frame, &mut job))
+        self.reclaiming(&mut || self.queue.submit(ledger, frame, &mut job, &objects))
     }
 
     /// The `V3D_IDENT1` register.

@@ -1,36 +1,57 @@
 //! The jobs that are in flight, and the verdict on each as it leaves.
 //!
-//! Every job carries a perfmon, by which `resets` tells whether it really finished.
-//! Jobs leave in order, and each hands a failure on from its inputs to its output.
+//! Every job carries a perfmon, by which `resets` tells whether it really finished. Jobs leave in
+//! order, and one that read spoilt bytes spoils those that it stores.
+//!
+//! Linux runs jobs in order until it resets the GPU. Then it moves the job that was next to the back
+//! of its queue, which all processes share. A seqno only counts finished jobs, so after a reset a
+//! wait can return before its job has run.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::bo::Node;
+use super::bo::{Bo, Node};
+use super::dump;
 use super::frame::Frame;
+use super::job::{self, Object};
+use super::perfmon::Perfmon;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
-use crate::driver::{PerfmonId, Submit};
+use crate::driver::{PAGE_BYTES, Submit, Submitted};
 use crate::gpu::history::SharedHistory;
-use crate::gpu::{Failure, lock};
+use crate::gpu::lock;
 use crate::ledger::Ledger;
-use crate::{Counters, Error, ErrorKind, Result};
+use crate::{Counters, Error, Result};
 
-/// A program that never waits is held back here, so that the queue cannot use up memory.
-const MAX_IN_FLIGHT: usize = 64;
+/// Each queued job holds one of Linux's 32 binner slots, which the desktop needs too.
+const MAX_IN_FLIGHT: usize = 8;
 
 /// Longer than the largest frame can take without a reset: 256 tiles of 300 ms.
 const JOB_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// How long to pause before each new look at counters that fall short. Linux calls a job finished
-/// just before it saves them.
-const COUNTER_PAUSES_MS: [u64; 2] = [1, 10];
+/// A busy desktop may never leave Linux's queue empty. But a job stays behind so many markers in a
+/// row only if the GPU is reset again for each of them.
+const MAX_MARKERS: usize = 4;
 
 pub(super) struct Queue {
     node: Arc<Node>,
-    jobs: Mutex<VecDeque<InFlight>>,
+    /// Where to write a copy of each job.
+    dump_folder: Option<PathBuf>,
+    /// Held across each submission, so that `jobs` has the same order as Linux's queue.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<InFlight>,
+    /// The seqno of the last job that this queue submitted, or 0.
+    newest: u64,
+    /// Whether somebody else submitted the job before that one.
+    follows_foreign_job: bool,
     /// Of the quads rasterised, and of those written.
-    counters: Mutex<[QuadCounter; 2]>,
+    counters: [QuadCounter; 2],
 }
 
 struct InFlight {
@@ -41,46 +62,58 @@ struct InFlight {
     emulated: bool,
     quads: Quads,
     writes_every_pixel: bool,
-    inputs: Vec<SharedHistory>,
-    output: SharedHistory,
+    /// Whether a reset may have cut it short, or run it out of turn.
+    met_reset: bool,
+    inputs: Vec<Part>,
+    output: Part,
+    /// See [`Frame::overwrites`].
+    overwrites: bool,
     ledger: Arc<Ledger>,
 }
 
+/// Some bytes of an allocation, which may have been dropped since.
+struct Part {
+    history: SharedHistory,
+    bytes: Range<u32>,
+}
+
 impl Queue {
-    pub fn new(node: Arc<Node>) -> Self {
-        Self { node, jobs: Mutex::default(), counters: Mutex::default() }
+    pub fn new(node: Arc<Node>, dump_folder: Option<PathBuf>) -> Self {
+        Self { node, dump_folder, state: Mutex::default() }
     }
 
-    pub fn submit(&self, ledger: &Arc<Ledger>, frame: &Frame<'_>, job: &mut Submit) -> Result<()> {
-        let overflow = lock(&self.jobs).iter().nth_back(MAX_IN_FLIGHT - 1).map(|job| job.seqno);
-        if let Some(seqno) = overflow {
-            self.wait(seqno)?;
-        }
+    pub fn submit(
+        &self,
+        ledger: &Arc<Ledger>,
+        frame: &Frame<'_>,
+        job: &mut Submit,
+        objects: &[Object<'_>],
+    ) -> Result<()> {
+        let mut state = self.make_room()?;
         let perfmon = Perfmon::new(&self.node)?;
         job.perfmon = Some(perfmon.id);
+        let submitted = Instant::now();
+        let Submitted { seqno, modelled } = self.send(&mut state, job, objects)?;
+        ledger.pass_started(seqno, modelled.as_ref(), frame.first_instruction);
 
-        // Held across the submission, so that this queue has the same order as Linux's.
-        let mut jobs = lock(&self.jobs);
-        let now = Instant::now();
-        let taken =
-            self.node.driver.submit(job).map_err(|error| Error::driver("submit a job", error))?;
-        ledger.pass_started(taken.seqno, taken.modelled.as_ref(), frame.first_instruction);
-
-        let inputs: Vec<_> = frame.loads.iter().map(|load| load.history.clone()).collect();
-        for input in &inputs {
-            lock(input).last_use = taken.seqno;
+        let mut inputs = Vec::new();
+        for load in frame.loads {
+            lock(&load.allocation.history).last_use = seqno;
+            inputs.push(Part { history: load.allocation.history.clone(), bytes: load.range() });
         }
         let mut output = lock(&frame.output.history);
-        (output.last_use, output.last_write) = (taken.seqno, taken.seqno);
-        jobs.push_back(InFlight {
-            seqno: taken.seqno,
+        (output.last_use, output.last_write) = (seqno, seqno);
+        state.jobs.push_back(InFlight {
+            seqno,
             perfmon,
-            submitted: now,
-            emulated: taken.modelled.is_some(),
+            submitted,
+            emulated: modelled.is_some(),
             quads: Quads::of(frame.window, [frame.width, frame.height]),
             writes_every_pixel: frame.writes_every_pixel,
+            met_reset: false,
             inputs,
-            output: frame.output.history.clone(),
+            output: Part { history: frame.output.history.clone(), bytes: frame.stores.clone() },
+            overwrites: frame.overwrites,
             ledger: ledger.clone(),
         });
         Ok(())
@@ -88,101 +121,122 @@ impl Queue {
 
     /// Waits for all the jobs that are queued now.
     pub fn drain(&self) -> Result<()> {
-        let newest = lock(&self.jobs).back().map_or(0, |job| job.seqno);
+        let newest = lock(&self.state).newest;
         self.wait(newest)
     }
 
     /// Waits for the jobs up to `seqno`, one by one. After an error the rest stay in the queue.
     pub fn wait(&self, seqno: u64) -> Result<()> {
         loop {
-            let oldest = lock(&self.jobs).front().map(|job| job.seqno);
+            let oldest = lock(&self.state).jobs.front().map(|job| job.seqno);
             let Some(oldest) = oldest.filter(|&oldest| oldest <= seqno) else { return Ok(()) };
-            self.node
-                .driver
-                .wait_seqno(oldest, JOB_TIMEOUT)
-                .map_err(|error| Error::driver("wait for the GPU", error))?;
+            self.wait_for_count(oldest)?;
 
-            let mut jobs = lock(&self.jobs);
+            let mut state = lock(&self.state);
             // Another thread may have seen it off meanwhile.
-            if let Some(job) = jobs.front().filter(|job| job.seqno == oldest) {
-                job.conclude(&mut lock(&self.counters)[usize::from(job.writes_every_pixel)])?;
-                jobs.pop_front();
+            if state.jobs.front().is_some_and(|job| job.seqno == oldest) {
+                let counters = self.judge_oldest(&mut state)?;
+                state.jobs[0].conclude(counters);
+                state.jobs.pop_front();
             }
         }
+    }
+
+    /// Waits until one more job may be submitted.
+    fn make_room(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = lock(&self.state);
+        while state.jobs.len() >= MAX_IN_FLIGHT {
+            let oldest = state.jobs[0].seqno;
+            drop(state);
+            self.wait(oldest)?;
+            state = lock(&self.state);
+        }
+        // Should the foreign job hang, our last job would run after this one, and no counter of
+        // ours would show it.
+        if state.follows_foreign_job && !state.jobs.is_empty() {
+            self.wait_for_count(state.newest - 1)?;
+        }
+        Ok(state)
+    }
+
+    fn send(&self, state: &mut State, job: &Submit, objects: &[Object<'_>]) -> Result<Submitted> {
+        if let Some(folder) = &self.dump_folder {
+            dump::write(folder, job, objects)?;
+        }
+        let submitted =
+            self.node.driver.submit(job).map_err(|error| Error::driver("submit a job", error))?;
+        state.follows_foreign_job = submitted.seqno != state.newest + 1;
+        state.newest = submitted.seqno;
+        Ok(submitted)
+    }
+
+    /// Waits until Linux has finished `seqno` jobs, whichever they are.
+    fn wait_for_count(&self, seqno: u64) -> Result<()> {
+        let waited = self.node.driver.wait_seqno(seqno, JOB_TIMEOUT);
+        waited.map_err(|error| Error::driver("wait for the GPU", error))
+    }
+
+    /// The oldest job's counters. If they show a reset, no job in flight is trusted.
+    fn judge_oldest(&self, state: &mut State) -> Result<Counters> {
+        let mut counters = state.jobs[0].perfmon.read()?;
+        if state.jobs[0].met_reset {
+            return Ok(counters);
+        }
+        let which = usize::from(state.jobs[0].writes_every_pixel);
+        if state.jobs[0].falls_short(state.counters[which], &counters) {
+            // It may have yet to run. Besides, Linux calls a job finished just before it saves them.
+            self.settle(state)?;
+            counters = state.jobs[0].perfmon.read()?;
+        }
+        let job = &state.jobs[0];
+        if !job.emulated && job.submitted.elapsed() < EARLIEST_RESET {
+            state.counters[which].learn(job.counted(&counters), job.quads);
+        } else if job.falls_short(state.counters[which], &counters) {
+            state.jobs.iter_mut().for_each(|job| job.met_reset = true);
+        }
+        Ok(counters)
+    }
+
+    /// Waits until every job in flight is really over, in whatever order Linux runs them.
+    ///
+    /// That is so once Linux has finished as many jobs as it was given, which shows when a marker
+    /// gets the very next seqno.
+    fn settle(&self, state: &mut State) -> Result<()> {
+        self.wait_for_count(state.newest)?;
+        let (page, _) = Bo::with_data(&self.node, PAGE_BYTES as u32)
+            .map_err(|error| Error::driver("allocate a page", error))?;
+        let (marker, objects) = job::marker(page.handle);
+        for _ in 0..MAX_MARKERS {
+            self.send(state, &marker, &objects)?;
+            self.wait_for_count(state.newest)?;
+            if !state.follows_foreign_job {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
 impl InFlight {
-    fn conclude(&self, counter: &mut QuadCounter) -> Result<()> {
-        let (counters, was_reset) = self.judge(counter)?;
-        // A launch into a spoilt buffer is a retry if the user had seen the error, and starts afresh.
-        lock(&self.output).failure.take_if(|failure| failure.was_known(self.submitted));
-        let inherited =
-            self.inputs.iter().chain([&self.output]).find_map(|used| lock(used).failure.clone());
-        let failure = inherited.or_else(|| was_reset.then(|| Failure::new(reset())));
-        lock(&self.output).failure.clone_from(&failure);
-        self.ledger.pass_ended(counters, failure);
-        Ok(())
+    /// The count of quads that shows whether it ran to its end.
+    fn counted(&self, counters: &Counters) -> u64 {
+        if self.writes_every_pixel { counters.quads_written } else { counters.quads_rasterised }
     }
 
-    /// The job's counters, and whether it was reset.
-    fn judge(&self, counter: &mut QuadCounter) -> Result<(Counters, bool)> {
-        let had_time = self.emulated || self.submitted.elapsed() >= EARLIEST_RESET;
-        let count = |counters: &Counters| match self.writes_every_pixel {
-            true => counters.quads_written,
-            false => counters.quads_rasterised,
-        };
-        let mut counters = self.perfmon.read()?;
-        for pause in COUNTER_PAUSES_MS {
-            if counter.falls_short(count(&counters), self.quads) {
-                std::thread::sleep(Duration::from_millis(pause));
-                counters = self.perfmon.read()?;
-            }
+    fn falls_short(&self, counter: QuadCounter, counters: &Counters) -> bool {
+        counter.falls_short(self.counted(counters), self.quads)
+    }
+
+    /// Records what became of its output.
+    fn conclude(&self, counters: Counters) {
+        let is_spoilt = self.met_reset
+            || self.inputs.iter().any(|input| lock(&input.history).is_any_spoilt(&input.bytes));
+        let Part { history, bytes } = &self.output;
+        if is_spoilt {
+            lock(history).spoil(bytes.clone());
+        } else if self.overwrites {
+            lock(history).mend(bytes.clone());
         }
-        if !had_time {
-            counter.learn(count(&counters), self.quads);
-        }
-        Ok((counters, had_time && counter.falls_short(count(&counters), self.quads)))
-    }
-}
-
-fn reset() -> Error {
-    Error::new(
-        ErrorKind::Reset,
-        "Linux reset the GPU during a launch, so its results, and all that was computed from \
-         them, are incomplete; a work-item that runs too long causes this",
-    )
-}
-
-/// The counters of one job.
-struct Perfmon {
-    node: Arc<Node>,
-    id: PerfmonId,
-}
-
-impl Perfmon {
-    fn new(node: &Arc<Node>) -> Result<Self> {
-        let id = node
-            .driver
-            .create_perfmon(&Counters::EVENTS)
-            .map_err(|error| Error::driver("set up the GPU's counters", error))?;
-        Ok(Self { node: node.clone(), id })
-    }
-
-    fn read(&self) -> Result<Counters> {
-        let mut values = [0; 16];
-        self.node
-            .driver
-            .perfmon_values(self.id, &mut values)
-            .map_err(|error| Error::driver("read the GPU's counters", error))?;
-        Ok(Counters::from_values(&values))
-    }
-}
-
-impl Drop for Perfmon {
-    fn drop(&mut self) {
-        if let Err(error) = self.node.driver.destroy_perfmon(self.id) {
-            log::warn!("cannot destroy a perfmon: {error}");
-        }
+        self.ledger.pass_ended(counters, is_spoilt);
     }
 }

@@ -117,6 +117,8 @@ impl Run<'_> {
                     start: covered.start.wrapping_sub(next),
                     units: i64::from(wanted.start) - shift..i64::from(wanted.end) - shift,
                     background: if clears { Background::Clear } else { Background::Keep },
+                    bytes: wanted.start * unit..wanted.end * unit,
+                    overwrites: canvas.disposable,
                 };
                 let _frame = progress::part(placed.units.clone(), canvas.units.clone());
                 self.frame(shader, lattice, output.allocation, &placed)?;
@@ -167,9 +169,8 @@ impl Run<'_> {
             Uniform::StreamAddress => 0,
         };
         let uniforms: Vec<u32> = shader.code.uniforms.iter().map(word).collect();
-        let source = |&index: &u16| sources.get(usize::from(index)).map(|region| region.allocation);
-        let loads: Option<Vec<_>> =
-            shader.code.loads.iter().map(source).collect::<Option<Vec<_>>>();
+        let source = |&index: &u16| sources.get(usize::from(index)).copied();
+        let loads: Option<Vec<_>> = shader.code.loads.iter().map(source).collect();
         let frame = Frame {
             shader: &*self.gpu.shader(&shader.code.words)?,
             first_instruction: self.first_instruction,
@@ -182,6 +183,8 @@ impl Run<'_> {
             window: Window { x: 0, y: 0, width, height },
             background: placed.background,
             writes_every_pixel: shader.writes_every_pixel,
+            stores: placed.bytes.clone(),
+            overwrites: placed.overwrites,
         };
         let drawn = self.gpu.draw(self.launch.ledger, &frame);
         drawn.map_err(|error| self.launch.locate_trap(error, &shader.code))
@@ -195,4 +198,8 @@ struct Placed {
     start: u32,
     units: Range<i64>,
     background: Background,
+    /// Where the units lie in the buffer object.
+    bytes: Range<u32>,
+    /// Whether every unit is stored.
+    overwrites: bool,
 }

@@ -36,13 +36,16 @@ pub(super) struct Wishes {
 impl Shape {
     /// A frame that covers the first of `words`, and as many more as one frame should.
     pub fn covering(words: Range<u32>, wishes: Wishes) -> Self {
-        let batches = QPUS * (TILE_BUDGET / wishes.cost.max(1)).clamp(1, TILE_SIDE * TILE_SIDE);
+        let allowed = QPUS * (TILE_BUDGET / wishes.cost.max(1)).clamp(1, TILE_SIDE * TILE_SIDE);
         // The widest that a tile of full height may be, as a power of two.
-        let columns = batches * BATCH_SIDE / (TILE_SIDE / BATCH_SIDE);
+        let columns = (BATCH_SIDE.ilog2()..=TILE_SIDE.ilog2())
+            .map(|bits| 1 << bits)
+            .rfind(|&columns| most_batches(columns, TILE_SIDE) <= allowed);
         let (widest, tallest) = match columns {
-            TILE_SIDE.. => (MAX_FRAME_SIDE, MAX_FRAME_SIDE),
-            BATCH_SIDE.. => (1 << columns.ilog2(), MAX_FRAME_SIDE),
-            _ => (BATCH_SIDE, batches * BATCH_SIDE),
+            Some(TILE_SIDE) => (MAX_FRAME_SIDE, MAX_FRAME_SIDE),
+            Some(columns) => (columns, MAX_FRAME_SIDE),
+            // In a single column, the diagonal may cross every square.
+            None => (BATCH_SIDE, allowed / 2 * BATCH_SIDE),
         };
         let from = |start: u32, width: u32| {
             let rows = (words.end - start).div_ceil(width);
@@ -72,6 +75,13 @@ impl Shape {
     }
 }
 
+/// The most batches in a tile of this size. A square on the frame's diagonal makes one for each
+/// triangle, and the diagonal enters a new square with each row or column.
+fn most_batches(width: u32, height: u32) -> u32 {
+    let [columns, rows] = [width, height].map(|side| side.div_ceil(BATCH_SIDE));
+    columns * rows + (columns + rows - 1)
+}
+
 /// The width for words that have no rows of their own.
 fn plain_width(words: u32, widest: u32) -> u32 {
     if words <= TILE_SIDE * TILE_SIDE {
@@ -87,14 +97,37 @@ fn plain_width(words: u32, widest: u32) -> u32 {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+
+    /// The batches of the fullest tile in the first column of tiles, found pixel by pixel.
+    fn batches(Shape { width, height, .. }: Shape) -> u32 {
+        let in_tile = |top: u32| {
+            let rows = top..height.min(top + TILE_SIDE);
+            let pixels = rows.flat_map(|y| (0..width.min(TILE_SIDE)).map(move |x| (x, y)));
+            let squares = pixels.map(|(x, y)| {
+                let triangle = (2 * x + 1) * height + (2 * y + 1) * width < 2 * width * height;
+                (triangle, x / BATCH_SIDE, y / BATCH_SIDE)
+            });
+            squares.collect::<BTreeSet<_>>().len() as u32
+        };
+        (0..height).step_by(TILE_SIDE as usize).map(in_tile).max().unwrap()
+    }
 
     #[test]
     fn every_shape_is_legal_and_makes_progress() {
-        let costs = [1, 150_000, 1_000_000, u32::MAX];
-        for (start, length) in
-            [(0u32, 1), (3, 17), (1021, 3), (5, 4097), (100, 70_000), (7, 3 << 20)]
-        {
+        let costs = [1, 136_000, 150_000, 270_000, 1_000_000, 1_500_000, u32::MAX];
+        for (start, length) in [
+            (0u32, 1),
+            (3, 17),
+            (0, 192),
+            (0, 4096),
+            (1021, 3),
+            (5, 4097),
+            (100, 70_000),
+            (7, 3 << 20),
+        ] {
             for (pitch, cost) in
                 [None, Some(96), Some(1000)].into_iter().flat_map(|p| costs.map(|c| (p, c)))
             {
@@ -104,9 +137,11 @@ mod tests {
                 assert!(shape.start <= start && start < shape.end(), "{shape:?}");
                 assert!(shape.end() <= capacity && shape.width * shape.height <= 1 << 19);
                 assert_eq!((shape.start % 4, shape.width % 4), (0, 0));
-                let pixels = shape.width.min(TILE_SIDE) * shape.height.min(TILE_SIDE);
-                let rounds = pixels.div_ceil(16 * QPUS);
-                assert!(rounds == 1 || rounds * cost <= TILE_BUDGET, "{shape:?} at {cost}");
+                let rounds = batches(shape).div_ceil(QPUS);
+                assert!(
+                    rounds == 1 || rounds.saturating_mul(cost) <= TILE_BUDGET,
+                    "{shape:?} at {cost}"
+                );
             }
         }
     }

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use super::{abi, call};
 use crate::Modelled;
@@ -20,6 +21,10 @@ const ENABLE_QPUS: u32 = 0x30012;
 const ANSWERED: u32 = 0x8000_0000;
 /// The reply to [`ENABLE_QPUS`] when another user has them on too.
 const ALSO_IN_USE: u32 = 0x8000_0000;
+/// The reply to [`EXECUTE_QPUS`] when the programs have not ended in time, as GPU_FFT has it.
+const TIMED_OUT: u32 = 0x8000_0000;
+const NEEDS_FREE_GPU: &str =
+    "/boot/firmware/config.txt must have neither `dtoverlay=vc4-kms-v3d` nor `gpu_mem=16`";
 
 /// Bits 31:30 of a bus address, which pick the path by which the GPU reaches memory. It must be the
 /// ARM's path, or the two would not see each other's writes.
@@ -70,8 +75,7 @@ impl MailboxDriver for Mailbox {
             0 | ALSO_IN_USE => Ok(()),
             _ => Err(DriverError::refused(
                 Errno::NODEV,
-                "the firmware refuses; /boot/firmware/config.txt must have neither \
-                 `dtoverlay=vc4-kms-v3d` nor `gpu_mem=16`",
+                format!("the firmware refuses; {NEEDS_FREE_GPU}"),
             )),
         }
     }
@@ -101,9 +105,18 @@ impl MailboxDriver for Mailbox {
 
     fn execute(&self, message: Execute) -> DriverResult<Option<Modelled>> {
         let Execute { programs, control, skip_flush, timeout_ms } = message;
+        let sent = Instant::now();
         match self.send(EXECUTE_QPUS, &[programs, control, skip_flush.into(), timeout_ms])? {
             0 => Ok(None),
-            _ => Err(Errno::TIMEDOUT.into()),
+            TIMED_OUT => Err(Errno::TIMEDOUT.into()),
+            // Whatever it answers, a firmware that took this long had started the QPUs.
+            _ if sent.elapsed() >= Duration::from_millis(timeout_ms.into()) => {
+                Err(Errno::TIMEDOUT.into())
+            }
+            reply => Err(DriverError::refused(
+                Errno::IO,
+                format!("the firmware refused, with the reply {reply:#x}; {NEEDS_FREE_GPU}"),
+            )),
         }
     }
 }

@@ -21,15 +21,15 @@ pub struct Firmware {
     pub users: i32,
     /// The alias of the last launch's control block.
     pub alias: u32,
-    /// Makes the firmware answer the next launch with a timeout.
-    pub hang: bool,
+    /// Makes the firmware give this answer to the next launch, in place of running it.
+    pub reply: Option<u32>,
 }
 
 impl Firmware {
     pub fn new() -> Self {
         let emulator = emulator::Mailbox::new(emulator::Options { seed: 1, ..Default::default() });
         emulator.enable_qpus(true).unwrap();
-        Self { emulator, memory: Vec::new(), users: 0, alias: 0, hang: false }
+        Self { emulator, memory: Vec::new(), users: 0, alias: 0, reply: None }
     }
 
     pub fn allocate(&mut self, argument: Memory) -> Result<(), c_int> {
@@ -55,7 +55,7 @@ impl Firmware {
                 self.users += if on == 0 { -1 } else { 1 };
                 0
             }
-            (0x30011, _) if std::mem::take(&mut self.hang) => 0x8000_0000,
+            (0x30011, _) if self.reply.is_some() => self.reply.take().unwrap(),
             (0x30011, &[programs, control, skip_flush, timeout_ms]) => {
                 assert!(timeout_ms < 1000, "Linux would give up first");
                 self.execute(Execute {

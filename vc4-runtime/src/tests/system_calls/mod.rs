@@ -6,6 +6,7 @@ mod board;
 mod files;
 mod firmware;
 mod intercept;
+mod resets;
 mod vc4;
 
 use std::ffi::c_int;
@@ -209,62 +210,6 @@ fn a_wait_that_times_out_can_be_tried_again() {
 }
 
 #[test]
-fn a_reset_spoils_what_was_computed_from_it_and_nothing_else() {
-    pi3(Target::Drm).run(|board| {
-        let device = open().unwrap();
-        let [input, mut first, mut second] = [7, 0, 0].map(|n| device.upload(&[n; ITEMS]).unwrap());
-        lock(board).vc4.hang = true;
-        let job = increment(&device, &input, &mut first).unwrap();
-        let chained = increment(&device, &first, &mut second).unwrap();
-        works(&device).unwrap();
-
-        for _ in 0..2 {
-            assert_fails(second.to_vec(), ErrorKind::Reset, "Linux reset the GPU");
-            assert_fails(first.map(), ErrorKind::Reset, "Linux reset the GPU");
-        }
-        assert_fails(job.wait(), ErrorKind::Reset, "incomplete");
-        assert_fails(chained.wait(), ErrorKind::Reset, "incomplete");
-        assert_eq!(input.to_vec().unwrap(), [7; ITEMS]);
-
-        increment(&device, &input, &mut first).unwrap().wait().unwrap();
-        assert_eq!(first.to_vec().unwrap(), [8; ITEMS]);
-        second.view_mut(1..).unwrap().write(&[1; ITEMS - 1]).unwrap();
-        assert_fails(second.to_vec(), ErrorKind::Reset, "incomplete");
-        second.write(&[2; ITEMS]).unwrap();
-        assert_eq!(second.to_vec().unwrap(), [2; ITEMS]);
-    });
-}
-
-#[test]
-fn a_retry_does_not_vouch_for_work_that_was_queued_before_it() {
-    pi3(Target::Drm).run(|board| {
-        let device = open().unwrap();
-        let [input, mut first, mut second] = [(); 3].map(|()| device.zeros(ITEMS).unwrap());
-        lock(board).vc4.hang = true;
-        let job = increment(&device, &input, &mut first).unwrap();
-        increment(&device, &first, &mut second).unwrap();
-        assert_fails(job.wait(), ErrorKind::Reset, "incomplete");
-        increment(&device, &input, &mut first).unwrap().wait().unwrap();
-        assert_fails(second.to_vec(), ErrorKind::Reset, "incomplete");
-    });
-}
-
-#[test]
-fn only_work_that_is_queued_after_the_error_was_seen_is_a_retry() {
-    pi3(Target::Drm).run(|board| {
-        let device = open().unwrap();
-        let mut buffer = device.zeros(ITEMS).unwrap();
-        lock(board).vc4.hang = true;
-        for value in [1u32, 2] {
-            device.fill(&mut buffer, value).unwrap();
-        }
-        assert_fails(buffer.to_vec(), ErrorKind::Reset, "incomplete");
-        device.fill(&mut buffer.view_mut(..1).unwrap(), 3).unwrap();
-        assert_eq!(buffer.to_vec().unwrap()[..2], [3, 2]);
-    });
-}
-
-#[test]
 fn a_job_that_is_collected_late_is_not_taken_for_a_reset() {
     pi3(Target::Drm).run(|board| {
         let result = add_two(&open().unwrap(), 1).unwrap();
@@ -283,7 +228,7 @@ fn after_a_mailbox_timeout_nothing_runs_and_nothing_is_freed() {
             if linux_gives_up {
                 plant(board, Site::Ioctl(firmware::PROPERTY), ETIMEDOUT);
             } else {
-                lock(board).firmware.hang = true;
+                lock(board).firmware.reply = Some(0x8000_0000);
             }
             assert_fails(increment(&device, &input, &mut output), ErrorKind::Lost, "timed out");
             assert_fails(open(), ErrorKind::Lost, "no more work");
@@ -299,6 +244,19 @@ fn after_a_mailbox_timeout_nothing_runs_and_nothing_is_freed() {
         assert!(board.firmware.memory.iter().all(|memory| memory.file.is_held()));
         assert_eq!(board.leaks(), ["enabled QPUs", "memory", "a device file"]);
     }
+}
+
+#[test]
+fn a_launch_that_the_firmware_refuses_is_no_timeout() {
+    pi3(Target::Firmware).run(|board| {
+        let device = open().unwrap();
+        // A message that the firmware ignores comes back as it went, with the number of programs.
+        for (reply, text) in [(1, "the reply 0x1;"), (u32::MAX, "the reply 0xffffffff;")] {
+            lock(board).firmware.reply = Some(reply);
+            assert_fails(works(&device), ErrorKind::Driver, text);
+            works(&device).unwrap();
+        }
+    });
 }
 
 #[test]
@@ -330,7 +288,7 @@ fn a_program_that_never_waits_is_held_back() {
             increment(&device, &input, &mut output).unwrap();
         }
         let board = lock(board);
-        assert_eq!((board.vc4.queue.len(), board.vc4.perfmons.len()), (64, 64));
+        assert_eq!((board.vc4.queue.len(), board.vc4.perfmons.len()), (8, 8));
         let uploads =
             board.served.iter().filter(|&&site| site == Site::Ioctl(vc4::CREATE_SHADER_BO));
         assert_eq!(uploads.count(), 3, "each shader is uploaded once");

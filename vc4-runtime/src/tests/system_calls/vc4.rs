@@ -30,6 +30,7 @@ pub const DMA_BUF_SYNC: u32 = 0x4008_6200;
 
 /// Mapping offsets start at 4 GiB, as on a 64-bit kernel.
 const OFFSET_SHIFT: u32 = 32;
+const BINNER_SLOTS: usize = 32;
 
 pub struct Vc4 {
     emulator: emulator::Drm,
@@ -38,9 +39,10 @@ pub struct Vc4 {
     pub handles: BTreeSet<u32>,
     /// How many events each perfmon has.
     pub perfmons: BTreeMap<u32, usize>,
-    pub queue: VecDeque<Submit>,
+    /// `None` is a job of another process.
+    pub queue: VecDeque<Option<Submit>>,
     finished: u64,
-    /// Makes the next job hang until the GPU is reset.
+    /// Makes the next job hang until the GPU is reset, which moves the one after it to the back.
     pub hang: bool,
     /// Makes the next look at a perfmon come before Linux has saved the counters.
     pub counters_lag: bool,
@@ -95,7 +97,8 @@ impl Vc4 {
                 argument.set(0, handle);
             }
             SUBMIT_CL => {
-                self.queue.push_back(self.read_job(argument));
+                assert!(self.queue.len() < BINNER_SLOTS, "a signal would now give EINVAL");
+                self.queue.push_back(Some(self.read_job(argument)));
                 argument.set(152, self.finished + self.queue.len() as u64);
             }
             WAIT_SEQNO => {
@@ -178,14 +181,25 @@ impl Vc4 {
         }
     }
 
+    pub fn run_all(&mut self) {
+        while !self.queue.is_empty() {
+            self.run_next();
+        }
+    }
+
     fn run_next(&mut self) {
         let job = self.queue.pop_front().expect("a wait for a job that was never submitted");
         self.finished += 1;
         if std::mem::take(&mut self.hang) {
+            self.queue.rotate_left(self.queue.len().min(1));
             return std::thread::sleep(Duration::from_millis(200));
         }
+        let Some(job) = job else { return };
         let memory = job.bo_handles.iter().filter_map(|handle| self.memory.get(&handle.0));
-        SharedMemory::lend(memory, || drop(self.emulator.submit(&job).unwrap()));
+        SharedMemory::lend(memory, || {
+            let seqno = self.emulator.submit(&job).unwrap().seqno;
+            self.emulator.wait_seqno(seqno, Duration::ZERO).unwrap();
+        });
     }
 }
 
