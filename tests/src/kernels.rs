@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 
 use bytemuck::Pod;
-use vc4_core::ir::interpret::{Launch, interpret};
-use vc4_core::ir::{Form, parse, verify};
+use vc4_core::interpret::{Launch, interpret};
+use vc4_core::ir::{parse, verify};
 use vc4_runtime::{Buffer, Device, Result, Target};
 
 use crate::Random;
@@ -80,8 +80,7 @@ impl<T: Pod + Debug> Comparison<T> {
     /// A failure here is the front end's, whatever the back end does.
     pub fn interpret(&self, ir: &str, mut arguments: Vec<Vec<u8>>) {
         let function = parse(ir).expect("the IR parses");
-        verify(&function, Form::Graph)
-            .unwrap_or_else(|error| panic!("{}: {error:?}\n{ir}", self.name));
+        verify(&function).unwrap_or_else(|error| panic!("{}: {error:?}\n{ir}", self.name));
         if self.is_thorough() && self.expected.len() > 1 {
             arguments.push(bytemuck::cast_slice(&poisoned::<T>(self.expected.len())).to_vec());
             let launch = Launch::new(&self.size.map(|side| side as u32));

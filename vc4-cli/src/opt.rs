@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use vc4_core::compile::Pass;
 use vc4_core::inspect;
-use vc4_core::ir::{self, Form, verify};
+use vc4_core::ir::{self, verify};
 
 use crate::failure::{Failure, Outcome};
 use crate::{files, output};
@@ -37,8 +37,7 @@ fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {
         |message: &dyn std::fmt::Display| Failure::new(format!("{}: {message}", file.display()));
     let bytes = files::read(file)?;
     let function = ir::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| in_file(&error))?;
-    verify(&function, Form::Graph)
-        .or_else(|error| verify(&function, Form::Lanes).map_err(|_| in_file(&error)))?;
+    verify(&function).map_err(|error| in_file(&error))?;
     inspect::print_after(function, passes).map_err(|error| {
         let help = error.help.map_or(String::new(), |help| format!("\nhelp: {help}"));
         Failure::new(error.message + &help)

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::backend::{self, Failure};
-use crate::binary::{Expressions, Kernel, Location, Requirement, Support, Target, Variant};
+use crate::binary::wire::Wire;
+use crate::binary::{Kernel, Location, Support, Target, Variant};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::opt;
@@ -19,10 +20,11 @@ pub struct Compiled {
 ///
 /// `locate` says where a span is, so that listings and run-time errors can.
 pub fn compile(
-    function: Function,
+    mut function: Function,
     options: &Options,
     locate: &dyn Fn(Span) -> Option<Location>,
 ) -> Result<Compiled, Diagnostic> {
+    function.expressions = function.expressions.fork();
     let (signature, checks) = (function.signature.clone(), function.checks.clone());
     let function = opt::prepare(function, options)?;
     let mut refusals = Vec::new();
@@ -51,10 +53,9 @@ pub fn compile(
     Ok(Compiled { kernel, refusals })
 }
 
-type TargetCompiler<Plan> =
-    fn(&Function, &Options, &mut Expressions) -> Result<Vec<Variant<Plan>>, Failure>;
+type TargetCompiler<Plan> = fn(&Function, &Options) -> Result<Vec<Variant<Plan>>, Failure>;
 
-fn build<Plan>(
+fn build<Plan: Wire>(
     function: &Function,
     options: &Options,
     target: Target,
@@ -64,14 +65,14 @@ fn build<Plan>(
     if !options.targets.contains(&target) {
         return Ok(Support::NotBuilt);
     }
-    let mut expressions = Expressions::default();
-    let import = |requirement: &Requirement| Requirement {
-        condition: expressions.import(&function.expressions, requirement.condition),
-        ..requirement.clone()
-    };
-    let requirements: Vec<_> = function.requirements.iter().map(import).collect();
-    match compile_for_target(function, options, &mut expressions) {
-        Ok(variants) => Ok(Support::Built { expressions, requirements, variants }),
+    match compile_for_target(function, options) {
+        Ok(variants) => {
+            let (mut parts, mut used) = ((function.requirements.clone(), variants), Vec::new());
+            parts.for_each_expr(&mut |expr| used.push(*expr));
+            let (expressions, renumber) = function.expressions.prune(used);
+            parts.for_each_expr(&mut |expr| *expr = renumber(*expr));
+            Ok(Support::Built { expressions, requirements: parts.0, variants: parts.1 })
+        }
         Err(Failure::Refused(refusal)) => {
             let help = refusal.help.iter().map(|help| format!("; {help}"));
             let reason = [refusal.message.clone()].into_iter().chain(help).collect();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::binary::Target;
 use crate::compile::{Options, Pass, compile};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Form, Function, verify};
+use crate::ir::{Form, Function};
 use crate::opt;
 use crate::watch::Watch;
 
@@ -58,8 +58,11 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
         return Err(Diagnostic::error(format!("`{name}` cannot be run beside `{}`", back_end[0]))
             .help("the whole optimiser runs before a pass of the back end"));
     }
-    if verify(&function, Form::Graph).is_err() {
-        return Err(Diagnostic::error(format!("`{}` needs a function without masks", names[0])));
+    if function.form != Form::Graph {
+        return Err(Diagnostic::error(format!(
+            "`{}` needs a function in the graph form",
+            names[0]
+        )));
     }
     let stages: Vec<usize> = names.iter().filter_map(|name| stage_of(name)).collect();
     let last = STAGES[stages.iter().copied().max().unwrap_or(0)].0;

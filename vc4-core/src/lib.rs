@@ -12,6 +12,8 @@
 #[doc(hidden)]
 pub mod binary;
 #[doc(hidden)]
+pub mod interface;
+#[doc(hidden)]
 pub mod isa;
 mod named;
 
@@ -34,6 +36,9 @@ pub mod diagnostic;
 #[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod inspect;
+#[cfg(feature = "tools")]
+#[doc(hidden)]
+pub mod interpret;
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod ir;
@@ -53,6 +58,8 @@ pub mod opt;
 #[cfg(feature = "compiler")]
 #[doc(hidden)] // Its types are re-exported by `compile`.
 mod options;
+#[cfg(feature = "compiler")]
+mod runner;
 #[cfg(feature = "compiler")]
 mod watch;
 

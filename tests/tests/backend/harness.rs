@@ -1,9 +1,9 @@
 //! The least target that can run a function of `random`: one batch, whose stores are rows of the VPM.
 
 use vc4_core::backend::{Failure, Flavour, generate, lower_masks};
-use vc4_core::binary::{Code, Expressions, Uniform};
+use vc4_core::binary::{Code, ExprTable, Uniform};
 use vc4_core::compile::Options;
-use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::{
     Function, Input, Lane, Op, ReadPort, Rewrite, Rewriter, ScalarOp, Type, Value, WritePort,
 };
@@ -50,7 +50,7 @@ fn compile(
     flavour: Flavour,
     options: &Options,
     seed: u64,
-) -> Option<(Code, Expressions)> {
+) -> Option<(Code, ExprTable)> {
     let (mut rewriter, mut lower) =
         (Rewriter::new(function), Lower { flavour, stored: Vec::new() });
     rewriter.nodes(&mut lower, function.nodes());
@@ -84,9 +84,8 @@ fn compile(
         builder.effect(Op::Write(WritePort::TileColour), &[colour, mask]);
     }
     let lanes = lower_masks(&builder.finish());
-    let mut expressions = Expressions::default();
-    match generate(lanes.clone(), flavour, options, &mut expressions) {
-        Ok(code) => Some((code, expressions)),
+    match generate(lanes.clone(), flavour, options) {
+        Ok(code) => Some((code, lanes.expressions.to_table())),
         Err(Failure::OutOfRegisters(_)) => None,
         Err(failure) => panic!("{lanes}\nseed {seed}, {flavour:?}: {failure:?}"),
     }

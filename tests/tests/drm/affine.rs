@@ -1,6 +1,6 @@
 //! Stores that passes make by inverting their addresses.
 
-use vc4_core::ir::interpret::Launch;
+use vc4_core::interpret::Launch;
 
 use crate::harness::{Kernel, passes};
 

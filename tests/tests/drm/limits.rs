@@ -1,6 +1,6 @@
 //! Registers, time, and what the target refuses.
 
-use vc4_core::ir::interpret::Launch;
+use vc4_core::interpret::Launch;
 use vc4_runtime::ErrorKind;
 
 use crate::harness::{Kernel, refusal};

@@ -5,7 +5,7 @@ use std::path::Path;
 use vc4_core::binary::firmware::Plan;
 use vc4_core::binary::{self, ParamKind};
 use vc4_core::compile::{Level, Options, compile};
-use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::{Function, parse};
 use vc4_core::opencl;
 use vc4_runtime::__private::LazyProgram;

@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::interpret::{Launch, interpret};
 use vc4_core::{compile, opencl};
 use vc4_runtime::{Arg, Device, Program, Range, Target};
 

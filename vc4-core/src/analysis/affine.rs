@@ -1,15 +1,14 @@
 //! An `i32` of a structured function as `constant + sum(coefficient * atom)`, modulo 2^32.
 //!
-//! The constant and the coefficients are launch expressions. Those that are needed are added to
-//! the `Expressions` that each call is given, which must be the function's own or a longer copy,
-//! and the same one each time.
+//! The constant and the coefficients are launch expressions.
 
 use cranelift_entity::SecondaryMap;
 
 use super::loops::{Counter, LoopId, counters};
-use super::polynomial;
-use crate::binary::{Expressions, Sweep};
-use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, ScalarOp, Type, Value, for_each_node};
+use crate::ir::{
+    Axis, Expr, Expressions, Function, Id, Input, Node, Op, ScalarOp, Sweep, Type, Value,
+    for_each_node, polynomial,
+};
 
 /// A value with more terms than this is an atom itself.
 const MAX_TERMS: usize = 8;
@@ -50,7 +49,8 @@ impl<'a> Affines<'a> {
         Self { function, counters: all, known: SecondaryMap::new() }
     }
 
-    pub fn of(&mut self, value: Value, expressions: &mut Expressions) -> Affine {
+    pub fn of(&mut self, value: Value) -> Affine {
+        let expressions = &self.function.expressions;
         let mut pending = vec![value];
         while let Some(&next) = pending.last() {
             if self.known[next].is_some() {
@@ -85,7 +85,7 @@ impl<'a> Affines<'a> {
         &self,
         value: Value,
         operands: Option<[Value; 2]>,
-        expressions: &mut Expressions,
+        expressions: &Expressions,
     ) -> Option<Affine> {
         let data = &self.function[value];
         let Some([a, b]) = operands else {
@@ -108,7 +108,7 @@ impl<'a> Affines<'a> {
             },
             Op::Scalar(ScalarOp::Shl) => {
                 let one = expressions.int(1);
-                let factor = expressions.binary(ScalarOp::Shl, one, b.as_launch()?);
+                let factor = expressions.calc(ScalarOp::Shl, one, b.as_launch()?);
                 a.times(factor, expressions)
             }
             _ => {
@@ -124,7 +124,7 @@ impl Affine {
         Self { constant, terms: Vec::new() }
     }
 
-    pub fn atom(atom: Atom, expressions: &mut Expressions) -> Self {
+    pub fn atom(atom: Atom, expressions: &Expressions) -> Self {
         Self { constant: expressions.int(0), terms: vec![(atom, expressions.int(1))] }
     }
 
@@ -145,7 +145,7 @@ impl Affine {
     }
 
     #[must_use]
-    pub fn plus(&self, other: &Self, expressions: &mut Expressions) -> Self {
+    pub fn plus(&self, other: &Self, expressions: &Expressions) -> Self {
         let mut terms = self.terms.clone();
         for &(atom, coefficient) in &other.terms {
             match terms.binary_search_by_key(&atom, |term| term.0) {
@@ -158,13 +158,13 @@ impl Affine {
     }
 
     #[must_use]
-    pub fn minus(&self, other: &Self, expressions: &mut Expressions) -> Self {
+    pub fn minus(&self, other: &Self, expressions: &Expressions) -> Self {
         let negated = other.times(expressions.int(-1), expressions);
         self.plus(&negated, expressions)
     }
 
     #[must_use]
-    pub fn times(&self, factor: Expr, expressions: &mut Expressions) -> Self {
+    pub fn times(&self, factor: Expr, expressions: &Expressions) -> Self {
         let mut terms = self.terms.clone();
         for term in &mut terms {
             term.1 = polynomial::mul(expressions, term.1, factor);
@@ -176,7 +176,7 @@ impl Affine {
     /// Every value that it takes, if it has only ids and loops for which `trips` has a count.
     pub fn sweep(
         &self,
-        expressions: &mut Expressions,
+        expressions: &Expressions,
         trips: impl Fn(LoopId) -> Option<Expr>,
     ) -> Option<Sweep> {
         let mut terms = Vec::with_capacity(self.terms.len());
@@ -193,14 +193,14 @@ impl Affine {
 }
 
 /// How many values an id takes.
-pub fn id_count(id: Id, axis: Axis, expressions: &mut Expressions) -> Expr {
-    let mut size = |input: fn(Axis) -> Input| expressions.input(input(axis));
+pub fn id_count(id: Id, axis: Axis, expressions: &Expressions) -> Expr {
+    let size = |input: fn(Axis) -> Input| expressions.input(input(axis));
     match id {
         Id::Global => size(Input::GlobalSize),
         Id::Local => size(Input::GroupSize),
         Id::Group => {
             let (items, each) = (size(Input::GlobalSize), size(Input::GroupSize));
-            expressions.binary(ScalarOp::UDiv, items, each)
+            expressions.calc(ScalarOp::UDiv, items, each)
         }
     }
 }

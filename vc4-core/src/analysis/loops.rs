@@ -3,9 +3,9 @@
 //! Counters are found in the forms that `simplify` leaves: one `add` from each value to the next.
 
 use super::affine::{Affine, Affines, Atom};
-use super::polynomial;
-use crate::binary::{ExprNode, Expressions};
-use crate::ir::{Expr, Function, Loop, Op, Scalar, ScalarOp, Type, Value};
+use crate::ir::{
+    Expr, ExprNode, Expressions, Function, Loop, Op, Scalar, ScalarOp, Type, Value, polynomial,
+};
 
 /// How many conditions of an `and` are looked at.
 const MAX_TESTS: usize = 8;
@@ -98,14 +98,14 @@ pub fn tests(function: &Function, repeat: &Loop, counters: &[Counter]) -> Vec<Te
 }
 
 /// The trip count, or a bound on it, where the start and the end are affine in the ids.
-pub fn trips(repeat: &Loop, affines: &mut Affines, expressions: &mut Expressions) -> Option<Trips> {
+pub fn trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
+    let expressions = &affines.function.expressions;
     let function = affines.function;
     let iteration = Atom::Iteration(LoopId::of(repeat));
     tests(function, repeat, &counters(function, repeat)).iter().find_map(|test| {
-        let counter =
-            affines.of(function[test.condition].args[usize::from(!test.rising)], expressions);
+        let counter = affines.of(function[test.condition].args[usize::from(!test.rising)]);
         let (first, step) = (counter.without(iteration), counter.coefficient(iteration)?);
-        let bound = affines.of(test.bound, expressions);
+        let bound = affines.of(test.bound);
         let trips = match test.op {
             ScalarOp::Ne => until_equal(&first, step, &bound, expressions),
             _ => while_ordered(test, &first, step, &bound, expressions),
@@ -126,16 +126,15 @@ fn addends(function: &Function, value: Value) -> (Value, Option<Value>) {
     }
 }
 
-fn until_equal(first: &Affine, step: Expr, bound: &Affine, e: &mut Expressions) -> Option<Trips> {
+fn until_equal(first: &Affine, step: Expr, bound: &Affine, e: &Expressions) -> Option<Trips> {
     let step = e.constant(step)? as i32;
     let (from, to) = if step > 0 { (first, bound) } else { (bound, first) };
     let distance = to.minus(from, e).as_launch()?;
     let [zero, one, stride, most] = [0, 1, step.wrapping_abs(), i32::MAX].map(|value| e.int(value));
-    let steps = e.binary(ScalarOp::UDiv, distance, stride);
-    let missed = if stride == one { zero } else { e.binary(ScalarOp::URem, distance, stride) };
-    let (meets, soon) =
-        (e.binary(ScalarOp::Eq, missed, zero), e.binary(ScalarOp::ULt, steps, most));
-    let valid = e.binary(ScalarOp::And, meets, soon);
+    let steps = e.calc(ScalarOp::UDiv, distance, stride);
+    let missed = if stride == one { zero } else { e.calc(ScalarOp::URem, distance, stride) };
+    let (meets, soon) = (e.calc(ScalarOp::Eq, missed, zero), e.calc(ScalarOp::ULt, steps, most));
+    let valid = e.calc(ScalarOp::And, meets, soon);
     Some(Trips { count: polynomial::add(e, steps, one), exact: true, valid })
 }
 
@@ -144,7 +143,7 @@ fn while_ordered(
     first: &Affine,
     step: Expr,
     bound: &Affine,
-    e: &mut Expressions,
+    e: &Expressions,
 ) -> Option<Trips> {
     use ScalarOp::*;
     let [zero, one, most] = [0, 1, i32::MAX].map(|value| e.int(value));
@@ -157,39 +156,39 @@ fn while_ordered(
     };
     let strict = e.int(matches!(test.op, SLt | ULt).into());
     let forward = polynomial::sub(e, stride, one);
-    let mut valid = e.binary(ULt, forward, highest);
+    let mut valid = e.calc(ULt, forward, highest);
     let bound_lowest = match (test.op, test.rising) {
         (ULt | ULe, false) => polynomial::sub(e, stride, strict),
         _ => lowest,
     };
     for (form, low) in [(first, lowest), (bound, bound_lowest)] {
         let fits = within(form, low, highest, e)?;
-        valid = e.binary(And, valid, fits);
+        valid = e.calc(And, valid, fits);
     }
     let distance = if test.rising { bound.minus(first, e) } else { first.minus(bound, e) };
     let sweep = distance.sweep(e, |_| None)?;
     let mut longest = sweep.constant;
     for &(coefficient, count) in &sweep.terms {
-        let (rise, last) = (e.binary(SMax, coefficient, zero), polynomial::sub(e, count, one));
+        let (rise, last) = (e.calc(SMax, coefficient, zero), polynomial::sub(e, count, one));
         let reach = polynomial::mul(e, rise, last);
         longest = polynomial::add(e, longest, reach);
     }
     // The test passes for each of this many values, and the body runs once more than it passes.
     let passing = polynomial::add(e, longest, one);
     let passing = polynomial::sub(e, passing, strict);
-    let passing = e.binary(SMax, passing, zero);
+    let passing = e.calc(SMax, passing, zero);
     let rounded = polynomial::add(e, passing, forward);
-    let passes = e.binary(UDiv, rounded, stride);
-    let countable = e.binary(ULt, passes, most);
-    let valid = e.binary(And, valid, countable);
+    let passes = e.calc(UDiv, rounded, stride);
+    let countable = e.calc(ULt, passes, most);
+    let valid = e.calc(And, valid, countable);
     Some(Trips { count: polynomial::add(e, passes, one), exact: sweep.terms.is_empty(), valid })
 }
 
-fn within(form: &Affine, low: Expr, high: Expr, e: &mut Expressions) -> Option<Expr> {
+fn within(form: &Affine, low: Expr, high: Expr, e: &Expressions) -> Option<Expr> {
     let Some(value) = form.as_launch() else {
         let sweep = form.sweep(e, |_| None)?;
         return Some(e.intern(ExprNode::Within { sweep, low, high }));
     };
-    let ends = [e.binary(ScalarOp::SLe, low, value), e.binary(ScalarOp::SLe, value, high)];
+    let ends = [e.calc(ScalarOp::SLe, low, value), e.calc(ScalarOp::SLe, value, high)];
     Some(e.op(ScalarOp::And, Scalar::Bool, &ends))
 }

@@ -6,7 +6,6 @@ pub mod conditions;
 pub mod graph;
 pub mod loops;
 pub mod place;
-pub mod polynomial;
 mod range;
 pub mod ranges;
 pub mod slots;

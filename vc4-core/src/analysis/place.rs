@@ -1,7 +1,7 @@
 //! The bytes that one item's access touches, in a form that shows when two accesses are apart.
 
-use super::polynomial::split_constant;
 use super::ranges::Ranges;
+use crate::ir::polynomial::split_constant;
 use crate::ir::{Access, Expr, Function, Op, Region, ScalarOp, Type, Value};
 
 /// `bytes` bytes at `offset`, which is `base + launch + constant`.

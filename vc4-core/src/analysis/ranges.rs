@@ -11,8 +11,10 @@ use cranelift_entity::SecondaryMap;
 
 use super::loops::{Test, counters, tests};
 pub use super::range::{MUL24_MAX, Range};
-use crate::binary::{ExprNode, MAX_GROUP_ITEMS, ParamKind};
-use crate::ir::{Expr, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value};
+use crate::interface::{MAX_GROUP_ITEMS, ParamKind};
+use crate::ir::{
+    Expr, ExprNode, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value,
+};
 
 /// Index it with a value. One that is not a scalar `i32` or `bool` has [`Range::FULL`].
 #[derive(Clone, Debug, Default)]

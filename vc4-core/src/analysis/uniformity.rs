@@ -19,7 +19,7 @@ impl Uniformity {
             Op::Load(memory) => memory
                 .region
                 .is_none_or(|region| written.contains(region) || function.is_private(region)),
-            Op::Id(..) | Op::Atomic(..) | Op::Read(_) => true,
+            Op::Id(..) | Op::Atomic(..) | Op::Request(_) | Op::Read(_) => true,
             Op::Lane(lane) => {
                 matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)
             }

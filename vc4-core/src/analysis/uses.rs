@@ -89,7 +89,10 @@ pub fn op_cost(op: Op) -> u32 {
     use ScalarOp::*;
     match op {
         Op::Scalar(UDiv | SDiv | URem | SRem | FDiv | FSqrt) => 20,
-        Op::Scalar(UMulHigh | SMulHigh | CountOnes) | Op::Atomic(..) | Op::Barrier => 12,
+        Op::Scalar(UMulHigh | SMulHigh | CountOnes)
+        | Op::Atomic(..)
+        | Op::Request(_)
+        | Op::Barrier => 12,
         Op::Scalar(Mul | SfuRecip | SfuRsqrt | SfuExp2 | SfuLog2) => 2,
         Op::Scalar(Bitcast) | Op::Get(_) | Op::Set(_) | Op::Address(_) | Op::Id(..) => 0,
         Op::Math(_) => 30,

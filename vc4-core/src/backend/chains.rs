@@ -14,14 +14,13 @@
 use std::collections::BTreeMap;
 
 use super::machine::{Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
-use crate::analysis::polynomial;
-use crate::binary::{Expr, Expressions};
+use crate::ir::{Expr, Expressions, polynomial};
 use crate::isa::AddOp;
 
 /// A chain needs its first offset, its step and a link, so a shorter one saves no register.
 const SHORTEST_CHAIN: usize = 4;
 
-pub fn chain_addresses(program: &mut Program, expressions: &mut Expressions) {
+pub fn chain_addresses(program: &mut Program, expressions: &Expressions) {
     for position in 0..program.blocks.len() {
         let insts = &program.blocks[position].insts;
         if !insts.iter().any(Inst::restarts_stream) {
@@ -63,7 +62,7 @@ enum Link {
 }
 
 /// The instructions that belong to chains, by index.
-fn links(insts: &[Inst], expressions: &mut Expressions) -> BTreeMap<usize, Link> {
+fn links(insts: &[Inst], expressions: &Expressions) -> BTreeMap<usize, Link> {
     // A register that is written again is another base.
     let mut written_at: BTreeMap<Reg, usize> = BTreeMap::new();
     let mut families: BTreeMap<_, Vec<(usize, Expr)>> = BTreeMap::new();

@@ -1,6 +1,6 @@
 //! The machine pipeline that both targets share.
 
-use super::emit::{Tables, emit};
+use super::emit::emit;
 use super::machine::{Liveness, Program, Scheduled, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
@@ -8,7 +8,7 @@ use super::{
     Failure, Flavour, allocate, chains, coalesce, constants, forward, layout, prefetch, read_ports,
     threads,
 };
-use crate::binary::{Code, Expressions};
+use crate::binary::Code;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::options::{Options, Pass};
@@ -32,21 +32,16 @@ enum Spending {
 ///
 /// The function has no `Id`, `Load`, `Store`, `Atomic` or `Barrier`. The code's uniforms are added
 /// to `expressions`. The program's end is implied.
-pub fn generate(
-    function: Function,
-    flavour: Flavour,
-    options: &Options,
-    expressions: &mut Expressions,
-) -> Result<Code, Failure> {
+pub fn generate(function: Function, flavour: Flavour, options: &Options) -> Result<Code, Failure> {
     let best = optimise_and_legalise(function.clone(), options);
     let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
     let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
-    opt::report("prefetch", ahead.as_ref().unwrap_or(&best), options);
+    options.watch.after("prefetch", ahead.as_ref().unwrap_or(&best));
 
     // Each attempt is made only if all before it have run out of registers.
     let mut outcome = Err(Failure::OutOfRegisters(function.span));
     let mut attempt = |function: &Function, spending| {
-        outcome = run(function, flavour, options, spending, expressions);
+        outcome = run(function, flavour, options, spending);
         !matches!(outcome, Err(Failure::OutOfRegisters(_)))
     };
     if ahead.iter().chain([&best]).any(|function| attempt(function, Spending::Free)) {
@@ -73,7 +68,6 @@ fn run(
     flavour: Flavour,
     options: &Options,
     spending: Spending,
-    expressions: &mut Expressions,
 ) -> Result<Code, Failure> {
     let internal =
         |fault| Failure::Error(Diagnostic::internal(fault).label(function.span, "in this kernel"));
@@ -106,9 +100,8 @@ fn run(
         layout::merge_blocks(&mut program);
     }
     after("layout", &program)?;
-    let mut own_expressions = function.expressions.clone();
     if style.stream_loads && flavour == Flavour::User {
-        chains::chain_addresses(&mut program, &mut own_expressions);
+        chains::chain_addresses(&mut program, &function.expressions);
     }
     options.watch.after("chains", &program);
     let (peak, busiest) = checked(&program)?.peak(&program);
@@ -140,9 +133,9 @@ fn run(
     verify_bundles(&program, &bundles).map_err(internal)?;
     let numbers = allocate::number(&program, &liveness, &bundles)
         .map_err(|block| overflow_in(&program, block))?;
-    let tables = Tables { from: &own_expressions, to: expressions, imported: Default::default() };
-    let code = emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), tables)
-        .map_err(internal)?;
+    let code =
+        emit(&program, &bundles, &numbers, options.runs(Pass::DelaySlots), &function.expressions)
+            .map_err(internal)?;
     #[cfg(feature = "assembly")]
     options
         .watch

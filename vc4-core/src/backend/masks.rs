@@ -18,7 +18,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::use_counts;
 use crate::ir::{
-    Body, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
+    Body, Form, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
     for_each_node, rewrite,
 };
 
@@ -31,7 +31,9 @@ const EXPENSIVE: usize = 4;
 pub fn lower_masks(function: &Function) -> Function {
     let (uniformity, written) = (Uniformity::of(function), written_regions(function));
     let mut pass = Masks { uniformity, written, uses: use_counts(function), mask: None };
-    rewrite(function, &mut pass)
+    let mut lanes = rewrite(function, &mut pass);
+    lanes.form = Form::Lanes;
+    lanes
 }
 
 struct Masks {
@@ -47,7 +49,9 @@ impl Rewrite for Masks {
         let data = &rewriter.old[value];
         let mut args = rewriter.args(value);
         let masked = match data.op {
-            Op::Store(_) | Op::Atomic(..) | Op::Write(WritePort::TileColour) => true,
+            Op::Store(_) | Op::Atomic(..) | Op::Request(_) | Op::Write(WritePort::TileColour) => {
+                true
+            }
             Op::Load(memory) => memory.region.is_some_and(|region| self.written.contains(region)),
             _ => false,
         };
@@ -112,7 +116,7 @@ impl Rewrite for Masks {
         yields[params.len() - 1] = still_active;
         let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
         let body = rewriter.new.end_body(enclosing, yields);
-        let results = rewriter.new.push_loop(params, inits, body, any_active, repeat.unroll);
+        let results = rewriter.new.push_loop(params, inits, body, any_active, repeat.kind);
         holders.iter().map(|&holder| results[holder]).collect()
     }
 }

@@ -5,7 +5,6 @@
 //! and ports, and hands it to `generate`.
 
 mod allocate;
-mod calculate;
 mod chains;
 mod coalesce;
 mod constants;

@@ -137,7 +137,7 @@ impl Rewrite for Prefetcher {
         let ahead: Vec<_> = yields.iter().zip(own).map(choose).collect();
         yields.extend(plan.load(rewriter, repeat, &ahead));
         let body = rewriter.new.end_body(enclosing, yields);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         results.truncate(repeat.results.len());
         results
     }

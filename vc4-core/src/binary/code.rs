@@ -1,6 +1,6 @@
 //! One QPU program, and what it must be fed.
 
-use super::expression::Expr;
+use super::Expr;
 use super::wire::{wire_enum, wire_struct};
 use crate::isa::{Access, Instruction, START_UP_SLOTS, decode};
 

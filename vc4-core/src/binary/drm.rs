@@ -130,29 +130,29 @@ named_enum! {
     /// A *rank* is a level's place when they are ordered by pitch, innermost first.
     pub enum Given {
         /// Pixels in a row.
-        Width = "width",
+        Width = "width" => 0,
         /// The first unit of the frame, counted from the first that is wanted: zero or less.
-        Start = "start",
+        Start = "start" => 1,
         /// How many units are wanted.
-        Wanted = "wanted",
+        Wanted = "wanted" => 2,
         /// Where in the output the first wanted unit is, in units.
-        Position = "position",
+        Position = "position" => 3,
         /// Added to a unit's number before the divisions.
-        Phase = "phase",
+        Phase = "phase" => 4,
         /// By rank: the divisor.
-        Pitch = "pitch",
+        Pitch = "pitch" => 5,
         /// By rank: a float that is a little above 1 / pitch, or 0 if the step is the same throughout.
-        Reciprocal = "reciprocal",
+        Reciprocal = "reciprocal" => 6,
         /// By rank: how many steps there are.
-        Count = "count",
+        Count = "count" => 7,
         /// By rank: what to add to the quotient to get the step, counted from the lowest address.
-        Step = "step",
+        Step = "step" => 8,
         /// By level.
-        Rank = "rank",
+        Rank = "rank" => 9,
         /// By source: where the word that holds its first byte is in its buffer object.
-        SourceOffset = "source_offset",
+        SourceOffset = "source_offset" => 10,
         /// The size of [`Memory::Records`].
-        RecordBytes = "record_bytes",
+        RecordBytes = "record_bytes" => 11,
     }
 }
 

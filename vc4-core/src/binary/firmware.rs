@@ -50,25 +50,25 @@ named_enum! {
     /// The kinds of [`Input::Target`]. Only the first has an index.
     pub enum Supplied {
         /// The bus address of the parameter with this index.
-        Buffer = "buffer",
+        Buffer = "buffer" => 0,
         /// The bus address of [`Plan::constants`].
-        Constants = "constants",
+        Constants = "constants" => 1,
         /// The bus address of this program's scratch memory, at the start of a cache line.
-        Scratch = "scratch",
+        Scratch = "scratch" => 2,
         /// The bus address of a word for this program's report.
-        Status = "status",
+        Status = "status" => 3,
         /// This program's first resident row. Its staging rows come just before.
-        FirstRow = "first_row",
+        FirstRow = "first_row" => 4,
         /// Which program this is, from 0.
-        Program = "program",
-        Programs = "programs",
+        Program = "program" => 5,
+        Programs = "programs" => 6,
         /// This program runs `ChunkCount` chunks, at least one: `FirstChunk`, and then every
         /// `ChunkStep`th.
-        FirstChunk = "first_chunk",
-        ChunkStep = "chunk_step",
-        ChunkCount = "chunk_count",
+        FirstChunk = "first_chunk" => 7,
+        ChunkStep = "chunk_step" => 8,
+        ChunkCount = "chunk_count" => 9,
         /// The bus address of `ChunkCount` times [`Plan::fresh_bytes`], at the start of a cache line.
-        Fresh = "fresh",
+        Fresh = "fresh" => 10,
     }
 }
 

@@ -1,8 +1,7 @@
 //! A kernel's code as assembly, beside its source.
 
+use std::collections::HashSet;
 use std::fmt::Write;
-
-use rustc_hash::FxHashSet;
 
 use super::{Code, Kernel, Location};
 use crate::isa;
@@ -18,7 +17,7 @@ impl Kernel {
         code: &Code,
         source: &dyn Fn(&Location) -> Option<&'s str>,
     ) -> String {
-        let (mut text, mut shown) = (String::new(), FxHashSet::default());
+        let (mut text, mut shown) = (String::new(), HashSet::new());
         for (index, (label, instruction)) in isa::disassemble_lines(&code.words).iter().enumerate()
         {
             if let Some(label) = label {

@@ -4,23 +4,17 @@
 
 mod code;
 pub mod drm;
-mod expression;
 pub mod firmware;
 #[cfg(feature = "assembly")]
 mod listing;
-mod scalar;
-mod signature;
 pub mod wire;
 
 use std::fmt;
 
 pub use code::{Code, Uniform};
-pub use expression::{Axis, Evaluated, Expr, ExprNode, Expressions, Imported, Input, Sweep};
-pub use scalar::{Scalar, ScalarOp};
-pub use signature::{
-    MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, MAX_VALUE_BYTES, Param, ParamKind, Signature,
-};
 use wire::{Malformed, Wire, wire_enum, wire_struct};
+
+pub use crate::interface::*;
 
 const MAGIC: [u8; 4] = *b"VC4K";
 /// The format that this release writes.
@@ -63,12 +57,6 @@ pub struct Kernel {
     pub firmware: Support<firmware::Plan>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Check {
-    pub message: String,
-    pub span: u32,
-}
-
 /// A place in a source file. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -88,18 +76,10 @@ pub enum Support<Plan> {
     },
     /// A launch takes the first variant whose condition holds and whose plan suits it.
     Built {
-        expressions: Expressions,
+        expressions: ExprTable,
         requirements: Vec<Requirement>,
         variants: Vec<Variant<Plan>>,
     },
-}
-
-/// A launch for which the condition is false is an error, before anything runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Requirement {
-    pub condition: Expr,
-    pub message: String,
-    pub span: u32,
 }
 
 /// The kernel, compiled under assumptions about the launch.
@@ -207,9 +187,7 @@ impl fmt::Display for LoadError {
 impl std::error::Error for LoadError {}
 
 wire_struct!(Kernel { signature, checks, locations, drm, firmware });
-wire_struct!(Check { message, span });
 wire_struct!(Location { file, line, column });
-wire_struct!(Requirement { condition, message, span });
 wire_struct!(Variant<Plan> { condition, plan });
 wire_enum!(Support<Plan> {
     0 => NotBuilt,

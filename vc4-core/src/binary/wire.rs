@@ -3,6 +3,11 @@
 //! Integers are little-endian and of fixed width. A list or string is a `u32` count, then its
 //! items. A struct is its fields in order. An enum is a `u8` tag, then that variant's fields.
 
+use super::{
+    Axis, Check, Expr, ExprNode, ExprTable, Input, Param, ParamKind, Requirement, Scalar, ScalarOp,
+    Signature, Sweep,
+};
+
 /// The bytes end early or hold a value that has no meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed;
@@ -10,6 +15,9 @@ pub struct Malformed;
 pub trait Wire: Sized {
     fn write(&self, out: &mut Vec<u8>);
     fn read(input: &mut &[u8]) -> Result<Self, Malformed>;
+
+    /// Visits every launch expression that it names, so that they can be renumbered.
+    fn for_each_expr(&mut self, _visit: &mut dyn FnMut(&mut Expr)) {}
 }
 
 /// Implements [`Wire`] for a struct, given its fields in stored order.
@@ -22,6 +30,10 @@ macro_rules! wire_struct {
 
             fn read(input: &mut &[u8]) -> Result<Self, $crate::binary::wire::Malformed> {
                 Ok(Self { $($field: $crate::binary::wire::Wire::read(input)?),* })
+            }
+
+            fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut $crate::binary::Expr)) {
+                $($crate::binary::wire::Wire::for_each_expr(&mut self.$field, visit);)*
             }
         }
     };
@@ -53,11 +65,20 @@ macro_rules! wire_enum {
                     _ => Err($crate::binary::wire::Malformed),
                 }
             }
+
+            fn for_each_expr(&mut self, _visit: &mut dyn FnMut(&mut $crate::binary::Expr)) {
+                match self {
+                    $(Self::$variant $(($($item),*))? $({ $($field),* })? => {
+                        $($($crate::binary::wire::Wire::for_each_expr($item, _visit);)*)?
+                        $($($crate::binary::wire::Wire::for_each_expr($field, _visit);)*)?
+                    })*
+                }
+            }
         }
     };
 }
 
-/// Implements [`Wire`] for enums declared with `named_enum!`.
+/// Implements [`Wire`] for enums that `named_enum!` gave tags.
 macro_rules! wire_named {
     ($($name:ty),*) => {$(
         impl $crate::binary::wire::Wire for $name {
@@ -67,13 +88,13 @@ macro_rules! wire_named {
 
             fn read(input: &mut &[u8]) -> Result<Self, $crate::binary::wire::Malformed> {
                 let tag = <u8 as $crate::binary::wire::Wire>::read(input)?;
-                Self::ALL.get(usize::from(tag)).copied().ok_or($crate::binary::wire::Malformed)
+                Self::from_tag(tag.into()).ok_or($crate::binary::wire::Malformed)
             }
         }
     )*};
 }
 
-pub(crate) use {wire_enum, wire_named, wire_struct};
+pub(crate) use {wire_enum, wire_struct};
 
 macro_rules! wire_integers {
     ($($integer:ty),*) => {$(
@@ -135,6 +156,10 @@ impl<T: Wire> Wire for Vec<T> {
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
         read_items(u32::read(input)? as usize, input)
     }
+
+    fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.iter_mut().for_each(|item| item.for_each_expr(visit));
+    }
 }
 
 impl Wire for String {
@@ -156,6 +181,10 @@ impl<T: Wire> Wire for Option<T> {
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
         bool::read(input)?.then(|| T::read(input)).transpose()
     }
+
+    fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.iter_mut().for_each(|item| item.for_each_expr(visit));
+    }
 }
 
 impl<T: Wire, const N: usize> Wire for [T; N] {
@@ -165,6 +194,10 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
 
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
         read_items(N, input)?.try_into().map_err(|_| Malformed)
+    }
+
+    fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.iter_mut().for_each(|item| item.for_each_expr(visit));
     }
 }
 
@@ -177,4 +210,57 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
     fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
         Ok((A::read(input)?, B::read(input)?))
     }
+
+    fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.0.for_each_expr(visit);
+        self.1.for_each_expr(visit);
+    }
 }
+
+impl Wire for Expr {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        u32::read(input).map(Self)
+    }
+
+    fn for_each_expr(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        visit(self);
+    }
+}
+
+impl Wire for ExprTable {
+    fn write(&self, out: &mut Vec<u8>) {
+        write_list(self.nodes(), out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        Self::new(Vec::read(input)?).ok_or(Malformed)
+    }
+}
+
+wire_named!(Axis, Scalar, ScalarOp);
+wire_struct!(Signature { name, params, group_size });
+wire_struct!(Param { name, type_name, size, kind });
+wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });
+wire_struct!(Check { message, span });
+wire_struct!(Requirement { condition, message, span });
+wire_struct!(Sweep { constant, terms });
+wire_enum!(Input {
+    0 => Argument { param, word },
+    1 => Length { param },
+    2 => GlobalSize(axis),
+    3 => GroupSize(axis),
+    4 => GlobalOffset(axis),
+    5 => Dimensions,
+    6 => Target { kind, index },
+    7 => Misalignment { param },
+});
+wire_enum!(ExprNode {
+    0 => Constant { ty, bits },
+    1 => Input(input),
+    2 => Op { op, ty, args },
+    3 => Within { sweep, low, high },
+});

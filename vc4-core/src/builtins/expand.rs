@@ -7,9 +7,9 @@
 use super::emit::{Emitter, Facts, Int};
 use super::long::{self, Long};
 use super::math;
-use crate::binary::ExprNode;
 use crate::ir::{
-    Builder, Function, Math, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, ValueData,
+    Builder, ExprNode, Function, Math, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
+    ValueData,
 };
 
 const HALVES: Type = Type::vector(Scalar::I32, 2);
@@ -92,14 +92,14 @@ fn halves<'a>(emitter: &'a Emitter<'a>, pair: Value) -> Long<'a> {
 }
 
 fn split_floating(builder: &mut Builder, op: Op) -> Value {
-    let expressions = &mut builder.function.expressions;
-    let mut constant = |bits| expressions.intern(ExprNode::Constant { ty: Scalar::I64, bits });
+    let expressions = &builder.function.expressions;
+    let constant = |bits| expressions.intern(ExprNode::Constant { ty: Scalar::I64, bits });
     let (whole, half_width) = match op {
         Op::Constant(bits) => (constant(bits), constant(32)),
         Op::Launch(expr) => (expr, constant(32)),
         _ => return builder.undefined(HALVES),
     };
-    let high = expressions.binary(ScalarOp::UShr, whole, half_width);
+    let high = expressions.calc(ScalarOp::UShr, whole, half_width);
     let halves = [whole, high].map(|half| expressions.op(ScalarOp::Truncate, Scalar::I32, &[half]));
     let halves = halves.map(|half| builder.launch(half));
     builder.collect(&halves)

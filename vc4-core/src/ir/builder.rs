@@ -1,12 +1,12 @@
 //! Appends code to a function. It neither folds nor checks: the optimiser and the verifier do.
 
 use super::{
-    Access, AtomicOp, Axis, Block, BlockData, Body, Expr, Function, Id, If, Input, Lane, Loop,
-    Math, Memory, Node, Op, Region, RegionData, RegionKind, Scalar, ScalarOp, Terminator, Type,
-    Unroll, Value, ValueData, Variable,
+    Access, AtomicOp, Axis, Block, BlockData, Body, Expr, Expressions, Function, Id, If, Input,
+    Lane, Loop, LoopKind, Math, Memory, Node, Op, Region, RegionData, RegionKind, Scalar, ScalarOp,
+    Terminator, Type, Unroll, Value, ValueData, Variable,
 };
-use crate::binary::Check;
 use crate::diagnostic::Span;
+use crate::interface::Check;
 
 pub struct Builder {
     pub function: Function,
@@ -40,6 +40,11 @@ impl Builder {
 
     pub fn ty(&self, value: Value) -> Type {
         self.function.ty(value)
+    }
+
+    /// For the arithmetic that is left to the CPU.
+    pub fn cpu(&self) -> &Expressions {
+        &self.function.expressions
     }
 
     /// Appends any instruction.
@@ -310,11 +315,11 @@ impl Builder {
         inits: Vec<Value>,
         body: Body,
         again: Value,
-        unroll: Unroll,
+        kind: LoopKind,
     ) -> Vec<Value> {
         let results = self.placeholders(Op::Result, &inits);
         let repeat =
-            Loop { params, inits, body, again, results: results.clone(), unroll, span: self.span };
+            Loop { params, inits, body, again, results: results.clone(), kind, span: self.span };
         self.nodes.push(Node::Loop(Box::new(repeat)));
         results
     }
@@ -346,7 +351,7 @@ impl Builder {
         let enclosing = self.begin_body();
         let (yields, again) = body(self, &params);
         let body = self.end_body(enclosing, yields);
-        self.push_loop(params, inits.to_vec(), body, again, Unroll::Auto)
+        self.push_loop(params, inits.to_vec(), body, again, LoopKind::Plain(Unroll::Auto))
     }
 
     fn placeholders(&mut self, op: Op, like: &[Value]) -> Vec<Value> {

@@ -35,7 +35,7 @@ pub trait Carry: Rewrite + Sized {
         rewriter.bind_all(&repeat.params, &params);
         let body = body(self, rewriter, &repeat.body, &slots, &params[own..]);
         let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         write_all(self, &slots, &results.split_off(own));
         results
     }

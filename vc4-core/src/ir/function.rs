@@ -3,9 +3,10 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Node, Op, Type, Unroll, for_each_node};
-use crate::binary::{Check, Expressions, ParamKind, Requirement, Signature};
+use super::{Expr, Expressions, Node, Op, Type, Unroll, for_each_node};
 use crate::diagnostic::Span;
+use crate::interface::{Check, ParamKind, Requirement, Signature};
+use crate::named::named_enum;
 
 macro_rules! entities {
     ($($(#[$doc:meta])* $name:ident = $prefix:literal;)*) => {$(
@@ -25,8 +26,18 @@ entities! {
     Variable = "var";
 }
 
+named_enum! {
+    /// The three shapes of a function; see [the module](super).
+    pub enum Form {
+        Graph = "graph",
+        Structured = "structured",
+        Lanes = "lanes",
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
+    pub form: Form,
     pub signature: Signature,
     /// Where the kernel's name is.
     pub span: Span,
@@ -38,7 +49,7 @@ pub struct Function {
     pub variables: PrimaryMap<Variable, Type>,
     /// What each [`Op::Fail`] reports.
     pub checks: Vec<Check>,
-    /// The graph behind each [`Op::Launch`].
+    /// The arena behind each [`Op::Launch`].
     pub expressions: Expressions,
     /// What a launch must satisfy to be valid at all.
     pub requirements: Vec<Requirement>,
@@ -132,6 +143,7 @@ impl Function {
     /// A kernel that does nothing.
     pub fn new(signature: Signature, span: Span) -> Self {
         Self {
+            form: Form::Graph,
             signature,
             span,
             relaxed_math: false,
@@ -151,6 +163,7 @@ impl Function {
     /// Everything but the code: regions, expressions and checks keep their numbers.
     pub fn without_code(&self) -> Self {
         Self {
+            form: self.form,
             relaxed_math: self.relaxed_math,
             strict_barriers: self.strict_barriers,
             regions: self.regions.clone(),
@@ -204,19 +217,19 @@ impl Function {
     }
 
     /// A scalar constant or launch value, as an expression.
-    pub fn expression(&mut self, value: Value) -> Option<Expr> {
+    pub fn expression(&self, value: Value) -> Option<Expr> {
         let ValueData { op, ty, .. } = self.values[value];
         match op {
             Op::Launch(expr) => Some(expr),
-            Op::Constant(bits) if !ty.is_vector() => Some(
-                self.expressions.intern(crate::binary::ExprNode::Constant { ty: ty.scalar, bits }),
-            ),
+            Op::Constant(bits) if !ty.is_vector() => {
+                Some(self.expressions.intern(crate::ir::ExprNode::Constant { ty: ty.scalar, bits }))
+            }
             _ => None,
         }
     }
 
     /// The size of a region in bytes.
-    pub fn region_length(&mut self, region: Region) -> Expr {
+    pub fn region_length(&self, region: Region) -> Expr {
         match &self.regions[region].kind {
             &RegionKind::Param(param) => self.expressions.input(super::Input::Length { param }),
             RegionKind::Constant(bytes) => self.expressions.int(bytes.len() as i32),

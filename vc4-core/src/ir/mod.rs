@@ -4,7 +4,7 @@
 //! Constants, undefined values and launch-time expressions *float*: they stand in no block and can
 //! be used anywhere. Every other value is listed, as a [`Node`], where it is computed.
 //!
-//! A function passes through three forms, all of these types:
+//! A function passes through three [forms](Form), all of these types:
 //!
 //! 1. **Graph.** What front ends build: basic blocks joined in any shape, with mutable
 //!    [`Variable`]s. A value may be used wherever its definition dominates.
@@ -20,8 +20,7 @@
 mod builder;
 mod carry;
 mod function;
-#[cfg(feature = "tools")]
-pub mod interpret;
+mod launch;
 mod math;
 mod node;
 mod op;
@@ -33,19 +32,20 @@ mod verify;
 pub use builder::Builder;
 pub use carry::Carry;
 pub use function::{
-    Block, BlockData, Function, Region, RegionData, RegionKind, Terminator, Value, ValueData,
+    Block, BlockData, Form, Function, Region, RegionData, RegionKind, Terminator, Value, ValueData,
     Variable,
 };
+pub use launch::{Expressions, Term, polynomial};
 pub use math::Math;
-pub use node::{Body, If, Loop, Node, Unroll, for_each_node};
+pub use node::{Body, If, Loop, LoopKind, Node, Unroll, for_each_node};
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
 pub use rewrite::{Rewrite, Rewriter, rewrite};
 #[cfg(feature = "tools")]
 pub use text::{ParseError, parse};
 pub use types::Type;
-pub use verify::{Form, VerifyError, verify};
+pub use verify::{VerifyError, verify};
 
-pub use crate::binary::{Axis, Expr, Input, Scalar, ScalarOp};
+pub use crate::interface::{Axis, Expr, ExprNode, Input, Scalar, ScalarOp, Sweep};
 
 /// The most private memory that a front end gives an item, but for variables that fit in registers.
 /// A launch may need this much for each of 3,072 items.

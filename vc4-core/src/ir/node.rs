@@ -41,8 +41,29 @@ pub struct Loop {
     pub body: Body,
     pub again: Value,
     pub results: Vec<Value>,
-    pub unroll: Unroll,
+    pub kind: LoopKind,
     pub span: Span,
+}
+
+/// What a loop is for. Only a plain one is ever unrolled, or cut short when time runs out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopKind {
+    Plain(Unroll),
+    /// Over the chunks of the range that a program runs.
+    Chunks,
+    /// Over the batches of a group: at most 16.
+    Batches,
+    /// Over at most 16 lanes or rows. All its rounds together move at most 16 rows of memory.
+    Short,
+}
+
+impl LoopKind {
+    /// A plain loop that stays as it is.
+    pub const ROLLED: Self = Self::Plain(Unroll::Never);
+
+    pub fn unroll(self) -> Unroll {
+        if let Self::Plain(unroll) = self { unroll } else { Unroll::Never }
+    }
 }
 
 /// What the author, or an earlier pass, asks of a loop.

@@ -63,6 +63,9 @@ pub enum Op {
 
     /// An operation that knows of lanes or pixels; targets introduce these.
     Lane(Lane),
+    /// `[operands..., mask]`: an access that a target expands once it has its mask. The number is
+    /// its place in the target's own list. Gives an `i32` that differs between lanes.
+    Request(u32),
     /// `[address]`: a word from each lane's bus address, through a TMU. Every address must be valid.
     /// Like a read of constant memory it may be moved or shared, so the words must not change
     /// before the last use of the result; see [`Op::OrderedFetch`]. It is never speculated.
@@ -206,7 +209,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         use Op::*;
         matches!(self, Set(_) | Store(_) | Atomic(..) | Barrier | Fail(_) | Read(_) | Write(_))
-            || matches!(self, SemaphoreUp(_) | SemaphoreDown(_))
+            || matches!(self, Request(_) | SemaphoreUp(_) | SemaphoreDown(_))
     }
 
     /// Whether its operands alone decide its result, so that equal ones may be shared.

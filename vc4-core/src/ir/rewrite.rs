@@ -54,7 +54,7 @@ impl<'a> Rewriter<'a> {
         Self::onto(old, Builder::new(old.without_code()))
     }
 
-    /// Copies into a function under construction, which has the regions and expressions of `old`.
+    /// Copies into a function under construction, which has the regions of `old`.
     pub fn onto(old: &'a Function, new: Builder) -> Self {
         Self { old, new, bindings: SecondaryMap::with_capacity(old.values.len()) }
     }
@@ -145,6 +145,6 @@ impl<'a> Rewriter<'a> {
         self.bind_all(&repeat.params, &params);
         let body = self.body(pass, &repeat.body);
         let again = self.value(repeat.again);
-        self.new.push_loop(params, inits, body, again, repeat.unroll)
+        self.new.push_loop(params, inits, body, again, repeat.kind)
     }
 }

@@ -9,7 +9,7 @@
 //! [`Kernel::checks`]: crate::binary::Kernel::checks
 
 use crate::analysis::uses::contains;
-use crate::binary::{Param, ParamKind};
+use crate::interface::{Param, ParamKind};
 use crate::ir::{Access, Builder, Function, Memory, Op, Region, RegionKind, ScalarOp, Type};
 
 /// Also returns the private word, for the caller to promote.

@@ -134,7 +134,7 @@ fn until_all_are_done(rewriter: &mut Rewriter, repeat: &Loop, on: Value) -> Vec<
     let latest = b.inst(Op::Load(vote), Type::I32, &[zero]);
     let again = b.op(ScalarOp::Eq, &[latest, round]);
     let body = b.end_body(enclosing, yields);
-    let mut results = b.push_loop(params, inits, body, again, repeat.unroll);
+    let mut results = b.push_loop(params, inits, body, again, repeat.kind);
     results.truncate(repeat.results.len());
     results
 }

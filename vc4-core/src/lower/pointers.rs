@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::binary::{ParamKind, Requirement};
 use crate::diagnostic::Diagnostic;
+use crate::interface::{ParamKind, Requirement};
 use crate::ir::{
     Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
 };
@@ -133,7 +133,7 @@ impl Lowering<'_> {
                 let (length, limit) =
                     (function.region_length(region), function.expressions.int(most));
                 function.requirements.push(Requirement {
-                    condition: function.expressions.binary(ScalarOp::ULe, length, limit),
+                    condition: function.expressions.calc(ScalarOp::ULe, length, limit),
                     message: format!(
                         "`{}` may have at most {most} bytes, because the kernel keeps pointers to it in memory or in integers",
                         data.name
@@ -164,7 +164,7 @@ impl Lowering<'_> {
                     let body = self.body(&repeat.body);
                     let again = self.flatten(&[repeat.again])[0];
                     self.new.span = repeat.span;
-                    self.new.push_loop(params, inits, body, again, repeat.unroll)
+                    self.new.push_loop(params, inits, body, again, repeat.kind)
                 }
             };
             self.bind(node.results(), &results);

@@ -10,16 +10,17 @@ use std::collections::BTreeMap;
 
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
-use crate::analysis::polynomial::{self, split_constant};
-use crate::binary::{ExprNode, Expressions, ParamKind, Requirement, Sweep};
 use crate::diagnostic::Span;
+use crate::interface::{ParamKind, Requirement};
+use crate::ir::polynomial::{self, split_constant};
 use crate::ir::{
-    Expr, Function, Id, Input, Node, Op, Region, RegionKind, Scalar, ScalarOp, Type, Value,
+    Expr, ExprNode, Expressions, Function, Id, Input, Node, Op, Region, RegionKind, Scalar,
+    ScalarOp, Sweep, Type, Value,
 };
 
 pub fn add_requirements(function: &mut Function) {
     require_alignment(function);
-    let mut expressions = function.expressions.clone();
+    let expressions = &function.expressions;
     let always = expressions.bool(true);
     let mut finder = Finder {
         affines: Affines::new(function),
@@ -28,18 +29,17 @@ pub fn add_requirements(function: &mut Function) {
         extents: BTreeMap::new(),
     };
     finder.visit(function.nodes(), always);
-    let Finder { expressions, extents, .. } = finder;
-    function.expressions = expressions;
+    let extents = finder.extents;
     for (pattern, extent) in extents {
         let length = function.region_length(pattern.region);
-        let e = &mut function.expressions;
+        let e = &function.expressions;
         // The sweep is that of the first byte, and the last one is this much further.
         let (first, size) = (
             e.int(extent.start as i32),
             e.int((extent.end - extent.start).min(i32::MAX.into()) as i32),
         );
         let constant = pattern.launch.map_or(first, |launch| polynomial::add(e, launch, first));
-        let (low, high) = (e.int(0), e.binary(ScalarOp::Sub, length, size));
+        let (low, high) = (e.int(0), e.calc(ScalarOp::Sub, length, size));
         let fits = e.intern(ExprNode::Within {
             sweep: Sweep { constant, terms: pattern.terms },
             low,
@@ -48,7 +48,7 @@ pub fn add_requirements(function: &mut Function) {
         let skipped = e.op(ScalarOp::Not, Scalar::Bool, &[pattern.guard]);
         let name = &function.regions[pattern.region].name;
         function.requirements.push(Requirement {
-            condition: e.binary(ScalarOp::Or, fits, skipped),
+            condition: e.calc(ScalarOp::Or, fits, skipped),
             message: format!("an index into `{name}` is out of range"),
             span: extent.span.0,
         });
@@ -71,12 +71,12 @@ fn require_alignment(function: &mut Function) {
         if param.kind == ParamKind::Local || width <= param.alignment() {
             continue;
         }
-        let e = &mut function.expressions;
+        let e = &function.expressions;
         let (skew, low_bits) =
             (e.input(Input::Misalignment { param: index }), e.int(width as i32 - 1));
-        let (stray, zero) = (e.binary(ScalarOp::And, skew, low_bits), e.int(0));
+        let (stray, zero) = (e.calc(ScalarOp::And, skew, low_bits), e.int(0));
         function.requirements.push(Requirement {
-            condition: e.binary(ScalarOp::Eq, stray, zero),
+            condition: e.calc(ScalarOp::Eq, stray, zero),
             message: format!(
                 "`{}` is accessed {width} bytes at a time, so it must start at a multiple of that",
                 param.name
@@ -112,7 +112,7 @@ struct Extent {
 
 struct Finder<'a> {
     affines: Affines<'a>,
-    expressions: Expressions,
+    expressions: &'a Expressions,
     /// How many iterations each enclosing loop is sure to make.
     loops: Vec<(LoopId, Expr)>,
     extents: BTreeMap<Pattern, Extent>,
@@ -129,13 +129,13 @@ impl Finder<'_> {
                     };
                     let fails = self.expressions.op(ScalarOp::Not, Scalar::Bool, &[holds]);
                     for (body, condition) in [(&branch.then, holds), (&branch.otherwise, fails)] {
-                        let guard = self.expressions.binary(ScalarOp::And, guard, condition);
+                        let guard = self.expressions.calc(ScalarOp::And, guard, condition);
                         self.visit(&body.nodes, guard);
                     }
                 }
                 Node::Loop(repeat) => {
                     let once = self.expressions.int(1);
-                    let count = match trips(repeat, &mut self.affines, &mut self.expressions) {
+                    let count = match trips(repeat, &mut self.affines) {
                         Some(trips) if trips.exact => self.expressions.op(
                             ScalarOp::Select,
                             Scalar::I32,
@@ -159,18 +159,18 @@ impl Finder<'_> {
             !matches!(function.param_kind(region), None | Some(ParamKind::Element))
         };
         let Some(region) = data.op.region().filter(is_checked) else { return };
-        let offset = self.affines.of(data.args[0], &mut self.expressions);
+        let offset = self.affines.of(data.args[0]);
         // A global id is not independent of the other two.
         let is_dependent = |&(atom, _): &(Atom, Expr)| matches!(atom, Atom::Id(Id::Local | Id::Group, axis) if offset.coefficient(Atom::Id(Id::Global, axis)).is_some());
         let count = |id: LoopId| self.loops.iter().find(|each| each.0 == id).map(|each| each.1);
-        let sweep = offset.sweep(&mut self.expressions, count);
+        let sweep = offset.sweep(self.expressions, count);
         let Some(Sweep { constant, terms }) =
             sweep.filter(|_| !offset.terms.iter().any(is_dependent))
         else {
             return;
         };
 
-        let (launch, start) = split_constant(&self.expressions, constant);
+        let (launch, start) = split_constant(self.expressions, constant);
         let (start, end) = (i64::from(start), i64::from(start) + i64::from(width(data.op)));
         let extent = self
             .extents

@@ -12,7 +12,9 @@ use cranelift_entity::EntityRef;
 use crate::analysis::graph::{Graph, Nest};
 use crate::analysis::slots::Slots;
 use crate::diagnostic::Span;
-use crate::ir::{Block, Body, Function, Op, Rewriter, ScalarOp, Terminator, Type, Value};
+use crate::ir::{
+    Block, Body, Form, Function, LoopKind, Op, Rewriter, ScalarOp, Terminator, Type, Value,
+};
 
 /// Past this depth blocks follow one another, each under its own flag, and nest no further.
 const MAX_NESTING: u32 = 24;
@@ -33,7 +35,9 @@ pub fn lower_structure(function: &Function, graph: &Graph, nest: &Nest) -> Funct
     };
     let exits = structurer.block(Block::ENTRY);
     structurer.follow(exits);
-    structurer.rewriter.new.finish()
+    let mut structured = structurer.rewriter.new.finish();
+    structured.form = Form::Structured;
+    structured
 }
 
 /// A block, or `None` for the end of the item.
@@ -215,7 +219,8 @@ impl Structurer<'_> {
         let unroll = self.rewriter.old.blocks[header].unroll;
         let again = again.expect("the body has been emitted");
         self.rewriter.new.span = arm.exits.span;
-        let results = self.rewriter.new.push_loop(params, inits, body, again, unroll);
+        let results =
+            self.rewriter.new.push_loop(params, inits, body, again, LoopKind::Plain(unroll));
         self.resume(&slots, targets, &results, arm.exits.span)
     }
 

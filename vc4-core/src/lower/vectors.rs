@@ -65,7 +65,7 @@ impl Splitter<'_> {
                     let body = self.body(&repeat.body, &kept);
                     let again = self.part(repeat.again, 0);
                     self.new.span = repeat.span;
-                    let results = self.new.push_loop(params, inits, body, again, repeat.unroll);
+                    let results = self.new.push_loop(params, inits, body, again, repeat.kind);
                     self.bind(&repeat.results, &kept, &results);
                 }
             }

@@ -13,10 +13,9 @@ use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{counters, tests};
 use crate::analysis::ranges::{MUL24_MAX, Ranges};
 use crate::analysis::uses::use_counts;
-use crate::binary::ExprNode;
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
-    Axis, Expr, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
+    Axis, Expr, ExprNode, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
     ValueData, for_each_node,
 };
 
@@ -47,23 +46,11 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
     for &(offset, _) in &offsets {
         assume(&mut rewriter.new.function, (offset, 0));
     }
-    let e = &mut rewriter.new.function.expressions;
-    let mut replaced: Vec<Expr> = Vec::new();
-    for (expr, node) in function.expressions.iter() {
-        let new = match node {
-            ExprNode::Op { op, ty, args }
-                if args.iter().any(|arg| replaced[arg.0 as usize] != *arg) =>
-            {
-                let args: Vec<_> = args.iter().map(|arg| replaced[arg.0 as usize]).collect();
-                e.op(*op, *ty, &args)
-            }
-            _ if offsets.iter().any(|offset| offset.0 == expr) => e.int(0),
-            _ => expr,
-        };
-        replaced.push(new);
-    }
+    let e = &function.expressions;
+    let no_offset = |input| matches!(input, Input::GlobalOffset(_)).then(|| e.int(0));
+    let replaced = e.substitute(used.iter().map(|&(_, expr)| expr), &no_offset);
     for (value, expr) in used {
-        let new = rewriter.new.launch(replaced[expr.0 as usize]);
+        let new = rewriter.new.launch(replaced[&expr]);
         rewriter.bind(value, new);
     }
     rewriter.nodes(&mut (), function.nodes());
@@ -78,7 +65,7 @@ pub fn assume_whole_words(function: &mut Function) {
         return;
     }
     let (ranges, mut affines) = (Ranges::of(function), Affines::new(function));
-    let (mut e, mut params) = (function.expressions.clone(), BTreeSet::new());
+    let (e, mut params) = (&function.expressions, BTreeSet::new());
     for value in accesses {
         let (data, offset) = (&function[value], function[value].args[0]);
         let Some(region) =
@@ -88,7 +75,7 @@ pub fn assume_whole_words(function: &mut Function) {
         };
         let RegionKind::Param(param) = function.regions[region].kind else { continue };
         // A loop that walks along a row can start on a word.
-        let form = affines.of(offset, &mut e);
+        let form = affines.of(offset);
         let is_walked = |&(atom, step): &(Atom, Expr)| {
             matches!(atom, Atom::Iteration(_)) && e.constant(step).is_some()
         };
@@ -102,12 +89,12 @@ pub fn assume_whole_words(function: &mut Function) {
         }
     }
     for param in params {
-        let e = &mut function.expressions;
+        let e = &function.expressions;
         let (start, length) =
             (e.input(Input::Misalignment { param }), e.input(Input::Length { param }));
         let [zero, low_bits] = [0, 3].map(|value| e.int(value));
-        let spare = e.binary(And, length, low_bits);
-        function.assumptions.extend([start, spare].map(|bytes| e.binary(Eq, bytes, zero)));
+        let spare = e.calc(And, length, low_bits);
+        function.assumptions.extend([start, spare].map(|bytes| e.calc(Eq, bytes, zero)));
     }
 }
 
@@ -160,7 +147,7 @@ fn is_cheap(function: &Function, ranges: &Ranges, value: Value) -> Option<bool> 
 
 fn assume(function: &mut Function, (expr, most): Bound) {
     let most = function.expressions.int(most as i32);
-    let condition = function.expressions.binary(ULe, expr, most);
+    let condition = function.expressions.calc(ULe, expr, most);
     if !function.assumptions.contains(&condition) {
         function.assumptions.push(condition);
     }

@@ -10,7 +10,6 @@ mod partial_unroll;
 mod promote;
 mod reorder;
 mod rotate;
-mod runner;
 mod simplify;
 #[cfg(feature = "tools")]
 mod single;
@@ -19,7 +18,7 @@ mod strength;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Op, Region, Scalar, Type};
+use crate::ir::{Function, Op, Region, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
 use crate::lower::divergence::lower_divergent_barriers;
@@ -29,10 +28,9 @@ use crate::lower::requirements::add_requirements;
 use crate::lower::structure::lower_structure;
 use crate::lower::vectors::{lower_vectors, opt_dead_components};
 use crate::options::{Options, Pass};
+use crate::runner::Runner;
 pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
 
-use runner::Runner;
-pub use runner::report;
 use simplify::Goals;
 #[cfg(feature = "tools")]
 pub use single::{STAGES, run_named};
@@ -83,7 +81,7 @@ pub fn speculate(function: &Function, options: &Options) -> Function {
     let has_offset = options.runs(Pass::Speculate)
         && run.try_step(Pass::Speculate.name(), assume::assume_no_offset);
     if has_offset {
-        run.simplify(goals(options));
+        simplify(&mut run, goals(options));
     }
     let settled = run.function().assumptions.len();
     run.optional(Pass::Speculate, assume::assume_small);
@@ -105,7 +103,7 @@ pub fn tune_loops(function: Function, most_unrolled: u32, options: &Options) -> 
     if contains_loop(run.function().nodes()) {
         if options.runs(Pass::StrengthReduce) {
             run.step(Pass::StrengthReduce.name(), strength::opt_strength_reduce);
-            run.simplify(goals(options));
+            simplify(&mut run, goals(options));
         }
         if options.runs(Pass::Unroll)
             && run.try_step(Pass::Unroll.name(), |f| {
@@ -130,8 +128,7 @@ pub fn promote_all_private(function: Function, options: &Options) -> Function {
 /// The function in an order that needs fewer registers, if there is one.
 pub fn reorder(function: &Function, options: &Options) -> Option<Function> {
     let reordered = options.runs(Pass::Reorder).then(|| reorder::opt_reorder(function))??;
-    report(Pass::Reorder.name(), &reordered, options);
-    Some(reordered)
+    Some(Runner::after(Pass::Reorder.name(), reordered, options).finish())
 }
 
 pub fn without_dead_code(mut function: Function) -> Function {
@@ -164,7 +161,7 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     if has_long || has(run.function(), |op, _| matches!(op, Op::Math(_))) {
         // An expansion is shorter where an operand has turned out to be a constant or launch value.
         if !has_long {
-            run.simplify(exact);
+            simplify(&mut run, exact);
         }
         run.step("expand", builtins::expand);
     }
@@ -183,7 +180,11 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
 }
 
 fn structure(function: Function, options: &Options) -> Result<Function, Diagnostic> {
-    let mut run = Runner::of_graph(function, options)?;
+    options.watch.after("the front end", &function);
+    if options.verify_each {
+        verify(&function).map_err(Diagnostic::internal)?;
+    }
+    let mut run = Runner::new(function, options);
     run.optional(Pass::MergeBlocks, blocks::opt_merge_blocks);
     run.optional(Pass::ShortCircuits, conditions::opt_short_circuits);
     let (mut function, mut graph, mut nest) = lower_irreducible(run.finish())?;
@@ -212,7 +213,7 @@ fn improve(run: &mut Runner) {
 fn merge_bytes(run: &mut Runner) {
     for pass in [bytes::opt_merge_loads, bytes::opt_merge_stores] {
         if run.options.runs(Pass::MergeBytes) && run.try_step(Pass::MergeBytes.name(), pass) {
-            run.simplify(goals(run.options));
+            simplify(run, goals(run.options));
         }
     }
 }
@@ -220,7 +221,7 @@ fn merge_bytes(run: &mut Runner) {
 fn converge(run: &mut Runner) {
     let goals = goals(run.options);
     for _ in 0..MAX_ROUNDS {
-        if !run.simplify(goals) {
+        if !simplify(run, goals) {
             break;
         }
     }
@@ -229,14 +230,23 @@ fn converge(run: &mut Runner) {
 /// Simplifies and promotes in turn, since each makes work for the other.
 fn settle(run: &mut Runner, goals: Goals) {
     for _ in 0..MAX_ROUNDS {
-        let reshaped = run.simplify(goals);
+        let reshaped = simplify(run, goals);
         let promoted = run.options.runs(Pass::Promote)
             && run.try_step(Pass::Promote.name(), |f| promote::promote(f, false, |_| true));
         if !reshaped && !promoted {
             return;
         }
     }
-    run.simplify(goals);
+    simplify(run, goals);
+}
+
+/// Says whether another round may find more.
+fn simplify(run: &mut Runner, goals: Goals) -> bool {
+    run.edit(Pass::Simplify.name(), |function| {
+        let reshaped;
+        (*function, reshaped) = simplify::simplify(function, goals);
+        reshaped
+    })
 }
 
 fn goals(options: &Options) -> Goals {

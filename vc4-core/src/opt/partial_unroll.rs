@@ -18,9 +18,11 @@ use crate::analysis::loops::{Counter, Trips, counters, trips};
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, UDiv, URem};
-use crate::ir::{Body, Expr, Function, Loop, Op, Rewrite, Rewriter, Unroll, Value, rewrite};
+use crate::ir::{
+    Body, Expr, Expressions, Function, Loop, LoopKind, Op, Rewrite, Rewriter, Unroll, Value,
+    rewrite,
+};
 
 /// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
 const MAX_BODY: u32 = 128;
@@ -49,15 +51,14 @@ struct Unroller<'a> {
 
 impl Rewrite for Unroller<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let Some((factor, trips)) = self.plan(repeat, &mut rewriter.new.function.expressions)
-        else {
+        let Some((factor, trips)) = self.plan(repeat, &rewriter.new.function.expressions) else {
             return rewriter.copy_loop(self, repeat);
         };
         let counters = counters(rewriter.old, repeat);
         let inits = rewriter.values(&repeat.inits);
         let (mut first, mut usable) = (inits.clone(), rewriter.new.launch(trips.valid));
         for counter in &counters {
-            let expressions = &mut rewriter.new.function.expressions;
+            let expressions = &rewriter.new.function.expressions;
             if let Some(aligned) = self.alignment(repeat, counter, factor, expressions) {
                 let aligned = rewriter.new.launch(aligned);
                 usable = rewriter.new.and(usable, aligned);
@@ -68,8 +69,8 @@ impl Rewrite for Unroller<'_> {
         let (count, zero) = (b.launch(trips.count), b.int(0));
         let unrolled = b.select(usable, count, zero);
         let (mut values, mut done, mut left) = (inits.clone(), zero, unrolled);
-        let half =
-            (factor == MAX_FACTOR && repeat.unroll != Unroll::By(factor)).then_some(factor / 2);
+        let half = (factor == MAX_FACTOR && repeat.kind.unroll() != Unroll::By(factor))
+            .then_some(factor / 2);
         for each in [factor].into_iter().chain(half) {
             let b = &mut rewriter.new;
             let rounds = b.op_with(UDiv, left, each.into());
@@ -97,10 +98,10 @@ impl Rewrite for Unroller<'_> {
 }
 
 impl Unroller<'_> {
-    fn plan(&mut self, repeat: &Loop, expressions: &mut Expressions) -> Option<(u32, Trips)> {
+    fn plan(&mut self, repeat: &Loop, expressions: &Expressions) -> Option<(u32, Trips)> {
         let (function, nodes) = (self.affines.function, &repeat.body.nodes);
         let each = cost(function, nodes).max(1);
-        let most = match repeat.unroll {
+        let most = match repeat.kind.unroll() {
             _ if contains_loop(nodes) || contains(function, nodes, |op| op == Op::Barrier) => {
                 return None;
             }
@@ -115,15 +116,15 @@ impl Unroller<'_> {
                     .ilog2()
             }
         };
-        let trips = trips(repeat, &mut self.affines, expressions)
-            .filter(|trips| trips.exact && most > 1)?;
+        let trips = trips(repeat, &mut self.affines).filter(|trips| trips.exact && most > 1)?;
         // A constant count may have a factor that leaves no rest.
         let divides = |factor: &u32| {
             expressions.constant(trips.count).is_some_and(|count| count % u64::from(*factor) == 0)
         };
         let factor =
             [most, most + 1, most - 1].into_iter().filter(|&factor| factor > 1).find(divides);
-        let factor = factor.filter(|_| !matches!(repeat.unroll, Unroll::By(_))).unwrap_or(most);
+        let factor =
+            factor.filter(|_| !matches!(repeat.kind.unroll(), Unroll::By(_))).unwrap_or(most);
         self.total += factor * each;
         Some((factor, trips))
     }
@@ -134,7 +135,7 @@ impl Unroller<'_> {
         repeat: &Loop,
         counter: &Counter,
         factor: u32,
-        e: &mut Expressions,
+        e: &Expressions,
     ) -> Option<Expr> {
         let function = self.affines.function;
         let step = function.constant(counter.step)? as u32;
@@ -152,17 +153,17 @@ impl Unroller<'_> {
         {
             return None;
         }
-        let start = self.affines.of(counter.init, e);
+        let start = self.affines.of(counter.init);
         let (zero, low_bits) = (e.int(0), e.int(3));
         let mut stray = zero;
         for part in start.terms.iter().map(|term| term.1).chain([start.constant]) {
-            let bits = e.binary(And, part, low_bits);
+            let bits = e.calc(And, part, low_bits);
             if e.constant(bits).is_some_and(|bits| bits != 0) {
                 return None;
             }
-            stray = e.binary(Or, stray, bits);
+            stray = e.calc(Or, stray, bits);
         }
-        Some(e.binary(Eq, stray, zero))
+        Some(e.calc(Eq, stray, zero))
     }
 }
 
@@ -216,5 +217,5 @@ fn copies(
         again = rewriter.new.op_with(Ne, left, 0);
     }
     let body = rewriter.new.end_body(enclosing, values);
-    rewriter.new.push_loop(params, inits, body, again, Unroll::Never)
+    rewriter.new.push_loop(params, inits, body, again, LoopKind::ROLLED)
 }

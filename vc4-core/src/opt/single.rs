@@ -2,13 +2,13 @@
 
 use super::simplify::{Goals, simplify};
 use super::{
-    MAX_UNROLLED, accumulate, blocks, conditions, merge_bytes, partial_unroll, promote,
-    runner::Runner, strength,
+    MAX_UNROLLED, accumulate, blocks, conditions, merge_bytes, partial_unroll, promote, strength,
 };
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Form, Function, verify};
+use crate::ir::{Form, Function};
 use crate::lower::vectors::opt_dead_components;
 use crate::options::{Level, Options, Pass};
+use crate::runner::Runner;
 
 /// What can be run besides the optional passes, and what each is for.
 pub const STAGES: [(&str, &str); 5] = [
@@ -23,12 +23,12 @@ pub const STAGES: [(&str, &str); 5] = [
 pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnostic> {
     let all = &Options { verify_each: true, ..Options::default() };
     let bare = &Options { level: Level::O0, ..all.clone() };
-    let is_graph = verify(&function, Form::Graph).is_ok();
+    let is_graph = function.form == Form::Graph;
     let structured =
         |function| if is_graph { super::structure(function, bare) } else { Ok(function) };
     let need_graph = || match is_graph {
         true => Ok(()),
-        false => Err(Diagnostic::error(format!("`{name}` needs a function without masks"))),
+        false => Err(Diagnostic::error(format!("`{name}` needs a function in the graph form"))),
     };
     let simplified = |function, set: fn(&mut Goals)| {
         let mut goals = Goals::default();
@@ -80,7 +80,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
                 Pass::MergeBytes => merge_bytes(&mut run),
                 _ => run.step(name, strength::opt_strength_reduce),
             }
-            run.simplify(Goals::default());
+            super::simplify(&mut run, Goals::default());
             function = run.finish();
         }
         _ => return Err(Diagnostic::error(format!("`{name}` belongs to the back end"))),

@@ -15,12 +15,13 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{LoopId, counters};
-use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
-use crate::ir::{Expr, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
+use crate::ir::{
+    Expr, Expressions, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node,
+    polynomial, rewrite,
+};
 
 /// A loop gets no counter once it has this many parameters.
 const MAX_PARAMS: usize = 20;
@@ -60,7 +61,7 @@ impl Rewrite for Reducer<'_> {
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         let old = rewriter.old;
-        let (forms, order) = forms(old, repeat, &mut rewriter.new.function.expressions);
+        let (forms, order) = forms(old, repeat, &rewriter.new.function.expressions);
         let chosen = self.choose(old, repeat, &forms);
         // The first values are what the first iteration would compute.
         let mut inits = rewriter.values(&repeat.inits);
@@ -70,7 +71,7 @@ impl Rewrite for Reducer<'_> {
             rewriter.bind(value, first);
         }
         inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
-        let test = self.uniform_test(repeat, &mut rewriter.new.function.expressions);
+        let test = self.uniform_test(repeat, &rewriter.new.function.expressions);
         inits.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
         let params = rewriter.new.loop_params(&inits);
         rewriter.bind_all(&repeat.params, &params);
@@ -93,7 +94,7 @@ impl Rewrite for Reducer<'_> {
             again = rewriter.new.op_with(op, difference, 0);
         }
         let body = rewriter.new.end_body(enclosing, yields);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         results.truncate(repeat.results.len());
         results
     }
@@ -102,11 +103,7 @@ impl Rewrite for Reducer<'_> {
 impl Reducer<'_> {
     /// For a test of two values that differ between items, the first value and the step of their
     /// difference, if those do not, and the operation that compares it with zero.
-    fn uniform_test(
-        &mut self,
-        repeat: &Loop,
-        e: &mut Expressions,
-    ) -> Option<(ScalarOp, [Expr; 2])> {
+    fn uniform_test(&mut self, repeat: &Loop, e: &Expressions) -> Option<(ScalarOp, [Expr; 2])> {
         use ScalarOp::{Ne, SLe, SLt, ULe, ULt};
         const HALF: i64 = (1 << 30) - 1;
         let function = self.affines.function;
@@ -120,7 +117,7 @@ impl Reducer<'_> {
             Op::Scalar(ULe) if are_above(0) => SLe,
             _ => return None,
         };
-        let (left, right) = (self.affines.of(test.args[0], e), self.affines.of(test.args[1], e));
+        let (left, right) = (self.affines.of(test.args[0]), self.affines.of(test.args[1]));
         let (difference, iteration) = (left.minus(&right, e), Atom::Iteration(LoopId::of(repeat)));
         let step = difference.coefficient(iteration)?;
         let before_first = polynomial::sub(e, difference.without(iteration).as_launch()?, step);
@@ -159,8 +156,8 @@ impl Reducer<'_> {
 }
 
 /// Also lists the linear instructions, in order.
-fn forms(function: &Function, repeat: &Loop, e: &mut Expressions) -> (Forms, Vec<Value>) {
-    let launch = |value: Value, e: &mut Expressions| match function[value].op {
+fn forms(function: &Function, repeat: &Loop, e: &Expressions) -> (Forms, Vec<Value>) {
+    let launch = |value: Value, e: &Expressions| match function[value].op {
         Op::Constant(bits) => Some(e.int(bits as i32)),
         Op::Launch(expr) => Some(expr),
         _ => None,
@@ -187,7 +184,7 @@ fn forms(function: &Function, repeat: &Loop, e: &mut Expressions) -> (Forms, Vec
             (Sub, _) => polynomial::sub(e, a.stride, b.stride),
             (Mul, Some(factor)) => polynomial::mul(e, a.stride, factor),
             (_, Some(count)) => {
-                let stride = e.binary(Shl, a.stride, count);
+                let stride = e.calc(Shl, a.stride, count);
                 polynomial::normal(e, stride)
             }
             _ => return,

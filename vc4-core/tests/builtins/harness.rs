@@ -1,8 +1,8 @@
 //! Builds and runs kernels that apply one operation to each row of a table.
 
 use vc4_core::builtins::{expand, is_legal, legalise};
-use vc4_core::ir::interpret::{Launch, interpret};
-use vc4_core::ir::{Form, Function, Op, Type, parse, verify};
+use vc4_core::interpret::{Launch, interpret};
+use vc4_core::ir::{Function, Op, Type, parse, verify};
 
 pub type Row = [u64; 3];
 
@@ -27,14 +27,14 @@ pub fn kernel(declarations: &str, code: &str) -> Function {
         }}"
     );
     let function = parse(&text).unwrap_or_else(|error| panic!("{error} in {text}"));
-    verify(&function, Form::Structured).unwrap_or_else(|error| panic!("{error} in {text}"));
+    verify(&function).unwrap_or_else(|error| panic!("{error} in {text}"));
     function
 }
 
 /// With only operations that the QPU has.
 pub fn lowered(function: &Function) -> Function {
     let lowered = legalise(&expand(function));
-    verify(&lowered, Form::Structured).unwrap_or_else(|error| panic!("{error} in {lowered}"));
+    verify(&lowered).unwrap_or_else(|error| panic!("{error} in {lowered}"));
     for data in lowered.insts().into_iter().map(|value| &lowered[value]) {
         let is_foreign = matches!(data.op, Op::Scalar(op) if !is_legal(op));
         let is_expanded = data.ty != Type::I64 && !matches!(data.op, Op::Math(_));

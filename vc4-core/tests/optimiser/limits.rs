@@ -3,7 +3,7 @@
 use vc4_core::binary::{Param, ParamKind, Signature};
 use vc4_core::compile::Options;
 use vc4_core::diagnostic::Span;
-use vc4_core::ir::interpret::{Launch, interpret};
+use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::{
     Access, Axis, Block, Builder, Function, Id, RegionKind, ScalarOp, Terminator, Type, Unroll,
     Value,

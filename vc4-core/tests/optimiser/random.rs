@@ -3,7 +3,7 @@
 //! `VC4_SEEDS=FIRST..END` runs other seeds than the usual few.
 
 use vc4_core::compile::{Level, Options, Pass};
-use vc4_core::ir::interpret::{InterpretError, Launch, interpret};
+use vc4_core::interpret::{InterpretError, Launch, interpret};
 use vc4_core::ir::{Function, Op, RegionKind, Scalar};
 use vc4_core::opt;
 

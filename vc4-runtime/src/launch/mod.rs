@@ -12,7 +12,7 @@ mod group;
 use std::sync::Arc;
 
 pub use args::Arg;
-use vc4_core::binary::{Code, Evaluated, Expressions, Input, Kernel, Support, Target};
+use vc4_core::binary::{Code, Evaluated, ExprTable, Input, Kernel, Support, Target};
 
 use self::args::Given;
 use crate::gpu::{Allocation, Gpu, Region};
@@ -85,7 +85,7 @@ struct Launch<'a> {
 /// The variant of a kernel that a launch runs.
 struct Chosen<'a, Plan> {
     plan: &'a Plan,
-    expressions: &'a Expressions,
+    expressions: &'a ExprTable,
     /// The expressions' values, with every [`Input::Target`] taken as zero.
     values: Evaluated,
 }
@@ -102,7 +102,7 @@ impl<'a> Launch<'a> {
     /// Evaluates `expressions`, asking `target` for each [`Input::Target`] by kind and index.
     fn evaluate(
         &self,
-        expressions: &Expressions,
+        expressions: &ExprTable,
         mut target: impl FnMut(u16, u16) -> u32,
     ) -> Evaluated {
         expressions.evaluate(|input| match input {

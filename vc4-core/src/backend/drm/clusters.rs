@@ -5,13 +5,11 @@
 //! that depends on data, so long as its range is known.
 
 use super::accesses::Site;
-use super::address_math::{AddressMath, constant_distance};
 use super::hazards::never_meet;
 use crate::analysis::affine::{Affine, Affines, Atom};
-use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
-use crate::binary::{Expr, Expressions};
-use crate::ir::{Function, Lane, Op};
+use crate::ir::polynomial::constant_distance;
+use crate::ir::{Expr, Expressions, Function, Lane, Op, polynomial};
 
 /// Every unit of a cell runs the item, so a larger one would cost too much.
 const MAX_CELL_BYTES: i64 = 4096;
@@ -39,7 +37,7 @@ pub(super) fn group<'a>(
     stores: &[&'a Site<'a>],
     ranges: &Ranges,
     affines: &mut Affines,
-    e: &mut Expressions,
+    e: &Expressions,
 ) -> Option<(Vec<Cluster<'a>>, Vec<Expr>)> {
     let mut clusters: Vec<Cluster> = Vec::new();
     for &site in stores {
@@ -85,10 +83,10 @@ impl<'a> Cluster<'a> {
         site: &'a Site<'a>,
         ranges: &Ranges,
         affines: &mut Affines,
-        e: &mut Expressions,
+        e: &Expressions,
     ) -> Option<Self> {
         let Op::Store(_) = site.op else { return None };
-        let mut start = affines.of(site.address, e);
+        let mut start = affines.of(site.address);
         let (axes, wandering): (Vec<_>, Vec<_>) =
             start.terms.iter().partition(|term| is_axis(affines.function, term.0));
         let (mut low, mut high) = (0, 0);
@@ -101,7 +99,7 @@ impl<'a> Cluster<'a> {
                 return None;
             }
         }
-        start = Affine { constant: e.plus(start.constant, low as i32), terms: axes };
+        start = Affine { constant: polynomial::add(e, start.constant, low as i32), terms: axes };
         let bytes = high - low + i64::from(site.bytes);
         let stores = vec![Member { site, offset: wandering.is_empty().then_some(0) }];
         let cluster = Self { start, bytes: bytes as u32, unit: site.bytes, stores };
@@ -109,7 +107,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Takes in a cluster of one store, or gives it back.
-    fn absorb(&mut self, mut other: Self, e: &mut Expressions) -> Option<Self> {
+    fn absorb(&mut self, mut other: Self, e: &Expressions) -> Option<Self> {
         let distance = constant_distance(e, self.start.constant, other.start.constant);
         let Some(from) = distance.filter(|_| self.start.terms == other.start.terms).map(i64::from)
         else {
@@ -126,7 +124,7 @@ impl<'a> Cluster<'a> {
                 *at += shift as u32;
             }
         }
-        self.start.constant = e.plus(self.start.constant, low as i32);
+        self.start.constant = polynomial::add(e, self.start.constant, low as i32);
         self.bytes = (high - low) as u32;
         self.stores.append(&mut other.stores);
         None

@@ -1,11 +1,9 @@
 //! Estimates, at launch, how long one pixel takes, so that no tile comes near Linux's reset.
 
-use super::address_math::AddressMath;
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
 use crate::analysis::uses::op_cost;
-use crate::binary::{Expr, Expressions, Scalar, ScalarOp};
-use crate::ir::{Loop, Node, Op, Value};
+use crate::ir::{Expr, Expressions, Loop, Node, Op, Scalar, ScalarOp, Value};
 
 /// Instruction times for a load that misses every cache while all QPUs load.
 const LOAD: u32 = 24;
@@ -18,7 +16,7 @@ const GUESSED_TRIPS: [i32; 2] = [4096, 16];
 
 pub(super) struct Estimator<'a, 'f> {
     pub affines: &'a mut Affines<'f>,
-    pub e: &'a mut Expressions,
+    pub e: &'a Expressions,
     /// Whether the shader computes a value.
     pub computes: &'a dyn Fn(Value) -> bool,
     /// Whether it runs just one iteration of a loop.
@@ -29,8 +27,8 @@ impl Estimator<'_, '_> {
     /// An `i32` that saturates.
     pub fn estimate(mut self, copies: u32) -> Expr {
         let each = self.nodes(self.affines.function.nodes(), false);
-        let all = self.e.with(ScalarOp::Mul, each, copies.into());
-        let all = self.e.with(ScalarOp::SMin, all, i32::MAX.into());
+        let all = self.e.calc(ScalarOp::Mul, each, copies);
+        let all = self.e.calc(ScalarOp::SMin, all, i32::MAX);
         self.e.narrow(all)
     }
 
@@ -56,22 +54,21 @@ impl Estimator<'_, '_> {
                 }
                 _ => node.bodies().map(|body| self.nodes(&body.nodes, has_guessed)).collect(),
             };
-            total =
-                nested.drain(..).fold(total, |sum, cost| self.e.binary(ScalarOp::Add, sum, cost));
+            total = nested.drain(..).fold(total, |sum, cost| self.e.calc(ScalarOp::Add, sum, cost));
         }
-        let total = self.e.with(ScalarOp::Add, total, plain.into());
-        self.e.with(ScalarOp::SMin, total, i32::MAX.into())
+        let total = self.e.calc(ScalarOp::Add, total, plain);
+        self.e.calc(ScalarOp::SMin, total, i32::MAX)
     }
 
     fn repeated(&mut self, repeat: &Loop, has_guessed: bool) -> Expr {
         let guess = self.e.int(GUESSED_TRIPS[usize::from(has_guessed)]);
-        let trips = trips(repeat, self.affines, self.e);
-        let count = trips.map_or(guess, |trips| self.e.choose(trips.valid, trips.count, guess));
+        let trips = trips(repeat, self.affines);
+        let count = trips.map_or(guess, |trips| self.e.pick(trips.valid, trips.count, guess));
         let count = self.e.op(ScalarOp::ZeroExtend, Scalar::I64, &[count]);
-        let count = self.e.with(ScalarOp::SMin, count, i32::MAX.into());
+        let count = self.e.calc(ScalarOp::SMin, count, i32::MAX);
         let body = self.nodes(&repeat.body.nodes, has_guessed || trips.is_none());
-        let body = self.e.with(ScalarOp::Add, body, LOOP_OVERHEAD.into());
-        let all = self.e.binary(ScalarOp::Mul, body, count);
-        self.e.with(ScalarOp::SMin, all, i32::MAX.into())
+        let body = self.e.calc(ScalarOp::Add, body, LOOP_OVERHEAD);
+        let all = self.e.calc(ScalarOp::Mul, body, count);
+        self.e.calc(ScalarOp::SMin, all, i32::MAX)
     }
 }

@@ -4,17 +4,16 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Style;
 use super::accesses::{Dependencies, Scope};
-use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::guards::{self, Guard};
 use crate::analysis::affine::{Affine, Affines, Atom, id_count};
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, trips};
-use crate::analysis::polynomial;
-use crate::backend::calculate::Calculate;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
-use crate::binary::{ExprNode, Expressions};
-use crate::ir::{Axis, Expr, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value};
+use crate::ir::{
+    Axis, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value,
+    polynomial,
+};
 
 pub(super) struct Domain {
     /// The map's levels, and then the ids that the address does not depend on.
@@ -74,7 +73,7 @@ impl Domain {
         };
         domain.add_levels(cluster, context)?;
         let is_dense = domain.ranges.windows(2).all(|pair| {
-            pair[0].pitch.map(|pitch| polynomial::mul(&mut context.e, pitch, pair[0].size))
+            pair[0].pitch.map(|pitch| polynomial::mul(&context.e, pitch, pair[0].size))
                 == pair[1].pitch
         });
         let innermost = domain.ranges.first().and_then(|range| range.pitch);
@@ -82,7 +81,7 @@ impl Domain {
             innermost.and_then(|pitch| context.e.constant(pitch)).map(|bits| bits as i32);
         domain.always_nests = domain.ranges.is_empty() || is_dense && innermost.is_some();
         domain.map.sorted_at_launch = context.style != Style::Fast && !domain.always_nests;
-        domain.add_other_ids(&mut context.e);
+        domain.add_other_ids(&context.e);
         if let Some(pitch) = innermost.filter(|_| !domain.map.sorted_at_launch) {
             domain.find_multiples(cluster, pitch, is_dense, context);
         }
@@ -94,7 +93,7 @@ impl Domain {
                     [Input::Misalignment { param: *param }, Input::Length { param: *param }]
                 {
                     let bytes = context.e.input(input);
-                    domain.assumptions.push(context.e.is_multiple(bytes, 4));
+                    domain.assumptions.push(polynomial::is_multiple(&context.e, bytes, 4));
                 }
             }
         }
@@ -122,7 +121,7 @@ impl Domain {
                 Atom::Id(id, axis) => id_count(id, axis, e),
                 Atom::Iteration(id) => {
                     let repeat = cluster.first().loops().find(|repeat| LoopId::of(repeat) == id)?;
-                    let trips = trips(repeat, affines, e)?;
+                    let trips = trips(repeat, affines)?;
                     self.assumptions.push(trips.valid);
                     trips.count
                 }
@@ -131,17 +130,17 @@ impl Domain {
                     e.int(function.constant(function[value].args[2])? as i32 + 1)
                 }
             };
-            self.assumptions.push(e.is_multiple(bytes, cluster.unit));
-            let pitch = e.exact_quotient(bytes, cluster.unit as i32);
+            self.assumptions.push(polynomial::is_multiple(e, bytes, cluster.unit));
+            let pitch = polynomial::exact_quotient(e, bytes, cluster.unit as i32);
             let pitch =
-                pitch.unwrap_or_else(|| e.with(ScalarOp::SShr, bytes, cluster.unit.ilog2().into()));
+                pitch.unwrap_or_else(|| e.calc(ScalarOp::SShr, bytes, cluster.unit.ilog2()));
             self.ranges.push(Extent { pitch: Some(pitch), ..Extent::whole(Some(atom), size, e) });
         }
         self.ranges.sort_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
         Some(())
     }
 
-    fn add_other_ids(&mut self, e: &mut Expressions) {
+    fn add_other_ids(&mut self, e: &Expressions) {
         for &axis in Axis::ALL {
             let has = |id| self.range_of(Atom::Id(id, axis)).is_some();
             let id = match [Id::Global, Id::Local, Id::Group].map(has) {
@@ -181,14 +180,16 @@ impl Domain {
         let function = affines.function;
         let levels: Vec<_> =
             self.ranges.iter().copied().filter(|range| range.pitch.is_some()).collect();
-        let term = |range: &Extent| Some((range.atom?, e.exact_quotient(range.pitch?, innermost)?));
+        let term = |range: &Extent| {
+            Some((range.atom?, polynomial::exact_quotient(e, range.pitch?, innermost)?))
+        };
         let Some(flat) =
             levels.iter().map(term).collect::<Option<Vec<_>>>().filter(|flat| flat.len() > 1)
         else {
             return;
         };
         for value in index_arithmetic(function) {
-            let form = affines.of(value, e);
+            let form = affines.of(value);
             let Some(factor) =
                 form.coefficient(flat[0].0).filter(|_| form.terms.len() == flat.len())
             else {
@@ -218,7 +219,7 @@ impl Domain {
                     flat.iter().zip(&levels).map(|(term, level)| (term.1, level.size)).collect();
                 let [zero, most] = [0, i32::MAX - 1].map(|value| e.int(value));
                 self.assumptions.push(e.within(
-                    crate::binary::Sweep { constant: zero, terms },
+                    crate::ir::Sweep { constant: zero, terms },
                     zero,
                     most,
                 ));
@@ -226,7 +227,7 @@ impl Domain {
             let one = Extent { pitch: levels[0].pitch, ..Extent::whole(None, size, e) };
             self.ranges.splice(..levels.len(), [one]);
         } else if innermost.abs() == 1 && cluster.unit == 4 {
-            self.flat_origin = Some((e.with(ScalarOp::SShr, cluster.start.constant, 2), innermost));
+            self.flat_origin = Some((e.calc(ScalarOp::SShr, cluster.start.constant, 2), innermost));
         } else {
             self.multiples.clear();
         }
@@ -248,7 +249,7 @@ impl Domain {
         for (condition, holds) in conditions {
             if let Op::Launch(expr) = function[condition].op {
                 let expr = if holds { expr } else { context.e.not(expr) };
-                self.map.runs = context.e.binary(ScalarOp::And, self.map.runs, expr);
+                self.map.runs = context.e.calc(ScalarOp::And, self.map.runs, expr);
                 self.implied.push((condition, holds));
             } else if let Some((index, guard)) = self.guard(condition, holds, context) {
                 found.push((index, guard, (condition, holds)));
@@ -256,13 +257,13 @@ impl Domain {
         }
         // A hole narrows a range only if it lies at an end, so the ends are settled first.
         found.sort_by_key(|(_, guard, _)| guard.makes_a_hole());
-        let e = &mut context.e;
+        let e = &context.e;
         for (index, guard, fact) in found {
             let range = &mut self.ranges[index];
             let narrowed = guard.narrow([range.first, range.last], range.size, e);
             if context.style != Style::Fast && e.constant(narrowed.valid) != Some(1) {
-                range.first = e.choose(narrowed.valid, narrowed.first, range.first);
-                range.last = e.choose(narrowed.valid, narrowed.last, range.last);
+                range.first = e.pick(narrowed.valid, narrowed.first, range.first);
+                range.last = e.pick(narrowed.valid, narrowed.last, range.last);
                 continue;
             }
             self.assumptions.push(narrowed.valid);
@@ -274,8 +275,9 @@ impl Domain {
                 }
                 let whole = Extent::whole(None, range.size, e);
                 let own = guard.narrow([whole.first, whole.last], whole.size, e);
-                let ends = [own.first, e.plus(own.last, 1)];
-                self.assumptions.extend(ends.map(|end| e.is_multiple(end, self.packed)));
+                let ends = [own.first, polynomial::add(e, own.last, 1)];
+                self.assumptions
+                    .extend(ends.map(|end| polynomial::is_multiple(e, end, self.packed)));
             }
             self.implied.push(fact);
             let is_inside = |&hole: &Expr| e.constant(hole) != Some(0);
@@ -292,7 +294,7 @@ impl Domain {
     ) -> Option<(usize, Guard)> {
         let Context { affines, e, .. } = context;
         let (op, sides) = guards::compared(affines.function, condition)?;
-        let forms = sides.map(|side| affines.of(side, e));
+        let forms = sides.map(|side| affines.of(side));
         let swapped = forms[0].terms.is_empty();
         let (moving, bound) = (usize::from(swapped), forms[usize::from(!swapped)].as_launch()?);
         let (index, factor) = match (&forms[moving].terms[..], self.multiples[sides[moving]]) {
@@ -324,7 +326,7 @@ impl Domain {
             let Some(Atom::Id(id, axis)) = range.atom else { continue };
             let reads = |v: Value| matches!(function[v].op, Op::Id(i, a) if a == axis && (i == id || i == Id::Global || id == Id::Global));
             if deciding.iter().any(reads) || self.holes.iter().any(|hole| hole.0 == index) {
-                self.assumptions.push(context.e.binary(ScalarOp::SLe, range.last, range.first));
+                self.assumptions.push(context.e.calc(ScalarOp::SLe, range.last, range.first));
             }
         }
     }
@@ -334,24 +336,26 @@ impl Domain {
     }
 
     fn lay_out(&mut self, context: &mut Context) {
-        let e = &mut context.e;
+        let e = &context.e;
         for range in &self.ranges {
-            if e.constant(range.first) != Some(0) || range.last != e.plus(range.size, -1) {
-                let has_items = e.binary(ScalarOp::SLe, range.first, range.last);
-                self.map.runs = e.binary(ScalarOp::And, self.map.runs, has_items);
+            if e.constant(range.first) != Some(0)
+                || range.last != polynomial::add(e, range.size, -1)
+            {
+                let has_items = e.calc(ScalarOp::SLe, range.first, range.last);
+                self.map.runs = e.calc(ScalarOp::And, self.map.runs, has_items);
             }
         }
         let per_word = i64::from(self.packed);
         if self.packed > 1 {
             let range = &mut self.ranges[0];
             self.assumptions.extend([
-                e.is_multiple(range.size, self.packed),
-                e.is_multiple(self.map.origin, 4),
+                polynomial::is_multiple(e, range.size, self.packed),
+                polynomial::is_multiple(e, self.map.origin, 4),
             ]);
-            if range.last != e.plus(range.size, -1) {
-                range.last = e.with(ScalarOp::Or, range.last, per_word - 1);
+            if range.last != polynomial::add(e, range.size, -1) {
+                range.last = e.calc(ScalarOp::Or, range.last, per_word - 1);
             }
-            range.first = e.with(ScalarOp::And, range.first, -per_word);
+            range.first = e.calc(ScalarOp::And, range.first, -per_word);
         }
         let unit = e.int(self.map.unit.into());
         for (index, range) in self.ranges.iter().enumerate() {
@@ -360,12 +364,12 @@ impl Domain {
             let skipped = polynomial::mul(e, skipped, unit);
             self.map.origin = polynomial::add(e, self.map.origin, skipped);
             let count = polynomial::sub(e, range.last, range.first);
-            let mut count = e.plus(count, 1);
+            let mut count = polynomial::add(e, count, 1);
             let backwards = likely_size(e, pitch).2;
             if self.packed > 1 {
                 let in_words = if index == 0 { &mut count } else { &mut pitch };
-                self.assumptions.push(e.is_multiple(*in_words, self.packed));
-                *in_words = e.with(ScalarOp::SShr, *in_words, per_word.ilog2().into());
+                self.assumptions.push(polynomial::is_multiple(e, *in_words, self.packed));
+                *in_words = e.calc(ScalarOp::SShr, *in_words, per_word.ilog2());
             }
             let magnitude = e.constant(pitch).map(|bits| (bits as i32).unsigned_abs());
             let shifts = !self.map.sorted_at_launch
@@ -378,8 +382,8 @@ impl Domain {
 }
 
 impl Extent {
-    fn whole(atom: Option<Atom>, size: Expr, e: &mut Expressions) -> Self {
-        Self { atom, first: e.int(0), last: e.plus(size, -1), size, pitch: None }
+    fn whole(atom: Option<Atom>, size: Expr, e: &Expressions) -> Self {
+        Self { atom, first: e.int(0), last: polynomial::add(e, size, -1), size, pitch: None }
     }
 }
 

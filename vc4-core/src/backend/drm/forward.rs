@@ -101,7 +101,7 @@ impl Rewrite for Forward<'_, '_> {
         }
         let region = self.epoch(buffer);
         if self.hazards.seen.contains(value) {
-            let key = self.key(rewriter, data.args[0]);
+            let key = self.affines.of(data.args[0]);
             let contents = rewriter.new.bitcast(Scalar::I32, args[1]);
             let state = [args[0], contents, rewriter.new.bool(true)];
             self.store(rewriter, Place { region, key, state });
@@ -179,7 +179,7 @@ impl Rewrite for Forward<'_, '_> {
         self.depth -= 1;
         let body = Body { nodes, yields: [yields, states(self)].concat() };
         let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         self.places = before;
         adopt(self, &results);
         if self.depth == 0 {
@@ -193,10 +193,6 @@ impl Rewrite for Forward<'_, '_> {
 impl Forward<'_, '_> {
     fn epoch(&self, buffer: Region) -> Region {
         self.current[buffer].unwrap_or(buffer)
-    }
-
-    fn key(&mut self, rewriter: &mut Rewriter, address: Value) -> Affine {
-        self.affines.of(address, &mut rewriter.new.function.expressions)
     }
 
     /// Starts a new epoch of a buffer that is about to be loaded, if the places do not tell all.
@@ -224,7 +220,7 @@ impl Forward<'_, '_> {
         if !self.places.iter().any(|place| Some(place.region) == region) {
             return original;
         }
-        let key = self.key(rewriter, data.args[0]);
+        let key = self.affines.of(data.args[0]);
         let word = rewriter.new.bitcast(Scalar::I32, original);
         let found = self.lookup(rewriter, region, &key, address, word);
         if found == word {
@@ -276,7 +272,7 @@ impl Forward<'_, '_> {
     /// Makes a place, ahead of a loop, for a store in it. Where the address is at hand, the place
     /// starts from a load, so that the loop need not ask whether it is known.
     fn reserve(&mut self, rewriter: &mut Rewriter, store: &Site) {
-        let (region, key) = (self.epoch(store.region), self.key(rewriter, store.address));
+        let (region, key) = (self.epoch(store.region), self.affines.of(store.address));
         let mut place = Place { region, key, state: unknown(rewriter) };
         if store
             .loop_values()

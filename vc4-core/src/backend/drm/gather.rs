@@ -7,18 +7,16 @@
 //! row, and share all that they can. Otherwise a loop finds each one's place anew.
 
 use super::accesses::defined_in;
-use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::cost::Estimator;
 use super::domain::{Context, Domain};
 use super::pixels::{self, Place};
 use super::slice::{Point, Slice, Slicer};
 use crate::analysis::loops::trips;
-use crate::analysis::polynomial;
 use crate::binary::drm::StoreMap;
 use crate::ir::{
-    Body, Builder, Expr, Function, Lane, Node, Op, Region, Rewriter, ScalarOp, Type, Unroll, Value,
-    for_each_node,
+    Body, Builder, Expr, Function, Lane, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type,
+    Value, for_each_node, polynomial,
 };
 
 pub(super) struct Gather {
@@ -58,7 +56,7 @@ pub(super) fn build(cluster: &Cluster, mut context: Context) -> Option<Gather> {
     let is_guarded = may_spin || loops && may_be_sparse;
     let estimator = Estimator {
         affines: &mut context.affines,
-        e: &mut context.e,
+        e: &context.e,
         computes: &|value| slice.needed.contains(value),
         runs_once: &|repeat| slice.is_unrolled(repeat).is_some(),
     };
@@ -94,7 +92,7 @@ pub(super) fn runs_alike_in_all_lanes(repeat: &crate::ir::Loop, context: &mut Co
         Op::Param => !inside.contains(value),
         _ => false,
     };
-    !deciding.iter().any(differs) && trips(repeat, &mut context.affines, &mut context.e).is_some()
+    !deciding.iter().any(differs) && trips(repeat, &mut context.affines).is_some()
 }
 
 struct Shader<'a> {
@@ -163,7 +161,7 @@ impl Shader<'_> {
         let next = b.op_with(ScalarOp::Add, params[0], 1);
         let again = b.op_with(ScalarOp::SLt, next, 4 / unit);
         let body = b.end_body(enclosing, vec![next, bits, mask]);
-        let results = b.push_loop(params, inits, body, again, Unroll::Never);
+        let results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
         self.over_old_word([results[1], results[2]])
     }
 
@@ -213,9 +211,9 @@ impl Shader<'_> {
         let mut positions = Vec::with_capacity(domain.ranges.len());
         for (level, range) in domain.ranges.iter().enumerate() {
             let packed = if level == 0 { domain.packed } else { 1 };
-            let e = &mut b.function.expressions;
-            let ends = [range.first, range.last]
-                .map(|end| e.with(ScalarOp::SShr, end, packed.ilog2().into()));
+            let e = &b.function.expressions;
+            let ends =
+                [range.first, range.last].map(|end| e.calc(ScalarOp::SShr, end, packed.ilog2()));
             let Some(&step) = place.steps.get(level) else {
                 positions.push(b.launch(range.last));
                 continue;
@@ -246,10 +244,10 @@ fn flat_position(
     origin: Expr,
     sign: i32,
 ) -> Value {
-    let e = &mut b.function.expressions;
+    let e = &b.function.expressions;
     let mut ends = [e.int(0); 2];
     for (level, range) in domain.map.levels.iter().zip(&domain.ranges) {
-        let pitch = if sign < 0 { e.negated(level.pitch) } else { level.pitch };
+        let pitch = if sign < 0 { polynomial::sub(e, 0, level.pitch) } else { level.pitch };
         let mut own = [range.first, range.last];
         if level.backwards != (sign < 0) {
             own.reverse();

@@ -3,11 +3,8 @@
 //! `if (x < w && y >= 1)` leaves a smaller box. That is what makes `out[y * w + x]` invertible on a
 //! range that was rounded up, and lets a launch prove the loads under the guard in range.
 
-use super::address_math::AddressMath;
 use crate::analysis::affine::Affine;
-use crate::analysis::polynomial;
-use crate::binary::{Expr, Expressions, Sweep};
-use crate::ir::{Function, Op, ScalarOp, Type, Value};
+use crate::ir::{Expr, Expressions, Function, Op, ScalarOp, Sweep, Type, Value, polynomial};
 
 /// A comparison of `sign * position + addend` with a launch value.
 pub(super) struct Guard {
@@ -88,15 +85,15 @@ impl Guard {
     }
 
     /// `size` is how many positions the axis had at first. Bounds stay in `-1..=size`.
-    pub fn narrow(&self, [first, last]: [Expr; 2], size: Expr, e: &mut Expressions) -> Narrowed {
+    pub fn narrow(&self, [first, last]: [Expr; 2], size: Expr, e: &Expressions) -> Narrowed {
         use ScalarOp::*;
         if self.relation == Relation::Unequal {
             let (from, to) =
                 if self.negative { (self.bound, self.addend) } else { (self.addend, self.bound) };
             let hole = polynomial::sub(e, to, from);
             let [first, last] = [(first, 1), (last, -1)].map(|(end, inward)| {
-                let (is_end, next) = (e.binary(Eq, hole, end), e.plus(end, inward));
-                e.choose(is_end, next, end)
+                let (is_end, next) = (e.calc(Eq, hole, end), polynomial::add(e, end, inward));
+                e.pick(is_end, next, end)
             });
             return Narrowed { first, last, hole: Some(hole), valid: e.bool(true) };
         }
@@ -116,29 +113,29 @@ impl Guard {
             _ => e.within(sweep.clone(), least, most),
         };
         match self.relation {
-            Relation::AtMost(slack) => high = Some(e.with(Add, bound, slack)),
-            Relation::AtLeast(slack) => low = Some(e.with(Add, bound, slack)),
+            Relation::AtMost(slack) => high = Some(e.calc(Add, bound, slack)),
+            Relation::AtLeast(slack) => low = Some(e.calc(Add, bound, slack)),
             _ => (low, high) = (Some(bound), Some(bound)),
         }
         if self.unsigned && low.is_none() && !never_wraps {
             // A negative number is above any bound that is not negative itself.
             low = Some(e.wide(zero));
             let (is_small, is_positive) =
-                (e.binary(SLe, zero, self.bound), e.within(sweep, zero, most));
-            let orders_alike = e.either(is_small, is_positive);
-            valid = e.binary(And, valid, orders_alike);
+                (e.calc(SLe, zero, self.bound), e.within(sweep, zero, most));
+            let orders_alike = e.calc(ScalarOp::Or, is_small, is_positive);
+            valid = e.calc(And, valid, orders_alike);
         }
         let addend = e.wide(self.addend);
         let [low, high] = if self.negative { [high, low] } else { [low, high] }.map(|end| {
             let (from, to) = if self.negative { (end?, addend) } else { (addend, end?) };
-            let position = e.binary(Sub, to, from);
-            let position = e.with(SMax, position, -1);
-            let position = e.with(SMin, position, i32::MAX.into());
+            let position = e.calc(Sub, to, from);
+            let position = e.calc(SMax, position, -1);
+            let position = e.calc(SMin, position, i32::MAX);
             Some(e.narrow(position))
         });
         Narrowed {
-            first: low.map_or(first, |low| e.binary(SMax, first, low)),
-            last: high.map_or(last, |high| e.binary(SMin, last, high)),
+            first: low.map_or(first, |low| e.calc(SMax, first, low)),
+            last: high.map_or(last, |high| e.calc(SMin, last, high)),
             hole: None,
             valid,
         }

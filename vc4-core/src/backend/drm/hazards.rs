@@ -7,12 +7,10 @@
 use cranelift_entity::EntitySet;
 
 use super::accesses::Site;
-use super::address_math::{AddressMath, constant_distance};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::{LoopId, trips};
-use crate::analysis::polynomial;
-use crate::binary::{Expr, Expressions};
-use crate::ir::{Loop, Op, Region, Value};
+use crate::ir::polynomial::constant_distance;
+use crate::ir::{Expr, Expressions, Loop, Op, Region, Value, polynomial};
 
 /// A load is compared with at most this many stores whose addresses might equal its own.
 const MAX_UNCERTAIN_STORES: usize = 64;
@@ -29,7 +27,7 @@ pub(super) struct Hazards {
     pub conditions: Vec<(Region, Expr)>,
 }
 
-pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -> Hazards {
+pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &Expressions) -> Hazards {
     let mut hazards = Hazards::default();
     let mut uncertain = vec![0; sites.len()];
     for store in sites.iter().filter(|site| matches!(site.op, Op::Store(_))) {
@@ -38,13 +36,13 @@ pub(super) fn find(sites: &[Site], affines: &mut Affines, e: &mut Expressions) -
         if loads.is_empty() {
             continue;
         }
-        let place = affines.of(store.address, e);
+        let place = affines.of(store.address);
         let depth = store.loop_values().take_while(|defined| moves(&place, defined)).count();
         let moving: Vec<_> = store.loops().take(depth).collect();
         hazards.seen.insert(store.value);
         hazards.moving_depths.push((store.value, moving.len()));
         for load in loads {
-            let other = affines.of(load.address, e);
+            let other = affines.of(load.address);
             uncertain[load.number] += usize::from(distance(e, &place, &other).is_none());
             let condition = if uncertain[load.number] > MAX_UNCERTAIN_STORES {
                 None
@@ -87,7 +85,7 @@ fn keeps_to_its_iteration(
     loops: &[&Loop],
     site: &Site,
     affines: &mut Affines,
-    e: &mut Expressions,
+    e: &Expressions,
 ) -> Option<Expr> {
     let defined = site.loop_values().next()?;
     let wanders = |atom: Atom| matches!(atom, Atom::Opaque(value) if defined.contains(value));
@@ -116,17 +114,36 @@ pub(super) fn never_meet(
     loops: &[&Loop],
     bytes: u32,
     affines: &mut Affines,
-    e: &mut Expressions,
+    e: &Expressions,
 ) -> Option<Expr> {
     let (mut levels, mut conditions) = (Vec::new(), Vec::new());
     for repeat in loops {
-        let trips = trips(repeat, affines, e)?;
+        let trips = trips(repeat, affines)?;
         levels.push((place.coefficient(Atom::Iteration(LoopId::of(repeat)))?, trips.count));
         conditions.push(trips.valid);
     }
     if e.constant(offset) != Some(0) {
         levels.push((offset, e.int(2)));
     }
-    conditions.push(e.never_overlap(&levels, bytes));
+    conditions.push(never_overlap(&levels, bytes, e));
     Some(e.all(conditions))
+}
+
+/// Whether no two of the places `sum(pitch * k)`, each `bytes` long, overlap. Each level is a
+/// pitch and how many values its `k` takes. It errs toward false.
+fn never_overlap(levels: &[(Expr, Expr)], bytes: u32, e: &Expressions) -> Expr {
+    use crate::ir::ScalarOp::*;
+    let magnitude = |&(pitch, count): &(Expr, Expr)| {
+        let pitch = e.wide(pitch);
+        (e.calc(SMax, pitch, e.calc(Mul, pitch, -1)), e.calc(Sub, e.wide(count), 1))
+    };
+    let levels: Vec<_> = levels.iter().map(magnitude).collect();
+    e.all(levels.iter().enumerate().map(|(index, &(pitch, last))| {
+        let mut room = e.calc(Sub, pitch, bytes);
+        for (_, &(inner, steps)) in levels.iter().enumerate().filter(|(k, _)| *k != index) {
+            let left = e.calc(Sub, room, e.calc(Mul, inner, steps));
+            room = e.pick(e.calc(SLe, inner, pitch), left, room);
+        }
+        e.calc(Or, e.not(e.calc(SLt, room, 0)), e.calc(Eq, last, 0))
+    }))
 }

@@ -3,8 +3,8 @@
 use super::accesses::sites;
 use crate::analysis::uses::use_counts;
 use crate::backend::Failure;
-use crate::binary::ParamKind;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::interface::ParamKind;
 use crate::ir::{Function, Op, RegionKind};
 
 pub(super) fn check(function: &Function) -> Result<(), Failure> {

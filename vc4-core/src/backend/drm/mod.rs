@@ -17,7 +17,6 @@
 //! | `split` | Parks values in memory between passes, when registers run out |
 
 mod accesses;
-mod address_math;
 mod clusters;
 mod cost;
 mod domain;
@@ -40,8 +39,8 @@ mod widths;
 
 use self::kernel::Kernel;
 use super::Failure;
+use crate::binary::Variant;
 use crate::binary::drm::Plan;
-use crate::binary::{Expressions, Variant};
 use crate::ir::Function;
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -62,11 +61,7 @@ enum Style {
 }
 
 /// The variants of a prepared kernel, best first. Their expressions are added to `expressions`.
-pub fn compile(
-    function: &Function,
-    options: &Options,
-    expressions: &mut Expressions,
-) -> Result<Vec<Variant<Plan>>, Failure> {
+pub fn compile(function: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
     limits::check(function)?;
     let promoted = opt::promote_all_private(function.clone(), options);
     let styles = options.runs(Pass::FastVariant).then_some(Style::Fast);
@@ -86,7 +81,7 @@ pub fn compile(
         let unpromoted = (style == Style::Safe).then_some(function).into_iter();
         let kernels = stages.chain(unpromoted.map(|function| in_one_stage(function.clone())));
         for (attempt, kernel) in std::iter::once(whole.clone()).chain(kernels).enumerate() {
-            match plan::build(&kernel, style, options, expressions) {
+            match plan::build(&kernel, style, options) {
                 Ok(Some((variant, always_applies))) => {
                     // The fast style's gain is small beside the cost of the CPU's stores.
                     if style == Style::General && variant.plan.scatter.is_none() {

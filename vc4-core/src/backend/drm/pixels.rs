@@ -10,10 +10,10 @@
 //! The runtime keeps `rest` below 2^22, so a division is one float multiplication. The optimiser
 //! drops the levels that nothing asks for.
 
-use super::address_math::AddressMath;
-use crate::analysis::polynomial;
 use crate::binary::drm::{Given, Level, StoreMap};
-use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort};
+use crate::ir::{
+    Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort, polynomial,
+};
 
 pub(super) struct Place {
     /// For each level, how many steps from its first.
@@ -92,10 +92,10 @@ pub(super) fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Place {
         wanted = b.and(wanted, exists);
     }
     let steps = map.levels.iter().enumerate().map(|(index, level)| {
-        let e = &mut b.function.expressions;
-        let last = e.plus(level.count, -1);
+        let e = &b.function.expressions;
+        let last = polynomial::add(e, level.count, -1);
         let backwards = if map.sorted_at_launch {
-            e.with(ScalarOp::SLt, level.pitch, 0)
+            e.calc(ScalarOp::SLt, level.pitch, 0)
         } else {
             e.bool(level.backwards)
         };
@@ -128,16 +128,16 @@ fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Valu
 
 /// Whether the steps of `inner` leave no gap in a step of `outer`, whatever the launch.
 fn is_filled_by(b: &mut Builder, outer: &Level, inner: &Level) -> bool {
-    let e = &mut b.function.expressions;
+    let e = &b.function.expressions;
     let span = polynomial::mul(e, inner.pitch, inner.count);
-    outer.pitch == span || outer.pitch == e.negated(span)
+    outer.pitch == span || outer.pitch == polynomial::sub(e, 0, span)
 }
 
 fn by_rank(b: &mut Builder, steps: &[Value], level: usize) -> Value {
-    let e = &mut b.function.expressions;
+    let e = &b.function.expressions;
     let rank = e.input(Given::Rank.input(level));
     (1..steps.len()).fold(steps[0], |step, candidate| {
-        let is_it = b.function.expressions.with(ScalarOp::Eq, rank, candidate as i64);
+        let is_it = b.function.expressions.calc(ScalarOp::Eq, rank, candidate as i64);
         let is_it = b.launch(is_it);
         b.select(is_it, steps[candidate], step)
     })

@@ -3,7 +3,6 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::accesses::{Dependencies, Site, sites};
-use super::address_math::AddressMath;
 use super::clusters::Cluster;
 use super::domain::Context;
 use super::gather::{self, Gather};
@@ -13,9 +12,11 @@ use super::{Style, clusters, forward, hazards, records, reroll, shader};
 use crate::analysis::affine::Affines;
 use crate::analysis::ranges::Ranges;
 use crate::backend::Failure;
-use crate::binary::drm::{Given, Level, Memory, Operand, Pass, Plan, Scatter, Shader, StoreMap};
-use crate::binary::{Code, Expr, Expressions, Input, Variant};
-use crate::ir::{self, Builder, Function, Op, Region, RegionKind, ScalarOp, Type};
+use crate::binary::drm::{Given, Level, Memory, Pass, Plan, Scatter, Shader, StoreMap};
+use crate::binary::{Code, Variant};
+use crate::ir::{
+    self, Builder, Expr, Expressions, Function, Input, Op, Region, RegionKind, ScalarOp, Type,
+};
 use crate::options::Options;
 
 /// A buffer with more clusters than this costs less through the CPU.
@@ -26,7 +27,6 @@ pub(super) fn build(
     kernel: &Kernel,
     style: Style,
     options: &Options,
-    expressions: &mut Expressions,
 ) -> Result<Option<(Variant<Plan>, bool)>, Failure> {
     let Some(Forwarded { function, epochs, logged }) = forwarded(kernel, style) else {
         return Ok(None);
@@ -43,12 +43,8 @@ pub(super) fn build(
         versions,
         style,
         options,
-        conditions: function
-            .assumptions
-            .iter()
-            .map(|&each| expressions.import(&function.expressions, each))
-            .collect(),
-        expressions,
+        conditions: function.assumptions.clone(),
+        expressions: &function.expressions,
         plan: Plan::default(),
         homes: Vec::new(),
         copies: Vec::new(),
@@ -71,7 +67,7 @@ fn forwarded(kernel: &Kernel, style: Style) -> Option<Forwarded> {
     let function = &kernel.function;
     let (sites, mut affines, mut start) =
         (sites(function), Affines::new(function), function.without_code());
-    let hazards = hazards::find(&sites, &mut affines, &mut start.expressions);
+    let hazards = hazards::find(&sites, &mut affines, &start.expressions);
     let mut logged = EntitySet::new();
     if style == Style::Safe {
         logged.extend(hazards.reread.iter().chain(hazards.conditions.iter().map(|each| each.0)));
@@ -99,7 +95,7 @@ struct Planner<'a> {
     style: Style,
     options: &'a Options,
     /// The plan's own, which every field below is in terms of.
-    expressions: &'a mut Expressions,
+    expressions: &'a Expressions,
     conditions: Vec<Expr>,
     plan: Plan,
     /// The memory of each buffer.
@@ -220,9 +216,9 @@ impl Planner<'_> {
     ) -> Option<Vec<(&'s Site<'s>, Gather)>> {
         let mut gathers = Vec::new();
         for epoch in stores.chunk_by(|a, b| a.region == b.region) {
-            let mut e = self.function.expressions.clone();
+            let e = self.function.expressions.clone();
             let (clusters, conditions) =
-                clusters::group(epoch, ranges, &mut Affines::new(self.function), &mut e)?;
+                clusters::group(epoch, ranges, &mut Affines::new(self.function), &e)?;
             let is_hopeless = conditions.iter().any(|&each| e.constant(each) == Some(0));
             if is_hopeless || gathers.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
                 return None;
@@ -256,8 +252,8 @@ impl Planner<'_> {
             reroll::opt_reroll(self.function, cluster, dependencies, e.clone())?;
         let sites = sites(&function);
         let stores = [sites.iter().find(|site| site.value == store)?];
-        let (mut affines, mut e) = (Affines::new(&function), function.expressions.clone());
-        let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut affines, &mut e)?;
+        let (mut affines, e) = (Affines::new(&function), function.expressions.clone());
+        let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut affines, &e)?;
         let dependencies = &Dependencies::of(&function);
         gather::build(&clusters[0], Context { affines, dependencies, e, style: self.style })
     }
@@ -265,8 +261,7 @@ impl Planner<'_> {
     fn draft(&mut self, gather: Gather, output: Region) -> Result<Draft, Failure> {
         let Gather { function, map, cost, fills_cells, writes_every_pixel, own_region, .. } =
             gather;
-        let (map, cost) =
-            (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
+        let (map, cost) = (map, cost);
         let code = self.code(function, (own_region, Some(output)))?;
         Ok(Draft { code, map, cost, fills_cells, writes_every_pixel, own_region })
     }
@@ -295,17 +290,9 @@ impl Planner<'_> {
             channel.retain(|store| !self.function.is_private(Region::new(store.memory.into())));
             for store in channel {
                 store.memory = self.home(Region::new(store.memory.into()));
-                let operands = [&mut store.value].into_iter().chain(&mut store.expected);
-                let launch = operands.filter_map(|operand| {
-                    if let Operand::Launch(expr) = operand { Some(expr) } else { None }
-                });
-                for expr in launch.chain([&mut store.offset]) {
-                    *expr = self.expressions.import(&function.expressions, *expr);
-                }
             }
         }
-        let (map, cost) =
-            (self.import_map(&function, map), self.expressions.import(&function.expressions, cost));
+        let (map, cost) = (map, cost);
         let code = self.code(function, (log, None))?;
         let shader = Shader { code, sources: Vec::new(), cost, writes_every_pixel };
         Ok((Scatter { shader, map, channels, tagged, rounds }, log))
@@ -319,7 +306,7 @@ impl Planner<'_> {
         added: (Region, Option<Region>),
     ) -> Result<Code, Failure> {
         let (kernel, scratch, versions) = (self.function, self.scratch, &self.versions);
-        let length = |region: Region, e: &mut Expressions| match if region == added.0 {
+        let length = |region: Region, e: &Expressions| match if region == added.0 {
             added.1
         } else {
             Some(region)
@@ -332,18 +319,9 @@ impl Planner<'_> {
             ),
             None => e.input(Given::RecordBytes.input(0)),
         };
-        let (code, assumptions) =
-            shader::finish(function, self.style, &length, self.options, self.expressions)?;
+        let (code, assumptions) = shader::finish(function, self.style, &length, self.options)?;
         self.conditions.extend(assumptions);
         Ok(code)
-    }
-
-    fn import_map(&mut self, function: &Function, mut map: StoreMap) -> StoreMap {
-        let levels = map.levels.iter_mut().flat_map(|level| [&mut level.pitch, &mut level.count]);
-        for expr in levels.chain([&mut map.origin, &mut map.runs]) {
-            *expr = self.expressions.import(&function.expressions, *expr);
-        }
-        map
     }
 
     fn reads(&self, code: &Code, own: (Region, Version)) -> impl Iterator<Item = Version> {
@@ -380,9 +358,9 @@ impl Planner<'_> {
             }
             RegionKind::Constant(bytes) => Memory::Constant(bytes.clone()),
             _ => {
-                let mut e = self.function.expressions.clone();
-                let bytes = length(self.function, self.scratch, buffer, &mut e);
-                Memory::Scratch { bytes: self.expressions.import(&e, bytes) }
+                let e = self.function.expressions.clone();
+                let bytes = length(self.function, self.scratch, buffer, &e);
+                Memory::Scratch { bytes }
             }
         };
         let memory = self.memory(memory);
@@ -404,14 +382,14 @@ impl Planner<'_> {
             return Ok(());
         }
         let mut b = Builder::new(self.function.without_code());
-        let e = &mut b.function.expressions;
+        let e = &b.function.expressions;
         // Whole words, so that each byte keeps its place in its word.
         let [length, skew] =
             [Input::Length { param }, Input::Misalignment { param }].map(|input| e.input(input));
-        let bytes = e.binary(ScalarOp::Add, length, skew);
-        let bytes = e.with(ScalarOp::Add, bytes, 3);
-        let (count, bytes) = (e.with(ScalarOp::UShr, bytes, 2), e.with(ScalarOp::And, bytes, -4));
-        let (cost, runs) = (e.int(1), e.with(ScalarOp::Ne, count, 0));
+        let bytes = e.calc(ScalarOp::Add, length, skew);
+        let bytes = e.calc(ScalarOp::Add, bytes, 3);
+        let (count, bytes) = (e.calc(ScalarOp::UShr, bytes, 2), e.calc(ScalarOp::And, bytes, -4));
+        let (cost, runs) = (e.int(1), e.calc(ScalarOp::Ne, count, 0));
         let level = Level { pitch: e.int(1), count, backwards: false, shifts: true };
         let map = StoreMap {
             unit: 4,
@@ -429,11 +407,8 @@ impl Planner<'_> {
         super::pixels::write(&mut b, value, always, false);
 
         let function = b.finish();
-        let map = self.import_map(&function, map);
-        let [cost, size] =
-            [cost, bytes].map(|expr| self.expressions.import(&function.expressions, expr));
-        let (code, _) =
-            shader::finish(function, Style::Fast, &|_, _| bytes, self.options, self.expressions)?;
+        let [cost, size] = [cost, bytes].map(|expr| expr);
+        let (code, _) = shader::finish(function, Style::Fast, &|_, _| bytes, self.options)?;
         let sources = vec![self.home(version.buffer); version.buffer.index() + 1];
         let output = self.memory(Memory::Scratch { bytes: size });
         let shader = Shader { code, sources, cost, writes_every_pixel: true };
@@ -444,7 +419,7 @@ impl Planner<'_> {
 }
 
 /// A buffer's size in bytes. `e` extends the function's expressions.
-fn length(function: &Function, scratch: &[Scratch], buffer: Region, e: &mut Expressions) -> Expr {
+fn length(function: &Function, scratch: &[Scratch], buffer: Region, e: &Expressions) -> Expr {
     match (&function.regions[buffer].kind, scratch.iter().find(|each| each.stored_as == buffer)) {
         (_, Some(scratch)) => scratch.bytes,
         (&RegionKind::Param(param), _) => e.input(Input::Length { param }),

@@ -10,17 +10,16 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Style;
 use super::accesses::{Scope, Site};
-use super::address_math::AddressMath;
 use super::cost::Estimator;
 use super::domain::Context;
 use super::gather::{coordinate, runs_alike_in_all_lanes};
 use super::pixels;
 use super::widths::as_loaded;
-use crate::analysis::polynomial;
 use crate::binary::drm::{HostStore, Level, NO_STORE, Operand, StoreMap};
 use crate::ir::{
     Access, AtomicOp, Axis, Body, Builder, Expr, Function, Id, If, Input, Loop, Memory, Node, Op,
     Region, RegionKind, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, for_each_node,
+    polynomial,
 };
 
 /// The most values of one record.
@@ -90,7 +89,7 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
     let computes = |value| needed.contains(value);
     let estimator = Estimator {
         affines: &mut context.affines,
-        e: &mut context.e,
+        e: &context.e,
         computes: &computes,
         runs_once: &|_| false,
     };
@@ -110,14 +109,14 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
         && !is_used(*last)
     {
         let size = function.expressions.input(Input::GlobalSize(*last));
-        function.assumptions.push(function.expressions.with(ScalarOp::Eq, size, 1));
+        function.assumptions.push(function.expressions.calc(ScalarOp::Eq, size, 1));
         axes = first;
     }
     let map = record_map(
         cell as u32,
         axes,
         rounds != Some(1) || !logged.is_empty(),
-        &mut function.expressions,
+        &function.expressions,
     );
     let mut b = Builder::new(function);
     let log = b.region("records", RegionKind::Constant(Vec::new()));
@@ -127,8 +126,8 @@ pub(super) fn build(stores: &[&Site], logged: &EntitySet<Region>, mut context: C
         if axis >= axes.len() {
             return b.int(0);
         }
-        let e = &mut b.function.expressions;
-        let ends = [e.int(0), e.plus(map.levels[axis].count, -1)];
+        let e = &b.function.expressions;
+        let ends = [e.int(0), polynomial::add(e, map.levels[axis].count, -1)];
         coordinate(&mut b, place.steps[axis], ends)
     });
     let (zero, nothing) = (b.int(0), b.int(if tagged { 0 } else { NO_STORE }));
@@ -182,10 +181,10 @@ fn group<'a>(
     let function = affines.function;
     let mut records: Vec<Record> = Vec::new();
     for &site in stores {
-        let own = affines.of(site.address, e);
+        let own = affines.of(site.address);
         let offset = records.last().and_then(|record| {
             let leader = record.sites[0];
-            let start = affines.of(leader.address, e);
+            let start = affines.of(leader.address);
             let fits =
                 leader.path == site.path && record.values.len() < MAX_VALUES && logged.is_empty();
             (fits && start.terms == own.terms)
@@ -219,12 +218,7 @@ fn group<'a>(
     records
 }
 
-fn record_map(
-    cell: u32,
-    axes: &[Axis],
-    has_rounds: bool,
-    e: &mut crate::binary::Expressions,
-) -> StoreMap {
+fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &crate::ir::Expressions) -> StoreMap {
     let mut counts: Vec<_> = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
     counts.extend(has_rounds.then(|| e.int(i32::MAX)));
     let mut pitch = e.int(cell as i32);
@@ -412,7 +406,7 @@ impl Rewrite for Recorder<'_> {
             again = rewriter.new.and(again, is_due);
         }
         let body = rewriter.new.end_body(enclosing, yields);
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         self.adopt(results)
     }
 }

@@ -18,10 +18,9 @@ use super::accesses::Dependencies;
 use super::clusters::Cluster;
 use super::hazards::distance;
 use crate::analysis::affine::Affines;
-use crate::binary::Expressions;
 use crate::ir::{
-    Builder, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value,
-    for_each_node,
+    Builder, Expressions, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp,
+    Type, Value, for_each_node,
 };
 
 /// The function and its one store for the cluster, if that saves work.
@@ -29,7 +28,7 @@ pub(super) fn opt_reroll(
     function: &Function,
     cluster: &Cluster,
     dependencies: &Dependencies,
-    mut e: Expressions,
+    e: Expressions,
 ) -> Option<(Function, Value)> {
     let mut members: Vec<_> = cluster.stores.iter().collect();
     members.sort_by_key(|member| member.offset);
@@ -40,7 +39,7 @@ pub(super) fn opt_reroll(
         return None;
     }
     let stored: Vec<_> = members.iter().map(|member| function[member.site.value].args[1]).collect();
-    let tuples = Tuples::find(function, dependencies, stored, &mut e)?;
+    let tuples = Tuples::find(function, dependencies, stored, &e)?;
     if !tuples.saves_work(function, dependencies) {
         return None;
     }
@@ -88,7 +87,7 @@ impl Tuples {
         function: &Function,
         dependencies: &Dependencies,
         stored: Vec<Value>,
-        e: &mut Expressions,
+        e: &Expressions,
     ) -> Option<Self> {
         let most = dependencies.reach(stored.iter().copied(), |_| false).iter().count() + 1;
         // An instruction is ordered by its place. A result or parameter goes by its node's first.
@@ -201,12 +200,12 @@ fn weigh(nodes: &[Node], weight: usize, weights: &mut SecondaryMap<Value, usize>
     }
 }
 
-fn stride(values: &[Value], affines: &mut Affines, e: &mut Expressions) -> Option<i32> {
+fn stride(values: &[Value], affines: &mut Affines, e: &Expressions) -> Option<i32> {
     if values.iter().any(|&value| affines.function.ty(value) != Type::I32) {
         return None;
     }
     let mut steps = values.windows(2).map(|pair| {
-        let (a, b) = (affines.of(pair[0], e), affines.of(pair[1], e));
+        let (a, b) = (affines.of(pair[0]), affines.of(pair[1]));
         distance(e, &a, &b)
     });
     let step = steps.next()??;
@@ -332,7 +331,7 @@ impl Rewrite for Reroll<'_> {
         yields.extend(self.each_operand(rewriter, &[&carried[..], &leaving].concat(), 1));
         let (body, again) =
             (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         self.record(&leaving, &results[repeat.results.len() + carried.len()..]);
         results
     }

@@ -3,8 +3,8 @@
 use super::Style;
 use super::loads::{Hopes, lower_loads};
 use crate::backend::{Failure, Flavour, generate, lower_masks};
-use crate::binary::{Code, Expr, Expressions};
-use crate::ir::{Function, Op, Region};
+use crate::binary::Code;
+use crate::ir::{Expr, Expressions, Function, Op, Region};
 use crate::opt;
 use crate::options::{Options, Pass};
 
@@ -12,9 +12,8 @@ use crate::options::{Options, Pass};
 pub(super) fn finish(
     function: Function,
     style: Style,
-    length: &dyn Fn(Region, &mut Expressions) -> Expr,
+    length: &dyn Fn(Region, &Expressions) -> Expr,
     options: &Options,
-    expressions: &mut Expressions,
 ) -> Result<(Code, Vec<Expr>), Failure> {
     let is_fast = style == Style::Fast;
     let hopes =
@@ -32,10 +31,9 @@ pub(super) fn finish(
         let fetches = lanes.values.values().any(|data| matches!(data.op, Op::ClampedFetch(_)));
         let threads = style != Style::Safe && fetches && options.runs(Pass::Threads);
         for threaded in threads.then_some(true).into_iter().chain([false]) {
-            match generate(lanes.clone(), Flavour::Fragment { threaded }, options, expressions) {
+            match generate(lanes.clone(), Flavour::Fragment { threaded }, options) {
                 Ok(code) => {
-                    let import = |&expr| expressions.import(&lanes.expressions, expr);
-                    return Ok((code, lanes.assumptions.iter().map(import).collect()));
+                    return Ok((code, lanes.assumptions));
                 }
                 Err(Failure::OutOfRegisters(span)) => failure = Some(span),
                 Err(other) => return Err(other),

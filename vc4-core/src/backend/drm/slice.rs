@@ -32,7 +32,7 @@ pub(super) struct Slice {
 impl Slice {
     /// Takes from `domain` the shortcuts that do not hold in a loop that is run.
     pub fn of(cluster: &Cluster, domain: &mut Domain, context: &mut Context) -> Self {
-        let Context { affines, dependencies, e, .. } = context;
+        let Context { affines, dependencies, .. } = context;
         let function = affines.function;
         let reach = |domain: &Domain| {
             let given =
@@ -61,9 +61,8 @@ impl Slice {
                 .iter()
                 .any(|test| test.condition == repeat.again);
             if only_counts && !carried.any(|&value| needed.contains(value)) {
-                unrolled.extend(
-                    trips(repeat, affines, e).map(|trips| (LoopId::of(repeat), trips.exact)),
-                );
+                unrolled
+                    .extend(trips(repeat, affines).map(|trips| (LoopId::of(repeat), trips.exact)));
             }
         }
         let runs_an_axis = unrolled.len() < axes.len();
@@ -82,9 +81,8 @@ impl Slice {
                 _ => false,
             };
             let loads = needed.iter().filter(is_alike);
-            own_loads.extend(
-                loads.filter(|&load| affines.of(function[load].args[0], e) == cluster.start),
-            );
+            own_loads
+                .extend(loads.filter(|&load| affines.of(function[load].args[0]) == cluster.start));
         }
         let is_certain = |scope: &Scope| match *scope {
             Scope::Arm(branch, holds) => {
@@ -376,7 +374,7 @@ impl Rewrite for Slicer<'_> {
         yields.extend(self.outcome(&mut rewriter.new));
         let (body, again) =
             (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         self.adopt(results)
     }
 }

@@ -8,11 +8,10 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::address_math::AddressMath;
 use super::kernel::{Kernel, Scratch};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::for_each_operand;
-use crate::binary::{Param, ParamKind};
+use crate::interface::{Param, ParamKind};
 use crate::ir::{
     Access, Axis, Body, Builder, Function, Input, Memory, Node, Op, Region, RegionKind, Rewriter,
     Scalar, ScalarOp, Type, Value, for_each_node,
@@ -165,16 +164,16 @@ fn add_scratch(b: &mut Builder, words: u32) -> Scratch {
         size: 4,
         kind: ParamKind::Write,
     });
-    let e = &mut b.function.expressions;
+    let e = &b.function.expressions;
     let each = e.int(4 * words as i32);
     let mut bytes = e.wide(each);
     for &axis in Axis::ALL {
         let size = e.input(Input::GlobalSize(axis));
         let size = e.wide(size);
-        bytes = e.binary(ScalarOp::Mul, bytes, size);
+        bytes = e.calc(ScalarOp::Mul, bytes, size);
     }
     // So much cannot be allocated, which is the error that the launch should give.
-    let bytes = e.with(ScalarOp::SMin, bytes, i32::MAX.into());
+    let bytes = e.calc(ScalarOp::SMin, bytes, i32::MAX);
     let bytes = e.narrow(bytes);
     Scratch { stored_as: b.region(name, kind.clone()), loaded_as: b.region(name, kind), bytes }
 }

@@ -6,8 +6,9 @@ mod encode;
 use super::Flavour;
 use super::allocate::Numbers;
 use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
-use crate::binary::{Code, Expr, Expressions, Imported, Scalar, ScalarOp, Uniform};
+use crate::binary::{Code, Uniform};
 use crate::diagnostic::Span;
+use crate::ir::{Expr, Expressions};
 use crate::isa::check::{self, Kind, Level};
 use crate::isa::{
     Alu, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Instruction, Signal, THREAD_DELAY_SLOTS,
@@ -49,19 +50,12 @@ struct Section {
     skip: usize,
 }
 
-/// The expressions that a program's launch values name, and those that its uniforms are to name.
-pub struct Tables<'a> {
-    pub from: &'a Expressions,
-    pub to: &'a mut Expressions,
-    pub imported: Imported,
-}
-
 pub fn emit(
     program: &Program,
     blocks: &[Vec<Bundle>],
     numbers: &Numbers,
     fill_slots: bool,
-    tables: Tables,
+    e: &Expressions,
 ) -> Result<Code, String> {
     let encoder = encode::Encoder { program, numbers };
     let section = |(block, bundles): (&super::machine::Block, &Vec<Bundle>)| {
@@ -81,7 +75,7 @@ pub fn emit(
     }
     delay_slots::settle_edges(&mut sections, fill_slots);
 
-    let mut code = lay_out(&sections, program.flavour, tables);
+    let mut code = lay_out(&sections, program.flavour, e);
     code.delay_first_tmu_write();
     let kind = match program.flavour {
         Flavour::User => Kind::User,
@@ -122,7 +116,7 @@ fn close(section: &mut Section, flavour: Flavour) {
     }
 }
 
-fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
+fn lay_out(sections: &[Section], flavour: Flavour, e: &Expressions) -> Code {
     let mut lines: Vec<Line> = Vec::new();
     let (mut starts, mut branches) = (Vec::new(), Vec::new());
     for section in sections {
@@ -165,10 +159,10 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
         code.uniforms.extend(line.uniform.and_then(|word| {
             Some(match word {
                 StreamWord::Data => return None,
-                StreamWord::Value(word) => Uniform::Value(tables.expression(word)),
+                StreamWord::Value(word) => Uniform::Value(expression(word, e)),
                 StreamWord::LoadBase(source, word) => {
                     code.loads.push(source);
-                    Uniform::Value(tables.expression(word))
+                    Uniform::Value(expression(word, e))
                 }
                 StreamWord::StreamAddress => {
                     awaits_restart = false;
@@ -186,19 +180,10 @@ fn lay_out(sections: &[Section], flavour: Flavour, mut tables: Tables) -> Code {
     code
 }
 
-impl Tables<'_> {
-    fn expression(&mut self, word: Word) -> Expr {
-        match word {
-            Word::Bits(bits) => self.to.int(bits as i32),
-            Word::Launch(expr) => self.to.import_more(self.from, expr, &mut self.imported),
-            Word::Truth(expr) => {
-                let args = [
-                    self.to.import_more(self.from, expr, &mut self.imported),
-                    self.to.int(-1),
-                    self.to.int(0),
-                ];
-                self.to.op(ScalarOp::Select, Scalar::I32, &args)
-            }
-        }
+fn expression(word: Word, e: &Expressions) -> Expr {
+    match word {
+        Word::Bits(bits) => e.int(bits as i32),
+        Word::Launch(expr) => expr,
+        Word::Truth(expr) => e.pick(expr, -1, 0),
     }
 }

@@ -1,21 +1,17 @@
 //! Shorthand for writing a QPU's code in IR.
 
-use crate::backend::calculate::{Calculate, Term};
+use crate::binary::firmware::Supplied;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Sub};
-use crate::ir::{Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Unroll, Value, WritePort};
+use crate::ir::{
+    Builder, Expr, Expressions, Lane, LoopKind, Op, ReadPort, Scalar, ScalarOp, Term, Type, Value,
+    WritePort,
+};
 
 pub(super) const LANES: u32 = crate::isa::LANES as u32;
 pub(super) const WORD_BYTES: u32 = 4;
 /// A word for each lane: one row of the VPM.
 pub(super) const ROW_BYTES: u32 = LANES * WORD_BYTES;
-
-/// Marks the loop over a program's chunks, until the watchdog has seen it.
-pub(super) const CHUNK_LOOP: Span = Span(Span::NONE.0 - 1);
-/// Marks a loop of the target's own that makes at most 16 rounds, likewise.
-pub(super) const SHORT_LOOP: Span = Span(Span::NONE.0 - 2);
-/// Marks the loop over a group's batches. It is as short, but each round may store 16 rows.
-pub(super) const BATCH_LOOP: Span = Span(Span::NONE.0 - 3);
 
 /// A value, or anything that can become one.
 pub(super) trait Operand: Copy {
@@ -30,7 +26,7 @@ impl Operand for Value {
 
 impl<T: Term> Operand for T {
     fn value(self, builder: &mut Builder) -> Value {
-        let expr = self.expr(&mut builder.function.expressions);
+        let expr = self.expr(&builder.function.expressions);
         builder.launch(expr)
     }
 }
@@ -44,7 +40,7 @@ pub(super) trait Emit: Sized {
         let builder = self.builder();
         let (a, b) = (a.value(builder), b.value(builder));
         match (builder.function.expression(a), builder.function.expression(b)) {
-            (Some(a), Some(b)) => builder.calc(op, a, b).value(builder),
+            (Some(a), Some(b)) => builder.cpu().calc(op, a, b).value(builder),
             _ => builder.op(op, &[a, b]),
         }
     }
@@ -154,7 +150,7 @@ pub(super) trait Emit: Sized {
     /// and whether to go on.
     fn repeat(
         &mut self,
-        mark: Span,
+        kind: LoopKind,
         inits: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Vec<Value>, Value),
     ) -> Vec<Value> {
@@ -163,23 +159,34 @@ pub(super) trait Emit: Sized {
         let (yields, again) = body(self, &params);
         let builder = self.builder();
         let body = builder.end_body(enclosing, yields);
-        let span = std::mem::replace(&mut builder.span, mark);
-        let results = builder.push_loop(params, inits.to_vec(), body, again, Unroll::Never);
+        let span = std::mem::replace(&mut builder.span, Span::NONE);
+        let results = builder.push_loop(params, inits.to_vec(), body, again, kind);
         builder.span = span;
         results
     }
 
     /// Runs `body` for each index below `count`, which is 1 to 16.
-    fn count_to(&mut self, mark: Span, count: impl Operand, body: impl FnOnce(&mut Self, Value)) {
+    fn count_to(
+        &mut self,
+        kind: LoopKind,
+        count: impl Operand,
+        body: impl FnOnce(&mut Self, Value),
+    ) {
         let (zero, count) = (0.value(self.builder()), count.value(self.builder()));
         if self.builder().function.constant(count) == Some(1) {
             return body(self, zero);
         }
-        self.repeat(mark, &[zero], |this, index| {
+        self.repeat(kind, &[zero], |this, index| {
             body(this, index[0]);
             let next = this.emit(Add, index[0], 1);
             (vec![next], this.emit(ScalarOp::SLt, next, count))
         });
+    }
+}
+
+impl Term for Supplied {
+    fn expr_of(self, e: &Expressions, _: Scalar) -> Expr {
+        e.input(self.input(0))
     }
 }
 

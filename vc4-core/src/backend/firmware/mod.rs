@@ -24,8 +24,8 @@ use self::item::{Assumptions, Item};
 use self::program::{Program, Shape};
 use super::generate::optimise_and_legalise;
 use super::{Failure, Flavour, generate, lower_masks};
+use crate::binary::Variant;
 use crate::binary::firmware::Plan;
-use crate::binary::{Expressions, Variant};
 use crate::ir::{Function, ScalarOp};
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -36,13 +36,9 @@ const MAX_BATCHES: u32 = 8;
 const LIVE_LIMITS: [usize; 5] = [54, 46, 38, 26, 12];
 
 /// The variants of a prepared kernel, best first. Their expressions are added to `expressions`.
-pub fn compile(
-    kernel: &Function,
-    options: &Options,
-    expressions: &mut Expressions,
-) -> Result<Vec<Variant<Plan>>, Failure> {
+pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
     let mut variants = Vec::new();
-    let mut compiler = Compiler { options, expressions };
+    let mut compiler = Compiler { options };
     if options.runs(Pass::FastVariant) {
         let kernel = opt::speculate(kernel, options);
         let mut assumptions = Assumptions { allowed: true, made: kernel.assumptions.clone() };
@@ -53,7 +49,7 @@ pub fn compile(
             variants.push(compiler.variant(&item, false, &assumptions)?.0);
         }
     }
-    if variants.last().is_none_or(|last| compiler.expressions.constant(last.condition) != Some(1)) {
+    if variants.last().is_none_or(|last| kernel.expressions.constant(last.condition) != Some(1)) {
         let mut assumptions = Assumptions { allowed: false, made: Vec::new() };
         let item = Item::new(kernel, options, &mut assumptions);
         variants.push(compiler.variant(&item, false, &assumptions)?.0);
@@ -63,7 +59,6 @@ pub fn compile(
 
 struct Compiler<'a> {
     options: &'a Options,
-    expressions: &'a mut Expressions,
 }
 
 impl Compiler<'_> {
@@ -137,30 +132,24 @@ impl Compiler<'_> {
             vpm,
             &mut assumptions,
         );
-        let mut own = function.expressions.clone();
-        let code = generate(
-            finish::add_completion(function),
-            Flavour::User,
-            self.options,
-            self.expressions,
-        )?;
+        let own = function.expressions.clone();
+        let code = generate(finish::add_completion(function), Flavour::User, self.options)?;
 
         let always = own.bool(true);
         let condition =
-            assumptions.made.iter().fold(always, |all, &each| own.binary(ScalarOp::And, all, each));
-        let mut import = |expr| self.expressions.import(&own, expr);
+            assumptions.made.iter().fold(always, |all, &each| own.calc(ScalarOp::And, all, each));
         let plan = Plan {
             code,
             constants: layout.constants,
-            chunks: import(program.chunks),
+            chunks: program.chunks,
             staging_rows: vpm.staging,
-            resident_rows: import(layout.resident_rows),
-            scratch_bytes: import(layout.scratch_bytes),
-            fresh_bytes: import(layout.fresh_bytes),
-            own_slots: import(pace.own_slots),
-            shared_slots: import(pace.shared_slots),
+            resident_rows: layout.resident_rows,
+            scratch_bytes: layout.scratch_bytes,
+            fresh_bytes: layout.fresh_bytes,
+            own_slots: pace.own_slots,
+            shared_slots: pace.shared_slots,
             metered: pace.metered,
         };
-        Ok(Variant { condition: import(condition), plan })
+        Ok(Variant { condition, plan })
     }
 }

@@ -11,8 +11,8 @@ mod verify;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::Flavour;
-use crate::binary::Expr;
 use crate::diagnostic::Span;
+use crate::ir::Expr;
 use crate::isa::{
     AddOp, BranchCondition, Condition, MulOp, ReadAddress, Rotation, SfuOp, Signal, SmallImmediate,
     Space, Unpack, WriteAddress,

@@ -14,8 +14,7 @@ use std::collections::BTreeMap;
 
 use super::{Selector, Template};
 use crate::backend::machine::{Dest, Opcode, Operand, StreamWord};
-use crate::binary::{Expr, ExprNode};
-use crate::ir::{Op, ScalarOp, Value};
+use crate::ir::{Expr, ExprNode, Op, ScalarOp, Value};
 use crate::isa::{AddOp, Space, WriteAddress};
 
 const WORD_BYTES: i64 = 4;

@@ -12,7 +12,7 @@ use std::cell::RefCell;
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::{Range, Ranges};
-use crate::ir::{Builder, Function, Op, Scalar, ScalarOp, Type, Unroll, Value};
+use crate::ir::{Builder, Function, LoopKind, Op, Scalar, ScalarOp, Type, Value};
 pub use bounds::Bounds;
 pub use terms::{Bool, Float, Int, Kind, Typed};
 
@@ -192,7 +192,7 @@ impl<'a> Emitter<'a> {
         let (next, again) = body(self.terms(&params));
         let results = self.build(|builder| {
             let body = builder.end_body(enclosing, values(next));
-            builder.push_loop(params, inits, body, again.value, Unroll::Never)
+            builder.push_loop(params, inits, body, again.value, LoopKind::ROLLED)
         });
         self.terms(&results)
     }

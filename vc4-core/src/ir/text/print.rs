@@ -1,15 +1,17 @@
 //! Prints a function, even one that the verifier refuses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use rustc_hash::FxHashMap;
 
-use super::spelling::{PARAM_KINDS, constant_text, input_word, op_word, quoted, unroll_text};
-use crate::binary::ExprNode;
+use super::spelling::{
+    PARAM_KINDS, constant_text, input_word, loop_kind_text, op_word, quoted, unroll_text,
+};
 use crate::diagnostic::Span;
 use crate::ir::{
-    Body, Expr, Function, Node, Op, RegionKind, Terminator, Type, Unroll, Value, for_each_node,
+    Body, Expr, ExprNode, Form, Function, Node, Op, RegionKind, Terminator, Type, Unroll, Value,
+    for_each_node,
 };
 
 impl Display for Function {
@@ -69,16 +71,9 @@ impl<'a> Printer<'a> {
             _ => None,
         });
         let required = function.requirements.iter().map(|requirement| requirement.condition);
-        let mut pending: Vec<_> =
-            launched.chain(required).chain(function.assumptions.iter().copied()).collect();
-        let mut listed = BTreeSet::new();
-        while let Some(expr) = pending.pop() {
-            let mut node = function.expressions[expr].clone();
-            let is_leaf = matches!(node, ExprNode::Constant { .. } | ExprNode::Input(_));
-            if !is_leaf && listed.insert(expr) {
-                node.for_each_operand(|operand| pending.push(*operand));
-            }
-        }
+        let e = &function.expressions;
+        let mut listed = e.parts(launched.chain(required).chain(function.assumptions.clone()));
+        listed.retain(|&expr| !matches!(e[expr], ExprNode::Constant { .. } | ExprNode::Input(_)));
         let mut expressions = BTreeMap::new();
         for (position, &expr) in listed.iter().enumerate() {
             expressions.insert(expr, if keeps_numbers { expr.0 as usize } else { position });
@@ -88,6 +83,9 @@ impl<'a> Printer<'a> {
 
     fn declarations(&self, f: &mut Formatter) -> fmt::Result {
         let function = self.function;
+        if function.form != Form::Graph {
+            writeln!(f, "    form {}", function.form.name())?;
+        }
         if function.strict_barriers {
             writeln!(f, "    strict_barriers")?;
         }
@@ -122,15 +120,9 @@ impl<'a> Printer<'a> {
             writeln!(f, "    check {}{}", quoted(&check.message), at(Span(check.span)))?;
         }
         for &expr in self.expressions.keys() {
-            let (word, operands) = match &function.expressions[expr] {
-                ExprNode::Op { op, args, .. } => (op.name(), args.clone()),
-                ExprNode::Within { sweep, low, high } => {
-                    let terms = sweep.terms.iter().flat_map(|&(step, count)| [step, count]);
-                    ("within", [*low, *high, sweep.constant].into_iter().chain(terms).collect())
-                }
-                ExprNode::Constant { .. } | ExprNode::Input(_) => continue,
-            };
-            let operands = list(operands.iter().map(|&operand| self.expr(operand)));
+            let node = &function.expressions[expr];
+            let word = if let ExprNode::Op { op, .. } = node { op.name() } else { "within" };
+            let operands = list(node.operands().into_iter().map(|operand| self.expr(operand)));
             let ty = function.expressions.ty(expr).name();
             writeln!(f, "    {}: {ty} = {word}{operands}", self.expr(expr))?;
         }
@@ -210,7 +202,7 @@ impl<'a> Printer<'a> {
                 let pairs = repeat.params.iter().zip(&repeat.inits);
                 let pairs =
                     pairs.map(|(&p, &init)| format!("{} = {}", declared(p), self.value(init)));
-                (format!("loop{}{}", unroll_text(repeat.unroll), list(pairs)), repeat.span)
+                (format!("loop{}{}", loop_kind_text(repeat.kind), list(pairs)), repeat.span)
             }
         };
         let results = node.results().iter().filter(|&&value| self.function.ty(value) != Type::VOID);

@@ -2,8 +2,8 @@
 //!
 //! An operation is one word. Its fixed parts follow dots, as in `load.u8.region2`.
 
-use crate::binary::ParamKind;
-use crate::ir::{Access, Input, Memory, Op, Scalar, Type, Unroll};
+use crate::interface::ParamKind;
+use crate::ir::{Access, Input, LoopKind, Memory, Op, Scalar, Type, Unroll};
 
 pub const PARAM_KINDS: [(ParamKind, &str); 5] = [
     (ParamKind::Value, "value"),
@@ -11,6 +11,12 @@ pub const PARAM_KINDS: [(ParamKind, &str); 5] = [
     (ParamKind::Write, "write"),
     (ParamKind::Element, "element"),
     (ParamKind::Local, "local"),
+];
+
+pub const LOOP_KINDS: [(LoopKind, &str); 3] = [
+    (LoopKind::Chunks, "kind.chunks"),
+    (LoopKind::Batches, "kind.batches"),
+    (LoopKind::Short, "kind.short"),
 ];
 
 pub const PLAIN_OPS: [(Op, &str); 9] = [
@@ -48,6 +54,7 @@ pub fn op_word(op: Op) -> String {
         Op::Store(memory) => access("store", memory),
         Op::Atomic(op, _) => in_region(format!("atomic.{}", op.name())),
         Op::Fail(check) => format!("fail.{check}"),
+        Op::Request(index) => format!("request.{index}"),
         Op::ClampedFetch(source) => format!("clamped_fetch.{source}"),
         Op::Read(port) => format!("read.{}", port.name()),
         Op::Write(port) => format!("write.{}", port.name()),
@@ -87,6 +94,14 @@ pub fn constant_text(ty: Type, bits: u64) -> String {
         _ => (format!("{bits:#x}"), Type::I32),
     };
     if ty == implied { word } else { format!("{word}:{ty}") }
+}
+
+/// With a space before it, or nothing.
+pub fn loop_kind_text(kind: LoopKind) -> String {
+    match LOOP_KINDS.iter().find(|each| each.0 == kind) {
+        Some((_, word)) => format!(" {word}"),
+        None => unroll_text(kind.unroll()),
+    }
 }
 
 /// With a space before it, or nothing.

@@ -1,5 +1,5 @@
 use super::parse;
-use crate::ir::{Form, verify};
+use crate::ir::verify;
 
 const GRAPH: &str = r#"kernel "sum" @1 {
     relaxed_math
@@ -37,6 +37,7 @@ block3:
 "#;
 
 const LANES: &str = r#"kernel "count" {
+    form lanes
     region0 "scratch" private 16
     v0: i32 = lane_index
     v1: i32, v2: f32 = loop unroll.never v3: i32 = v0, v4: f32 = 0.0 @7 {
@@ -59,9 +60,9 @@ const LANES: &str = r#"kernel "count" {
 
 #[test]
 fn every_form_prints_as_it_was_written() {
-    for (text, form) in [(GRAPH, Form::Graph), (LANES, Form::Lanes)] {
+    for text in [GRAPH, LANES] {
         let function = parse(text).unwrap();
-        verify(&function, form).unwrap();
+        verify(&function).unwrap();
         assert_eq!(function.to_string(), text);
         assert_eq!(parse(&format!("{function:#}")).unwrap().to_string(), text);
         for line_end in ["\r\n", "\r"] {
@@ -106,7 +107,7 @@ fn damaged_text_is_refused_or_prints_stably() {
         pieces[at] = if round % 5 == 0 { "" } else { pieces[from] };
         let Ok(function) = parse(&pieces.concat()) else { continue };
         let text = function.to_string();
-        if verify(&function, [Form::Graph, Form::Lanes][round % 2]).is_ok() {
+        if verify(&function).is_ok() {
             assert_eq!(parse(&text).unwrap().to_string(), text);
             accepted += 1;
         }

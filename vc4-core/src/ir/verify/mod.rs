@@ -11,7 +11,7 @@
 //! 5. The results of an `If` have the types that both bodies yield. The parameters, first values,
 //!    yields and results of a `Loop` have the same types.
 //!
-//! And by form:
+//! And by the [`Form`] that it says it has:
 //!
 //! 6. Graph: nothing jumps to the entry block, and there is no mask operand.
 //! 7. Structured: there is one block, which returns, and no `Get`, `Set` or mask operand.
@@ -25,18 +25,12 @@ use std::fmt;
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Block, Body, Function, Node, Op, RegionKind, Scalar, Terminator, Type, Value, text};
-use crate::binary::ParamKind;
+use super::{
+    Block, Body, Form, Function, Node, Op, RegionKind, Scalar, Terminator, Type, Value, text,
+};
+use crate::interface::ParamKind;
 #[cfg(feature = "tools")]
 pub(super) use types::implied_type;
-
-/// The three shapes of a function; see [the module](super).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    Graph,
-    Structured,
-    Lanes,
-}
 
 /// The first broken rule, and where, in the names that the function's text has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,8 +46,8 @@ impl std::error::Error for VerifyError {}
 
 type Verdict<T = ()> = Result<T, String>;
 
-pub fn verify(function: &Function, form: Form) -> Result<(), VerifyError> {
-    let mut verifier = Verifier { function, form, states: SecondaryMap::new() };
+pub fn verify(function: &Function) -> Result<(), VerifyError> {
+    let mut verifier = Verifier { function, states: SecondaryMap::new() };
     verifier.declarations().and_then(|()| verifier.blocks()).map_err(VerifyError)
 }
 
@@ -71,7 +65,6 @@ enum State {
 
 struct Verifier<'a> {
     function: &'a Function,
-    form: Form,
     states: SecondaryMap<Value, State>,
 }
 
@@ -100,7 +93,10 @@ impl Verifier<'_> {
         let blocks = &self.function.blocks;
         let is_one_block =
             blocks.len() == 1 && blocks[Block::ENTRY].terminator == Terminator::Return;
-        require(is_one_block || self.form == Form::Graph, "only the graph form has jumps")?;
+        require(
+            is_one_block || self.function.form == Form::Graph,
+            "only the graph form has jumps",
+        )?;
         for (block, data) in blocks {
             let is_target = |target| blocks.is_valid(target) && target != Block::ENTRY;
             if !data.terminator.successors().all(is_target) {
@@ -160,11 +156,14 @@ impl Verifier<'_> {
         let is_listable = !data.op.floats() && !matches!(data.op, Op::Param | Op::Result);
         require(is_listable, "it is no instruction")?;
         let uses_variable = matches!(data.op, Op::Get(_) | Op::Set(_));
-        require(!uses_variable || self.form == Form::Graph, "only the graph form has variables")?;
+        require(
+            !uses_variable || self.function.form == Form::Graph,
+            "only the graph form has variables",
+        )?;
         for (position, &arg) in data.args.iter().enumerate() {
             self.available(arg).map_err(|why| format!("operand {position}: {why}"))?;
         }
-        types::check_inst(self.function, data, self.form)?;
+        types::check_inst(self.function, data)?;
         self.define(&[value], data.op)
     }
 
@@ -174,7 +173,10 @@ impl Verifier<'_> {
             require(self.function[value].op == op, "a parameter or result has the wrong `Op`")?;
             let ty = self.function.ty(value);
             let fits_lane = !ty.is_vector() && ty != Type::I64;
-            require(fits_lane || self.form != Form::Lanes, "the value does not fit in a lane")?;
+            require(
+                fits_lane || self.function.form != Form::Lanes,
+                "the value does not fit in a lane",
+            )?;
             self.states[value] = State::InScope;
         }
         Ok(())
@@ -226,7 +228,9 @@ mod tests {
 
     fn complaint(form: Form, code: &str) -> String {
         let text = format!("kernel k {{\nparam x write int 4\nregion0 x param 0\n{code}\n}}");
-        verify(&text::parse(&text).unwrap(), form).expect_err(code).0
+        let mut function = text::parse(&text).unwrap();
+        function.form = form;
+        verify(&function).expect_err(code).0
     }
 
     #[test]

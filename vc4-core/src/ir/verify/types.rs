@@ -1,20 +1,19 @@
 //! The operand and result types of each operation.
 
 use super::{Form, Verdict, require};
-use crate::binary::ExprNode;
 use crate::ir::{
-    Access, AtomicOp, Function, Input, Lane, Memory, Op, ReadPort, Scalar, ScalarOp, Type,
-    ValueData, WritePort,
+    Access, AtomicOp, ExprNode, Function, Input, Lane, Memory, Op, ReadPort, Scalar, ScalarOp,
+    Type, ValueData, WritePort,
 };
 
 const WRONG_OPERANDS: &str = "wrong operands for this operation";
 
-pub fn check_inst(function: &Function, data: &ValueData, form: Form) -> Verdict {
+pub fn check_inst(function: &Function, data: &ValueData) -> Verdict {
     let region = if let Op::Address(region) = data.op { Some(region) } else { data.op.region() };
     require(region.is_none_or(|region| function.regions.is_valid(region)), "no such region")?;
     let mut types: Vec<_> = data.args.iter().map(|&arg| function.ty(arg)).collect();
-    let takes_mask =
-        matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)) && form == Form::Lanes;
+    let takes_mask = matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..))
+        && function.form == Form::Lanes;
     if (takes_mask || data.op == Op::Write(WritePort::TileColour))
         && types.last() == Some(&Type::BOOL)
     {
@@ -32,8 +31,8 @@ pub fn check_inst(function: &Function, data: &ValueData, form: Form) -> Verdict 
 }
 
 pub fn check_expression(function: &Function, node: &ExprNode) -> Verdict {
-    let mut types = Vec::new();
-    node.clone().for_each_operand(|arg| types.push(Type::of(function.expressions.ty(*arg))));
+    let type_of = |operand| Type::of(function.expressions.ty(operand));
+    let types: Vec<_> = node.operands().into_iter().map(type_of).collect();
     match *node {
         ExprNode::Input(Input::Argument { param, .. } | Input::Length { param }) => {
             require(usize::from(param) < function.signature.params.len(), "no such parameter")
@@ -71,6 +70,7 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
     };
     Some(match (op, args) {
         (Op::Scalar(op), _) => scalar_result(op, args, stated)?,
+        (Op::Request(_), _) => I32,
         (Op::Math(math), [first, ..]) => {
             let operands = math.operands().iter().map(|&scalar| first.with_scalar(scalar));
             operands.eq(args.iter().copied()).then_some(first.with_scalar(math.result()))?

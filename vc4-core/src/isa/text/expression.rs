@@ -1,6 +1,6 @@
 //! Operands: registers with their suffixes, numbers, labels, per-lane lists, and arithmetic on them.
 
-use rustc_hash::FxHashMap;
+use std::collections::HashMap;
 
 use super::{Parsed, mistake};
 
@@ -59,8 +59,8 @@ impl<'a> Operand<'a> {
 /// The names that a program defines.
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
-    pub(super) labels: FxHashMap<&'a str, i64>,
-    pub(super) values: FxHashMap<&'a str, Value<'a>>,
+    pub(super) labels: HashMap<&'a str, i64>,
+    pub(super) values: HashMap<&'a str, Value<'a>>,
 }
 
 /// Reads a list of operands, separated by commas.

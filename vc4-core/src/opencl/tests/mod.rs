@@ -24,7 +24,7 @@ fn translate_files(files: &[(&str, &[u8])], options: &str) -> Translation {
     let options = Options::default().parse(options).unwrap().clone();
     let translation = super::translate(Path::new(files[0].0), &options, &mut loader(files));
     for kernel in &translation.kernels {
-        ir::verify(&kernel.function, ir::Form::Graph).unwrap();
+        ir::verify(&kernel.function).unwrap();
     }
     translation
 }

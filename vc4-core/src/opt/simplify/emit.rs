@@ -7,9 +7,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Simplifier;
 use super::usage::Writes;
-use crate::analysis::polynomial;
 use crate::analysis::ranges::Range;
-use crate::ir::{Body, Lane, Node, Op, Scalar, ScalarOp, Type, Value, ValueData};
+use crate::ir::{Body, Lane, Node, Op, Scalar, ScalarOp, Type, Value, ValueData, polynomial};
 
 /// Rules shrink or reorder what they match; this bounds them whatever they do together.
 const MAX_RULE_DEPTH: u32 = 12;
@@ -150,7 +149,7 @@ impl Simplifier<'_> {
             return None;
         }
         let args: Vec<_> = args.iter().filter_map(|&arg| self.new.expression(arg)).collect();
-        let expressions = &mut self.new.expressions;
+        let expressions = &self.new.expressions;
         let expr = match op {
             ScalarOp::Add => polynomial::add(expressions, args[0], args[1]),
             ScalarOp::Sub => polynomial::sub(expressions, args[0], args[1]),

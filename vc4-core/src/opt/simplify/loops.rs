@@ -106,8 +106,7 @@ impl Simplifier<'_> {
             _ => all_yields[k],
         });
         let values: Vec<_> = values.collect();
-        let repeat =
-            Loop { params, inits, body, again, results, unroll: old.unroll, span: old.span };
+        let repeat = Loop { params, inits, body, again, results, kind: old.kind, span: old.span };
         self.push(Node::Loop(Box::new(repeat)));
         values
     }

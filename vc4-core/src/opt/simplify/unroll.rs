@@ -37,7 +37,7 @@ impl Simplifier<'_> {
         if self.old.constant(old.again) == Some(0) {
             return Some(1);
         }
-        if !self.goals.unroll || old.unroll == Unroll::Never {
+        if !self.goals.unroll || old.kind.unroll() == Unroll::Never {
             return None;
         }
         let nodes = &old.body.nodes;
@@ -45,8 +45,9 @@ impl Simplifier<'_> {
             return None;
         }
         let (each, total) = (cost(self.old, nodes).max(1), self.usage.cost + self.growth);
-        let is_wanted = old.unroll == Unroll::Full || self.usage.awaits_unrolling(self.old, old);
-        let room = match old.unroll {
+        let is_wanted =
+            old.kind.unroll() == Unroll::Full || self.usage.awaits_unrolling(self.old, old);
+        let room = match old.kind.unroll() {
             _ if is_wanted => LARGE,
             Unroll::By(times) => times.saturating_mul(each).min(LARGE),
             // Inner loops go first, so that the size is known. Barriers are loops to the target.

@@ -145,7 +145,7 @@ impl Run<'_> {
         let values = self.launch.evaluate(self.chosen.expressions, |kind, index| {
             let index = usize::from(index);
             let rank = lattice.ranks.get(index);
-            let given = Given::ALL.get(usize::from(kind)).and_then(|given| match given {
+            let given = Given::from_tag(kind).and_then(|given| match given {
                 Given::Width => Some(width),
                 Given::Start => Some(placed.start),
                 Given::Wanted => Some((units.end - units.start) as u32),

@@ -45,8 +45,8 @@ pub(super) fn run(
     while !shares.is_empty() {
         let mut starts = Vec::with_capacity(shares.len());
         for (program, share) in shares.iter().enumerate() {
-            let values = launch.evaluate(chosen.expressions, |kind, index| {
-                match Supplied::ALL.get(usize::from(kind)) {
+            let values =
+                launch.evaluate(chosen.expressions, |kind, index| match Supplied::from_tag(kind) {
                     Some(Supplied::Buffer) => launch
                         .region(index.into())
                         .map_or(0, |region| region.allocation.bus_address() + region.offset),
@@ -61,8 +61,7 @@ pub(super) fn run(
                     Some(Supplied::ChunkStep) => programs,
                     Some(Supplied::ChunkCount) => share.left.min(chunks_per_call),
                     None => 0,
-                }
-            });
+                });
             let uniforms = memory.address(memory.uniforms(program));
             let word = |uniform: &Uniform| match *uniform {
                 Uniform::Value(expr) => values.word(expr),

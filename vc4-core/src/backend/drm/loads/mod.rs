@@ -16,16 +16,13 @@ mod shared;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use self::shared::Shared;
-use super::address_math::AddressMath;
 use super::widths::as_loaded;
 use crate::analysis::affine::{Affines, Atom};
-use crate::analysis::polynomial;
 use crate::analysis::ranges::Ranges;
-use crate::binary::Expressions;
 use crate::binary::drm::Given;
 use crate::ir::{
-    Access, Builder, Expr, Function, Input, Lane, Op, Region, RegionKind, Rewrite, Rewriter,
-    Scalar, ScalarOp, Type, Value,
+    Access, Builder, Expr, Expressions, Function, Input, Lane, Op, Region, RegionKind, Rewrite,
+    Rewriter, Scalar, ScalarOp, Type, Value, polynomial,
 };
 
 /// What the lowering may add to the function's assumptions.
@@ -41,7 +38,7 @@ pub(super) struct Hopes {
 pub(super) fn lower_loads(
     function: &Function,
     hopes: Hopes,
-    length: &dyn Fn(Region, &mut Expressions) -> Expr,
+    length: &dyn Fn(Region, &Expressions) -> Expr,
 ) -> Function {
     let mut pass = Loads {
         hopes,
@@ -60,7 +57,7 @@ pub(super) fn lower_loads(
 
 struct Loads<'a> {
     hopes: Hopes,
-    length: &'a dyn Fn(Region, &mut Expressions) -> Expr,
+    length: &'a dyn Fn(Region, &Expressions) -> Expr,
     ranges: Ranges,
     affines: Affines<'a>,
     shared: SecondaryMap<Value, Option<Shared>>,
@@ -109,17 +106,17 @@ impl Loads<'_> {
         };
         let (addend, range) = (addend.wrapping_sub(back), self.ranges[moving]);
         let (mut offset, b) = (rewriter.value(moving), &mut rewriter.new);
-        let e = &mut b.function.expressions;
+        let e = &b.function.expressions;
         let length = (self.length)(region, e);
         // If the sum is in range, so is the part that moves: it is not negative, or is too coarse.
         let is_coarse = i64::from(addend) < 1 << range.low_zeros().min(30);
         let folded = if addend > 0 && (range.is_non_negative() || is_coarse) { addend } else { 0 };
-        let last = e.plus(length, -4);
-        let last = e.with(ScalarOp::SMax, last, 0);
-        let last = e.with(ScalarOp::And, last, -4);
-        let base = e.with(ScalarOp::SMin, last, folded.into());
+        let last = polynomial::add(e, length, -4);
+        let last = e.calc(ScalarOp::SMax, last, 0);
+        let last = e.calc(ScalarOp::And, last, -4);
+        let base = e.calc(ScalarOp::SMin, last, folded);
         let base = if folded == 0 { e.int(0) } else { base };
-        let limit = e.binary(ScalarOp::Sub, last, base);
+        let limit = e.calc(ScalarOp::Sub, last, base);
         if addend != folded {
             offset = b.op_with(ScalarOp::Add, offset, addend.into());
         }
@@ -137,8 +134,8 @@ impl Loads<'_> {
         if (range.zeros | range.ones) & 3 == 3 {
             return Some((range.ones & 3) as i32);
         }
-        let e = &mut new.expressions;
-        let form = self.affines.of(address, e);
+        let e = &new.expressions;
+        let form = self.affines.of(address);
         let (launch, constant) = polynomial::split_constant(e, form.constant);
         let moving = form
             .terms
@@ -149,8 +146,8 @@ impl Loads<'_> {
         let constants: Vec<u64> = form.terms.iter().filter_map(|term| e.constant(term.1)).collect();
         let is_aligned = e.all(Vec::new());
         let is_aligned = parts.into_iter().fold(is_aligned, |all, part| {
-            let own = e.is_multiple(part, 4);
-            e.binary(ScalarOp::And, all, own)
+            let own = polynomial::is_multiple(e, part, 4);
+            e.calc(ScalarOp::And, all, own)
         });
         match e.constant(is_aligned) {
             Some(0) => return None,
@@ -161,11 +158,11 @@ impl Loads<'_> {
     }
 
     fn hope_for_whole_words(&self, new: &mut Function, region: Region) {
-        let e = &mut new.expressions;
+        let e = &new.expressions;
         let (length, skew) =
             ((self.length)(region, e), misalignment(self.affines.function, region, e));
-        let ends = e.binary(ScalarOp::Or, length, skew);
-        let is_whole = e.is_multiple(ends, 4);
+        let ends = e.calc(ScalarOp::Or, length, skew);
+        let is_whole = polynomial::is_multiple(e, ends, 4);
         new.assumptions.push(is_whole);
     }
 
@@ -179,10 +176,10 @@ impl Loads<'_> {
     ) -> (Value, Value) {
         let address = rewriter.value(rewriter.old[load].args[0]);
         let b = &mut rewriter.new;
-        let e = &mut b.function.expressions;
+        let e = &b.function.expressions;
         let (length, zero) = ((self.length)(region, e), e.int(0));
-        let last = e.plus(length, -(bytes as i32));
-        let mut last = e.with(ScalarOp::SMax, last, 0);
+        let last = polynomial::add(e, length, -(bytes as i32));
+        let mut last = e.calc(ScalarOp::SMax, last, 0);
         let mut address = address;
         if !self.hopes.whole_words {
             // The fetch's own clamp would let it pick a byte of a neighbouring view.
@@ -191,14 +188,14 @@ impl Loads<'_> {
             address = b.op_with(ScalarOp::SMax, address, 0);
             address = b.op(ScalarOp::SMin, &[address, end]);
             address = b.add(address, start);
-            last = b.function.expressions.binary(ScalarOp::Add, last, skew);
+            last = b.function.expressions.calc(ScalarOp::Add, last, skew);
         }
-        let limit = b.function.expressions.with(ScalarOp::And, last, -4);
+        let limit = b.function.expressions.calc(ScalarOp::And, last, -4);
         (fetch(b, region, address, limit, zero), address)
     }
 }
 
-fn misalignment(function: &Function, region: Region, e: &mut Expressions) -> Expr {
+fn misalignment(function: &Function, region: Region, e: &Expressions) -> Expr {
     match function.regions[region].kind {
         RegionKind::Param(param) => e.input(Input::Misalignment { param }),
         _ => e.int(0),
@@ -206,9 +203,9 @@ fn misalignment(function: &Function, region: Region, e: &mut Expressions) -> Exp
 }
 
 fn fetch(b: &mut Builder, region: Region, offset: Value, limit: Expr, base: Expr) -> Value {
-    let e = &mut b.function.expressions;
+    let e = &b.function.expressions;
     let start = e.input(Given::SourceOffset.input(region.index()));
-    let base = e.binary(ScalarOp::Add, start, base);
+    let base = e.calc(ScalarOp::Add, start, base);
     let (limit, base) = (b.launch(limit), b.launch(base));
     b.inst(Op::ClampedFetch(region.index() as u16), Type::of(Scalar::I32), &[offset, limit, base])
 }

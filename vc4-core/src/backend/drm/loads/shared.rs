@@ -6,15 +6,12 @@
 use cranelift_entity::EntitySet;
 
 use super::super::accesses::{Dependencies, Scope, Site, sites};
-use super::super::address_math::{AddressMath, constant_distance};
 use super::Loads;
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::loops::{LoopId, trips};
-use crate::analysis::polynomial;
-use crate::backend::calculate::Calculate;
-use crate::binary::{Expressions, Sweep};
-use crate::ir::{Expr, Function, Lane, Op, ScalarOp, Type, Value};
+use crate::ir::polynomial::constant_distance;
+use crate::ir::{Expr, Expressions, Function, Lane, Op, ScalarOp, Sweep, Type, Value, polynomial};
 
 /// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
 #[derive(Clone, Copy)]
@@ -49,8 +46,8 @@ impl Loads<'_> {
                 self.byte_in_word(new, site.value, site.region)
             };
             let Some(back) = back else { continue };
-            let mut form = self.affines.of(site.address, &mut new.expressions);
-            form.constant = new.expressions.plus(form.constant, -back);
+            let mut form = self.affines.of(site.address);
+            form.constant = polynomial::add(&new.expressions, form.constant, -back);
             match groups
                 .iter_mut()
                 .find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms)
@@ -65,7 +62,7 @@ impl Loads<'_> {
     }
 
     fn share_clamp(&mut self, group: &[(&Site, Affine)], new: &mut Function) -> Option<()> {
-        let (e, leader) = (&mut new.expressions, group[0].0);
+        let (e, leader) = (&new.expressions, group[0].0);
         let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
         let constants = group.iter().map(|(_, form)| form.constant);
         let lowest = constants.reduce(|a, b| match constant_distance(e, a, b) {
@@ -76,42 +73,42 @@ impl Loads<'_> {
                     a
                 }
             }
-            None => e.binary(ScalarOp::SMin, a, b),
+            None => e.calc(ScalarOp::SMin, a, b),
         })?;
         let (zero, mut bases) = (e.int(0), Vec::new());
         let mut limit = e.int(i32::MAX);
         for (site, form) in group {
             let (length, base) =
                 ((self.length)(site.region, e), polynomial::sub(e, form.constant, lowest));
-            let last = e.plus(length, -4);
+            let last = polynomial::add(e, length, -4);
             let room = polynomial::sub(e, last, base);
-            limit = e.binary(ScalarOp::SMin, limit, room);
+            limit = e.calc(ScalarOp::SMin, limit, room);
             bases.push(base);
         }
         let constant = polynomial::add(e, sweep.constant, lowest);
         let mut holds = vec![
             e.within(Sweep { constant, ..sweep }, zero, limit),
-            e.binary(ScalarOp::SLe, zero, limit),
+            e.calc(ScalarOp::SLe, zero, limit),
         ];
-        holds.extend(bases.iter().map(|&base| e.with(ScalarOp::ULt, base, 1 << 30)));
+        holds.extend(bases.iter().map(|&base| e.calc(ScalarOp::ULt, base, 1 << 30)));
         let holds = e.all(holds);
         let idle = e.not(runs);
-        new.assumptions.push(e.either(holds, idle));
+        new.assumptions.push(e.calc(ScalarOp::Or, holds, idle));
         // Linux checks every fetch, even one that never runs.
-        let limit = e.choose(holds, limit, zero);
-        let leading = self.affines.of(leader.address, e).constant;
+        let limit = e.pick(holds, limit, zero);
+        let leading = self.affines.of(leader.address).constant;
         let shift = polynomial::sub(e, lowest, leading);
         for ((site, _), base) in group.iter().zip(bases) {
-            let base = e.choose(holds, base, zero);
+            let base = e.pick(holds, base, zero);
             self.shared[site.value] = Some(Shared { leader: leader.address, shift, limit, base });
         }
         Some(())
     }
 
     /// The values that an address takes, less its constant, and whether the load runs at all.
-    fn sweep(&mut self, site: &Site, form: &Affine, e: &mut Expressions) -> Option<(Sweep, Expr)> {
+    fn sweep(&mut self, site: &Site, form: &Affine, e: &Expressions) -> Option<(Sweep, Expr)> {
         let function = self.affines.function;
-        let expression = |value: Value, e: &mut Expressions| match function[value].op {
+        let expression = |value: Value, e: &Expressions| match function[value].op {
             Op::Launch(expr) => Some(expr),
             Op::Constant(bits) if function.ty(value) == Type::BOOL => Some(e.bool(bits != 0)),
             Op::Constant(bits) => Some(e.int(bits as i32)),
@@ -122,10 +119,10 @@ impl Loads<'_> {
             let count = match atom {
                 Atom::Iteration(id) => {
                     let repeat = site.loops().find(|repeat| LoopId::of(repeat) == id)?;
-                    let trips = trips(repeat, &mut self.affines, e).filter(|trips| trips.exact)?;
+                    let trips = trips(repeat, &mut self.affines).filter(|trips| trips.exact)?;
                     // Too many for any buffer, if the count means nothing.
                     let endless = e.int(-1);
-                    e.choose(trips.valid, trips.count, endless)
+                    e.pick(trips.valid, trips.count, endless)
                 }
                 Atom::Opaque(value) if function[value].op == Op::Lane(Lane::Coordinate) => {
                     let args = &function[value].args;
@@ -133,8 +130,8 @@ impl Loads<'_> {
                     let skipped = polynomial::mul(e, first, coefficient);
                     sweep.constant = polynomial::add(e, sweep.constant, skipped);
                     let steps = polynomial::sub(e, last, first);
-                    let count = e.plus(steps, 1);
-                    e.with(ScalarOp::SMax, count, 0)
+                    let count = polynomial::add(e, steps, 1);
+                    e.calc(ScalarOp::SMax, count, 0)
                 }
                 _ => return None,
             };

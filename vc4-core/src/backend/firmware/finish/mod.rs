@@ -10,11 +10,10 @@ pub(super) use self::gap::opt_shared_gap;
 pub(super) use self::spill::spill;
 pub(super) use self::watchdog::limit_time;
 use super::emit::Emit;
-use crate::backend::calculate::Calculate;
 use crate::binary::firmware::Supplied;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Eq, Ne, SLt, Sub};
-use crate::ir::{Builder, Function, Op, ReadPort, WritePort};
+use crate::ir::{Builder, Function, LoopKind, Op, ReadPort, WritePort};
 
 /// Counts the programs that have ended.
 const ENDED: u8 = 0;
@@ -30,11 +29,11 @@ pub(super) fn add_completion(function: Function) -> Function {
             b.effect(Op::SemaphoreUp(ENDED), &[]);
             return Vec::new();
         }
-        let others = b.calc(Sub, Supplied::Programs, 1);
+        let others = b.cpu().calc(Sub, Supplied::Programs, 1);
         let has_others = b.emit(SLt, 0, others);
         b.when(has_others, None, |b| {
             let others = b.launch(others);
-            b.repeat(Span::NONE, &[others], |b, left| {
+            b.repeat(LoopKind::ROLLED, &[others], |b, left| {
                 b.effect(Op::SemaphoreDown(ENDED), &[]);
                 let left = b.emit(Add, left[0], -1);
                 (vec![left], b.emit(Ne, left, 0))

@@ -40,7 +40,7 @@ pub(in super::super) fn spill(
     let mut order: Vec<usize> = (0..slots.traffic.len()).collect();
     order.sort_by(|&a, &b| slots.traffic[b].total_cmp(&slots.traffic[a]));
     let in_vpm = rows_to_take(&slots, &order, vpm, layout);
-    let e = &mut function.expressions;
+    let e = &function.expressions;
     let mut homes = vec![Home::Vpm { row: vpm.first }; order.len()];
     for (rank, &slot) in order.iter().enumerate() {
         homes[slot] = match rank < in_vpm {
@@ -263,7 +263,7 @@ impl Rewrite for Spills {
         self.bind_unspilled(rewriter, &repeat.params, &params);
         let (body, again) = self.body(rewriter, &repeat.body, &repeat.params, Some(repeat.again));
         let again = again.expect("it was asked for");
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.unroll);
+        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
         self.bind_unspilled(rewriter, &repeat.results, &results)
     }
 }

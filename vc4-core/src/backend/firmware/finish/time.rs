@@ -5,19 +5,18 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, LANES, ROW_BYTES, SHORT_LOOP};
+use super::super::emit::{LANES, ROW_BYTES};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{self, op_cost};
-use crate::backend::calculate::{Calculate, Term};
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
     UToFTowardZero,
 };
 use crate::ir::{
-    Body, Expr, Function, Lane, Loop, Node, Op, Scalar, Value, WritePort, for_each_node,
+    Body, Expr, Expressions, Function, Lane, Loop, LoopKind, Node, Op, Scalar, Term, Value,
+    WritePort, for_each_node,
 };
 
 const BRANCH: u32 = 4;
@@ -58,7 +57,7 @@ pub(super) struct Clock<'a> {
 
 impl Time {
     /// As a saturated integer.
-    pub fn slots(self, e: &mut Expressions, programs: impl Term) -> Expr {
+    pub fn slots(self, e: &Expressions, programs: impl Term) -> Expr {
         let programs = to_float(e, programs);
         let shared = e.calc(FMul, self.shared, programs);
         let total = e.calc(FAdd, self.own, shared);
@@ -70,17 +69,17 @@ impl Time {
     }
 }
 
-pub(super) fn to_integer(e: &mut Expressions, time: Expr) -> Expr {
+pub(super) fn to_integer(e: &Expressions, time: Expr) -> Expr {
     e.op(FToUSaturating, Scalar::I32, &[time])
 }
 
-fn to_float(e: &mut Expressions, count: impl Term) -> Expr {
+fn to_float(e: &Expressions, count: impl Term) -> Expr {
     let count = count.expr(e);
     e.op(UToFTowardZero, Scalar::F32, &[count])
 }
 
-fn float(e: &mut Expressions, value: f32) -> Expr {
-    e.intern(crate::binary::ExprNode::Constant { ty: Scalar::F32, bits: value.to_bits().into() })
+fn float(e: &Expressions, value: f32) -> Expr {
+    e.intern(crate::ir::ExprNode::Constant { ty: Scalar::F32, bits: value.to_bits().into() })
 }
 
 impl<'a> Clock<'a> {
@@ -89,8 +88,8 @@ impl<'a> Clock<'a> {
     }
 
     /// The time of one round of a loop.
-    pub fn round(&mut self, repeat: &Loop, loops: Loops, e: &mut Expressions) -> Option<Time> {
-        let mut time = self.nodes(&repeat.body.nodes, repeat.span == SHORT_LOOP, loops, e)?;
+    pub fn round(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
+        let mut time = self.nodes(&repeat.body.nodes, repeat.kind == LoopKind::Short, loops, e)?;
         if uses::cost(self.affines.function, &repeat.body.nodes) > CACHED_OPERATIONS {
             let slowdown = float(e, UNCACHED_SLOWDOWN);
             time.own = e.calc(FMul, time.own, slowdown);
@@ -99,10 +98,12 @@ impl<'a> Clock<'a> {
     }
 
     /// The time of a whole loop. That over the chunks counts once.
-    pub fn whole(&mut self, repeat: &Loop, loops: Loops, e: &mut Expressions) -> Option<Time> {
-        let count = match self.trips(repeat, e) {
-            _ if repeat.span == CHUNK_LOOP => float(e, 1.0),
-            _ if [SHORT_LOOP, BATCH_LOOP].contains(&repeat.span) && loops == Loops::Longest => {
+    pub fn whole(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
+        let count = match self.trips(repeat) {
+            _ if repeat.kind == LoopKind::Chunks => float(e, 1.0),
+            _ if [LoopKind::Short, LoopKind::Batches].contains(&repeat.kind)
+                && loops == Loops::Longest =>
+            {
                 to_float(e, LANES)
             }
             Some(trips) => {
@@ -116,7 +117,7 @@ impl<'a> Clock<'a> {
     }
 
     /// A loop that runs while any lane wants to is bound by the tests that all lanes share.
-    fn trips(&mut self, repeat: &Loop, e: &mut Expressions) -> Option<Trips> {
+    fn trips(&mut self, repeat: &Loop) -> Option<Trips> {
         let test = &self.affines.function[repeat.again];
         let again = if test.op == Op::Lane(Lane::Any) { test.args[0] } else { repeat.again };
         let body = Body { nodes: Vec::new(), yields: repeat.body.yields.clone() };
@@ -124,7 +125,6 @@ impl<'a> Clock<'a> {
         trips(
             &Loop { params, inits, body, again, results: Vec::new(), ..*repeat },
             &mut self.affines,
-            e,
         )
     }
 
@@ -134,7 +134,7 @@ impl<'a> Clock<'a> {
         nodes: &[Node],
         in_short_loop: bool,
         loops: Loops,
-        e: &mut Expressions,
+        e: &Expressions,
     ) -> Option<Time> {
         let function = self.affines.function;
         let (mut own, mut shared, mut nested) = (BRANCH, 0u32, Vec::new());

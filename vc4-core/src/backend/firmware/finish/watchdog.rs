@@ -7,17 +7,17 @@
 //! part of the budget gone it starts no further chunk, and the runtime calls it again. With all of
 //! it gone every loop ends at once, and the launch is an error.
 
-use super::super::emit::{BATCH_LOOP, CHUNK_LOOP, Emit, Operand, SHORT_LOOP};
+use super::super::emit::{Emit, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::Vpm;
 use super::super::variables::lower_variables;
 use super::time::{Clock, Loops, Time, to_integer};
-use crate::backend::calculate::Calculate;
 use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied};
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, SLt, ULe, UMin};
 use crate::ir::{
-    Builder, Expr, Function, Loop, Node, Rewrite, Rewriter, Type, Value, Variable, for_each_node,
+    Builder, Expr, Function, Loop, LoopKind, Node, Rewrite, Rewriter, Type, Value, Variable,
+    for_each_node,
 };
 
 /// A metered program starts no chunk with less than this left.
@@ -37,43 +37,29 @@ pub(in super::super) fn limit_time(
     vpm: Vpm,
     assumptions: &mut Assumptions,
 ) -> (Function, Pace) {
-    let (mut clock, mut e) = (Clock::new(function), function.expressions.clone());
-    let bounded = clock.nodes(function.nodes(), false, Loops::Longest, &mut e).filter(|time| {
-        let alone = time.slots(&mut e, 1);
+    let (mut clock, e) = (Clock::new(function), function.expressions.clone());
+    let bounded = clock.nodes(function.nodes(), false, Loops::Longest, &e).filter(|time| {
+        let alone = time.slots(&e, 1);
         let fits = e.calc(ULe, alone, LAUNCH_SLOTS);
-        assumptions.assume(&mut e, fits)
+        assumptions.assume(&e, fits)
     });
     let zero = e.int(0);
     let pace = match bounded {
         Some(Time { own, shared }) => Pace {
-            own_slots: to_integer(&mut e, own),
-            shared_slots: to_integer(&mut e, shared),
+            own_slots: to_integer(&e, own),
+            shared_slots: to_integer(&e, shared),
             metered: false,
         },
         None => Pace { own_slots: zero, shared_slots: zero, metered: true },
     };
-    let mut result = if pace.metered { function.without_code() } else { function.clone() };
-    result.expressions = e;
-    if pace.metered {
-        result = meter(function, Builder::new(result), clock, vpm, assumptions);
+    match pace.metered {
+        true => (meter(function, clock, vpm, assumptions), pace),
+        false => (function.clone(), pace),
     }
-    unmark(result.nodes_mut());
-    // What the optimiser makes of a loop takes the loop's span.
-    let marked = result.values.values_mut().filter(|data| is_mark(data.span));
-    for data in marked {
-        data.span = Span::NONE;
-    }
-    (result, pace)
 }
 
-fn meter(
-    function: &Function,
-    mut b: Builder,
-    clock: Clock,
-    vpm: Vpm,
-    assumptions: &mut Assumptions,
-) -> Function {
-    let mut loops = 0;
+fn meter(function: &Function, clock: Clock, vpm: Vpm, assumptions: &mut Assumptions) -> Function {
+    let (mut b, mut loops) = (Builder::new(function.without_code()), 0);
     for_each_node(function.nodes(), &mut |node| loops += u32::from(matches!(node, Node::Loop(_))));
     let (debt, chunks_done) = (b.variable(Type::I32), b.variable(Type::I32));
     for (variable, start) in [(debt, -(LAUNCH_SLOTS as i32)), (chunks_done, 0)] {
@@ -107,8 +93,8 @@ struct Meter<'a> {
 impl Meter<'_> {
     /// Returns the new debt.
     fn charge(&self, b: &mut Builder, time: Time) -> Value {
-        let slots = time.slots(b.graph(), Supplied::Programs);
-        let slots = b.calc(UMin, slots, LAUNCH_SLOTS);
+        let slots = time.slots(b.cpu(), Supplied::Programs);
+        let slots = b.cpu().calc(UMin, slots, LAUNCH_SLOTS);
         let before = b.get(self.debt);
         let debt = b.emit(Add, before, slots);
         b.set(self.debt, debt);
@@ -116,7 +102,7 @@ impl Meter<'_> {
     }
 
     fn pays_in_advance(&mut self, b: &mut Builder, repeat: &Loop) -> bool {
-        let e = b.graph();
+        let e = b.cpu();
         let Some(time) = self.clock.whole(repeat, Loops::Bounded, e) else { return false };
         let longest = time.slots(e, MAX_PROGRAMS);
         let fits = e.calc(ULe, longest, self.advance);
@@ -130,8 +116,7 @@ impl Meter<'_> {
 
 impl Rewrite for Meter<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        rewriter.new.span = if is_mark(repeat.span) { Span::NONE } else { repeat.span };
-        if repeat.span != CHUNK_LOOP && self.pays_in_advance(&mut rewriter.new, repeat) {
+        if repeat.kind != LoopKind::Chunks && self.pays_in_advance(&mut rewriter.new, repeat) {
             return rewriter.copy_loop(&mut (), repeat);
         }
         let inits = rewriter.values(&repeat.inits);
@@ -140,36 +125,19 @@ impl Rewrite for Meter<'_> {
         let enclosing = rewriter.new.begin_body();
         let yields = rewriter.inline(self, &repeat.body);
         let (mut again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
-        let time = self.clock.round(repeat, Loops::Skipped, b.graph()).expect("no loop is counted");
+        let time = self.clock.round(repeat, Loops::Skipped, b.cpu()).expect("no loop is counted");
         let debt = self.charge(b, time);
-        if repeat.span == CHUNK_LOOP {
+        if repeat.kind == LoopKind::Chunks {
             let done = b.get(self.chunks_done);
             let done = b.emit(Add, done, 1);
             b.set(self.chunks_done, done);
         }
-        if ![SHORT_LOOP, BATCH_LOOP].contains(&repeat.span) {
-            let reserve = if repeat.span == CHUNK_LOOP { RESERVE as i32 } else { 0 };
+        if ![LoopKind::Short, LoopKind::Batches].contains(&repeat.kind) {
+            let reserve = if repeat.kind == LoopKind::Chunks { RESERVE as i32 } else { 0 };
             let has_time = b.emit(SLt, debt, -reserve);
             again = b.and(again, has_time);
         }
         let body = b.end_body(enclosing, yields);
-        b.push_loop(params, inits, body, again, repeat.unroll)
-    }
-}
-
-fn is_mark(span: Span) -> bool {
-    [CHUNK_LOOP, SHORT_LOOP, BATCH_LOOP].contains(&span)
-}
-
-fn unmark(nodes: &mut [Node]) {
-    for node in nodes {
-        if let Node::Loop(repeat) = node
-            && is_mark(repeat.span)
-        {
-            repeat.span = Span::NONE;
-        }
-        for body in node.bodies_mut() {
-            unmark(&mut body.nodes);
-        }
+        b.push_loop(params, inits, body, again, repeat.kind)
     }
 }

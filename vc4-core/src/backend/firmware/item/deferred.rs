@@ -10,7 +10,6 @@ use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::Table;
 use super::{Layout, is_local};
 use crate::analysis::uses::use_counts;
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{And, ULe};
 use crate::ir::{AtomicOp, Function, Op, Region, Value};
 
@@ -32,7 +31,7 @@ pub(in super::super) struct Sum {
 }
 
 impl Deferred {
-    pub(super) fn find(function: &mut Function, layout: &mut Layout) -> Self {
+    pub(super) fn find(function: &Function, layout: &mut Layout) -> Self {
         let uses = use_counts(function);
         let mut regions: BTreeMap<Region, Option<Vec<Sum>>> = BTreeMap::new();
         for value in function.insts() {
@@ -58,7 +57,7 @@ impl Deferred {
             if fixed && (one_op || apart) && deferred.sums.len() + sums.len() <= MAX_SUMS {
                 deferred.sums.extend(sums);
             } else if let Some(op) = sums[0].op.combiner().filter(|_| one_op) {
-                let e = &mut function.expressions;
+                let e = &function.expressions;
                 let rows = e.div_ceil(layout.place(region).length, ROW_BYTES);
                 let (small, has_room) = (e.calc(ULe, rows, LANES), layout.has_room(e, rows));
                 let fits = e.calc(And, small, has_room);

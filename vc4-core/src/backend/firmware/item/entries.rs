@@ -5,11 +5,10 @@
 use super::Assumptions;
 use super::guards::Decided;
 use crate::analysis::loops::{counters, tests};
-use crate::binary::ExprNode;
 use crate::ir::ScalarOp::{Ne, SLt, ULt};
-use crate::ir::{Expr, Function, Input, Node, Op, for_each_node, rewrite};
+use crate::ir::{Expr, ExprNode, Function, Input, Node, Op, for_each_node, rewrite};
 
-pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumptions) -> Function {
+pub(super) fn opt_enter_loops(function: Function, assumptions: &mut Assumptions) -> Function {
     let mut entries = Vec::new();
     for_each_node(function.nodes(), &mut |node| {
         let Node::If(branch) = node else { return };
@@ -29,7 +28,7 @@ pub(super) fn opt_enter_loops(mut function: Function, assumptions: &mut Assumpti
             entries.push((branch.condition, condition));
         }
     });
-    entries.retain(|entry| assumptions.assume(&mut function.expressions, entry.1));
+    entries.retain(|entry| assumptions.assume(&function.expressions, entry.1));
     let guards: Vec<_> = entries.into_iter().map(|(test, _)| (test, true)).collect();
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }

@@ -11,13 +11,11 @@
 use super::survey::{Site, Survey};
 use super::{Assumptions, uses_atomic_results};
 use crate::analysis::affine::Atom;
-use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
-use crate::backend::calculate::Calculate;
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{Add, SMax, Sub, ULe};
-use crate::ir::{Function, Op};
+use crate::ir::polynomial::{self, split_constant};
+use crate::ir::{Expressions, Function, Op};
 
 /// Past this many assumptions, addresses that differ by a launch value are taken to meet.
 const MAX_ASSUMPTIONS: usize = 128;
@@ -46,12 +44,7 @@ impl<'a> Freshness<'a> {
         }
     }
 
-    pub fn is_fresh(
-        &self,
-        load: &Site,
-        e: &mut Expressions,
-        assumptions: &mut Assumptions,
-    ) -> bool {
+    pub fn is_fresh(&self, load: &Site, e: &Expressions, assumptions: &mut Assumptions) -> bool {
         let made = assumptions.made.len();
         let mut writes = self.writes.iter().filter(|write| write.region == load.region);
         let fresh = writes.all(|write| self.is_hidden(write, load, e, assumptions));
@@ -66,7 +59,7 @@ impl<'a> Freshness<'a> {
         &self,
         write: &Site,
         load: &Site,
-        e: &mut Expressions,
+        e: &Expressions,
         assumptions: &mut Assumptions,
     ) -> bool {
         let from_data = |site: &Site| !self.from_data.is_uniform(self.function[site.value].args[0]);
@@ -107,7 +100,7 @@ impl<'a> Freshness<'a> {
         load: &Site,
         distance: i64,
         loops: &[usize],
-        e: &mut Expressions,
+        e: &Expressions,
         assumptions: &mut Assumptions,
     ) -> bool {
         let Some(&outermost) = loops.first() else { return true };

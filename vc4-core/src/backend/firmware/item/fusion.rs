@@ -16,15 +16,13 @@ use rustc_hash::FxHashMap;
 use super::super::emit::{LANES, WORD_BYTES};
 use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::survey::{Site, Survey};
-use super::{Assumptions, Layout, Space, with_expressions};
+use super::{Assumptions, Layout, Space};
 use crate::analysis::affine::Atom;
-use crate::analysis::polynomial::{self, split_constant};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::for_each_inst;
-use crate::backend::calculate::Calculate;
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{Sub, ULe};
-use crate::ir::{Expr, Function, Id, Node, Op, Region, Value};
+use crate::ir::polynomial::{self, split_constant};
+use crate::ir::{Expr, Expressions, Function, Id, Node, Op, Region, Value};
 
 /// The most stores that are held at once for a region: each takes a register.
 const MAX_HELD: usize = LANES as usize;
@@ -75,27 +73,26 @@ struct Search<'a> {
     sites: FxHashMap<Value, &'a Site>,
     /// Takes as uniform what is the same in all lanes of a batch.
     lanes: Uniformity,
-    e: &'a mut Expressions,
+    e: &'a Expressions,
     assumptions: &'a mut Assumptions,
     bursts: Bursts,
 }
 
 impl Fusion<'_> {
-    pub fn find(&self, function: &mut Function, assumptions: &mut Assumptions) -> Bursts {
-        with_expressions(function, |function, e| {
-            let survey = &Survey::of(function, e);
-            let sites = survey.sites.iter().map(|site| (site.value, site)).collect();
-            let lanes = Uniformity::with_sources(function, &|value| match function[value].op {
-                Op::Id(Id::Group, _) => false,
-                Op::Id(_, axis) => self.space.group.is_some() || axis == self.space.axes[0],
-                op => op.region().is_some(),
-            });
-            let bursts = Bursts::default();
-            let mut search =
-                Search { fusion: self, function, survey, sites, lanes, e, assumptions, bursts };
-            search.body(function.nodes());
-            search.bursts
-        })
+    pub fn find(&self, function: &Function, assumptions: &mut Assumptions) -> Bursts {
+        let e = &function.expressions;
+        let survey = &Survey::of(function, e);
+        let sites = survey.sites.iter().map(|site| (site.value, site)).collect();
+        let lanes = Uniformity::with_sources(function, &|value| match function[value].op {
+            Op::Id(Id::Group, _) => false,
+            Op::Id(_, axis) => self.space.group.is_some() || axis == self.space.axes[0],
+            op => op.region().is_some(),
+        });
+        let bursts = Bursts::default();
+        let mut search =
+            Search { fusion: self, function, survey, sites, lanes, e, assumptions, bursts };
+        search.body(function.nodes());
+        search.bursts
     }
 }
 

@@ -8,14 +8,13 @@
 //! shifted, with a launch value. The body then needs no mask, and its accesses can be checked
 //! against their buffers once, at launch.
 
-use super::{Assumptions, Space, with_expressions};
+use super::{Assumptions, Space};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::conjuncts;
-use crate::backend::calculate::{Calculate, Term};
-use crate::binary::{ExprNode, Expressions, Sweep};
 use crate::ir::ScalarOp::{Add, Eq, Ne, Or, SLe, SLt, SMax, SMin, Sub, ULe, ULt, UMin};
 use crate::ir::{
-    Expr, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp, Type, Value, rewrite,
+    Expr, ExprNode, Expressions, Function, Id, If, Input, Node, Op, Rewrite, Rewriter, ScalarOp,
+    Sweep, Term, Type, Value, rewrite,
 };
 
 /// Guards are judged on values this small, so that no sum or difference of two wraps.
@@ -25,7 +24,7 @@ const GUARD_LIMIT: i32 = 1 << 29;
 pub(super) type Guard = (Value, bool);
 
 pub(super) fn opt_narrow_range(
-    mut function: Function,
+    function: Function,
     space: &mut Space,
     assumptions: &mut Assumptions,
 ) -> Function {
@@ -34,10 +33,9 @@ pub(super) fn opt_narrow_range(
     let mut guards = guards.unwrap_or_default();
     // An excluded id narrows the range only if it is at an end, so those come last.
     guards.sort_by_key(|&(test, _)| matches!(function[test].op, Op::Scalar(Eq | Ne)));
-    with_expressions(&mut function, |function, e| {
-        let mut narrowing = Narrowing { affines: Affines::new(function), e, assumptions, space };
-        guards.retain(|&guard| narrowing.take(guard).is_some());
-    });
+    let e = &function.expressions;
+    let mut narrowing = Narrowing { affines: Affines::new(&function), e, assumptions, space };
+    guards.retain(|&guard| narrowing.take(guard).is_some());
     if guards.is_empty() { function } else { rewrite(&function, &mut Decided(guards)) }
 }
 
@@ -69,7 +67,7 @@ fn common_guards(
 
 struct Narrowing<'a> {
     affines: Affines<'a>,
-    e: &'a mut Expressions,
+    e: &'a Expressions,
     assumptions: &'a mut Assumptions,
     space: &'a mut Space,
 }
@@ -93,7 +91,7 @@ impl Narrowing<'_> {
         if self.affines.function.ty(left) != Type::I32 {
             return None;
         }
-        let [left, right] = [left, right].map(|side| self.affines.of(side, self.e));
+        let [left, right] = [left, right].map(|side| self.affines.of(side));
         let (varying, bound, on_left) = match (left.as_launch(), right.as_launch()) {
             (None, Some(bound)) => (left, bound, true),
             (Some(bound), None) => (right, bound, false),
@@ -112,7 +110,7 @@ impl Narrowing<'_> {
     }
 
     fn only(&mut self, ids: Progression, value: Expr) -> Option<()> {
-        let (e, space) = (&mut *self.e, &mut *self.space);
+        let (e, space) = (self.e, &mut *self.space);
         let position = e.calc(Sub, value, ids.start);
         let inside = e.calc(ULt, position, space.extent[ids.axis]);
         let skipped = e.pick(inside, position, 0);
@@ -124,11 +122,11 @@ impl Narrowing<'_> {
     /// Takes `id != 0` and `id != n - 1`. Any other excluded id is probably not at an end.
     fn exclude(&mut self, ids: Progression, value: Expr) -> Option<()> {
         const ANY_SIZE: u32 = 1000;
-        let (e, space) = (&mut *self.e, &mut *self.space);
+        let (e, space) = (self.e, &mut *self.space);
         let position = e.calc(Sub, value, ids.start);
         let id = e.calc(Add, position, space.low[ids.axis]);
         let typical = |input| if matches!(input, Input::GlobalOffset(_)) { 0 } else { ANY_SIZE };
-        if ![0, ANY_SIZE - 1].contains(&e.evaluate(typical).word(id)) {
+        if ![0, ANY_SIZE - 1].contains(&e.to_table().evaluate(typical).word(id)) {
             return None;
         }
         let extent = space.extent[ids.axis];
@@ -153,7 +151,7 @@ impl Narrowing<'_> {
         outcome: bool,
     ) -> Option<()> {
         let (unsigned, is_upper) = (matches!(op, ULt | ULe), on_left == outcome);
-        let e = &mut *self.e;
+        let e = self.e;
         let sweep = Sweep {
             constant: ids.start,
             terms: vec![(e.int(ids.step), self.space.extent[ids.axis])],
@@ -176,7 +174,7 @@ impl Narrowing<'_> {
         // The first value that is above the guard's dividing line.
         let threshold = e.calc(Add, bound, i32::from(matches!(op, SLe | ULe) == on_left));
         let (kept, negative) = (self.below(ids, threshold), self.below(ids, 0));
-        let (e, space) = (&mut *self.e, &mut *self.space);
+        let (e, space) = (self.e, &mut *self.space);
         let (first, end) = match (is_upper, unsigned) {
             (true, true) => (negative, kept),
             (true, false) => (e.int(0), kept),

@@ -7,9 +7,8 @@ use super::super::emit::{Emit, Operand};
 use super::space::group_size;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::uses::contains;
-use crate::binary::Expressions;
 use crate::ir::ScalarOp::{Add, Mul, UDiv, URem};
-use crate::ir::{Axis, Expr, Function, Id, Op, Rewrite, Rewriter, Value, rewrite};
+use crate::ir::{Axis, Expr, Expressions, Function, Id, Op, Rewrite, Rewriter, Value, rewrite};
 use crate::opt;
 use crate::options::Options;
 
@@ -28,12 +27,12 @@ impl Rewrite for GroupIds<'_> {
         match old[value].op {
             Op::Id(id @ (Id::Local | Id::Group), axis) => {
                 let global = b.id(Id::Global, axis);
-                let size = group_size(old, &mut b.function.expressions, axis);
+                let size = group_size(old, &b.function.expressions, axis);
                 b.emit(if id == Id::Group { UDiv } else { URem }, global, size)
             }
             Op::Scalar(Add) => {
-                let form = self.0.of(value, &mut b.function.expressions);
-                let Some(terms) = in_global_ids(old, &form, &mut b.function.expressions) else {
+                let form = self.0.of(value);
+                let Some(terms) = in_global_ids(old, &form, &b.function.expressions) else {
                     return rewriter.copy_inst(value);
                 };
                 terms.into_iter().fold(form.constant.value(b), |sum, (axis, coefficient)| {
@@ -48,11 +47,7 @@ impl Rewrite for GroupIds<'_> {
 }
 
 /// The terms of a form that has group and local ids, and only as parts of global ones.
-fn in_global_ids(
-    function: &Function,
-    form: &Affine,
-    e: &mut Expressions,
-) -> Option<Vec<(Axis, Expr)>> {
+fn in_global_ids(function: &Function, form: &Affine, e: &Expressions) -> Option<Vec<(Axis, Expr)>> {
     let (mut form, mut changed) = (form.clone(), false);
     for &axis in Axis::ALL {
         let Some(coefficient) = form.coefficient(Atom::Id(Id::Local, axis)) else { continue };

@@ -9,23 +9,21 @@
 use cranelift_entity::EntitySet;
 
 use super::survey::Survey;
-use super::{Assumptions, Space, with_expressions};
+use super::{Assumptions, Space};
 use crate::ir::{Function, If, Node, Rewrite, Rewriter, Value, rewrite};
 
 pub(super) fn opt_stores_in_range(
-    mut function: Function,
+    function: Function,
     space: &Space,
     assumptions: &mut Assumptions,
 ) -> Function {
-    let stores = with_expressions(&mut function, |function, e| {
-        let (survey, mut stores) = (Survey::of(function, e), EntitySet::new());
-        for (site, elements) in &survey.tested_indices {
-            if survey.assume_in_bounds(site, (1, *elements), space, e, assumptions) {
-                stores.insert(site.value);
-            }
+    let e = &function.expressions;
+    let (survey, mut stores) = (Survey::of(&function, e), EntitySet::new());
+    for (site, elements) in &survey.tested_indices {
+        if survey.assume_in_bounds(site, (1, *elements), space, e, assumptions) {
+            stores.insert(site.value);
         }
-        stores
-    });
+    }
     if stores.is_empty() { function } else { rewrite(&function, &mut Untested(stores)) }
 }
 

@@ -8,12 +8,10 @@ use std::collections::BTreeMap;
 
 use super::super::emit::{LANES, ROW_BYTES, WORD_BYTES};
 use super::super::ports::{Home, Place};
-use super::{Assumptions, Space, Versions, is_local, versions, with_expressions};
-use crate::backend::calculate::{Calculate, Term};
-use crate::binary::Expressions;
+use super::{Assumptions, Space, Versions, is_local, versions};
 use crate::binary::firmware::{Supplied, VPM_ROWS};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
-use crate::ir::{Expr, Function, Region, RegionKind};
+use crate::ir::{Expr, Expressions, Function, Region, RegionKind, Term};
 use crate::opt::used_regions;
 use crate::options::{Options, Pass};
 
@@ -39,7 +37,7 @@ pub(in super::super) struct Layout {
 
 impl Layout {
     pub(super) fn of(
-        function: &mut Function,
+        function: &Function,
         space: &Space,
         options: &Options,
         assumptions: &mut Assumptions,
@@ -52,38 +50,33 @@ impl Layout {
         regions
             .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
 
-        with_expressions(function, |function, e| {
-            let (zero, one) = (e.int(0), e.int(1));
-            let items =
-                space.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
-            let (versions, fresh_bytes) =
-                match space.group.is_some() && options.runs(Pass::LocalVersions) {
-                    true => versions::find(
-                        function,
-                        &regions.iter().copied().collect(),
-                        space,
-                        e,
-                        assumptions,
-                    ),
-                    false => (BTreeMap::new(), zero),
-                };
-            let mut layout = Self {
-                versions,
-                fresh_bytes,
-                places: BTreeMap::new(),
-                constants: Vec::new(),
-                resident_rows: zero,
-                typical_rows: 0,
-                most_rows: 0,
-                scratch_bytes: zero,
-                batches: e.div_ceil(items, LANES),
-            };
-            for (region, length) in regions {
-                let place = layout.locate(function, region, length, e, assumptions);
-                layout.places.insert(region, place);
+        let e = &function.expressions;
+        let (zero, one) = (e.int(0), e.int(1));
+        let items = space.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
+        let (versions, fresh_bytes) = match space.group.is_some()
+            && options.runs(Pass::LocalVersions)
+        {
+            true => {
+                versions::find(function, &regions.iter().copied().collect(), space, e, assumptions)
             }
-            layout
-        })
+            false => (BTreeMap::new(), zero),
+        };
+        let mut layout = Self {
+            versions,
+            fresh_bytes,
+            places: BTreeMap::new(),
+            constants: Vec::new(),
+            resident_rows: zero,
+            typical_rows: 0,
+            most_rows: 0,
+            scratch_bytes: zero,
+            batches: e.div_ceil(items, LANES),
+        };
+        for (region, length) in regions {
+            let place = layout.locate(function, region, length, e, assumptions);
+            layout.places.insert(region, place);
+        }
+        layout
     }
 
     pub fn place(&self, region: Region) -> Place {
@@ -99,7 +92,7 @@ impl Layout {
         function: &Function,
         region: Region,
         length: Expr,
-        e: &mut Expressions,
+        e: &Expressions,
         assumptions: &mut Assumptions,
     ) -> Place {
         let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
@@ -136,7 +129,7 @@ impl Layout {
     /// Room for this many rows for each batch of a group.
     pub fn for_each_batch(
         &mut self,
-        e: &mut Expressions,
+        e: &Expressions,
         rows: u32,
         assumptions: &mut Assumptions,
     ) -> Home {
@@ -148,7 +141,7 @@ impl Layout {
 
     fn allocate(
         &mut self,
-        e: &mut Expressions,
+        e: &Expressions,
         rows: Expr,
         typical: u32,
         assumptions: &mut Assumptions,
@@ -162,13 +155,13 @@ impl Layout {
     }
 
     /// Whether a launch has room for this many more resident rows.
-    pub fn has_room(&self, e: &mut Expressions, rows: Expr) -> Expr {
+    pub fn has_room(&self, e: &Expressions, rows: Expr) -> Expr {
         let total = e.calc(Add, self.resident_rows, rows);
         e.calc(ULe, total, MAX_RESIDENT_ROWS)
     }
 
     /// The first of some new resident rows. A number that only the launch knows must have room.
-    pub fn take_rows(&mut self, e: &mut Expressions, rows: impl Term, typical: u32) -> Expr {
+    pub fn take_rows(&mut self, e: &Expressions, rows: impl Term, typical: u32) -> Expr {
         let (first, rows) = (self.resident_rows, rows.expr(e));
         self.resident_rows = e.calc(Add, first, rows);
         self.typical_rows += typical;
@@ -177,7 +170,7 @@ impl Layout {
     }
 
     /// The address of some new rows of scratch memory.
-    pub fn take_scratch(&mut self, e: &mut Expressions, rows: impl Term) -> Expr {
+    pub fn take_scratch(&mut self, e: &Expressions, rows: impl Term) -> Expr {
         let address = e.calc(Add, Supplied::Scratch, self.scratch_bytes);
         self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
         address

@@ -9,63 +9,58 @@ use super::super::emit::Emit;
 
 use super::freshness::Freshness;
 use super::survey::Survey;
-use super::{Assumptions, Layout, Space, is_local, with_expressions};
+use super::{Assumptions, Layout, Space, is_local};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
 use crate::ir::ScalarOp::{And, Or, Select};
 use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
 pub(super) fn lower_loads(
-    mut function: Function,
+    function: Function,
     space: &Space,
     layout: &Layout,
     assumptions: &mut Assumptions,
 ) -> Function {
-    let fetches = with_expressions(&mut function, |function, e| {
-        let survey = Survey::of(function, e);
-        let (freshness, written) = (Freshness::new(function, &survey), written_regions(function));
-        let mut needed = EntitySet::new();
-        mark_needed(function, function.nodes(), &mut needed);
-        let mut fetches = FxHashMap::default();
-        for site in survey.sites.iter().filter(|site| !site.writes) {
-            let place = layout.place(site.region);
-            if place.private
-                || is_local(function, site.region)
-                || !freshness.is_fresh(site, e, assumptions)
-            {
-                continue;
-            }
-            let in_bounds = needed.contains(site.value)
-                && survey.assume_in_bounds(site, (site.bytes, place.length), space, e, assumptions);
-            let op = if written.contains(site.region) { Op::OrderedFetch } else { Op::Fetch };
-            fetches.insert(site.value, (op, in_bounds));
+    let e = &function.expressions;
+    let survey = Survey::of(&function, e);
+    let (freshness, written) = (Freshness::new(&function, &survey), written_regions(&function));
+    let mut needed = EntitySet::new();
+    mark_needed(&function, function.nodes(), &mut needed);
+    let mut fetches = FxHashMap::default();
+    for site in survey.sites.iter().filter(|site| !site.writes) {
+        let place = layout.place(site.region);
+        if place.private
+            || is_local(&function, site.region)
+            || !freshness.is_fresh(site, e, assumptions)
+        {
+            continue;
         }
-        fetches
-    });
+        let in_bounds = needed.contains(site.value)
+            && survey.assume_in_bounds(site, (site.bytes, place.length), space, e, assumptions);
+        let op = if written.contains(site.region) { Op::OrderedFetch } else { Op::Fetch };
+        fetches.insert(site.value, (op, in_bounds));
+    }
     rewrite(&function, &mut Fetches { fetches, layout })
 }
 
 /// Of the loads that are left, those that need no clamp.
 pub(super) fn find_in_bounds(
-    function: &mut Function,
+    function: &Function,
     space: &Space,
     layout: &Layout,
     assumptions: &mut Assumptions,
 ) -> EntitySet<Value> {
     let mut in_bounds = EntitySet::new();
     if assumptions.allowed && contains(function, function.nodes(), |op| matches!(op, Op::Load(_))) {
-        with_expressions(function, |function, e| {
-            let (survey, mut needed) = (Survey::of(function, e), EntitySet::new());
-            mark_needed(function, function.nodes(), &mut needed);
-            for site in
-                survey.sites.iter().filter(|site| !site.writes && needed.contains(site.value))
-            {
-                let extent = (site.bytes, layout.place(site.region).length);
-                if survey.assume_in_bounds(site, extent, space, e, assumptions) {
-                    in_bounds.insert(site.value);
-                }
+        let e = &function.expressions;
+        let (survey, mut needed) = (Survey::of(function, e), EntitySet::new());
+        mark_needed(function, function.nodes(), &mut needed);
+        for site in survey.sites.iter().filter(|site| !site.writes && needed.contains(site.value)) {
+            let extent = (site.bytes, layout.place(site.region).length);
+            if survey.assume_in_bounds(site, extent, space, e, assumptions) {
+                in_bounds.insert(site.value);
             }
-        });
+        }
     }
     in_bounds
 }

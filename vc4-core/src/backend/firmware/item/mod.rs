@@ -23,9 +23,8 @@ pub(super) use self::space::Space;
 pub(super) use self::versions::Versions;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
-use crate::backend::calculate::Calculate;
-use crate::binary::{Expressions, ParamKind};
-use crate::ir::{Expr, Function, Node, Op, Region, RegionKind, Value, for_each_node};
+use crate::interface::ParamKind;
+use crate::ir::{Expr, Expressions, Function, Node, Op, Region, RegionKind, Value, for_each_node};
 use crate::opt;
 use crate::options::{Options, Pass};
 
@@ -39,7 +38,7 @@ pub(super) struct Assumptions {
 
 impl Assumptions {
     /// Whether the code may rely on a condition from now on.
-    pub fn assume(&mut self, expressions: &mut Expressions, condition: Expr) -> bool {
+    pub fn assume(&mut self, expressions: &Expressions, condition: Expr) -> bool {
         if let Some(holds) = expressions.known(condition) {
             return holds != 0;
         }
@@ -89,14 +88,14 @@ impl Item {
         if assumptions.allowed {
             function = entries::opt_enter_loops(function, assumptions);
         }
-        let mut space = Space::of(&mut function, grouped, may_be_linear, assumptions);
+        let mut space = Space::of(&function, grouped, may_be_linear, assumptions);
         if !grouped && assumptions.allowed && options.runs(Pass::NarrowRange) {
             function = guards::opt_narrow_range(function, &mut space, assumptions);
         }
         if assumptions.allowed {
             function = in_range::opt_stores_in_range(function, &space, assumptions);
         }
-        let mut layout = Layout::of(&mut function, &space, options, assumptions);
+        let mut layout = Layout::of(&function, &space, options, assumptions);
         // The general variant is seldom run, unless it is the only one.
         let tunes = assumptions.allowed || !options.runs(Pass::FastVariant);
         // Rows of a range can run side by side and share their loads, which is a better use of code.
@@ -110,10 +109,10 @@ impl Item {
         if tunes && !tunes_first {
             function = opt::tune_loops(function, unrolled, options);
         }
-        if space.linear && !space::is_linear(&mut function) {
+        if space.linear && !space::is_linear(&function) {
             return None;
         }
-        let in_bounds = loads::find_in_bounds(&mut function, &space, &layout, assumptions);
+        let in_bounds = loads::find_in_bounds(&function, &space, &layout, assumptions);
         let masks_idle_lanes = uses_atomic_results(&function);
         let fusion = fusion::Fusion {
             space: &space,
@@ -121,9 +120,9 @@ impl Item {
             fuses: options.runs(Pass::FuseStores),
             unmasked: !masks_idle_lanes,
         };
-        let bursts = fusion.find(&mut function, assumptions);
+        let bursts = fusion.find(&function, assumptions);
         let deferred = match options.runs(Pass::CombineAtomics) {
-            true => Deferred::find(&mut function, &mut layout),
+            true => Deferred::find(&function, &mut layout),
             false => Deferred::default(),
         };
         let mut contended = EntitySet::new();
@@ -181,15 +180,4 @@ fn uses_atomic_results(function: &Function) -> bool {
     let is_used_atomic =
         |&value: &_| matches!(function[value].op, Op::Atomic(..)) && uses[value] > 0;
     function.insts().iter().any(is_used_atomic)
-}
-
-/// Runs an analysis that adds launch expressions while it reads the function.
-fn with_expressions<T>(
-    function: &mut Function,
-    analyse: impl FnOnce(&Function, &mut Expressions) -> T,
-) -> T {
-    let mut expressions = function.expressions.clone();
-    let result = analyse(function, &mut expressions);
-    function.expressions = expressions;
-    result
 }

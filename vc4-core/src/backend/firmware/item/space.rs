@@ -3,15 +3,14 @@
 //! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
 //! uses its ids only as `(z * height + y) * width + x` runs over one long line.
 
-use super::{Assumptions, with_expressions};
+use super::Assumptions;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
-use crate::analysis::polynomial;
 use crate::analysis::uses::{contains, for_each_operand};
-use crate::backend::calculate::Calculate;
-use crate::binary::{Expressions, Sweep};
 use crate::ir::ScalarOp::{Eq, Mul, UDiv};
-use crate::ir::{Axis, Expr, Function, Id, Input, Node, Op, for_each_node};
+use crate::ir::{
+    Axis, Expr, Expressions, Function, Id, Input, Node, Op, Sweep, for_each_node, polynomial,
+};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -27,7 +26,7 @@ pub(in super::super) struct Space {
     pub linear: bool,
 }
 
-pub(super) fn group_size(function: &Function, e: &mut Expressions, axis: Axis) -> Expr {
+pub(super) fn group_size(function: &Function, e: &Expressions, axis: Axis) -> Expr {
     match function.signature.group_size {
         Some(size) => e.int(size[axis as usize] as i32),
         None => e.input(Input::GroupSize(axis)),
@@ -36,7 +35,7 @@ pub(super) fn group_size(function: &Function, e: &mut Expressions, axis: Axis) -
 
 impl Space {
     pub(super) fn of(
-        function: &mut Function,
+        function: &Function,
         grouped: bool,
         may_be_linear: bool,
         assumptions: &mut Assumptions,
@@ -46,33 +45,30 @@ impl Space {
         // Only an atomic can tell how often an item is repeated.
         let counts_items = has(&|op| matches!(op, Op::Atomic(..)));
         let linear = may_be_linear && !grouped && reads[1] && is_linear(function);
-        with_expressions(function, |function, e| {
-            let (zero, one) = (e.int(0), e.int(1));
-            let mut extent = AXES.map(|axis| e.input(Input::GlobalSize(axis)));
-            let mut group = AXES.map(|axis| group_size(function, e, axis));
-            let mut axes = Vec::new();
-            for (index, axis) in AXES.into_iter().enumerate() {
-                let flat = e.calc(Eq, extent[index], 1);
-                if linear && index > 0 {
-                    extent[0] = e.calc(Mul, extent[0], extent[index]);
-                } else if reads[index]
-                    || counts_items && (index == 0 || !assumptions.assume(e, flat))
-                {
-                    axes.push(axis);
-                    continue;
-                }
-                (extent[index], group[index]) = (one, one);
+        let e = &function.expressions;
+        let (zero, one) = (e.int(0), e.int(1));
+        let mut extent = AXES.map(|axis| e.input(Input::GlobalSize(axis)));
+        let mut group = AXES.map(|axis| group_size(function, e, axis));
+        let mut axes = Vec::new();
+        for (index, axis) in AXES.into_iter().enumerate() {
+            let flat = e.calc(Eq, extent[index], 1);
+            if linear && index > 0 {
+                extent[0] = e.calc(Mul, extent[0], extent[index]);
+            } else if reads[index] || counts_items && (index == 0 || !assumptions.assume(e, flat)) {
+                axes.push(axis);
+                continue;
             }
-            if axes.is_empty() {
-                axes.push(Axis::X);
-            }
-            Self { axes, low: [zero; 3], extent, group: grouped.then_some(group), linear }
-        })
+            (extent[index], group[index]) = (one, one);
+        }
+        if axes.is_empty() {
+            axes.push(Axis::X);
+        }
+        Self { axes, low: [zero; 3], extent, group: grouped.then_some(group), linear }
     }
 
     /// A form in the ids that vary independently here, each counted from 0: group and local ids if
     /// there are groups, and global ones otherwise.
-    pub(super) fn restrict(&self, form: &Affine, e: &mut Expressions) -> Affine {
+    pub(super) fn restrict(&self, form: &Affine, e: &Expressions) -> Affine {
         let mut restricted = form.clone();
         for &(atom, coefficient) in &form.terms {
             let Atom::Id(id, axis) = atom else { continue };
@@ -100,7 +96,7 @@ impl Space {
     pub(super) fn sweep(
         &self,
         form: &Affine,
-        e: &mut Expressions,
+        e: &Expressions,
         trips: impl Fn(LoopId) -> Option<Expr>,
     ) -> Option<Sweep> {
         let form = self.restrict(form, e);
@@ -122,24 +118,23 @@ impl Space {
 }
 
 /// Whether every value that depends on an id does so through the linear index alone.
-pub(super) fn is_linear(function: &mut Function) -> bool {
-    with_expressions(function, |function, e| {
-        let mut affines = Affines::new(function);
-        let [width, height] = [Axis::X, Axis::Y].map(|axis| e.input(Input::GlobalSize(axis)));
-        let mut linear = true;
-        for_each_node(function.nodes(), &mut |node| {
-            if let Node::Inst(value) = node
-                && affines.of(*value, e).coefficient(Atom::Opaque(*value)).is_none()
-            {
-                return;
-            }
-            for_each_operand(function, node, |operand| {
-                let form = affines.of(operand, e);
-                let [x, y, z] = AXES
-                    .map(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
-                linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
-            });
+pub(super) fn is_linear(function: &Function) -> bool {
+    let e = &function.expressions;
+    let mut affines = Affines::new(function);
+    let [width, height] = [Axis::X, Axis::Y].map(|axis| e.input(Input::GlobalSize(axis)));
+    let mut linear = true;
+    for_each_node(function.nodes(), &mut |node| {
+        if let Node::Inst(value) = node
+            && affines.of(*value).coefficient(Atom::Opaque(*value)).is_none()
+        {
+            return;
+        }
+        for_each_operand(function, node, |operand| {
+            let form = affines.of(operand);
+            let [x, y, z] =
+                AXES.map(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
+            linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
         });
-        linear
-    })
+    });
+    linear
 }

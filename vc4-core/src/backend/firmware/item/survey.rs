@@ -6,10 +6,11 @@ use super::super::emit::WORD_BYTES;
 use super::{Assumptions, Space};
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::loops::{LoopId, Trips, trips};
-use crate::backend::calculate::Calculate;
-use crate::binary::{ExprNode, Expressions};
 use crate::ir::ScalarOp::{And, Or, Sub, UDiv, ULt, UShr};
-use crate::ir::{Expr, Function, If, Input, Memory, Node, Op, Region, RegionKind, Type, Value};
+use crate::ir::{
+    Expr, ExprNode, Expressions, Function, If, Input, Memory, Node, Op, Region, RegionKind, Type,
+    Value,
+};
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -51,13 +52,13 @@ pub(super) struct Repeat {
 
 struct Walk<'a> {
     affines: Affines<'a>,
-    e: &'a mut Expressions,
+    e: &'a Expressions,
     survey: Survey,
     position: u32,
 }
 
 impl Survey {
-    pub fn of(function: &Function, e: &mut Expressions) -> Self {
+    pub fn of(function: &Function, e: &Expressions) -> Self {
         let context = Context { reached: Some(e.bool(true)), ..Context::default() };
         let survey = Self::default();
         let mut walk = Walk { affines: Affines::new(function), e, survey, position: 0 };
@@ -72,7 +73,7 @@ impl Survey {
         site: &Site,
         (bytes, length): (u32, Expr),
         space: &Space,
-        e: &mut Expressions,
+        e: &Expressions,
         assumptions: &mut Assumptions,
     ) -> bool {
         let loops = || site.context.loops.iter().map(|&index| &self.loops[index]);
@@ -119,7 +120,7 @@ impl Walk<'_> {
                     }
                 }
                 Node::Loop(repeat) => {
-                    let trips = trips(repeat, &mut self.affines, self.e);
+                    let trips = trips(repeat, &mut self.affines);
                     for &param in &repeat.params {
                         self.survey.positions[param] = position;
                     }
@@ -151,7 +152,7 @@ impl Walk<'_> {
             };
             (function.regions[region].kind == RegionKind::Param(param)).then_some((value, region))
         })?;
-        let (offset, context) = (self.affines.of(index, self.e), context.clone());
+        let (offset, context) = (self.affines.of(index), context.clone());
         let site = Site { value, region, bytes: 1, writes: true, offset, context };
         self.survey.tested_indices.push((site, elements));
         Some(())
@@ -164,7 +165,7 @@ impl Walk<'_> {
             Op::Load(memory) | Op::Store(memory) => memory.access.bytes(Type::I32),
             _ => WORD_BYTES,
         };
-        let (writes, offset) = (data.op.has_effect(), self.affines.of(data.args[0], self.e));
+        let (writes, offset) = (data.op.has_effect(), self.affines.of(data.args[0]));
         self.survey.sites.push(Site {
             value,
             region,

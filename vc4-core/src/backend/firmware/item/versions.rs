@@ -12,11 +12,10 @@ use super::{Assumptions, Space, is_local};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
 use crate::analysis::uses::{for_each_inst, synchronises};
-use crate::backend::calculate::Calculate;
 use crate::binary::firmware::FRESH_BYTES;
-use crate::binary::{Expressions, MAX_LOCAL_BYTES};
+use crate::interface::MAX_LOCAL_BYTES;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
-use crate::ir::{Expr, Function, Node, Op, Region, Type, Value};
+use crate::ir::{Expr, Expressions, Function, Node, Op, Region, Type, Value};
 
 /// Counts of versions saturate here, where no region fits any more and no product wraps.
 const TOO_MANY: u32 = 1 << 14;
@@ -41,7 +40,7 @@ struct History {
 
 struct Walk<'a> {
     affines: Affines<'a>,
-    e: &'a mut Expressions,
+    e: &'a Expressions,
     space: &'a Space,
     lengths: &'a BTreeMap<Region, Expr>,
     /// The regions that still qualify.
@@ -53,7 +52,7 @@ pub(super) fn find(
     function: &Function,
     lengths: &BTreeMap<Region, Expr>,
     space: &Space,
-    e: &mut Expressions,
+    e: &Expressions,
     assumptions: &mut Assumptions,
 ) -> (BTreeMap<Region, Versions>, Expr) {
     let (one, always) = (e.int(1), e.bool(true));
@@ -89,7 +88,7 @@ impl Walk<'_> {
             self.stretch(&stretch[..stretch.len() - usize::from(end.is_some())], times);
             let inner = match end {
                 Some(Node::Loop(repeat)) => {
-                    times.zip(trips(repeat, &mut self.affines, self.e)).map(|(times, trips)| {
+                    times.zip(trips(repeat, &mut self.affines)).map(|(times, trips)| {
                         let count = self.e.calc(UMin, trips.count, TOO_MANY);
                         let count = self.e.pick(trips.valid, count, TOO_MANY);
                         let product = self.e.calc(Mul, times, count);
@@ -134,7 +133,7 @@ impl Walk<'_> {
     /// Whether the group surely stores to all of a region: each item a piece, in the order of its
     /// local ids or the reverse.
     fn fills(&mut self, nodes: &[Node], region: Region) -> Expr {
-        let (function, e) = (self.affines.function, &mut *self.e);
+        let (function, e) = (self.affines.function, self.e);
         let store = |node: &Node| match *node {
             Node::Inst(value) => match function[value].op {
                 Op::Store(memory) if memory.region == Some(region) => {
@@ -147,7 +146,7 @@ impl Walk<'_> {
         let stores: Vec<(Value, u32)> = nodes.iter().filter_map(store).collect();
         let (mut piece, mut terms) = (0, None);
         for (store, bytes) in stores {
-            let form = self.affines.of(function[store].args[0], e);
+            let form = self.affines.of(function[store].args[0]);
             let form = self.space.restrict(&form, e);
             if e.known(form.constant) == Some(piece)
                 && *terms.get_or_insert(form.terms.clone()) == form.terms

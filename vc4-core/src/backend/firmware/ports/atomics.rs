@@ -4,13 +4,14 @@
 //! are combined first. Local memory belongs to one QPU, so it needs no lock. A small buffer whose
 //! old values nobody wants gets a [`Table`] in each program's VPM rows instead.
 
-use super::super::emit::{Emit, LANES, ROW_BYTES, SHORT_LOOP, WORD_BYTES};
+use super::super::emit::{Emit, LANES, ROW_BYTES, WORD_BYTES};
 use super::gather::{Round, in_rounds, read_window, words_to_write};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target};
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SLt, SMax, SMin, Shl, Sub, UDiv, UShr};
-use crate::ir::{AtomicOp, Builder, Expr, Op, ReadPort, ScalarOp, Type, Value, WritePort};
+use crate::ir::{
+    AtomicOp, Builder, Expr, LoopKind, Op, ReadPort, ScalarOp, Type, Value, WritePort,
+};
 
 /// A program's own copy of a buffer, which starts neutral and is merged into it at the end.
 #[derive(Clone, Copy, Debug)]
@@ -148,7 +149,7 @@ impl Atomic {
     /// Sixteen rounds, each of which serves lane 0 and then moves every lane down by one.
     fn lane_by_lane(self, b: &mut Builder, home: Home, words: Value, operands: &[Value]) -> Value {
         let inits = [&[b.int(LANES as i32), b.undefined(Type::I32), words], operands].concat();
-        b.repeat(SHORT_LOOP, &inits, |b, params| {
+        b.repeat(LoopKind::Short, &inits, |b, params| {
             let (lane, word) = (b.lane_index(), b.first(params[2]));
             let valid = b.emit(SMax, word, 0);
             let (index, start) =
@@ -214,11 +215,11 @@ impl Table {
         place: Place,
         mut visit: impl FnMut(&mut Builder, Value, Value),
     ) {
-        let words = b.calc(UDiv, place.length, WORD_BYTES);
-        let (rows, some) = (b.div_ceil(words, LANES), b.calc(SLt, 0, words));
+        let words = b.cpu().calc(UDiv, place.length, WORD_BYTES);
+        let (rows, some) = (b.cpu().div_ceil(words, LANES), b.cpu().calc(SLt, 0, words));
         let exists = b.emit(And, self.fits, some);
         b.when(exists, None, |b| {
-            b.count_to(SHORT_LOOP, rows, |b, index| {
+            b.count_to(LoopKind::Short, rows, |b, index| {
                 let before = b.emit(Shl, index, LANES.ilog2());
                 let left = b.emit(Sub, words, before);
                 let count = b.emit(SMin, left, LANES);

@@ -4,12 +4,11 @@
 //! They go in *rounds*. Each takes the first lane that is not yet served, reads the words around
 //! its address, and serves with it every lane that has the same address or continues it.
 
-use super::super::emit::{Emit, LANES, SHORT_LOOP, WORD_BYTES};
+use super::super::emit::{Emit, LANES, WORD_BYTES};
 use super::vpm::{Home, Vpm};
 use super::{Place, Target, insert, merge};
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SMax, SMin, Shl, Sub, ULt, UShr};
-use crate::ir::{Builder, Type, Value};
+use crate::ir::{Builder, LoopKind, Type, Value};
 
 /// Stands for the word of a lane that is off or has been served.
 pub(super) const SERVED: i32 = -1;
@@ -37,7 +36,7 @@ pub(super) fn in_rounds(
 ) -> Value {
     let leader = if cheap { b.int(0) } else { first_waiting(b, words) };
     let state = b.undefined(Type::I32);
-    b.repeat(SHORT_LOOP, &[leader, words, state], |b, params| {
+    b.repeat(LoopKind::Short, &[leader, words, state], |b, params| {
         let (lane, words) = (params[0], params[1]);
         let word = b.broadcast(words, lane);
         let word = b.emit(SMax, word, 0);
@@ -126,12 +125,12 @@ pub(super) fn read_window(b: &mut Builder, vpm: Vpm, place: Place, word: Value) 
             (b.emit(And, word, !(LANES - 1)), vpm.read_row(b, place.home, row))
         }
         Home::Ram { address } => {
-            let end = b.calc(Add, place.length, place.misalignment);
-            let total = b.div_ceil(end, WORD_BYTES);
-            let total = b.calc(SMax, total, 1);
+            let end = b.cpu().calc(Add, place.length, place.misalignment);
+            let total = b.cpu().div_ceil(end, WORD_BYTES);
+            let total = b.cpu().calc(SMax, total, 1);
             let left = b.emit(Sub, total, word);
             let count = b.emit(SMin, left, LANES);
-            let base = b.calc(Sub, address, place.misalignment);
+            let base = b.cpu().calc(Sub, address, place.misalignment);
             let offset = b.emit(Shl, word, WORD_BYTES.ilog2());
             let address = b.emit(Add, offset, base);
             (word, vpm.load_words(b, address, count))

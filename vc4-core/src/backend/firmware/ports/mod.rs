@@ -13,17 +13,14 @@ mod scatter;
 mod vpm;
 mod whole;
 
-use cranelift_entity::EntityRef;
-
 pub(super) use self::atomics::{Table, identity};
 pub(super) use self::vpm::{Home, MAX_GAP, Shape, Vpm};
 pub(super) use self::whole::{Extent, Rectangle, balanced};
 use super::emit::{Emit, WORD_BYTES};
 use crate::analysis::uniformity::Uniformity;
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, SMax, SMin, SShr, Shl, Sub, ULt, UShr};
 use crate::ir::{
-    Access, AtomicOp, Builder, Expr, Function, Op, Region, Rewrite, Rewriter, Type, Value, rewrite,
+    Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value, rewrite,
 };
 
 /// A region, as the program sees it.
@@ -74,8 +71,6 @@ pub(super) struct Target {
 }
 
 impl Requests {
-    /// Appends a request. It travels as an atomic, because `lower_masks` masks those and takes
-    /// their results as varying; its number stands where the region would.
     pub fn add(
         &mut self,
         b: &mut Builder,
@@ -83,10 +78,10 @@ impl Requests {
         target: Target,
         operands: &[Value],
     ) -> Value {
-        let carrier = Op::Atomic(AtomicOp::Exchange, Some(Region::new(self.0.len())));
+        let op = Op::Request(self.0.len() as u32);
         self.0.push((target.place, request));
         let args = [&[target.offset, target.mask, target.base], operands].concat();
-        b.inst(carrier, Type::I32, &args)
+        b.inst(op, Type::I32, &args)
     }
 }
 
@@ -105,10 +100,10 @@ struct Lowering<'a> {
 
 impl Rewrite for Lowering<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let Op::Atomic(_, Some(number)) = rewriter.old[value].op else {
+        let Op::Request(number) = rewriter.old[value].op else {
             return rewriter.copy_inst(value);
         };
-        let (place, request) = self.requests.0[number.index()];
+        let (place, request) = self.requests.0[number as usize];
         let uniform = self.uniformity.is_uniform(rewriter.old[value].args[0]);
         let [offset, active, base, ref operands @ .., mask] = rewriter.args(value)[..] else {
             unreachable!("`Requests::add` and `lower_masks` gave it these operands");
@@ -149,9 +144,9 @@ impl Rewrite for Lowering<'_> {
 impl Place {
     /// The nearest offset at which a whole element lies inside.
     pub fn clamp(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
-        let last = b.calc(Sub, self.length, bytes);
-        let last = b.calc(And, last, bytes.wrapping_neg());
-        let last = b.calc(SMax, last, 0);
+        let last = b.cpu().calc(Sub, self.length, bytes);
+        let last = b.cpu().calc(And, last, bytes.wrapping_neg());
+        let last = b.cpu().calc(SMax, last, 0);
         let offset = b.emit(SMax, offset, 0);
         b.emit(SMin, offset, last)
     }
@@ -166,8 +161,8 @@ impl Place {
 
     /// Whether this many bytes from `offset` on lie inside.
     fn contains(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
-        let room = b.calc(Sub, self.length, bytes - 1);
-        let room = b.calc(SMax, room, 0);
+        let room = b.cpu().calc(Sub, self.length, bytes - 1);
+        let room = b.cpu().calc(SMax, room, 0);
         b.emit(ULt, offset, room)
     }
 }

@@ -4,15 +4,14 @@
 //! DMA for each *run* of such lanes, down to one for each lane. Runs go in the order of their
 //! lanes, so of two items that store to one place the later wins.
 
-use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
+use super::super::emit::{Emit, LANES, Operand, WORD_BYTES};
 use super::Target;
 use super::vpm::{MAX_GAP, Shape, Vpm};
 use super::whole::balanced;
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{
     Add, And, Eq, LeadingZeros, Mul24, Ne, Or, SLe, SLt, SMax, SMin, SShr, Shl, Sub, ULe, UShr,
 };
-use crate::ir::{Builder, Expr, ReadPort, Value};
+use crate::ir::{Builder, Expr, LoopKind, ReadPort, Value};
 
 /// Stands for the offset of a lane that is off. No region reaches it.
 const NOWHERE: i32 = -(1 << 30);
@@ -74,13 +73,14 @@ impl Scatter {
     fn pattern(self, b: &mut Builder, depth: u32) -> Pattern {
         let length = depth * self.bytes;
         let guess = self.stride.filter(|_| self.vpm.allows(Shape::Down, self.bytes));
-        let gap = guess.map_or(b.graph().int(0), |stride| {
-            let gap = b.calc(Sub, stride, length);
-            let fits = b.calc(ULe, gap, MAX_GAP);
-            b.pick(fits, gap, 0)
+        let gap = guess.map_or(b.cpu().int(0), |stride| {
+            let gap = b.cpu().calc(Sub, stride, length);
+            let fits = b.cpu().calc(ULe, gap, MAX_GAP);
+            b.cpu().pick(fits, gap, 0)
         });
-        let step = b.calc(Add, gap, length);
-        if depth == 1 && b.known(gap) == Some(0) && self.vpm.allows(Shape::Across, self.bytes) {
+        let step = b.cpu().calc(Add, gap, length);
+        if depth == 1 && b.cpu().known(gap) == Some(0) && self.vpm.allows(Shape::Across, self.bytes)
+        {
             Pattern { shape: Shape::Across, depth, step, gap: None }
         } else {
             Pattern { shape: Shape::Down, depth, step, gap: Some(gap.value(b)) }
@@ -89,8 +89,8 @@ impl Scatter {
 
     /// Whether the lanes are anything but one run.
     fn is_broken(self, b: &mut Builder, offset: Value, pattern: Pattern) -> Value {
-        let span = b.scale(pattern.step, LANES - 1, pattern.depth * self.bytes);
-        let last_start = b.calc(Sub, self.target.place.length, span);
+        let span = b.cpu().scale(pattern.step, LANES - 1, pattern.depth * self.bytes);
+        let last_start = b.cpu().calc(Sub, self.target.place.length, span);
         let lane = b.lane_index();
         let expected = b.emit(Mul24, lane, pattern.step);
         let start = b.sub(offset, expected);
@@ -99,7 +99,7 @@ impl Scatter {
         let first = b.emit(SMin, first, last_start);
         let first = b.emit(SMax, first, 0);
         let differs = b.emit(Ne, start, first);
-        let too_short = b.calc(SLt, last_start, 0);
+        let too_short = b.cpu().calc(SLt, last_start, 0);
         let differs = b.emit(Or, differs, too_short);
         b.any(differs)
     }
@@ -136,7 +136,7 @@ impl Scatter {
         let starts = b.emit(And, sets, u32::MAX << LANES);
         let some = b.emit(Ne, starts, 0);
         b.when(some, Some(true), |b| {
-            b.repeat(SHORT_LOOP, &[starts], |b, starts| {
+            b.repeat(LoopKind::Short, &[starts], |b, starts| {
                 let start = b.op(LeadingZeros, starts);
                 let down = b.emit(Sub, 0, start);
                 let (setup, address) = (b.rotate(setups, down), b.rotate(addresses, down));

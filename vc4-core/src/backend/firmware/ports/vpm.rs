@@ -7,10 +7,9 @@
 //! Each sequence of ports is emitted with nothing in between, which the spiller relies on.
 
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES, WORD_BYTES};
-use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
-use crate::ir::{Builder, Expr, Op, ReadPort, Type, Value, WritePort};
+use crate::ir::{Builder, Expr, Op, ReadPort, Term, Type, Value, WritePort};
 
 /// The largest distance from the end of one memory row of a DMA store to the start of the next.
 pub(in super::super) const MAX_GAP: u32 = 0xffff;
@@ -154,7 +153,7 @@ impl Vpm {
     pub fn load_words(self, b: &mut Builder, address: Value, words: impl Operand) -> Value {
         let origin = self.origin(b, LOAD_Y_SHIFT, 0);
         let direction = if self.transposed { LOAD_VERTICAL } else { 0 };
-        let fixed = b.calc(Add, origin, LOAD_ONE_ROW | direction);
+        let fixed = b.cpu().calc(Add, origin, LOAD_ONE_ROW | direction);
         let length = b.emit(And, words, LANES - 1);
         let length = b.emit(Shl, length, LOAD_LENGTH_SHIFT);
         let setup = b.emit(Add, length, fixed);
@@ -174,7 +173,7 @@ impl Vpm {
             }
             Home::Vpm { row } => {
                 let setup = self.block_setup(b, row, WORD_BYTES);
-                let setup = b.calc(Add, setup, READ_ONE);
+                let setup = b.cpu().calc(Add, setup, READ_ONE);
                 let setup = b.emit(Add, index, setup);
                 b.write(WritePort::ReadSetup, setup);
                 b.inst(Op::Read(ReadPort::Vpm), Type::I32, &[])
@@ -202,20 +201,20 @@ impl Vpm {
         let per_word = WORD_BYTES / bytes;
         let direction = if self.transposed { 0 } else { BLOCK_HORIZONTAL };
         let mode = per_word << BLOCK_STRIDE_SHIFT | direction | bytes.ilog2() << BLOCK_SIZE_SHIFT;
-        let row = b.calc(Add, Supplied::FirstRow, row);
-        b.scale(row, per_word, mode)
+        let row = b.cpu().calc(Add, Supplied::FirstRow, row);
+        b.cpu().scale(row, per_word, mode)
     }
 
     /// The Y and X fields of a DMA that starts at lane 0 of the first staging row.
     fn origin(self, b: &mut Builder, y_shift: u32, x_shift: u32) -> Expr {
-        let row = b.calc(Add, Supplied::FirstRow, self.first);
+        let row = b.cpu().calc(Add, Supplied::FirstRow, self.first);
         if !self.transposed {
-            return b.calc(Shl, row, y_shift);
+            return b.cpu().calc(Shl, row, y_shift);
         }
-        let column = b.calc(And, row, VPM_BLOCK_ROWS - 1);
-        let block = b.calc(Sub, row, column);
-        let x = b.calc(Shl, column, x_shift);
-        b.scale(block, 1 << y_shift, x)
+        let column = b.cpu().calc(And, row, VPM_BLOCK_ROWS - 1);
+        let block = b.cpu().calc(Sub, row, column);
+        let x = b.cpu().calc(Shl, column, x_shift);
+        b.cpu().scale(block, 1 << y_shift, x)
     }
 }
 

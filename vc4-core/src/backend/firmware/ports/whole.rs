@@ -3,11 +3,10 @@
 //!
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
-use super::super::emit::{Emit, LANES, Operand, SHORT_LOOP, WORD_BYTES};
+use super::super::emit::{Emit, LANES, Operand, WORD_BYTES};
 use super::vpm::{MAX_GAP, Shape, Vpm};
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
-use crate::ir::{Builder, Expr, ReadPort, Value};
+use crate::ir::{Builder, Expr, Expressions, LoopKind, ReadPort, Value};
 
 /// The memory that a chunk's batches store to.
 #[derive(Clone, Copy, Debug)]
@@ -49,16 +48,16 @@ pub(in super::super) fn balanced(total: u32, most: u32) -> u32 {
 
 impl Rectangle {
     /// Whether the lanes' elements lie side by side.
-    pub fn is_contiguous(self, e: &mut impl Calculate) -> bool {
+    pub fn is_contiguous(self, e: &Expressions) -> bool {
         self.depth == 1 && e.known(self.lane_stride) == Some(self.bytes as i32)
     }
 
     /// Whether every lane stores to the same place.
-    pub fn is_single(self, e: &mut impl Calculate) -> bool {
+    pub fn is_single(self, e: &Expressions) -> bool {
         e.known(self.lane_stride) == Some(0)
     }
 
-    pub fn cut(self, e: &mut impl Calculate, vpm: Vpm, batches: u32, in_rows: bool) -> Cut {
+    pub fn cut(self, e: &Expressions, vpm: Vpm, batches: u32, in_rows: bool) -> Cut {
         let across = vpm.allows(Shape::Across, self.bytes);
         if across && self.is_single(e) {
             return Cut { shape: Shape::Across, batches: 1, depth: self.depth };
@@ -86,18 +85,21 @@ impl Rectangle {
         batches: &[Vec<Value>],
         extent: Extent,
     ) {
-        let cut = self.cut(b, vpm, batches.len() as u32, matches!(extent, Extent::Rows { .. }));
+        let cut =
+            self.cut(b.cpu(), vpm, batches.len() as u32, matches!(extent, Extent::Rows { .. }));
         for (first, batches) in
             (0..).step_by(cut.batches as _).zip(batches.chunks(cut.batches as _))
         {
             let (extent, left) = extent.after(b, first);
             let inside = if first == 0 { b.bool(true) } else { b.emit(SLt, 0, left) };
             b.when(inside, Some(true), |b| {
-                let skipped = b.scale(self.batch_stride, first, self.address);
+                let skipped = b.cpu().scale(self.batch_stride, first, self.address);
                 let address = b.emit(Add, offset, skipped);
                 match cut.shape {
                     Shape::Down => self.down(b, vpm, address, batches, extent, cut.depth),
-                    Shape::Across if self.is_single(b) => self.single(b, vpm, address, &batches[0]),
+                    Shape::Across if self.is_single(b.cpu()) => {
+                        self.single(b, vpm, address, &batches[0])
+                    }
                     Shape::Across => self.across(b, vpm, address, &batches.concat(), extent),
                 }
             });
@@ -114,13 +116,13 @@ impl Rectangle {
         extent: Extent,
     ) {
         let row_bytes = LANES * self.bytes;
-        let gap = b.calc(Sub, self.batch_stride, row_bytes);
+        let gap = b.cpu().calc(Sub, self.batch_stride, row_bytes);
         let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
         let rows: Vec<_> = rows.iter().map(|&row| vec![row]).collect();
         b.either(fits, Some(true), |b, fits| {
             let together = if fits { rows.len() } else { 1 };
             for (first, rows) in (0..).zip(rows.chunks(together)) {
-                let skipped = b.calc(Mul, self.batch_stride, first);
+                let skipped = b.cpu().calc(Mul, self.batch_stride, first);
                 let (offset, count) = (b.emit(Add, offset, skipped), b.int(rows.len() as i32));
                 self.emit(b, vpm, offset, rows, Extent::Rows { lanes, rows: count });
             }
@@ -169,7 +171,7 @@ impl Rectangle {
             }
             let rounded = b.emit(Add, items, LANES - 1);
             let needed = b.emit(UShr, rounded, LANES.ilog2());
-            b.count_to(SHORT_LOOP, needed, |b, row| {
+            b.count_to(LoopKind::Short, needed, |b, row| {
                 let before = b.emit(Shl, row, LANES.ilog2());
                 let left = b.sub(items, before);
                 let lanes = b.emit(SMin, left, LANES);
@@ -194,7 +196,7 @@ impl Rectangle {
         extent: Extent,
         depth: u32,
     ) {
-        let single = self.is_single(b);
+        let single = self.is_single(b.cpu());
         let lanes = if single { b.int(1) } else { extent.lanes(b) };
         let (elements, piece) = (batches.concat(), depth * batches.len() as u32);
         for (first, elements) in (0..).step_by(piece as _).zip(elements.chunks(piece as _)) {

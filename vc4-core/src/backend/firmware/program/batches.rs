@@ -10,7 +10,6 @@ use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::{Shape, Writer};
 use crate::analysis::uniformity::Uniformity;
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
 use crate::ir::{Body, Expr, Id, If, Loop, Node, Op, Value};
 
@@ -19,7 +18,7 @@ const POSITION_MASK: u32 = (1 << 30) - 1;
 
 /// Writes the loop over the chunks, and returns how many there are.
 pub(super) fn write(writer: &mut Writer, shape: Shape, assumptions: &mut Assumptions) -> Expr {
-    let (item, e) = (writer.item, &mut writer.b.function.expressions);
+    let (item, e) = (writer.item, &writer.b.function.expressions);
     let space = &item.space;
     let (mut dials, mut is_short) = (Vec::new(), true);
     for (index, &axis) in space.axes.iter().enumerate() {
@@ -63,8 +62,8 @@ fn batch(writer: &mut Writer, shape: Shape, positions: &[Value], index: u32) -> 
         if dial == shape.axis && index > 0 {
             id = b.emit(Add, id, if dial == 0 { index * LANES } else { index });
         }
-        let last = b.calc(Sub, extent, 1);
-        let last = b.calc(SMax, last, 0);
+        let last = b.cpu().calc(Sub, extent, 1);
+        let last = b.cpu().calc(SMax, last, 0);
         let id = b.emit(SMin, id, last);
         ids.push((Op::Id(Id::Global, axis), b.emit(Add, id, low)));
         left.push(b.emit(Sub, extent, position));
@@ -122,7 +121,7 @@ impl SideBySide<'_, '_> {
         let span = std::mem::replace(&mut b.span, item.function[store].span);
         for burst in item.bursts.at(store) {
             let whole = burst.whole.expect("only a kernel with whole stores has several batches");
-            let rectangle = self.shape.rectangle(b, whole);
+            let rectangle = self.shape.rectangle(b.cpu(), whole);
             // The batches fill the DMA's rows, so a column's stores go one at a time.
             for stores in burst.stores.chunks(rectangle.depth as usize) {
                 let offset = self.replicas[0].value(b, item.function[stores[0]].args[0]);
@@ -155,7 +154,7 @@ impl SideBySide<'_, '_> {
         let body = self.body(&repeat.body, &repeat.params);
         let again = self.replicas[0].value(&mut self.writer.b, repeat.again);
         self.writer.b.span = repeat.span;
-        let results = self.writer.b.push_loop(params, inits, body, again, repeat.unroll);
+        let results = self.writer.b.push_loop(params, inits, body, again, repeat.kind);
         self.bind(&repeat.results, &repeat.params, &results);
     }
 

@@ -4,12 +4,11 @@
 //! neighbouring chunks run at the same time and uneven work evens out. Its position steps like an
 //! odometer, with no division.
 
-use super::super::emit::{CHUNK_LOOP, Emit, Operand};
+use super::super::emit::{Emit, Operand};
 use super::Writer;
-use crate::backend::calculate::{Calculate, Term};
 use crate::binary::firmware::Supplied;
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};
-use crate::ir::{Expr, Value};
+use crate::ir::{Expr, Expressions, LoopKind, Term, Value};
 
 /// One axis of the grid of chunks.
 #[derive(Clone, Copy)]
@@ -27,10 +26,10 @@ pub(super) fn for_each_chunk<'a>(
 ) -> Expr {
     let b = &mut writer.b;
     let (starts, steps) =
-        (digits(b, Supplied::FirstChunk, dials), digits(b, Supplied::ChunkStep, dials));
+        (digits(b.cpu(), Supplied::FirstChunk, dials), digits(b.cpu(), Supplied::ChunkStep, dials));
     let mut inits = vec![Supplied::ChunkCount.value(b)];
     inits.extend(starts.into_iter().map(|start| start.value(b)));
-    writer.repeat(CHUNK_LOOP, &inits, |writer, params| {
+    writer.repeat(LoopKind::Chunks, &inits, |writer, params| {
         body(writer, &params[1..]);
         let b = &mut writer.b;
         let (mut next, mut carry) = (vec![b.emit(Add, params[0], -1)], None);
@@ -41,7 +40,7 @@ pub(super) fn for_each_chunk<'a>(
                 position = b.select(carry, further, position);
             }
             if index + 1 < dials.len() {
-                let end = b.calc(Mul, dial.chunks, dial.unit);
+                let end = b.cpu().calc(Mul, dial.chunks, dial.unit);
                 let (wraps, wrapped) = (b.emit(ULe, end, position), b.emit(Sub, position, end));
                 (position, carry) = (b.select(wraps, wrapped, position), Some(wraps));
             }
@@ -51,12 +50,12 @@ pub(super) fn for_each_chunk<'a>(
         (next, again)
     });
     let b = &mut writer.b;
-    dials.iter().fold(b.graph().int(1), |chunks, dial| b.calc(Mul, chunks, dial.chunks))
+    dials.iter().fold(b.cpu().int(1), |chunks, dial| b.cpu().calc(Mul, chunks, dial.chunks))
 }
 
 /// A number of chunks as a position on each dial.
-fn digits(e: &mut impl Calculate, chunks: impl Term, dials: &[Dial]) -> Vec<Expr> {
-    let mut rest = chunks.expr(e.graph());
+fn digits(e: &Expressions, chunks: impl Term, dials: &[Dial]) -> Vec<Expr> {
+    let mut rest = chunks.expr(e);
     let digit = |(index, dial): (usize, &Dial)| {
         let mut digit = rest;
         if index + 1 < dials.len() {

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::emit::{BATCH_LOOP, Emit, LANES, Operand};
+use super::super::emit::{Emit, LANES, Operand};
 use super::super::item::Assumptions;
 use super::super::ports::{Extent, Home};
 use super::Writer;
@@ -15,10 +15,9 @@ use super::batch::{Batch, Replica};
 use super::chunks::{Dial, for_each_chunk};
 use super::segments::{Segment, Segments, Step};
 use super::versions::Cursors;
-use crate::backend::calculate::Calculate;
-use crate::binary::MAX_GROUP_ITEMS;
+use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
-use crate::ir::{Body, Builder, Expr, Id, Loop, Node, Op, Type, Value, Variable};
+use crate::ir::{Body, Builder, Expr, Id, Loop, LoopKind, Node, Op, Type, Value, Variable};
 
 /// The registers that the queues may take.
 const QUEUE_REGISTERS: u32 = 32;
@@ -66,24 +65,25 @@ pub(super) fn write(
     let varying = names.iter().filter(|&&name| !segments.same.is_uniform(name)).count() as u32;
 
     let (b, layout) = (&mut writer.b, &mut writer.layout);
-    let (known, few) = (b.known(layout.batches), b.calc(ULe, layout.batches, FEW_BATCHES));
+    let (known, few) =
+        (b.cpu().known(layout.batches), b.cpu().calc(ULe, layout.batches, FEW_BATCHES));
     let small = try_small
         && known.is_none()
         && (1..=QUEUE_REGISTERS / FEW_BATCHES).contains(&varying)
-        && assumptions.assume(b.graph(), few);
+        && assumptions.assume(b.cpu(), few);
     let most =
         known.map_or(if small { FEW_BATCHES } else { MAX_GROUP_ITEMS / LANES }, |n| n as u32);
     let queue = (most == 1 || varying * most <= QUEUE_REGISTERS).then_some(most);
     let mut cell = |name: Value| match queue {
         _ if segments.same.is_uniform(name) => Cell::Single(b.variable(Type::I32)),
         Some(length) => Cell::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
-        None => Cell::Rows(layout.for_each_batch(b.graph(), 1, assumptions)),
+        None => Cell::Rows(layout.for_each_batch(b.cpu(), 1, assumptions)),
     };
     let cells = names.into_iter().map(|name| (name, cell(name))).collect();
 
     let dial = |&axis: &_| {
         let axis = axis as usize;
-        Dial { chunks: b.calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
+        Dial { chunks: b.cpu().calc(UDiv, item.space.extent[axis], size[axis]), unit: 1 }
     };
     let dials: Vec<_> = item.space.axes.iter().map(dial).collect();
     let cursors = Cursors::new(writer);
@@ -141,7 +141,7 @@ impl Group<'_, '_> {
         let again = early.unwrap_or_else(|| self.outside(repeat.again));
         let body = self.writer.b.end_body(enclosing, yields);
         self.writer.b.span = repeat.span;
-        let results = self.writer.b.push_loop(params, inits, body, again, repeat.unroll);
+        let results = self.writer.b.push_loop(params, inits, body, again, repeat.kind);
         self.bind_shared(&repeat.results, &results);
     }
 
@@ -185,10 +185,10 @@ impl Group<'_, '_> {
         let batches = self.writer.layout.batches;
         // A queue must turn all the way round, even if the group has fewer batches.
         let turns = match self.queue {
-            Some(length) if !queues.is_empty() => self.writer.b.graph().int(length as i32),
+            Some(length) if !queues.is_empty() => self.writer.b.cpu().int(length as i32),
             _ => batches,
         };
-        self.count_to(BATCH_LOOP, turns, |this, index| {
+        self.count_to(LoopKind::Batches, turns, |this, index| {
             let exists = if turns == batches {
                 this.writer.b.bool(true)
             } else {
@@ -261,13 +261,13 @@ impl Group<'_, '_> {
         let mut ids = self.group_ids();
         let (axes, b) = (&self.writer.item.space.axes, &mut self.writer.b);
         let items =
-            self.size.iter().fold(b.graph().int(1), |items, &size| b.calc(Mul, items, size));
-        let is_full = b.known(items).is_some_and(|items| items % LANES as i32 == 0);
+            self.size.iter().fold(b.cpu().int(1), |items, &size| b.cpu().calc(Mul, items, size));
+        let is_full = b.cpu().known(items).is_some_and(|items| items % LANES as i32 == 0);
         let (lane, before) = (b.lane_index(), b.emit(Shl, index, LANES.ilog2()));
         let mut rest = b.add(before, lane);
         let (mut active, mut left) = (b.bool(true), LANES.value(b));
         if !is_full {
-            let last = b.calc(Sub, items, 1);
+            let last = b.cpu().calc(Sub, items, 1);
             (active, left) = (b.emit(SLt, rest, items), b.emit(Sub, items, before));
             rest = b.emit(SMin, rest, last);
         }
@@ -291,10 +291,10 @@ impl Group<'_, '_> {
 /// The quotient of two numbers that are at most 256, by a 16-bit reciprocal.
 fn divide_small(b: &mut Builder, value: Value, divisor: Expr) -> Value {
     const FRACTION_BITS: u32 = 16;
-    if b.known(divisor).is_some_and(|divisor| divisor.count_ones() == 1) {
+    if b.cpu().known(divisor).is_some_and(|divisor| divisor.count_ones() == 1) {
         return b.emit(UDiv, value, divisor);
     }
-    let reciprocal = b.div_ceil(1 << FRACTION_BITS, divisor);
+    let reciprocal = b.cpu().div_ceil(1 << FRACTION_BITS, divisor);
     let product = b.emit(Mul24, value, reciprocal);
     b.emit(UShr, product, FRACTION_BITS)
 }

@@ -22,14 +22,13 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::shape::Shape;
-use super::emit::{Emit, Operand, SHORT_LOOP, WORD_BYTES};
+use super::emit::{Emit, Operand, WORD_BYTES};
 use super::item::{Assumptions, Item, Layout};
 use super::ports::{Home, Request, Requests, Target, Vpm, identity};
 use super::variables::lower_variables;
 use crate::analysis::uses::use_counts;
-use crate::backend::calculate::Calculate;
 use crate::ir::ScalarOp::Mul;
-use crate::ir::{Builder, Expr, Function, Region, Type, Value, Variable};
+use crate::ir::{Builder, Expr, Function, LoopKind, Region, Type, Value, Variable};
 use crate::options::{Options, Pass};
 
 pub(super) struct Program {
@@ -71,7 +70,7 @@ pub(super) fn write(
     assumptions: &mut Assumptions,
 ) -> Program {
     let mut b = Builder::new(item.function.without_code());
-    let vpm = shape.vpm(&mut b.function.expressions);
+    let vpm = shape.vpm(&b.function.expressions);
     let mut writer = Writer {
         sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect(),
         b,
@@ -108,9 +107,9 @@ impl Writer<'_> {
         let (b, vpm) = (&mut self.b, self.vpm);
         for place in self.layout.places() {
             if place.private && matches!(place.home, Home::Vpm { .. }) {
-                let words = b.div_ceil(place.length, WORD_BYTES);
-                let (rows, zero) = (b.calc(Mul, self.layout.batches, words), b.int(0));
-                b.count_to(SHORT_LOOP, rows, |b, row| vpm.write_row(b, place.home, row, zero));
+                let words = b.cpu().div_ceil(place.length, WORD_BYTES);
+                let (rows, zero) = (b.cpu().calc(Mul, self.layout.batches, words), b.int(0));
+                b.count_to(LoopKind::Short, rows, |b, row| vpm.write_row(b, place.home, row, zero));
             }
         }
     }

@@ -9,11 +9,9 @@ use super::super::item::{Assumptions, Item};
 use super::super::ports::{self, Home, MAX_GAP, Rectangle, Vpm, balanced};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, op_cost};
-use crate::backend::calculate::Calculate;
-use crate::binary::Expressions;
 use crate::binary::firmware::vpm_areas;
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
-use crate::ir::{Id, Node, Op};
+use crate::ir::{Expressions, Id, Node, Op};
 
 // Times are in clocks, as in `docs/emulator.md`.
 const INSTRUCTION: f32 = 4.0;
@@ -55,8 +53,8 @@ struct Work {
 
 impl Shape {
     pub fn choose(item: &Item, most_batches: u32) -> Self {
-        let mut e = item.function.expressions.clone();
-        let transposed = needs_columns(item, &mut e);
+        let e = item.function.expressions.clone();
+        let transposed = needs_columns(item, &e);
         let mut best = Self { batches: 1, axis: 0, staging: 1, transposed };
         let mut best_time = f32::INFINITY;
         for axis in 0..item.space.axes.len().min(2) {
@@ -66,14 +64,14 @@ impl Shape {
             let mut work = [Work::default(); 2];
             tally(item, item.function.nodes(), 1.0, &same, &mut work);
             let most = if stores_are_shared(item, item.function.nodes(), &same) {
-                most_batches.min(batch_limit(item, axis, work, &mut e))
+                most_batches.min(batch_limit(item, axis, work, &e))
             } else {
                 1
             };
             for batches in [1, 2, 4, 8].into_iter().filter(|&batches| batches <= most) {
                 for staging in [1, 2, 4, 5, 8, 16] {
                     let shape = Self { batches, axis, staging, transposed };
-                    let time = shape.time(item, work, &mut e);
+                    let time = shape.time(item, work, &e);
                     let costs_nothing = (batches, axis) == (best.batches, best.axis)
                         && shape.programs(item) == best.programs(item);
                     let margin = if costs_nothing { 1.0 } else { WORTHWHILE };
@@ -86,7 +84,7 @@ impl Shape {
         best
     }
 
-    pub fn vpm(self, e: &mut Expressions) -> Vpm {
+    pub fn vpm(self, e: &Expressions) -> Vpm {
         Vpm {
             first: e.int(-(self.staging as i32)),
             staging: self.staging,
@@ -95,7 +93,7 @@ impl Shape {
     }
 
     /// What a chunk of this shape makes of a whole store.
-    pub(super) fn rectangle(self, e: &mut impl Calculate, whole: Rectangle) -> Rectangle {
+    pub(super) fn rectangle(self, e: &Expressions, whole: Rectangle) -> Rectangle {
         match self.axis {
             0 => Rectangle { batch_stride: e.calc(Mul, whole.lane_stride, LANES), ..whole },
             _ => whole,
@@ -106,7 +104,7 @@ impl Shape {
     pub(super) fn assume_strides(
         self,
         item: &Item,
-        e: &mut Expressions,
+        e: &Expressions,
         assumptions: &mut Assumptions,
     ) {
         let space = &item.space;
@@ -129,7 +127,7 @@ impl Shape {
 
     /// The time for each batch, with all programs running, given what the batches share and what
     /// each does for itself.
-    fn time(self, item: &Item, [shared, own]: [Work; 2], e: &mut Expressions) -> f32 {
+    fn time(self, item: &Item, [shared, own]: [Work; 2], e: &Expressions) -> f32 {
         let batches = self.batches as f32;
         let programs = self.programs(item) as f32;
         let (mut dmas, mut engine) = (0.0, 0.0);
@@ -176,7 +174,7 @@ impl Shape {
 }
 
 /// Whether some narrow store skips bytes between lanes, which only columns can do in one DMA.
-fn needs_columns(item: &Item, e: &mut Expressions) -> bool {
+fn needs_columns(item: &Item, e: &Expressions) -> bool {
     item.bursts.all.iter().filter(|burst| burst.bytes < WORD_BYTES).any(|burst| match burst.whole {
         Some(whole) => !whole.is_contiguous(e) && !whole.is_single(e),
         None => burst
@@ -186,7 +184,7 @@ fn needs_columns(item: &Item, e: &mut Expressions) -> bool {
 }
 
 /// The most batches that can run side by side along an axis.
-fn batch_limit(item: &Item, axis: usize, [shared, own]: [Work; 2], e: &mut Expressions) -> u32 {
+fn batch_limit(item: &Item, axis: usize, [shared, own]: [Work; 2], e: &Expressions) -> u32 {
     let function = &item.function;
     let has_requests =
         contains(function, function.nodes(), |op| matches!(op, Op::Load(_) | Op::Atomic(..)));

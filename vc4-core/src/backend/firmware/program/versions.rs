@@ -8,11 +8,9 @@ use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
 use crate::analysis::uses::for_each_inst;
-use crate::backend::calculate::Calculate;
 use crate::binary::firmware::Supplied;
-use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, And, Ne, SLt, Shl};
-use crate::ir::{Builder, Node, ReadPort, Region, Type, Variable};
+use crate::ir::{Builder, LoopKind, Node, ReadPort, Region, Type, Variable};
 
 /// Offsets into the program's fresh memory.
 pub(super) struct Cursors {
@@ -90,10 +88,10 @@ impl Cursors {
             self.advance(b, cursor);
             let (new, zero) = (b.get(cursor.current), b.int(0));
             let (partial, some) =
-                (b.graph().not(cursor.versions.refilled), b.calc(SLt, 0, cursor.versions.rows));
+                (b.cpu().not(cursor.versions.refilled), b.cpu().calc(SLt, 0, cursor.versions.rows));
             let copies = b.emit(And, partial, some);
             b.when(copies, Some(false), |b| {
-                b.repeat(Span::NONE, &[zero], |b, row| {
+                b.repeat(LoopKind::ROLLED, &[zero], |b, row| {
                     let offset = b.emit(Shl, row[0], ROW_BYTES.ilog2());
                     let base = b.emit(Add, offset, Supplied::Fresh);
                     let (from, to) = (b.add(base, old), b.add(base, new));

@@ -9,11 +9,12 @@ use cranelift_entity::EntityRef;
 
 use self::tokens::{LINE_END, Parsed, Tokens};
 use super::spelling;
-use crate::binary::{Check, ExprNode, Param, Requirement, Signature, Sweep};
 use crate::diagnostic::Span;
+use crate::interface::{Check, Param, Requirement, Signature};
 use crate::ir::{
-    Block, BlockData, Body, Expr, Function, If, Loop, Node, Op, Region, RegionData, RegionKind,
-    Scalar, ScalarOp, Terminator, Type, Value, ValueData, Variable, verify,
+    Block, BlockData, Body, Expr, ExprNode, Form, Function, If, Loop, LoopKind, Node, Op, Region,
+    RegionData, RegionKind, Scalar, ScalarOp, Sweep, Terminator, Type, Unroll, Value, ValueData,
+    Variable, verify,
 };
 
 /// Passes recurse through nested bodies.
@@ -72,7 +73,9 @@ impl<'a> Parser<'a> {
     /// Reads a declaration, if one is next.
     fn declaration(&mut self) -> Parsed<bool> {
         let (tokens, function) = (&mut self.tokens, &mut self.function);
-        if tokens.eat("relaxed_math") {
+        if tokens.eat("form") {
+            function.form = tokens.take("a form", Form::from_name)?;
+        } else if tokens.eat("relaxed_math") {
             function.relaxed_math = true;
         } else if tokens.eat("strict_barriers") {
             function.strict_barriers = true;
@@ -244,7 +247,7 @@ impl<'a> Parser<'a> {
     }
 
     fn repeat(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
-        let unroll = self.tokens.optional(words::unroll).unwrap_or_default();
+        let kind = self.tokens.optional(words::loop_kind).unwrap_or(LoopKind::Plain(Unroll::Auto));
         let carried = self.list(|parser| {
             let declared = parser.declared()?;
             parser.tokens.expect("=")?;
@@ -257,7 +260,7 @@ impl<'a> Parser<'a> {
         self.tokens.expect("while")?;
         let again = self.value()?;
         let results = self.placeholders(Op::Result, names, &inits, span)?;
-        Ok(Node::Loop(Box::new(Loop { params, inits, body, again, results, unroll, span })))
+        Ok(Node::Loop(Box::new(Loop { params, inits, body, again, results, kind, span })))
     }
 
     /// Reads the end of a line that opens a body.

@@ -2,10 +2,10 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::text::spelling::PLAIN_OPS;
+use crate::ir::text::spelling::{LOOP_KINDS, PLAIN_OPS};
 use crate::ir::{
-    Access, AtomicOp, Axis, Id, Input, Lane, Math, Memory, Op, ReadPort, Scalar, ScalarOp, Type,
-    Unroll, WritePort,
+    Access, AtomicOp, Axis, Id, Input, Lane, LoopKind, Math, Memory, Op, ReadPort, Scalar,
+    ScalarOp, Type, Unroll, WritePort,
 };
 
 pub fn op(word: &str) -> Option<Op> {
@@ -29,6 +29,7 @@ pub fn op(word: &str) -> Option<Op> {
         ["set", variable] => Op::Set(entity(variable, "var")?),
         ["address", region] => Op::Address(entity(region, "region")?),
         ["fail", check] => Op::Fail(check.parse().ok()?),
+        ["request", index] => Op::Request(index.parse().ok()?),
         ["clamped_fetch", source] => Op::ClampedFetch(source.parse().ok()?),
         ["read", port] => Op::Read(ReadPort::from_name(port)?),
         ["write", port] => Op::Write(WritePort::from_name(port)?),
@@ -105,4 +106,9 @@ pub fn unroll(word: &str) -> Option<Unroll> {
         "full" => Unroll::Full,
         factor => Unroll::By(factor.parse().ok()?),
     })
+}
+
+pub fn loop_kind(word: &str) -> Option<LoopKind> {
+    let own = LOOP_KINDS.iter().find(|each| each.1 == word).map(|each| each.0);
+    own.or_else(|| unroll(word).map(LoopKind::Plain))
 }

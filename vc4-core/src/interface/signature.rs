@@ -1,6 +1,6 @@
-//! What a kernel takes.
+//! What a kernel takes, and what it asks of a launch.
 
-use super::wire::{wire_enum, wire_struct};
+use super::Expr;
 
 /// The most items that a work-group may have.
 pub const MAX_GROUP_ITEMS: u32 = 256;
@@ -48,6 +48,17 @@ impl Param {
     }
 }
 
-wire_struct!(Signature { name, params, group_size });
-wire_struct!(Param { name, type_name, size, kind });
-wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });
+/// A test that an item makes as it runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub message: String,
+    pub span: u32,
+}
+
+/// A launch for which the condition is false is an error, before anything runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Requirement {
+    pub condition: Expr,
+    pub message: String,
+    pub span: u32,
+}

@@ -1,11 +1,11 @@
 use super::{InterpretError, Launch, Outcome, interpret};
-use crate::ir::{Form, parse, verify};
+use crate::ir::{parse, verify};
 
 /// Runs code whose `region0` is a buffer of eight words, which start as 10, 11 and so on.
 fn run(code: &str, launch: &Launch) -> Result<(Vec<i32>, Outcome), InterpretError> {
     let text = format!("kernel k {{\nparam x write int 4\nregion0 x param 0\n{code}\n}}");
     let function = parse(&text).unwrap();
-    verify(&function, Form::Graph).unwrap();
+    verify(&function).unwrap();
     let mut arguments = [(10..18).flat_map(i32::to_le_bytes).collect()];
     let outcome = interpret(&function, launch, &mut arguments)?;
     Ok((arguments[0].as_chunks().0.iter().map(|word| i32::from_le_bytes(*word)).collect(), outcome))

@@ -3,7 +3,6 @@
 //! The IR, its constant folder, its interpreter and the runtime's launch-time expressions all
 //! mean by an operation what [`ScalarOp::evaluate`] computes.
 
-use super::wire::wire_named;
 use crate::isa::{AddOp, alu};
 use crate::named::named_enum;
 
@@ -11,15 +10,15 @@ named_enum! {
     /// The type of one component of a value. Its bits travel in a `u64`, zero-extended.
     pub enum Scalar {
         /// 0 or 1.
-        Bool = "bool",
+        Bool = "bool" => 0,
         /// Also holds 8- and 16-bit integers, which the front end keeps extended.
-        I32 = "i32",
-        I64 = "i64",
-        F32 = "f32",
+        I32 = "i32" => 1,
+        I64 = "i64" => 2,
+        F32 = "f32" => 3,
         /// A region and a byte offset into it, never an address. It takes 4 bytes in memory.
-        Ptr = "ptr",
+        Ptr = "ptr" => 4,
         /// The type of an instruction that has no result.
-        Void = "void",
+        Void = "void" => 5,
     }
 }
 
@@ -51,104 +50,102 @@ named_enum! {
     /// Float arithmetic is the QPU's: it rounds toward zero, takes denormals as zero and NaN as
     /// infinity, and gives neither NaN nor -0.
     pub enum ScalarOp {
-        Add = "add",
-        Sub = "sub",
-        Mul = "mul",
+        Add = "add" => 0,
+        Sub = "sub" => 1,
+        Mul = "mul" => 2,
         /// The low 32 bits of the product of the low 24 bits of each `i32`.
-        Mul24 = "mul24",
-        UMulHigh = "umulhi",
-        SMulHigh = "smulhi",
+        Mul24 = "mul24" => 3,
+        UMulHigh = "umulhi" => 4,
+        SMulHigh = "smulhi" => 5,
         /// Dividing by zero gives an unspecified value, here and in the next three.
-        UDiv = "udiv",
-        SDiv = "sdiv",
-        URem = "urem",
-        SRem = "srem",
+        UDiv = "udiv" => 6,
+        SDiv = "sdiv" => 7,
+        URem = "urem" => 8,
+        SRem = "srem" => 9,
         /// This and the next three also serve `bool`.
-        And = "and",
-        Or = "or",
-        Xor = "xor",
-        Not = "not",
+        And = "and" => 10,
+        Or = "or" => 11,
+        Xor = "xor" => 12,
+        Not = "not" => 13,
         /// The count is taken modulo the width, here and in the next three.
-        Shl = "shl",
-        UShr = "ushr",
-        SShr = "sshr",
-        RotateRight = "rotr",
-        SMin = "smin",
-        SMax = "smax",
-        UMin = "umin",
-        UMax = "umax",
-        LeadingZeros = "clz",
-        CountOnes = "popcount",
+        Shl = "shl" => 14,
+        UShr = "ushr" => 15,
+        SShr = "sshr" => 16,
+        RotateRight = "rotr" => 17,
+        SMin = "smin" => 18,
+        SMax = "smax" => 19,
+        UMin = "umin" => 20,
+        UMax = "umax" => 21,
+        LeadingZeros = "clz" => 22,
+        CountOnes = "popcount" => 23,
         /// This and the next three work on each unsigned byte of an `i32`, saturating.
-        BytesAdd = "v8add",
-        BytesSub = "v8sub",
-        BytesMin = "v8min",
-        BytesMax = "v8max",
+        BytesAdd = "v8add" => 24,
+        BytesSub = "v8sub" => 25,
+        BytesMin = "v8min" => 26,
+        BytesMax = "v8max" => 27,
 
         /// Integer comparisons, to `bool`.
-        Eq = "eq",
-        Ne = "ne",
-        SLt = "slt",
-        SLe = "sle",
-        ULt = "ult",
-        ULe = "ule",
+        Eq = "eq" => 28,
+        Ne = "ne" => 29,
+        SLt = "slt" => 30,
+        SLe = "sle" => 31,
+        ULt = "ult" => 32,
+        ULe = "ule" => 33,
         /// `select condition, if_true, if_false`, of any type.
-        Select = "select",
+        Select = "select" => 34,
 
-        FAdd = "fadd",
-        FSub = "fsub",
-        FMul = "fmul",
+        FAdd = "fadd" => 35,
+        FSub = "fsub" => 36,
+        FMul = "fmul" => 37,
         /// The exact quotient, rounded toward zero. Dividing by zero gives infinity, but 0 / 0 is 0.
-        FDiv = "fdiv",
+        FDiv = "fdiv" => 38,
         /// The exact root, rounded toward zero; NaN for a negative operand.
-        FSqrt = "fsqrt",
+        FSqrt = "fsqrt" => 39,
         /// Flips the sign bit.
-        FNeg = "fneg",
+        FNeg = "fneg" => 40,
         /// Clears the sign bit.
-        FAbs = "fabs",
+        FAbs = "fabs" => 41,
         /// IEEE `minNum` and `maxNum`: a NaN operand is ignored. A denormal or -0 may become 0.
-        FMin = "fmin",
-        FMax = "fmax",
+        FMin = "fmin" => 42,
+        FMax = "fmax" => 43,
         /// IEEE comparisons, false if either operand is NaN. Denormals count as zero.
-        FEq = "feq",
-        FLt = "flt",
-        FLe = "fle",
+        FEq = "feq" => 44,
+        FLt = "flt" => 45,
+        FLe = "fle" => 46,
         /// The QPU's own order of floats, in which NaN lies beyond infinity: one instruction each.
-        RawMin = "rawmin",
-        RawMax = "rawmax",
-        RawAbove = "rawabove",
+        RawMin = "rawmin" => 47,
+        RawMax = "rawmax" => 48,
+        RawAbove = "rawabove" => 49,
 
         /// The special function unit's 13-bit approximations; the low bits are unspecified.
-        SfuRecip = "sfu_recip",
-        SfuRsqrt = "sfu_rsqrt",
-        SfuExp2 = "sfu_exp2",
-        SfuLog2 = "sfu_log2",
+        SfuRecip = "sfu_recip" => 50,
+        SfuRsqrt = "sfu_rsqrt" => 51,
+        SfuExp2 = "sfu_exp2" => 52,
+        SfuLog2 = "sfu_log2" => 53,
 
         /// Between `i32` and `f32`; in the IR also between `i64` and `i32x2`, low half first.
-        Bitcast = "bitcast",
+        Bitcast = "bitcast" => 54,
         /// `i32` to `i64`.
-        SignExtend = "sext",
-        ZeroExtend = "zext",
+        SignExtend = "sext" => 55,
+        ZeroExtend = "zext" => 56,
         /// `i64` to `i32`.
-        Truncate = "trunc",
+        Truncate = "trunc" => 57,
         /// To `f32`, by signedness and rounding. The first, from `i32`, is one instruction.
-        SToFTowardZero = "stof_rtz",
-        SToFNearest = "stof_rte",
-        SToFUp = "stof_rtp",
-        SToFDown = "stof_rtn",
-        UToFTowardZero = "utof_rtz",
-        UToFNearest = "utof_rte",
-        UToFUp = "utof_rtp",
-        UToFDown = "utof_rtn",
+        SToFTowardZero = "stof_rtz" => 58,
+        SToFNearest = "stof_rte" => 59,
+        SToFUp = "stof_rtp" => 60,
+        SToFDown = "stof_rtn" => 61,
+        UToFTowardZero = "utof_rtz" => 62,
+        UToFNearest = "utof_rte" => 63,
+        UToFUp = "utof_rtp" => 64,
+        UToFDown = "utof_rtn" => 65,
         /// `f32` to `i32` toward zero, in one instruction; unspecified out of range.
-        FToS = "ftos",
+        FToS = "ftos" => 66,
         /// `f32` to an integer as Rust's `as`: toward zero, saturating, NaN to 0.
-        FToSSaturating = "ftos_sat",
-        FToUSaturating = "ftou_sat",
+        FToSSaturating = "ftos_sat" => 67,
+        FToUSaturating = "ftou_sat" => 68,
     }
 }
-
-wire_named!(Scalar, ScalarOp);
 
 impl ScalarOp {
     pub fn arity(self) -> usize {

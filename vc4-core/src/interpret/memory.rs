@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::UNDEFINED;
-use crate::binary::ParamKind;
+use crate::interface::ParamKind;
 use crate::ir::{Function, Region, RegionKind};
 
 /// The distance between regions, as integers. A pointer that strays less than half of it from its

@@ -3,8 +3,8 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::UNDEFINED;
-use crate::binary::Evaluated;
 use crate::builtins;
+use crate::interface::Evaluated;
 use crate::ir::{Block, Builder, Function, Node, Op, Scalar, ScalarOp, Terminator, Type, Value};
 
 /// Holds one component. A value's components have consecutive slots.

@@ -12,7 +12,7 @@ mod tests;
 
 use std::fmt;
 
-use super::{Axis, Function, Input};
+use crate::ir::{Axis, Function, Input};
 use item::{Item, Machine, Stop};
 use memory::Regions;
 use program::Program;
@@ -65,7 +65,7 @@ pub enum InterpretError {
     /// The code was compiled for other launches.
     Assumption,
     /// An operation that only a QPU has.
-    Unsupported(super::Op),
+    Unsupported(crate::ir::Op),
     /// The items of a group did not all reach the same barrier.
     DivergentBarrier,
     StepLimit,
@@ -101,7 +101,8 @@ pub fn interpret(
     if (0..3).any(|axis| launch.global[axis].checked_rem(launch.group[axis]) != Some(0)) {
         return Err(InterpretError::BadLaunch("the group size does not divide the range"));
     }
-    let evaluated = function.expressions.evaluate(|input| launch.input(input, arguments));
+    let evaluated =
+        function.expressions.to_table().evaluate(|input| launch.input(input, arguments));
     if let Some(broken) = function.requirements.iter().find(|r| !evaluated.holds(r.condition)) {
         return Err(InterpretError::Requirement(broken.message.clone()));
     }

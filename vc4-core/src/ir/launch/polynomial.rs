@@ -3,27 +3,27 @@
 //! `(n + 1) * 4 - 4` and `n << 2` both become `n * 4`, so coefficients can be compared with `==`.
 //! A constant addend comes outermost. Expressions past a small size are left as they are.
 
-use crate::binary::{ExprNode, Expressions};
-use crate::ir::{Expr, Scalar, ScalarOp};
+use super::{Expressions, Term};
+use crate::interface::{Expr, ExprNode, Scalar, ScalarOp};
 
 /// How many operations one expression is taken apart into.
 const MAX_STEPS: u32 = 24;
 const MAX_TERMS: usize = 12;
 
-pub fn add(expressions: &mut Expressions, a: Expr, b: Expr) -> Expr {
-    combine(expressions, ScalarOp::Add, a, b)
+pub fn add(expressions: &Expressions, a: impl Term, b: impl Term) -> Expr {
+    combine(expressions, ScalarOp::Add, a.expr(expressions), b.expr(expressions))
 }
 
-pub fn sub(expressions: &mut Expressions, a: Expr, b: Expr) -> Expr {
-    combine(expressions, ScalarOp::Sub, a, b)
+pub fn sub(expressions: &Expressions, a: impl Term, b: impl Term) -> Expr {
+    combine(expressions, ScalarOp::Sub, a.expr(expressions), b.expr(expressions))
 }
 
-pub fn mul(expressions: &mut Expressions, a: Expr, b: Expr) -> Expr {
-    combine(expressions, ScalarOp::Mul, a, b)
+pub fn mul(expressions: &Expressions, a: impl Term, b: impl Term) -> Expr {
+    combine(expressions, ScalarOp::Mul, a.expr(expressions), b.expr(expressions))
 }
 
 /// The same value in the form that the functions here give.
-pub fn normal(expressions: &mut Expressions, expr: Expr) -> Expr {
+pub fn normal(expressions: &Expressions, expr: Expr) -> Expr {
     match expand(expressions, expr, &mut { MAX_STEPS }) {
         Some(terms) if matches!(expressions[expr], ExprNode::Op { .. }) => {
             build(expressions, terms)
@@ -44,20 +44,52 @@ pub fn split_constant(expressions: &Expressions, expr: Expr) -> (Option<Expr>, i
     }
 }
 
-/// Sorted factors, and their coefficient.
-type Term = (Vec<Expr>, i32);
+/// `b - a`, if it is a constant.
+pub fn constant_distance(e: &Expressions, a: Expr, b: Expr) -> Option<i32> {
+    let (a, b) = (split_constant(e, a), split_constant(e, b));
+    (a.0 == b.0).then(|| b.1.wrapping_sub(a.1))
+}
 
-fn combine(expressions: &mut Expressions, op: ScalarOp, a: Expr, b: Expr) -> Expr {
+/// `a / divisor`, if every term has that factor.
+pub fn exact_quotient(e: &Expressions, a: Expr, divisor: i32) -> Option<Expr> {
+    match &e[a] {
+        _ if divisor == 1 => Some(a),
+        _ if divisor == -1 => Some(sub(e, 0, a)),
+        &ExprNode::Constant { bits, .. } => {
+            (bits as i32 % divisor == 0).then(|| e.int(bits as i32 / divisor))
+        }
+        ExprNode::Op { op: ScalarOp::Mul, args, .. } => {
+            Some(mul(e, args[0], exact_quotient(e, args[1], divisor)?))
+        }
+        ExprNode::Op { op: ScalarOp::Add, args, .. } => {
+            Some(add(e, exact_quotient(e, args[0], divisor)?, exact_quotient(e, args[1], divisor)?))
+        }
+        _ => None,
+    }
+}
+
+/// Whether `a` is a multiple of a power of two.
+pub fn is_multiple(e: &Expressions, a: Expr, of: u32) -> Expr {
+    match exact_quotient(e, a, of as i32) {
+        Some(_) => e.bool(true),
+        None => e.calc(ScalarOp::Eq, e.calc(ScalarOp::And, a, of - 1), 0),
+    }
+}
+
+/// Sorted factors, and their coefficient.
+type Monomial = (Vec<Expr>, i32);
+
+fn combine(expressions: &Expressions, op: ScalarOp, a: Expr, b: Expr) -> Expr {
     let neutral = Some(u64::from(op == ScalarOp::Mul));
     let (x, y) = (expressions.constant(a), expressions.constant(b));
     let trivial = x.is_some() && y.is_some() || y == neutral || x == neutral && op != ScalarOp::Sub;
     match if trivial { None } else { apply(expressions, op, a, b, &mut { MAX_STEPS }) } {
         Some(terms) => build(expressions, terms),
-        None => expressions.binary(op, a, b),
+        None => expressions.calc(op, a, b),
     }
 }
 
-fn expand(expressions: &Expressions, expr: Expr, steps: &mut u32) -> Option<Vec<Term>> {
+fn expand(expressions: &Expressions, expr: Expr, steps: &mut u32) -> Option<Vec<Monomial>> {
     use ScalarOp::*;
     match &expressions[expr] {
         ExprNode::Constant { bits, .. } => Some(vec![(Vec::new(), *bits as i32)]),
@@ -77,7 +109,7 @@ fn apply(
     a: Expr,
     b: Expr,
     steps: &mut u32,
-) -> Option<Vec<Term>> {
+) -> Option<Vec<Monomial>> {
     *steps = steps.checked_sub(1)?;
     let (mut terms, other) = (expand(expressions, a, steps)?, expand(expressions, b, steps)?);
     match op {
@@ -97,7 +129,7 @@ fn apply(
     (terms.len() <= MAX_TERMS).then_some(terms)
 }
 
-fn build(expressions: &mut Expressions, mut terms: Vec<Term>) -> Expr {
+fn build(expressions: &Expressions, mut terms: Vec<Monomial>) -> Expr {
     terms.sort_by(|a, b| b.0.cmp(&a.0));
     let mut sum = None;
     for like in terms.chunk_by(|a, b| a.0 == b.0) {
@@ -107,7 +139,7 @@ fn build(expressions: &mut Expressions, mut terms: Vec<Term>) -> Expr {
         }
         let factors = like[0].0.iter().copied().chain([expressions.int(coefficient)]);
         let term = factors.reduce(|a, b| expressions.op(ScalarOp::Mul, Scalar::I32, &[a, b]));
-        sum = sum.into_iter().chain(term).reduce(|a, b| expressions.binary(ScalarOp::Add, a, b));
+        sum = sum.into_iter().chain(term).reduce(|a, b| expressions.calc(ScalarOp::Add, a, b));
     }
     sum.unwrap_or_else(|| expressions.int(0))
 }
@@ -119,12 +151,12 @@ mod tests {
 
     #[test]
     fn equal_polynomials_are_one_node() {
-        let graph = &mut Expressions::default();
+        let graph = &Expressions::default();
         let [one, two, four] = [1, 2, 4].map(|value| graph.int(value));
         let n = graph.input(Input::Dimensions);
         let next = add(graph, n, one);
         let scaled = mul(graph, next, four);
-        let shifted = graph.binary(ScalarOp::Shl, n, two);
+        let shifted = graph.calc(ScalarOp::Shl, n, two);
         assert_eq!(sub(graph, scaled, four), normal(graph, shifted));
         assert_eq!(sub(graph, scaled, shifted), four);
     }
