@@ -105,6 +105,9 @@ impl<L: Language> GroupWriter<'_, L> {
                 let store = L::store(memory, &anywhere, &value);
                 format!("if ({}) {{ {store} }}", self.language.condition())
             }
+            Rule::Combine { operation: "add" } if self.below(2) == 0 => {
+                self.add_by_retrying(memory, &anywhere)
+            }
             Rule::Combine { operation } => {
                 L::atomic(memory, operation, &anywhere, &[&self.value()]) + ";"
             }
@@ -114,6 +117,16 @@ impl<L: Language> GroupWriter<'_, L> {
                 L::atomic(&Memory::bins(), "add", &bin.to_string(), &[&ticket]) + ";"
             }
         }
+    }
+
+    /// Exchanges an element until no other item has come between.
+    fn add_by_retrying(&mut self, memory: &Memory, index: &str) -> String {
+        let (guess, found, value) = (self.name(), self.name(), self.value());
+        let old = L::atomic(memory, "cmpxchg", index, &[&guess, &format!("{guess} + {value}")]);
+        let (start, attempt) = (L::variable(&guess, "0"), L::variable(&found, &old));
+        format!(
+            "{start} while (true) {{ {attempt} if ({found} == {guess}) {{ break; }} {guess} = {found}; }}"
+        )
     }
 
     /// An access to an element that no other item touches.
