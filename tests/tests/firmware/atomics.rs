@@ -118,3 +118,20 @@ fn local_atomics_in_the_vpm_and_in_memory() {
         kernel.check(&[60], &[20], &[words(60), words(60), words(bins)]);
     }
 }
+
+/// Values that cross a barrier go to memory in whole rows, with the lanes that are off.
+#[test]
+fn an_atomic_gives_lanes_that_are_off_no_unwritten_word() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int16 *out) {
+            local int slots[3];
+            int l = get_local_id(0);
+            if (l < 3) slots[l] = l;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int16 kept = out[l] + atomic_or(&slots[l % 3], 0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[l] = kept;
+        }",
+    );
+    kernel.check(&[5], &[5], &[words(80)]);
+}
