@@ -12,6 +12,8 @@ const QUADS_ACROSS: usize = TILE / 2;
 pub(super) struct Batch {
     /// The top left pixel of each quad, in the frame.
     pub quads: [[u16; 2]; 4],
+    /// What the shader can learn of their triangle.
+    pub facet: Facet,
     /// The lanes whose colour reaches the tile buffer.
     pub covered: u16,
     /// The lanes whose multisample flags are not zero. An absent quad may claim to be there.
@@ -23,9 +25,35 @@ pub(super) struct Batch {
     pub after: [u32; 4],
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Facet {
+    pub faces_back: bool,
+    pub z: Plane,
+    pub inverse_w: Plane,
+}
+
+/// A value that changes linearly over the frame.
+#[derive(Clone, Copy)]
+pub(super) struct Plane {
+    /// At the centre of pixel (0, 0).
+    pub first: f32,
+    /// From one pixel to the next, across and down.
+    pub steps: [f32; 2],
+}
+
+impl Plane {
+    const ZERO: Self = Self { first: 0.0, steps: [0.0; 2] };
+
+    #[inline]
+    fn at(self, x: u32, y: u32) -> f32 {
+        self.first + self.steps[0] * x as f32 + self.steps[1] * y as f32
+    }
+}
+
 impl Batch {
     pub const EMPTY: Self = Self {
         quads: [[0; 2]; 4],
+        facet: Facet { faces_back: false, z: Plane::ZERO, inverse_w: Plane::ZERO },
         covered: 0,
         flagged: 0,
         sample_flags: 0,
@@ -41,6 +69,18 @@ impl Batch {
     #[inline]
     pub fn y(&self, lane: usize) -> u32 {
         u32::from(self.quads[lane / 4][1]) + (lane as u32 >> 1 & 1)
+    }
+
+    /// A lane's depth, as 24 bits.
+    #[inline]
+    pub fn z(&self, lane: usize) -> u32 {
+        const FARTHEST: f32 = 0xff_ffff as f32;
+        (self.facet.z.at(self.x(lane), self.y(lane)).clamp(0.0, 1.0) * FARTHEST) as u32
+    }
+
+    #[inline]
+    pub fn w(&self, lane: usize) -> f32 {
+        self.facet.inverse_w.at(self.x(lane), self.y(lane)).recip()
     }
 
     /// A lane's place in the tile buffer.

@@ -36,6 +36,7 @@ const REFUSED_MODES: u8 = 0x82;
 const PLAIN_CONFIGURATION: u32 = 0x7003;
 /// The bits that must be as above: all but winding, depth offset, antialiasing and early updates.
 const CONFIGURATION_MASK: u32 = 0x1_ffc3;
+const CLOCKWISE: u32 = 4;
 /// Past these the binner miscounts vertices, or its lists overflow (Mesa's vc4 driver).
 const MOST_VERTICES: u32 = 65535;
 const MOST_DRAWS: usize = 7900;
@@ -56,6 +57,8 @@ pub(super) struct Draw {
     pub window: [Range<i64>; 2],
     /// The viewport's centre, in sixteenths of a pixel.
     pub centre: [i64; 2],
+    /// Whether a triangle faces forward when its area is negative.
+    pub clockwise: bool,
 }
 
 /// What the list has set so far. The chip would go on with what another process left.
@@ -185,6 +188,7 @@ impl ControlList {
             vertices: first..first + count,
             window: window.clone(),
             centre: *centre,
+            clockwise: bits & CLOCKWISE != 0,
         });
         Ok(())
     }

@@ -11,11 +11,20 @@ use crate::driver::DriverResult;
 use crate::emulator::chip::{Chip, Outcome};
 use crate::emulator::fault::{Fault, Hazard};
 use crate::emulator::qpu::{Program, Stage};
+use crate::emulator::tile::{Facet, Plane};
 use crate::emulator::timing::Clock;
 use crate::emulator::{Start, vpm};
 
 /// A position in the frame, in sixteenths of a pixel.
 pub(super) type Point = [i64; 2];
+
+/// Positions count this many steps to a pixel.
+pub(super) const PIXEL: i64 = 16;
+
+pub(super) struct Triangle {
+    pub corners: [Point; 3],
+    pub facet: Facet,
+}
 
 /// Both shaders end with these words for each vertex: X and Y as two halves, Z, and 1 / W.
 const SCREEN_WORDS: usize = 3;
@@ -28,26 +37,43 @@ pub(super) fn triangles(
     record: &Record,
     uniforms: u32,
     limit: Clock,
-) -> DriverResult<Vec<[Point; 3]>> {
-    let mut points = Vec::new();
+) -> DriverResult<Vec<Triangle>> {
+    let mut shaded = Vec::new();
     for first in draw.vertices.clone().step_by(LANES) {
         let vertices = first..draw.vertices.end.min(first.saturating_add(LANES as u32));
         let mut shade = |shader, clip_words| {
             shade(chip, record, shader, vertices.clone(), clip_words, uniforms, limit)
         };
         let binned = shade(1, CLIP_WORDS)?;
-        if shade(0, 0)? != binned {
+        let rendered = shade(0, 0)?;
+        if rendered.iter().zip(binned).any(|([ours, ..], [theirs, ..])| *ours != theirs) {
             let message = "the vertex and coordinate shaders place a vertex differently";
             return Err(Fault::new(Hazard::VertexData, message).into());
         }
-        let half =
-            |word: u32, axis: usize| i64::from((word >> (16 * axis)) as i16) + draw.centre[axis];
-        points.extend(binned.into_iter().map(|word| [half(word, 0), half(word, 1)]));
+        shaded.extend(rendered);
     }
-    Ok(points.as_chunks().0.to_vec())
+    Ok(shaded.as_chunks().0.iter().map(|vertices| set_up(draw, vertices)).collect())
 }
 
-/// Runs one of the record's geometry shaders on up to 16 vertices. Returns their X and Y words.
+fn set_up(draw: &Draw, vertices: &[[u32; SCREEN_WORDS]; 3]) -> Triangle {
+    let corners @ [a, b, c]: [Point; 3] = vertices.map(|[halves, ..]| {
+        [0, 1].map(|axis| i64::from((halves >> (16 * axis)) as i16) + draw.centre[axis])
+    });
+    let in_pixels = |to: Point| [0, 1].map(|axis| (to[axis] - a[axis]) as f64 / PIXEL as f64);
+    let [u, v, first_centre] = [b, c, [PIXEL / 2; 2]].map(in_pixels);
+    let area = u[0] * v[1] - u[1] * v[0];
+    let plane = |word: usize| {
+        let [p, q, r] = vertices.map(|words| f64::from(f32::from_bits(words[word])));
+        let across = ((q - p) * v[1] - (r - p) * u[1]) / area;
+        let down = ((r - p) * u[0] - (q - p) * v[0]) / area;
+        let first = p + across * first_centre[0] + down * first_centre[1];
+        Plane { first: first as f32, steps: [across as f32, down as f32] }
+    };
+    let faces_back = (area < 0.0) != draw.clockwise;
+    Triangle { corners, facet: Facet { faces_back, z: plane(1), inverse_w: plane(2) } }
+}
+
+/// Runs one of the record's geometry shaders on up to 16 vertices. Returns their screen words.
 fn shade(
     chip: &mut Chip,
     record: &Record,
@@ -56,7 +82,7 @@ fn shade(
     clip_words: usize,
     uniforms: u32,
     limit: Clock,
-) -> DriverResult<Vec<u32>> {
+) -> DriverResult<Vec<[u32; SCREEN_WORDS]>> {
     let geometry = &record.geometry[shader];
     chip.reset_vpm();
     let selected = record
@@ -93,7 +119,7 @@ fn shade(
         let within_w =
             |word: &u32| f32::from_bits(*word).abs() <= f32::from_bits(words[CLIP_WORDS - 1]);
         require_emulated(words[..clip_words].iter().all(within_w), "triangles that need clipping")?;
-        Ok(words[clip_words])
+        Ok(std::array::from_fn(|word| words[clip_words + word]))
     };
     (0..vertices.len()).map(vertex).collect()
 }

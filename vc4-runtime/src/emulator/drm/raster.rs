@@ -5,12 +5,10 @@
 
 use std::ops::Range;
 
-use super::geometry::Point;
+use super::geometry::{PIXEL, Point, Triangle};
 use crate::emulator::random::Random;
 use crate::emulator::tile::{Batch, TILE};
 
-/// Positions count sixteenths of a pixel.
-const PIXEL: i64 = 16;
 const QUADS_ACROSS: usize = TILE / 2;
 
 pub(super) struct Rasteriser {
@@ -80,7 +78,7 @@ impl Rasteriser {
     /// quads they have.
     pub fn batches(
         &mut self,
-        triangle: &[Point; 3],
+        triangle: &Triangle,
         window: &[Range<i64>; 2],
         tile: [usize; 2],
         mut emit: impl FnMut(Batch),
@@ -89,7 +87,7 @@ impl Rasteriser {
         let rows: [u64; TILE] = std::array::from_fn(|row| {
             let y = origin[1] + row as i64;
             let span = if window[1].contains(&y) {
-                self.span(triangle, y, window[0].clone())
+                self.span(&triangle.corners, y, window[0].clone())
             } else {
                 0..0
             };
@@ -99,7 +97,8 @@ impl Rasteriser {
         if rows == [0; TILE] {
             return 0;
         }
-        let (mut batch, mut present, mut total) = (Batch::EMPTY, 0, 0);
+        let empty = Batch { facet: triangle.facet, ..Batch::EMPTY };
+        let (mut batch, mut present, mut total) = (empty, 0, 0);
         for index in 0..self.order.len() {
             let [x, y] = self.order[index].map(|at| 2 * at);
             let covered = (rows[y] >> x & 3 | (rows[y + 1] >> x & 3) << 2) as u16;
@@ -112,7 +111,7 @@ impl Rasteriser {
             (present, total) = (present + 1, total + 1);
             if present == 4 || self.grouping == Grouping::Scattered && self.random.below(64) == 0 {
                 emit(self.complete(batch, present));
-                (batch, present) = (Batch::EMPTY, 0);
+                (batch, present) = (empty, 0);
             }
         }
         if present != 0 {

@@ -44,7 +44,7 @@ impl Cpu<'_> {
             (_, Space::A) => {
                 lanes(|lane| u32::from(batch.flagged >> lane & 1) * batch.sample_flags)
             }
-            (_, Space::B) => [0; LANES],
+            (_, Space::B) => [batch.facet.faces_back.into(); LANES],
         }
     }
 

@@ -11,13 +11,13 @@ mod poison;
 mod registers;
 
 use vc4_core::isa::check::Rule;
-use vc4_core::isa::{INSTRUCTION_BYTES, LANES, Space};
+use vc4_core::isa::{INSTRUCTION_BYTES, Space};
 
 use self::decode::{DMA_WAIT, LINE_OPS, Op};
 use self::fragment::Progress;
 use self::hazards::Pipeline;
 use self::loads::{TmuQueue, UniformStream};
-use self::registers::{Reg, Registers};
+use self::registers::{Reg, Registers, lanes};
 use super::chip::Shared;
 use super::fault::{Fallible, Fault, Hazard};
 use super::memory::{ADDRESS_MASK, LINE_BYTES};
@@ -152,10 +152,9 @@ impl Thread {
         if shared.level == Level::All {
             self.registers.forget(Reg::FILES | Reg::VOLATILE);
         }
-        if let Stage::Fragment { .. } = program.stage {
-            // The fragment's w, and its z of one half as 24 bits.
-            self.registers.set(Reg::file(Space::A, 15), [1f32.to_bits(); LANES]);
-            self.registers.set(Reg::file(Space::B, 15), [0x00bf_ffff; LANES]);
+        if let Stage::Fragment { batch, .. } = &program.stage {
+            self.registers.set(Reg::file(Space::A, 15), lanes(|lane| batch.w(lane).to_bits()));
+            self.registers.set(Reg::file(Space::B, 15), lanes(|lane| batch.z(lane)));
         }
     }
 
