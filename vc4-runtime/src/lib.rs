@@ -72,6 +72,8 @@ pub mod __private {
     #[cfg(feature = "emulator")]
     pub use crate::device::emulated::emulator_with;
     pub use crate::device::ident1;
+    pub use crate::device::probes::{has_feature, run_known_answer};
+    pub use crate::gpu::drm::{Feature, KnownAnswer};
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;

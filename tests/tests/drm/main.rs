@@ -1,6 +1,7 @@
 //! The `drm` target: each shape of store gives the interpreter's bytes, at the cost that the docs state.
 
 mod affine;
+mod features;
 mod harness;
 mod limits;
 mod memory;

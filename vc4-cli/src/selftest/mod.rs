@@ -1,13 +1,14 @@
 //! `vc4 selftest`: runs the same kernels on the GPU and on the emulator, and reports how they compare.
 
 mod probes;
+mod shaders;
 mod system;
 
 use std::path::Path;
 use std::time::Duration;
 
 use vc4_core::{compile, opencl};
-use vc4_runtime::__private::{LazyProgram, ident1};
+use vc4_runtime::__private::{Feature, KnownAnswer, LazyProgram, ident1};
 use vc4_runtime::{Arg, Buffer, Counters, Device, ErrorKind, Range, Result, Stats, Target};
 
 use crate::failure::{Failure, Outcome};
@@ -63,6 +64,15 @@ pub fn run(arguments: &Arguments) -> Outcome {
         for (name, assumption, probe) in system::PROBES {
             report(name, assumption, probe(&program, device))?;
         }
+        if device.target() == Target::Drm {
+            for shader in &shaders::SHADERS {
+                report(shader.name, shader.assumption, system::known_answer(shader, device))?;
+            }
+            for feature in Feature::ALL {
+                let KnownAnswer { name, assumption, .. } = feature.probe();
+                report(name, assumption, system::feature(feature, device))?;
+            }
+        }
     }
     match failures {
         0 => Ok(()),
@@ -96,6 +106,10 @@ enum Finding {
         fault: Option<String>,
         notes: Vec<String>,
     },
+    /// The runtime's own probe of a feature, which it can do without.
+    Feature {
+        works: bool,
+    },
     Skipped(&'static str),
 }
 
@@ -112,6 +126,10 @@ fn row(name: &str, assumption: &str, finding: Result<Finding>, emulated: bool) -
                     .and_then(|(measured, modelled)| odd_time(measured, modelled)),
             );
             (verdict, [measured, modelled], notes)
+        }
+        Ok(Finding::Feature { works: true }) => ("ok", [None; 2], Vec::new()),
+        Ok(Finding::Feature { works: false }) => {
+            ("absent", [None; 2], vec!["note: kernels do without it; please report this".into()])
         }
         Ok(Finding::Skipped(reason)) => ("skipped", [None; 2], vec![reason.to_owned()]),
         Err(error) => {
@@ -187,9 +205,7 @@ fn wrong_words(tolerance: Option<f32>, expected: &[u32], found: &[u32]) -> Optio
 }
 
 fn random_words(count: usize) -> Vec<u32> {
-    let scramble =
-        |index: u32| index.wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b);
-    (1..=count as u32).map(scramble).collect()
+    (0..count as u32).map(KnownAnswer::input).collect()
 }
 
 /// The output of a kernel of `probes.cl`, and what it cost.

@@ -28,7 +28,7 @@ PROBE(unpacks) {
     ITEM; uchar4 b = as_uchar4(in[i]); short2 h = as_short2(in[i ^ 1]);
     out[i] = b.x * b.y + b.z * 3 - b.w + (h.x ^ h.y) + as_uint(add_sat(b, as_uchar4(h)));
 }
-PROBE(deep_queue) {
+PROBE(tmu_queues) {
     ITEM; uint sum = 0;
     for (int k = 0; k < 12; k++) sum = sum * 3 + in[(in[i] >> k) % n];
     out[i] = sum;
@@ -43,6 +43,12 @@ PROBE(idle_lanes) {
     for (uint v = in[i] % 200 + 1; v != 1; steps++) v = v & 1 ? 3 * v + 1 : v / 2;
     out[i] = steps;
 }
+PROBE(divergent_loads) {
+    ITEM; uint at = i, sum = 0;
+    for (uint left = in[i] & 15; left != 0; left--) { sum = sum * 3 + in[at]; at = sum % n; }
+    out[i] = sum;
+}
+PROBE(one_step) { ITEM; out[i] = (in[i] ^ n) * 3; }
 PROBE(wide_frame) { ITEM; out[i] = in[i] ^ i; }
 PROBE(kept_words) { ITEM; if (in[i] & 1) out[i] += in[i]; }
 PROBE(bytes) { ITEM; if (in[i] & 7) ((global uchar *)out)[i + 3] = in[i] >> 8; }

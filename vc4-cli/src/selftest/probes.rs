@@ -56,12 +56,17 @@ pub const PROBES: &[Probe] = &[
         "integer unpacks of file A, paired with other work; byte arithmetic",
     ),
     exact(
-        "deep_queue",
+        "tmu_queues",
         [1024, 1],
         "four lookups may wait on each TMU, or two in a threaded shader",
     ),
     exact("stream_restart", [256, 1], "the uniform stream can be aimed anew in a loop"),
     exact("idle_lanes", [37, 11], "lanes and quads without a pixel report no coverage"),
+    exact(
+        "divergent_loads",
+        [37, 11],
+        "lanes leave a loop one by one, while the rest go on loading",
+    ),
     exact(
         "wide_frame",
         [1024, 70],

@@ -1,18 +1,19 @@
 //! Probes whose answers the CPU knows: transfers, sharing, and work too long to emulate on a Pi.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use vc4_runtime::__private::LazyProgram;
-use vc4_runtime::{Device, Result, Stats, Target};
+use vc4_runtime::__private::{Feature, KnownAnswer, LazyProgram, has_feature, run_known_answer};
+use vc4_runtime::{Arg, Device, Range, Result, Stats, Target};
 
 use super::{Finding, launch, random_words, wrong_words};
 
 type Probe = fn(&LazyProgram, &Device) -> Result<Finding>;
 
 /// Each probe, after its name and its assumption.
-pub const PROBES: [(&str, &str, Probe); 6] = [
+pub const PROBES: [(&str, &str, Probe); 7] = [
     ("copy", "a copy from any byte keeps those around it", copy),
     ("fill", "a fill from any byte keeps those around it", fill),
+    ("deep_queue", "launches that nobody waits for all run, in order", deep_queue),
     ("second_frame", "a second frame, 4 MiB into a buffer, joins the first", second_frame),
     ("quad_count", "the counters see every quad, so a reset can be told from them", quad_count),
     ("dma_buf", "another connection can import and read an exported buffer", dma_buf),
@@ -25,6 +26,15 @@ fn ran(stats: Stats, expected: &[u32], found: &[u32]) -> Finding {
     let fault = wrong_words(None, expected, found);
     let modelled = stats.modelled.map(|modelled| modelled.time());
     Finding::Ran { measured: stats.elapsed, modelled, fault, notes: Vec::new() }
+}
+
+pub fn known_answer(shader: &KnownAnswer, device: &Device) -> Result<Finding> {
+    let (pixels, stats) = run_known_answer(device, shader)?;
+    Ok(ran(stats, &shader.expected(), &pixels))
+}
+
+pub fn feature(feature: Feature, device: &Device) -> Result<Finding> {
+    Ok(Finding::Feature { works: has_feature(device, feature)? })
 }
 
 /// Changes the bytes of `words` as `change` does.
@@ -53,6 +63,24 @@ fn fill(_: &LazyProgram, device: &Device) -> Result<Finding> {
     let stats =
         device.fill(&mut *buffer.cast_mut::<u8>()?.view_mut(part.clone())?, 0xa5)?.wait()?;
     Ok(ran(stats, &with_bytes(&words, |bytes| bytes[part].fill(0xa5)), &buffer.to_vec()?))
+}
+
+/// Each launch reads what the one before it wrote, and overwrites what that one read.
+fn deep_queue(program: &LazyProgram, device: &Device) -> Result<Finding> {
+    /// Several times the 32 jobs for which Linux's binner has room.
+    const LAUNCHES: i32 = 100;
+    let words = random_words(256);
+    let (mut from, mut into) = (device.upload(&words)?, device.zeros::<u32>(words.len())?);
+    let started = Instant::now();
+    for n in 0..LAUNCHES {
+        let args = [Arg::buffer(&from), Arg::buffer_mut(&mut into), Arg::value(&n)];
+        program.launch(device, "one_step", Range::new(words.len()), &args)?;
+        std::mem::swap(&mut from, &mut into);
+    }
+    let (found, measured) = (from.to_vec()?, started.elapsed());
+    let steps = |start: u32| (0..LAUNCHES).fold(start, |word, n| (word ^ n as u32).wrapping_mul(3));
+    let fault = wrong_words(None, &Vec::from_iter(words.into_iter().map(steps)), &found);
+    Ok(Finding::Ran { measured, modelled: None, fault, notes: Vec::new() })
 }
 
 fn second_frame(_: &LazyProgram, device: &Device) -> Result<Finding> {

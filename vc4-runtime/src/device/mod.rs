@@ -2,6 +2,7 @@
 
 #[cfg(feature = "emulator")]
 pub(crate) mod emulated;
+pub(crate) mod probes;
 
 use std::path::PathBuf;
 use std::{env, fmt};

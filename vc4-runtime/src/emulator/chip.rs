@@ -45,6 +45,8 @@ pub(super) struct Shared {
     /// When each slice's TMUs and SFU can take another request.
     pub tmu_free: [[Clock; 2]; SLICES],
     pub sfu_free: [Clock; SLICES],
+    /// Whether a threaded shader's share of a TMU's queue is its share of both TMUs together.
+    pub tmus_share_a_queue: bool,
     /// What the first QPU to interrupt the host knew to be over.
     pub interrupt: Option<Knowledge>,
     /// Something has happened that a blocked QPU may be waiting for.
@@ -93,6 +95,7 @@ impl Chip {
             tile: TileBuffer::new(&mut random),
             tmu_free: Default::default(),
             sfu_free: Default::default(),
+            tmus_share_a_queue: options.seed % 5 == 1,
             interrupt: None,
             signalled: false,
             stats: Modelled::default(),

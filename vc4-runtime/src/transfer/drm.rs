@@ -60,7 +60,7 @@ const SHADER: &str = "
 ";
 
 pub(super) fn transfer(
-    gpu: &DrmGpu,
+    gpu: &Arc<DrmGpu>,
     ledger: &Arc<Ledger>,
     source: Source<'_>,
     into: Region<'_>,

@@ -62,6 +62,8 @@ struct Request {
     ready: Clock,
     /// The thread has switched since it asked.
     switched: bool,
+    /// It found no room, and gives junk. That is no trap, because the runtime probes for it.
+    lost: bool,
 }
 
 impl TmuQueue {
@@ -125,11 +127,14 @@ impl Cpu<'_> {
             return Err(Fault::broken(Rule::EarlyTmuWrite));
         }
         let (queue, registers) = (&mut self.thread.tmus, &self.thread.registers);
-        let depth = TMU_QUEUE_DEPTH / if self.thread.program.is_threaded() { 2 } else { 1 };
+        let threaded = self.thread.program.is_threaded();
+        let depth = TMU_QUEUE_DEPTH / if threaded { 2 } else { 1 };
         if queue.requests[tmu].len() == depth {
             let message = format!("{depth} lookups are outstanding on TMU {tmu} already");
             return Err(Fault::rule(Rule::TmuQueueDepth, message));
         }
+        let outstanding: usize = queue.requests.iter().map(VecDeque::len).sum();
+        let lost = threaded && self.shared.tmus_share_a_queue && outstanding >= depth;
         let swapped = !queue.noswap && self.qpu % QPUS_PER_SLICE >= 2;
         let (slice, unit) = (self.qpu / QPUS_PER_SLICE, tmu ^ usize::from(swapped));
         let addresses = registers[source];
@@ -155,6 +160,7 @@ impl Cpu<'_> {
             poison,
             ready: ready + TMU_LATENCY,
             switched: false,
+            lost,
         });
         Ok(())
     }
@@ -179,7 +185,7 @@ impl Cpu<'_> {
         let registers = &mut self.thread.registers;
         for (lane, address) in request.addresses.into_iter().enumerate() {
             let (word, stale) = self.shared.memory.read_cached(address, "a TMU read")?;
-            registers[Reg::R4][lane] = word;
+            registers[Reg::R4][lane] = if request.lost { !word } else { word };
             if stale != 0 {
                 poison.bits[lane] |= stale;
                 poison.origin = Origin::Stale { address };

@@ -11,6 +11,7 @@ mod frame;
 mod geometry;
 mod job;
 mod perfmon;
+mod probe;
 mod queue;
 mod resets;
 mod shader;
@@ -20,10 +21,12 @@ use std::sync::Arc;
 
 pub(super) use bo::Bo;
 pub(crate) use frame::{Background, Frame, MAX_FRAME_SIDE, TILE_SIDE, Window};
+pub use probe::{Feature, KnownAnswer};
 pub(crate) use shader::Shader;
 
 use self::bo::Node;
 use self::geometry::Geometry;
+use self::probe::Findings;
 use self::queue::Queue;
 use super::allocation::Memory;
 use super::code_cache::CodeCache;
@@ -37,6 +40,7 @@ pub(crate) struct DrmGpu {
     geometry: Geometry,
     shaders: CodeCache<Shader>,
     queue: Queue,
+    findings: Findings,
 }
 
 impl DrmGpu {
@@ -44,7 +48,8 @@ impl DrmGpu {
         let node = Node::new(driver);
         let geometry = Geometry::new(&node)?;
         let queue = Queue::new(node.clone(), dump_folder);
-        Ok(Arc::new(Self { node, geometry, shaders: CodeCache::new(), queue }))
+        let (shaders, findings) = (CodeCache::new(), Findings::default());
+        Ok(Arc::new(Self { node, geometry, shaders, queue, findings }))
     }
 
     /// Zeroed memory, padded to at least one whole page.
@@ -58,8 +63,10 @@ impl DrmGpu {
     }
 
     /// A fragment shader, which Linux validates on first use.
-    pub fn shader(&self, code: &[u64]) -> Result<Arc<Shader>> {
-        self.reclaiming(&mut || self.shaders.get(code, || Shader::new(&self.node, code)))
+    pub fn shader(self: &Arc<Self>, code: &[u64]) -> Result<Arc<Shader>> {
+        self.reclaiming(&mut || {
+            self.shaders.get(code, || Shader::new(&self.node, &self.adapt(code)?))
+        })
     }
 
     /// Queues a frame as one pass of a launch. A frame whose window is empty is skipped.
