@@ -6,6 +6,12 @@ mod random;
 
 pub use random::{Random, seeds};
 
+/// Loads a binary that a test has compiled, stored or damaged.
+pub fn load(binary: &[u8]) -> vc4_runtime::Result<vc4_runtime::Program> {
+    // SAFETY: tests run their programs only on the emulator, which checks every access.
+    unsafe { vc4_runtime::Program::from_bytes(binary) }
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
 struct KernelsPage;

@@ -3,7 +3,7 @@
 //! The exit status is 0 on success, 1 for an error in the source, the arguments or the run, 2 for usage,
 //! and 3 for a valid kernel that the target cannot run.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod asm;
 mod build;
@@ -13,6 +13,7 @@ mod emulate;
 mod failure;
 mod files;
 mod flags;
+mod load;
 mod opt;
 mod output;
 mod paths;

@@ -103,12 +103,6 @@ impl LazyProgram {
         Self { bytes, program: OnceLock::new() }
     }
 
-    /// For this project's command and tests, which compile kernels while they run.
-    #[cfg(feature = "__unchecked")]
-    pub const fn new(bytes: &'static [u8]) -> Self {
-        Self { bytes, program: OnceLock::new() }
-    }
-
     /// The decoded program.
     pub fn get(&self) -> Result<&Program> {
         self.program.get_or_init(|| Program::decode(self.bytes)).as_ref().map_err(Error::clone)

@@ -152,9 +152,7 @@ macro_rules! extents {
         impl Extent for [$number; $count] {
             fn axes(self) -> Axes {
                 let mut values = [0; 3];
-                for axis in 0..$count {
-                    values[axis] = self[axis] as i128;
-                }
+                values[..$count].copy_from_slice(&self.map(|value| value as i128));
                 Axes { values, count: $count }
             }
         }

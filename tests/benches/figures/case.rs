@@ -12,7 +12,6 @@ use std::path::Path;
 
 use vc4_core::binary::{ParamKind, Program};
 use vc4_core::opencl;
-use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, Range, Result, Stats};
 use vc4_tests::Random;
 
@@ -84,9 +83,7 @@ impl Case {
             .collect();
         let range = Range::new(self.sizes("global").unwrap());
         let range = self.sizes("local").map_or(range, |group| range.group(group));
-        LazyProgram::new(program.to_bytes().leak())
-            .launch(device, &signature.name, range, &args)?
-            .wait()
+        vc4_tests::load(&program.to_bytes())?.launch(device, &signature.name, range, &args)?.wait()
     }
 }
 

@@ -11,14 +11,17 @@ use vc4_core::binary::{
 };
 use vc4_core::isa::check::{Kind, Level, Rule, check};
 use vc4_core::opencl;
-use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
 use vc4_tests::Random;
 
 const STORED: [&[u8]; VERSION as usize] = [include_bytes!("format-1.bin")];
 const HEADER_BYTES: usize = 16;
 
-fn run(program: &LazyProgram, target: Target, kernel: &str) -> vc4_runtime::Result<Vec<i32>> {
+fn run(
+    program: &vc4_runtime::Program,
+    target: Target,
+    kernel: &str,
+) -> vc4_runtime::Result<Vec<i32>> {
     let device = Device::emulator(target);
     let (input, mut output) = (device.upload(&[1, 2, 6, 3])?, device.zeros::<i32>(4)?);
     program.launch(
@@ -32,7 +35,7 @@ fn run(program: &LazyProgram, target: Target, kernel: &str) -> vc4_runtime::Resu
 
 #[test]
 fn every_released_format_runs() {
-    for program in STORED.map(LazyProgram::new) {
+    for program in STORED.map(|binary| vc4_tests::load(binary).unwrap()) {
         for target in [Target::Drm, Target::Firmware] {
             assert_eq!(run(&program, target, "weigh").unwrap(), [107, 122, 166, 139]);
             assert_eq!(run(&program, target, "count").unwrap(), [0, 100, 200, 100]);
@@ -139,7 +142,7 @@ fn a_damaged_plan_runs_or_is_an_error() {
                 Err(_) => body[at] = before,
             }
         }
-        let program = LazyProgram::new(Program { kernels: vec![damaged] }.to_bytes().leak());
+        let program = vc4_tests::load(&Program { kernels: vec![damaged] }.to_bytes()).unwrap();
         for target in [Target::Drm, Target::Firmware] {
             let launch = AssertUnwindSafe(|| run(&program, target, &kernel.signature.name));
             let outcome = catch_unwind(launch).unwrap_or_else(|_| panic!("seed {seed}, {target}"));

@@ -8,8 +8,7 @@ use vc4_core::diagnostic::Diagnostic;
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
-use vc4_runtime::__private::LazyProgram;
-use vc4_runtime::{Arg, Device, Range, Result, Stats, Target};
+use vc4_runtime::{Arg, Device, Program, Range, Result, Stats, Target};
 use vc4_tests::Random;
 
 /// Names for the ids, which every kernel here uses.
@@ -23,7 +22,7 @@ const FENCE: u8 = 0xa5;
 pub struct Kernel {
     function: Function,
     /// Optimised, and not.
-    programs: [LazyProgram; 2],
+    programs: [Program; 2],
 }
 
 /// The passes and the CPU's stores of an optimised launch on `drm`.
@@ -64,7 +63,7 @@ impl Kernel {
         let programs = [Level::O2, Level::O0].map(|level| {
             let compiled = build(&function, level);
             assert_eq!(compiled.refusals, [], "at {level:?}");
-            LazyProgram::new(binary::Program { kernels: vec![compiled.kernel] }.to_bytes().leak())
+            vc4_tests::load(&binary::Program { kernels: vec![compiled.kernel] }.to_bytes()).unwrap()
         });
         Self { function, programs }
     }

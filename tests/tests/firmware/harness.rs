@@ -8,14 +8,13 @@ use vc4_core::compile::{Level, Options, compile};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::{Function, parse};
 use vc4_core::opencl;
-use vc4_runtime::__private::LazyProgram;
-use vc4_runtime::{Arg, Device, Range, Stats, Target};
+use vc4_runtime::{Arg, Device, Program, Range, Stats, Target};
 use vc4_tests::Random;
 
 pub struct Kernel {
     function: Function,
     /// At `-O2`, and at `-O0`, which has only the general variant.
-    builds: [LazyProgram; 2],
+    builds: [Program; 2],
 }
 
 impl Kernel {
@@ -44,14 +43,14 @@ impl Kernel {
                 ..Options::default()
             };
             let kernel = compile(function.clone(), &options, &|_| None).unwrap().kernel;
-            LazyProgram::new(binary::Program { kernels: vec![kernel] }.to_bytes().leak())
+            vc4_tests::load(&binary::Program { kernels: vec![kernel] }.to_bytes()).unwrap()
         });
         Self { function, builds }
     }
 
     /// The instruction times that the best variant allows a chunk, with twelve programs running.
     pub fn slots_for_a_chunk(&self, input: impl FnMut(binary::Input) -> u32) -> u64 {
-        let kernel = &self.builds[0].get().unwrap().binary().kernels[0];
+        let kernel = &self.builds[0].binary().kernels[0];
         let binary::Support::Built { expressions, .. } = &kernel.firmware else {
             panic!("refused")
         };
@@ -61,7 +60,7 @@ impl Kernel {
 
     /// The plan of the best variant.
     pub fn plan(&self) -> &Plan {
-        self.builds[0].get().unwrap().binary().kernels[0].firmware.plans().next().unwrap()
+        self.builds[0].binary().kernels[0].firmware.plans().next().unwrap()
     }
 
     /// Checks that every build leaves what the interpreter does, and returns the best one's cost.

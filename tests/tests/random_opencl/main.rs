@@ -12,8 +12,8 @@ use vc4_core::compile::{Level, Options, Pass, compile};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
-use vc4_runtime::__private::{LazyProgram, emulator_with};
-use vc4_runtime::{Arg, Device, ErrorKind, Range, Target, emulator};
+use vc4_runtime::__private::emulator_with;
+use vc4_runtime::{Arg, Device, ErrorKind, Program, Range, Target, emulator};
 use vc4_tests::Random;
 use vc4_tests::groups::{BINS, Groups, Storage};
 
@@ -120,18 +120,18 @@ fn arguments(random: &mut Random, items: usize, groups: Option<&Groups>) -> Vec<
     lengths.map(|length| random.bytes(length)).collect()
 }
 
-fn build(function: &Function, options: &Options) -> Result<(LazyProgram, Vec<Target>), String> {
+fn build(function: &Function, options: &Options) -> Result<(Program, Vec<Target>), String> {
     let compiled = compile(function.clone(), options, &|_| None).map_err(|error| error.message)?;
     let refused: Vec<Target> = compiled.refusals.iter().map(|(target, _)| *target).collect();
     if refused.contains(&Target::Firmware) {
         return Err(format!("refused: {:?}", compiled.refusals));
     }
     let bytes = binary::Program { kernels: vec![compiled.kernel] }.to_bytes();
-    Ok((LazyProgram::new(bytes.leak()), refused))
+    Ok((vc4_tests::load(&bytes).unwrap(), refused))
 }
 
 fn run(
-    program: &LazyProgram,
+    program: &Program,
     device: &Device,
     range: Range,
     before: &[Vec<u8>],

@@ -6,11 +6,11 @@ mod profile;
 use std::path::{Path, PathBuf};
 
 use vc4_core::binary::{self, LoadError, Signature, Target};
-use vc4_runtime::__private::LazyProgram;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::Flags;
+use crate::load::load;
 use crate::source::Source;
 use crate::{files, output, paths, progress, source, stats};
 use argument::Argument;
@@ -78,7 +78,7 @@ macro_rules! with_sizes {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let target = arguments.flags.target.unwrap_or(Target::Drm);
-    let (binary, mut given) = load(arguments, target)?;
+    let (binary, mut given) = prepare(arguments, target)?;
     let device = match arguments.emulate {
         true => Device::emulator(target),
         false => Device::open_target(target).map_err(|error| match error.kind() {
@@ -98,11 +98,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
     let passed: Vec<Arg> =
         given.iter_mut().map(|argument| argument.pass(&device)).collect::<Outcome<_>>()?;
-    let (program, kernel) = (LazyProgram::new(binary.leak()), &arguments.kernel);
+    let (program, kernel) = (load(&binary)?, &arguments.kernel);
     let totals =
         progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
     if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
-        let report = profile::report(program.get()?.kernel(kernel)?, modelled);
+        let report = profile::report(program.kernel(kernel)?, modelled);
         output::print(&report)?;
     }
     let json = stats::json(&totals);
@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.
-fn load(arguments: &Arguments, target: Target) -> Outcome<(Vec<u8>, Vec<Argument>)> {
+fn prepare(arguments: &Arguments, target: Target) -> Outcome<(Vec<u8>, Vec<Argument>)> {
     let (file, mut bytes) = (&arguments.file, source::read(&arguments.file)?);
     if binary::Program::from_bytes(&bytes) != Err(LoadError::NotABinary) {
         if file.is_file() {

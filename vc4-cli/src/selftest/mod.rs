@@ -8,10 +8,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use vc4_core::{compile, opencl};
-use vc4_runtime::__private::{Feature, KnownAnswer, LazyProgram, ident1};
-use vc4_runtime::{Arg, Buffer, Counters, Device, ErrorKind, Range, Result, Stats, Target};
+use vc4_runtime::__private::{Feature, KnownAnswer, ident1};
+use vc4_runtime::{
+    Arg, Buffer, Counters, Device, ErrorKind, Program, Range, Result, Stats, Target,
+};
 
 use crate::failure::{Failure, Outcome};
+use crate::load::load;
 use crate::{doctor, output, progress};
 use probes::{PROBES, Probe, SOURCE};
 
@@ -153,7 +156,7 @@ fn odd_time(measured: Duration, modelled: Duration) -> Option<String> {
         .then(|| format!("note: it took {ratio:.1} times as long as the model says"))
 }
 
-fn build(target: Target) -> Outcome<LazyProgram> {
+fn build(target: Target) -> Outcome<Program> {
     let mut translation =
         opencl::translate(Path::new("probes.cl"), &Default::default(), &mut |_| Ok(SOURCE.into()));
     let (program, _) =
@@ -162,12 +165,12 @@ fn build(target: Target) -> Outcome<LazyProgram> {
         true => {
             Err(Failure::new(format!("the probes do not compile: {:?}", translation.diagnostics)))
         }
-        false => Ok(LazyProgram::new(program.to_bytes().leak())),
+        false => Ok(load(&program.to_bytes())?),
     }
 }
 
 fn compare(
-    program: &LazyProgram,
+    program: &Program,
     probe: &Probe,
     device: &Device,
     emulator: &Device,
@@ -210,7 +213,7 @@ fn random_words(count: usize) -> Vec<u32> {
 
 /// The output of a kernel of `probes.cl`, and what it cost.
 fn launch(
-    program: &LazyProgram,
+    program: &Program,
     kernel: &str,
     range: [usize; 2],
     n: i32,

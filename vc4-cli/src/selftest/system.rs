@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use vc4_runtime::__private::{Feature, KnownAnswer, LazyProgram, has_feature, run_known_answer};
-use vc4_runtime::{Arg, Device, Range, Result, Stats, Target};
+use vc4_runtime::__private::{Feature, KnownAnswer, has_feature, run_known_answer};
+use vc4_runtime::{Arg, Device, Program, Range, Result, Stats, Target};
 
 use super::{Finding, launch, random_words, wrong_words};
 
-type Probe = fn(&LazyProgram, &Device) -> Result<Finding>;
+type Probe = fn(&Program, &Device) -> Result<Finding>;
 
 /// Each probe, after its name and its assumption.
 pub const PROBES: [(&str, &str, Probe); 7] = [
@@ -44,7 +44,7 @@ fn with_bytes(words: &[u32], change: impl FnOnce(&mut [u8])) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
-fn copy(_: &LazyProgram, device: &Device) -> Result<Finding> {
+fn copy(_: &Program, device: &Device) -> Result<Finding> {
     let words = random_words(8000);
     let (from, mut into) = (device.upload(&words)?, device.upload(&words)?);
     // Equally misaligned, or the firmware target would leave it all to the CPU.
@@ -57,7 +57,7 @@ fn copy(_: &LazyProgram, device: &Device) -> Result<Finding> {
     Ok(ran(stats, &with_bytes(&words, |bytes| bytes.copy_within(source, start)), &into.to_vec()?))
 }
 
-fn fill(_: &LazyProgram, device: &Device) -> Result<Finding> {
+fn fill(_: &Program, device: &Device) -> Result<Finding> {
     let (words, part) = (random_words(8000), 7..20_001);
     let mut buffer = device.upload(&words)?;
     let stats =
@@ -66,7 +66,7 @@ fn fill(_: &LazyProgram, device: &Device) -> Result<Finding> {
 }
 
 /// Each launch reads what the one before it wrote, and overwrites what that one read.
-fn deep_queue(program: &LazyProgram, device: &Device) -> Result<Finding> {
+fn deep_queue(program: &Program, device: &Device) -> Result<Finding> {
     /// Several times the 32 jobs for which Linux's binner has room.
     const LAUNCHES: i32 = 100;
     let words = random_words(256);
@@ -83,7 +83,7 @@ fn deep_queue(program: &LazyProgram, device: &Device) -> Result<Finding> {
     Ok(Finding::Ran { measured, modelled: None, fault, notes: Vec::new() })
 }
 
-fn second_frame(_: &LazyProgram, device: &Device) -> Result<Finding> {
+fn second_frame(_: &Program, device: &Device) -> Result<Finding> {
     const FRAME_WORDS: usize = 1024 * 1024;
     if device.target() != Target::Drm {
         return Ok(ONLY_DRM);
@@ -94,7 +94,7 @@ fn second_frame(_: &LazyProgram, device: &Device) -> Result<Finding> {
     Ok(ran(stats, &words, &into.to_vec()?))
 }
 
-fn quad_count(program: &LazyProgram, device: &Device) -> Result<Finding> {
+fn quad_count(program: &Program, device: &Device) -> Result<Finding> {
     const ITEMS: usize = 128 * 128;
     let drawn = ITEMS as u64 / 4;
     if device.target() != Target::Drm {
@@ -110,7 +110,7 @@ fn quad_count(program: &LazyProgram, device: &Device) -> Result<Finding> {
     Ok(Finding::Ran { measured: stats.elapsed, modelled: None, fault, notes: Vec::new() })
 }
 
-fn dma_buf(_: &LazyProgram, device: &Device) -> Result<Finding> {
+fn dma_buf(_: &Program, device: &Device) -> Result<Finding> {
     if device.target() != Target::Drm {
         return Ok(ONLY_DRM);
     }
@@ -130,7 +130,7 @@ fn dma_buf(_: &LazyProgram, device: &Device) -> Result<Finding> {
 }
 
 /// Runs `long_tile` over one tile, with as many rounds as the model says fill the time.
-fn tile_budget(program: &LazyProgram, device: &Device) -> Result<Finding> {
+fn tile_budget(program: &Program, device: &Device) -> Result<Finding> {
     const ITEMS: usize = 64 * 64;
     const TRIAL: i32 = 64;
     if device.target() != Target::Drm {

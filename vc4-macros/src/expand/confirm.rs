@@ -9,18 +9,19 @@ use std::collections::VecDeque;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, Signature, Stmt, parse_quote, parse_quote_spanned};
 
 use super::launcher::spell;
 use crate::infer::Claims;
-use crate::parse::edit::{Editor, Next, edit_block, edit_expr, edit_items};
 use crate::parse::items::name_of;
 
 /// `expanded` is the copy of `items` that the claims are about.
 pub fn insert_copies(items: &mut [Item], expanded: &mut [Item], claims: &Claims) {
     let mut annotator = Annotator { claims, copies: VecDeque::new(), has_claims: false };
-    edit_items(&mut annotator, expanded);
-    edit_items(&mut Inserter { copies: annotator.copies }, items);
+    expanded.iter_mut().for_each(|item| annotator.visit_item_mut(item));
+    let mut inserter = Inserter { copies: annotator.copies };
+    items.iter_mut().for_each(|item| inserter.visit_item_mut(item));
 }
 
 /// `impl`s that conflict if a type has a `Drop` that the macro cannot see.
@@ -57,11 +58,7 @@ struct Annotator<'c> {
 
 impl Annotator<'_> {
     /// Notes the statement that `annotate` makes, if that meets any claim.
-    fn record(
-        &mut self,
-        name: &Ident,
-        annotate: impl FnOnce(&mut Self) -> Option<TokenStream>,
-    ) -> Next {
+    fn record(&mut self, name: &Ident, annotate: impl FnOnce(&mut Self) -> Option<TokenStream>) {
         let enclosing = std::mem::take(&mut self.has_claims);
         let copy = annotate(self).filter(|_| self.has_claims).map(|copy| {
             // After `loop`, the copy is neither borrow-checked nor compiled.
@@ -73,38 +70,68 @@ impl Annotator<'_> {
         });
         self.copies.push_back((name.clone(), copy));
         self.has_claims = enclosing;
-        Next::Skip
     }
-}
 
-impl Editor for Annotator<'_> {
-    fn function(&mut self, sig: &Signature, block: &mut Block) -> Next {
+    fn function(&mut self, sig: &Signature, block: &mut Block) {
         self.record(&sig.ident, |this| {
-            edit_block(this, block);
+            this.visit_block_mut(block);
             let stmts = block.stmts.iter().filter(|stmt| !matches!(stmt, Stmt::Item(_)));
             // A second closure or iterator would be a second type behind an `impl Trait`.
             let output = &sig.output;
             let is_opaque = quote!(#output).into_iter().any(|token| token.to_string() == "impl");
             (!is_opaque).then(|| quote!(return { #(#stmts)* };))
-        })
+        });
     }
 
-    fn constant(&mut self, name: &Ident, ty: &syn::Type, value: &mut Expr) -> Next {
+    fn constant(&mut self, name: &Ident, ty: &syn::Type, value: &mut Expr) {
         self.record(name, |this| {
-            edit_expr(this, value);
+            this.visit_expr_mut(value);
             Some(quote!(let _: #ty = #value;))
-        })
+        });
     }
 
     /// Gives variables that are spelled alike, but are not one variable, different names.
-    fn ident(&mut self, ident: &mut Ident) {
+    fn rename(&mut self, ident: &mut Ident) {
         if let Some(hidden) = self.claims.shadows.get(&std::ptr::from_ref(ident)) {
             *ident = format_ident!("{}_shadowing_{hidden}", name_of(ident), span = ident.span());
             self.has_claims = true;
         }
     }
+}
 
-    fn expr(&mut self, expr: &mut Expr) -> Next {
+/// The visits that hand each function to `self.function`, and each constant to `self.constant`.
+macro_rules! visit_bodies {
+    () => {
+        fn visit_item_fn_mut(&mut self, item: &mut syn::ItemFn) {
+            self.function(&item.sig, &mut item.block);
+        }
+
+        fn visit_impl_item_fn_mut(&mut self, item: &mut syn::ImplItemFn) {
+            self.function(&item.sig, &mut item.block);
+        }
+
+        fn visit_trait_item_fn_mut(&mut self, item: &mut syn::TraitItemFn) {
+            item.default.iter_mut().for_each(|block| self.function(&item.sig, block));
+        }
+
+        fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+
+        fn visit_item_static_mut(&mut self, item: &mut syn::ItemStatic) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+
+        fn visit_impl_item_const_mut(&mut self, item: &mut syn::ImplItemConst) {
+            self.constant(&item.ident, &item.ty, &mut item.expr);
+        }
+    };
+}
+
+impl VisitMut for Annotator<'_> {
+    visit_bodies!();
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let address = std::ptr::from_ref(expr);
         if let Some(ty) = self.claims.literals.get(&address) {
             let (ty, span) = (spell(ty, &TokenStream::new()), expr.span());
@@ -119,13 +146,16 @@ impl Editor for Annotator<'_> {
                 #expr
             }));
         } else {
-            return Next::Enter;
+            return visit_mut::visit_expr_mut(self, expr);
         }
         self.has_claims = true;
-        Next::Skip
     }
 
-    fn pattern(&mut self, pat: &mut syn::Pat) -> Next {
+    fn visit_ident_mut(&mut self, ident: &mut Ident) {
+        self.rename(ident);
+    }
+
+    fn visit_pat_mut(&mut self, pat: &mut syn::Pat) {
         match pat {
             // A pattern's bounds cannot be calls, and take their type from the value.
             syn::Pat::Range(_) => {}
@@ -135,15 +165,20 @@ impl Editor for Annotator<'_> {
             {
                 binding.subpat = Some((Default::default(), parse_quote!(_)));
                 self.has_claims = true;
-                self.ident(&mut binding.ident);
+                self.rename(&mut binding.ident);
             }
-            _ => return Next::Enter,
+            _ => visit_mut::visit_pat_mut(self, pat),
         }
-        Next::Skip
     }
 
-    fn field_colon(&mut self, colon: &mut Option<syn::Token![:]>) {
-        colon.get_or_insert_default();
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        field.colon_token.get_or_insert_default();
+        visit_mut::visit_field_value_mut(self, field);
+    }
+
+    fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+        field.colon_token.get_or_insert_default();
+        visit_mut::visit_field_pat_mut(self, field);
     }
 }
 
@@ -157,24 +192,22 @@ impl Inserter {
         let position = self.copies.iter().position(|(owner, _)| owner == name)?;
         self.copies.remove(position)?.1
     }
-}
 
-impl Editor for Inserter {
-    fn function(&mut self, sig: &Signature, block: &mut Block) -> Next {
-        edit_block(self, block);
+    fn function(&mut self, sig: &Signature, block: &mut Block) {
+        self.visit_block_mut(block);
         // After any leading items, so that no lint finds those to follow a statement.
         let start = block.stmts.iter().take_while(|stmt| matches!(stmt, Stmt::Item(_))).count();
-        if let Some(copy) = self.next(&sig.ident) {
-            block.stmts.insert(start, copy);
-        }
-        Next::Skip
+        block.stmts.splice(start..start, self.next(&sig.ident));
     }
 
-    fn constant(&mut self, name: &Ident, _: &syn::Type, value: &mut Expr) -> Next {
-        edit_expr(self, value);
+    fn constant(&mut self, name: &Ident, _: &syn::Type, value: &mut Expr) {
+        self.visit_expr_mut(value);
         if let Some(copy) = self.next(name) {
             *value = parse_quote!({ #copy #value });
         }
-        Next::Skip
     }
+}
+
+impl VisitMut for Inserter {
+    visit_bodies!();
 }

@@ -10,12 +10,12 @@ mod signature;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
 use syn::{Item, parse_quote};
 
 use crate::error::{Error, Result, refuse};
 use crate::infer::{Arena, Program};
 use crate::parse;
-use crate::parse::edit::edit_items;
 use crate::parse::macros::{ExpandMacros, KeepGrouping};
 use crate::parse::options::Options;
 
@@ -89,7 +89,7 @@ fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStrea
 /// Compiles the kernels among `items`, and gives the items back with what they need added.
 fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
     let marked: Vec<_> = items.iter_mut().map(take_kernel_attribute).collect();
-    edit_items(&mut KeepGrouping, &mut items);
+    items.iter_mut().for_each(|item| KeepGrouping.visit_item_mut(item));
     let mut expanded = items.clone();
     ExpandMacros::apply(&mut expanded);
 

@@ -6,29 +6,23 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, Token};
-
-use super::edit::{Editor, Next, edit_expr, edit_items};
 
 /// Puts parentheses around each `$expression` of a `macro_rules!` that needs them. rustc forgets the
 /// invisible ones in what an attribute returns, which would change `$a * 2`.
 pub struct KeepGrouping;
 
-impl Editor for KeepGrouping {
-    fn expr(&mut self, expr: &mut Expr) -> Next {
+impl VisitMut for KeepGrouping {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
         use Expr::{Assign, Binary, Cast, Closure, If, Match, Range, Reference, Unary};
         if let Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
             && let Assign(_) | Binary(_) | Cast(_) | Closure(_) | If(_) | Match(_) | Range(_)
             | Reference(_) | Unary(_) = **inner
         {
-            let inner = Box::new(std::mem::replace(&mut **inner, Expr::PLACEHOLDER));
-            *expr = Expr::Paren(syn::ExprParen {
-                attrs: Vec::new(),
-                paren_token: Default::default(),
-                expr: inner,
-            });
+            *expr = syn::parse_quote!((#inner));
         }
-        Next::Enter
     }
 }
 
@@ -40,14 +34,15 @@ pub struct ExpandMacros {
 impl ExpandMacros {
     pub fn apply(items: &mut [syn::Item]) {
         struct Definitions(Vec<syn::Ident>);
-        impl Editor for Definitions {
-            fn macro_definition(&mut self, name: &syn::Ident) {
-                self.0.push(name.clone());
+        impl VisitMut for Definitions {
+            fn visit_item_macro_mut(&mut self, item: &mut syn::ItemMacro) {
+                self.0.extend(item.ident.clone());
             }
         }
         let mut definitions = Definitions(Vec::new());
-        edit_items(&mut definitions, items);
-        edit_items(&mut Self { own: definitions.0 }, items);
+        items.iter_mut().for_each(|item| definitions.visit_item_mut(item));
+        let mut expander = Self { own: definitions.0 };
+        items.iter_mut().for_each(|item| expander.visit_item_mut(item));
     }
 
     fn is_standard(&self, path: &syn::Path) -> bool {
@@ -58,24 +53,25 @@ impl ExpandMacros {
     }
 }
 
-impl Editor for ExpandMacros {
-    fn statement(&mut self, stmt: &mut Stmt) {
+impl VisitMut for ExpandMacros {
+    fn visit_stmt_mut(&mut self, stmt: &mut Stmt) {
         if let Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) = stmt {
             let expr = syn::ExprMacro { attrs: attrs.clone(), mac: mac.clone() };
             *stmt = Stmt::Expr(Expr::Macro(expr), *semi_token);
         }
+        visit_mut::visit_stmt_mut(self, stmt);
     }
 
-    fn expr(&mut self, expr: &mut Expr) -> Next {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Expr::Macro(call) = expr
             && call.attrs.is_empty()
             && self.is_standard(&call.mac.path)
             && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
         {
             *expr = expanded;
-            edit_expr(&mut KeepGrouping, expr);
+            KeepGrouping.visit_expr_mut(expr);
         }
-        Next::Enter
+        visit_mut::visit_expr_mut(self, expr);
     }
 }
 
@@ -87,7 +83,7 @@ fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
         return (|input: ParseStream| matches(input, span)).parse2(call.tokens.clone());
     }
     let args = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
-    let args: Vec<_> = args.iter().collect();
+    let args: Vec<&Expr> = args.iter().collect();
     let debug_only = name.starts_with("debug_");
     let (condition, rest) = match (name.trim_start_matches("debug_"), args.as_slice()) {
         ("assert", [condition, rest @ ..]) => (condition.to_token_stream(), rest),

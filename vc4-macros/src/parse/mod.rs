@@ -1,6 +1,5 @@
 //! Reads the attribute and its item.
 
-pub mod edit;
 pub mod items;
 pub mod macros;
 pub mod options;

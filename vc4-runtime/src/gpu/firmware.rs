@@ -190,13 +190,13 @@ impl Block {
             return Err(lost());
         }
         let padded = Allocation::padded(bytes)?;
-        let mut allocate = || {
+        let allocate = || {
             connection
                 .driver
                 .allocate(padded)
                 .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
         };
-        let memory = until_memory_is_free(&mut allocate, &|| Ok(()))?;
+        let memory = until_memory_is_free(allocate, || Ok(()))?;
         Ok(Self { connection: connection.clone(), memory })
     }
 

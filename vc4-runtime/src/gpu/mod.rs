@@ -55,8 +55,8 @@ impl Gpu {
 /// Repeats `attempt` a few times while memory is short, each time after `reclaim` and a pause. Linux
 /// frees memory a little after its last use: from a workqueue, or once the firmware has let go of it.
 fn until_memory_is_free<T>(
-    attempt: &mut dyn FnMut() -> Result<T>,
-    reclaim: &dyn Fn() -> Result<()>,
+    mut attempt: impl FnMut() -> Result<T>,
+    reclaim: impl Fn() -> Result<()>,
 ) -> Result<T> {
     const PAUSES_MS: [u64; 4] = [0, 1, 10, 50];
     for pause in PAUSES_MS {

@@ -55,7 +55,7 @@ impl DrmGpu {
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let padded = Allocation::padded(bytes)?;
-        let (bo, mapping) = self.reclaiming(&mut || {
+        let (bo, mapping) = self.reclaiming(|| {
             Bo::with_data(&self.node, padded)
                 .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
         })?;
@@ -64,9 +64,7 @@ impl DrmGpu {
 
     /// A fragment shader, which Linux validates on first use.
     pub fn shader(self: &Arc<Self>, code: &[u64]) -> Result<Arc<Shader>> {
-        self.reclaiming(&mut || {
-            self.shaders.get(code, || Shader::new(&self.node, &self.adapt(code)?))
-        })
+        self.reclaiming(|| self.shaders.get(code, || Shader::new(&self.node, &self.adapt(code)?)))
     }
 
     /// Queues a frame as one pass of a launch. A frame whose window is empty is skipped.
@@ -76,7 +74,7 @@ impl DrmGpu {
         }
         frame.check()?;
         let (mut job, objects) = job::build(frame, &self.geometry);
-        self.reclaiming(&mut || self.queue.submit(ledger, frame, &mut job, &objects))
+        self.reclaiming(|| self.queue.submit(ledger, frame, &mut job, &objects))
     }
 
     /// The `V3D_IDENT1` register.
@@ -86,8 +84,8 @@ impl DrmGpu {
 
     /// Repeats `attempt` with an empty queue if memory runs out, because queued jobs hold on to
     /// buffers that were dropped, such as each launch's scratch.
-    fn reclaiming<T>(&self, attempt: &mut dyn FnMut() -> Result<T>) -> Result<T> {
-        until_memory_is_free(attempt, &|| self.queue.drain())
+    fn reclaiming<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        until_memory_is_free(attempt, || self.queue.drain())
     }
 
     pub(super) fn wait(&self, seqno: u64) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The kernel's ioctl numbers and structs, under their C names.
 //!
-//! They are those of `drm/drm.h`, `drm/vc4_drm.h` and `linux/dma-buf.h`, and of `vcio.c` and
+//! They are those of `drm/vc4_drm.h` and `linux/dma-buf.h`, and of `vcio.c` and
 //! `vc_sm_cma_ioctl.h` in Raspberry Pi's kernel. This file depends on nothing, so that
 //! `.ci/checks` can compile it alone and hold it against the headers.
 
@@ -10,9 +10,6 @@ use std::marker::PhantomData;
 
 /// An ioctl whose argument points to a `T`.
 pub struct Request<T>(pub u32, PhantomData<T>);
-
-/// A `size_t` or a pointer.
-type Long = usize;
 
 /// The kernel reads the argument.
 const IN: u32 = 1;
@@ -26,21 +23,10 @@ const fn request<T>(direction: u32, group: u8, number: u8, size: usize) -> Reque
     )
 }
 
-const fn drm<T>(direction: u32, number: u8) -> Request<T> {
-    request(direction, b'd', number, size_of::<T>())
-}
-
 const fn vc4<T>(number: u8) -> Request<T> {
     const DRM_COMMAND_BASE: u8 = 0x40;
-    drm(IN | OUT, DRM_COMMAND_BASE + number)
+    request(IN | OUT, b'd', DRM_COMMAND_BASE + number, size_of::<T>())
 }
-
-pub const DRM_IOCTL_VERSION: Request<drm_version> = drm(IN | OUT, 0x00);
-pub const DRM_IOCTL_GEM_CLOSE: Request<drm_gem_close> = drm(IN, 0x09);
-pub const DRM_IOCTL_PRIME_HANDLE_TO_FD: Request<drm_prime_handle> = drm(IN | OUT, 0x2d);
-pub const DRM_IOCTL_PRIME_FD_TO_HANDLE: Request<drm_prime_handle> = drm(IN | OUT, 0x2e);
-pub const DRM_CLOEXEC: u32 = 0x8_0000;
-pub const DRM_RDWR: u32 = 2;
 
 pub const DRM_IOCTL_VC4_SUBMIT_CL: Request<drm_vc4_submit_cl> = vc4(0x00);
 pub const DRM_IOCTL_VC4_WAIT_SEQNO: Request<drm_vc4_wait_seqno> = vc4(0x01);
@@ -60,36 +46,9 @@ pub const DMA_BUF_SYNC_END: u64 = 4;
 
 /// The number holds the size of a pointer; the message gives its own.
 pub const IOCTL_MBOX_PROPERTY: Request<mailbox_message> =
-    request(IN | OUT, 100, 0, size_of::<Long>());
+    request(IN | OUT, 100, 0, size_of::<usize>());
 pub const VC_SM_CMA_IOCTL_MEM_ALLOC: Request<vc_sm_cma_ioctl_alloc> =
     request(OUT, b'J', 0x5a, size_of::<vc_sm_cma_ioctl_alloc>());
-
-#[repr(C)]
-#[derive(Default)]
-pub struct drm_version {
-    pub version_major: i32,
-    pub version_minor: i32,
-    pub version_patchlevel: i32,
-    pub name_len: Long,
-    pub name: Long,
-    pub date_len: Long,
-    pub date: Long,
-    pub desc_len: Long,
-    pub desc: Long,
-}
-
-#[repr(C)]
-pub struct drm_gem_close {
-    pub handle: u32,
-    pub pad: u32,
-}
-
-#[repr(C)]
-pub struct drm_prime_handle {
-    pub handle: u32,
-    pub flags: u32,
-    pub fd: i32,
-}
 
 #[repr(C)]
 #[derive(Default)]
@@ -230,6 +189,6 @@ pub struct vc_sm_cma_ioctl_alloc {
     pub dma_addr: u64,
 }
 
-// Except for `drm_version`, each struct is the same on 32- and 64-bit ARM.
+// No struct has padding of the compiler's, so each is the same on 32- and 64-bit ARM.
 const _: () = assert!(size_of::<drm_vc4_submit_cl>() == 176);
 const _: () = assert!(size_of::<vc_sm_cma_ioctl_alloc>() == 64);

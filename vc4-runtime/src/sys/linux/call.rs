@@ -15,7 +15,9 @@ use super::abi::{self, Request};
 use crate::driver::{DriverError, DriverResult, Errno, Mapping, Owner};
 
 /// Makes a call until it ends in something other than `EINTR` or `EAGAIN`.
-fn retry<T, E: Into<io::Error>>(mut call: impl FnMut() -> Result<T, E>) -> DriverResult<T> {
+pub(super) fn retry<T, E: Into<io::Error>>(
+    mut call: impl FnMut() -> Result<T, E>,
+) -> DriverResult<T> {
     loop {
         let error: io::Error = match call() {
             Ok(value) => return Ok(value),

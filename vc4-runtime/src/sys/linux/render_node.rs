@@ -2,16 +2,29 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::num::NonZeroU32;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
+use drm::Device as _;
+use drm::control::Device as _;
+
 use super::abi::{self, Request};
-use super::call;
+use super::call::{self, retry};
 use crate::driver::{
     BoHandle, DriverResult, DrmDriver, Errno, Mapping, PerfmonId, Submit, Submitted, Surface,
 };
 
 pub(super) struct RenderNode(OwnedFd);
+
+impl AsFd for RenderNode {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl drm::Device for RenderNode {}
+impl drm::control::Device for RenderNode {}
 
 impl RenderNode {
     pub fn open(path: &str) -> DriverResult<Self> {
@@ -20,12 +33,7 @@ impl RenderNode {
 
     /// Ask this first: other drivers give other meanings to vc4's ioctl numbers.
     pub fn is_vc4(&self) -> bool {
-        let mut found = *b"...";
-        let (name, name_len) = (found.as_mut_ptr() as usize, found.len());
-        let argument = abi::drm_version { name, name_len, ..Default::default() };
-        // SAFETY: every DRM driver has this ioctl, and writes at most `name_len` bytes of its name.
-        let version = unsafe { call::ioctl(self.0.as_fd(), abi::DRM_IOCTL_VERSION, argument) };
-        version.is_ok_and(|version| version.name_len == name_len && found == *b"vc4")
+        retry(|| self.get_driver()).is_ok_and(|driver| driver.name() == "vc4")
     }
 
     /// # Safety
@@ -33,7 +41,7 @@ impl RenderNode {
     /// Any addresses in `argument` are valid for what the kernel does with them.
     unsafe fn ioctl<T>(&self, request: Request<T>, argument: T) -> DriverResult<T> {
         // SAFETY: only a vc4 node is used as a `DrmDriver`; the rest is the caller's promise.
-        unsafe { call::ioctl(self.0.as_fd(), request, argument) }
+        unsafe { call::ioctl(self.as_fd(), request, argument) }
     }
 }
 
@@ -61,13 +69,12 @@ impl DrmDriver for RenderNode {
         let argument = abi::drm_vc4_mmap_bo { handle: bo.0, ..Default::default() };
         // SAFETY: the argument holds no address.
         let offset = unsafe { self.ioctl(abi::DRM_IOCTL_VC4_MMAP_BO, argument) }?.offset;
-        call::map(self.0.as_fd(), offset, bytes as usize)
+        call::map(self.as_fd(), offset, bytes as usize)
     }
 
     fn close_bo(&self, bo: BoHandle) -> DriverResult<()> {
-        let argument = abi::drm_gem_close { handle: bo.0, pad: 0 };
-        // SAFETY: the argument holds no address.
-        unsafe { self.ioctl(abi::DRM_IOCTL_GEM_CLOSE, argument) }.map(drop)
+        let handle = gem_handle(bo)?;
+        retry(|| self.close_buffer(handle))
     }
 
     fn submit(&self, job: &Submit) -> DriverResult<Submitted> {
@@ -139,26 +146,24 @@ impl DrmDriver for RenderNode {
     }
 
     fn export_dma_buf(&self, bo: BoHandle) -> DriverResult<OwnedFd> {
-        let flags = abi::DRM_CLOEXEC | abi::DRM_RDWR;
-        let argument = abi::drm_prime_handle { handle: bo.0, flags, fd: -1 };
-        // SAFETY: the argument holds no address, and the kernel opens a file that nothing else owns.
-        unsafe {
-            Ok(OwnedFd::from_raw_fd(self.ioctl(abi::DRM_IOCTL_PRIME_HANDLE_TO_FD, argument)?.fd))
-        }
+        let handle = gem_handle(bo)?;
+        retry(|| self.buffer_to_prime_fd(handle, drm::CLOEXEC | drm::RDWR))
     }
 
     fn import_dma_buf(&self, dma_buf: BorrowedFd<'_>) -> DriverResult<(BoHandle, Mapping)> {
         let mapping = call::map_dma_buf(dma_buf)?;
-        let argument = abi::drm_prime_handle { handle: 0, flags: 0, fd: dma_buf.as_raw_fd() };
-        // SAFETY: the argument holds no address.
-        let handle = unsafe { self.ioctl(abi::DRM_IOCTL_PRIME_FD_TO_HANDLE, argument) }?.handle;
-        Ok((BoHandle(handle), mapping))
+        let handle = retry(|| self.prime_fd_to_buffer(dma_buf))?;
+        Ok((BoHandle(handle.into()), mapping))
     }
 }
 
 /// The address, zero-extended, and the size in bytes.
 fn span<T>(items: &[T]) -> (u64, u32) {
     (items.as_ptr() as usize as u64, size_of_val(items) as u32)
+}
+
+fn gem_handle(bo: BoHandle) -> DriverResult<drm::buffer::Handle> {
+    Ok(NonZeroU32::new(bo.0).ok_or(Errno::INVAL)?.into())
 }
 
 fn surface(surface: Option<Surface>) -> abi::drm_vc4_submit_rcl_surface {

@@ -119,7 +119,8 @@ impl Board {
             self.fault.take_if(|_| !self.fault_lasts);
             return Some(Err(errno));
         }
-        if self.interrupt_all {
+        // The name of a DRM driver takes two calls, which are repeated together.
+        if self.interrupt_all && site != Site::Ioctl(vc4::VERSION) {
             self.interrupted ^= true;
             if self.interrupted {
                 let again = site == Site::Ioctl(vc4::SUBMIT_CL);

@@ -13,7 +13,7 @@ use std::ffi::c_int;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Mutex;
 
-use libc::{EACCES, EINVAL, ENODEV, ENOMEM, ETIME, ETIMEDOUT};
+use libc::{EACCES, EINTR, EINVAL, ENODEV, ENOMEM, ETIME, ETIMEDOUT};
 
 use self::board::{Board, RENDER_NODE, Site, VCIO, VCSM};
 use self::files::MemoryFile;
@@ -135,6 +135,7 @@ fn interrupted_calls_are_repeated() {
     for target in TARGETS {
         let mut board = pi3(target);
         board.interrupt_all = true;
+        board.fault = Some((Site::Ioctl(vc4::VERSION), EINTR));
         board.run(|_| works(&open().unwrap()).unwrap());
     }
 }

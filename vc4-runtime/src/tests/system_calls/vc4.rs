@@ -203,10 +203,10 @@ impl Vc4 {
     }
 }
 
-/// Answers `DRM_IOCTL_VERSION`: the name's length, and as much of the name as there is room for.
+/// Answers `DRM_IOCTL_VERSION`: the name's length, and the name if there is room.
 pub fn version(name: &str, argument: Memory) {
-    for (index, byte) in name.bytes().take(argument.get(16)).enumerate() {
-        argument.pointer(24).set(index, byte);
+    if argument.get::<usize>(16) >= name.len() {
+        name.bytes().enumerate().for_each(|(index, byte)| argument.pointer(24).set(index, byte));
     }
     argument.set(16, name.len());
 }
