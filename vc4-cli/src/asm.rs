@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use vc4_core::isa::check::{Kind, Level, check};
 use vc4_core::isa::{assemble, decode};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::{files, output, paths};
 
 /// Assemble text in vc4asm's syntax into raw little-endian 64-bit words.
@@ -19,27 +19,27 @@ pub struct Arguments {
     output: PathBuf,
     /// Also check the hardware's rules (and Linux's, for a shader) for this kind of program.
     #[arg(long, value_name = "KIND")]
-    check: Option<Program>,
+    check: Option<ProgramKind>,
     /// Check only the rules that no program known to work breaks.
     #[arg(long, requires = "check")]
     lenient: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Program {
+enum ProgramKind {
     User,
     Fragment,
     ThreadedFragment,
     Vertex,
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CommandResult {
     let Arguments { file, output, .. } = arguments;
     paths::keep_apart(file, output)?;
     let bytes = files::read(file)?;
     let source = String::from_utf8_lossy(&bytes);
     let words = assemble(&source)
-        .map_err(|error| Failure::at(file, &source, error.span, &error.message))?;
+        .map_err(|error| CommandError::at(file, &source, error.span, &error.message))?;
     if let Some(program) = arguments.check {
         check_rules(
             &words,
@@ -48,26 +48,26 @@ pub fn run(arguments: &Arguments) -> Outcome {
         )?;
     }
     if output.as_os_str() == "-" && stdout().is_terminal() {
-        return Err(Failure::new(
+        return Err(CommandError::new(
             "the words are binary: name a file with `-o`, or redirect the output",
         ));
     }
     output::write(output, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
 }
 
-fn check_rules(words: &[u64], program: Program, level: Level) -> Outcome {
+fn check_rules(words: &[u64], program: ProgramKind, level: Level) -> CommandResult {
     let kind = match program {
-        Program::User => Kind::User,
-        Program::Fragment => Kind::Fragment { threaded: false },
-        Program::ThreadedFragment => Kind::Fragment { threaded: true },
-        Program::Vertex => Kind::Vertex,
+        ProgramKind::User => Kind::User,
+        ProgramKind::Fragment => Kind::Fragment { threaded: false },
+        ProgramKind::ThreadedFragment => Kind::Fragment { threaded: true },
+        ProgramKind::Vertex => Kind::Vertex,
     };
     check(words, kind, level).map_err(|violation| {
         match words.get(violation.instruction).map(|&word| decode(word)) {
-            Some(Ok(instruction)) => {
-                Failure::new(format!("{violation}\n  = note: the instruction is `{instruction}`"))
-            }
-            _ => Failure::new(violation),
+            Some(Ok(instruction)) => CommandError::new(format!(
+                "{violation}\n  = note: the instruction is `{instruction}`"
+            )),
+            _ => CommandError::new(violation),
         }
     })
 }

@@ -7,9 +7,9 @@ use vc4_core::binary::{Kernel, Program, Target};
 use vc4_core::diagnostic::{Diagnostic, Severity};
 use vc4_core::opencl::Sources;
 
-use crate::failure::Outcome;
-use crate::flags::Flags;
-use crate::source::Source;
+use crate::error::CommandResult;
+use crate::flags::CompilerFlags;
+use crate::source::TranslatedFile;
 use crate::{output, paths, source};
 
 /// Compile an OpenCL C file.
@@ -22,13 +22,13 @@ pub struct Arguments {
     output: PathBuf,
     /// What to write.
     #[arg(long, default_value = "bin")]
-    emit: Emit,
+    emit: OutputFormat,
     #[command(flatten)]
-    flags: Flags,
+    flags: CompilerFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Emit {
+enum OutputFormat {
     /// A binary for `vc4 run` and `Program::from_bytes`.
     Bin,
     /// Assembly in vc4asm's syntax, with the source's lines.
@@ -37,16 +37,16 @@ enum Emit {
     Ir,
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CommandResult {
     let Arguments { file, output, emit, flags } = arguments;
-    let mut source = Source::translate(file, &source::read(file)?, flags)?;
+    let mut source = TranslatedFile::translate(file, &source::read(file)?, flags)?;
     source.paths.iter().try_for_each(|input| paths::keep_apart(input, output))?;
     if source.translation.kernels.is_empty() {
         let warning = Diagnostic::warning(format!("`{}` defines no kernel", file.display()));
         source.translation.diagnostics.push(warning);
     }
     let options = flags.compiler_options(&[Target::Drm, Target::Firmware]);
-    if *emit == Emit::Ir {
+    if *emit == OutputFormat::Ir {
         let text = source.translation.optimised_ir(&options);
         source.report()?;
         return output::write(output, text.as_bytes());
@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
     source.report()?;
     match emit {
-        Emit::Asm => output::write(
+        OutputFormat::Asm => output::write(
             output,
             assembly(&program, &options.targets, &source.translation.sources).as_bytes(),
         ),

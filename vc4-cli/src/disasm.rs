@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use vc4_core::isa::disassemble;
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::{files, output, paths};
 
 /// List raw little-endian 64-bit words in vc4asm's syntax. `vc4 asm` gives the same words back.
@@ -17,12 +17,12 @@ pub struct Arguments {
     output: PathBuf,
 }
 
-pub fn run(Arguments { file, output }: &Arguments) -> Outcome {
+pub fn run(Arguments { file, output }: &Arguments) -> CommandResult {
     paths::keep_apart(file, output)?;
     let bytes = files::read(file)?;
     let (words, []) = bytes.as_chunks() else {
         let (file, length) = (file.display(), bytes.len());
-        return Err(Failure::new(format!(
+        return Err(CommandError::new(format!(
             "`{file}` has {length} bytes, which is not a whole number of 8-byte words"
         )));
     };

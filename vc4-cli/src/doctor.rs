@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use vc4_runtime::{Device, ErrorKind, Target};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::output;
 
 /// Say which GPU and target this machine offers, or what to change so that it offers one.
@@ -15,9 +15,9 @@ pub struct Arguments {}
 /// In a pool this small, Linux's 16 MiB for binning leaves next to nothing for buffers.
 const LOW_CMA_MIB: u64 = 32;
 
-pub fn run(Arguments {}: &Arguments) -> Outcome {
+pub fn run(Arguments {}: &Arguments) -> CommandResult {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let machine = Machine {
+    let diagnosis = Diagnosis {
         model: read("/proc/device-tree/model"),
         meminfo: read("/proc/meminfo"),
         targets: [Target::Drm, Target::Firmware].map(|target| {
@@ -30,17 +30,17 @@ pub fn run(Arguments {}: &Arguments) -> Outcome {
             .filter(|name| !name.is_empty())
             .map(|_| Device::open().map(|device| device.to_string())),
     };
-    output::print(&machine.report())?;
-    if machine.targets.iter().all(Result::is_err) {
-        return Err(Failure::new("kernels cannot run on a real GPU here"));
+    output::print(&diagnosis.report())?;
+    if diagnosis.targets.iter().all(Result::is_err) {
+        return Err(CommandError::new("kernels cannot run on a real GPU here"));
     }
-    if let Some(Err(_)) = machine.requested {
-        return Err(Failure::new("unset VC4_DEVICE, or change it"));
+    if let Some(Err(_)) = diagnosis.requested {
+        return Err(CommandError::new("unset VC4_DEVICE, or change it"));
     }
     Ok(())
 }
 
-struct Machine {
+struct Diagnosis {
     model: String,
     meminfo: String,
     /// For `drm` and `firmware`, the device or what stands in its way.
@@ -49,7 +49,7 @@ struct Machine {
     requested: Option<vc4_runtime::Result<String>>,
 }
 
-impl Machine {
+impl Diagnosis {
     fn report(&self) -> String {
         let mut report = String::new();
         let mut line = |key: &str, text: &str| {
@@ -100,8 +100,8 @@ pub fn memory(meminfo: &str) -> String {
 mod tests {
     use super::*;
 
-    fn pi3(total_kib: u64) -> Machine {
-        Machine {
+    fn pi3(total_kib: u64) -> Diagnosis {
+        Diagnosis {
             model: "Raspberry Pi 3 Model B\0".to_owned(),
             meminfo: format!("MemFree: 1 kB\nCmaTotal:     {total_kib} kB\nCmaFree:      512 kB\n"),
             targets: [
@@ -129,8 +129,8 @@ mod tests {
     #[test]
     fn a_machine_with_no_such_gpu_is_pointed_to_the_emulator() {
         let none = || Err((ErrorKind::NoGpu, "another GPU".to_owned()));
-        let machine = Machine { targets: [none(), none()], ..pi3(0) };
-        let report = machine.report();
+        let diagnosis = Diagnosis { targets: [none(), none()], ..pi3(0) };
+        let report = diagnosis.report();
         assert!(report.contains("none: another GPU") && report.contains("open_or_emulate"));
         assert!(!report.contains("CMA"));
     }

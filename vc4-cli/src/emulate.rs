@@ -6,7 +6,7 @@ use std::time::Duration;
 use vc4_runtime::Stats;
 use vc4_runtime::emulator::{Level, Options, Start, run_image};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::{files, output, paths, progress, stats};
 
 /// Run raw user programs on the emulator.
@@ -31,7 +31,7 @@ pub struct Arguments {
     time_limit: Option<u64>,
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CommandResult {
     let written = [&arguments.memory].into_iter().chain(&arguments.stats);
     paths::check(&[], &written.map(PathBuf::as_path).collect::<Vec<_>>())?;
     let mut image = files::read(&arguments.memory)?;
@@ -41,7 +41,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         time_limit: arguments.time_limit.map(Duration::from_millis),
     };
     let modelled = progress::of_programs(|| run_image(&mut image, &arguments.start, options))
-        .map_err(Failure::new)?;
+        .map_err(CommandError::new)?;
     let mut totals = Stats::default();
     totals.passes = 1;
     // An image does not say where its code ends, so this counts the instructions that ran.

@@ -3,14 +3,14 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 
 /// All that a VideoCore IV can address.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// For a pipe or a device, whose size shows only by reading it.
 const MAX_STREAM_BYTES: u64 = 1 << 28;
 
-pub fn read(path: &Path) -> Outcome<Vec<u8>> {
+pub fn read(path: &Path) -> CommandResult<Vec<u8>> {
     let too_long = |limit: u64| io::Error::other(format!("it is larger than {} MiB", limit >> 20));
     let stream = |reader: &mut dyn Read| {
         let mut bytes = Vec::new();
@@ -23,5 +23,5 @@ pub fn read(path: &Path) -> Outcome<Vec<u8>> {
         Ok(file) if file.is_file() => std::fs::read(path),
         _ => std::fs::File::open(path).and_then(|mut file| stream(&mut file)),
     };
-    result.map_err(|error| Failure::new(format!("cannot read `{}`: {error}", path.display())))
+    result.map_err(|error| CommandError::new(format!("cannot read `{}`: {error}", path.display())))
 }

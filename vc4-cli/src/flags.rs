@@ -10,7 +10,7 @@ use vc4_core::diagnostic::Diagnostic;
 use vc4_core::opencl;
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct CompilerFlags {
     /// The way of reaching the GPU [default: both for `build`, drm for `run`].
     #[arg(long, value_parser = PossibleValuesParser::new(["drm", "firmware"]).map(target))]
     pub target: Option<Target>,
@@ -38,7 +38,7 @@ pub struct Flags {
     verify: bool,
 }
 
-impl Flags {
+impl CompilerFlags {
     pub fn compiler_options(&self, default_targets: &[Target]) -> compile::Options {
         compile::Options {
             targets: self.target.map_or(default_targets.to_vec(), |target| vec![target]),

@@ -10,7 +10,7 @@ mod build;
 mod disasm;
 mod doctor;
 mod emulate;
-mod failure;
+mod error;
 mod files;
 mod flags;
 mod load;
@@ -52,5 +52,5 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Selftest(arguments) => selftest::run(&arguments),
     };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(error::CommandError::report, |()| ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use vc4_core::compile::Pass;
 use vc4_core::inspect;
 use vc4_core::ir::{self, verify};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::{files, output};
 
 /// Print a file of IR after some passes.
@@ -24,7 +24,7 @@ pub struct Arguments {
     list: bool,
 }
 
-pub fn run(Arguments { file, passes, list }: &Arguments) -> Outcome {
+pub fn run(Arguments { file, passes, list }: &Arguments) -> CommandResult {
     let text = match file {
         Some(file) if !list => optimised(file, passes)?,
         _ => listing(),
@@ -32,15 +32,16 @@ pub fn run(Arguments { file, passes, list }: &Arguments) -> Outcome {
     output::print(&text)
 }
 
-fn optimised(file: &Path, passes: &[String]) -> Outcome<String> {
-    let in_file =
-        |message: &dyn std::fmt::Display| Failure::new(format!("{}: {message}", file.display()));
+fn optimised(file: &Path, passes: &[String]) -> CommandResult<String> {
+    let in_file = |message: &dyn std::fmt::Display| {
+        CommandError::new(format!("{}: {message}", file.display()))
+    };
     let bytes = files::read(file)?;
     let function = ir::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| in_file(&error))?;
     verify(&function).map_err(|error| in_file(&error))?;
     inspect::print_after(function, passes).map_err(|error| {
         let help = error.help.map_or(String::new(), |help| format!("\nhelp: {help}"));
-        Failure::new(error.message + &help)
+        CommandError::new(error.message + &help)
     })
 }
 

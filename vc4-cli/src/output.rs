@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile, TempPath};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 
 /// Linux follows no more symbolic links than this.
 const MAX_LINKS: usize = 40;
 const TEMPORARY_PREFIX: &str = ".vc4-";
 
-pub fn print(text: &str) -> Outcome {
+pub fn print(text: &str) -> CommandResult {
     write(Path::new("-"), text.as_bytes())
 }
 
@@ -24,18 +24,18 @@ pub fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-pub fn write(path: &Path, bytes: &[u8]) -> Outcome {
+pub fn write(path: &Path, bytes: &[u8]) -> CommandResult {
     write_together(&[(path, bytes)])
 }
 
 /// Writes all of `outputs`. If any fails, no file changes.
-pub fn write_together(outputs: &[(&Path, &[u8])]) -> Outcome {
+pub fn write_together(outputs: &[(&Path, &[u8])]) -> CommandResult {
     // Streams go first, because they can block, and Ctrl-C must work meanwhile.
     let mut files = Vec::new();
     for &(path, bytes) in outputs {
-        match Destination::of(path).map_err(cannot_write(path))? {
-            Destination::File(real) => files.push((path, real, bytes)),
-            Destination::Stream(stream) => stream.send(bytes).map_err(cannot_write(path))?,
+        match Sink::of(path).map_err(cannot_write(path))? {
+            Sink::File(real) => files.push((path, real, bytes)),
+            Sink::Stream(stream) => stream.send(bytes).map_err(cannot_write(path))?,
         }
     }
 
@@ -45,12 +45,12 @@ pub fn write_together(outputs: &[(&Path, &[u8])]) -> Outcome {
         let new = stage(&real, bytes).map_err(cannot_write(path))?;
         Ok(Replacement { path, real, new })
     });
-    replace_all(staged.collect::<Outcome<_>>()?)
+    replace_all(staged.collect::<CommandResult<_>>()?)
 }
 
 /// Finds out early whether `path` can be written. Gives the file's real path, unless it is a stream.
-pub fn check(path: &Path) -> Outcome<Option<PathBuf>> {
-    let Destination::File(real) = Destination::of(path).map_err(cannot_write(path))? else {
+pub fn check(path: &Path) -> CommandResult<Option<PathBuf>> {
+    let Sink::File(real) = Sink::of(path).map_err(cannot_write(path))? else {
         return Ok(None);
     };
     #[cfg(unix)]
@@ -59,11 +59,11 @@ pub fn check(path: &Path) -> Outcome<Option<PathBuf>> {
     Ok(Some(real))
 }
 
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
-    move |error| Failure::new(format!("cannot write `{}`: {error}", path.display()))
+fn cannot_write(path: &Path) -> impl Fn(io::Error) -> CommandError {
+    move |error| CommandError::new(format!("cannot write `{}`: {error}", path.display()))
 }
 
-enum Destination {
+enum Sink {
     /// A file that is replaced or made, by a path with no symbolic links.
     File(PathBuf),
     Stream(Stream),
@@ -77,7 +77,7 @@ enum Stream {
     Other(PathBuf),
 }
 
-impl Destination {
+impl Sink {
     /// Follows links one at a time, because the last may lead to a file that is yet to be made, and
     /// `/dev/stdout` means the open descriptor, not the file that the shell pointed it at.
     fn of(path: &Path) -> io::Result<Self> {
@@ -179,7 +179,7 @@ struct Replacement<'a> {
 }
 
 /// Renames each into place. If one is refused, as a mount point is, the earlier ones are put back.
-fn replace_all(replacements: Vec<Replacement<'_>>) -> Outcome {
+fn replace_all(replacements: Vec<Replacement<'_>>) -> CommandResult {
     let mut done = Vec::new();
     for Replacement { path, real, new } in replacements {
         let old = beside(&real, |link| fs::hard_link(&real, link));

@@ -7,29 +7,29 @@ use std::process::ExitCode;
 use vc4_core::diagnostic::{Diagnostic, Severity};
 use vc4_core::opencl::{self, Refusal, Sources, Translation};
 
-use crate::failure::{self, Failure, Outcome};
-use crate::flags::Flags;
+use crate::error::{self, CommandError, CommandResult};
+use crate::flags::CompilerFlags;
 use crate::{files, output};
 
 /// An OpenCL C file with no errors.
-pub struct Source {
+pub struct TranslatedFile {
     pub translation: Translation,
     /// Every file that was read.
     pub paths: Vec<PathBuf>,
 }
 
 /// The start of a file: enough to compile it, or to see that it is too long.
-pub fn read(path: &Path) -> Outcome<Vec<u8>> {
+pub fn read(path: &Path) -> CommandResult<Vec<u8>> {
     if path == "-" || !path.is_file() {
         return files::read(path);
     }
     opencl::read_file(path)
-        .map_err(|error| Failure::new(format!("cannot read `{}`: {error}", path.display())))
+        .map_err(|error| CommandError::new(format!("cannot read `{}`: {error}", path.display())))
 }
 
-impl Source {
+impl TranslatedFile {
     /// `text` is what is at `path`. Warnings are printed.
-    pub fn translate(path: &Path, text: &[u8], flags: &Flags) -> Outcome<Self> {
+    pub fn translate(path: &Path, text: &[u8], flags: &CompilerFlags) -> CommandResult<Self> {
         let options =
             flags.opencl_options().map_err(|error| failure(&Sources::default(), &[error]))?;
         let mut paths = Vec::new();
@@ -44,7 +44,7 @@ impl Source {
     }
 
     /// Prints the warnings gathered so far, and fails if there are errors.
-    pub fn report(&mut self) -> Outcome {
+    pub fn report(&mut self) -> CommandResult {
         let has_errors = self.translation.has_errors();
         let diagnostics = std::mem::take(&mut self.translation.diagnostics);
         let report = failure(&self.translation.sources, &diagnostics);
@@ -57,19 +57,19 @@ impl Source {
         Ok(())
     }
 
-    pub fn refuse(&self, refusals: &[Refusal]) -> Failure {
+    pub fn refuse(&self, refusals: &[Refusal]) -> CommandError {
         let errors: Vec<Diagnostic> =
             refusals.iter().map(|refusal| refusal.diagnostic(Severity::Error)).collect();
-        Failure {
-            status: failure::UNSUPPORTED.into(),
+        CommandError {
+            status: error::UNSUPPORTED.into(),
             ..failure(&self.translation.sources, &errors)
         }
     }
 }
 
-fn failure(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+fn failure(sources: &Sources, diagnostics: &[Diagnostic]) -> CommandError {
     let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let rendered: Vec<String> =
         diagnostics.iter().map(|diagnostic| sources.render(diagnostic, colour)).collect();
-    Failure { text: rendered.join("\n\n"), status: ExitCode::FAILURE }
+    CommandError { text: rendered.join("\n\n"), status: ExitCode::FAILURE }
 }

@@ -16,40 +16,40 @@ pub enum Progress {
     Modelled(Duration),
 }
 
-type Report = Box<dyn Fn(Progress)>;
+type Watcher = Box<dyn Fn(Progress)>;
 
 thread_local! {
-    static REPORT: RefCell<Option<Report>> = const { RefCell::new(None) };
+    static WATCHER: RefCell<Option<Watcher>> = const { RefCell::new(None) };
     /// Where the innermost part starts and ends, as shares of the launch.
     static CURRENT: Cell<[f64; 2]> = const { Cell::new([0.0, 1.0]) };
 }
 
 /// Runs `launch`, and gives `report` news of it from time to time.
 pub fn watch_progress<R>(report: impl Fn(Progress) + 'static, launch: impl FnOnce() -> R) -> R {
-    REPORT.set(Some(Box::new(report)));
+    WATCHER.set(Some(Box::new(report)));
     let result = launch();
-    REPORT.set(None);
+    WATCHER.set(None);
     result
 }
 
 pub(crate) fn tell(news: Progress) {
-    REPORT.with_borrow(|report| report.iter().for_each(|report| report(news)));
+    WATCHER.with_borrow(|report| report.iter().for_each(|report| report(news)));
 }
 
 /// Until the result is dropped, the work at hand is `part` of `whole`, which is the enclosing part.
-pub(crate) fn part(part: Range<i64>, whole: Range<i64>) -> Part {
+pub(crate) fn part(part: Range<i64>, whole: Range<i64>) -> PartGuard {
     let enclosing @ [start, end] = CURRENT.get();
     let scale = (end - start) / (whole.end - whole.start).max(1) as f64;
     CURRENT.set([part.start, part.end].map(|at| start + (at - whole.start) as f64 * scale));
-    Part { enclosing }
+    PartGuard { enclosing }
 }
 
 #[must_use]
-pub(crate) struct Part {
+pub(crate) struct PartGuard {
     enclosing: [f64; 2],
 }
 
-impl Drop for Part {
+impl Drop for PartGuard {
     fn drop(&mut self) {
         let [_, end] = CURRENT.replace(self.enclosing);
         tell(Progress::Done(end));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use vc4_core::binary::{Param, ParamKind};
 use vc4_runtime::{Arg, Buffer, Device};
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::files;
 
 /// Each kind of value, and the OpenCL type that it is.
@@ -23,32 +23,32 @@ const SCALARS: [(&str, &str); 9] = [
 /// The usual size of the whole CMA pool. A larger file is refused without being read.
 const MAX_FILE_BYTES: u64 = 1 << 28;
 
-pub enum Argument {
+pub enum KernelArgument {
     Value(Vec<u8>),
     Local(usize),
-    File(Box<File>),
+    File(Box<BufferFile>),
 }
 
-pub struct File {
+pub struct BufferFile {
     parameter: String,
     path: PathBuf,
-    mode: Mode,
+    direction: Direction,
     /// What the file held, unless it is an output.
     contents: Vec<u8>,
     buffer: Option<Buffer<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mode {
+enum Direction {
     In,
     InOut,
     Out { bytes: usize },
 }
 
-impl Argument {
-    pub fn parse(text: &str, param: &Param) -> Outcome<Self> {
+impl KernelArgument {
+    pub fn parse(text: &str, param: &Param) -> CommandResult<Self> {
         Self::try_parse(text, param).map_err(|fault| {
-            Failure::new(format!("the argument `{text}` for `{}`: {fault}", param.name))
+            CommandError::new(format!("the argument `{text}` for `{}`: {fault}", param.name))
         })
     }
 
@@ -57,23 +57,23 @@ impl Argument {
         let count = |text: &str| {
             text.parse::<usize>().map_err(|_| format!("`{text}` is not a number of bytes"))
         };
-        let file = |path: &str, mode| match path {
+        let file = |path: &str, direction| match path {
             "" | "-" => Err("it needs the path of a file".into()),
-            _ => Ok(Self::File(Box::new(File {
+            _ => Ok(Self::File(Box::new(BufferFile {
                 parameter: param.name.clone(),
                 path: path.into(),
-                mode,
+                direction,
                 contents: Vec::new(),
                 buffer: None,
             }))),
         };
         let is_buffer = !matches!(param.kind, ParamKind::Value | ParamKind::Local);
         match (kind, param.kind) {
-            ("in", _) if is_buffer => file(rest, Mode::In),
-            ("inout", _) if is_buffer => file(rest, Mode::InOut),
+            ("in", _) if is_buffer => file(rest, Direction::In),
+            ("inout", _) if is_buffer => file(rest, Direction::InOut),
             ("out", ParamKind::Write | ParamKind::Element) => {
                 let (path, bytes) = rest.rsplit_once(':').ok_or("an output is `out:PATH:BYTES`")?;
-                file(path, Mode::Out { bytes: count(bytes)? })
+                file(path, Direction::Out { bytes: count(bytes)? })
             }
             ("local", ParamKind::Local) => count(rest).map(Self::Local),
             ("bytes", ParamKind::Value) => match hexadecimal(rest) {
@@ -100,20 +100,24 @@ impl Argument {
 
     /// Its file, and whether that is written.
     pub fn file(&self) -> Option<(&Path, bool)> {
-        if let Self::File(file) = self { Some((&file.path, file.mode != Mode::In)) } else { None }
+        if let Self::File(file) = self {
+            Some((&file.path, file.direction != Direction::In))
+        } else {
+            None
+        }
     }
 
-    pub fn pass(&mut self, device: &Device) -> Outcome<Arg<'_>> {
+    pub fn pass(&mut self, device: &Device) -> CommandResult<Arg<'_>> {
         let file = match self {
             Self::Value(bytes) => return Ok(Arg::bytes(bytes)),
             Self::Local(bytes) => return Ok(Arg::local(*bytes)),
             Self::File(file) => file,
         };
         let failure = |fault: &dyn std::fmt::Display| {
-            Failure::new(format!("the buffer for `{}`: {fault}", file.parameter))
+            CommandError::new(format!("the buffer for `{}`: {fault}", file.parameter))
         };
-        let buffer = match file.mode {
-            Mode::Out { bytes } => device.zeros(bytes),
+        let buffer = match file.direction {
+            Direction::Out { bytes } => device.zeros(bytes),
             _ if file.path.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) => {
                 return Err(failure(&format!(
                     "`{}` is larger than {} MiB",
@@ -130,12 +134,12 @@ impl Argument {
     }
 
     /// After the run: the file to write, if there is one, and its bytes.
-    pub fn result(&self) -> Outcome<Option<(&Path, &[u8])>> {
+    pub fn result(&self) -> CommandResult<Option<(&Path, &[u8])>> {
         let Self::File(file) = self else { return Ok(None) };
         let bytes = file.buffer.as_ref().map_or(Ok(&[][..]), |buffer| buffer.map())?;
-        match file.mode {
-            Mode::In | Mode::InOut if bytes == file.contents => Ok(None),
-            Mode::In => Err(Failure::new(format!(
+        match file.direction {
+            Direction::In | Direction::InOut if bytes == file.contents => Ok(None),
+            Direction::In => Err(CommandError::new(format!(
                 "the kernel writes to `{}`, which was given as `in:`; use `inout:` or `out:`",
                 file.parameter
             ))),

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use vc4_core::binary::{self, LoadError, Signature, Target};
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
-use crate::failure::{Failure, Outcome};
-use crate::flags::Flags;
+use crate::error::{CommandError, CommandResult};
+use crate::flags::CompilerFlags;
 use crate::load::load;
-use crate::source::Source;
+use crate::source::TranslatedFile;
 use crate::{files, output, paths, progress, source, stats};
-use argument::Argument;
+use argument::KernelArgument;
 
 /// Run one kernel of an OpenCL C file, or of a binary from `vc4 build`.
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Arguments {
     #[arg(long, requires = "emulate")]
     profile: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: CompilerFlags,
     /// One for each parameter: in:PATH, inout:PATH, out:PATH:BYTES, local:BYTES, a value such as
     /// f32:2.5 or i32:1,2,3,4, or bytes:HEX. Files are raw and little-endian.
     #[arg(value_name = "ARG")]
@@ -76,16 +76,16 @@ macro_rules! with_sizes {
     };
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CommandResult {
     let target = arguments.flags.target.unwrap_or(Target::Drm);
     let (binary, mut given) = prepare(arguments, target)?;
     let device = match arguments.emulate {
         true => Device::emulator(target),
         false => Device::open_target(target).map_err(|error| match error.kind() {
             ErrorKind::NoGpu => {
-                Failure::new(format!("{error}\nhelp: `--emulate` runs it on the emulator"))
+                CommandError::new(format!("{error}\nhelp: `--emulate` runs it on the emulator"))
             }
-            _ => Failure::new(error),
+            _ => CommandError::new(error),
         })?,
     };
     let mut range = with_sizes!(arguments.global, Range::new);
@@ -97,7 +97,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
 
     let passed: Vec<Arg> =
-        given.iter_mut().map(|argument| argument.pass(&device)).collect::<Outcome<_>>()?;
+        given.iter_mut().map(|argument| argument.pass(&device)).collect::<CommandResult<_>>()?;
     let (program, kernel) = (load(&binary)?, &arguments.kernel);
     let totals =
         progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
@@ -115,19 +115,19 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.
-fn prepare(arguments: &Arguments, target: Target) -> Outcome<(Vec<u8>, Vec<Argument>)> {
+fn prepare(arguments: &Arguments, target: Target) -> CommandResult<(Vec<u8>, Vec<KernelArgument>)> {
     let (file, mut bytes) = (&arguments.file, source::read(&arguments.file)?);
     if binary::Program::from_bytes(&bytes) != Err(LoadError::NotABinary) {
         if file.is_file() {
             bytes = files::read(file)?;
         }
         let program = binary::Program::from_bytes(&bytes)
-            .map_err(|error| Failure::new(format!("`{}`: {error}", file.display())))?;
+            .map_err(|error| CommandError::new(format!("`{}`: {error}", file.display())))?;
         let signatures = program.kernels.iter().map(|kernel| &kernel.signature);
         return Ok((bytes, bind(arguments, signatures.collect(), std::slice::from_ref(file))?));
     }
 
-    let mut source = Source::translate(file, &bytes, &arguments.flags)?;
+    let mut source = TranslatedFile::translate(file, &bytes, &arguments.flags)?;
     let kernels = &mut source.translation.kernels;
     let given = bind(
         arguments,
@@ -150,13 +150,13 @@ fn bind(
     arguments: &Arguments,
     signatures: Vec<&Signature>,
     inputs: &[PathBuf],
-) -> Outcome<Vec<Argument>> {
+) -> CommandResult<Vec<KernelArgument>> {
     let name = &arguments.kernel;
     let Some(signature) = signatures.iter().find(|signature| signature.name == *name) else {
         let names: Vec<String> =
             signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
         let known = if names.is_empty() { "none".into() } else { names.join(", ") };
-        return Err(Failure::new(format!(
+        return Err(CommandError::new(format!(
             "`{}` has no kernel `{name}`; it has {known}",
             arguments.file.display()
         )));
@@ -165,7 +165,7 @@ fn bind(
     if wanted != count {
         let names: Vec<&str> = signature.params.iter().map(|param| param.name.as_str()).collect();
         let (names, plural) = (names.join(", "), if wanted == 1 { "" } else { "s" });
-        return Err(Failure::new(format!(
+        return Err(CommandError::new(format!(
             "`{name}({names})` takes {wanted} argument{plural}, not {count}"
         )));
     }
@@ -173,12 +173,12 @@ fn bind(
         .arguments
         .iter()
         .zip(&signature.params)
-        .map(|(text, param)| Argument::parse(text, param));
-    let given: Vec<Argument> = given.collect::<Outcome<_>>()?;
+        .map(|(text, param)| KernelArgument::parse(text, param));
+    let given: Vec<KernelArgument> = given.collect::<CommandResult<_>>()?;
 
     let mut read: Vec<&Path> = inputs.iter().map(PathBuf::as_path).collect();
     let mut written = Vec::from_iter(arguments.stats.as_deref());
-    for (path, is_written) in given.iter().filter_map(Argument::file) {
+    for (path, is_written) in given.iter().filter_map(KernelArgument::file) {
         if is_written { &mut written } else { &mut read }.push(path);
     }
     paths::check(&read, &written)?;

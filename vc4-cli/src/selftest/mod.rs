@@ -13,7 +13,7 @@ use vc4_runtime::{
     Arg, Buffer, Counters, Device, ErrorKind, Program, Range, Result, Stats, Target,
 };
 
-use crate::failure::{Failure, Outcome};
+use crate::error::{CommandError, CommandResult};
 use crate::load::load;
 use crate::{doctor, output, progress};
 use probes::{PROBES, Probe, SOURCE};
@@ -29,7 +29,7 @@ pub struct Arguments {
 const OUTPUT_WORDS_PER_ITEM: usize = 16;
 const TARGETS: [Target; 2] = [Target::Drm, Target::Firmware];
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CommandResult {
     /// The seed under which the emulator is least like its default.
     const OTHER_SEED: u64 = 11;
     let devices = match arguments.emulate {
@@ -79,25 +79,25 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     match failures {
         0 => Ok(()),
-        _ => Err(Failure::new(format!(
+        _ => Err(CommandError::new(format!(
             "{failures} probes failed; please report this, with all of the above"
         ))),
     }
 }
 
-fn open() -> Outcome<Device> {
+fn open() -> CommandResult<Device> {
     Device::open_target(Target::Drm).or_else(|drm| {
         Device::open_target(Target::Firmware).map_err(|firmware| {
             let obstacles = match drm.kind() {
                 ErrorKind::NoGpu => drm.to_string(),
                 _ => format!("{drm}\n{firmware}"),
             };
-            Failure::new(format!("{obstacles}\nhelp: `vc4 doctor` says more"))
+            CommandError::new(format!("{obstacles}\nhelp: `vc4 doctor` says more"))
         })
     })
 }
 
-fn say(line: &str) -> Outcome {
+fn say(line: &str) -> CommandResult {
     output::print(&format!("{line}\n"))
 }
 
@@ -156,15 +156,16 @@ fn odd_time(measured: Duration, modelled: Duration) -> Option<String> {
         .then(|| format!("note: it took {ratio:.1} times as long as the model says"))
 }
 
-fn build(target: Target) -> Outcome<Program> {
+fn build(target: Target) -> CommandResult<Program> {
     let mut translation =
         opencl::translate(Path::new("probes.cl"), &Default::default(), &mut |_| Ok(SOURCE.into()));
     let (program, _) =
         translation.compile(&compile::Options { targets: vec![target], ..Default::default() });
     match translation.has_errors() {
-        true => {
-            Err(Failure::new(format!("the probes do not compile: {:?}", translation.diagnostics)))
-        }
+        true => Err(CommandError::new(format!(
+            "the probes do not compile: {:?}",
+            translation.diagnostics
+        ))),
         false => Ok(load(&program.to_bytes())?),
     }
 }

@@ -7,10 +7,10 @@ use vc4_runtime::{Arg, Device, Program, Range, Result, Stats, Target};
 
 use super::{Finding, launch, random_words, wrong_words};
 
-type Probe = fn(&Program, &Device) -> Result<Finding>;
+type SystemProbe = fn(&Program, &Device) -> Result<Finding>;
 
 /// Each probe, after its name and its assumption.
-pub const PROBES: [(&str, &str, Probe); 7] = [
+pub const PROBES: [(&str, &str, SystemProbe); 7] = [
     ("copy", "a copy from any byte keeps those around it", copy),
     ("fill", "a fill from any byte keeps those around it", fill),
     ("deep_queue", "launches that nobody waits for all run, in order", deep_queue),

@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::BufferSlice;
-use crate::gpu::Access;
+use crate::gpu::HostAccess;
 use crate::{Error, Result};
 
 impl<T: Pod> BufferSlice<T> {
@@ -48,7 +48,7 @@ impl<T: Pod> BufferSlice<T> {
     /// the caller brackets the access with `DMA_BUF_IOCTL_SYNC`.
     pub unsafe fn map_shared(&self) -> Result<&[T]> {
         // SAFETY: the elements are valid, and nothing writes them while `self` is borrowed.
-        Ok(unsafe { self.elements(Access::Read)?.as_ref() })
+        Ok(unsafe { self.elements(HostAccess::Read)?.as_ref() })
     }
 
     /// [`map_mut`](Self::map_mut) for a buffer that is shared as a dma-buf.
@@ -58,11 +58,11 @@ impl<T: Pod> BufferSlice<T> {
     /// As for [`map_shared`](Self::map_shared), and nothing else may read the memory either.
     pub unsafe fn map_shared_mut(&mut self) -> Result<&mut [T]> {
         // SAFETY: the elements are valid, and nothing uses them while `self` is borrowed mutably.
-        Ok(unsafe { self.elements(Access::Update)?.as_mut() })
+        Ok(unsafe { self.elements(HostAccess::Update)?.as_mut() })
     }
 
     /// The elements: in bounds, aligned, and initialised, as any bytes are a `T`.
-    fn elements(&self, access: Access) -> Result<NonNull<[T]>> {
+    fn elements(&self, access: HostAccess) -> Result<NonNull<[T]>> {
         let mapping = self.allocation.acquire(access, self.region().range())?;
         let first = mapping.pointer(self.offset as usize, self.region().bytes as usize).cast::<T>();
         if !first.is_aligned() {

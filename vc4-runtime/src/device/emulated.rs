@@ -4,7 +4,7 @@ use std::env;
 
 use vc4_core::binary::Target;
 
-use super::{Device, Driver, Origin};
+use super::{Device, DeviceKind, Driver};
 use crate::{ErrorKind, Result, emulator};
 
 impl Device {
@@ -45,7 +45,7 @@ pub fn emulator_with(target: Target, options: emulator::Options) -> Device {
         Target::Firmware => Driver::Mailbox(Box::new(emulator::Mailbox::new(options))),
         _ => Driver::Drm(Box::new(emulator::Drm::new(options))),
     };
-    Device::new(driver, Origin::Emulator { seed: options.seed })
+    Device::new(driver, DeviceKind::Emulator { seed: options.seed })
         .expect("a new emulator has room for the runtime's own few pages")
 }
 

@@ -23,11 +23,11 @@ use crate::{Buffer, Error, ErrorKind, Result, sys};
 #[derive(Clone)]
 pub struct Device {
     gpu: Gpu,
-    origin: Origin,
+    kind: DeviceKind,
 }
 
 #[derive(Clone)]
-enum Origin {
+enum DeviceKind {
     Hardware {
         path: String,
     },
@@ -97,18 +97,19 @@ impl Device {
     /// Opens the real GPU as the first of `targets` that works.
     pub(crate) fn hardware(targets: &[Target]) -> Result<Self> {
         let (driver, path) = sys::open(targets)?;
-        Self::new(driver, Origin::Hardware { path })
+        Self::new(driver, DeviceKind::Hardware { path })
     }
 
-    fn new(driver: Driver, origin: Origin) -> Result<Self> {
+    fn new(driver: Driver, kind: DeviceKind) -> Result<Self> {
         let dump_folder = env::var_os("VC4_DUMP_JOBS").filter(|folder| !folder.is_empty());
         let gpu = match driver {
             Driver::Drm(driver) => Gpu::Drm(DrmGpu::new(driver, dump_folder.map(PathBuf::from))?),
-            Driver::Mailbox(driver) => {
-                Gpu::Firmware(FirmwareGpu::new(driver, matches!(origin, Origin::Emulator { .. }))?)
-            }
+            Driver::Mailbox(driver) => Gpu::Firmware(FirmwareGpu::new(
+                driver,
+                matches!(kind, DeviceKind::Emulator { .. }),
+            )?),
         };
-        Ok(Self { gpu, origin })
+        Ok(Self { gpu, kind })
     }
 
     /// How this device runs kernels.
@@ -121,7 +122,7 @@ impl Device {
 
     /// Whether this is an emulator.
     pub fn is_emulated(&self) -> bool {
-        matches!(self.origin, Origin::Emulator { .. })
+        matches!(self.kind, DeviceKind::Emulator { .. })
     }
 
     /// Makes a buffer with a copy of `elements`.
@@ -178,9 +179,9 @@ pub fn ident1(device: &Device) -> Option<u64> {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let target = self.target();
-        match &self.origin {
-            Origin::Hardware { path } => write!(f, "VideoCore IV ({target} target, {path})"),
-            Origin::Emulator { seed } => {
+        match &self.kind {
+            DeviceKind::Hardware { path } => write!(f, "VideoCore IV ({target} target, {path})"),
+            DeviceKind::Emulator { seed } => {
                 write!(f, "emulated VideoCore IV ({target} target, seed {seed})")
             }
         }

@@ -32,6 +32,15 @@ pub struct GpuMemory {
     pub mapping: Mapping,
 }
 
+/// Where one QPU program starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Start {
+    /// The bus address of its first instruction.
+    pub code: u32,
+    /// The bus address of its first uniform.
+    pub uniforms: u32,
+}
+
 /// The four values of the "execute QPU" message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Execute {

@@ -13,7 +13,7 @@ mod mapping;
 
 pub use self::drm::{BoHandle, DrmDriver, PerfmonId, Submit, Submitted, Surface, param};
 pub use error::{DriverError, DriverResult, Errno, Trap};
-pub use mailbox::{Execute, GpuMemory, MailboxDriver};
+pub use mailbox::{Execute, GpuMemory, MailboxDriver, Start};
 pub use mapping::Mapping;
 #[cfg(target_os = "linux")]
 pub(crate) use mapping::Owner;

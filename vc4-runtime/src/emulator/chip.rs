@@ -66,7 +66,7 @@ struct Qpu {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(super) enum RunEnd {
     Finished,
     OutOfTime,
 }
@@ -119,7 +119,7 @@ impl Chip {
     }
 
     /// Runs user programs as one launch, which must leave nothing behind.
-    pub fn launch(&mut self, starts: &[Start], limit: Clock) -> Fallible<Outcome> {
+    pub fn launch(&mut self, starts: &[Start], limit: Clock) -> Fallible<RunEnd> {
         self.reset_vpm();
         self.shared.interrupt = None;
         let queued = (0..).map(|place| place * PROGRAM_INTERVAL);
@@ -127,7 +127,7 @@ impl Chip {
         let programs =
             starts.iter().zip(queued).map(|(start, delay)| Program::user(*start, now + delay));
         let outcome = self.run(programs, now + limit)?;
-        if outcome == Outcome::OutOfTime || self.shared.level == Level::Unstarred {
+        if outcome == RunEnd::OutOfTime || self.shared.level == Level::Unstarred {
             return Ok(outcome);
         }
         if let Some(message) = self.shared.sync.left_over() {
@@ -155,10 +155,10 @@ impl Chip {
         &mut self,
         mut programs: impl Iterator<Item = Program>,
         deadline: Clock,
-    ) -> Fallible<Outcome> {
+    ) -> Fallible<RunEnd> {
         let result = self.interleave(&mut programs, deadline);
         self.now = self.qpus.iter().map(|qpu| qpu.clock).fold(self.now, Clock::max);
-        if !matches!(result, Ok(Outcome::Finished)) {
+        if !matches!(result, Ok(RunEnd::Finished)) {
             for qpu in &mut self.qpus {
                 qpu.blocked = false;
                 for thread in &mut qpu.threads {
@@ -170,11 +170,12 @@ impl Chip {
         result
     }
 
+    /// Runs whichever QPU is furthest behind, again and again, until all programs have ended.
     fn interleave(
         &mut self,
         programs: &mut dyn Iterator<Item = Program>,
         deadline: Clock,
-    ) -> Fallible<Outcome> {
+    ) -> Fallible<RunEnd> {
         let mut programs = programs.peekable();
         let mut wake = [self.now; QPUS];
         loop {
@@ -182,12 +183,14 @@ impl Chip {
             if time == NEVER {
                 return self.check_none_blocked();
             } else if time > deadline {
-                return Ok(Outcome::OutOfTime);
+                return Ok(RunEnd::OutOfTime);
             }
             while time >= self.reported + MILLISECOND {
                 self.reported += MILLISECOND;
                 progress::tell(Progress::Modelled(Duration::from_millis(1)));
             }
+
+            // Resume this QPU, or give it the next program.
             let qpu = &mut self.qpus[place];
             if take(&mut qpu.blocked) {
                 qpu.threads[0].waited(&mut self.shared, qpu.clock, time);
@@ -202,6 +205,8 @@ impl Chip {
             } else {
                 qpu.clock = time;
             }
+
+            // Run it until it pauses, or another QPU is due.
             let [thread, other] = &mut qpu.threads;
             // Even a QPU that runs alone pauses for the next report.
             let horizon = horizon.min(deadline).min(self.reported + MILLISECOND);
@@ -212,6 +217,8 @@ impl Chip {
                 &mut qpu.clock,
                 horizon,
             )?;
+
+            // Choose which of its two threads goes on.
             if pause == Pause::Switch && !other.running {
                 let fits =
                     |program: &Program| program.is_threaded() && program.not_before <= qpu.clock;
@@ -227,6 +234,8 @@ impl Chip {
                 qpu.blocked = pause == Pause::Blocked;
             }
             wake[place] = if qpu.blocked { NEVER } else { qpu.clock };
+
+            // Wake the QPUs that it may have released.
             if take(&mut self.shared.signalled) {
                 let now = qpu.clock;
                 for (qpu, wake) in self.qpus.iter().zip(&mut wake).filter(|(qpu, _)| qpu.blocked) {
@@ -238,9 +247,9 @@ impl Chip {
         }
     }
 
-    fn check_none_blocked(&self) -> Fallible<Outcome> {
+    fn check_none_blocked(&self) -> Fallible<RunEnd> {
         let mut blocked = self.qpus.iter().filter(|qpu| qpu.blocked);
-        let Some(first) = blocked.next() else { return Ok(Outcome::Finished) };
+        let Some(first) = blocked.next() else { return Ok(RunEnd::Finished) };
         let message =
             format!("{} QPUs wait, and none is left to release them", 1 + blocked.count());
         Err(first.threads[0].locate(

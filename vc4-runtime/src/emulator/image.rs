@@ -5,21 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use vc4_core::isa::INSTRUCTION_BYTES;
 
 use super::Options;
-use super::chip::{Chip, Outcome};
+use super::chip::{Chip, RunEnd};
 use super::fault::{Fault, Hazard};
 use super::memory::ADDRESS_MASK;
 use super::timing::parameters::{DIRECT_LAUNCH, MAILBOX_LIMIT, MILLISECOND};
-use crate::driver::{DriverError, DriverResult};
+use crate::driver::{DriverError, DriverResult, Start};
 use crate::stats::Modelled;
-
-/// One program to queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Start {
-    /// The bus address of its first instruction.
-    pub code: u32,
-    /// The bus address of its first uniform.
-    pub uniforms: u32,
-}
 
 impl Start {
     pub(super) fn check_aligned(self) -> DriverResult<Self> {
@@ -54,7 +45,7 @@ pub fn run_image(image: &mut [u8], starts: &[Start], options: Options) -> Driver
         word.store(u32::from_le_bytes(*bytes), Relaxed);
     }
     let limit = options.limit_or(MAILBOX_LIMIT);
-    if chip.launch(starts, limit)? == Outcome::OutOfTime {
+    if chip.launch(starts, limit)? == RunEnd::OutOfTime {
         let message = format!(
             "a program was still running after {} ms of modelled time",
             limit / MILLISECOND

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::chip::{Chip, Outcome};
+use super::chip::{Chip, RunEnd};
 use super::fault::{Fault, Hazard};
 use super::timing::parameters::{MAILBOX_LAUNCH, MAILBOX_LIMIT, MILLISECOND};
 use super::{Options, QPUS, Start};
@@ -17,10 +17,10 @@ const ALIASES: [u32; 2] = [0x4000_0000, 0xc000_0000];
 /// An emulated firmware, with a GPU of its own.
 pub struct Mailbox {
     options: Options,
-    state: Mutex<State>,
+    state: Mutex<MailboxState>,
 }
 
-struct State {
+struct MailboxState {
     chip: Chip,
     enabled: bool,
     /// The address of each allocation, by its handle.
@@ -31,7 +31,7 @@ struct State {
 impl Mailbox {
     /// An emulator that behaves as `options` say.
     pub fn new(options: Options) -> Self {
-        let state = State {
+        let state = MailboxState {
             chip: Chip::new(options),
             enabled: false,
             allocations: BTreeMap::new(),
@@ -40,7 +40,7 @@ impl Mailbox {
         Self { options, state: Mutex::new(state) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, MailboxState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -77,7 +77,7 @@ impl MailboxDriver for Mailbox {
     }
 
     fn execute(&self, message: Execute) -> DriverResult<Option<Modelled>> {
-        let State { chip, enabled, .. } = &mut *self.state();
+        let MailboxState { chip, enabled, .. } = &mut *self.state();
         if !*enabled {
             return Err(DriverError::invalid("the QPUs are not enabled"));
         } else if !(1..=QPUS as u32).contains(&message.programs) {
@@ -100,7 +100,7 @@ impl MailboxDriver for Mailbox {
         let began = chip.now;
         let outcome = chip.launch(&starts, limit);
         let (stats, _) = chip.take_stats(began, MAILBOX_LAUNCH);
-        if outcome? == Outcome::OutOfTime {
+        if outcome? == RunEnd::OutOfTime {
             let detail = format!(
                 "a program was still running after {} ms of modelled time",
                 limit / MILLISECOND

@@ -22,7 +22,7 @@ const GUARD_PAGES: u32 = 16;
 pub(super) struct Memory {
     /// For each page, its buffer's place in `buffers`, plus one.
     page_table: Vec<u32>,
-    buffers: Vec<Buffer>,
+    buffers: Vec<MappedPages>,
     /// The first page of each buffer, and the page after its last.
     extents: BTreeMap<u32, u32>,
     /// Where the search for free pages resumes, so that freed addresses stay unmapped for long.
@@ -31,7 +31,7 @@ pub(super) struct Memory {
     epoch: u64,
 }
 
-struct Buffer {
+struct MappedPages {
     address: u32,
     bytes: u32,
     mapping: Mapping,
@@ -83,7 +83,12 @@ impl Memory {
     /// Makes a zeroed buffer on pages that are free.
     pub fn allocate_at(&mut self, address: u32, bytes: u32) -> DriverResult<Mapping> {
         let mapping = Mapping::zeroed(bytes as usize)?;
-        self.buffers.push(Buffer { address, bytes, mapping: mapping.clone(), lines: Vec::new() });
+        self.buffers.push(MappedPages {
+            address,
+            bytes,
+            mapping: mapping.clone(),
+            lines: Vec::new(),
+        });
         self.extents.insert(address / PAGE, address / PAGE + bytes.div_ceil(PAGE).max(1));
         self.point_pages(address, self.buffers.len());
         Ok(mapping)
@@ -126,7 +131,7 @@ impl Memory {
 
     /// The buffer that holds `address`, and the offset in it.
     #[inline]
-    fn find(&self, address: u32) -> Option<(&Buffer, u32)> {
+    fn find(&self, address: u32) -> Option<(&MappedPages, u32)> {
         let buffer = self.buffers.get(self.slot(address))?;
         let offset = (address & ADDRESS_MASK) - buffer.address;
         (offset < buffer.bytes).then_some((buffer, offset))

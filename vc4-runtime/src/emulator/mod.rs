@@ -27,10 +27,11 @@ mod vpm;
 use std::time::Duration;
 
 pub use self::drm::Drm;
-pub use image::{Start, run_image};
+pub use image::run_image;
 pub use mailbox::Mailbox;
 pub use vc4_core::isa::check::Level;
 
+pub use crate::driver::Start;
 use crate::stats::Modelled;
 
 const SLICES: usize = 3;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::drm::Bo;
-use super::firmware::Block;
-use super::history::SharedHistory;
+use super::firmware::FirmwareMemory;
+use super::usage::SharedUsage;
 use super::{Gpu, lock};
 use crate::driver::{Mapping, PAGE_BYTES};
 use crate::{Error, ErrorKind, Result};
@@ -18,21 +18,21 @@ const MAX_BYTES: usize = (1 << 30) - PAGE_BYTES;
 pub(crate) struct Allocation {
     pub(super) gpu: Gpu,
     pub(super) mapping: Mapping,
-    pub(super) memory: Memory,
-    pub(super) history: SharedHistory,
+    pub(super) backing: Backing,
+    pub(super) usage: SharedUsage,
     /// Whether another device or process may reach it, as a dma-buf.
     pub(super) shared: AtomicBool,
     bytes: u32,
 }
 
-pub(super) enum Memory {
+pub(super) enum Backing {
     Drm(Bo),
-    Firmware(Block),
+    Firmware(FirmwareMemory),
 }
 
 /// What the host is about to do to a part of an allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(crate) enum HostAccess {
     Read,
     /// Reads and writes it.
     Update,
@@ -50,9 +50,9 @@ impl Allocation {
         Ok(bytes.max(1).next_multiple_of(PAGE_BYTES) as u32)
     }
 
-    pub(super) fn new(gpu: Gpu, memory: Memory, mapping: Mapping, bytes: usize) -> Self {
-        let (history, shared) = Default::default();
-        Self { gpu, mapping, memory, history, shared, bytes: bytes as u32 }
+    pub(super) fn new(gpu: Gpu, backing: Backing, mapping: Mapping, bytes: usize) -> Self {
+        let (usage, shared) = Default::default();
+        Self { gpu, mapping, backing, usage, shared, bytes: bytes as u32 }
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -81,13 +81,13 @@ impl Allocation {
     /// Waits until no queued work conflicts with `access`.
     ///
     /// Fails if `access` reads, and any of `bytes` is spoilt.
-    pub fn acquire(&self, access: Access, bytes: Range<u32>) -> Result<&Mapping> {
-        let seqno = match (access, lock(&self.history)) {
-            (Access::Read, history) => history.last_write,
-            (_, history) => history.last_use,
+    pub fn acquire(&self, access: HostAccess, bytes: Range<u32>) -> Result<&Mapping> {
+        let seqno = match (access, lock(&self.usage)) {
+            (HostAccess::Read, usage) => usage.last_write,
+            (_, usage) => usage.last_use,
         };
         self.gpu.wait(seqno)?;
-        if access != Access::Write && lock(&self.history).is_any_spoilt(&bytes) {
+        if access != HostAccess::Write && lock(&self.usage).is_any_spoilt(&bytes) {
             return Err(Error::reset());
         }
         Ok(&self.mapping)
@@ -95,7 +95,7 @@ impl Allocation {
 
     /// Copies out the bytes from `offset` on, once queued work has written them.
     pub fn read(&self, offset: u32, into: &mut [u8]) -> Result<()> {
-        let mapping = self.acquire(Access::Read, offset..offset + into.len() as u32)?;
+        let mapping = self.acquire(HostAccess::Read, offset..offset + into.len() as u32)?;
         mapping.read(offset as usize, into).map_err(|error| Error::driver("read a buffer", error))
     }
 
@@ -104,10 +104,10 @@ impl Allocation {
     /// The caller has the allocation to itself: it made it, or holds its buffer mutably.
     pub fn write(&self, offset: u32, from: &[u8]) -> Result<()> {
         let bytes = offset..offset + from.len() as u32;
-        self.acquire(Access::Write, bytes.clone())?
+        self.acquire(HostAccess::Write, bytes.clone())?
             .write(offset as usize, from)
             .map_err(|error| Error::driver("write a buffer", error))?;
-        lock(&self.history).mend(bytes);
+        lock(&self.usage).mend(bytes);
         Ok(())
     }
 }

@@ -8,9 +8,10 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use super::allocation::Memory;
+use super::allocation::Backing;
 use super::code_cache::CodeCache;
 use super::{Allocation, Gpu, lock, until_memory_is_free};
+pub(crate) use crate::driver::Start;
 use crate::driver::{Errno, Execute, GpuMemory, MailboxDriver, PAGE_BYTES};
 use crate::ledger::Ledger;
 use crate::{Error, ErrorKind, Result};
@@ -31,17 +32,10 @@ const BANK_STEP: usize = 3;
 pub(crate) struct FirmwareGpu {
     /// The bank for the next streamed buffer, modulo their number.
     streams: AtomicUsize,
-    connection: Arc<Connection>,
-    code: CodeCache<Block>,
+    connection: Arc<MailboxConnection>,
+    code: CodeCache<FirmwareMemory>,
     /// The start addresses of the current launch. Its lock keeps launches apart.
-    control: Mutex<Block>,
-}
-
-/// The bus addresses at which one user program starts.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Start {
-    pub uniforms: u32,
-    pub code: u32,
+    control: Mutex<FirmwareMemory>,
 }
 
 impl FirmwareGpu {
@@ -51,8 +45,9 @@ impl FirmwareGpu {
             return Err(lost());
         }
         driver.enable_qpus(true).map_err(|error| Error::driver("enable the QPUs", error))?;
-        let connection = Arc::new(Connection { driver, lost: is_lost });
-        let control = Mutex::new(Block::new(&connection, MAX_PROGRAMS * size_of::<Start>())?);
+        let connection = Arc::new(MailboxConnection { driver, lost: is_lost });
+        let control =
+            Mutex::new(FirmwareMemory::new(&connection, MAX_PROGRAMS * size_of::<Start>())?);
         Ok(Arc::new(Self {
             streams: AtomicUsize::new(0),
             connection,
@@ -64,21 +59,21 @@ impl FirmwareGpu {
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let block = if bytes < STREAMED_BYTES {
-            Block::new(&self.connection, bytes)?
+            FirmwareMemory::new(&self.connection, bytes)?
         } else {
             // Large allocations are aligned alike, so a kernel that walks several in step would
             // have them take turns at one bank, and open a row for every cache line.
             let bank = self.streams.fetch_add(BANK_STEP, SeqCst) % BANKS;
-            Block::starting_in(bank, &self.connection, bytes)?
+            FirmwareMemory::starting_in(bank, &self.connection, bytes)?
         };
         let mapping = block.memory.mapping.clone();
-        Ok(Allocation::new(Gpu::Firmware(self.clone()), Memory::Firmware(block), mapping, bytes))
+        Ok(Allocation::new(Gpu::Firmware(self.clone()), Backing::Firmware(block), mapping, bytes))
     }
 
     /// `code` in GPU memory, uploaded on first use. Hold it while it runs.
-    pub fn code(&self, code: &[u64]) -> Result<Arc<Block>> {
+    pub fn code(&self, code: &[u64]) -> Result<Arc<FirmwareMemory>> {
         self.code.get(code, || {
-            let block = Block::new(&self.connection, size_of_val(code))?;
+            let block = FirmwareMemory::new(&self.connection, size_of_val(code))?;
             block.memory.mapping.write_words(0, bytemuck::cast_slice(code));
             Ok(block)
         })
@@ -120,9 +115,9 @@ impl FirmwareGpu {
 impl Allocation {
     /// Where the QPUs see an allocation of a [`FirmwareGpu`].
     pub fn bus_address(&self) -> u32 {
-        match &self.memory {
-            Memory::Firmware(block) => block.bus_address(),
-            Memory::Drm(_) => unreachable!("a launch takes only its own device's buffers"),
+        match &self.backing {
+            Backing::Firmware(block) => block.bus_address(),
+            Backing::Drm(_) => unreachable!("a launch takes only its own device's buffers"),
         }
     }
 }
@@ -151,12 +146,12 @@ fn hardware_is_lost() -> Arc<AtomicBool> {
 }
 
 /// The mailbox, with the QPUs enabled for as long as anything uses it.
-struct Connection {
+struct MailboxConnection {
     driver: Box<dyn MailboxDriver>,
     lost: Arc<AtomicBool>,
 }
 
-impl Connection {
+impl MailboxConnection {
     fn is_lost(&self) -> bool {
         self.lost.load(SeqCst)
     }
@@ -168,7 +163,7 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for MailboxConnection {
     fn drop(&mut self) {
         if !self.is_lost()
             && let Err(error) = self.driver.enable_qpus(false)
@@ -179,13 +174,13 @@ impl Drop for Connection {
 }
 
 /// Memory from the firmware, given back on drop.
-pub(crate) struct Block {
-    connection: Arc<Connection>,
+pub(crate) struct FirmwareMemory {
+    connection: Arc<MailboxConnection>,
     memory: GpuMemory,
 }
 
-impl Block {
-    fn new(connection: &Arc<Connection>, bytes: usize) -> Result<Self> {
+impl FirmwareMemory {
+    fn new(connection: &Arc<MailboxConnection>, bytes: usize) -> Result<Self> {
         if connection.is_lost() {
             return Err(lost());
         }
@@ -200,7 +195,7 @@ impl Block {
         Ok(Self { connection: connection.clone(), memory })
     }
 
-    fn starting_in(bank: usize, connection: &Arc<Connection>, bytes: usize) -> Result<Self> {
+    fn starting_in(bank: usize, connection: &Arc<MailboxConnection>, bytes: usize) -> Result<Self> {
         let padded = Allocation::padded(bytes)? as usize;
         let mut block = Self::new(connection, padded + (BANKS - 1) * PAGE_BYTES)?;
         let memory = &mut block.memory;
@@ -216,7 +211,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for FirmwareMemory {
     fn drop(&mut self) {
         if self.connection.is_lost() {
             std::mem::forget(self.memory.mapping.clone());

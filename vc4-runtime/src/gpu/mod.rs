@@ -8,12 +8,12 @@ mod allocation;
 mod code_cache;
 pub(crate) mod drm;
 pub(crate) mod firmware;
-mod history;
+mod usage;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub(crate) use allocation::{Access, Allocation, Region};
+pub(crate) use allocation::{Allocation, HostAccess, Region};
 
 use self::drm::DrmGpu;
 use self::firmware::FirmwareGpu;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Source, assemble};
+use super::{Payload, assemble};
 use crate::Result;
 use crate::driver::PAGE_BYTES;
 use crate::gpu::Region;
@@ -62,7 +62,7 @@ const SHADER: &str = "
 pub(super) fn transfer(
     gpu: &Arc<DrmGpu>,
     ledger: &Arc<Ledger>,
-    source: Source<'_>,
+    source: Payload<'_>,
     into: Region<'_>,
 ) -> Result<()> {
     static CODE: LazyLock<Vec<u64>> = LazyLock::new(|| assemble(SHADER));

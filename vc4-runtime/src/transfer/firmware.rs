@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use super::{Source, assemble};
+use super::{Payload, assemble};
 use crate::Result;
 use crate::gpu::Region;
 use crate::gpu::firmware::{FirmwareGpu, Start};
@@ -52,13 +52,13 @@ const PROGRAM: &str = "
 pub(super) fn transfer(
     gpu: &Arc<FirmwareGpu>,
     ledger: &Ledger,
-    source: Source<'_>,
+    source: Payload<'_>,
     into: Region<'_>,
 ) -> Result<()> {
     static CODE: LazyLock<Vec<u64>> = LazyLock::new(|| assemble(PROGRAM));
     let head = (into.offset.next_multiple_of(4) - into.offset).min(into.bytes);
     let blocks = match source {
-        Source::Buffer(from) if from.offset % 4 != into.offset % 4 => 0,
+        Payload::Buffer(from) if from.offset % 4 != into.offset % 4 => 0,
         _ => (into.bytes - head) / BLOCK_BYTES,
     };
     by_cpu(source, into, 0..head)?;
@@ -77,7 +77,7 @@ pub(super) fn transfer(
     by_cpu(source, into, head + blocks * BLOCK_BYTES..into.bytes)
 }
 
-fn by_cpu(source: Source<'_>, into: Region<'_>, positions: Range<u32>) -> Result<()> {
+fn by_cpu(source: Payload<'_>, into: Region<'_>, positions: Range<u32>) -> Result<()> {
     let bytes = source.bytes(positions.start as i32, positions.end - positions.start)?;
     into.allocation.write(into.offset + positions.start, &bytes)
 }

@@ -21,7 +21,7 @@ impl Device {
     pub fn copy<T: Pod>(&self, from: &BufferSlice<T>, into: &mut BufferSlice<T>) -> Result<Job> {
         into.check_same_length(from.len())?;
         self.check_owns(from.region())?;
-        self.transfer(Source::Buffer(from.region()), into.region())
+        self.transfer(Payload::Buffer(from.region()), into.region())
     }
 
     /// Sets every element of a buffer to `value`. It is queued like a launch.
@@ -30,10 +30,10 @@ impl Device {
     ///
     /// If the buffer belongs to another device.
     pub fn fill<T: Pod>(&self, buffer: &mut BufferSlice<T>, value: T) -> Result<Job> {
-        self.transfer(Source::Repeat(bytemuck::bytes_of(&value)), buffer.region())
+        self.transfer(Payload::Repeat(bytemuck::bytes_of(&value)), buffer.region())
     }
 
-    fn transfer(&self, source: Source<'_>, into: Region<'_>) -> Result<Job> {
+    fn transfer(&self, source: Payload<'_>, into: Region<'_>) -> Result<Job> {
         self.check_owns(into)?;
         let ledger = Ledger::new(self.is_emulated());
         match self.gpu() {
@@ -54,13 +54,13 @@ impl Device {
 
 /// The bytes to write. A *position* in them counts from the destination's first byte.
 #[derive(Clone, Copy)]
-enum Source<'a> {
+enum Payload<'a> {
     Buffer(Region<'a>),
     /// These bytes, over and over.
     Repeat(&'a [u8]),
 }
 
-/// Where the GPU finds a stretch of a [`Source`]: row `n` is at byte `first + n * pitch` of
+/// Where the GPU finds a stretch of a [`Payload`]: row `n` is at byte `first + n * pitch` of
 /// the allocation.
 struct Rows<'a> {
     source: Region<'a>,
@@ -68,7 +68,7 @@ struct Rows<'a> {
     pitch: u32,
 }
 
-impl Source<'_> {
+impl Payload<'_> {
     /// Lets `work` read `rows` rows of `row_bytes` bytes from `position` on, which may be negative.
     ///
     /// Rows of a pattern differ only in their phase, so they overlap in a small scratch buffer.

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use vc4_core::isa::LANES;
 
 use super::control_list::Draw;
-use super::record::Record;
+use super::record::ShaderRecord;
 use super::require_emulated;
 use crate::driver::DriverResult;
-use crate::emulator::chip::{Chip, Outcome};
+use crate::emulator::chip::{Chip, RunEnd};
 use crate::emulator::fault::{Fault, Hazard};
 use crate::emulator::qpu::{Program, Stage};
 use crate::emulator::tile::{Facet, Plane};
@@ -34,7 +34,7 @@ const CLIP_WORDS: usize = 4;
 pub(super) fn triangles(
     chip: &mut Chip,
     draw: &Draw,
-    record: &Record,
+    record: &ShaderRecord,
     uniforms: u32,
     limit: Clock,
 ) -> DriverResult<Vec<Triangle>> {
@@ -76,7 +76,7 @@ fn set_up(draw: &Draw, vertices: &[[u32; SCREEN_WORDS]; 3]) -> Triangle {
 /// Runs one of the record's geometry shaders on up to 16 vertices. Returns their screen words.
 fn shade(
     chip: &mut Chip,
-    record: &Record,
+    record: &ShaderRecord,
     shader: usize,
     vertices: std::ops::Range<u32>,
     clip_words: usize,
@@ -108,7 +108,7 @@ fn shade(
         stage: Stage::Vertex { vectors: [geometry.words, clip_words + SCREEN_WORDS] },
         not_before: chip.now,
     };
-    if chip.run([program].into_iter(), chip.now + limit)? == Outcome::OutOfTime {
+    if chip.run([program].into_iter(), chip.now + limit)? == RunEnd::OutOfTime {
         let message =
             "a vertex or coordinate shader does not end, and Linux would retry the job for ever";
         return Err(Fault::new(Hazard::NeverEnds, message).into());

@@ -18,9 +18,9 @@ use std::time::Duration;
 
 use vc4_core::isa::check::{ShaderLayout, linux_shader};
 
-use self::queue::{Queue, Queued};
-use self::render::Job;
-use super::chip::{Chip, Outcome};
+use self::queue::{LinuxQueue, Queued};
+use self::render::ValidJob;
+use super::chip::{Chip, RunEnd};
 use super::fault::{Fault, Hazard};
 use super::timing::parameters::{DRM_LAUNCH, TILE_LIMIT};
 use super::{Options, QPUS_PER_SLICE, SLICES};
@@ -36,21 +36,21 @@ const PERFMON_COUNTERS: usize = 16;
 /// An emulated render node, with a GPU of its own.
 pub struct Drm {
     options: Options,
-    state: Mutex<State>,
+    state: Mutex<DrmState>,
 }
 
-struct State {
+struct DrmState {
     chip: Chip,
-    bos: BTreeMap<BoHandle, Bo>,
+    bos: BTreeMap<BoHandle, EmulatedBo>,
     /// Each perfmon's events, and their sums.
     perfmons: BTreeMap<PerfmonId, Vec<(u8, u64)>>,
     last_id: u32,
-    queue: Queue,
+    queue: LinuxQueue,
     /// The addresses of closed buffer objects that a waiting job may still use.
     closed: Vec<u32>,
 }
 
-impl State {
+impl DrmState {
     fn free_closed(&mut self) {
         if self.queue.is_idle() {
             for address in self.closed.drain(..) {
@@ -61,7 +61,7 @@ impl State {
 }
 
 #[derive(Clone)]
-struct Bo {
+struct EmulatedBo {
     address: u32,
     mapping: Mapping,
     /// What validation found, if it holds code.
@@ -69,10 +69,10 @@ struct Bo {
 }
 
 /// A job's buffer objects, by hindex.
-struct JobBos<'a>(Vec<&'a Bo>);
+struct JobBos<'a>(Vec<&'a EmulatedBo>);
 
 impl<'a> JobBos<'a> {
-    fn data(&self, hindex: u32) -> DriverResult<&'a Bo> {
+    fn data(&self, hindex: u32) -> DriverResult<&'a EmulatedBo> {
         let bo = self.0.get(hindex as usize).filter(|bo| bo.shader.is_none());
         bo.copied().ok_or_else(|| {
             DriverError::invalid(format!("hindex {hindex} is not a data buffer of the job"))
@@ -88,7 +88,7 @@ impl<'a> JobBos<'a> {
     }
 }
 
-impl Bo {
+impl EmulatedBo {
     fn holds(&self, offset: u32, bytes: u64) -> bool {
         u64::from(offset) + bytes <= self.mapping.bytes() as u64
     }
@@ -97,18 +97,18 @@ impl Bo {
 impl Drm {
     /// An emulator that behaves as `options` say.
     pub fn new(options: Options) -> Self {
-        let state = State {
+        let state = DrmState {
             chip: Chip::new(options),
             bos: BTreeMap::new(),
             perfmons: BTreeMap::new(),
             last_id: 0,
-            queue: Queue::default(),
+            queue: LinuxQueue::default(),
             closed: Vec::new(),
         };
         Self { options, state: Mutex::new(state) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, DrmState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -124,19 +124,27 @@ impl Drm {
         let (address, mapping) =
             state.chip.shared.memory.allocate(whole_pages.ok_or(Errno::NOMEM)?)?;
         state.last_id += 1;
-        state.bos.insert(BoHandle(state.last_id), Bo { address, mapping: mapping.clone(), shader });
+        state.bos.insert(
+            BoHandle(state.last_id),
+            EmulatedBo { address, mapping: mapping.clone(), shader },
+        );
         Ok((BoHandle(state.last_id), mapping))
     }
 
     /// Runs a job, and adds its counts to its perfmon.
-    fn run(&self, state: &mut State, submit: &Submit, bos: &[Bo]) -> DriverResult<Modelled> {
-        let State { chip, perfmons, queue, .. } = state;
-        let job = Job::validate(submit, &JobBos(bos.iter().collect()))?;
+    fn run(
+        &self,
+        state: &mut DrmState,
+        submit: &Submit,
+        bos: &[EmulatedBo],
+    ) -> DriverResult<Modelled> {
+        let DrmState { chip, perfmons, queue, .. } = state;
+        let job = ValidJob::validate(submit, &JobBos(bos.iter().collect()))?;
         let began = chip.now;
         let outcome = job.run(chip, self.options.seed, self.options.limit_or(TILE_LIMIT));
         let (modelled, counters) = chip.take_stats(began, DRM_LAUNCH);
         // A reset is silent, and takes the counters with it.
-        if outcome? == Outcome::OutOfTime {
+        if outcome? == RunEnd::OutOfTime {
             queue.hang();
             return Ok(modelled);
         }
@@ -200,7 +208,7 @@ impl DrmDriver for Drm {
             return Err(Errno::NOENT.into());
         }
         let listed = submit.bo_handles.iter().map(|handle| state.bos.get(handle).cloned());
-        let bos: Vec<Bo> = listed.collect::<Option<_>>().ok_or(Errno::NOENT)?;
+        let bos: Vec<EmulatedBo> = listed.collect::<Option<_>>().ok_or(Errno::NOENT)?;
         if BTreeSet::from_iter(&submit.bo_handles).len() < bos.len() {
             return Err(DriverError::refused(Errno::ALREADY, "a buffer object is listed twice"));
         }
@@ -208,7 +216,7 @@ impl DrmDriver for Drm {
         let modelled = if state.queue.is_idle() {
             self.run(state, submit, &bos)?
         } else {
-            Job::validate(submit, &JobBos(bos.iter().collect()))?;
+            ValidJob::validate(submit, &JobBos(bos.iter().collect()))?;
             state.queue.push(Queued { submit: submit.clone(), bos });
             Modelled::default()
         };

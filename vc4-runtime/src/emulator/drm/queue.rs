@@ -5,13 +5,13 @@
 
 use std::collections::VecDeque;
 
-use super::Bo;
+use super::EmulatedBo;
 use crate::driver::{DriverError, DriverResult, Submit};
 
 const BINNER_SLOTS: u64 = 32;
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct LinuxQueue {
     submitted: u64,
     /// The highest seqno that has been waited for.
     awaited: u64,
@@ -23,10 +23,10 @@ pub(super) struct Queue {
 /// A job, which keeps its buffer objects though their handles be closed.
 pub(super) struct Queued {
     pub submit: Submit,
-    pub bos: Vec<Bo>,
+    pub bos: Vec<EmulatedBo>,
 }
 
-impl Queue {
+impl LinuxQueue {
     /// With no slot free Linux sleeps, and reports a signal that wakes it as `EINVAL`.
     pub fn check_free_slot(&self) -> DriverResult<()> {
         if self.submitted - self.awaited >= BINNER_SLOTS {

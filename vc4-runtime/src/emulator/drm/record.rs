@@ -1,7 +1,7 @@
 //! Reads the shader records (the guide's table 45), and relocates each shader's uniforms.
 
 use super::control_list::ControlList;
-use super::{Bo, JobBos, number, require, require_emulated, require_safe};
+use super::{EmulatedBo, JobBos, number, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit};
 use crate::emulator::Start;
 
@@ -11,13 +11,13 @@ const SHADER_BYTES: usize = 12;
 const ATTRIBUTE_BYTES: usize = 8;
 const SINGLE_THREADED: u8 = 1;
 
-pub(super) struct Record<'a> {
+pub(super) struct ShaderRecord<'a> {
     pub threaded: bool,
     /// Their `uniforms` count from the start of the job's.
     pub fragment: Start,
     /// The vertex shader, then the coordinate shader.
     pub geometry: [GeometryShader; 2],
-    pub attributes: Vec<Attribute<'a>>,
+    pub attributes: Vec<VertexAttribute<'a>>,
 }
 
 pub(super) struct GeometryShader {
@@ -28,12 +28,12 @@ pub(super) struct GeometryShader {
     pub words: usize,
 }
 
-pub(super) struct Attribute<'a> {
-    pub bo: &'a Bo,
+pub(super) struct VertexAttribute<'a> {
+    pub bo: &'a EmulatedBo,
     pub offset: u32,
     pub bytes: u32,
     pub stride: u32,
-    /// Where it lies in the VPM for each of [`Record::geometry`], in bytes.
+    /// Where it lies in the VPM for each of [`ShaderRecord::geometry`], in bytes.
     pub vpm_offsets: [u8; 2],
 }
 
@@ -51,10 +51,11 @@ pub(super) fn parse<'a>(
     submit: &Submit,
     list: &ControlList,
     bos: &JobBos<'a>,
-) -> DriverResult<(Vec<Record<'a>>, Uniforms)> {
+) -> DriverResult<(Vec<ShaderRecord<'a>>, Uniforms)> {
     let (mut bytes, mut source) = (&submit.shader_rec[..], &submit.uniforms[..]);
     let (mut records, mut uniforms) = (Vec::new(), Uniforms::default());
     for &attributes in &list.records {
+        // A record is the hindices of its shaders and attributes, and then their fields.
         let mut take = |count: usize| {
             bytes
                 .split_off(..count)
@@ -64,6 +65,8 @@ pub(super) fn parse<'a>(
         let body = take(SHADERS * SHADER_BYTES + attributes * ATTRIBUTE_BYTES)?;
         let hindex = |index| number::<4>(handles, 4 * index);
         let threaded = body[0] & SINGLE_THREADED == 0;
+
+        // Each shader takes its block of the uniforms in turn.
         let mut start = |shader: usize| {
             require(
                 number::<4>(body, shader * SHADER_BYTES + 4) == 0,
@@ -87,6 +90,8 @@ pub(super) fn parse<'a>(
         };
         let geometry = [geometry(1)?, geometry(2)?];
         require_emulated(body[3] == 0, "varyings")?;
+
+        // Each attribute must hold every vertex that is drawn with this record.
         let attribute = |(index, fields): (usize, &[u8])| -> DriverResult<_> {
             let (offset, bytes, stride) =
                 (number::<4>(fields, 0), u32::from(fields[4]) + 1, u32::from(fields[5]));
@@ -99,12 +104,12 @@ pub(super) fn parse<'a>(
             )?;
             let layout = offset | bytes | stride | u32::from(fields[6] | fields[7]);
             require_emulated(layout.is_multiple_of(4), "attributes that are not whole words")?;
-            Ok(Attribute { bo, offset, bytes, stride, vpm_offsets: [fields[6], fields[7]] })
+            Ok(VertexAttribute { bo, offset, bytes, stride, vpm_offsets: [fields[6], fields[7]] })
         };
         let attributes =
             body[SHADERS * SHADER_BYTES..].chunks(ATTRIBUTE_BYTES).enumerate().map(attribute);
         let attributes = attributes.collect::<Result<Vec<_>, _>>()?;
-        records.push(Record { threaded, fragment, geometry, attributes });
+        records.push(ShaderRecord { threaded, fragment, geometry, attributes });
     }
     require_safe(bytes.is_empty(), "bytes of the shader records are left over")?;
     require_safe(source.is_empty(), "uniforms are left over")?;

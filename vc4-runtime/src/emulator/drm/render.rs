@@ -2,12 +2,12 @@
 
 use super::control_list::{self, Draw};
 use super::raster::Rasteriser;
-use super::record::{self, Record, Uniforms};
-use super::surface::Frame;
+use super::record::{self, ShaderRecord, Uniforms};
+use super::surface::RenderTarget;
 use super::{JobBos, geometry};
 use crate::driver::{DriverResult, Submit};
 use crate::emulator::Start;
-use crate::emulator::chip::{Chip, Outcome};
+use crate::emulator::chip::{Chip, RunEnd};
 use crate::emulator::qpu::{Program, Stage};
 use crate::emulator::random::Random;
 use crate::emulator::timing::Clock;
@@ -19,24 +19,24 @@ const FIXED_ORDER: u32 = 2;
 const RISING: [u32; 2] = [4, 8];
 
 /// A job that has passed every check that needs no running.
-pub(super) struct Job<'a> {
+pub(super) struct ValidJob<'a> {
     flags: u32,
-    frame: Frame<'a>,
+    frame: RenderTarget<'a>,
     draws: Vec<Draw>,
-    records: Vec<Record<'a>>,
+    records: Vec<ShaderRecord<'a>>,
     uniforms: Uniforms,
 }
 
-impl<'a> Job<'a> {
+impl<'a> ValidJob<'a> {
     pub fn validate(submit: &Submit, bos: &JobBos<'a>) -> DriverResult<Self> {
         let list = control_list::parse(&submit.bin_cl, submit.shader_rec_count)?;
         let (records, uniforms) = record::parse(submit, &list, bos)?;
-        let frame = Frame::validate(submit, list.tiles, bos)?;
+        let frame = RenderTarget::validate(submit, list.tiles, bos)?;
         Ok(Self { flags: submit.flags, frame, draws: list.draws, records, uniforms })
     }
 
-    /// [`Outcome::OutOfTime`] means that a tile took longer than `limit`, and the GPU was reset.
-    pub fn run(&self, chip: &mut Chip, seed: u64, limit: Clock) -> DriverResult<Outcome> {
+    /// [`RunEnd::OutOfTime`] means that a tile took longer than `limit`, and the GPU was reset.
+    pub fn run(&self, chip: &mut Chip, seed: u64, limit: Clock) -> DriverResult<RunEnd> {
         let mut words = self.uniforms.words.clone();
         let (address, mapping) = chip.shared.memory.allocate(size_of_val(&words[..]) as u32)?;
         for &index in &self.uniforms.self_references {
@@ -55,7 +55,7 @@ impl<'a> Job<'a> {
         uniforms: u32,
         seed: u64,
         limit: Clock,
-    ) -> DriverResult<Outcome> {
+    ) -> DriverResult<RunEnd> {
         chip.clear_caches();
         let mut triangles = Vec::new();
         for draw in &self.draws {
@@ -93,12 +93,12 @@ impl<'a> Job<'a> {
                     stage: Stage::Fragment { batch, threaded: record.threaded },
                     not_before,
                 });
-            if chip.run(programs, chip.now + limit)? == Outcome::OutOfTime {
-                return Ok(Outcome::OutOfTime);
+            if chip.run(programs, chip.now + limit)? == RunEnd::OutOfTime {
+                return Ok(RunEnd::OutOfTime);
             }
             self.frame.store(tile, &mut chip.shared, chip.now, in_place, seed % 2 == 1);
         }
-        Ok(Outcome::Finished)
+        Ok(RunEnd::Finished)
     }
 
     fn tile_order(&self, seed: u64, random: &mut Random) -> Vec<[usize; 2]> {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Bo, JobBos, require, require_emulated, require_safe};
+use super::{EmulatedBo, JobBos, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit, Surface};
 use crate::emulator::chip::Shared;
 use crate::emulator::tile::TILE;
@@ -14,16 +14,16 @@ const KNOWN_FLAGS: u32 = 0xf;
 /// Linux accepts twice as much, but pixel coordinates have 11 bits.
 const LARGEST_FRAME: usize = 2048;
 
-pub(super) struct Frame<'a> {
+pub(super) struct RenderTarget<'a> {
     size: [usize; 2],
     /// The columns and rows of tiles to render.
     pub tiles: [RangeInclusive<usize>; 2],
     clear: Option<u32>,
-    read: Option<(&'a Bo, u32)>,
-    pub write: (&'a Bo, u32),
+    read: Option<(&'a EmulatedBo, u32)>,
+    pub write: (&'a EmulatedBo, u32),
 }
 
-impl<'a> Frame<'a> {
+impl<'a> RenderTarget<'a> {
     /// `binned` is the columns and rows of tiles that the control list has, if there is one.
     pub fn validate(
         submit: &Submit,

@@ -15,18 +15,18 @@ use crate::emulator::timing::parameters::VPM_READ_LATENCY;
 /// One thread's block setups.
 #[derive(Default)]
 pub(in crate::emulator) struct BlockPort {
-    reader: Cursor,
+    reader: BlockCursor,
     reads_left: usize,
     read_setup: Event,
     /// When the first vector of a block read arrives.
     pub read_ready: Clock,
-    writer: Option<Cursor>,
+    writer: Option<BlockCursor>,
     /// How many vectors the thread has read and written.
     pub moved: [usize; 2],
 }
 
 #[derive(Clone, Copy, Default)]
-struct Cursor {
+struct BlockCursor {
     address: usize,
     stride: usize,
     horizontal: bool,
@@ -35,7 +35,7 @@ struct Cursor {
     split: usize,
 }
 
-impl Cursor {
+impl BlockCursor {
     fn new(word: u32) -> Fallible<Self> {
         let Some(split) = 2usize.checked_sub(bits(word, 8, 2)) else {
             return Err(Fault::new(Hazard::Unsupported, "a VPM setup has the reserved size 3"));
@@ -100,7 +100,7 @@ impl BlockPort {
         now: Clock,
     ) -> Fallible {
         self.check_all_read(shared.level)?;
-        self.reader = Cursor::new(word)?;
+        self.reader = BlockCursor::new(word)?;
         self.reads_left = count(word, 20, 4);
         self.read_setup = shared.sync.event(qpu);
         self.read_ready = now + VPM_READ_LATENCY;
@@ -108,7 +108,7 @@ impl BlockPort {
     }
 
     pub fn set_up_writes(&mut self, word: u32) -> Fallible {
-        self.writer = Some(Cursor::new(word)?);
+        self.writer = Some(BlockCursor::new(word)?);
         Ok(())
     }
 
@@ -163,7 +163,7 @@ impl BlockPort {
         let at = writer.advance();
         match at.split {
             // Whole words get code of their own, in which the size is a constant.
-            0 => Cursor { split: 0, ..at }.write(vector, poison, event, shared),
+            0 => BlockCursor { split: 0, ..at }.write(vector, poison, event, shared),
             _ => at.write(vector, poison, event, shared),
         }
     }

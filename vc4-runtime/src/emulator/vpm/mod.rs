@@ -21,12 +21,12 @@ pub(super) const ROWS: usize = 64;
 const WORDS: usize = ROWS * LANES;
 
 pub(super) struct Vpm {
-    cells: Box<[Cell; WORDS]>,
+    cells: Box<[VpmWord; WORDS]>,
     level: Level,
 }
 
 #[derive(Clone, Copy)]
-struct Cell {
+struct VpmWord {
     value: u32,
     poison: u32,
     origin: Origin,
@@ -36,7 +36,7 @@ struct Cell {
     in_flight: [u16; 2],
 }
 
-impl Cell {
+impl VpmWord {
     fn junk(value: u32, poison: u32) -> Self {
         let never = Event::default();
         Self { value, poison, origin: Origin::Vpm, write: never, read: never, in_flight: [0; 2] }
@@ -62,26 +62,26 @@ impl Cell {
 
 impl Vpm {
     pub fn new(level: Level, random: &mut Random) -> Self {
-        Self { cells: Box::new(random.words().map(|word| Cell::junk(word, 0))), level }
+        Self { cells: Box::new(random.words().map(|word| VpmWord::junk(word, 0))), level }
     }
 
     /// Starts a launch: the words keep their values, but no program may rely on them.
     pub fn reset(&mut self) {
         let poison = if self.level == Level::All { u32::MAX } else { 0 };
         for cell in self.cells.iter_mut() {
-            *cell = Cell::junk(cell.value, poison);
+            *cell = VpmWord::junk(cell.value, poison);
         }
     }
 
     /// Places a word of a vertex's attributes.
     pub fn set(&mut self, row: usize, column: usize, value: u32) {
-        self.cells[row * LANES + column] = Cell::junk(value, 0);
+        self.cells[row * LANES + column] = VpmWord::junk(value, 0);
     }
 
     /// Takes a word of a vertex's results.
     pub fn get(&self, row: usize, column: usize) -> Fallible<u32> {
         match &self.cells[row * LANES + column] {
-            Cell { poison: 0, value, .. } => Ok(*value),
+            VpmWord { poison: 0, value, .. } => Ok(*value),
             cell => Err(cell.origin.reaches("a vertex")),
         }
     }
@@ -104,7 +104,7 @@ impl Vpm {
         qpu: usize,
         known: &Knowledge,
         writes: bool,
-    ) -> Fallible<&mut Cell> {
+    ) -> Fallible<&mut VpmWord> {
         let cell = &mut self.cells[index];
         let busy = cell.in_flight[Direction::Load as usize] != 0
             || writes && cell.in_flight[Direction::Store as usize] != 0;
@@ -120,7 +120,7 @@ impl Vpm {
 }
 
 #[cold]
-fn conflict(cell: &Cell, index: usize, known: &Knowledge, busy: bool, unordered: bool) -> Fault {
+fn conflict(cell: &VpmWord, index: usize, known: &Knowledge, busy: bool, unordered: bool) -> Fault {
     let word = format!("row {}, column {} of the VPM", index / LANES, index % LANES);
     if busy {
         let qpu = (cell.in_flight[0] | cell.in_flight[1]).trailing_zeros();

@@ -8,13 +8,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::job::Object;
+use super::job::JobObject;
 use crate::driver::{Submit, Surface};
 use crate::{Error, Result};
 
 /// Writes the job to a new `.job` file in `folder`.
-pub(super) fn write(folder: &Path, job: &Submit, objects: &[Object<'_>]) -> Result<()> {
-    let text = Text { job, objects }.to_string();
+pub(super) fn write(folder: &Path, job: &Submit, objects: &[JobObject<'_>]) -> Result<()> {
+    let text = JobText { job, objects }.to_string();
     create(folder).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
         Error::invalid(format!("VC4_DUMP_JOBS: cannot write to {}: {error}", folder.display()))
     })
@@ -33,18 +33,18 @@ fn create(folder: &Path) -> io::Result<File> {
     }
 }
 
-struct Text<'a> {
+struct JobText<'a> {
     job: &'a Submit,
-    objects: &'a [Object<'a>],
+    objects: &'a [JobObject<'a>],
 }
 
-impl fmt::Display for Text<'_> {
+impl fmt::Display for JobText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let job = self.job;
         for object in self.objects {
             match object {
-                Object::Data { bytes } => writeln!(f, "bo {bytes}")?,
-                Object::Code(code) => {
+                JobObject::Data { bytes } => writeln!(f, "bo {bytes}")?,
+                JobObject::Code(code) => {
                     writeln!(f, "shader")?;
                     list(f, "code", code)?;
                 }
@@ -98,7 +98,7 @@ mod tests {
         for number in 0..4 {
             fs::write(name(number), "earlier").unwrap();
         }
-        let objects = [Object::Code(&[0xab]), Object::Data { bytes: 4096 }];
+        let objects = [JobObject::Code(&[0xab]), JobObject::Data { bytes: 4096 }];
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| write(folder.path(), &Submit::default(), &objects).unwrap());

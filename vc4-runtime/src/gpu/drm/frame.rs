@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Shader;
+use super::LoadedShader;
 use crate::gpu::{Allocation, Region};
 use crate::{Error, ErrorKind, Result};
 
@@ -18,7 +18,7 @@ const STORE_ALIGNMENT: u32 = 16;
 
 /// Pixel (x, y) is the word at byte `offset + 4 * (y * width + x)` of `output`.
 pub(crate) struct Frame<'a> {
-    pub shader: &'a Shader,
+    pub shader: &'a LoadedShader,
     /// Where the shader starts in the kernel's listing, for the profile.
     pub first_instruction: usize,
     /// What each load instruction reads, in program order.

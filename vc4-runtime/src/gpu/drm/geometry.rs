@@ -11,8 +11,8 @@ use vc4_core::isa::{
     ReadAddress, Signal, Space, WriteAddress,
 };
 
-use super::bo::{Bo, Node};
-use super::shader::Shader;
+use super::bo::{Bo, DrmConnection};
+use super::shader::LoadedShader;
 use crate::driver::PAGE_BYTES;
 use crate::{Error, Result};
 
@@ -22,20 +22,20 @@ pub(super) const CORNERS: [[f32; 2]; 6] =
 pub(super) const CORNERS_CAPACITY: u32 = PAGE_BYTES as u32;
 
 pub(super) struct Geometry {
-    pub vertex_shader: Shader,
-    pub coordinate_shader: Shader,
+    pub vertex_shader: LoadedShader,
+    pub coordinate_shader: LoadedShader,
     pub corners: Bo,
 }
 
 impl Geometry {
-    pub fn new(node: &Arc<Node>) -> Result<Self> {
-        let (corners, mapping) = Bo::with_data(node, CORNERS_CAPACITY)
+    pub fn new(connection: &Arc<DrmConnection>) -> Result<Self> {
+        let (corners, mapping) = Bo::with_data(connection, CORNERS_CAPACITY)
             .map_err(|error| Error::driver("allocate a vertex buffer", error))?;
         mapping.write_words(0, bytemuck::cast_slice(&CORNERS));
         let clip_position = [emit(X), emit(Y), emit_float(0.0), emit_float(1.0)];
         Ok(Self {
-            vertex_shader: Shader::new(node, &shader(&[]))?,
-            coordinate_shader: Shader::new(node, &shader(&clip_position))?,
+            vertex_shader: LoadedShader::new(connection, &shader(&[]))?,
+            coordinate_shader: LoadedShader::new(connection, &shader(&clip_position))?,
             corners,
         })
     }

@@ -5,18 +5,18 @@
 
 use super::frame::{Background, Frame, TILE_SIDE, Window};
 use super::geometry::{self, Geometry};
-use super::shader::Shader;
+use super::shader::LoadedShader;
 use crate::driver::{BoHandle, PAGE_BYTES, Submit, Surface};
 
 /// What an entry of `bo_handles` stands for.
-pub(super) enum Object<'a> {
+pub(super) enum JobObject<'a> {
     Code(&'a [u64]),
     Data { bytes: u32 },
 }
 
 /// The job for a checked frame, and the object behind each of its handles.
-pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, Vec<Object<'a>>) {
-    let mut table = Table::default();
+pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, Vec<JobObject<'a>>) {
+    let mut table = HandleTable::default();
     let record = [
         table.shader(frame.shader),
         table.shader(&geometry.vertex_shader),
@@ -59,8 +59,8 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
 }
 
 /// A job that only takes a place in Linux's queue. It clears four pixels of `page`.
-pub(super) fn marker(page: BoHandle) -> (Submit, Vec<Object<'static>>) {
-    let mut table = Table::default();
+pub(super) fn marker(page: BoHandle) -> (Submit, Vec<JobObject<'static>>) {
+    let mut table = HandleTable::default();
     let hindex = table.data(page, PAGE_BYTES as u32);
     let bits = Surface::WRITE_LINEAR_RGBA8888;
     let job = Submit {
@@ -76,21 +76,21 @@ pub(super) fn marker(page: BoHandle) -> (Submit, Vec<Object<'static>>) {
 
 /// The job's buffer objects. Linux refuses a handle that is listed twice.
 #[derive(Default)]
-struct Table<'a> {
+struct HandleTable<'a> {
     handles: Vec<BoHandle>,
-    objects: Vec<Object<'a>>,
+    objects: Vec<JobObject<'a>>,
 }
 
-impl<'a> Table<'a> {
-    fn shader(&mut self, shader: &'a Shader) -> u32 {
-        self.hindex(shader.bo.handle, Object::Code(&shader.code))
+impl<'a> HandleTable<'a> {
+    fn shader(&mut self, shader: &'a LoadedShader) -> u32 {
+        self.hindex(shader.bo.handle, JobObject::Code(&shader.code))
     }
 
     fn data(&mut self, handle: BoHandle, bytes: u32) -> u32 {
-        self.hindex(handle, Object::Data { bytes })
+        self.hindex(handle, JobObject::Data { bytes })
     }
 
-    fn hindex(&mut self, handle: BoHandle, object: Object<'a>) -> u32 {
+    fn hindex(&mut self, handle: BoHandle, object: JobObject<'a>) -> u32 {
         let index = self.handles.iter().position(|&listed| listed == handle).unwrap_or_else(|| {
             self.handles.push(handle);
             self.objects.push(object);

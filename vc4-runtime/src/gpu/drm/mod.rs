@@ -22,13 +22,13 @@ use std::sync::Arc;
 pub(super) use bo::Bo;
 pub(crate) use frame::{Background, Frame, MAX_FRAME_SIDE, TILE_SIDE, Window};
 pub use probe::{Feature, KnownAnswer};
-pub(crate) use shader::Shader;
+pub(crate) use shader::LoadedShader;
 
-use self::bo::Node;
+use self::bo::DrmConnection;
 use self::geometry::Geometry;
 use self::probe::Findings;
 use self::queue::Queue;
-use super::allocation::Memory;
+use super::allocation::Backing;
 use super::code_cache::CodeCache;
 use super::{Allocation, Gpu, until_memory_is_free};
 use crate::driver::{DrmDriver, param};
@@ -36,35 +36,37 @@ use crate::ledger::Ledger;
 use crate::{Error, Result};
 
 pub(crate) struct DrmGpu {
-    node: Arc<Node>,
+    connection: Arc<DrmConnection>,
     geometry: Geometry,
-    shaders: CodeCache<Shader>,
+    shaders: CodeCache<LoadedShader>,
     queue: Queue,
     findings: Findings,
 }
 
 impl DrmGpu {
     pub fn new(driver: Box<dyn DrmDriver>, dump_folder: Option<PathBuf>) -> Result<Arc<Self>> {
-        let node = Node::new(driver);
-        let geometry = Geometry::new(&node)?;
-        let queue = Queue::new(node.clone(), dump_folder);
+        let connection = DrmConnection::new(driver);
+        let geometry = Geometry::new(&connection)?;
+        let queue = Queue::new(connection.clone(), dump_folder);
         let (shaders, findings) = (CodeCache::new(), Findings::default());
-        Ok(Arc::new(Self { node, geometry, shaders, queue, findings }))
+        Ok(Arc::new(Self { connection, geometry, shaders, queue, findings }))
     }
 
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let padded = Allocation::padded(bytes)?;
         let (bo, mapping) = self.reclaiming(|| {
-            Bo::with_data(&self.node, padded)
+            Bo::with_data(&self.connection, padded)
                 .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
         })?;
-        Ok(Allocation::new(Gpu::Drm(self.clone()), Memory::Drm(bo), mapping, bytes))
+        Ok(Allocation::new(Gpu::Drm(self.clone()), Backing::Drm(bo), mapping, bytes))
     }
 
     /// A fragment shader, which Linux validates on first use.
-    pub fn shader(self: &Arc<Self>, code: &[u64]) -> Result<Arc<Shader>> {
-        self.reclaiming(|| self.shaders.get(code, || Shader::new(&self.node, &self.adapt(code)?)))
+    pub fn shader(self: &Arc<Self>, code: &[u64]) -> Result<Arc<LoadedShader>> {
+        self.reclaiming(|| {
+            self.shaders.get(code, || LoadedShader::new(&self.connection, &self.adapt(code)?))
+        })
     }
 
     /// Queues a frame as one pass of a launch. A frame whose window is empty is skipped.
@@ -79,7 +81,7 @@ impl DrmGpu {
 
     /// The `V3D_IDENT1` register.
     pub fn ident1(&self) -> Option<u64> {
-        self.node.driver.get_param(param::IDENT1).ok()
+        self.connection.driver.get_param(param::IDENT1).ok()
     }
 
     /// Repeats `attempt` with an empty queue if memory runs out, because queued jobs hold on to

@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
-use super::bo::Node;
+use super::bo::DrmConnection;
 use crate::driver::PerfmonId;
 use crate::{Counters, Error, Result};
 
 pub(super) struct Perfmon {
-    node: Arc<Node>,
+    connection: Arc<DrmConnection>,
     pub id: PerfmonId,
 }
 
 impl Perfmon {
-    pub fn new(node: &Arc<Node>) -> Result<Self> {
-        let id = node
+    pub fn new(connection: &Arc<DrmConnection>) -> Result<Self> {
+        let id = connection
             .driver
             .create_perfmon(&Counters::EVENTS)
             .map_err(|error| Error::driver("set up the GPU's counters", error))?;
-        Ok(Self { node: node.clone(), id })
+        Ok(Self { connection: connection.clone(), id })
     }
 
     pub fn read(&self) -> Result<Counters> {
         let mut values = [0; 16];
-        self.node
+        self.connection
             .driver
             .perfmon_values(self.id, &mut values)
             .map_err(|error| Error::driver("read the GPU's counters", error))?;
@@ -32,7 +32,7 @@ impl Perfmon {
 
 impl Drop for Perfmon {
     fn drop(&mut self) {
-        if let Err(error) = self.node.driver.destroy_perfmon(self.id) {
+        if let Err(error) = self.connection.driver.destroy_perfmon(self.id) {
             log::warn!("cannot destroy a perfmon: {error}");
         }
     }

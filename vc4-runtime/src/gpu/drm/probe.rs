@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use vc4_core::isa::{Access, Alu, Instruction, Signal, assemble, decode};
 
-use super::{Background, DrmGpu, Frame, Shader, Window};
+use super::{Background, DrmGpu, Frame, LoadedShader, Window};
 use crate::gpu::lock;
 use crate::ledger::Ledger;
 use crate::{ErrorKind, Result, Stats, progress};
@@ -140,7 +140,7 @@ impl DrmGpu {
         let _no_share = progress::part(0..0, 0..1);
         // An earlier job's reset must not be taken for this one's.
         self.queue.drain()?;
-        let shader = Shader::new(&self.node, &job.code())?;
+        let shader = LoadedShader::new(&self.connection, &job.code())?;
         let words: Vec<u32> = (0..KnownAnswer::INPUT_BYTES / 4).map(KnownAnswer::input).collect();
         let input = self.allocate(size_of_val(&words[..]))?;
         input.write(0, bytemuck::cast_slice(&words))?;

@@ -13,15 +13,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::bo::{Bo, Node};
+use super::bo::{Bo, DrmConnection};
 use super::dump;
 use super::frame::Frame;
-use super::job::{self, Object};
+use super::job::{self, JobObject};
 use super::perfmon::Perfmon;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
 use crate::driver::{PAGE_BYTES, Submit, Submitted};
-use crate::gpu::history::SharedHistory;
 use crate::gpu::lock;
+use crate::gpu::usage::SharedUsage;
 use crate::ledger::Ledger;
 use crate::{Counters, Error, Result};
 
@@ -36,15 +36,15 @@ const JOB_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_MARKERS: usize = 4;
 
 pub(super) struct Queue {
-    node: Arc<Node>,
+    connection: Arc<DrmConnection>,
     /// Where to write a copy of each job.
     dump_folder: Option<PathBuf>,
     /// Held across each submission, so that `jobs` has the same order as Linux's queue.
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     jobs: VecDeque<InFlight>,
     /// The seqno of the last job that this queue submitted, or 0.
     newest: u64,
@@ -64,22 +64,22 @@ struct InFlight {
     writes_every_pixel: bool,
     /// Whether a reset may have cut it short, or run it out of turn.
     met_reset: bool,
-    inputs: Vec<Part>,
-    output: Part,
+    inputs: Vec<TrackedBytes>,
+    output: TrackedBytes,
     /// See [`Frame::overwrites`].
     overwrites: bool,
     ledger: Arc<Ledger>,
 }
 
 /// Some bytes of an allocation, which may have been dropped since.
-struct Part {
-    history: SharedHistory,
+struct TrackedBytes {
+    usage: SharedUsage,
     bytes: Range<u32>,
 }
 
 impl Queue {
-    pub fn new(node: Arc<Node>, dump_folder: Option<PathBuf>) -> Self {
-        Self { node, dump_folder, state: Mutex::default() }
+    pub fn new(connection: Arc<DrmConnection>, dump_folder: Option<PathBuf>) -> Self {
+        Self { connection, dump_folder, state: Mutex::default() }
     }
 
     pub fn submit(
@@ -87,10 +87,10 @@ impl Queue {
         ledger: &Arc<Ledger>,
         frame: &Frame<'_>,
         job: &mut Submit,
-        objects: &[Object<'_>],
+        objects: &[JobObject<'_>],
     ) -> Result<()> {
         let mut state = self.make_room()?;
-        let perfmon = Perfmon::new(&self.node)?;
+        let perfmon = Perfmon::new(&self.connection)?;
         job.perfmon = Some(perfmon.id);
         let submitted = Instant::now();
         let Submitted { seqno, modelled } = self.send(&mut state, job, objects)?;
@@ -98,10 +98,10 @@ impl Queue {
 
         let mut inputs = Vec::new();
         for load in frame.loads {
-            lock(&load.allocation.history).last_use = seqno;
-            inputs.push(Part { history: load.allocation.history.clone(), bytes: load.range() });
+            lock(&load.allocation.usage).last_use = seqno;
+            inputs.push(TrackedBytes { usage: load.allocation.usage.clone(), bytes: load.range() });
         }
-        let mut output = lock(&frame.output.history);
+        let mut output = lock(&frame.output.usage);
         (output.last_use, output.last_write) = (seqno, seqno);
         state.jobs.push_back(InFlight {
             seqno,
@@ -112,7 +112,7 @@ impl Queue {
             writes_every_pixel: frame.writes_every_pixel,
             met_reset: false,
             inputs,
-            output: Part { history: frame.output.history.clone(), bytes: frame.stores.clone() },
+            output: TrackedBytes { usage: frame.output.usage.clone(), bytes: frame.stores.clone() },
             overwrites: frame.overwrites,
             ledger: ledger.clone(),
         });
@@ -143,7 +143,7 @@ impl Queue {
     }
 
     /// Waits until one more job may be submitted.
-    fn make_room(&self) -> Result<MutexGuard<'_, State>> {
+    fn make_room(&self) -> Result<MutexGuard<'_, QueueState>> {
         let mut state = lock(&self.state);
         while state.jobs.len() >= MAX_IN_FLIGHT {
             let oldest = state.jobs[0].seqno;
@@ -159,12 +159,20 @@ impl Queue {
         Ok(state)
     }
 
-    fn send(&self, state: &mut State, job: &Submit, objects: &[Object<'_>]) -> Result<Submitted> {
+    fn send(
+        &self,
+        state: &mut QueueState,
+        job: &Submit,
+        objects: &[JobObject<'_>],
+    ) -> Result<Submitted> {
         if let Some(folder) = &self.dump_folder {
             dump::write(folder, job, objects)?;
         }
-        let submitted =
-            self.node.driver.submit(job).map_err(|error| Error::driver("submit a job", error))?;
+        let submitted = self
+            .connection
+            .driver
+            .submit(job)
+            .map_err(|error| Error::driver("submit a job", error))?;
         state.follows_foreign_job = submitted.seqno != state.newest + 1;
         state.newest = submitted.seqno;
         Ok(submitted)
@@ -172,12 +180,12 @@ impl Queue {
 
     /// Waits until Linux has finished `seqno` jobs, whichever they are.
     fn wait_for_count(&self, seqno: u64) -> Result<()> {
-        let waited = self.node.driver.wait_seqno(seqno, JOB_TIMEOUT);
+        let waited = self.connection.driver.wait_seqno(seqno, JOB_TIMEOUT);
         waited.map_err(|error| Error::driver("wait for the GPU", error))
     }
 
     /// The oldest job's counters. If they show a reset, no job in flight is trusted.
-    fn judge_oldest(&self, state: &mut State) -> Result<Counters> {
+    fn judge_oldest(&self, state: &mut QueueState) -> Result<Counters> {
         let mut counters = state.jobs[0].perfmon.read()?;
         if state.jobs[0].met_reset {
             return Ok(counters);
@@ -201,9 +209,9 @@ impl Queue {
     ///
     /// That is so once Linux has finished as many jobs as it was given, which shows when a marker
     /// gets the very next seqno.
-    fn settle(&self, state: &mut State) -> Result<()> {
+    fn settle(&self, state: &mut QueueState) -> Result<()> {
         self.wait_for_count(state.newest)?;
-        let (page, _) = Bo::with_data(&self.node, PAGE_BYTES as u32)
+        let (page, _) = Bo::with_data(&self.connection, PAGE_BYTES as u32)
             .map_err(|error| Error::driver("allocate a page", error))?;
         let (marker, objects) = job::marker(page.handle);
         for _ in 0..MAX_MARKERS {
@@ -230,12 +238,12 @@ impl InFlight {
     /// Records what became of its output.
     fn conclude(&self, counters: Counters) {
         let is_spoilt = self.met_reset
-            || self.inputs.iter().any(|input| lock(&input.history).is_any_spoilt(&input.bytes));
-        let Part { history, bytes } = &self.output;
+            || self.inputs.iter().any(|input| lock(&input.usage).is_any_spoilt(&input.bytes));
+        let TrackedBytes { usage, bytes } = &self.output;
         if is_spoilt {
-            lock(history).spoil(bytes.clone());
+            lock(usage).spoil(bytes.clone());
         } else if self.overwrites {
-            lock(history).mend(bytes.clone());
+            lock(usage).mend(bytes.clone());
         }
         self.ledger.pass_ended(counters, is_spoilt);
     }

@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use vc4_core::isa::check::{ShaderLayout, linux_shader};
 
-use super::bo::{Bo, Node};
+use super::bo::{Bo, DrmConnection};
 use crate::{Error, ErrorKind, Result};
 
-pub(crate) struct Shader {
+pub(crate) struct LoadedShader {
     pub(super) bo: Bo,
     pub(super) code: Box<[u64]>,
     pub(super) layout: ShaderLayout,
 }
 
-impl Shader {
-    pub(super) fn new(node: &Arc<Node>, code: &[u64]) -> Result<Self> {
+impl LoadedShader {
+    pub(super) fn new(connection: &Arc<DrmConnection>, code: &[u64]) -> Result<Self> {
         let layout = linux_shader(code).map_err(|violation| {
             Error::new(ErrorKind::InvalidProgram, format!("a shader is unsound: {violation}"))
         })?;
-        let bo =
-            Bo::with_code(node, code).map_err(|error| Error::driver("load a shader", error))?;
+        let bo = Bo::with_code(connection, code)
+            .map_err(|error| Error::driver("load a shader", error))?;
         Ok(Self { bo, code: code.into(), layout })
     }
 }

@@ -45,14 +45,14 @@ pub(super) unsafe fn ioctl<T>(
     mut argument: T,
 ) -> DriverResult<T> {
     // SAFETY: the caller's promise.
-    retry(|| unsafe { rustix::ioctl::ioctl(file, Call(request.0, &mut argument)) })?;
+    retry(|| unsafe { rustix::ioctl::ioctl(file, IoctlCall(request.0, &mut argument)) })?;
     Ok(argument)
 }
 
-struct Call<'a, T>(u32, &'a mut T);
+struct IoctlCall<'a, T>(u32, &'a mut T);
 
 // SAFETY: a `Request<T>` pairs each number with its argument's type, and the result is unused.
-unsafe impl<T> Ioctl for Call<'_, T> {
+unsafe impl<T> Ioctl for IoctlCall<'_, T> {
     type Output = ();
     const IS_MUTATING: bool = true;
 

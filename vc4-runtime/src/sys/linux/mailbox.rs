@@ -37,13 +37,13 @@ pub(super) enum Alias {
 
 const PHYSICAL_BITS: u32 = 0x3fff_ffff;
 
-pub(super) struct Mailbox {
+pub(super) struct Vcio {
     messages: OwnedFd,
     memory: OwnedFd,
     alias: Alias,
 }
 
-impl Mailbox {
+impl Vcio {
     pub fn new(messages: OwnedFd, memory: OwnedFd, alias: Alias) -> Self {
         Self { messages, memory, alias }
     }
@@ -69,7 +69,7 @@ impl Mailbox {
     }
 }
 
-impl MailboxDriver for Mailbox {
+impl MailboxDriver for Vcio {
     fn enable_qpus(&self, on: bool) -> DriverResult<()> {
         match self.send(ENABLE_QPUS, &[on.into()])? {
             0 | ALSO_IN_USE => Ok(()),

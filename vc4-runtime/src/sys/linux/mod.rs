@@ -9,7 +9,7 @@ use std::fs;
 
 use vc4_core::binary::Target;
 
-use self::mailbox::{Alias, Mailbox};
+use self::mailbox::{Alias, Vcio};
 use self::render_node::RenderNode;
 use crate::device::Driver;
 use crate::driver::{DriverError, DrmDriver, Errno, param};
@@ -17,8 +17,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Opens the first of `targets` that works, and names its device file.
 pub(crate) fn open(targets: &[Target]) -> Result<(Driver, String)> {
-    let chip = Chip::read();
-    if chip == Chip::Later {
+    let soc = Soc::read();
+    if soc == Soc::Later {
         return Err(Error::new(
             ErrorKind::NoGpu,
             "a Raspberry Pi 4 or 5 has another GPU; the VideoCore IV is in the Pi 1, 2, 3, Zero \
@@ -27,7 +27,7 @@ pub(crate) fn open(targets: &[Target]) -> Result<(Driver, String)> {
     }
     let mut node = find_render_node();
     let kms_is_on = node.is_some();
-    if chip == Chip::Other && !kms_is_on {
+    if soc == Soc::Other && !kms_is_on {
         return Err(Error::new(ErrorKind::NoGpu, "this machine has no VideoCore IV"));
     }
 
@@ -36,7 +36,7 @@ pub(crate) fn open(targets: &[Target]) -> Result<(Driver, String)> {
         let opened = match target {
             Target::Drm => node.take().unwrap_or_else(|| Err(KMS_IS_OFF.to_owned())),
             _ if kms_is_on => Err(KMS_IS_ON.to_owned()),
-            _ => open_mailbox(chip),
+            _ => open_mailbox(soc),
         };
         match opened {
             Ok(opened) => return Ok(opened),
@@ -56,7 +56,7 @@ type Opened = Result<(Driver, String), String>;
 
 /// The system on a chip, by the device tree or, where a container hides that, `/proc/cpuinfo`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Chip {
+enum Soc {
     /// Pi 1 and Zero.
     Bcm2835,
     /// Pi 2, 3 and Zero 2.
@@ -66,13 +66,13 @@ enum Chip {
     Other,
 }
 
-impl Chip {
+impl Soc {
     fn read() -> Self {
         let Ok(names) = fs::read("/proc/device-tree/compatible") else {
             let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
             return Self::by_revision(&cpuinfo).unwrap_or(Self::Other);
         };
-        let chip = names.split(|&byte| byte == 0).find_map(|name| match name {
+        let soc = names.split(|&byte| byte == 0).find_map(|name| match name {
             b"brcm,bcm2835" | b"brcm,bcm2708" => Some(Self::Bcm2835),
             b"brcm,bcm2836" | b"brcm,bcm2837" | b"brcm,bcm2709" | b"brcm,bcm2710" => {
                 Some(Self::Bcm2836Or7)
@@ -80,7 +80,7 @@ impl Chip {
             b"brcm,bcm2711" | b"brcm,bcm2712" => Some(Self::Later),
             _ => None,
         });
-        chip.unwrap_or(Self::Other)
+        soc.unwrap_or(Self::Other)
     }
 
     /// Decodes a Raspberry Pi's revision code. Other boards have a `Revision` too.
@@ -144,15 +144,15 @@ fn check_v3d(node: &RenderNode) -> Result<(), String> {
 
 const MESSAGES: &str = "/dev/vcio";
 
-fn open_mailbox(chip: Chip) -> Opened {
+fn open_mailbox(soc: Soc) -> Opened {
     let open = |path| {
         call::open(path).map_err(|error| match error.errno() {
             Some(Errno::NOENT) => format!("there is no {path}; it needs Raspberry Pi's own kernel, and a container needs the file"),
             _ => cannot_open(path, &error, "video"),
         })
     };
-    let alias = if chip == Chip::Bcm2835 { Alias::ThroughL2 } else { Alias::Direct };
-    let mailbox = Mailbox::new(open(MESSAGES)?, open("/dev/vcsm-cma")?, alias);
+    let alias = if soc == Soc::Bcm2835 { Alias::ThroughL2 } else { Alias::Direct };
+    let mailbox = Vcio::new(open(MESSAGES)?, open("/dev/vcsm-cma")?, alias);
     Ok((Driver::Mailbox(Box::new(mailbox)), MESSAGES.to_owned()))
 }
 

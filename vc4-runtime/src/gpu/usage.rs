@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use rangemap::RangeSet;
 
 /// Shared between an allocation and the queued jobs that use it, which may outlive it.
-pub(super) type SharedHistory = Arc<Mutex<History>>;
+pub(super) type SharedUsage = Arc<Mutex<Usage>>;
 
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct Usage {
     /// The seqno of the last job that reads or writes the allocation, or 0.
     pub last_use: u64,
     /// The seqno of the last job that writes it, or 0.
@@ -18,7 +18,7 @@ pub(super) struct History {
     spoilt: RangeSet<u32>,
 }
 
-impl History {
+impl Usage {
     pub fn is_any_spoilt(&self, bytes: &Range<u32>) -> bool {
         !bytes.is_empty() && self.spoilt.overlaps(bytes)
     }

@@ -9,18 +9,18 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use crate::output;
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type CommandResult<T = ()> = Result<T, CommandError>;
 
 /// The exit status for a valid kernel that the target cannot run.
 pub const UNSUPPORTED: u8 = 3;
 
-pub struct Failure {
+pub struct CommandError {
     /// The whole report, `error:` included.
     pub text: String,
     pub status: ExitCode,
 }
 
-impl From<vc4_runtime::Error> for Failure {
+impl From<vc4_runtime::Error> for CommandError {
     fn from(error: vc4_runtime::Error) -> Self {
         match error.kind() {
             vc4_runtime::ErrorKind::Unsupported => {
@@ -31,7 +31,7 @@ impl From<vc4_runtime::Error> for Failure {
     }
 }
 
-impl Failure {
+impl CommandError {
     pub fn new(message: impl Display) -> Self {
         Self { text: format!("error: {message}"), status: ExitCode::FAILURE }
     }
