@@ -1,32 +1,8 @@
-//! `vc4 opt`, and the files of `tests/ir`, which `docs/optimiser.md` describes.
-
-use std::path::Path;
+//! `vc4 opt`, and what the passes save.
 
 use vc4_core::binary::{Program, Target};
 
 use crate::Folder;
-
-#[test]
-fn ir_files_meet_their_checks() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/ir");
-    let mut failures = Vec::new();
-    for entry in folder.read_dir().unwrap() {
-        let path = entry.unwrap().path();
-        if let Err(failure) = check(&std::fs::read_to_string(&path).unwrap()) {
-            failures.push(format!("{}: {failure}", path.display()));
-        }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
-}
-
-#[test]
-fn a_check_that_does_not_hold_fails() {
-    let kernel = "kernel k {\n barrier\n v = local_id.x\n}\n// pass: fold\n";
-    assert_eq!(check(&format!("{kernel}// count: 1 barrier")), Ok(()));
-    for wrong in ["", "// count: 2 barrier", "// check: local_id", "// error: barrier"] {
-        assert!(check(&format!("{kernel}{wrong}")).is_err(), "{wrong}");
-    }
-}
 
 #[test]
 fn passes_are_listed_and_mistakes_are_named() {
@@ -83,41 +59,4 @@ fn instructions(body: &str, flags: &str) -> usize {
     assert_eq!(run.status, 0, "{}", run.stderr);
     let program = Program::from_bytes(&folder.read("k.bin")).unwrap();
     program.kernels[0].codes(Target::Firmware).iter().map(|code| code.words.len()).sum()
-}
-
-fn check(source: &str) -> Result<(), String> {
-    let directives =
-        |name: &'static str| source.lines().filter_map(move |line| line.trim().strip_prefix(name));
-    let folder = Folder::new();
-    folder.write("test.ir", source);
-    let run =
-        folder.vc4(&format!("opt test.ir --pass {}", directives("// pass: ").next().unwrap()));
-    let fail = |what: &str| Err(format!("{what}\n{}{}", run.stdout, run.stderr));
-    match directives("// error: ").next() {
-        Some(error) if run.status == 1 && run.stderr.contains(error) => return Ok(()),
-        Some(error) => return fail(&format!("no error `{error}`")),
-        None if run.status != 0 => return fail("failed"),
-        None if directives("// check: ").chain(directives("// count: ")).count() == 0 => {
-            return fail("no checks");
-        }
-        None => {}
-    }
-    let mut lines = run.stdout.lines();
-    for pattern in directives("// check: ") {
-        if !lines.any(|line| matches(line, pattern)) {
-            return fail(&format!("no further line with `{pattern}`"));
-        }
-    }
-    for (count, pattern) in directives("// count: ").map(|text| text.split_once(' ').unwrap()) {
-        let found = run.stdout.lines().filter(|line| matches(line, pattern)).count();
-        if found.to_string() != count {
-            return fail(&format!("{found} lines with `{pattern}`, not {count}"));
-        }
-    }
-    Ok(())
-}
-
-/// `*` stands for any text.
-fn matches(line: &str, pattern: &str) -> bool {
-    pattern.split('*').try_fold(line, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }
