@@ -1,10 +1,10 @@
 //! The OpenCL benchmarks. Each file in `kernels/` holds one kernel, and says how to launch it:
 //!
 //! ```text
-//! // run: global=64,8 local=16,1 args=f32:2.5,f32[512],u8[512]@0..9 vc4c=663641
+//! // run: kernel=k global=64,8 local=16,1 args=f32:2.5,in:f32[512],out:u8[512]@0..9 vc4c=663641
 //! ```
 //!
-//! Buffers hold seeded random values, which `@LOW..HIGH` narrows. `vc4c` is what VC4C issues for the
+//! `tests/conformance/README.md` explains that line. Here `vc4c` is what VC4C issues for the
 //! launch, `flops` what it computes, and `style=vector` marks code in 16-wide vectors.
 
 use std::collections::HashMap;
@@ -88,6 +88,8 @@ impl Case {
 }
 
 fn bytes(spec: &str, random: &mut Random) -> Vec<u8> {
+    let spec =
+        ["in:", "out:", "inout:"].iter().find_map(|way| spec.strip_prefix(way)).unwrap_or(spec);
     let ty = spec.split([':', '[']).next().unwrap();
     let size = ty[1..].parse::<usize>().unwrap() / 8;
     let encode = |value: f64| {

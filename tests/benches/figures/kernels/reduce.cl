@@ -1,4 +1,4 @@
-// run: global=3072 local=64 args=i32[3072]@-100000..100000,i32[1]@0..0 vc4c=1360304
+// run: kernel=reduce global=3072 local=64 args=in:i32[3072]@-100000..100000,inout:i32[1]@0..0 cpu=no vc4c=1360304
 // A tree sum in local memory, then one atomic per group.
 #ifndef GROUP
 #define GROUP 64

@@ -1,4 +1,4 @@
-// run: global=48,48 local=8,8 args=i32:48,f32[2304],f32[2304],f32[2304] vc4c=7718142
+// run: kernel=sgemm_tiled global=48,48 local=8,8 args=i32:48,in:f32[2304],in:f32[2304],out:f32[2304] atol=2e-3 cpu=no vc4c=7718142
 // The matrix product as written for desktop GPUs: local tiles and barriers.
 #ifndef TILE
 #define TILE 8
