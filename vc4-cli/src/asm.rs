@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 
-use vc4_core::isa::check::{Kind, Level, check};
+use vc4_core::isa::check::{ProgramKind, Strictness, check};
 use vc4_core::isa::{assemble, decode};
 
 use crate::error::{CommandError, CommandResult};
@@ -19,14 +19,14 @@ pub struct Arguments {
     output: PathBuf,
     /// Also check the hardware's rules (and Linux's, for a shader) for this kind of program.
     #[arg(long, value_name = "KIND")]
-    check: Option<ProgramKind>,
+    check: Option<CheckAs>,
     /// Check only the rules that no program known to work breaks.
     #[arg(long, requires = "check")]
     lenient: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum ProgramKind {
+enum CheckAs {
     User,
     Fragment,
     ThreadedFragment,
@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments) -> CommandResult {
         check_rules(
             &words,
             program,
-            if arguments.lenient { Level::Unstarred } else { Level::All },
+            if arguments.lenient { Strictness::Unstarred } else { Strictness::All },
         )?;
     }
     if output.as_os_str() == "-" && stdout().is_terminal() {
@@ -55,14 +55,14 @@ pub fn run(arguments: &Arguments) -> CommandResult {
     output::write(output, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
 }
 
-fn check_rules(words: &[u64], program: ProgramKind, level: Level) -> CommandResult {
+fn check_rules(words: &[u64], program: CheckAs, strictness: Strictness) -> CommandResult {
     let kind = match program {
-        ProgramKind::User => Kind::User,
-        ProgramKind::Fragment => Kind::Fragment { threaded: false },
-        ProgramKind::ThreadedFragment => Kind::Fragment { threaded: true },
-        ProgramKind::Vertex => Kind::Vertex,
+        CheckAs::User => ProgramKind::User,
+        CheckAs::Fragment => ProgramKind::Fragment { threaded: false },
+        CheckAs::ThreadedFragment => ProgramKind::Fragment { threaded: true },
+        CheckAs::Vertex => ProgramKind::Vertex,
     };
-    check(words, kind, level).map_err(|violation| {
+    check(words, kind, strictness).map_err(|violation| {
         match words.get(violation.instruction).map(|&word| decode(word)) {
             Some(Ok(instruction)) => CommandError::new(format!(
                 "{violation}\n  = note: the instruction is `{instruction}`"

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use vc4_runtime::Stats;
-use vc4_runtime::emulator::{Level, Options, Start, run_image};
+use vc4_runtime::emulator::{Options, Start, Strictness, run_image};
 
 use crate::error::{CommandError, CommandResult};
 use crate::{files, output, paths, progress, stats};
@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments) -> CommandResult {
     let mut image = files::read(&arguments.memory)?;
     let options = Options {
         seed: arguments.seed,
-        level: if arguments.lenient { Level::Unstarred } else { Level::All },
+        strictness: if arguments.lenient { Strictness::Unstarred } else { Strictness::All },
         time_limit: arguments.time_limit.map(Duration::from_millis),
     };
     let modelled = progress::of_programs(|| run_image(&mut image, &arguments.start, options))

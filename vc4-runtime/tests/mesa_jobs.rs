@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use vc4_runtime::driver::{BoHandle, DrmDriver, Mapping, Submit, Surface};
-use vc4_runtime::emulator::{Drm, Level, Options};
+use vc4_runtime::emulator::{Drm, Options, Strictness};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -91,7 +91,7 @@ fn first_difference(case: &Path, seed: u64) -> Result<Option<String>> {
 /// Runs a case's jobs in order. Gives the last frame's width and pixels.
 fn replay(case: &Path, seed: u64) -> Result<(usize, Vec<u32>)> {
     // Every vertex shader of Mesa's breaks the starred rule `vpm-read-latency`.
-    let drm = Drm::new(Options { seed, level: Level::Unstarred, ..Options::default() });
+    let drm = Drm::new(Options { seed, strictness: Strictness::Unstarred, ..Options::default() });
     let mut buffers = HashMap::<String, (BoHandle, Mapping)>::new();
     let mut last = None;
     for number in (0..).take_while(|number| case.join(format!("{number}.job")).exists()) {

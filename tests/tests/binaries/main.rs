@@ -9,7 +9,7 @@ use vc4_core::binary::wire::Wire;
 use vc4_core::binary::{
     Axis, Kernel, LoadError, Program, Scalar, ScalarOp, VERSION, drm, firmware,
 };
-use vc4_core::isa::check::{Kind, Level, Rule, check};
+use vc4_core::isa::check::{ProgramKind, Rule, Strictness, check};
 use vc4_core::opencl;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
 use vc4_tests::Random;
@@ -56,7 +56,8 @@ fn format_1_code_that_writes_a_tmu_too_early_is_delayed() {
     let read = Program::from_bytes(STORED[0]).unwrap().kernels;
     let broken_rules = |kernels: &[Kernel]| -> Vec<Rule> {
         let codes = kernels.iter().flat_map(|kernel| kernel.codes(Target::Firmware));
-        let faults = codes.filter_map(|code| check(&code.words, Kind::User, Level::All).err());
+        let faults =
+            codes.filter_map(|code| check(&code.words, ProgramKind::User, Strictness::All).err());
         faults.map(|violation| violation.rule).collect()
     };
     assert!(broken_rules(&stored).contains(&Rule::EarlyTmuWrite));

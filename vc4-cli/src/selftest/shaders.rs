@@ -145,7 +145,7 @@ const COLOUR_ON_C: KnownAnswer = KnownAnswer {
 
 #[cfg(test)]
 mod tests {
-    use vc4_core::isa::check::{Kind, Level, check, linux_shader};
+    use vc4_core::isa::check::{ProgramKind, Strictness, check, linux_shader};
 
     use super::*;
 
@@ -153,8 +153,9 @@ mod tests {
     #[test]
     fn the_shaders_keep_every_rule() {
         for shader in SHADERS {
-            let kind = Kind::Fragment { threaded: linux_shader(&shader.code()).unwrap().threaded };
-            assert_eq!(check(&shader.code(), kind, Level::All), Ok(()), "{}", shader.name);
+            let kind =
+                ProgramKind::Fragment { threaded: linux_shader(&shader.code()).unwrap().threaded };
+            assert_eq!(check(&shader.code(), kind, Strictness::All), Ok(()), "{}", shader.name);
         }
     }
 }

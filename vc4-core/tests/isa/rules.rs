@@ -1,11 +1,13 @@
 //! Each rule is broken and named, and its nearest legal neighbour passes. `|` separates instructions.
 
 use vc4_core::isa::assemble;
-use vc4_core::isa::check::{Kind, Level, Rule, ShaderLayout, ShaderLoad, check, linux_shader};
+use vc4_core::isa::check::{
+    ProgramKind, Rule, ShaderLayout, ShaderLoad, Strictness, check, linux_shader,
+};
 
-const USER: Kind = Kind::User;
-const FRAGMENT: Kind = Kind::Fragment { threaded: false };
-const THREADED: Kind = Kind::Fragment { threaded: true };
+const USER: ProgramKind = ProgramKind::User;
+const FRAGMENT: ProgramKind = ProgramKind::Fragment { threaded: false };
+const THREADED: ProgramKind = ProgramKind::Fragment { threaded: true };
 
 /// Defines r0, r1 and the flags before the body, and ends the thread after it unless it does so itself.
 fn words(body: &str) -> Vec<u64> {
@@ -21,13 +23,13 @@ fn words(body: &str) -> Vec<u64> {
     assemble(&text.replace('|', "\n")).unwrap_or_else(|error| panic!("{body}: {error}"))
 }
 
-fn broken(body: &str, kind: Kind, level: Level) -> Option<Rule> {
-    check(&words(body), kind, level).err().map(|violation| violation.rule)
+fn broken(body: &str, kind: ProgramKind, strictness: Strictness) -> Option<Rule> {
+    check(&words(body), kind, strictness).err().map(|violation| violation.rule)
 }
 
 /// A rule, a body that breaks it, and one that does not.
 #[rustfmt::skip]
-const CASES: &[(Rule, Kind, &str, &str)] = &[
+const CASES: &[(Rule, ProgramKind, &str, &str)] = &[
     (Rule::FileReadAfterWrite, USER, "mov ra1, r0 | mov r0, ra1", "mov ra1, r0 | nop | mov r0, ra1"),
     (Rule::FileReadAfterWrite, USER, "brr.allz -, r:a | nop | nop | mov rb1, r0 | nop | :a mov r0, rb1",
         "brr.allz -, r:a | nop | mov rb1, r0 | nop | nop | :a mov r0, rb1"),
@@ -87,7 +89,7 @@ const CASES: &[(Rule, Kind, &str, &str)] = &[
     (Rule::StaysInProgram, USER, "thrend | nop", "thrend | nop | nop"),
     (Rule::StaysInProgram, USER, "brr -, 24 | SLOTS", "brr -, 0 | SLOTS"),
     (Rule::Unavailable, FRAGMENT, "mov vpm, r0", "mov tlbc, r0"),
-    (Rule::Unavailable, Kind::Vertex, "thrsw | nop | nop", "mov vpm, r0"),
+    (Rule::Unavailable, ProgramKind::Vertex, "thrsw | nop | nop", "mov vpm, r0"),
     (Rule::EarlyTileAccess, FRAGMENT, "^nop | loadc", "^nop | nop | loadc"),
     (Rule::LoadsAcrossSwitch, THREADED, "LOAD | thrsw | nop | nop | lthrsw | nop | nop | ldtmu0",
         "LOAD | thrsw | nop | nop | ldtmu0 | lthrsw | nop | nop"),
@@ -105,9 +107,9 @@ const CASES: &[(Rule, Kind, &str, &str)] = &[
 #[test]
 fn each_rule_is_named_when_broken() {
     for &(rule, kind, bad, _) in CASES {
-        assert_eq!(broken(bad, kind, Level::All), Some(rule), "{bad}");
+        assert_eq!(broken(bad, kind, Strictness::All), Some(rule), "{bad}");
         assert_eq!(
-            broken(bad, kind, Level::Unstarred),
+            broken(bad, kind, Strictness::Unstarred),
             Some(rule).filter(|rule| !rule.is_starred()),
             "{bad}"
         );
@@ -118,7 +120,7 @@ fn each_rule_is_named_when_broken() {
 #[test]
 fn legal_neighbours_pass() {
     for &(_, kind, _, good) in CASES {
-        assert_eq!(check(&words(good), kind, Level::All), Ok(()), "{good}");
+        assert_eq!(check(&words(good), kind, Strictness::All), Ok(()), "{good}");
     }
 }
 

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use vc4_core::isa::check::Rule;
 
-use super::fault::{Fallible, Fault, Hazard};
-use super::memory::Memory;
-use super::qpu::{Code, Pause, Program, Thread};
+use super::fault::{Fallible, Fault, TrapKind};
+use super::memory::BusMemory;
+use super::qpu::{DecodedCode, Pause, Task, Thread};
 use super::random::Random;
-use super::sync::{Knowledge, Synchronisation};
+use super::sync::{Synchronisation, VectorClock};
 use super::tile::TileBuffer;
 use super::timing::parameters::{MILLISECOND, PROGRAM_INTERVAL, SLOT, THREAD_START};
 use super::timing::{Clock, Hierarchy};
 use super::vpm::{Direction, Engine, Vpm};
-use super::{Level, Options, QPUS, SLICES, Start};
+use super::{Options, QPUS, SLICES, Start, Strictness};
 use crate::progress::{self, Progress};
 use crate::stats::{Counters, InstructionCost, Modelled};
 
@@ -22,21 +22,21 @@ use crate::stats::{Counters, InstructionCost, Modelled};
 const NEVER: Clock = Clock::MAX >> 5;
 
 pub(super) struct Chip {
-    pub shared: Shared,
+    pub shared: SharedUnits,
     pub random: Random,
     /// The moment by which all work so far is over. It never runs backwards.
     pub now: Clock,
     /// The time up to which progress has been reported.
     reported: Clock,
-    code: Code,
+    code: DecodedCode,
     /// In the order in which they get work.
     qpus: Vec<Qpu>,
 }
 
 /// All that a running instruction can reach beyond its own thread.
-pub(super) struct Shared {
-    pub level: Level,
-    pub memory: Memory,
+pub(super) struct SharedUnits {
+    pub strictness: Strictness,
+    pub memory: BusMemory,
     pub caches: Hierarchy,
     pub vpm: Vpm,
     pub engines: [Engine; 2],
@@ -48,7 +48,7 @@ pub(super) struct Shared {
     /// Whether a threaded shader's share of a TMU's queue is its share of both TMUs together.
     pub tmus_share_a_queue: bool,
     /// What the first QPU to interrupt the host knew to be over.
-    pub interrupt: Option<Knowledge>,
+    pub interrupt: Option<VectorClock>,
     /// Something has happened that a blocked QPU may be waiting for.
     pub signalled: bool,
     pub stats: Modelled,
@@ -85,11 +85,11 @@ impl Chip {
         if options.seed != 0 {
             random.shuffle(&mut qpus);
         }
-        let shared = Shared {
-            level: options.level,
-            memory: Memory::new(),
+        let shared = SharedUnits {
+            strictness: options.strictness,
+            memory: BusMemory::new(),
             caches: Hierarchy::new(),
-            vpm: Vpm::new(options.level, &mut random),
+            vpm: Vpm::new(options.strictness, &mut random),
             engines: Default::default(),
             sync: Synchronisation::default(),
             tile: TileBuffer::new(&mut random),
@@ -102,7 +102,14 @@ impl Chip {
             counters: Counters::default(),
             unlisted: InstructionCost::default(),
         };
-        Self { shared, random, now: 0, reported: 0, code: Code::new(options.level), qpus }
+        Self {
+            shared,
+            random,
+            now: 0,
+            reported: 0,
+            code: DecodedCode::new(options.strictness),
+            qpus,
+        }
     }
 
     pub fn clear_caches(&mut self) {
@@ -124,10 +131,9 @@ impl Chip {
         self.shared.interrupt = None;
         let queued = (0..).map(|place| place * PROGRAM_INTERVAL);
         let now = self.now;
-        let programs =
-            starts.iter().zip(queued).map(|(start, delay)| Program::user(*start, now + delay));
-        let outcome = self.run(programs, now + limit)?;
-        if outcome == RunEnd::OutOfTime || self.shared.level == Level::Unstarred {
+        let tasks = starts.iter().zip(queued).map(|(start, delay)| Task::user(*start, now + delay));
+        let outcome = self.run(tasks, now + limit)?;
+        if outcome == RunEnd::OutOfTime || self.shared.strictness == Strictness::Unstarred {
             return Ok(outcome);
         }
         if let Some(message) = self.shared.sync.left_over() {
@@ -140,7 +146,7 @@ impl Chip {
             .and_then(|known| stores.iter().find(|wait| !known.follows(**wait)));
         match late {
             Some(wait) => Err(Fault::new(
-                Hazard::Completion,
+                TrapKind::Completion,
                 format!(
                     "the host was interrupted with no proof that QPU {} had finished storing",
                     wait.qpu
@@ -150,13 +156,13 @@ impl Chip {
         }
     }
 
-    /// Runs `programs`, in order, on whichever QPUs are free. Unless they finish, the chip is reset.
+    /// Runs `tasks`, in order, on whichever QPUs are free. Unless they finish, the chip is reset.
     pub fn run(
         &mut self,
-        mut programs: impl Iterator<Item = Program>,
+        mut tasks: impl Iterator<Item = Task>,
         deadline: Clock,
     ) -> Fallible<RunEnd> {
-        let result = self.interleave(&mut programs, deadline);
+        let result = self.interleave(&mut tasks, deadline);
         self.now = self.qpus.iter().map(|qpu| qpu.clock).fold(self.now, Clock::max);
         if !matches!(result, Ok(RunEnd::Finished)) {
             for qpu in &mut self.qpus {
@@ -173,10 +179,10 @@ impl Chip {
     /// Runs whichever QPU is furthest behind, again and again, until all programs have ended.
     fn interleave(
         &mut self,
-        programs: &mut dyn Iterator<Item = Program>,
+        tasks: &mut dyn Iterator<Item = Task>,
         deadline: Clock,
     ) -> Fallible<RunEnd> {
-        let mut programs = programs.peekable();
+        let mut tasks = tasks.peekable();
         let mut wake = [self.now; QPUS];
         loop {
             let (place, time, horizon) = earliest(&wake);
@@ -191,16 +197,18 @@ impl Chip {
             }
 
             // Resume this QPU, or give it the next program.
+
+            // The earliest QPU goes on with its thread, or starts the next task.
             let qpu = &mut self.qpus[place];
             if take(&mut qpu.blocked) {
                 qpu.threads[0].waited(&mut self.shared, qpu.clock, time);
             }
             if !qpu.threads[0].running {
-                let Some(program) = programs.next_if(|program| program.not_before <= time) else {
-                    wake[place] = programs.peek().map_or(NEVER, |program| program.not_before);
+                let Some(task) = tasks.next_if(|task| task.not_before <= time) else {
+                    wake[place] = tasks.peek().map_or(NEVER, |task| task.not_before);
                     continue;
                 };
-                qpu.threads[0].start(program, &mut self.shared, qpu.number, time);
+                qpu.threads[0].start(task, &mut self.shared, qpu.number, time);
                 qpu.clock = time + THREAD_START;
             } else {
                 qpu.clock = time;
@@ -219,11 +227,12 @@ impl Chip {
             )?;
 
             // Choose which of its two threads goes on.
+
+            // A switch lets a second threaded shader share the QPU.
             if pause == Pause::Switch && !other.running {
-                let fits =
-                    |program: &Program| program.is_threaded() && program.not_before <= qpu.clock;
-                if let Some(program) = programs.next_if(fits) {
-                    other.start(program, &mut self.shared, qpu.number, qpu.clock);
+                let fits = |task: &Task| task.is_threaded() && task.not_before <= qpu.clock;
+                if let Some(task) = tasks.next_if(fits) {
+                    other.start(task, &mut self.shared, qpu.number, qpu.clock);
                 }
             }
             // A thread that waits for the scoreboard may be waiting for its own partner.
@@ -236,6 +245,8 @@ impl Chip {
             wake[place] = if qpu.blocked { NEVER } else { qpu.clock };
 
             // Wake the QPUs that it may have released.
+
+            // The blocked QPUs look again at whatever they wait for.
             if take(&mut self.shared.signalled) {
                 let now = qpu.clock;
                 for (qpu, wake) in self.qpus.iter().zip(&mut wake).filter(|(qpu, _)| qpu.blocked) {
@@ -253,7 +264,7 @@ impl Chip {
         let message =
             format!("{} QPUs wait, and none is left to release them", 1 + blocked.count());
         Err(first.threads[0].locate(
-            Fault::new(Hazard::Deadlock, message),
+            Fault::new(TrapKind::Deadlock, message),
             &self.code,
             first.number,
         ))

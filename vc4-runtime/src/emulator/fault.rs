@@ -1,4 +1,4 @@
-//! Why the emulator stops: a rule of the instruction set, or a hazard that only running shows.
+//! Why the emulator stops: a rule of the instruction set, or a danger that only running shows.
 
 use vc4_core::isa::check::Rule;
 
@@ -12,8 +12,8 @@ pub(super) struct Fault(Box<Trap>);
 
 impl Fault {
     #[cold]
-    pub fn new(hazard: Hazard, message: impl Into<String>) -> Self {
-        Self(Box::new(Trap { rule: hazard.name(), message: message.into(), instruction: None }))
+    pub fn new(kind: TrapKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Trap { rule: kind.name(), message: message.into(), instruction: None }))
     }
 
     #[cold]
@@ -49,7 +49,7 @@ impl From<Fault> for crate::driver::DriverError {
 
 /// What the emulator traps beyond the rules that [`Rule`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Hazard {
+pub(super) enum TrapKind {
     UndefinedValue,
     StaleRead,
     OutsideBuffer,
@@ -65,7 +65,7 @@ pub(super) enum Hazard {
     Unsupported,
 }
 
-impl Hazard {
+impl TrapKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::UndefinedValue => "undefined-value",
@@ -87,7 +87,7 @@ impl Hazard {
 
 /// Where bits that cannot be trusted came from. Of two origins, the greater is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
+pub(super) enum PoisonOrigin {
     /// A lane or byte of a register that no write reached.
     Register,
     /// A word of the VPM that nothing wrote.
@@ -98,7 +98,7 @@ pub(super) enum Origin {
     Stale { address: u32 },
 }
 
-impl Origin {
+impl PoisonOrigin {
     /// The fault for such bits reaching `sink`.
     #[cold]
     pub fn reaches(self, sink: &str) -> Fault {
@@ -111,9 +111,9 @@ impl Origin {
                     "{sink} depends on a load from {address:#010x}, which a store of this launch \
                      may or may not have reached"
                 );
-                return Fault::new(Hazard::StaleRead, message);
+                return Fault::new(TrapKind::StaleRead, message);
             }
         };
-        Fault::new(Hazard::UndefinedValue, format!("{sink} depends on {what}"))
+        Fault::new(TrapKind::UndefinedValue, format!("{sink} depends on {what}"))
     }
 }

@@ -6,7 +6,7 @@ use vc4_core::isa::INSTRUCTION_BYTES;
 
 use super::Options;
 use super::chip::{Chip, RunEnd};
-use super::fault::{Fault, Hazard};
+use super::fault::{Fault, TrapKind};
 use super::memory::ADDRESS_MASK;
 use super::timing::parameters::{DIRECT_LAUNCH, MAILBOX_LIMIT, MILLISECOND};
 use crate::driver::{DriverError, DriverResult, Start};
@@ -50,7 +50,7 @@ pub fn run_image(image: &mut [u8], starts: &[Start], options: Options) -> Driver
             "a program was still running after {} ms of modelled time",
             limit / MILLISECOND
         );
-        return Err(Fault::new(Hazard::NeverEnds, message).into());
+        return Err(Fault::new(TrapKind::NeverEnds, message).into());
     }
     for (word, bytes) in mapping.words().iter().zip(words.iter_mut().chain([&mut last])) {
         *bytes = word.load(Relaxed).to_le_bytes();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::chip::{Chip, RunEnd};
-use super::fault::{Fault, Hazard};
+use super::fault::{Fault, TrapKind};
 use super::timing::parameters::{MAILBOX_LAUNCH, MAILBOX_LIMIT, MILLISECOND};
 use super::{Options, QPUS, Start};
 use crate::driver::{DriverError, DriverResult, Errno, Execute, GpuMemory, MailboxDriver};
@@ -108,7 +108,7 @@ impl MailboxDriver for Mailbox {
             return Err(DriverError::refused(Errno::TIMEDOUT, detail));
         } else if chip.shared.interrupt.is_none() {
             let message = "no program interrupted the host, so the firmware would time out";
-            return Err(Fault::new(Hazard::Completion, message).into());
+            return Err(Fault::new(TrapKind::Completion, message).into());
         }
         Ok(Some(stats))
     }

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::fault::{Fallible, Fault, Hazard};
+use super::fault::{Fallible, Fault, TrapKind};
 use crate::driver::{DriverResult, Errno, Mapping, PAGE_BYTES};
 
 /// The size of a line in every cache.
@@ -19,7 +19,7 @@ const PAGES: u32 = ADDRESS_MASK / PAGE + 1;
 /// Unmapped pages around each buffer, so that an overrun does not land in a neighbour.
 const GUARD_PAGES: u32 = 16;
 
-pub(super) struct Memory {
+pub(super) struct BusMemory {
     /// For each page, its buffer's place in `buffers`, plus one.
     page_table: Vec<u32>,
     buffers: Vec<MappedPages>,
@@ -35,12 +35,12 @@ struct MappedPages {
     address: u32,
     bytes: u32,
     mapping: Mapping,
-    /// A [`Line`] for every 64 bytes, or nothing if the GPU does not both read and write here.
-    lines: Vec<Line>,
+    /// A [`LineHistory`] for every 64 bytes, or nothing if the GPU does not both read and write here.
+    lines: Vec<LineHistory>,
 }
 
 /// Plain numbers, indexed by the three constants below, so that untouched lines cost no memory.
-type Line = [u64; 3];
+type LineHistory = [u64; 3];
 /// Twice the epoch that the line's masks belong to, plus 1 if it was fetched in that epoch.
 const STATE: usize = 0;
 /// A bit for each stale byte.
@@ -48,7 +48,7 @@ const STALE: usize = 1;
 /// A bit for each byte of a DMA store that has not been waited for.
 const STORING: usize = 2;
 
-impl Memory {
+impl BusMemory {
     pub fn new() -> Self {
         Self {
             page_table: vec![0; PAGES as usize],
@@ -138,7 +138,7 @@ impl Memory {
     }
 
     #[inline]
-    fn line(&mut self, address: u32) -> Option<&mut Line> {
+    fn line(&mut self, address: u32) -> Option<&mut LineHistory> {
         let slot = self.slot(address);
         let buffer = self.buffers.get_mut(slot)?;
         let offset = (address & ADDRESS_MASK) - buffer.address;
@@ -246,5 +246,5 @@ pub(super) fn line_masks(mut address: u32, mut bytes: u32) -> impl Iterator<Item
 
 #[cold]
 fn outside(address: u32, access: &str) -> Fault {
-    Fault::new(Hazard::OutsideBuffer, format!("{access} at {address:#010x} is in no buffer"))
+    Fault::new(TrapKind::OutsideBuffer, format!("{access} at {address:#010x} is in no buffer"))
 }

@@ -29,7 +29,7 @@ use std::time::Duration;
 pub use self::drm::Drm;
 pub use image::run_image;
 pub use mailbox::Mailbox;
-pub use vc4_core::isa::check::Level;
+pub use vc4_core::isa::check::Strictness;
 
 pub use crate::driver::Start;
 use crate::stats::Modelled;
@@ -44,7 +44,7 @@ pub struct Options {
     /// Picks one of the behaviours that the chip may have. Seed 0 is the most plausible.
     pub seed: u64,
     /// Which rules are enforced.
-    pub level: Level,
+    pub strictness: Strictness,
     /// Replaces the modelled time that Linux allows a tile (200 ms) or a mailbox call (1 s).
     pub time_limit: Option<Duration>,
 }

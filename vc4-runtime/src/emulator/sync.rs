@@ -6,7 +6,7 @@
 use vc4_core::isa::SEMAPHORES;
 
 use super::QPUS;
-use super::fault::{Fallible, Fault, Hazard};
+use super::fault::{Fallible, Fault, TrapKind};
 
 const SEMAPHORE_MAX: u8 = 15;
 
@@ -26,13 +26,13 @@ impl Event {
 
 /// For each QPU, the last of its events that is known to be over.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Knowledge {
+pub(super) struct VectorClock {
     issued: [u32; QPUS],
     /// The same, counting a VPM write only once it has left its QPU's FIFO.
     drained: [u32; QPUS],
 }
 
-impl Knowledge {
+impl VectorClock {
     #[inline]
     pub fn follows(&self, event: Event) -> bool {
         event.tick <= self.issued[usize::from(event.qpu)]
@@ -53,10 +53,10 @@ impl Knowledge {
 
 #[derive(Default)]
 pub(super) struct Synchronisation {
-    pub known: [Knowledge; QPUS],
+    pub known: [VectorClock; QPUS],
     holder: Option<usize>,
-    mutex: Knowledge,
-    semaphores: [(u8, Knowledge); SEMAPHORES],
+    mutex: VectorClock,
+    semaphores: [(u8, VectorClock); SEMAPHORES],
 }
 
 impl Synchronisation {
@@ -85,7 +85,7 @@ impl Synchronisation {
 
     pub fn release(&mut self, qpu: usize) -> Fallible {
         if self.holder.take() != Some(qpu) {
-            return Err(Fault::new(Hazard::MutexNotHeld, "this QPU does not hold the mutex"));
+            return Err(Fault::new(TrapKind::MutexNotHeld, "this QPU does not hold the mutex"));
         }
         self.mutex.learn(&self.known[qpu]);
         Ok(())

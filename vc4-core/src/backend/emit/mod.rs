@@ -9,7 +9,7 @@ use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
 use crate::binary::{Code, Uniform};
 use crate::diagnostic::Span;
 use crate::ir::{Expr, Expressions};
-use crate::isa::check::{self, Kind, Level};
+use crate::isa::check::{self, ProgramKind, Strictness};
 use crate::isa::{
     Alu, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Instruction, Signal, THREAD_DELAY_SLOTS,
 };
@@ -78,10 +78,10 @@ pub fn emit(
     let mut code = lay_out(&sections, program.flavour, e);
     code.delay_first_tmu_write();
     let kind = match program.flavour {
-        Flavour::User => Kind::User,
-        Flavour::Fragment { threaded } => Kind::Fragment { threaded },
+        Flavour::User => ProgramKind::User,
+        Flavour::Fragment { threaded } => ProgramKind::Fragment { threaded },
     };
-    check::check(&code.words, kind, Level::All)
+    check::check(&code.words, kind, Strictness::All)
         .map_err(|violation| format!("the generated code is illegal: {violation}"))?;
     Ok(code)
 }

@@ -47,7 +47,7 @@ pub fn linux_shader(words: &[u64]) -> Result<ShaderLayout, Violation> {
 
 pub(super) fn layout(code: &[Instruction]) -> Result<ShaderLayout, Violation> {
     let starts_block = find_blocks(code)?;
-    let mut scan = Scan {
+    let mut scan = DriverScan {
         layout: ShaderLayout::default(),
         facts: [Fact::Nothing; Registers::COUNT],
         stream_is_lost: false,
@@ -128,7 +128,7 @@ enum Fact {
     Clamped(usize),
 }
 
-struct Scan {
+struct DriverScan {
     layout: ShaderLayout,
     facts: [Fact; Registers::COUNT],
     /// This block has not reset the uniforms address yet.
@@ -139,10 +139,11 @@ struct Scan {
     upper_half_use: Option<usize>,
 }
 
-type Refusal = (Rule, &'static str);
+type BrokenRule = (Rule, &'static str);
 
-impl Scan {
-    fn step(&mut self, index: usize, instruction: &Instruction) -> Result<(), Refusal> {
+impl DriverScan {
+    /// Follows thread switches, and refuses the signals that the driver does.
+    fn check_signal(&mut self, index: usize, instruction: &Instruction) -> Result<(), BrokenRule> {
         let since_switch = self.last_switch.map_or(usize::MAX, |switch| index - switch);
         if since_switch == THREAD_DELAY_SLOTS + 1 {
             for register in Registers::ACCUMULATORS.indices() {
@@ -165,10 +166,15 @@ impl Scan {
             }
             _ => {}
         }
+        if matches!(instruction, Instruction::Branch(_)) && since_switch <= THREAD_DELAY_SLOTS {
+            return Err((Rule::LinuxBranch, "it is in a thread switch's delay slots"));
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, index: usize, instruction: &Instruction) -> Result<(), BrokenRule> {
+        self.check_signal(index, instruction)?;
         if let Instruction::Branch(branch) = instruction {
-            if since_switch <= THREAD_DELAY_SLOTS {
-                return Err((Rule::LinuxBranch, "it is in a thread switch's delay slots"));
-            }
             self.loop_needs_slot |= branch.offset < 0;
             return Ok(());
         }
@@ -207,7 +213,7 @@ impl Scan {
         instruction: &Instruction,
         write: Write,
         unit: Unit,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), BrokenRule> {
         self.note_register(index, write.address.register());
         // The fact about `t`, if this is `add _, t, unif`.
         let added = || match instruction {
@@ -220,28 +226,7 @@ impl Scan {
         };
         match (write.address, write.space) {
             (WriteAddress::UNIFORMS_ADDRESS, Space::A) => {
-                if !matches!(
-                    instruction.signal(),
-                    Signal::None
-                        | Signal::ScoreboardUnlock
-                        | Signal::LoadColor
-                        | Signal::LoadTmu0
-                        | Signal::LoadTmu1
-                ) {
-                    return Err((
-                        Rule::LinuxUniforms,
-                        "the reset carries a small immediate or a forbidden signal",
-                    ));
-                }
-                if added() != Fact::Immediate(4 * (self.layout.uniforms as u32 + 1)) {
-                    return Err((
-                        Rule::LinuxUniforms,
-                        "the reset does not add the next uniform's offset to a uniform",
-                    ));
-                }
-                self.layout.address_uniforms.push(self.layout.uniforms);
-                self.stream_is_lost = false;
-                self.loop_needs_slot = false;
+                self.reset_uniforms(instruction.signal(), added())?;
             }
             (WriteAddress::TMU0_S | WriteAddress::TMU1_S, _) => {
                 let (Fact::Clamped(limit), false) =
@@ -269,6 +254,33 @@ impl Scan {
             ) => return Err((Rule::LinuxWrite, "")),
             _ => {}
         }
+        Ok(())
+    }
+
+    /// `added` is what is known of the offset that the reset adds to a uniform.
+    fn reset_uniforms(&mut self, signal: Signal, added: Fact) -> Result<(), BrokenRule> {
+        if !matches!(
+            signal,
+            Signal::None
+                | Signal::ScoreboardUnlock
+                | Signal::LoadColor
+                | Signal::LoadTmu0
+                | Signal::LoadTmu1
+        ) {
+            return Err((
+                Rule::LinuxUniforms,
+                "the reset carries a small immediate or a forbidden signal",
+            ));
+        }
+        if added != Fact::Immediate(4 * (self.layout.uniforms as u32 + 1)) {
+            return Err((
+                Rule::LinuxUniforms,
+                "the reset does not add the next uniform's offset to a uniform",
+            ));
+        }
+        self.layout.address_uniforms.push(self.layout.uniforms);
+        self.stream_is_lost = false;
+        self.loop_needs_slot = false;
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 //! These need no knowledge of paths or values, so the scheduler asks them what it may pair and how far
 //! apart to keep things, and the emulator asks them about the instructions that it has just run.
 
-use super::{Level, Rule};
+use super::{Rule, Strictness};
 use crate::isa::{
     Access, AddOp, Alu, Condition, Effects, Instruction, MulOp, Mux, Pack, ReadAddress, Registers,
     Space, Unit, WriteAddress,
@@ -20,13 +20,15 @@ const UNMASKED: Access =
     Access::TMU_WRITE.union(Access::SFU).union(Access::VPM).union(Access::MUTEX_RELEASE);
 
 /// The first rule that an instruction breaks by itself. `effects` is its [`Instruction::effects`].
-pub fn alone(instruction: &Instruction, effects: &Effects, level: Level) -> Option<Rule> {
+pub fn alone(instruction: &Instruction, effects: &Effects, strictness: Strictness) -> Option<Rule> {
     let mut found = None;
     let mut rule = |rule: Rule, broken: bool| {
-        if broken && found.is_none() && level.enforces(rule) {
+        if broken && found.is_none() && strictness.enforces(rule) {
             found = Some(rule);
         }
     };
+
+    // Where the two results go.
     let output = instruction.output();
     let (add, mul) = (output.write(Unit::Add), output.write(Unit::Mul));
     if add.address == mul.address && add.happens() && mul.happens() {
@@ -49,6 +51,8 @@ pub fn alone(instruction: &Instruction, effects: &Effects, level: Level) -> Opti
         // Only the register file itself has file A's packer.
         rule(Rule::Undefined, packed && !output.pm && write.happens());
     }
+
+    // The fields that only one kind of instruction has.
     match instruction {
         Instruction::Alu(alu) => {
             let is_whole = |operands: [Mux; 2]| operands[0] <= Mux::R3 && operands[1] <= Mux::R3;
@@ -80,6 +84,8 @@ pub fn alone(instruction: &Instruction, effects: &Effects, level: Level) -> Opti
         }
         Instruction::LoadImmediate(_) => {}
     }
+
+    // What may not share one instruction.
     if effects.access.intersects(CLOSELY_COUPLED.union(Access::VPM)) {
         let accesses = separate_accesses(instruction, effects);
         let count = |kind: Access| accesses.iter().filter(|access| access.intersects(kind)).count();
@@ -98,8 +104,13 @@ pub fn alone(instruction: &Instruction, effects: &Effects, level: Level) -> Opti
 ///
 /// Rule 19 is not among them, because only its word tells a VPM read setup from a DMA's.
 #[inline]
-pub fn between(earlier: &Effects, later: &Effects, distance: usize, level: Level) -> Option<Rule> {
-    let strict = matches!(level, Level::All);
+pub fn between(
+    earlier: &Effects,
+    later: &Effects,
+    distance: usize,
+    strictness: Strictness,
+) -> Option<Rule> {
+    let strict = matches!(strictness, Strictness::All);
     if distance == 1 {
         if (earlier.writes & later.reads).intersects(Registers::FILES) {
             return Some(Rule::FileReadAfterWrite);

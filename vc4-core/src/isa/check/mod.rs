@@ -19,7 +19,7 @@ use std::fmt;
 
 pub use linux::{ShaderLayout, ShaderLoad, linux_shader};
 pub use local::{LONGEST_HAZARD, alone, between};
-pub use rule::{Level, Rule};
+pub use rule::{Rule, Strictness};
 
 use super::{Instruction, decode};
 
@@ -29,9 +29,9 @@ use super::{Instruction, decode};
 ///
 /// The earliest violation found.
 #[cfg(feature = "compiler")]
-pub fn check(words: &[u64], kind: Kind, level: Level) -> Result<(), Violation> {
+pub fn check(words: &[u64], kind: ProgramKind, strictness: Strictness) -> Result<(), Violation> {
     let code = decode_all(words)?;
-    if kind != Kind::User {
+    if kind != ProgramKind::User {
         let layout = linux::layout(&code)?;
         if kind.is_threaded() && !layout.threaded {
             return Err(Violation::new(Rule::LinuxThreads, 0)
@@ -39,12 +39,12 @@ pub fn check(words: &[u64], kind: Kind, level: Level) -> Result<(), Violation> {
         }
         // The reverse is `Rule::Unavailable`, which `paths` finds on the switch itself.
     }
-    paths::check(&code, kind, level)
+    paths::check(&code, kind, strictness)
 }
 
 /// How a program is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ProgramKind {
     /// A user program, started through the firmware.
     User,
     /// A fragment shader, submitted to Linux.
@@ -57,7 +57,7 @@ pub enum Kind {
 }
 
 #[cfg(feature = "compiler")]
-impl Kind {
+impl ProgramKind {
     fn is_threaded(self) -> bool {
         matches!(self, Self::Fragment { threaded: true })
     }

@@ -1,27 +1,31 @@
 //! Follows every path through a program, by abstract interpretation.
 //!
-//! A *node* is a place where paths meet: a branch target, or the instruction after a branch's delay slots.
-//! Each holds the join of the [`State`]s that reach it, and is walked again only when that grows, which
-//! happens a few times at most. A node keeps the verdict of its last walk, so no verdict rests on a
+//! A *junction* is a place where paths meet: a branch target, or the instruction after a branch's delay slots.
+//! Each holds the join of the [`AbstractState`]s that reach it, and is walked again only when that grows, which
+//! happens a few times at most. A junction keeps the verdict of its last walk, so no verdict rests on a
 //! constant that a later path disproves.
 //!
 //! A branch that writes a link is a call, and a branch to a link is a return. A routine gets its own
-//! nodes for each chain of calls, so that one caller's state never returns to another. A branch to any
+//! junctions for each chain of calls, so that one caller's state never returns to another. A branch to any
 //! other run-time address cannot be followed: a call is assumed to return, and a jump ends the path.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::state::{State, Value};
-use super::{Kind, Level, Rule, Violation, alone};
+use super::state::{AbstractState, KnownValue};
+use super::{ProgramKind, Rule, Strictness, Violation, alone};
 use crate::isa::{
     Access, BRANCH_DELAY_SLOTS, Branch, BranchCondition, Effects, INSTRUCTION_BYTES, Instruction,
     Registers, SEMAPHORES, Space, THREAD_DELAY_SLOTS, WriteAddress,
 };
 
-/// Nested calls can multiply chains without end. Past this many, further calls share their caller's nodes.
+/// Nested calls can multiply chains without end. Past this many, further calls share their caller's junctions.
 const MAX_CALL_CHAINS: usize = 4096;
 
-pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<(), Violation> {
+pub(super) fn check(
+    code: &[Instruction],
+    kind: ProgramKind,
+    strictness: Strictness,
+) -> Result<(), Violation> {
     if code.is_empty() {
         return Err(Violation::new(Rule::StaysInProgram, 0).because("the program is empty"));
     }
@@ -40,25 +44,32 @@ pub(super) fn check(code: &[Instruction], kind: Kind, level: Level) -> Result<()
         is_target,
         was_reached: vec![false; code.len()],
         kind,
-        level,
-        nodes: BTreeMap::new(),
+        strictness,
+        junctions: BTreeMap::new(),
         queue: BTreeSet::new(),
         chains: vec![Chain { caller: 0, returns_to: usize::MAX }],
         chain_numbers: BTreeMap::new(),
     };
-    walker
-        .reach(Place { index: 0, chain: 0, end_in: None, switch_in: None }, &State::at_entry(kind));
-    while let Some(place) = walker.queue.pop_first() {
-        let verdict = walker.walk(place, walker.nodes[&place].state.clone());
-        walker.nodes.get_mut(&place).expect("a queued place has a node").verdict = verdict;
+    walker.reach(
+        Position { index: 0, chain: 0, end_in: None, switch_in: None },
+        &AbstractState::at_entry(kind),
+    );
+    while let Some(position) = walker.queue.pop_first() {
+        let verdict = walker.walk(position, walker.junctions[&position].state.clone());
+        walker.junctions.get_mut(&position).expect("a queued position has a junction").verdict =
+            verdict;
     }
 
-    let mut violations: Vec<_> =
-        walker.nodes.values().filter_map(|node| node.verdict.violation.clone()).collect();
-    if level == Level::All {
+    let mut violations: Vec<_> = walker
+        .junctions
+        .values()
+        .filter_map(|junction| junction.verdict.violation.clone())
+        .collect();
+    if strictness == Strictness::All {
         // Writing rows that nobody reads is harmless, so rule 24 needs to see both sides.
-        if walker.nodes.values().any(|node| node.verdict.takes_rows) {
-            let givers = walker.nodes.values().filter_map(|node| node.verdict.gives_rows);
+        if walker.junctions.values().any(|junction| junction.verdict.takes_rows) {
+            let givers =
+                walker.junctions.values().filter_map(|junction| junction.verdict.gives_rows);
             violations.extend(givers.map(|index| Violation::new(Rule::VpmHandOver, index)));
         }
         violations.extend(one_sided_semaphore(code, &walker.was_reached));
@@ -89,7 +100,7 @@ fn one_sided_semaphore(code: &[Instruction], was_reached: &[bool]) -> Option<Vio
 
 /// Where execution stands. Paths merge only if all of it agrees.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Position {
     index: usize,
     chain: usize,
     /// Delay slots still to run before the thread ends.
@@ -104,13 +115,13 @@ struct Chain {
     returns_to: usize,
 }
 
-struct Node {
-    state: State,
-    verdict: Verdict,
+struct Junction {
+    state: AbstractState,
+    verdict: WalkVerdict,
 }
 
 #[derive(Default)]
-struct Verdict {
+struct WalkVerdict {
     violation: Option<Violation>,
     /// A semaphore release that follows VPM writes which this thread never reads back or stores.
     gives_rows: Option<usize>,
@@ -130,31 +141,32 @@ struct Walker<'a> {
     effects: &'a [Effects],
     is_target: Vec<bool>,
     was_reached: Vec<bool>,
-    kind: Kind,
-    level: Level,
-    nodes: BTreeMap<Place, Node>,
-    /// In program order, so that a node is usually walked after all that precede it.
-    queue: BTreeSet<Place>,
+    kind: ProgramKind,
+    strictness: Strictness,
+    junctions: BTreeMap<Position, Junction>,
+    /// In program order, so that a junction is usually walked after all that precede it.
+    queue: BTreeSet<Position>,
     chains: Vec<Chain>,
     chain_numbers: BTreeMap<(usize, usize), usize>,
 }
 
 impl Walker<'_> {
-    /// Runs from a node to the next ones.
-    fn walk(&mut self, mut place: Place, mut state: State) -> Verdict {
-        let mut verdict = Verdict::default();
+    /// Runs from a junction to the next ones.
+    fn walk(&mut self, mut position: Position, mut state: AbstractState) -> WalkVerdict {
+        let mut verdict = WalkVerdict::default();
         let mut jump: Option<Jump> = None;
-        let (code, level) = (self.code, self.level);
+        let (code, strictness) = (self.code, self.strictness);
         loop {
-            let index = place.index;
+            // Judge the instruction, and run it.
+            let index = position.index;
             self.was_reached[index] = true;
             let (instruction, effects) = (&code[index], &self.effects[index]);
             let mut report = |rule: Rule, detail: &dyn std::fmt::Display| {
-                if verdict.violation.is_none() && level.enforces(rule) {
+                if verdict.violation.is_none() && strictness.enforces(rule) {
                     verdict.violation = Some(Violation::new(rule, index).because(detail));
                 }
             };
-            if let Some(rule) = alone(instruction, effects, level) {
+            if let Some(rule) = alone(instruction, effects, strictness) {
                 report(rule, &"");
             }
             let mut branches_twice = false;
@@ -164,42 +176,51 @@ impl Walker<'_> {
                     .is_some();
             }
             verdict.takes_rows |= state.vpm.takes_rows(effects.access);
-            state.step(index, instruction, effects, self.kind, level, &mut report);
+            state.step(index, instruction, effects, self.kind, strictness, &mut report);
             if branches_twice {
                 // Only the lenient level lets this pass, and no source says in full where it leads.
                 return verdict;
             }
 
-            if count_down(&mut place.switch_in, effects.access.intersects(Access::THREAD_SWITCH)) {
+            // A switch or an end acts once its delay slots have run.
+            if count_down(&mut position.switch_in, effects.access.intersects(Access::THREAD_SWITCH))
+            {
                 state.switch_thread(&mut report);
             }
-            if count_down(&mut place.end_in, effects.access.intersects(Access::THREAD_END)) {
+            if count_down(&mut position.end_in, effects.access.intersects(Access::THREAD_END)) {
                 state.end_thread(self.kind, &mut report);
                 verdict.gives_rows = state.vpm.gives_rows();
                 return verdict;
             }
-            place.index += 1;
+
+            // Go on, unless paths part or meet here.
+            position.index += 1;
             if let Some(jump) = jump.take_if(|jump| index == jump.index + BRANCH_DELAY_SLOTS) {
-                if let Err(why) = self.follow(&jump, place, &state) {
+                if let Err(why) = self.follow(&jump, position, &state) {
                     verdict.violation.get_or_insert(
                         Violation::new(Rule::StaysInProgram, jump.index).because(why),
                     );
                 }
                 return verdict;
             }
-            if place.index == code.len() {
+            if position.index == code.len() {
                 report(Rule::StaysInProgram, &"it runs past the last instruction");
                 return verdict;
             }
-            if jump.is_none() && self.is_target[place.index] {
-                self.reach(place, &state);
+            if jump.is_none() && self.is_target[position.index] {
+                self.reach(position, &state);
                 return verdict;
             }
         }
     }
 
-    /// Passes the state after a branch's delay slots along both edges. `next` is the place after them.
-    fn follow(&mut self, jump: &Jump, next: Place, state: &State) -> Result<(), &'static str> {
+    /// Passes the state after a branch's delay slots along both edges. `next` is the position after them.
+    fn follow(
+        &mut self,
+        jump: &Jump,
+        next: Position,
+        state: &AbstractState,
+    ) -> Result<(), &'static str> {
         let Jump { branch, target, .. } = *jump;
         let links =
             branch.waddr_add != WriteAddress::NONE || branch.waddr_mul != WriteAddress::NONE;
@@ -212,7 +233,7 @@ impl Walker<'_> {
         }
         let Some(target) = target else {
             if links && has_next {
-                self.reach(next, &State::after_unknown_code());
+                self.reach(next, &AbstractState::after_unknown_code());
             }
             return Ok(());
         };
@@ -227,7 +248,7 @@ impl Walker<'_> {
         if links {
             chain = self.call(chain, next.index);
         }
-        self.reach(Place { index, chain, ..next }, state);
+        self.reach(Position { index, chain, ..next }, state);
         Ok(())
     }
 
@@ -257,31 +278,34 @@ impl Walker<'_> {
         self.chains.len() - 1
     }
 
-    fn reach(&mut self, place: Place, state: &State) {
-        let grew = match self.nodes.get_mut(&place) {
-            Some(node) => node.state.join(state),
+    fn reach(&mut self, position: Position, state: &AbstractState) {
+        let grew = match self.junctions.get_mut(&position) {
+            Some(junction) => junction.state.join(state),
             None => self
-                .nodes
-                .insert(place, Node { state: state.clone(), verdict: Verdict::default() })
+                .junctions
+                .insert(
+                    position,
+                    Junction { state: state.clone(), verdict: WalkVerdict::default() },
+                )
                 .is_none(),
         };
         if grew {
-            self.queue.insert(place);
+            self.queue.insert(position);
         }
     }
 }
 
 /// A branch's target in bytes from the start of the program, if that is known.
-fn target(branch: &Branch, index: usize, state: &State) -> Option<i64> {
+fn target(branch: &Branch, index: usize, state: &AbstractState) -> Option<i64> {
     let link = index as i64 * i64::from(INSTRUCTION_BYTES) + i64::from(Branch::LINK_BYTES);
     let register = if branch.add_register {
         state.value(Registers::file(Space::A, branch.raddr_a))
     } else {
-        Value::Constant(0)
+        KnownValue::Constant(0)
     };
     let base = match (branch.relative, register) {
-        (true, Value::Constant(bytes)) => link + i64::from(bytes as i32),
-        (false, Value::Link(bytes)) => i64::from(bytes),
+        (true, KnownValue::Constant(bytes)) => link + i64::from(bytes as i32),
+        (false, KnownValue::Link(bytes)) => i64::from(bytes),
         // Nothing here knows where the program is loaded, so an absolute address means nothing.
         _ => return None,
     };

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Which rules to enforce.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Level {
+pub enum Strictness {
     /// Every rule: for our own code.
     #[default]
     All,
@@ -12,7 +12,7 @@ pub enum Level {
     Unstarred,
 }
 
-impl Level {
+impl Strictness {
     /// Whether a rule applies at this level.
     #[inline]
     pub const fn enforces(self, rule: Rule) -> bool {

@@ -6,19 +6,19 @@
 
 use std::fmt::Display;
 
-use super::vpm::Vpm;
-use super::{Kind, LONGEST_HAZARD, Level, Rule, between};
+use super::vpm::VpmFacts;
+use super::{LONGEST_HAZARD, ProgramKind, Rule, Strictness, between};
 use crate::isa::{
     Access, AddOp, Alu, Branch, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadMode,
     MulOp, Mux, Pack, Registers, START_UP_SLOTS, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
 };
 
 /// Takes a broken rule, with what its statement does not say.
-pub(super) type Report<'a> = dyn FnMut(Rule, &dyn Display) + 'a;
+pub(super) type Reporter<'a> = dyn FnMut(Rule, &dyn Display) + 'a;
 
 /// What a register holds in every lane.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum KnownValue {
     Unknown,
     Constant(u32),
     /// The address of the program, plus this many bytes.
@@ -27,9 +27,9 @@ pub(super) enum Value {
 
 /// The values that a small counter has on the paths so far, a bit for each. Empty if nothing is known.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Counts(u8);
+pub(super) struct PossibleCounts(u8);
 
-impl Counts {
+impl PossibleCounts {
     pub(super) const ZERO: Self = Self(1);
 
     pub(super) fn may_be_zero(self) -> bool {
@@ -54,69 +54,71 @@ impl Counts {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct State {
-    values: [Value; Registers::COUNT],
+pub(super) struct AbstractState {
+    values: [KnownValue; Registers::COUNT],
     /// The registers whose entry in `values` counts. A join then costs only as much as is known.
     known: Registers,
-    history: History,
-    pub(super) vpm: Vpm,
+    facts: PathFacts,
+    pub(super) vpm: VpmFacts,
 }
 
 /// The facts that a join unites.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct History {
+struct PathFacts {
     written: Registers,
     /// The `writes` and `access` of the last instructions, the latest first.
     recent: [Effects; LONGEST_HAZARD],
     /// What any earlier instruction did.
     accessed: Access,
     /// Lookups outstanding on each TMU.
-    lookups: [Counts; 2],
+    lookups: [PossibleCounts; 2],
     /// Those of them that were outstanding at the last thread switch.
-    older_lookups: [Counts; 2],
+    older_lookups: [PossibleCounts; 2],
     /// How often `lthrsw` has run.
-    last_switches: Counts,
+    last_switches: PossibleCounts,
     holds_mutex: bool,
 }
 
-impl State {
-    pub(super) fn at_entry(kind: Kind) -> Self {
+impl AbstractState {
+    pub(super) fn at_entry(kind: ProgramKind) -> Self {
         // A fragment shader starts with its W and Z.
         let written = match kind {
-            Kind::Fragment { .. } => Registers::file(Space::A, 15) | Registers::file(Space::B, 15),
-            Kind::User | Kind::Vertex => Registers::NONE,
+            ProgramKind::Fragment { .. } => {
+                Registers::file(Space::A, 15) | Registers::file(Space::B, 15)
+            }
+            ProgramKind::User | ProgramKind::Vertex => Registers::NONE,
         };
-        let history = History {
+        let facts = PathFacts {
             written,
-            lookups: [Counts::ZERO; 2],
-            older_lookups: [Counts::ZERO; 2],
-            last_switches: Counts::ZERO,
-            ..History::default()
+            lookups: [PossibleCounts::ZERO; 2],
+            older_lookups: [PossibleCounts::ZERO; 2],
+            last_switches: PossibleCounts::ZERO,
+            ..PathFacts::default()
         };
-        Self { history, vpm: Vpm::at_entry(), ..Self::after_unknown_code() }
+        Self { facts, vpm: VpmFacts::at_entry(), ..Self::after_unknown_code() }
     }
 
     /// The state that can break no rule by itself.
     pub(super) fn after_unknown_code() -> Self {
         let written = Registers::FILES | Registers::ACCUMULATORS | Registers::FLAGS;
         Self {
-            values: [Value::Unknown; Registers::COUNT],
+            values: [KnownValue::Unknown; Registers::COUNT],
             known: Registers::NONE,
-            history: History { written, ..History::default() },
-            vpm: Vpm::unknown(),
+            facts: PathFacts { written, ..PathFacts::default() },
+            vpm: VpmFacts::unknown(),
         }
     }
 
     /// Admits the paths of `other` too. Says whether that changed anything.
     pub(super) fn join(&mut self, other: &Self) -> bool {
-        let before = (self.known, self.history, self.vpm);
+        let before = (self.known, self.facts, self.vpm);
         self.known = self.known & other.known;
         for index in self.known.indices() {
             if self.values[index] != other.values[index] {
                 self.known = self.known - Registers::from_index(index);
             }
         }
-        let (ours, theirs) = (&mut self.history, &other.history);
+        let (ours, theirs) = (&mut self.facts, &other.facts);
         ours.written |= theirs.written;
         ours.accessed |= theirs.accessed;
         for (ours, theirs) in ours.recent.iter_mut().zip(&theirs.recent) {
@@ -130,11 +132,11 @@ impl State {
         ours.last_switches = ours.last_switches.or(theirs.last_switches);
         ours.holds_mutex |= theirs.holds_mutex;
         self.vpm.join(&other.vpm);
-        before != (self.known, self.history, self.vpm)
+        before != (self.known, self.facts, self.vpm)
     }
 
-    pub(super) fn value(&self, register: Registers) -> Value {
-        (register & self.known).first().map_or(Value::Unknown, |index| self.values[index])
+    pub(super) fn value(&self, register: Registers) -> KnownValue {
+        (register & self.known).first().map_or(KnownValue::Unknown, |index| self.values[index])
     }
 
     /// Runs one instruction.
@@ -143,29 +145,30 @@ impl State {
         index: usize,
         instruction: &Instruction,
         effects: &Effects,
-        kind: Kind,
-        level: Level,
-        report: &mut Report,
+        kind: ProgramKind,
+        strictness: Strictness,
+        report: &mut Reporter,
     ) {
-        let history = &mut self.history;
+        let facts = &mut self.facts;
         for distance in 1..=LONGEST_HAZARD {
-            if let Some(rule) = between(&history.recent[distance - 1], effects, distance, level) {
+            if let Some(rule) = between(&facts.recent[distance - 1], effects, distance, strictness)
+            {
                 report(rule, &"");
             }
         }
-        let unwritten = effects.reads - history.written;
+        let unwritten = effects.reads - facts.written;
         if unwritten.intersects(Registers::R4) && effects.access.intersects(Access::R4_LOAD) {
             report(Rule::TmuLatency, &"");
         } else if !unwritten.is_empty() {
             report(Rule::Undefined, &format_args!("nothing has defined {unwritten}"));
         }
         if !effects.access.is_empty() {
-            history.use_units(index, instruction.signal(), effects.access, kind, report);
+            facts.use_units(index, instruction.signal(), effects.access, kind, report);
         }
-        history.written = (history.written | effects.writes) - (effects.spoils & effects.replaces);
+        facts.written = (facts.written | effects.writes) - (effects.spoils & effects.replaces);
         let latest =
             Effects { writes: effects.writes, access: effects.access, ..Effects::default() };
-        history.recent = [latest, history.recent[0], history.recent[1]];
+        facts.recent = [latest, facts.recent[0], facts.recent[1]];
 
         let output = instruction.output();
         let results = [Unit::Add, Unit::Mul]
@@ -174,7 +177,7 @@ impl State {
         self.known = self.known - effects.writes;
         for (write, value) in results {
             let register = Registers::destination(write.space, write.address);
-            if let (Some(index), true) = (register.first(), value != Value::Unknown) {
+            if let (Some(index), true) = (register.first(), value != KnownValue::Unknown) {
                 self.values[index] = value;
                 self.known |= register;
             }
@@ -182,89 +185,89 @@ impl State {
     }
 
     /// The other thread runs, on the same accumulators and flags.
-    pub(super) fn switch_thread(&mut self, report: &mut Report) {
-        let history = &mut self.history;
-        if history.older_lookups.iter().any(|lookups| lookups.may_reach(1)) {
+    pub(super) fn switch_thread(&mut self, report: &mut Reporter) {
+        let facts = &mut self.facts;
+        if facts.older_lookups.iter().any(|lookups| lookups.may_reach(1)) {
             report(Rule::LoadsAcrossSwitch, &"");
         }
-        history.older_lookups = history.lookups;
-        history.written = history.written & Registers::FILES;
+        facts.older_lookups = facts.lookups;
+        facts.written = facts.written & Registers::FILES;
         self.known = self.known & Registers::FILES;
     }
 
-    pub(super) fn end_thread(&self, kind: Kind, report: &mut Report) {
-        let history = &self.history;
-        if history.lookups.iter().any(|lookups| lookups.may_reach(1)) {
+    pub(super) fn end_thread(&self, kind: ProgramKind, report: &mut Reporter) {
+        let facts = &self.facts;
+        if facts.lookups.iter().any(|lookups| lookups.may_reach(1)) {
             report(Rule::TmuBalance, &"the thread ends with a lookup outstanding");
         }
-        if history.holds_mutex {
+        if facts.holds_mutex {
             report(Rule::LocksLeft, &"the thread ends holding the mutex");
         }
-        if kind.is_threaded() && history.last_switches.may_be_zero() {
+        if kind.is_threaded() && facts.last_switches.may_be_zero() {
             report(Rule::LastThreadSwitch, &"the thread ends without it");
         }
         self.vpm.end_thread(report);
     }
 
     /// What one ALU writes, if it writes every bit of every lane.
-    fn result(&self, index: usize, instruction: &Instruction, unit: Unit) -> Value {
+    fn result(&self, index: usize, instruction: &Instruction, unit: Unit) -> KnownValue {
         let write = instruction.output().write(unit);
         if write.condition != Condition::Always || write.pack != Pack::None {
-            return Value::Unknown;
+            return KnownValue::Unknown;
         }
         let alu = match instruction {
             Instruction::Alu(alu) => alu,
             Instruction::LoadImmediate(load) if load.mode == LoadMode::Word => {
-                return Value::Constant(load.immediate);
+                return KnownValue::Constant(load.immediate);
             }
             // If a conditional call is not taken, nothing may return through its link.
             Instruction::Branch(_) => {
-                return Value::Link(index as u32 * INSTRUCTION_BYTES + Branch::LINK_BYTES);
+                return KnownValue::Link(index as u32 * INSTRUCTION_BYTES + Branch::LINK_BYTES);
             }
-            _ => return Value::Unknown,
+            _ => return KnownValue::Unknown,
         };
-        let Some([a, b]) = alu.operands(unit) else { return Value::Unknown };
+        let Some([a, b]) = alu.operands(unit) else { return KnownValue::Unknown };
         let is_move = match unit {
             Unit::Add => alu.op_add == AddOp::Or,
             Unit::Mul => alu.op_mul == MulOp::V8Min,
         };
         match (self.operand(alu, a), self.operand(alu, b), unit) {
             (value, ..) if is_move && a == b => value,
-            (Value::Constant(a), Value::Constant(b), Unit::Add)
+            (KnownValue::Constant(a), KnownValue::Constant(b), Unit::Add)
                 if alu::add_is_defined(alu.op_add, a) =>
             {
-                Value::Constant(alu::add(alu.op_add, a, b))
+                KnownValue::Constant(alu::add(alu.op_add, a, b))
             }
-            (Value::Constant(a), Value::Constant(b), Unit::Mul) => {
-                Value::Constant(alu::mul(alu.op_mul, a, b))
+            (KnownValue::Constant(a), KnownValue::Constant(b), Unit::Mul) => {
+                KnownValue::Constant(alu::mul(alu.op_mul, a, b))
             }
-            (Value::Link(a), Value::Constant(b), Unit::Add)
-            | (Value::Constant(a), Value::Link(b), Unit::Add)
+            (KnownValue::Link(a), KnownValue::Constant(b), Unit::Add)
+            | (KnownValue::Constant(a), KnownValue::Link(b), Unit::Add)
                 if alu.op_add == AddOp::Add =>
             {
-                Value::Link(a.wrapping_add(b))
+                KnownValue::Link(a.wrapping_add(b))
             }
-            _ => Value::Unknown,
+            _ => KnownValue::Unknown,
         }
     }
 
-    fn operand(&self, alu: &Alu, mux: Mux) -> Value {
+    fn operand(&self, alu: &Alu, mux: Mux) -> KnownValue {
         match (mux, alu.small_immediate()) {
-            (Mux::B, Some(immediate)) => Value::Constant(immediate.value()),
-            (Mux::A | Mux::R4, _) if alu.unpack != Unpack::None => Value::Unknown,
+            (Mux::B, Some(immediate)) => KnownValue::Constant(immediate.value()),
+            (Mux::A | Mux::R4, _) if alu.unpack != Unpack::None => KnownValue::Unknown,
             _ => self.value(Registers::operand(alu, mux)),
         }
     }
 }
 
-impl History {
+impl PathFacts {
     fn use_units(
         &mut self,
         index: usize,
         signal: Signal,
         access: Access,
-        kind: Kind,
-        report: &mut Report,
+        kind: ProgramKind,
+        report: &mut Reporter,
     ) {
         if access.intersects(unavailable(kind)) {
             report(Rule::Unavailable, &"");
@@ -287,7 +290,13 @@ impl History {
         if signal == Signal::LastThreadSwitch {
             self.last_switches = self.last_switches.up();
         }
+        if access.intersects(Access::MUTEX) {
+            self.holds_mutex = !access.intersects(Access::MUTEX_RELEASE);
+        }
+        self.use_tmus(access, kind, report);
+    }
 
+    fn use_tmus(&mut self, access: Access, kind: ProgramKind, report: &mut Reporter) {
         self.accessed |= access;
         if access.intersects(Access::TMU_NOSWAP) && self.accessed.intersects(Access::TMU_WRITE) {
             report(Rule::TmuNoSwap, &"");
@@ -310,21 +319,17 @@ impl History {
                 self.lookups[tmu] = self.lookups[tmu].up();
             }
         }
-
-        if access.intersects(Access::MUTEX) {
-            self.holds_mutex = !access.intersects(Access::MUTEX_RELEASE);
-        }
     }
 }
 
-fn unavailable(kind: Kind) -> Access {
+fn unavailable(kind: ProgramKind) -> Access {
     let pixels = Access::TILE_BUFFER | Access::SCOREBOARD | Access::VARYING | Access::PIXEL;
     // Linux lets a shader take the mutex but not release it, and nothing says which shaders run together.
     let locks = Access::MUTEX | Access::SEMAPHORE;
     match kind {
-        Kind::User => pixels | Access::THREAD_SWITCH,
-        Kind::Vertex => pixels | Access::THREAD_SWITCH | locks,
-        Kind::Fragment { threaded: false } => Access::VPM | locks | Access::THREAD_SWITCH,
-        Kind::Fragment { threaded: true } => Access::VPM | locks,
+        ProgramKind::User => pixels | Access::THREAD_SWITCH,
+        ProgramKind::Vertex => pixels | Access::THREAD_SWITCH | locks,
+        ProgramKind::Fragment { threaded: false } => Access::VPM | locks | Access::THREAD_SWITCH,
+        ProgramKind::Fragment { threaded: true } => Access::VPM | locks,
     }
 }

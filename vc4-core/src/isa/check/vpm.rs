@@ -4,7 +4,7 @@
 //! vectors, which cover a row whole; any other shape is left to the emulator.
 
 use super::Rule;
-use super::state::{Report, Value};
+use super::state::{KnownValue, Reporter};
 use crate::isa::{Access, Write, WriteAddress};
 
 const ROWS: u32 = 64;
@@ -13,14 +13,14 @@ const READ_DELAY: u8 = 3;
 
 /// What is known of one QPU's use of the VPM. `None` is unknown.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Vpm {
-    reader: Option<Cursor>,
-    writer: Option<Cursor>,
+pub(super) struct VpmFacts {
+    reader: Option<NextRow>,
+    writer: Option<NextRow>,
     reads_left: Option<u32>,
     /// Instructions still to run, on some path, before a read may come.
     read_delay: u8,
-    load: Dma,
-    store: Dma,
+    load: DmaFacts,
+    store: DmaFacts,
     /// On every path, the last rows written have been neither read back nor stored.
     has_unread_rows: bool,
     /// The semaphore release that, on every path, has followed those writes.
@@ -33,21 +33,21 @@ pub(super) struct Vpm {
 
 /// The next row of a block read or write.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Cursor {
+struct NextRow {
     row: u32,
     stride: u32,
 }
 
 /// One DMA engine. Rows are a bit each, and are those that every path agrees on.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Dma {
+struct DmaFacts {
     rows_set_up: u64,
     rows_in_use: u64,
     /// On some path, a transfer has not been waited for.
     running: bool,
 }
 
-impl Vpm {
+impl VpmFacts {
     pub(super) fn at_entry() -> Self {
         Self { reads_left: Some(0), has_filled: false, ..Self::unknown() }
     }
@@ -58,8 +58,8 @@ impl Vpm {
             writer: None,
             reads_left: None,
             read_delay: 0,
-            load: Dma::default(),
-            store: Dma::default(),
+            load: DmaFacts::default(),
+            store: DmaFacts::default(),
             has_unread_rows: false,
             signalled_at: None,
             has_waited: false,
@@ -93,8 +93,8 @@ impl Vpm {
         &mut self,
         index: usize,
         access: Access,
-        results: &[(Write, Value); 2],
-        report: &mut Report,
+        results: &[(Write, KnownValue); 2],
+        report: &mut Reporter,
     ) {
         let read_is_early = self.read_delay > 0;
         self.read_delay = self.read_delay.saturating_sub(1);
@@ -108,26 +108,10 @@ impl Vpm {
                 (dma.running, dma.rows_in_use) = (false, 0);
             }
         }
-        if access.intersects(Access::VPM_READ) {
-            if self.reads_left == Some(0) {
-                report(Rule::VpmReadCount, &"no read is due");
-            } else if read_is_early {
-                report(Rule::VpmReadLatency, &"");
-            }
-            self.reads_left = self.reads_left.map(|left| left.saturating_sub(1));
-            if next_row(&mut self.reader) & self.load.rows_in_use != 0 {
-                report(Rule::DmaRows, &"a DMA is loading this row");
-            }
-        }
-        if access.intersects(Access::VPM_WRITE) {
-            if next_row(&mut self.writer) & self.store.rows_in_use != 0 {
-                report(Rule::DmaRows, &"a DMA is storing this row");
-            }
-            self.has_unread_rows = true;
-        }
+        self.move_rows(access, read_is_early, report);
         for (write, value) in results {
             if write.address == WriteAddress::VPM_SETUP {
-                let word = if let Value::Constant(word) = value { Some(*word) } else { None };
+                let word = if let KnownValue::Constant(word) = value { Some(*word) } else { None };
                 match Access::of_write(write.space, write.address) {
                     Access::READ_SETUP => self.set_up_reading(word, report),
                     _ => self.set_up_writing(word, report),
@@ -145,7 +129,28 @@ impl Vpm {
         self.synchronise(index, access, report);
     }
 
-    fn synchronise(&mut self, index: usize, access: Access, report: &mut Report) {
+    /// Reads or writes the next row of a block.
+    fn move_rows(&mut self, access: Access, read_is_early: bool, report: &mut Reporter) {
+        if access.intersects(Access::VPM_READ) {
+            if self.reads_left == Some(0) {
+                report(Rule::VpmReadCount, &"no read is due");
+            } else if read_is_early {
+                report(Rule::VpmReadLatency, &"");
+            }
+            self.reads_left = self.reads_left.map(|left| left.saturating_sub(1));
+            if next_row(&mut self.reader) & self.load.rows_in_use != 0 {
+                report(Rule::DmaRows, &"a DMA is loading this row");
+            }
+        }
+        if access.intersects(Access::VPM_WRITE) {
+            if next_row(&mut self.writer) & self.store.rows_in_use != 0 {
+                report(Rule::DmaRows, &"a DMA is storing this row");
+            }
+            self.has_unread_rows = true;
+        }
+    }
+
+    fn synchronise(&mut self, index: usize, access: Access, report: &mut Reporter) {
         if (access.intersects(Access::SEMAPHORE | Access::HOST_INTERRUPT) && self.store.running)
             || (access.intersects(Access::HOST_INTERRUPT) && self.load.running)
         {
@@ -161,7 +166,7 @@ impl Vpm {
         self.has_filled |= access.intersects(Access::VPM_WRITE | Access::DMA_LOAD);
     }
 
-    pub(super) fn end_thread(&self, report: &mut Report) {
+    pub(super) fn end_thread(&self, report: &mut Reporter) {
         if self.reads_left.is_some_and(|left| left > 0) {
             report(Rule::VpmReadCount, &"the thread ends with reads due");
         }
@@ -182,7 +187,7 @@ impl Vpm {
             && access.intersects(Access::VPM_READ | Access::DMA_STORE)
     }
 
-    fn set_up_reading(&mut self, word: Option<u32>, report: &mut Report) {
+    fn set_up_reading(&mut self, word: Option<u32>, report: &mut Reporter) {
         const PITCH_SETUP: u32 = 9;
         let Some(word) = word else {
             (self.reader, self.reads_left, self.load.rows_set_up) = (None, None, 0);
@@ -204,7 +209,7 @@ impl Vpm {
         }
     }
 
-    fn set_up_writing(&mut self, word: Option<u32>, report: &mut Report) {
+    fn set_up_writing(&mut self, word: Option<u32>, report: &mut Reporter) {
         const BASIC_SETUP: u32 = 2;
         let Some(word) = word else {
             (self.writer, self.store.rows_set_up) = (None, 0);
@@ -223,23 +228,23 @@ impl Vpm {
     }
 }
 
-impl Dma {
-    fn expect_idle(&self, report: &mut Report) {
+impl DmaFacts {
+    fn expect_idle(&self, report: &mut Reporter) {
         if self.running {
             report(Rule::DmaOverlap, &"");
         }
     }
 }
 
-fn cursor(word: u32) -> Option<Cursor> {
+fn cursor(word: u32) -> Option<NextRow> {
     const SIZE_32: u32 = 2;
     let horizontal_words = bits(word, 11, 11) == 1 && bits(word, 9, 8) == SIZE_32;
-    horizontal_words.then(|| Cursor { row: bits(word, 5, 0), stride: bits(word, 17, 12) })
+    horizontal_words.then(|| NextRow { row: bits(word, 5, 0), stride: bits(word, 17, 12) })
 }
 
 /// The bit of the row that a cursor is on, if known. Moves the cursor on.
-fn next_row(cursor: &mut Option<Cursor>) -> u64 {
-    let Some(Cursor { row, stride }) = cursor else { return 0 };
+fn next_row(cursor: &mut Option<NextRow>) -> u64 {
+    let Some(NextRow { row, stride }) = cursor else { return 0 };
     1 << std::mem::replace(row, (*row + *stride) % ROWS)
 }
 

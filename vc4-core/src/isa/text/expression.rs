@@ -13,7 +13,7 @@ const OPERATORS: [&[&str]; 6] =
     [&["|"], &["^"], &["&"], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Value<'a> {
+pub(super) enum AsmValue<'a> {
     Integer(i64),
     Float(f64),
     /// An offset in bytes from the start of the program.
@@ -33,22 +33,22 @@ pub(super) struct Register<'a> {
 
 /// A value, and the text that gave it.
 #[derive(Clone, Copy)]
-pub(super) struct Operand<'a> {
-    pub(super) value: Value<'a>,
+pub(super) struct AsmOperand<'a> {
+    pub(super) value: AsmValue<'a>,
     pub(super) text: &'a str,
 }
 
-impl<'a> Operand<'a> {
+impl<'a> AsmOperand<'a> {
     /// The 32 bits of a number or a label.
     pub(super) fn word(&self) -> Parsed<'a, u32> {
         match self.value {
-            Value::Integer(n) | Value::Label(n)
+            AsmValue::Integer(n) | AsmValue::Label(n)
                 if (i32::MIN.into()..=u32::MAX.into()).contains(&n) =>
             {
                 Ok(n as u32)
             }
-            Value::Float(x) if (x as f32).is_finite() => Ok((x as f32).to_bits()),
-            Value::Integer(_) | Value::Label(_) | Value::Float(_) => {
+            AsmValue::Float(x) if (x as f32).is_finite() => Ok((x as f32).to_bits()),
+            AsmValue::Integer(_) | AsmValue::Label(_) | AsmValue::Float(_) => {
                 mistake(self.text, "this does not fit in 32 bits")
             }
             _ => mistake(self.text, "expected a number"),
@@ -58,14 +58,17 @@ impl<'a> Operand<'a> {
 
 /// The names that a program defines.
 #[derive(Default)]
-pub(super) struct Symbols<'a> {
+pub(super) struct Definitions<'a> {
     pub(super) labels: HashMap<&'a str, i64>,
-    pub(super) values: HashMap<&'a str, Value<'a>>,
+    pub(super) values: HashMap<&'a str, AsmValue<'a>>,
 }
 
 /// Reads a list of operands, separated by commas.
-pub(super) fn operands<'a>(text: &'a str, symbols: &Symbols<'a>) -> Parsed<'a, Vec<Operand<'a>>> {
-    let mut reader = Reader { rest: text.trim(), symbols, depth: 0 };
+pub(super) fn operands<'a>(
+    text: &'a str,
+    definitions: &Definitions<'a>,
+) -> Parsed<'a, Vec<AsmOperand<'a>>> {
+    let mut reader = ExpressionParser { rest: text.trim(), definitions, depth: 0 };
     if reader.rest.is_empty() {
         return Ok(Vec::new());
     }
@@ -101,26 +104,26 @@ pub(super) fn expected<'a, T>(rest: &'a str, what: &str) -> Parsed<'a, T> {
     }
 }
 
-struct Reader<'a, 's> {
+struct ExpressionParser<'a, 's> {
     rest: &'a str,
-    symbols: &'s Symbols<'a>,
+    definitions: &'s Definitions<'a>,
     depth: usize,
 }
 
-impl<'a> Reader<'a, '_> {
-    fn list(&mut self) -> Parsed<'a, Vec<Operand<'a>>> {
+impl<'a> ExpressionParser<'a, '_> {
+    fn list(&mut self) -> Parsed<'a, Vec<AsmOperand<'a>>> {
         let mut list = Vec::new();
         loop {
             let start = self.rest;
             let value = self.binary(0)?;
-            list.push(Operand { value, text: self.since(start) });
+            list.push(AsmOperand { value, text: self.since(start) });
             if !self.eat(",") {
                 return Ok(list);
             }
         }
     }
 
-    fn binary(&mut self, level: usize) -> Parsed<'a, Value<'a>> {
+    fn binary(&mut self, level: usize) -> Parsed<'a, AsmValue<'a>> {
         let Some(operators) = OPERATORS.get(level) else { return self.nested() };
         let start = self.rest;
         let mut left = self.binary(level + 1)?;
@@ -139,7 +142,7 @@ impl<'a> Reader<'a, '_> {
         Ok(left)
     }
 
-    fn nested(&mut self) -> Parsed<'a, Value<'a>> {
+    fn nested(&mut self) -> Parsed<'a, AsmValue<'a>> {
         if self.depth == MAX_DEPTH {
             return mistake(
                 &self.rest[..0],
@@ -152,27 +155,27 @@ impl<'a> Reader<'a, '_> {
         value
     }
 
-    fn primary(&mut self) -> Parsed<'a, Value<'a>> {
+    fn primary(&mut self) -> Parsed<'a, AsmValue<'a>> {
         let start = self.rest;
         if self.eat("-") {
             if self.rest.is_empty() || self.rest.starts_with(',') {
-                return Ok(Value::Register(Register {
+                return Ok(AsmValue::Register(Register {
                     name: &start[..1],
                     suffixes: "",
                     rotation: None,
                 }));
             }
             return match self.nested()? {
-                Value::Integer(n) => Ok(Value::Integer(n.wrapping_neg())),
-                Value::Float(x) => Ok(Value::Float(-x)),
+                AsmValue::Integer(n) => Ok(AsmValue::Integer(n.wrapping_neg())),
+                AsmValue::Float(x) => Ok(AsmValue::Float(-x)),
                 _ => mistake(self.since(start), "only a number can be negated"),
             };
         }
         if self.eat("~") {
-            let Value::Integer(n) = self.nested()? else {
+            let AsmValue::Integer(n) = self.nested()? else {
                 return mistake(self.since(start), "`~` needs an integer");
             };
-            return Ok(Value::Integer(!n));
+            return Ok(AsmValue::Integer(!n));
         }
         if self.eat("+") {
             return self.nested();
@@ -186,8 +189,8 @@ impl<'a> Reader<'a, '_> {
         }
         if self.eat("r:") || self.eat(":") {
             let name = self.take(split_name);
-            return match self.symbols.labels.get(&name) {
-                Some(&offset) => Ok(Value::Label(offset)),
+            return match self.definitions.labels.get(&name) {
+                Some(&offset) => Ok(AsmValue::Label(offset)),
                 None => mistake(self.since(start), format!("there is no label `{name}`")),
             };
         }
@@ -197,21 +200,21 @@ impl<'a> Reader<'a, '_> {
         self.named()
     }
 
-    fn named(&mut self) -> Parsed<'a, Value<'a>> {
+    fn named(&mut self) -> Parsed<'a, AsmValue<'a>> {
         let start = self.rest;
         let name = self.take(split_name);
         if name.is_empty() {
             return self.expected("an operand");
         }
-        let value = if let Some(&value) = self.symbols.values.get(&name) {
+        let value = if let Some(&value) = self.definitions.values.get(&name) {
             value
         } else if names::is_register(name) {
-            Value::Register(Register { name, suffixes: "", rotation: None })
+            AsmValue::Register(Register { name, suffixes: "", rotation: None })
         } else if let Some((kind @ ("sacq" | "srel"), digits)) = name.split_at_checked(4) {
             let number = if digits.is_empty() { self.nested()? } else { number(digits)? };
             return match number {
-                Value::Integer(n) if (0..SEMAPHORES as i64).contains(&n) => {
-                    Ok(Value::Semaphore(if kind == "sacq" {
+                AsmValue::Integer(n) if (0..SEMAPHORES as i64).contains(&n) => {
+                    Ok(AsmValue::Semaphore(if kind == "sacq" {
                         Semaphore::acquire
                     } else {
                         Semaphore::release
@@ -219,21 +222,21 @@ impl<'a> Reader<'a, '_> {
                 }
                 _ => mistake(self.since(start), "semaphores are numbered 0 to 15"),
             };
-        } else if self.symbols.labels.contains_key(&name) {
+        } else if self.definitions.labels.contains_key(&name) {
             return mistake(name, format!("to use the label, write `r:{name}`"));
         } else {
             return mistake(name, format!("`{name}` is not a register, and no `.set` defines it"));
         };
         match (value, self.take(split_suffixes)) {
             (value, "") => Ok(value),
-            (Value::Register(register @ Register { suffixes: "", .. }), suffixes) => {
-                Ok(Value::Register(Register { suffixes, ..register }))
+            (AsmValue::Register(register @ Register { suffixes: "", .. }), suffixes) => {
+                Ok(AsmValue::Register(Register { suffixes, ..register }))
             }
             (_, suffixes) => mistake(suffixes, format!("`{name}` cannot take a suffix")),
         }
     }
 
-    fn lanes(&mut self, start: &'a str) -> Parsed<'a, Value<'a>> {
+    fn lanes(&mut self, start: &'a str) -> Parsed<'a, AsmValue<'a>> {
         let list = self.list()?;
         if !self.eat("]") {
             return self.expected("`,` or `]`");
@@ -246,12 +249,12 @@ impl<'a> Reader<'a, '_> {
         }
         let mut lanes = [0; LANES];
         for (lane, operand) in lanes.iter_mut().zip(list) {
-            let Value::Integer(n @ -2..=3) = operand.value else {
+            let AsmValue::Integer(n @ -2..=3) = operand.value else {
                 return mistake(operand.text, "a lane holds -2 to 1, or 0 to 3");
             };
             *lane = n as i8;
         }
-        Ok(Value::Lanes(lanes))
+        Ok(AsmValue::Lanes(lanes))
     }
 
     fn eat(&mut self, token: &str) -> bool {
@@ -283,21 +286,22 @@ fn split_number(text: &str) -> (&str, &str) {
     text.split_at(text.char_indices().find(ends_here).map_or(text.len(), |(at, _)| at))
 }
 
-fn number(text: &str) -> Parsed<'_, Value<'_>> {
-    let integer =
-        |digits, radix| u64::from_str_radix(digits, radix).ok().map(|n| Value::Integer(n as i64));
+fn number(text: &str) -> Parsed<'_, AsmValue<'_>> {
+    let integer = |digits, radix| {
+        u64::from_str_radix(digits, radix).ok().map(|n| AsmValue::Integer(n as i64))
+    };
     let value = match text.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => integer(digits, 16),
         Some(("0b" | "0B", digits)) => integer(digits, 2),
-        _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(Value::Float),
+        _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(AsmValue::Float),
         _ if text.starts_with('0') => integer(text, 8),
         _ => integer(text, 10),
     };
     value.map_or_else(|| mistake(text, "this is not a number of at most 64 bits"), Ok)
 }
 
-fn apply<'a>(operator: &str, left: Value<'a>, right: Value<'a>) -> Option<Value<'a>> {
-    use Value::{Float, Integer, Label};
+fn apply<'a>(operator: &str, left: AsmValue<'a>, right: AsmValue<'a>) -> Option<AsmValue<'a>> {
+    use AsmValue::{Float, Integer, Label};
     let float = |value| match value {
         Integer(n) => Some(n as f64),
         Float(x) => Some(x),
@@ -319,10 +323,10 @@ fn apply<'a>(operator: &str, left: Value<'a>, right: Value<'a>) -> Option<Value<
         (Label(a), "+", Integer(b)) | (Integer(a), "+", Label(b)) => Label(a.checked_add(b)?),
         (Label(a), "-", Integer(b)) => Label(a.checked_sub(b)?),
         (Label(a), "-", Label(b)) => Integer(a.checked_sub(b)?),
-        (Value::Register(register @ Register { rotation: None, .. }), "<<" | ">>", count) => {
+        (AsmValue::Register(register @ Register { rotation: None, .. }), "<<" | ">>", count) => {
             let rotation = match count {
                 // vc4asm writes the one rotation by r5, toward higher lanes, as `<< r5`.
-                Value::Register(Register { name: "r5", suffixes: "", rotation: None }) => {
+                AsmValue::Register(Register { name: "r5", suffixes: "", rotation: None }) => {
                     Some(Rotation::ByR5)
                 }
                 Integer(lanes) => {
@@ -332,7 +336,7 @@ fn apply<'a>(operator: &str, left: Value<'a>, right: Value<'a>) -> Option<Value<
                 }
                 _ => return None,
             };
-            Value::Register(Register { rotation, ..register })
+            AsmValue::Register(Register { rotation, ..register })
         }
         (_, "+", _) => Float(float(left)? + float(right)?),
         (_, "-", _) => Float(float(left)? - float(right)?),

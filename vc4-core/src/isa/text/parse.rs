@@ -1,7 +1,9 @@
 //! The assembler's outer layer: lines, labels, directives, and the parts between semicolons.
 
 use super::combine::combine;
-use super::expression::{Operand, Symbols, Value, expected, operands, split_name, split_suffixes};
+use super::expression::{
+    AsmOperand, AsmValue, Definitions, expected, operands, split_name, split_suffixes,
+};
 use super::{AssemblyError, Mistake, Parsed, mistake};
 use crate::isa::{INSTRUCTION_BYTES, names};
 
@@ -30,10 +32,10 @@ pub fn assemble(source: &str) -> Result<Vec<u64>, AssemblyError> {
 }
 
 /// One operation of a line, such as `add.setf r0, r1, 4`.
-pub(super) struct Part<'a> {
+pub(super) struct LinePart<'a> {
     pub(super) mnemonic: &'a str,
     pub(super) suffixes: &'a str,
-    pub(super) operands: Vec<Operand<'a>>,
+    pub(super) operands: Vec<AsmOperand<'a>>,
 }
 
 fn program(text: &str) -> Parsed<'_, Vec<u64>> {
@@ -47,7 +49,9 @@ fn program(text: &str) -> Parsed<'_, Vec<u64>> {
             "found a NUL: this is a binary file, or UTF-16 text that should be UTF-8",
         );
     }
-    let mut symbols = Symbols::default();
+
+    // The first pass finds the labels, so that a branch can name a later one.
+    let mut definitions = Definitions::default();
     let mut statements = Vec::new();
     let mut offset = 0;
     for line in text.split(['\n', '\r']) {
@@ -60,7 +64,7 @@ fn program(text: &str) -> Parsed<'_, Vec<u64>> {
             );
         }
         while let Some((label, after)) = split_label(rest) {
-            if symbols.labels.insert(label, offset).is_some() {
+            if definitions.labels.insert(label, offset).is_some() {
                 return mistake(label, format!("the label `{label}` is defined twice"));
             }
             rest = after.trim_start();
@@ -75,12 +79,15 @@ fn program(text: &str) -> Parsed<'_, Vec<u64>> {
         statements.push(rest);
     }
 
+    // The second pass encodes each statement.
     let mut words = Vec::new();
     for statement in statements {
         match statement.strip_prefix('.').map(split_name) {
-            None => words.push(instruction(statement, words.len(), &symbols)?),
-            Some(("long", values)) => raw_words(values, &symbols, &mut words)?,
-            Some(("set" | "const", definition)) => define(definition.trim_start(), &mut symbols)?,
+            None => words.push(instruction(statement, words.len(), &definitions)?),
+            Some(("long", values)) => raw_words(values, &definitions, &mut words)?,
+            Some(("set" | "const", definition)) => {
+                define(definition.trim_start(), &mut definitions)?
+            }
             Some((name, _)) => {
                 return mistake(
                     &statement[..=name.len()],
@@ -105,7 +112,7 @@ fn split_label(line: &str) -> Option<(&str, &str)> {
 pub(super) fn instruction<'a>(
     line: &'a str,
     index: usize,
-    symbols: &Symbols<'a>,
+    definitions: &Definitions<'a>,
 ) -> Parsed<'a, u64> {
     let mut parts = Vec::new();
     for text in line.strip_suffix(';').unwrap_or(line).split(';') {
@@ -114,18 +121,22 @@ pub(super) fn instruction<'a>(
             return expected(rest, "an operation");
         }
         let (suffixes, rest) = split_suffixes(rest);
-        parts.push(Part { mnemonic, suffixes, operands: operands(rest, symbols)? });
+        parts.push(LinePart { mnemonic, suffixes, operands: operands(rest, definitions)? });
     }
     Ok(combine(&parts, index)?.encode())
 }
 
-fn raw_words<'a>(text: &'a str, symbols: &Symbols<'a>, words: &mut Vec<u64>) -> Parsed<'a, ()> {
-    let values = operands(text, symbols)?;
+fn raw_words<'a>(
+    text: &'a str,
+    definitions: &Definitions<'a>,
+    words: &mut Vec<u64>,
+) -> Parsed<'a, ()> {
+    let values = operands(text, definitions)?;
     if values.is_empty() {
         return expected(text, "a 64-bit word");
     }
     for operand in values {
-        let Value::Integer(word) = operand.value else {
+        let AsmValue::Integer(word) = operand.value else {
             return mistake(operand.text, "expected a 64-bit word");
         };
         words.push(word as u64);
@@ -133,7 +144,7 @@ fn raw_words<'a>(text: &'a str, symbols: &Symbols<'a>, words: &mut Vec<u64>) -> 
     Ok(())
 }
 
-fn define<'a>(text: &'a str, symbols: &mut Symbols<'a>) -> Parsed<'a, ()> {
+fn define<'a>(text: &'a str, definitions: &mut Definitions<'a>) -> Parsed<'a, ()> {
     let (name, rest) = split_name(text);
     if name.is_empty() || name.starts_with(|c: char| c.is_ascii_digit()) {
         return expected(text, "a name");
@@ -144,9 +155,9 @@ fn define<'a>(text: &'a str, symbols: &mut Symbols<'a>) -> Parsed<'a, ()> {
     let Some(rest) = rest.trim_start().strip_prefix(',') else {
         return expected(rest.trim_start(), "`,`");
     };
-    let [operand] = operands(rest, symbols)?[..] else {
+    let [operand] = operands(rest, definitions)?[..] else {
         return mistake(text, "expected a name and one value");
     };
-    symbols.values.insert(name, operand.value);
+    definitions.values.insert(name, operand.value);
     Ok(())
 }

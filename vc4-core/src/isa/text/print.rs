@@ -6,7 +6,7 @@
 
 use std::fmt::{self, Write as _};
 
-use super::expression::Symbols;
+use super::expression::Definitions;
 use super::parse;
 use crate::isa::names::{
     self, ACCUMULATORS, BRANCH_CONDITIONS, CONDITIONS, PACKS, READS, SIGNALS, UNPACKS, WRITES,
@@ -40,34 +40,34 @@ pub fn disassemble_lines(words: &[u64]) -> Vec<(Option<String>, String)> {
     for &target in targets.iter().flatten() {
         labels[target] = Some(format!("L{target}"));
     }
-    let mut symbols = Symbols::default();
+    let mut definitions = Definitions::default();
     for (index, label) in labels.iter().enumerate() {
-        symbols.labels.extend(
+        definitions.labels.extend(
             label.as_deref().map(|label| (label, index as i64 * i64::from(INSTRUCTION_BYTES))),
         );
     }
     let line = |(index, &word): (usize, &u64)| {
         let label = targets[index].and_then(|target| labels[target].as_deref());
-        (labels[index].clone(), exact_line(word, index, label, &symbols))
+        (labels[index].clone(), exact_line(word, index, label, &definitions))
     };
     words.iter().enumerate().map(line).collect()
 }
 
-fn exact_line(word: u64, index: usize, label: Option<&str>, symbols: &Symbols) -> String {
+fn exact_line(word: u64, index: usize, label: Option<&str>, definitions: &Definitions) -> String {
     let comment = match decode(word) {
         Ok(instruction) => {
             let styles = [(false, false), (true, false), (false, true), (true, true)];
             let exact = styles
                 .into_iter()
                 .map(|(name_ports, name_spaces)| {
-                    Style { name_ports, name_spaces, label }.line(&instruction)
+                    Notation { name_ports, name_spaces, label }.line(&instruction)
                 })
                 .find(|line| {
-                    parse::instruction(line, index, symbols).is_ok_and(|again| again == word)
+                    parse::instruction(line, index, definitions).is_ok_and(|again| again == word)
                 });
             match exact {
                 Some(line) if vc4asm_agrees(&instruction) => return line,
-                _ => Style { label, ..Style::default() }.line(&instruction),
+                _ => Notation { label, ..Notation::default() }.line(&instruction),
             }
         }
         Err(reserved) => reserved.to_string(),
@@ -114,12 +114,12 @@ fn bare_reads(alu: &Alu) -> [bool; 2] {
 /// The plain spelling, for messages. It may not show every bit.
 impl fmt::Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Style::default().line(self))
+        f.write_str(&Notation::default().line(self))
     }
 }
 
 #[derive(Clone, Copy, Default)]
-struct Style<'a> {
+struct Notation<'a> {
     /// Writes `ra32` or `rb32`, not `unif`.
     name_ports: bool,
     /// Writes `ra32` or `rb32`, not `r0`.
@@ -128,7 +128,7 @@ struct Style<'a> {
     label: Option<&'a str>,
 }
 
-impl Style<'_> {
+impl Notation<'_> {
     fn line(self, instruction: &Instruction) -> String {
         match instruction {
             Instruction::Alu(alu) => self.alu(alu),
@@ -147,9 +147,9 @@ impl Style<'_> {
         parts.extend(self.operation(alu, Unit::Mul));
         let [bare_a, bare_b] = bare_reads(alu);
         // vc4asm lets a second `read` that may take port A replace the first.
-        let style = Self { name_ports: self.name_ports || (bare_a && bare_b), ..self };
+        let notation = Self { name_ports: self.name_ports || (bare_a && bare_b), ..self };
         for (mux, _) in [(Mux::A, bare_a), (Mux::B, bare_b)].into_iter().filter(|&(_, bare)| bare) {
-            parts.push(format!("read {}", style.operand(alu, mux)));
+            parts.push(format!("read {}", notation.operand(alu, mux)));
         }
         parts.extend(SIGNALS.name(alu.signal).map(String::from));
         parts.join("; ")

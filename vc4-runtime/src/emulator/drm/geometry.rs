@@ -9,20 +9,20 @@ use super::record::ShaderRecord;
 use super::require_emulated;
 use crate::driver::DriverResult;
 use crate::emulator::chip::{Chip, RunEnd};
-use crate::emulator::fault::{Fault, Hazard};
-use crate::emulator::qpu::{Program, Stage};
+use crate::emulator::fault::{Fault, TrapKind};
+use crate::emulator::qpu::{Task, TaskKind};
 use crate::emulator::tile::{Facet, Plane};
 use crate::emulator::timing::Clock;
 use crate::emulator::{Start, vpm};
 
 /// A position in the frame, in sixteenths of a pixel.
-pub(super) type Point = [i64; 2];
+pub(super) type ScreenPoint = [i64; 2];
 
 /// Positions count this many steps to a pixel.
 pub(super) const PIXEL: i64 = 16;
 
 pub(super) struct Triangle {
-    pub corners: [Point; 3],
+    pub corners: [ScreenPoint; 3],
     pub facet: Facet,
 }
 
@@ -48,7 +48,7 @@ pub(super) fn triangles(
         let rendered = shade(0, 0)?;
         if rendered.iter().zip(binned).any(|([ours, ..], [theirs, ..])| *ours != theirs) {
             let message = "the vertex and coordinate shaders place a vertex differently";
-            return Err(Fault::new(Hazard::VertexData, message).into());
+            return Err(Fault::new(TrapKind::VertexData, message).into());
         }
         shaded.extend(rendered);
     }
@@ -56,10 +56,10 @@ pub(super) fn triangles(
 }
 
 fn set_up(draw: &Draw, vertices: &[[u32; SCREEN_WORDS]; 3]) -> Triangle {
-    let corners @ [a, b, c]: [Point; 3] = vertices.map(|[halves, ..]| {
+    let corners @ [a, b, c]: [ScreenPoint; 3] = vertices.map(|[halves, ..]| {
         [0, 1].map(|axis| i64::from((halves >> (16 * axis)) as i16) + draw.centre[axis])
     });
-    let in_pixels = |to: Point| [0, 1].map(|axis| (to[axis] - a[axis]) as f64 / PIXEL as f64);
+    let in_pixels = |to: ScreenPoint| [0, 1].map(|axis| (to[axis] - a[axis]) as f64 / PIXEL as f64);
     let [u, v, first_centre] = [b, c, [PIXEL / 2; 2]].map(in_pixels);
     let area = u[0] * v[1] - u[1] * v[0];
     let plane = |word: usize| {
@@ -103,15 +103,15 @@ fn shade(
             }
         }
     }
-    let program = Program {
+    let task = Task {
         start: Start { uniforms: uniforms + geometry.start.uniforms, ..geometry.start },
-        stage: Stage::Vertex { vectors: [geometry.words, clip_words + SCREEN_WORDS] },
+        kind: TaskKind::Vertex { vectors: [geometry.words, clip_words + SCREEN_WORDS] },
         not_before: chip.now,
     };
-    if chip.run([program].into_iter(), chip.now + limit)? == RunEnd::OutOfTime {
+    if chip.run([task].into_iter(), chip.now + limit)? == RunEnd::OutOfTime {
         let message =
             "a vertex or coordinate shader does not end, and Linux would retry the job for ever";
-        return Err(Fault::new(Hazard::NeverEnds, message).into());
+        return Err(Fault::new(TrapKind::NeverEnds, message).into());
     }
     let vertex = |lane| {
         let words = (0..clip_words + SCREEN_WORDS).map(|row| chip.shared.vpm.get(row, lane));

@@ -21,7 +21,7 @@ use vc4_core::isa::check::{ShaderLayout, linux_shader};
 use self::queue::{LinuxQueue, Queued};
 use self::render::ValidJob;
 use super::chip::{Chip, RunEnd};
-use super::fault::{Fault, Hazard};
+use super::fault::{Fault, TrapKind};
 use super::timing::parameters::{DRM_LAUNCH, TILE_LIMIT};
 use super::{Options, QPUS_PER_SLICE, SLICES};
 use crate::driver::{
@@ -272,7 +272,7 @@ fn require(holds: bool, otherwise: &str) -> DriverResult<()> {
 
 /// What Linux overlooks, although it can hang the GPU or corrupt memory.
 fn require_safe(holds: bool, otherwise: &str) -> DriverResult<()> {
-    if holds { Ok(()) } else { Err(Fault::new(Hazard::UnsafeJob, otherwise).into()) }
+    if holds { Ok(()) } else { Err(Fault::new(TrapKind::UnsafeJob, otherwise).into()) }
 }
 
 /// What the chip can do, but a compute job has no need of.
@@ -280,7 +280,7 @@ fn require_emulated(holds: bool, what: &str) -> DriverResult<()> {
     if holds {
         Ok(())
     } else {
-        Err(Fault::new(Hazard::Unsupported, format!("{what} are not emulated")).into())
+        Err(Fault::new(TrapKind::Unsupported, format!("{what} are not emulated")).into())
     }
 }
 

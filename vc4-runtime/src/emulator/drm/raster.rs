@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::geometry::{PIXEL, Point, Triangle};
+use super::geometry::{PIXEL, ScreenPoint, Triangle};
 use crate::emulator::random::Random;
 use crate::emulator::tile::{Batch, TILE};
 
@@ -121,7 +121,7 @@ impl Rasteriser {
     }
 
     /// Narrows `columns` to the pixels of row `y` whose centres are in the triangle.
-    fn span(&self, &[a, b, c]: &[Point; 3], y: i64, mut columns: Range<i64>) -> Range<i64> {
+    fn span(&self, &[a, b, c]: &[ScreenPoint; 3], y: i64, mut columns: Range<i64>) -> Range<i64> {
         let winding = ((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])).signum();
         for (from, to) in [(a, b), (b, c), (c, a)] {
             let (dx, dy) = (winding * (to[0] - from[0]), winding * (to[1] - from[1]));

@@ -92,28 +92,33 @@ pub(super) fn parse<'a>(
         require_emulated(body[3] == 0, "varyings")?;
 
         // Each attribute must hold every vertex that is drawn with this record.
-        let attribute = |(index, fields): (usize, &[u8])| -> DriverResult<_> {
-            let (offset, bytes, stride) =
-                (number::<4>(fields, 0), u32::from(fields[4]) + 1, u32::from(fields[5]));
-            let bo = bos.data(hindex(SHADERS + index))?;
-            let draws = list.draws.iter().filter(|draw| draw.record == records.len());
-            let last = u64::from(draws.map(|draw| draw.vertices.end - 1).max().unwrap_or(0));
-            require(
-                bo.holds(offset, last * u64::from(stride) + u64::from(bytes)),
-                "a vertex lies outside its buffer",
-            )?;
-            let layout = offset | bytes | stride | u32::from(fields[6] | fields[7]);
-            require_emulated(layout.is_multiple_of(4), "attributes that are not whole words")?;
-            Ok(VertexAttribute { bo, offset, bytes, stride, vpm_offsets: [fields[6], fields[7]] })
-        };
-        let attributes =
-            body[SHADERS * SHADER_BYTES..].chunks(ATTRIBUTE_BYTES).enumerate().map(attribute);
-        let attributes = attributes.collect::<Result<Vec<_>, _>>()?;
+        let draws = list.draws.iter().filter(|draw| draw.record == records.len());
+        let last_vertex = draws.map(|draw| draw.vertices.end - 1).max().unwrap_or(0);
+        let attributes = (SHADERS..).zip(body[SHADERS * SHADER_BYTES..].chunks(ATTRIBUTE_BYTES));
+        let attributes = attributes
+            .map(|(index, fields)| attribute(fields, bos.data(hindex(index))?, last_vertex))
+            .collect::<Result<_, _>>()?;
         records.push(ShaderRecord { threaded, fragment, geometry, attributes });
     }
     require_safe(bytes.is_empty(), "bytes of the shader records are left over")?;
     require_safe(source.is_empty(), "uniforms are left over")?;
     Ok((records, uniforms))
+}
+
+fn attribute<'a>(
+    fields: &[u8],
+    bo: &'a EmulatedBo,
+    last_vertex: u32,
+) -> DriverResult<VertexAttribute<'a>> {
+    let (offset, bytes, stride) =
+        (number::<4>(fields, 0), u32::from(fields[4]) + 1, u32::from(fields[5]));
+    require(
+        bo.holds(offset, u64::from(last_vertex) * u64::from(stride) + u64::from(bytes)),
+        "a vertex lies outside its buffer",
+    )?;
+    let layout = offset | bytes | stride | u32::from(fields[6] | fields[7]);
+    require_emulated(layout.is_multiple_of(4), "attributes that are not whole words")?;
+    Ok(VertexAttribute { bo, offset, bytes, stride, vpm_offsets: [fields[6], fields[7]] })
 }
 
 impl Uniforms {

@@ -8,7 +8,7 @@ use super::{JobBos, geometry};
 use crate::driver::{DriverResult, Submit};
 use crate::emulator::Start;
 use crate::emulator::chip::{Chip, RunEnd};
-use crate::emulator::qpu::{Program, Stage};
+use crate::emulator::qpu::{Task, TaskKind};
 use crate::emulator::random::Random;
 use crate::emulator::timing::Clock;
 use crate::emulator::timing::parameters::{BATCH_INTERVAL, TILE_START};
@@ -56,6 +56,7 @@ impl<'a> ValidJob<'a> {
         seed: u64,
         limit: Clock,
     ) -> DriverResult<RunEnd> {
+        // Binning places every triangle.
         chip.clear_caches();
         let mut triangles = Vec::new();
         for draw in &self.draws {
@@ -63,6 +64,8 @@ impl<'a> ValidJob<'a> {
                 geometry::triangles(chip, draw, &self.records[draw.record], uniforms, limit)?;
             triangles.extend(shaded.into_iter().map(|triangle| (draw, triangle)));
         }
+
+        // Rendering then loads, shades and stores one tile after another.
         chip.clear_caches();
         let output = self.frame.write.0.address;
         let in_place = self.uniforms.loaded.contains(&output);
@@ -84,16 +87,12 @@ impl<'a> ValidJob<'a> {
             self.frame.load(tile, &mut chip.shared, chip.now);
             chip.now += TILE_START;
             let times = (chip.now..).step_by(BATCH_INTERVAL as usize);
-            let programs =
-                batches.drain(..).zip(times).map(|((record, batch), not_before)| Program {
-                    start: Start {
-                        uniforms: uniforms + record.fragment.uniforms,
-                        ..record.fragment
-                    },
-                    stage: Stage::Fragment { batch, threaded: record.threaded },
-                    not_before,
-                });
-            if chip.run(programs, chip.now + limit)? == RunEnd::OutOfTime {
+            let tasks = batches.drain(..).zip(times).map(|((record, batch), not_before)| Task {
+                start: Start { uniforms: uniforms + record.fragment.uniforms, ..record.fragment },
+                kind: TaskKind::Fragment { batch, threaded: record.threaded },
+                not_before,
+            });
+            if chip.run(tasks, chip.now + limit)? == RunEnd::OutOfTime {
                 return Ok(RunEnd::OutOfTime);
             }
             self.frame.store(tile, &mut chip.shared, chip.now, in_place, seed % 2 == 1);

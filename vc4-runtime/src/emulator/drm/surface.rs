@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{EmulatedBo, JobBos, require, require_emulated, require_safe};
 use crate::driver::{DriverError, DriverResult, Submit, Surface};
-use crate::emulator::chip::Shared;
+use crate::emulator::chip::SharedUnits;
 use crate::emulator::tile::TILE;
 use crate::emulator::timing::Clock;
 use crate::emulator::timing::parameters::TILE_PIXELS_PER_CLOCK;
@@ -32,20 +32,7 @@ impl<'a> RenderTarget<'a> {
     ) -> DriverResult<Self> {
         require(submit.flags & !KNOWN_FLAGS == 0, "the job has unknown flags")?;
         let size = [submit.width, submit.height].map(usize::from);
-        let tiles = [0, 1]
-            .map(|axis| usize::from(submit.min_tile[axis])..=usize::from(submit.max_tile[axis]));
-        for axis in 0..2 {
-            let (last, binned) =
-                (*tiles[axis].end(), binned.map_or(usize::MAX, |tiles| tiles[axis].into()));
-            require(!tiles[axis].is_empty(), "the first tile comes after the last")?;
-            require(
-                last <= binned && size[axis] <= 2 * LARGEST_FRAME,
-                "the frame or its tiles are too large",
-            )?;
-            require_safe(last < binned, "the last tile lies outside the binned area")?;
-            require_safe(last * TILE < size[axis], "the last tile lies outside the frame")?;
-            require_safe(size[axis] <= LARGEST_FRAME, "pixel coordinates end at 2047")?;
-        }
+        let tiles = tiles_to_render(submit, size, binned)?;
         let others =
             [submit.zs_read, submit.zs_write, submit.msaa_color_write, submit.msaa_zs_write];
         require_emulated(others == [None; 4], "depth and multisample surfaces")?;
@@ -96,7 +83,7 @@ impl<'a> RenderTarget<'a> {
     }
 
     /// Fills the tile buffer as soon as it is free.
-    pub fn load(&self, tile: [usize; 2], shared: &mut Shared, now: Clock) {
+    pub fn load(&self, tile: [usize; 2], shared: &mut SharedUnits, now: Clock) {
         if let Some(color) = self.clear {
             shared.tile.colors.fill(color);
         }
@@ -111,7 +98,7 @@ impl<'a> RenderTarget<'a> {
     pub fn store(
         &self,
         tile: [usize; 2],
-        shared: &mut Shared,
+        shared: &mut SharedUnits,
         now: Clock,
         is_loaded: bool,
         padded: bool,
@@ -134,9 +121,31 @@ impl<'a> RenderTarget<'a> {
 }
 
 /// Books the time for moving a row to or from the tile buffer.
-fn occupy(shared: &mut Shared, address: u32, pixels: usize, now: Clock) {
+fn occupy(shared: &mut SharedUnits, address: u32, pixels: usize, now: Clock) {
     let begin = shared.tile.ready.max(now);
     let done = shared.caches.transfer(address, 4 * pixels as u32, begin);
     shared.tile.ready = done.max(begin + (pixels as Clock).div_ceil(TILE_PIXELS_PER_CLOCK));
     shared.stats.busy.tile_transfers += shared.tile.ready - begin;
+}
+
+fn tiles_to_render(
+    submit: &Submit,
+    size: [usize; 2],
+    binned: Option<[u8; 2]>,
+) -> DriverResult<[RangeInclusive<usize>; 2]> {
+    let tiles =
+        [0, 1].map(|axis| usize::from(submit.min_tile[axis])..=usize::from(submit.max_tile[axis]));
+    for axis in 0..2 {
+        let (last, binned) =
+            (*tiles[axis].end(), binned.map_or(usize::MAX, |tiles| tiles[axis].into()));
+        require(!tiles[axis].is_empty(), "the first tile comes after the last")?;
+        require(
+            last <= binned && size[axis] <= 2 * LARGEST_FRAME,
+            "the frame or its tiles are too large",
+        )?;
+        require_safe(last < binned, "the last tile lies outside the binned area")?;
+        require_safe(last * TILE < size[axis], "the last tile lies outside the frame")?;
+        require_safe(size[axis] <= LARGEST_FRAME, "pixel coordinates end at 2047")?;
+    }
+    Ok(tiles)
 }

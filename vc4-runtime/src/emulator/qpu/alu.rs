@@ -3,14 +3,14 @@
 
 use vc4_core::isa::{AddOp, Condition, LANES, Pack, Rotation, Space, alu};
 
-use super::decode::{Destination, Half, Op, Operation};
+use super::decode::{AluWork, DecodedOp, Destination, Half};
 use super::poison;
-use super::registers::{Lanes, Reg, Registers, lanes, mask};
+use super::registers::{Lanes, Reg, RegisterValues, lanes, mask};
 use crate::emulator::random::scramble;
 
 /// Runs `op` once its ports have been read.
 #[inline(always)]
-pub(super) fn execute(registers: &mut Registers, op: &Op) {
+pub(super) fn execute(registers: &mut RegisterValues, op: &DecodedOp) {
     if let Some(constant) = &op.constant {
         registers[Reg::CONSTANT] = *constant;
     }
@@ -21,13 +21,13 @@ pub(super) fn execute(registers: &mut Registers, op: &Op) {
         registers.trust(op.outputs);
     }
     for step in op.steps.iter().flatten() {
-        (step.kernel)(registers, step.operands[0], step.operands[1], step.out);
+        (step.alu_fn)(registers, step.operands[0], step.operands[1], step.out);
     }
 }
 
 /// The general case, which has all the results at hand before it writes any.
 #[inline(never)]
-fn execute_in_stages(registers: &mut Registers, op: &Op) {
+fn execute_in_stages(registers: &mut RegisterValues, op: &DecodedOp) {
     if op.unpack.is_some() || op.rotation.is_some() {
         prepare_operands(registers, op);
     }
@@ -54,7 +54,7 @@ fn execute_in_stages(registers: &mut Registers, op: &Op) {
 }
 
 #[inline(never)]
-fn prepare_operands(registers: &mut Registers, op: &Op) {
+fn prepare_operands(registers: &mut RegisterValues, op: &DecodedOp) {
     if let Some((source, mode, float)) = op.unpack {
         let value = registers[source].map(|word| alu::unpack(mode, word, float));
         registers.set(Reg::UNPACKED, value);
@@ -86,36 +86,34 @@ fn prepare_operands(registers: &mut Registers, op: &Op) {
 }
 
 #[inline(always)]
-fn compute(registers: &mut Registers, op: &Op, half: &Half, result: Reg) {
-    if half.operation == Operation::None {
+fn compute(registers: &mut RegisterValues, op: &DecodedOp, half: &Half, result: Reg) {
+    if half.operation == AluWork::None {
         return;
     }
-    (half.kernel)(registers, half.operands[0], half.operands[1], result);
+    (half.alu_fn)(registers, half.operands[0], half.operands[1], result);
     if half.write.pack != Pack::None {
         registers[Reg::PACKED] = pack(registers, half, result, op.instruction.output().pm);
     }
 }
 
 #[inline(never)]
-fn pack(registers: &Registers, half: &Half, result: Reg, color: bool) -> Lanes {
+fn pack(registers: &RegisterValues, half: &Half, result: Reg, color: bool) -> Lanes {
     let [a, b] = half.operands.map(|operand| &registers[operand]);
     let (mode, result) = (half.write.pack, &registers[result]);
     lanes(|lane| match half.operation {
         _ if color => alu::pack_color(mode, result[lane]),
-        Operation::Add(op) if !alu::pack_is_defined(mode, op, a[lane], b[lane]) => {
+        AluWork::Add(op) if !alu::pack_is_defined(mode, op, a[lane], b[lane]) => {
             scramble(registers.seed ^ u64::from(result[lane]))
         }
-        Operation::Add(op @ (AddOp::Add | AddOp::Sub)) => {
-            alu::add_packed(mode, op, a[lane], b[lane])
-        }
-        Operation::Add(op) => alu::pack(mode, result[lane], op.info().float_out),
-        Operation::Mul(op) => alu::pack(mode, result[lane], op.info().float_out),
-        Operation::Load | Operation::None => alu::pack(mode, result[lane], false),
+        AluWork::Add(op @ (AddOp::Add | AddOp::Sub)) => alu::add_packed(mode, op, a[lane], b[lane]),
+        AluWork::Add(op) => alu::pack(mode, result[lane], op.info().float_out),
+        AluWork::Mul(op) => alu::pack(mode, result[lane], op.info().float_out),
+        AluWork::Load | AluWork::None => alu::pack(mode, result[lane], false),
     })
 }
 
 #[inline(always)]
-fn write(registers: &mut Registers, half: &Half) {
+fn write(registers: &mut RegisterValues, half: &Half) {
     match half.destination {
         Destination::None | Destination::Peripheral => {}
         Destination::Whole(reg) => registers[reg] = registers[half.result],
@@ -132,7 +130,7 @@ fn write(registers: &mut Registers, half: &Half) {
     }
 }
 
-fn set_flags(registers: &mut Registers, unit: usize, condition: Condition) {
+fn set_flags(registers: &mut RegisterValues, unit: usize, condition: Condition) {
     let result = &registers[Reg::RESULTS[unit]];
     let zero = lanes(|lane| mask(result[lane] == 0));
     let negative = lanes(|lane| (result[lane] as i32 >> 31) as u32);

@@ -1,18 +1,18 @@
-//! Turns each word into an [`Op`] once, so that running it decodes nothing.
+//! Turns each word into an [`DecodedOp`] once, so that running it decodes nothing.
 
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use vc4_core::isa::check::{Level, Rule, alone};
+use vc4_core::isa::check::{Rule, Strictness, alone};
 use vc4_core::isa::{
     self, Access, AddOp, Alu, Condition, Effects, INSTRUCTION_BYTES, Instruction, LANES, MulOp,
     Mux, Pack, ReadAddress, Rotation, Signal, Space, Unit, Unpack, Write, WriteAddress,
 };
 
-use super::kernels::{self, Kernel};
+use super::alu_fns::{self, AluFn};
 use super::registers::{Lanes, Reg, RegSet, lanes};
-use crate::emulator::fault::{Fallible, Fault, Hazard};
-use crate::emulator::memory::{LINE_BYTES, Memory};
+use crate::emulator::fault::{Fallible, Fault, TrapKind};
+use crate::emulator::memory::{BusMemory, LINE_BYTES};
 
 pub(super) const LINE_OPS: usize = (LINE_BYTES / INSTRUCTION_BYTES) as usize;
 
@@ -24,25 +24,25 @@ const CONTENDED: Access = (Access::TMU_WRITE.union(Access::SFU))
 pub(super) const DMA_WAIT: Access = Access::DMA_LOAD_WAIT.union(Access::DMA_STORE_WAIT);
 
 /// Every line of code seen so far, found by its words so that it outlives a launch.
-pub(in crate::emulator) struct Code {
-    level: Level,
+pub(in crate::emulator) struct DecodedCode {
+    strictness: Strictness,
     /// A `nop`, then whole lines.
-    pub(super) ops: Vec<Op>,
+    pub(super) ops: Vec<DecodedOp>,
     by_words: HashMap<[u64; LINE_OPS], usize>,
     by_address: Vec<Option<(u32, usize)>>,
 }
 
-impl Code {
+impl DecodedCode {
     const RECENT_LINES: usize = 1024;
     const KEPT_OPS: usize = 1 << 16;
     /// A place in `ops` fits in this many bits.
     pub(super) const PLACE_BITS: usize = 20;
 
-    pub fn new(level: Level) -> Self {
+    pub fn new(strictness: Strictness) -> Self {
         let by_address = vec![None; Self::RECENT_LINES];
         Self {
-            level,
-            ops: vec![Op::new(Instruction::NOP.encode(), level)],
+            strictness,
+            ops: vec![DecodedOp::new(Instruction::NOP.encode(), strictness)],
             by_words: HashMap::default(),
             by_address,
         }
@@ -52,13 +52,13 @@ impl Code {
     pub fn forget_addresses(&mut self) {
         self.by_address.fill(None);
         if self.ops.len() > Self::KEPT_OPS {
-            *self = Self::new(self.level);
+            *self = Self::new(self.strictness);
         }
     }
 
     /// The place in `ops` of the line that starts at `address`.
     #[inline]
-    pub(super) fn find(&mut self, address: u32, memory: &mut Memory) -> Fallible<usize> {
+    pub(super) fn find(&mut self, address: u32, memory: &mut BusMemory) -> Fallible<usize> {
         let recent = (address / LINE_BYTES) as usize % Self::RECENT_LINES;
         match self.by_address[recent] {
             Some((known, line)) if known == address => Ok(line),
@@ -71,12 +71,12 @@ impl Code {
     }
 
     #[cold]
-    fn read(&mut self, address: u32, memory: &mut Memory) -> Fallible<usize> {
+    fn read(&mut self, address: u32, memory: &mut BusMemory) -> Fallible<usize> {
         memory.word(address, "an instruction fetch")?;
         memory.note_fetch(address, false);
         if self.ops.len() + LINE_OPS > 1 << Self::PLACE_BITS {
             let message = "launches of more than a million different instructions are not emulated";
-            return Err(Fault::new(Hazard::Unsupported, message));
+            return Err(Fault::new(TrapKind::Unsupported, message));
         }
         // Past the end of the buffer, a line holds zeros, which are breakpoints.
         let half =
@@ -84,14 +84,14 @@ impl Code {
         let words =
             std::array::from_fn(|op| u64::from(half(2 * op)) | u64::from(half(2 * op + 1)) << 32);
         Ok(*self.by_words.entry(words).or_insert_with(|| {
-            self.ops.extend(words.map(|word| Op::new(word, self.level)));
+            self.ops.extend(words.map(|word| DecodedOp::new(word, self.strictness)));
             self.ops.len() - LINE_OPS
         }))
     }
 }
 
 /// An instruction, with its operands resolved to [`Reg`]s and its properties to masks.
-pub(super) struct Op {
+pub(super) struct DecodedOp {
     pub word: u64,
     /// A word with a reserved code is a `nop` that breaks a rule.
     pub instruction: Instruction,
@@ -110,12 +110,12 @@ pub(super) struct Op {
     pub signal: Signal,
     /// The half that sets the flags.
     pub flags_from: Option<u8>,
-    pub carry: Kernel,
+    pub carry: AluFn,
     /// Whether C may not be read afterwards.
     pub spoils_carry: bool,
     /// Whether `steps` do all that the ALUs have to do, as long as no input is suspect.
     pub is_direct: bool,
-    pub steps: [Option<Step>; 2],
+    pub steps: [Option<DirectStep>; 2],
     /// The last history after which it was found to break no rule.
     pub cleared_after: Cell<u64>,
     /// The registers and flags whose values are used.
@@ -137,8 +137,8 @@ pub(super) struct Op {
 
 #[derive(Clone, Copy)]
 pub(super) struct Half {
-    pub operation: Operation,
-    pub kernel: Kernel,
+    pub operation: AluWork,
+    pub alu_fn: AluFn,
     pub operands: [Reg; 2],
     pub write: Write,
     pub destination: Destination,
@@ -147,7 +147,7 @@ pub(super) struct Half {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operation {
+pub(super) enum AluWork {
     None,
     /// A constant or link address passes through.
     Load,
@@ -168,14 +168,14 @@ pub(super) enum Destination {
 
 /// One ALU's work, straight into its destination.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub kernel: Kernel,
+pub(super) struct DirectStep {
+    pub alu_fn: AluFn,
     pub operands: [Reg; 2],
     pub out: Reg,
 }
 
-impl Op {
-    fn new(word: u64, level: Level) -> Self {
+impl DecodedOp {
+    fn new(word: u64, strictness: Strictness) -> Self {
         let decoded = isa::decode(word);
         let instruction = decoded.unwrap_or(Instruction::NOP);
         let half = |unit| Half::new(&instruction, unit);
@@ -184,7 +184,8 @@ impl Op {
             word,
             instruction,
             effects,
-            breaks: decoded.map_or(Some(Rule::Undefined), |_| alone(&instruction, &effects, level)),
+            breaks: decoded
+                .map_or(Some(Rule::Undefined), |_| alone(&instruction, &effects, strictness)),
             halves: [half(Unit::Add), half(Unit::Mul)],
             constant: None,
             unpack: None,
@@ -192,8 +193,8 @@ impl Op {
             ports: [ReadAddress::NONE; 2],
             signal: instruction.signal(),
             flags_from: instruction.output().set_flags.then_some(0),
-            carry: kernels::carry(half(Unit::Add).operation),
-            spoils_carry: !effects.spoils.is_empty() && level == Level::All,
+            carry: alu_fns::carry(half(Unit::Add).operation),
+            spoils_carry: !effects.spoils.is_empty() && strictness == Strictness::All,
             is_direct: false,
             steps: [None; 2],
             cleared_after: Cell::new(u64::MAX),
@@ -269,20 +270,23 @@ impl Op {
         let all_flags = Reg::FLAGS.iter().fold(0, |set, flag| set | flag.bit());
         let mut writes_peripheral = false;
         for (unit, half) in self.halves.iter_mut().enumerate() {
+            // Drop work whose result goes nowhere.
             let sets_flags = self.flags_from == Some(unit as u8);
             if sets_flags
-                && (half.operation == Operation::None || half.write.condition == Condition::Never)
+                && (half.operation == AluWork::None || half.write.condition == Condition::Never)
             {
                 self.flags_from = None;
             }
             let sets_flags = self.flags_from == Some(unit as u8);
             if half.destination == Destination::None && !sets_flags {
-                half.operation = Operation::None;
+                half.operation = AluWork::None;
             }
-            if half.operation == Operation::None {
+            if half.operation == AluWork::None {
                 half.destination = Destination::None;
                 continue;
             }
+
+            // Note the registers that the rest reads and writes.
             let condition =
                 half.write.condition.test().map_or(0, |(flag, _)| Reg::flag(flag).bit());
             self.reads |= condition;
@@ -306,6 +310,8 @@ impl Op {
                 self.outputs |= all_flags;
             }
         }
+
+        // Say which of the slower paths the instruction needs.
         let is_semaphore = matches!(self.instruction, Instruction::Semaphore(_));
         let is_branch = matches!(self.instruction, Instruction::Branch(_));
         let signals = !matches!(self.signal, Signal::None | Signal::SmallImmediate);
@@ -323,7 +329,7 @@ impl Op {
         self.is_direct =
             self.unpack.is_none() && self.rotation.is_none() && self.flags_from.is_none();
         for (half, step) in self.halves.iter_mut().zip(&mut self.steps) {
-            half.kernel = kernels::result(half.operation, half.operands);
+            half.alu_fn = alu_fns::result(half.operation, half.operands);
             let out = match half.destination {
                 Destination::None => continue,
                 Destination::Whole(reg) if half.write.pack == Pack::None => reg,
@@ -333,7 +339,7 @@ impl Op {
                     continue;
                 }
             };
-            *step = Some(Step { kernel: half.kernel, operands: half.operands, out });
+            *step = Some(DirectStep { alu_fn: half.alu_fn, operands: half.operands, out });
         }
         if let [Some(add), Some(mul)] = self.steps
             && mul.operands.contains(&add.out)
@@ -352,10 +358,10 @@ impl Half {
             write.pack = Pack::None;
         }
         let operation = match (instruction, unit) {
-            (Instruction::Alu(alu), _) if alu.operands(unit).is_none() => Operation::None,
-            (Instruction::Alu(alu), Unit::Add) => Operation::Add(alu.op_add),
-            (Instruction::Alu(alu), Unit::Mul) => Operation::Mul(alu.op_mul),
-            _ => Operation::Load,
+            (Instruction::Alu(alu), _) if alu.operands(unit).is_none() => AluWork::None,
+            (Instruction::Alu(alu), Unit::Add) => AluWork::Add(alu.op_add),
+            (Instruction::Alu(alu), Unit::Mul) => AluWork::Mul(alu.op_mul),
+            _ => AluWork::Load,
         };
         let file = write.address.register().map(|number| Reg::file(write.space, number));
         let whole = write.condition == Condition::Always && write.pack.mask() == u32::MAX;
@@ -371,7 +377,7 @@ impl Half {
         Self {
             operation,
             operands: [Reg::CONSTANT; 2],
-            kernel: kernels::result(Operation::None, [Reg::CONSTANT; 2]),
+            alu_fn: alu_fns::result(AluWork::None, [Reg::CONSTANT; 2]),
             write,
             destination,
             result,

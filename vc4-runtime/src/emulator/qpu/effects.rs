@@ -6,21 +6,21 @@ use vc4_core::isa::{
     SfuOp, Signal, Space, THREAD_DELAY_SLOTS, WriteAddress,
 };
 
-use super::decode::{Destination, Half, Op};
+use super::decode::{DecodedOp, Destination, Half};
 use super::registers::{Poison, Reg, lanes, mask, nonzero_lanes};
-use super::{Cpu, alu, due, kernels};
-use crate::emulator::fault::{Fallible, Fault, Hazard, Origin};
+use super::{ActiveThread, alu, alu_fns, due};
+use crate::emulator::fault::{Fallible, Fault, PoisonOrigin, TrapKind};
 use crate::emulator::timing::parameters::{SFU_OCCUPANCY, SLOT};
 use crate::emulator::vpm::Direction;
-use crate::emulator::{Level, QPUS_PER_SLICE};
+use crate::emulator::{QPUS_PER_SLICE, Strictness};
 
 /// The instructions from a VPM read setup to the first read.
 const VPM_READ_DISTANCE: usize = 4;
 
-impl Cpu<'_> {
+impl ActiveThread<'_> {
     /// Whether `op` has to wait for another thread. It has done nothing yet.
     #[inline]
-    pub(super) fn must_block(&mut self, op: &Op) -> bool {
+    pub(super) fn must_block(&mut self, op: &DecodedOp) -> bool {
         match op.instruction {
             Instruction::Semaphore(step) => {
                 !self.shared.sync.can_count(step.number(), step.acquires())
@@ -31,7 +31,7 @@ impl Cpu<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn execute_with_effects(&mut self, op: &Op) -> Fallible {
+    pub(super) fn execute_with_effects(&mut self, op: &DecodedOp) -> Fallible {
         match op.instruction {
             Instruction::Branch(branch) if !self.branch(branch)? => return Ok(()),
             Instruction::Semaphore(step) => self.step_semaphore(step)?,
@@ -78,7 +78,7 @@ impl Cpu<'_> {
     #[inline(always)]
     fn enabled_lanes(&self, half: &Half) -> Enabled {
         if half.destination != Destination::Peripheral || half.write.condition.test().is_none() {
-            return Enabled { lanes: u16::MAX, unsure: 0, origin: Origin::Register };
+            return Enabled { lanes: u16::MAX, unsure: 0, origin: PoisonOrigin::Register };
         }
         let registers = &self.thread.registers;
         let poison = registers.condition_poison(half.write.condition);
@@ -111,7 +111,7 @@ impl Cpu<'_> {
             let (value, poison) = (&thread.registers[reg], thread.registers.poison(reg));
             if !poison.is_none() {
                 return Err(poison.origin.reaches("this branch's target"));
-            } else if self.shared.level == Level::All && *value != [value[0]; LANES] {
+            } else if self.shared.strictness == Strictness::All && *value != [value[0]; LANES] {
                 return Err(Fault::rule(
                     Rule::BranchRegister,
                     "the branch's register differs between lanes",
@@ -131,7 +131,7 @@ impl Cpu<'_> {
 
     fn step_semaphore(&mut self, step: Semaphore) -> Fallible {
         let storing = self.thread.dma[Direction::Store as usize].pending_until().is_some();
-        if storing && self.shared.level == Level::All {
+        if storing && self.shared.strictness == Strictness::All {
             return Err(Fault::rule(
                 Rule::DmaWait,
                 "a semaphore is used with a DMA store in flight",
@@ -175,7 +175,7 @@ impl Cpu<'_> {
             }
             ReadAddress::DMA_BUSY => {
                 let busy = self.thread.dma[space as usize].pending_until() > Some(self.clock);
-                if !busy && self.shared.level == Level::Unstarred {
+                if !busy && self.shared.strictness == Strictness::Unstarred {
                     self.thread.dma[space as usize].wait(self.shared, self.qpu);
                 }
                 self.thread.registers[port] = [u32::from(busy); LANES];
@@ -187,13 +187,13 @@ impl Cpu<'_> {
             _ => return Err(unsupported("varyings and reserved read addresses")),
         }
         // Sources disagree on what these three return.
-        let bits = [mask(self.shared.level == Level::All); LANES];
-        self.thread.registers.set_poison(port, &Poison { bits, origin: Origin::Unspecified });
+        let bits = [mask(self.shared.strictness == Strictness::All); LANES];
+        self.thread.registers.set_poison(port, &Poison { bits, origin: PoisonOrigin::Unspecified });
         Ok(())
     }
 
     /// Stalls before a wait takes effect, so that other QPUs find the transfer in flight meanwhile.
-    pub(super) fn sit_out_dma(&mut self, op: &Op) {
+    pub(super) fn sit_out_dma(&mut self, op: &DecodedOp) {
         for space in [Space::A, Space::B] {
             let done = self.thread.dma[space as usize].pending_until();
             if let (ReadAddress::DMA_WAIT, Some(done)) = (op.ports[space as usize], done) {
@@ -209,6 +209,7 @@ impl Cpu<'_> {
         });
     }
 
+    /// Hands a result to the unit at its write address.
     #[inline(never)]
     fn write_peripheral(&mut self, half: &Half, enabled: Enabled) -> Fallible {
         let (address, space, source) = (half.write.address, half.write.space, half.result);
@@ -254,7 +255,7 @@ impl Cpu<'_> {
             }
             WriteAddress::TMU_NOSWAP => {
                 let word = self.first_lane(source, "TMU_NOSWAP")?;
-                self.thread.tmus.set_noswap(word != 0, self.shared.level)
+                self.thread.tmus.set_noswap(word != 0, self.shared.strictness)
             }
             WriteAddress::HOST_INTERRUPT => self.interrupt(source, enabled),
             _ => {
@@ -278,7 +279,7 @@ impl Cpu<'_> {
     fn set_up_vpm(&mut self, space: Space, word: u32) -> Fallible {
         match (word >> 30, space) {
             (0, Space::A) => {
-                if self.shared.level.enforces(Rule::VpmReadLatency) {
+                if self.shared.strictness.enforces(Rule::VpmReadLatency) {
                     self.thread.vpm_readable = self.thread.issued + VPM_READ_DISTANCE;
                 }
                 self.thread.block.set_up_reads(word, self.shared, self.qpu, self.clock)
@@ -308,7 +309,7 @@ impl Cpu<'_> {
         let registers = &mut self.thread.registers;
         let mut poison = *registers.poison(source);
         poison.bits = poison.bits.map(|bits| mask(bits != 0));
-        registers[Reg::R4] = registers[source].map(|x| kernels::sfu(op, x, registers.seed));
+        registers[Reg::R4] = registers[source].map(|x| alu_fns::sfu(op, x, registers.seed));
         registers.set_poison(Reg::R4, &poison);
     }
 
@@ -327,7 +328,7 @@ impl Cpu<'_> {
             Signal::LoadColor => self.load_color(),
             Signal::Breakpoint => {
                 let message = "a breakpoint, which is also what zeroed memory decodes to";
-                return Err(Fault::new(Hazard::Unsupported, message));
+                return Err(Fault::new(TrapKind::Unsupported, message));
             }
             Signal::LoadCoverage | Signal::LoadColorAndEnd | Signal::LoadAlphaMask => {
                 return Err(unsupported("signals that Linux rejects"));
@@ -342,9 +343,9 @@ impl Cpu<'_> {
 pub(super) struct Enabled {
     pub lanes: u16,
     pub unsure: u16,
-    pub origin: Origin,
+    pub origin: PoisonOrigin,
 }
 
 fn unsupported(what: &str) -> Fault {
-    Fault::new(Hazard::Unsupported, format!("{what} are not emulated"))
+    Fault::new(TrapKind::Unsupported, format!("{what} are not emulated"))
 }

@@ -5,15 +5,15 @@ use vc4_core::isa::{LANES, ReadAddress, START_UP_SLOTS, Space};
 
 use super::effects::Enabled;
 use super::registers::{Lanes, Reg, lanes, nonzero_lanes};
-use super::{Cpu, Stage, Thread};
-use crate::emulator::Level;
-use crate::emulator::chip::Shared;
-use crate::emulator::fault::{Fallible, Fault, Hazard};
+use super::{ActiveThread, TaskKind, Thread};
+use crate::emulator::Strictness;
+use crate::emulator::chip::SharedUnits;
+use crate::emulator::fault::{Fallible, Fault, TrapKind};
 use crate::emulator::tile::Batch;
 
 /// How far a fragment shader has come.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct ShaderProgress {
     switched_last: bool,
     awaits_scoreboard: bool,
     wrote_color: bool,
@@ -22,20 +22,20 @@ pub(super) struct Progress {
 
 impl Thread {
     /// Whether the thread has asked for the tile buffer, and earlier batches still have its pixels.
-    pub fn is_blocked(&self, shared: &Shared) -> bool {
+    pub fn is_blocked(&self, shared: &SharedUnits) -> bool {
         self.running && self.progress.awaits_scoreboard && !shared.tile.may_enter(self.batch())
     }
 
-    /// Other stages are stopped before they run an instruction that needs this.
+    /// Other tasks are stopped before they run an instruction that needs this.
     fn batch(&self) -> &Batch {
-        match &self.program.stage {
-            Stage::Fragment { batch, .. } => batch,
+        match &self.task.kind {
+            TaskKind::Fragment { batch, .. } => batch,
             _ => &Batch::EMPTY,
         }
     }
 }
 
-impl Cpu<'_> {
+impl ActiveThread<'_> {
     pub(super) fn read_pixel(&self, address: ReadAddress, space: Space) -> Lanes {
         let batch = self.thread.batch();
         match (address, space) {
@@ -62,7 +62,7 @@ impl Cpu<'_> {
             ));
         } else if progress.unlocked {
             return Err(misuse("the tile buffer is used after the scoreboard was unlocked"));
-        } else if self.thread.program.is_threaded() && !progress.switched_last {
+        } else if self.thread.task.is_threaded() && !progress.switched_last {
             let message = "the tile buffer is used before the last thread switch";
             return Err(Fault::rule(Rule::LastThreadSwitch, message));
         }
@@ -120,14 +120,14 @@ impl Cpu<'_> {
     }
 
     pub(super) fn switch(&mut self) -> Fallible {
-        if self.shared.level == Level::All {
+        if self.shared.strictness == Strictness::All {
             self.thread.registers.forget(Reg::VOLATILE);
         }
         self.thread.tmus.note_switch()
     }
 
     pub(super) fn end_fragment(&mut self) -> Fallible {
-        if self.thread.program.is_threaded() && !self.thread.progress.switched_last {
+        if self.thread.task.is_threaded() && !self.thread.progress.switched_last {
             return Err(Fault::rule(
                 Rule::LastThreadSwitch,
                 "a threaded shader ends with no last switch",
@@ -139,5 +139,5 @@ impl Cpu<'_> {
 }
 
 fn misuse(message: &str) -> Fault {
-    Fault::new(Hazard::TileBuffer, message)
+    Fault::new(TrapKind::TileBuffer, message)
 }

@@ -1,43 +1,43 @@
-//! Holds each instruction against the ones that really ran before it, and against its stage.
+//! Holds each instruction against the ones that really ran before it, and against its kind of task.
 
 use vc4_core::isa::Access;
-use vc4_core::isa::check::{LONGEST_HAZARD, Level, Rule, between};
+use vc4_core::isa::check::{LONGEST_HAZARD, Rule, Strictness, between};
 
-use super::Stage;
-use super::decode::{Code, Op};
+use super::TaskKind;
+use super::decode::{DecodedCode, DecodedOp};
 use crate::emulator::fault::{Fallible, Fault};
 
-/// The places in [`Code`] of the last instructions, the latest in the lowest bits.
-const HISTORY_MASK: u64 = (1 << (LONGEST_HAZARD * Code::PLACE_BITS)) - 1;
+/// The places in [`DecodedCode`] of the last instructions, the latest in the lowest bits.
+const HISTORY_MASK: u64 = (1 << (LONGEST_HAZARD * DecodedCode::PLACE_BITS)) - 1;
 
 #[derive(Default)]
 pub(super) struct Pipeline {
-    level: Level,
+    strictness: Strictness,
     /// What this kind of program does not have.
     unavailable: Access,
     history: u64,
 }
 
 impl Pipeline {
-    pub fn new(stage: &Stage, level: Level) -> Self {
+    pub fn new(kind: &TaskKind, strictness: Strictness) -> Self {
         let fragment_only =
             Access::PIXEL | Access::VARYING | Access::TILE_BUFFER | Access::SCOREBOARD;
         let dma = Access::VPM
             - (Access::VPM_READ | Access::VPM_WRITE | Access::READ_SETUP | Access::WRITE_SETUP);
         let user_only = dma | Access::MUTEX | Access::SEMAPHORE | Access::HOST_INTERRUPT;
-        let unavailable = match stage {
-            Stage::User => fragment_only | Access::THREAD_SWITCH,
-            Stage::Vertex { .. } => fragment_only | Access::THREAD_SWITCH | user_only,
-            Stage::Fragment { threaded: true, .. } => user_only | Access::VPM,
-            Stage::Fragment { threaded: false, .. } => {
+        let unavailable = match kind {
+            TaskKind::User => fragment_only | Access::THREAD_SWITCH,
+            TaskKind::Vertex { .. } => fragment_only | Access::THREAD_SWITCH | user_only,
+            TaskKind::Fragment { threaded: true, .. } => user_only | Access::VPM,
+            TaskKind::Fragment { threaded: false, .. } => {
                 user_only | Access::VPM | Access::THREAD_SWITCH
             }
         };
-        Self { level, unavailable, history: 0 }
+        Self { strictness, unavailable, history: 0 }
     }
 
     #[inline]
-    pub fn check(&self, op: &Op, code: &Code) -> Fallible {
+    pub fn check(&self, op: &DecodedOp, code: &DecodedCode) -> Fallible {
         if op.cleared_after.get() == self.history && !op.effects.access.intersects(self.unavailable)
         {
             return Ok(());
@@ -46,11 +46,11 @@ impl Pipeline {
     }
 
     #[inline(never)]
-    fn check_afresh(&self, op: &Op, code: &Code) -> Fallible {
+    fn check_afresh(&self, op: &DecodedOp, code: &DecodedCode) -> Fallible {
         let after = |distance: usize| {
-            let place =
-                (self.history >> ((distance - 1) * Code::PLACE_BITS)) % (1 << Code::PLACE_BITS);
-            between(&code.ops[place as usize].effects, &op.effects, distance, self.level)
+            let place = (self.history >> ((distance - 1) * DecodedCode::PLACE_BITS))
+                % (1 << DecodedCode::PLACE_BITS);
+            between(&code.ops[place as usize].effects, &op.effects, distance, self.strictness)
         };
         let unavailable =
             op.effects.access.intersects(self.unavailable).then_some(Rule::Unavailable);
@@ -65,6 +65,6 @@ impl Pipeline {
 
     #[inline]
     pub fn advance(&mut self, place: usize) {
-        self.history = (self.history << Code::PLACE_BITS | place as u64) & HISTORY_MASK;
+        self.history = (self.history << DecodedCode::PLACE_BITS | place as u64) & HISTORY_MASK;
     }
 }

@@ -5,24 +5,32 @@ use std::collections::VecDeque;
 use vc4_core::isa::check::Rule;
 use vc4_core::isa::{LANES, START_UP_SLOTS, TMU_QUEUE_DEPTH};
 
-use super::Cpu;
+use super::ActiveThread;
 use super::registers::{Lanes, Poison, Reg, mask};
-use crate::emulator::chip::Shared;
-use crate::emulator::fault::{Fallible, Fault, Origin};
+use crate::emulator::chip::SharedUnits;
+use crate::emulator::fault::{Fallible, Fault, PoisonOrigin};
 use crate::emulator::memory::LINE_BYTES;
 use crate::emulator::timing::parameters::{TMU_LATENCY, TMU_MISS_OCCUPANCY, TMU_OCCUPANCY};
-use crate::emulator::timing::{Clock, Lookup, Reader};
-use crate::emulator::{Level, QPUS_PER_SLICE};
+use crate::emulator::timing::{CacheClient, CacheLookup, Clock};
+use crate::emulator::{QPUS_PER_SLICE, Strictness};
 
 /// A QPU fetches two uniforms ahead.
 const PREFETCH_BYTES: u32 = 8;
 
 /// Looks a line up for its timing, and notes that it may be cached from now on.
 #[inline]
-fn fetch(shared: &mut Shared, qpu: usize, reader: Reader, address: u32, now: Clock) -> Lookup {
+fn fetch(
+    shared: &mut SharedUnits,
+    qpu: usize,
+    reader: CacheClient,
+    address: u32,
+    now: Clock,
+) -> CacheLookup {
     let lookup = shared.caches.read(qpu / QPUS_PER_SLICE, reader, address, now);
     // Only others' code may count on a line having been evicted.
-    shared.memory.note_fetch(address, lookup.missed_l2 && shared.level == Level::Unstarred);
+    shared
+        .memory
+        .note_fetch(address, lookup.missed_l2 && shared.strictness == Strictness::Unstarred);
     lookup
 }
 
@@ -34,7 +42,7 @@ pub(super) struct UniformStream {
 }
 
 impl UniformStream {
-    pub fn restart(&mut self, address: u32, shared: &mut Shared, qpu: usize, now: Clock) {
+    pub fn restart(&mut self, address: u32, shared: &mut SharedUnits, qpu: usize, now: Clock) {
         self.address = address & !3;
         self.fetch(self.address, shared, qpu, now);
         if self.address % LINE_BYTES > LINE_BYTES - PREFETCH_BYTES {
@@ -42,21 +50,21 @@ impl UniformStream {
         }
     }
 
-    fn fetch(&mut self, address: u32, shared: &mut Shared, qpu: usize, now: Clock) {
+    fn fetch(&mut self, address: u32, shared: &mut SharedUnits, qpu: usize, now: Clock) {
         self.ready[(address / LINE_BYTES % 2) as usize] =
-            fetch(shared, qpu, Reader::Uniforms, address, now).ready;
+            fetch(shared, qpu, CacheClient::Uniforms, address, now).ready;
     }
 }
 
 /// One thread's outstanding lookups.
 #[derive(Default)]
 pub(super) struct TmuQueue {
-    requests: [VecDeque<Request>; 2],
+    requests: [VecDeque<PendingLookup>; 2],
     used: bool,
     noswap: bool,
 }
 
-struct Request {
+struct PendingLookup {
     addresses: Lanes,
     poison: Option<Box<Poison>>,
     ready: Clock,
@@ -72,8 +80,8 @@ impl TmuQueue {
         (self.used, self.noswap) = (false, false);
     }
 
-    pub fn set_noswap(&mut self, noswap: bool, level: Level) -> Fallible {
-        if self.used && level == Level::All {
+    pub fn set_noswap(&mut self, noswap: bool, strictness: Strictness) -> Fallible {
+        if self.used && strictness == Strictness::All {
             return Err(Fault::rule(Rule::TmuNoSwap, "TMU_NOSWAP is written after a TMU was used"));
         }
         self.noswap = noswap;
@@ -102,7 +110,7 @@ impl TmuQueue {
     }
 }
 
-impl Cpu<'_> {
+impl ActiveThread<'_> {
     #[inline]
     pub(super) fn read_uniform(&mut self, port: Reg) -> Fallible {
         let address = self.thread.uniforms.address;
@@ -111,7 +119,7 @@ impl Cpu<'_> {
         let (word, stale) = self.shared.memory.read_cached(address, "a uniform read")?;
         self.thread.registers.set(port, [word; LANES]);
         if stale != 0 {
-            let poison = Poison { bits: [stale; LANES], origin: Origin::Stale { address } };
+            let poison = Poison { bits: [stale; LANES], origin: PoisonOrigin::Stale { address } };
             self.thread.registers.set_poison(port, &poison);
         }
         self.thread.uniforms.address = address.wrapping_add(4);
@@ -123,11 +131,13 @@ impl Cpu<'_> {
     }
 
     pub(super) fn request(&mut self, tmu: usize, source: Reg) -> Fallible {
-        if self.thread.issued < START_UP_SLOTS && self.shared.level.enforces(Rule::EarlyTmuWrite) {
+        if self.thread.issued < START_UP_SLOTS
+            && self.shared.strictness.enforces(Rule::EarlyTmuWrite)
+        {
             return Err(Fault::broken(Rule::EarlyTmuWrite));
         }
         let (queue, registers) = (&mut self.thread.tmus, &self.thread.registers);
-        let threaded = self.thread.program.is_threaded();
+        let threaded = self.thread.task.is_threaded();
         let depth = TMU_QUEUE_DEPTH / if threaded { 2 } else { 1 };
         if queue.requests[tmu].len() == depth {
             let message = format!("{depth} lookups are outstanding on TMU {tmu} already");
@@ -144,7 +154,7 @@ impl Cpu<'_> {
             if line.replace(address / LINE_BYTES) != Some(address / LINE_BYTES) {
                 self.shared.memory.word(address, "a TMU read")?;
                 let lookup =
-                    fetch(self.shared, self.qpu, Reader::Tmu(unit), address, begin + missing);
+                    fetch(self.shared, self.qpu, CacheClient::Tmu(unit), address, begin + missing);
                 ready = ready.max(lookup.ready);
                 missing += if lookup.missed_slice { TMU_MISS_OCCUPANCY } else { 0 };
             }
@@ -155,7 +165,7 @@ impl Cpu<'_> {
         self.shared.counters.tmu_requests += LANES as u64;
         let poison = registers.is_suspect(source).then(|| Box::new(*registers.poison(source)));
         queue.used = true;
-        queue.requests[tmu].push_back(Request {
+        queue.requests[tmu].push_back(PendingLookup {
             addresses,
             poison,
             ready: ready + TMU_LATENCY,
@@ -174,7 +184,7 @@ impl Cpu<'_> {
             ));
         };
         // The two threads share the queue, so the result at its head may be the other's.
-        if self.thread.program.is_threaded() && !request.switched {
+        if self.thread.task.is_threaded() && !request.switched {
             return Err(Fault::broken(Rule::SwitchBeforeLoad));
         }
         self.stall(request.ready, |stalls| &mut stalls.tmu);
@@ -188,7 +198,7 @@ impl Cpu<'_> {
             registers[Reg::R4][lane] = if request.lost { !word } else { word };
             if stale != 0 {
                 poison.bits[lane] |= stale;
-                poison.origin = Origin::Stale { address };
+                poison.origin = PoisonOrigin::Stale { address };
             }
         }
         registers.set_poison(Reg::R4, &poison);

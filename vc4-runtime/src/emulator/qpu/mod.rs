@@ -1,11 +1,11 @@
 //! One thread on a QPU: fetches each instruction, checks it against those before it, and runs it.
 
 mod alu;
+mod alu_fns;
 mod decode;
 mod effects;
 mod fragment;
 mod hazards;
-mod kernels;
 mod loads;
 mod poison;
 mod registers;
@@ -13,23 +13,23 @@ mod registers;
 use vc4_core::isa::check::Rule;
 use vc4_core::isa::{INSTRUCTION_BYTES, Space};
 
-use self::decode::{DMA_WAIT, LINE_OPS, Op};
-use self::fragment::Progress;
+use self::decode::{DMA_WAIT, DecodedOp, LINE_OPS};
+use self::fragment::ShaderProgress;
 use self::hazards::Pipeline;
 use self::loads::{TmuQueue, UniformStream};
-use self::registers::{Reg, Registers, lanes};
-use super::chip::Shared;
-use super::fault::{Fallible, Fault, Hazard};
+use self::registers::{Reg, RegisterValues, lanes};
+use super::chip::SharedUnits;
+use super::fault::{Fallible, Fault, TrapKind};
 use super::memory::{ADDRESS_MASK, LINE_BYTES};
 use super::random::Random;
 use super::tile::Batch;
 use super::timing::parameters::SLOT;
-use super::timing::{Clock, Reader};
+use super::timing::{CacheClient, Clock};
 use super::vpm::{BlockPort, Direction, DmaPort};
-use super::{Level, QPUS_PER_SLICE, Start};
+use super::{QPUS_PER_SLICE, Start, Strictness};
 use crate::stats::{InstructionCost, Stalls};
 
-pub(super) use decode::Code;
+pub(super) use decode::DecodedCode;
 pub(super) use registers::{Lanes, Poison};
 
 /// How far a QPU may run ahead of the others while it touches nothing that they can see.
@@ -39,14 +39,14 @@ const LONGEST_PROFILE: usize = 1 << 18;
 
 /// Work for one thread.
 #[derive(Clone, Copy)]
-pub(super) struct Program {
+pub(super) struct Task {
     pub start: Start,
-    pub stage: Stage,
+    pub kind: TaskKind,
     pub not_before: Clock,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Stage {
+pub(super) enum TaskKind {
     User,
     /// A vertex or coordinate shader, which must read and write so many vectors of the VPM.
     Vertex {
@@ -58,13 +58,13 @@ pub(super) enum Stage {
     },
 }
 
-impl Program {
+impl Task {
     pub fn user(start: Start, not_before: Clock) -> Self {
-        Self { start, stage: Stage::User, not_before }
+        Self { start, kind: TaskKind::User, not_before }
     }
 
     pub fn is_threaded(&self) -> bool {
-        matches!(self.stage, Stage::Fragment { threaded: true, .. })
+        matches!(self.kind, TaskKind::Fragment { threaded: true, .. })
     }
 }
 
@@ -89,12 +89,12 @@ mod due {
 
 pub(super) struct Thread {
     pub running: bool,
-    registers: Registers,
-    program: Program,
+    registers: RegisterValues,
+    task: Task,
     pc: u32,
     /// The address that the profile counts from.
     origin: u32,
-    /// The address of the line being run, and its place in [`Code`].
+    /// The address of the line being run, and its place in [`DecodedCode`].
     line: (u32, usize),
     issued: usize,
     due: u32,
@@ -107,7 +107,7 @@ pub(super) struct Thread {
     /// The value of `issued` from which the VPM may be read.
     vpm_readable: usize,
     dma: [DmaPort; 2],
-    progress: Progress,
+    progress: ShaderProgress,
 }
 
 /// No line starts here.
@@ -117,8 +117,8 @@ impl Thread {
     pub fn new(random: &mut Random, seed: u64) -> Self {
         Self {
             running: false,
-            registers: Registers::new(random, seed),
-            program: Program::user(Start { code: 0, uniforms: 0 }, 0),
+            registers: RegisterValues::new(random, seed),
+            task: Task::user(Start { code: 0, uniforms: 0 }, 0),
             pc: 0,
             origin: 0,
             line: NO_LINE,
@@ -131,28 +131,28 @@ impl Thread {
             block: BlockPort::default(),
             vpm_readable: 0,
             dma: [Direction::Load, Direction::Store].map(DmaPort::new),
-            progress: Progress::default(),
+            progress: ShaderProgress::default(),
         }
     }
 
     /// Begins a program. The registers keep what the last one left, but it may not be read.
-    pub fn start(&mut self, program: Program, shared: &mut Shared, qpu: usize, now: Clock) {
-        (self.running, self.program) = (true, program);
-        (self.pc, self.line, self.issued, self.due) = (program.start.code, NO_LINE, 0, 0);
+    pub fn start(&mut self, task: Task, shared: &mut SharedUnits, qpu: usize, now: Clock) {
+        (self.running, self.task) = (true, task);
+        (self.pc, self.line, self.issued, self.due) = (task.start.code, NO_LINE, 0, 0);
         // The profile is the fragment shader's, so the other shaders count from far away.
-        let is_listed = !matches!(program.stage, Stage::Vertex { .. });
-        self.origin = program.start.code ^ if is_listed { 0 } else { ADDRESS_MASK.div_ceil(2) };
-        self.pipeline = Pipeline::new(&program.stage, shared.level);
-        self.uniforms.restart(program.start.uniforms, shared, qpu, now);
+        let is_listed = !matches!(task.kind, TaskKind::Vertex { .. });
+        self.origin = task.start.code ^ if is_listed { 0 } else { ADDRESS_MASK.div_ceil(2) };
+        self.pipeline = Pipeline::new(&task.kind, shared.strictness);
+        self.uniforms.restart(task.start.uniforms, shared, qpu, now);
         self.tmus.reset();
         (self.block, self.vpm_readable) = (BlockPort::default(), 0);
         self.dma = [Direction::Load, Direction::Store].map(DmaPort::new);
-        self.progress = Progress::default();
+        self.progress = ShaderProgress::default();
         self.registers.trust(!0);
-        if shared.level == Level::All {
+        if shared.strictness == Strictness::All {
             self.registers.forget(Reg::FILES | Reg::VOLATILE);
         }
-        if let Stage::Fragment { batch, .. } = &program.stage {
+        if let TaskKind::Fragment { batch, .. } = &task.kind {
             self.registers.set(Reg::file(Space::A, 15), lanes(|lane| batch.w(lane).to_bits()));
             self.registers.set(Reg::file(Space::B, 15), lanes(|lane| batch.z(lane)));
         }
@@ -161,37 +161,37 @@ impl Thread {
     /// Runs until it must pause, at the latest soon after `clock` passes `horizon`.
     pub fn run(
         &mut self,
-        code: &mut Code,
-        shared: &mut Shared,
+        code: &mut DecodedCode,
+        shared: &mut SharedUnits,
         qpu: usize,
         clock: &mut Clock,
         horizon: Clock,
     ) -> Fallible<Pause> {
-        let mut cpu = Cpu { thread: self, shared, qpu, clock: *clock };
-        let result = cpu.run(code, horizon);
-        let began = std::mem::replace(clock, cpu.clock);
-        if let Stage::Fragment { .. } = self.program.stage {
+        let mut active = ActiveThread { thread: self, shared, qpu, clock: *clock };
+        let result = active.run(code, horizon);
+        let began = std::mem::replace(clock, active.clock);
+        if let TaskKind::Fragment { .. } = self.task.kind {
             shared.counters.fragment_cycles += *clock - began;
         }
         result.map_err(|fault| self.locate(fault, code, qpu))
     }
 
     /// Books the time for which the thread was blocked.
-    pub fn waited(&self, shared: &mut Shared, from: Clock, until: Clock) {
+    pub fn waited(&self, shared: &mut SharedUnits, from: Clock, until: Clock) {
         let stalls = &mut self.cost(shared).stalls;
-        *match self.program.stage {
-            Stage::Fragment { .. } => &mut stalls.tile_buffer,
+        *match self.task.kind {
+            TaskKind::Fragment { .. } => &mut stalls.tile_buffer,
             _ => &mut stalls.synchronisation,
         } += until - from;
     }
 
     /// Adds the QPU, the address and the instruction to a fault.
-    pub fn locate(&self, fault: Fault, code: &Code, qpu: usize) -> Fault {
-        let stage = match self.program.stage {
-            Stage::Vertex { .. } => "a vertex or coordinate shader on ",
+    pub fn locate(&self, fault: Fault, code: &DecodedCode, qpu: usize) -> Fault {
+        let kind = match self.task.kind {
+            TaskKind::Vertex { .. } => "a vertex or coordinate shader on ",
             _ => "",
         };
-        let mut place = format!("{stage}QPU {qpu}, address {:#010x}", self.pc);
+        let mut place = format!("{kind}QPU {qpu}, address {:#010x}", self.pc);
         if self.line.0 == self.pc - self.pc % LINE_BYTES {
             place = format!("{place}: `{}`", disassemble(code.ops[self.place()].word));
         }
@@ -210,7 +210,7 @@ impl Thread {
     }
 
     #[inline]
-    fn cost<'a>(&self, shared: &'a mut Shared) -> &'a mut InstructionCost {
+    fn cost<'a>(&self, shared: &'a mut SharedUnits) -> &'a mut InstructionCost {
         shared.stats.profile.get_mut(self.index()).unwrap_or(&mut shared.unlisted)
     }
 }
@@ -221,16 +221,16 @@ fn disassemble(word: u64) -> String {
 }
 
 /// A thread while it has a QPU.
-struct Cpu<'a> {
+struct ActiveThread<'a> {
     thread: &'a mut Thread,
-    shared: &'a mut Shared,
+    shared: &'a mut SharedUnits,
     qpu: usize,
     clock: Clock,
 }
 
-impl Cpu<'_> {
+impl ActiveThread<'_> {
     #[inline]
-    fn run(&mut self, code: &mut Code, horizon: Clock) -> Fallible<Pause> {
+    fn run(&mut self, code: &mut DecodedCode, horizon: Clock) -> Fallible<Pause> {
         loop {
             if self.thread.pc & !(LINE_BYTES - 1) != self.thread.line.0 {
                 self.fetch(code)?;
@@ -274,7 +274,7 @@ impl Cpu<'_> {
     }
 
     #[inline(never)]
-    fn fetch(&mut self, code: &mut Code) -> Fallible {
+    fn fetch(&mut self, code: &mut DecodedCode) -> Fallible {
         let address = self.thread.pc & !(LINE_BYTES - 1);
         self.thread.line = (address, code.find(address, &mut self.shared.memory)?);
         let (index, profile) = (self.thread.index(), &mut self.shared.stats.profile);
@@ -282,14 +282,15 @@ impl Cpu<'_> {
             profile.resize(index + LINE_OPS, InstructionCost::default());
         }
         let slice = self.qpu / QPUS_PER_SLICE;
-        let ready = self.shared.caches.read(slice, Reader::Instructions, address, self.clock).ready;
+        let ready =
+            self.shared.caches.read(slice, CacheClient::Instructions, address, self.clock).ready;
         self.stall(ready, |stalls| &mut stalls.instruction_cache);
         Ok(())
     }
 
     /// Ends an instruction that is in a delay slot.
     #[inline]
-    fn retire(&mut self, op: &Op, due: u32) -> Fallible<Option<Pause>> {
+    fn retire(&mut self, op: &DecodedOp, due: u32) -> Fallible<Option<Pause>> {
         if due & due::DELAY_SLOT != 0 {
             self.shared.stats.delay_slots += 1;
             self.shared.stats.delay_slots_filled += u64::from(!op.is_nop);
@@ -311,18 +312,18 @@ impl Cpu<'_> {
     #[inline(never)]
     fn end(&mut self) -> Fallible {
         self.thread.tmus.check_empty()?;
-        self.thread.block.check_all_read(self.shared.level)?;
+        self.thread.block.check_all_read(self.shared.strictness)?;
         self.finish_dma("ends")?;
-        match self.thread.program.stage {
-            Stage::User => {}
-            Stage::Fragment { .. } => self.end_fragment()?,
-            Stage::Vertex { vectors } if vectors == self.thread.block.moved => {}
-            Stage::Vertex { vectors: [reads, writes] } => {
+        match self.thread.task.kind {
+            TaskKind::User => {}
+            TaskKind::Fragment { .. } => self.end_fragment()?,
+            TaskKind::Vertex { vectors } if vectors == self.thread.block.moved => {}
+            TaskKind::Vertex { vectors: [reads, writes] } => {
                 let [read, written] = self.thread.block.moved;
                 let message = format!(
                     "the shader must read {reads} vectors and write {writes}, not {read} and {written}"
                 );
-                return Err(Fault::new(Hazard::VertexData, message));
+                return Err(Fault::new(TrapKind::VertexData, message));
             }
         }
         self.thread.running = false;
@@ -332,7 +333,7 @@ impl Cpu<'_> {
     /// The host may look at memory from now on, so no transfer may be in flight.
     fn finish_dma(&mut self, action: &str) -> Fallible {
         for port in &mut self.thread.dma {
-            if port.pending_until().is_some() && self.shared.level == Level::All {
+            if port.pending_until().is_some() && self.shared.strictness == Strictness::All {
                 return Err(Fault::rule(
                     Rule::DmaWait,
                     format!("the program {action} with a DMA in flight"),
@@ -353,7 +354,7 @@ impl Cpu<'_> {
 }
 
 #[cold]
-fn read_too_early(op: &Op, registers: registers::RegSet) -> Fault {
+fn read_too_early(op: &DecodedOp, registers: registers::RegSet) -> Fault {
     let own_load = registers == Reg::R4.bit() && op.signal.loads_r4();
     let rule = if own_load { Rule::TmuLatency } else { Rule::Undefined };
     Fault::rule(rule, format!("{} is read, but holds no defined value", Reg::first_name(registers)))

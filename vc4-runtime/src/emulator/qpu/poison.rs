@@ -7,14 +7,14 @@
 use vc4_core::isa::{AddOp, MulOp, Pack, Unpack, alu};
 
 use super::alu::{select, spread};
-use super::decode::{Destination, Half, Op, Operation};
-use super::registers::{Lanes, Poison, Reg, Registers, lanes, mask};
+use super::decode::{AluWork, DecodedOp, Destination, Half};
+use super::registers::{Lanes, Poison, Reg, RegisterValues, lanes, mask};
 
 /// Poisons the outputs of `op`. Its results are computed, but not yet written.
 #[inline(never)]
-pub(super) fn propagate(registers: &mut Registers, op: &Op) {
+pub(super) fn propagate(registers: &mut RegisterValues, op: &DecodedOp) {
     let active =
-        || op.halves.iter().zip(Reg::RESULTS).filter(|(half, _)| half.operation != Operation::None);
+        || op.halves.iter().zip(Reg::RESULTS).filter(|(half, _)| half.operation != AluWork::None);
     for (half, result) in active() {
         let poison = operate(registers, half);
         registers.set_poison(result, &poison);
@@ -56,7 +56,7 @@ pub(super) fn unpack(poison: &Poison, mode: Unpack, float: bool) -> Poison {
     Poison { bits: if float { bits.map(|bits| mask(bits != 0)) } else { bits }, ..*poison }
 }
 
-fn operate(registers: &Registers, half: &Half) -> Poison {
+fn operate(registers: &RegisterValues, half: &Half) -> Poison {
     const LOW_24: u32 = 0x00ff_ffff;
     let [a, b] = half.operands.map(|operand| &registers[operand]);
     let [poison_a, poison_b] = half.operands.map(|operand| registers.poison(operand));
@@ -65,29 +65,29 @@ fn operate(registers: &Registers, half: &Half) -> Poison {
     let and_above = |bits: u32| bits | bits.wrapping_neg();
     let is_zero = |value: u32, poison: u32| value | poison == 0;
     let bits = match half.operation {
-        Operation::Add(AddOp::Xor | AddOp::Sub | AddOp::V8Subs) | Operation::Mul(MulOp::V8Subs)
+        AluWork::Add(AddOp::Xor | AddOp::Sub | AddOp::V8Subs) | AluWork::Mul(MulOp::V8Subs)
             if same =>
         {
             Poison::NONE.bits
         }
-        Operation::Mul(MulOp::V8Min | MulOp::V8Max) if same => *p,
-        Operation::Add(AddOp::And) => lanes(|i| p[i] & (q[i] | b[i]) | q[i] & a[i]),
-        Operation::Add(AddOp::Or) => lanes(|i| p[i] & (q[i] | !b[i]) | q[i] & !a[i]),
-        Operation::Add(AddOp::Xor | AddOp::Not) => lanes(|i| p[i] | q[i]),
-        Operation::Add(AddOp::Add | AddOp::Sub) => lanes(|i| and_above(p[i] | q[i])),
-        Operation::Add(op @ (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror)) => {
+        AluWork::Mul(MulOp::V8Min | MulOp::V8Max) if same => *p,
+        AluWork::Add(AddOp::And) => lanes(|i| p[i] & (q[i] | b[i]) | q[i] & a[i]),
+        AluWork::Add(AddOp::Or) => lanes(|i| p[i] & (q[i] | !b[i]) | q[i] & !a[i]),
+        AluWork::Add(AddOp::Xor | AddOp::Not) => lanes(|i| p[i] | q[i]),
+        AluWork::Add(AddOp::Add | AddOp::Sub) => lanes(|i| and_above(p[i] | q[i])),
+        AluWork::Add(op @ (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror)) => {
             lanes(|i| alu::add(op, p[i], b[i]) | mask(q[i] & 31 != 0))
         }
-        Operation::Mul(MulOp::Mul24 | MulOp::FMul) => lanes(|i| match half.operation {
+        AluWork::Mul(MulOp::Mul24 | MulOp::FMul) => lanes(|i| match half.operation {
             _ if is_zero(a[i], p[i]) || is_zero(b[i], q[i]) => 0,
-            Operation::Mul(MulOp::Mul24) => and_above((p[i] | q[i]) & LOW_24),
+            AluWork::Mul(MulOp::Mul24) => and_above((p[i] | q[i]) & LOW_24),
             _ => mask(p[i] | q[i] != 0),
         }),
-        Operation::Add(AddOp::V8Adds | AddOp::V8Subs) | Operation::Mul(_) => lanes(|i| {
+        AluWork::Add(AddOp::V8Adds | AddOp::V8Subs) | AluWork::Mul(_) => lanes(|i| {
             // A byte that is 0 decides a minimum or a product, and one that is 255 a maximum or a sum.
             let deciding = |value: u32, poison: u32| match half.operation {
-                Operation::Mul(MulOp::V8Min | MulOp::V8Muld) => !whole_bytes(value | poison),
-                Operation::Add(AddOp::V8Subs) | Operation::Mul(MulOp::V8Subs) => 0,
+                AluWork::Mul(MulOp::V8Min | MulOp::V8Muld) => !whole_bytes(value | poison),
+                AluWork::Add(AddOp::V8Subs) | AluWork::Mul(MulOp::V8Subs) => 0,
                 _ => !whole_bytes(!value | poison),
             };
             whole_bytes(p[i] | q[i]) & !deciding(a[i], p[i]) & !deciding(b[i], q[i])
@@ -102,7 +102,7 @@ fn whole_bytes(word: u32) -> u32 {
     u32::from_le_bytes(word.to_le_bytes().map(|byte| mask(byte != 0) as u8))
 }
 
-fn flags(registers: &Registers, op: &Op, unit: usize) -> [Poison; 3] {
+fn flags(registers: &RegisterValues, op: &DecodedOp, unit: usize) -> [Poison; 3] {
     let half = &op.halves[unit];
     let (value, poison) = (&registers[Reg::RESULTS[unit]], registers.poison(Reg::RESULTS[unit]));
     let [a, b] = half.operands.map(|operand| &registers.poison(operand).bits);
@@ -120,7 +120,7 @@ fn flags(registers: &Registers, op: &Op, unit: usize) -> [Poison; 3] {
 
 /// The poison of `reg` after `half` has written the bits `bytes` of some lanes.
 fn merge(
-    registers: &Registers,
+    registers: &RegisterValues,
     half: &Half,
     reg: Reg,
     new: &Poison,

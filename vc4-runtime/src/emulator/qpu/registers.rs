@@ -5,7 +5,7 @@
 
 use vc4_core::isa::{Condition, FILE_REGISTERS, Flag, LANES, Space};
 
-use crate::emulator::fault::Origin;
+use crate::emulator::fault::PoisonOrigin;
 use crate::emulator::random::Random;
 
 pub(in crate::emulator) type Lanes = [u32; LANES];
@@ -72,12 +72,12 @@ impl Reg {
 #[derive(Clone, Copy, Debug)]
 pub(in crate::emulator) struct Poison {
     pub bits: Lanes,
-    pub origin: Origin,
+    pub origin: PoisonOrigin,
 }
 
 impl Poison {
-    pub const NONE: Self = Self { bits: [0; LANES], origin: Origin::Register };
-    const UNWRITTEN: Self = Self { bits: [!0; LANES], origin: Origin::Register };
+    pub const NONE: Self = Self { bits: [0; LANES], origin: PoisonOrigin::Register };
+    const UNWRITTEN: Self = Self { bits: [!0; LANES], origin: PoisonOrigin::Register };
 
     #[inline]
     pub fn is_none(&self) -> bool {
@@ -86,7 +86,7 @@ impl Poison {
 }
 
 #[repr(C, align(64))]
-pub(super) struct Registers {
+pub(super) struct RegisterValues {
     values: [Lanes; COUNT],
     /// Meaningful only for a register that is suspect and has been written.
     poison: [Poison; COUNT],
@@ -98,7 +98,7 @@ pub(super) struct Registers {
     pub seed: u64,
 }
 
-impl Registers {
+impl RegisterValues {
     pub fn new(random: &mut Random, seed: u64) -> Self {
         let mut values: [Lanes; COUNT] = std::array::from_fn(|_| random.words());
         for flag in Reg::FLAGS {
@@ -166,7 +166,7 @@ impl Registers {
     }
 }
 
-impl std::ops::Index<Reg> for Registers {
+impl std::ops::Index<Reg> for RegisterValues {
     type Output = Lanes;
 
     #[inline]
@@ -175,7 +175,7 @@ impl std::ops::Index<Reg> for Registers {
     }
 }
 
-impl std::ops::IndexMut<Reg> for Registers {
+impl std::ops::IndexMut<Reg> for RegisterValues {
     #[inline]
     fn index_mut(&mut self, reg: Reg) -> &mut Lanes {
         &mut self.values[usize::from(reg.0) % COUNT]

@@ -10,7 +10,7 @@ mod traps;
 
 use vc4_core::isa::assemble;
 
-use super::{Level, Options, Start, run_image};
+use super::{Options, Start, Strictness, run_image};
 use crate::driver::{DriverError, DriverResult, Trap};
 use crate::stats::Modelled;
 
@@ -53,7 +53,7 @@ impl Launch {
     }
 
     fn lenient(mut self) -> Self {
-        self.options.level = Level::Unstarred;
+        self.options.strictness = Strictness::Unstarred;
         self
     }
 

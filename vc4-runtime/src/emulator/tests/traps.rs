@@ -1,4 +1,4 @@
-//! Each rule and hazard of user programs, broken and named.
+//! Each rule and other trap of user programs, broken and named.
 
 use std::time::Duration;
 
@@ -80,7 +80,7 @@ fn each_rule_is_named_and_only_starred_ones_are_waived() {
 }
 
 #[test]
-fn each_hazard_is_named() {
+fn each_other_trap_is_named() {
     let cases = [
         ("outside-buffer", "nop | nop | ldi t0s, 0x30000"),
         ("outside-buffer", "ldi unif_addr, 0x2fffc | nop | nop | mov -, unif | mov -, unif"),

@@ -12,7 +12,7 @@ use crate::stats::Counters;
 
 /// A slice's first-level cache.
 #[derive(Clone, Copy)]
-pub(in crate::emulator) enum Reader {
+pub(in crate::emulator) enum CacheClient {
     Instructions,
     Uniforms,
     Tmu(usize),
@@ -25,7 +25,7 @@ pub(in crate::emulator) struct Hierarchy {
 }
 
 /// The outcome of looking up one line.
-pub(in crate::emulator) struct Lookup {
+pub(in crate::emulator) struct CacheLookup {
     pub ready: Clock,
     pub missed_slice: bool,
     pub missed_l2: bool,
@@ -45,12 +45,18 @@ impl Hierarchy {
 
     /// Looks up the line of `address`, which is at hand at once on a hit.
     #[inline]
-    pub fn read(&mut self, slice: usize, reader: Reader, address: u32, now: Clock) -> Lookup {
+    pub fn read(
+        &mut self,
+        slice: usize,
+        reader: CacheClient,
+        address: u32,
+        now: Clock,
+    ) -> CacheLookup {
         let line = (address & ADDRESS_MASK) / LINE_BYTES;
         let (cache, refill) = match reader {
-            Reader::Instructions => (0, INSTRUCTION_REFILL),
-            Reader::Uniforms => (1, 0),
-            Reader::Tmu(unit) => (2 + unit, 0),
+            CacheClient::Instructions => (0, INSTRUCTION_REFILL),
+            CacheClient::Uniforms => (1, 0),
+            CacheClient::Tmu(unit) => (2 + unit, 0),
         };
         let (mut missed_slice, mut missed_l2) = (false, false);
         let ready = self.slices[slice][cache].access(line, || {
@@ -61,7 +67,7 @@ impl Hierarchy {
             });
             in_l2.max(now) + L2_LATENCY + refill
         });
-        Lookup { ready: ready.max(now), missed_slice, missed_l2 }
+        CacheLookup { ready: ready.max(now), missed_slice, missed_l2 }
     }
 
     /// Moves bytes past the 3D block's caches, for a DMA or the tile buffer. Returns when the

@@ -8,7 +8,7 @@ mod dram;
 mod hierarchy;
 pub(super) mod parameters;
 
-pub(super) use hierarchy::{Hierarchy, Lookup, Reader};
+pub(super) use hierarchy::{CacheClient, CacheLookup, Hierarchy};
 
 /// A moment or a duration, in V3D clocks.
 pub(super) type Clock = u64;

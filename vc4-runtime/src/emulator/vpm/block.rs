@@ -4,9 +4,9 @@ use vc4_core::isa::LANES;
 use vc4_core::isa::check::Rule;
 
 use super::{ROWS, bits, count};
-use crate::emulator::Level;
-use crate::emulator::chip::Shared;
-use crate::emulator::fault::{Fallible, Fault, Hazard};
+use crate::emulator::Strictness;
+use crate::emulator::chip::SharedUnits;
+use crate::emulator::fault::{Fallible, Fault, TrapKind};
 use crate::emulator::qpu::{Lanes, Poison};
 use crate::emulator::sync::Event;
 use crate::emulator::timing::Clock;
@@ -38,7 +38,7 @@ struct BlockCursor {
 impl BlockCursor {
     fn new(word: u32) -> Fallible<Self> {
         let Some(split) = 2usize.checked_sub(bits(word, 8, 2)) else {
-            return Err(Fault::new(Hazard::Unsupported, "a VPM setup has the reserved size 3"));
+            return Err(Fault::new(TrapKind::Unsupported, "a VPM setup has the reserved size 3"));
         };
         let [laned, horizontal] = [10, 11].map(|bit| bits(word, bit, 1) != 0);
         Ok(Self { address: bits(word, 0, 8), stride: count(word, 12, 6), horizontal, laned, split })
@@ -78,7 +78,7 @@ impl BlockCursor {
         vector: &Lanes,
         poison: &Poison,
         event: Event,
-        shared: &mut Shared,
+        shared: &mut SharedUnits,
     ) -> Fallible {
         let qpu = usize::from(event.qpu);
         for (lane, &value) in vector.iter().enumerate() {
@@ -95,11 +95,11 @@ impl BlockPort {
     pub fn set_up_reads(
         &mut self,
         word: u32,
-        shared: &mut Shared,
+        shared: &mut SharedUnits,
         qpu: usize,
         now: Clock,
     ) -> Fallible {
-        self.check_all_read(shared.level)?;
+        self.check_all_read(shared.strictness)?;
         self.reader = BlockCursor::new(word)?;
         self.reads_left = count(word, 20, 4);
         self.read_setup = shared.sync.event(qpu);
@@ -112,8 +112,8 @@ impl BlockPort {
         Ok(())
     }
 
-    pub fn check_all_read(&self, level: Level) -> Fallible {
-        if self.reads_left == 0 || level == Level::Unstarred {
+    pub fn check_all_read(&self, strictness: Strictness) -> Fallible {
+        if self.reads_left == 0 || strictness == Strictness::Unstarred {
             return Ok(());
         }
         let message =
@@ -121,7 +121,7 @@ impl BlockPort {
         Err(Fault::rule(Rule::VpmReadCount, message))
     }
 
-    pub fn read(&mut self, shared: &mut Shared, qpu: usize) -> Fallible<(Lanes, Poison)> {
+    pub fn read(&mut self, shared: &mut SharedUnits, qpu: usize) -> Fallible<(Lanes, Poison)> {
         let Some(left) = self.reads_left.checked_sub(1) else {
             return Err(Fault::rule(Rule::VpmReadCount, "no VPM read setup has a vector left"));
         };
@@ -135,9 +135,9 @@ impl BlockPort {
         for (lane, value) in vector.iter_mut().enumerate() {
             let (index, at) = from.place(lane);
             let cell = shared.vpm.access(index, qpu, &shared.sync.known[qpu], false)?;
-            if cell.write.is_later_than(self.read_setup) && shared.level == Level::All {
+            if cell.write.is_later_than(self.read_setup) && shared.strictness == Strictness::All {
                 let message = "this vector changed after the read setup, which may have fetched it";
-                return Err(Fault::new(Hazard::VpmRace, message));
+                return Err(Fault::new(TrapKind::VpmRace, message));
             }
             cell.read = event;
             (*value, poison.bits[lane]) = cell.get(at, from.bytes());
@@ -152,11 +152,11 @@ impl BlockPort {
         &mut self,
         vector: &Lanes,
         poison: &Poison,
-        shared: &mut Shared,
+        shared: &mut SharedUnits,
         qpu: usize,
     ) -> Fallible {
         let Some(writer) = &mut self.writer else {
-            return Err(Fault::new(Hazard::UndefinedValue, "no VPM write setup came first"));
+            return Err(Fault::new(TrapKind::UndefinedValue, "no VPM write setup came first"));
         };
         self.moved[1] += 1;
         let event = shared.sync.event(qpu);

@@ -9,12 +9,12 @@ use vc4_core::isa::LANES;
 use vc4_core::isa::check::Rule;
 
 use super::{ROWS, bits, count};
-use crate::emulator::chip::Shared;
-use crate::emulator::fault::{Fallible, Fault, Hazard, Origin};
+use crate::emulator::chip::SharedUnits;
+use crate::emulator::fault::{Fallible, Fault, PoisonOrigin, TrapKind};
 use crate::emulator::sync::Event;
 use crate::emulator::timing::Clock;
 use crate::emulator::timing::parameters::{DMA_LOAD, DMA_STORE};
-use crate::emulator::{Level, QPUS};
+use crate::emulator::{QPUS, Strictness};
 
 /// The guide gives both strides 13 bits. But py-videocore's `sgemm.py` loads with a pitch of
 /// 0x3000, and GPU_FFT stores with a gap of 0xffc0. Sources disagree on BLOCKMODE, the next bit.
@@ -102,8 +102,8 @@ impl DmaPort {
         ["DMA load", "DMA store"][self.direction as usize]
     }
 
-    fn check_idle(&self, level: Level) -> Fallible {
-        if self.pending.is_some() && level == Level::All {
+    fn check_idle(&self, strictness: Strictness) -> Fallible {
+        if self.pending.is_some() && strictness == Strictness::All {
             let message = format!("the last {} was not waited for", self.name());
             return Err(Fault::rule(Rule::DmaOverlap, message));
         }
@@ -111,8 +111,8 @@ impl DmaPort {
     }
 
     /// Takes a setup word whose top bit is set.
-    pub fn set_up(&mut self, word: u32, shared: &mut Shared, qpu: usize) -> Fallible {
-        self.check_idle(shared.level)?;
+    pub fn set_up(&mut self, word: u32, shared: &mut SharedUnits, qpu: usize) -> Fallible {
+        self.check_idle(shared.strictness)?;
         let stride = match self.direction {
             Direction::Load if word >> 28 == 9 => bits(word, 0, 16) as u32,
             Direction::Store if word >> 30 == 3 => bits(word, 0, 16) as u32,
@@ -122,12 +122,12 @@ impl DmaPort {
             }
         };
         let known_bits = PROVEN_STRIDE_BITS[self.direction as usize];
-        if bits(word, 0, 28) >> known_bits != 0 && shared.level == Level::All {
+        if bits(word, 0, 28) >> known_bits != 0 && shared.strictness == Strictness::All {
             let message = format!(
                 "only {known_bits} bits of a {}'s stride word are known to work",
                 self.name()
             );
-            return Err(Fault::new(Hazard::Unsupported, message));
+            return Err(Fault::new(TrapKind::Unsupported, message));
         }
         let engine = &shared.engines[self.direction as usize];
         self.check_stride(stride, &engine.used, shared, qpu)?;
@@ -142,29 +142,31 @@ impl DmaPort {
         &self,
         stride: u32,
         others: &[(u32, Event)],
-        shared: &Shared,
+        shared: &SharedUnits,
         qpu: usize,
     ) -> Fallible {
         let races = |(other, event): &&(u32, Event)| {
             *other != stride && !shared.sync.known[qpu].follows(*event)
         };
         match others.iter().find(races) {
-            Some((other, event)) if shared.level == Level::All => {
+            Some((other, event)) if shared.strictness == Strictness::All => {
                 let (name, qpu) = (self.name(), event.qpu);
                 let message =
                     format!("this {name} has the stride {stride} while QPU {qpu} has {other}");
-                Err(Fault::new(Hazard::SharedStride, message))
+                Err(Fault::new(TrapKind::SharedStride, message))
             }
             _ => Ok(()),
         }
     }
 
-    fn use_stride(&self, shared: &mut Shared, qpu: usize) -> Fallible<u32> {
+    fn use_stride(&self, shared: &mut SharedUnits, qpu: usize) -> Fallible<u32> {
         let engine = &shared.engines[self.direction as usize];
-        if shared.level == Level::All && (self.stride.is_none() || self.stride != engine.stride) {
+        if shared.strictness == Strictness::All
+            && (self.stride.is_none() || self.stride != engine.stride)
+        {
             let message =
                 format!("this {} uses a stride that its program did not set", self.name());
-            return Err(Fault::new(Hazard::SharedStride, message));
+            return Err(Fault::new(TrapKind::SharedStride, message));
         }
         let stride = engine.stride.unwrap_or(0);
         self.check_stride(stride, &engine.set, shared, qpu)?;
@@ -172,10 +174,10 @@ impl DmaPort {
         Ok(stride)
     }
 
-    fn describe(&self, address: u32, shared: &mut Shared, qpu: usize) -> Fallible<Transfer> {
+    fn describe(&self, address: u32, shared: &mut SharedUnits, qpu: usize) -> Fallible<Transfer> {
         let Some(word) = self.setup else {
             let message = format!("no {} setup came first", self.name());
-            return Err(Fault::new(Hazard::UndefinedValue, message));
+            return Err(Fault::new(TrapKind::UndefinedValue, message));
         };
         let is_load = self.direction == Direction::Load;
         let field = |load: usize, store: usize| if is_load { load } else { store };
@@ -213,18 +215,18 @@ impl DmaPort {
         } else {
             return Ok(transfer);
         };
-        Err(Fault::new(Hazard::Unsupported, format!("this {} {problem}", self.name())))
+        Err(Fault::new(TrapKind::Unsupported, format!("this {} {problem}", self.name())))
     }
 
     /// Queues a transfer. Returns when the QPU can go on: at once, unless its last is under way.
     pub fn start(
         &mut self,
         address: u32,
-        shared: &mut Shared,
+        shared: &mut SharedUnits,
         qpu: usize,
         now: Clock,
     ) -> Fallible<Clock> {
-        self.check_idle(shared.level)?;
+        self.check_idle(shared.strictness)?;
         let now = self.wait(shared, qpu).max(now);
         let transfer = self.describe(address, shared, qpu)?;
         match transfer {
@@ -259,7 +261,7 @@ impl DmaPort {
     }
 
     /// Ends the transfer in flight, if any, and returns when it was over.
-    pub fn wait(&mut self, shared: &mut Shared, qpu: usize) -> Clock {
+    pub fn wait(&mut self, shared: &mut SharedUnits, qpu: usize) -> Clock {
         let Some((transfer, done)) = self.pending.take() else { return 0 };
         let event = shared.sync.event(qpu);
         // The address went through the same FIFO as the writes before it.
@@ -280,7 +282,7 @@ impl DmaPort {
 impl Transfer {
     /// Moves every row, and marks what it touched as in flight.
     #[inline(always)]
-    fn run(&self, direction: Direction, shared: &mut Shared, qpu: usize) -> Fallible {
+    fn run(&self, direction: Direction, shared: &mut SharedUnits, qpu: usize) -> Fallible {
         for row in 0..self.rows {
             match direction {
                 Direction::Load => self.load_row(row, shared, qpu)?,
@@ -291,7 +293,7 @@ impl Transfer {
     }
 
     #[inline(always)]
-    fn load_row(&self, row: usize, shared: &mut Shared, qpu: usize) -> Fallible {
+    fn load_row(&self, row: usize, shared: &mut SharedUnits, qpu: usize) -> Fallible {
         for element in 0..self.length {
             let (index, at) = self.place(row, element);
             let cell = &mut shared.vpm.cells[index];
@@ -305,14 +307,14 @@ impl Transfer {
                 at,
                 self.element_bytes,
                 (word >> shift, poison >> shift),
-                Origin::Stale { address },
+                PoisonOrigin::Stale { address },
             );
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn store_row(&self, row: usize, shared: &mut Shared, qpu: usize) -> Fallible {
+    fn store_row(&self, row: usize, shared: &mut SharedUnits, qpu: usize) -> Fallible {
         let (first, bytes) = (self.row_address(row), self.element_bytes);
         let words = shared.memory.words(first, self.row_bytes(), "a DMA store")?;
         for element in 0..self.length {

@@ -9,10 +9,10 @@ mod dma;
 use vc4_core::isa::LANES;
 use vc4_core::isa::check::Rule;
 
-use super::Level;
-use super::fault::{Fallible, Fault, Hazard, Origin};
+use super::Strictness;
+use super::fault::{Fallible, Fault, PoisonOrigin, TrapKind};
 use super::random::Random;
-use super::sync::{Event, Knowledge};
+use super::sync::{Event, VectorClock};
 
 pub(super) use block::BlockPort;
 pub(super) use dma::{Direction, DmaPort, Engine};
@@ -22,14 +22,14 @@ const WORDS: usize = ROWS * LANES;
 
 pub(super) struct Vpm {
     cells: Box<[VpmWord; WORDS]>,
-    level: Level,
+    strictness: Strictness,
 }
 
 #[derive(Clone, Copy)]
 struct VpmWord {
     value: u32,
     poison: u32,
-    origin: Origin,
+    origin: PoisonOrigin,
     write: Event,
     read: Event,
     /// For each [`Direction`], a bit for each QPU that has not waited for its DMA of this word.
@@ -39,7 +39,14 @@ struct VpmWord {
 impl VpmWord {
     fn junk(value: u32, poison: u32) -> Self {
         let never = Event::default();
-        Self { value, poison, origin: Origin::Vpm, write: never, read: never, in_flight: [0; 2] }
+        Self {
+            value,
+            poison,
+            origin: PoisonOrigin::Vpm,
+            write: never,
+            read: never,
+            in_flight: [0; 2],
+        }
     }
 
     /// The `bytes` bytes from byte `at` on: their value and their poison.
@@ -50,7 +57,7 @@ impl VpmWord {
     }
 
     #[inline]
-    fn put(&mut self, at: usize, bytes: usize, (value, poison): (u32, u32), origin: Origin) {
+    fn put(&mut self, at: usize, bytes: usize, (value, poison): (u32, u32), origin: PoisonOrigin) {
         let field = u32::MAX >> (32 - 8 * bytes) << (8 * at);
         self.value = self.value & !field | value << (8 * at) & field;
         self.poison = self.poison & !field | poison << (8 * at) & field;
@@ -61,13 +68,13 @@ impl VpmWord {
 }
 
 impl Vpm {
-    pub fn new(level: Level, random: &mut Random) -> Self {
-        Self { cells: Box::new(random.words().map(|word| VpmWord::junk(word, 0))), level }
+    pub fn new(strictness: Strictness, random: &mut Random) -> Self {
+        Self { cells: Box::new(random.words().map(|word| VpmWord::junk(word, 0))), strictness }
     }
 
     /// Starts a launch: the words keep their values, but no program may rely on them.
     pub fn reset(&mut self) {
-        let poison = if self.level == Level::All { u32::MAX } else { 0 };
+        let poison = if self.strictness == Strictness::All { u32::MAX } else { 0 };
         for cell in self.cells.iter_mut() {
             *cell = VpmWord::junk(cell.value, poison);
         }
@@ -102,7 +109,7 @@ impl Vpm {
         &mut self,
         index: usize,
         qpu: usize,
-        known: &Knowledge,
+        known: &VectorClock,
         writes: bool,
     ) -> Fallible<&mut VpmWord> {
         let cell = &mut self.cells[index];
@@ -110,7 +117,7 @@ impl Vpm {
             || writes && cell.in_flight[Direction::Store as usize] != 0;
         let unordered = !known.follows(cell.write) || writes && !known.follows(cell.read);
         let undrained = usize::from(cell.write.qpu) != qpu
-            && self.level == Level::All
+            && self.strictness == Strictness::All
             && !known.follows_drained(cell.write);
         if busy || unordered || undrained {
             return Err(conflict(cell, index, known, busy, unordered));
@@ -120,7 +127,13 @@ impl Vpm {
 }
 
 #[cold]
-fn conflict(cell: &VpmWord, index: usize, known: &Knowledge, busy: bool, unordered: bool) -> Fault {
+fn conflict(
+    cell: &VpmWord,
+    index: usize,
+    known: &VectorClock,
+    busy: bool,
+    unordered: bool,
+) -> Fault {
     let word = format!("row {}, column {} of the VPM", index / LANES, index % LANES);
     if busy {
         let qpu = (cell.in_flight[0] | cell.in_flight[1]).trailing_zeros();
@@ -132,7 +145,7 @@ fn conflict(cell: &VpmWord, index: usize, known: &Knowledge, busy: bool, unorder
             false => (cell.write.qpu, "wrote"),
         };
         let message = format!("QPU {qpu} {did} {word}, and no semaphore or mutex orders the two");
-        Fault::new(Hazard::VpmRace, message)
+        Fault::new(TrapKind::VpmRace, message)
     } else {
         let qpu = cell.write.qpu;
         let message = format!("QPU {qpu} wrote {word}, but read nothing back before it signalled");

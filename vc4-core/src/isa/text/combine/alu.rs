@@ -4,23 +4,24 @@ use super::outputs::{Outputs, is_color};
 use super::ports::{connect, port_read};
 use super::{is_explicit_load, suffixes, typed};
 use crate::isa::names::{PACKS, SIGNALS};
-use crate::isa::text::expression::{Operand, Value};
-use crate::isa::text::parse::Part;
+use crate::isa::text::expression::{AsmOperand, AsmValue};
+use crate::isa::text::parse::LinePart;
 use crate::isa::text::{Parsed, mistake};
 use crate::isa::{AddOp, Alu, Condition, Instruction, MulOp, ReadAddress, Signal, Unit};
 
 /// A part that needs an ALU, and what it would be on each.
 #[derive(Clone, Copy)]
-struct Operation<'p, 'a> {
-    part: &'p Part<'a>,
+struct AluCandidate<'p, 'a> {
+    part: &'p LinePart<'a>,
     on_add: Option<AddOp>,
     on_mul: Option<MulOp>,
 }
 
-pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
+pub fn alu<'a>(parts: &[LinePart<'a>]) -> Parsed<'a, Instruction> {
+    // Sort the parts into a signal, bare reads and operations.
     let mut alu = Alu::NOP;
     let mut operations = Vec::new();
-    let mut sources: Vec<(Option<Unit>, Operand)> = Vec::new();
+    let mut sources: Vec<(Option<Unit>, AsmOperand)> = Vec::new();
     for part in parts {
         match (part.mnemonic, SIGNALS.find(part.mnemonic), &part.operands[..], part.suffixes) {
             (_, Some(signal), [], "") if alu.signal == Signal::None => alu.signal = signal,
@@ -38,8 +39,9 @@ pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
         }
     }
 
+    // Give each operation an ALU and a destination, and gather its operands.
     let mut outputs = Outputs::NONE;
-    for (unit, Operation { part, on_add, on_mul }) in assign_units(&operations)? {
+    for (unit, AluCandidate { part, on_add, on_mul }) in assign_units(&operations)? {
         let info = match (unit, on_add, on_mul) {
             (Unit::Add, Some(op), _) => {
                 alu.op_add = op;
@@ -73,6 +75,8 @@ pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
         let b = if unit == Unit::Add { fit_immediate(&mut alu.op_add, *b) } else { *b };
         sources.extend([(Some(unit), *a), (Some(unit), b)]);
     }
+
+    // Find a port for each operand, which may change the output's `pm` bit.
     alu.output = outputs.output;
     connect(&mut alu, &sources)?;
     outputs.output = alu.output;
@@ -81,7 +85,8 @@ pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
     for (unit, condition) in
         [(Unit::Add, &mut alu.output.cond_add), (Unit::Mul, &mut alu.output.cond_mul)]
     {
-        let reads_mutex = |(user, source): &(_, Operand)| *user == Some(unit) && is_mutex(source);
+        let reads_mutex =
+            |(user, source): &(_, AsmOperand)| *user == Some(unit) && is_mutex(source);
         if *condition == Condition::Never && sources.iter().any(reads_mutex) {
             *condition = Condition::Always;
         }
@@ -89,13 +94,13 @@ pub fn alu<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
     Ok(Instruction::Alu(alu))
 }
 
-fn is_mutex(source: &Operand) -> bool {
+fn is_mutex(source: &AsmOperand) -> bool {
     port_read(source).is_some_and(|(address, _)| address == ReadAddress::MUTEX)
 }
 
-fn operation<'p, 'a>(part: &'p Part<'a>) -> Parsed<'a, Operation<'p, 'a>> {
-    let register = |operand: Option<&Operand<'a>>| match operand?.value {
-        Value::Register(register) => Some(register),
+fn operation<'p, 'a>(part: &'p LinePart<'a>) -> Parsed<'a, AluCandidate<'p, 'a>> {
+    let register = |operand: Option<&AsmOperand<'a>>| match operand?.value {
+        AsmValue::Register(register) => Some(register),
         _ => None,
     };
     let source = register(part.operands.last());
@@ -132,13 +137,13 @@ fn operation<'p, 'a>(part: &'p Part<'a>) -> Parsed<'a, Operation<'p, 'a>> {
     if on_mul.is_some() && (rotates || packs_color) {
         on_add = None;
     }
-    Ok(Operation { part, on_add, on_mul })
+    Ok(AluCandidate { part, on_add, on_mul })
 }
 
 /// Gives each operation an ALU, those with no choice first. The add ALU's comes first in the result.
 fn assign_units<'p, 'a>(
-    operations: &[Operation<'p, 'a>],
-) -> Parsed<'a, Vec<(Unit, Operation<'p, 'a>)>> {
+    operations: &[AluCandidate<'p, 'a>],
+) -> Parsed<'a, Vec<(Unit, AluCandidate<'p, 'a>)>> {
     let mut taken = [None, None];
     for has_choice in [false, true] {
         for &operation in operations
@@ -161,15 +166,15 @@ fn assign_units<'p, 'a>(
 }
 
 /// Brings a second operand of 16, or a shift count above 15, into the range of the small immediates.
-fn fit_immediate<'a>(op: &mut AddOp, operand: Operand<'a>) -> Operand<'a> {
+fn fit_immediate<'a>(op: &mut AddOp, operand: AsmOperand<'a>) -> AsmOperand<'a> {
     let (fitted_op, value) = match (*op, operand.value) {
-        (AddOp::Add, Value::Integer(16)) => (AddOp::Sub, -16),
-        (AddOp::Sub, Value::Integer(16)) => (AddOp::Add, -16),
-        (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror, Value::Integer(count @ 16..32)) => {
+        (AddOp::Add, AsmValue::Integer(16)) => (AddOp::Sub, -16),
+        (AddOp::Sub, AsmValue::Integer(16)) => (AddOp::Add, -16),
+        (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror, AsmValue::Integer(count @ 16..32)) => {
             (*op, count - 32)
         }
         _ => return operand,
     };
     *op = fitted_op;
-    Operand { value: Value::Integer(value), ..operand }
+    AsmOperand { value: AsmValue::Integer(value), ..operand }
 }

@@ -7,8 +7,8 @@ mod alu;
 mod outputs;
 mod ports;
 
-use super::expression::{Operand, Register, Value};
-use super::parse::Part;
+use super::expression::{AsmOperand, AsmValue, Register};
+use super::parse::LinePart;
 use super::{Parsed, mistake};
 use crate::isa::names::{self, BRANCH_CONDITIONS, Names};
 use crate::isa::{
@@ -19,7 +19,7 @@ use alu::alu;
 use outputs::Outputs;
 
 /// Makes instruction number `index` of a line's parts, of which there is at least one.
-pub(super) fn combine<'a>(parts: &[Part<'a>], index: usize) -> Parsed<'a, Instruction> {
+pub(super) fn combine<'a>(parts: &[LinePart<'a>], index: usize) -> Parsed<'a, Instruction> {
     if let Some(part) = parts.iter().find(|part| matches!(part.mnemonic, "bra" | "brr")) {
         return if parts.len() == 1 {
             branch(part, index)
@@ -27,10 +27,10 @@ pub(super) fn combine<'a>(parts: &[Part<'a>], index: usize) -> Parsed<'a, Instru
             mistake(part.mnemonic, "a branch stands alone")
         };
     }
-    let source = |part: &Part<'a>| part.operands.last().map(|operand| operand.value);
-    let is_load = |part: &Part<'a>| match part.mnemonic {
+    let source = |part: &LinePart<'a>| part.operands.last().map(|operand| operand.value);
+    let is_load = |part: &LinePart<'a>| match part.mnemonic {
         "mov" => {
-            !matches!(source(part), None | Some(Value::Register(_)))
+            !matches!(source(part), None | Some(AsmValue::Register(_)))
                 && source(part) == source(&parts[0])
         }
         mnemonic => is_explicit_load(mnemonic),
@@ -42,7 +42,7 @@ fn is_explicit_load(mnemonic: &str) -> bool {
     matches!(mnemonic, "ldi" | "ldipes" | "ldipeu" | "sacq" | "srel")
 }
 
-fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
+fn branch<'a>(part: &LinePart<'a>, index: usize) -> Parsed<'a, Instruction> {
     let mut branch = Branch::between(BranchCondition::Always, 0, 0);
     (branch.relative, branch.offset) = (part.mnemonic == "brr", 0);
     for suffix in suffixes(part.suffixes) {
@@ -68,7 +68,7 @@ fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
     };
     let mut outputs = Outputs::NONE;
     for (unit, link) in [Unit::Add, Unit::Mul].into_iter().zip(links) {
-        if !matches!(link.value, Value::Register(Register { suffixes: "", .. })) {
+        if !matches!(link.value, AsmValue::Register(Register { suffixes: "", .. })) {
             return mistake(link.text, "a link is a register or `-`, with no suffix");
         }
         outputs.add(unit, "", link)?;
@@ -79,11 +79,17 @@ fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
         waddr_mul: branch.waddr_mul,
         ..
     } = outputs.output;
+    aim(&mut branch, targets, index)?;
+    Ok(Instruction::Branch(branch))
+}
+
+/// Sets the offset and the register whose sum is the target of the branch at `index`.
+fn aim<'a>(branch: &mut Branch, targets: &[AsmOperand<'a>], index: usize) -> Parsed<'a, ()> {
     let mut has_offset = false;
     for target in targets {
         match target.value {
-            Value::Register(Register { name: "-", .. }) => {}
-            Value::Register(Register { name, suffixes: "", rotation: None })
+            AsmValue::Register(Register { name: "-", .. }) => {}
+            AsmValue::Register(Register { name, suffixes: "", rotation: None })
                 if !branch.add_register =>
             {
                 let Some((number @ ..FILE_REGISTERS, Space::A)) = names::numbered(name) else {
@@ -91,8 +97,8 @@ fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
                 };
                 (branch.add_register, branch.raddr_a) = (true, number);
             }
-            Value::Label(_) | Value::Integer(_) if !has_offset => {
-                let from_link = branch.relative && matches!(target.value, Value::Label(_));
+            AsmValue::Label(_) | AsmValue::Integer(_) if !has_offset => {
+                let from_link = branch.relative && matches!(target.value, AsmValue::Label(_));
                 let base = if from_link {
                     index as u32 * INSTRUCTION_BYTES + Branch::LINK_BYTES
                 } else {
@@ -108,10 +114,10 @@ fn branch<'a>(part: &Part<'a>, index: usize) -> Parsed<'a, Instruction> {
             }
         }
     }
-    Ok(Instruction::Branch(branch))
+    Ok(())
 }
 
-fn load<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
+fn load<'a>(parts: &[LinePart<'a>]) -> Parsed<'a, Instruction> {
     let mut outputs = Outputs::NONE;
     let mut units = [Unit::Add, Unit::Mul].into_iter();
     let mut loaded = None;
@@ -141,16 +147,16 @@ fn load<'a>(parts: &[Part<'a>]) -> Parsed<'a, Instruction> {
 }
 
 /// The mode (none for a semaphore) and the bits of a load.
-fn constant<'a>(mnemonic: &str, source: &Operand<'a>) -> Parsed<'a, (Option<LoadMode>, u32)> {
+fn constant<'a>(mnemonic: &str, source: &AsmOperand<'a>) -> Parsed<'a, (Option<LoadMode>, u32)> {
     let decrement = Semaphore::acquire(0).immediate;
     Ok(match (mnemonic, source.value) {
-        ("mov" | "ldi", Value::Semaphore(semaphore)) => (None, semaphore.immediate),
+        ("mov" | "ldi", AsmValue::Semaphore(semaphore)) => (None, semaphore.immediate),
         ("sacq" | "srel", _) if source.word()? & decrement != 0 => {
             return mistake(source.text, "semaphores are numbered 0 to 15");
         }
         ("sacq", _) => (None, source.word()? | decrement),
         ("srel", _) => (None, source.word()?),
-        (_, Value::Lanes(lanes)) => {
+        (_, AsmValue::Lanes(lanes)) => {
             let unsigned = mnemonic == "ldipeu"
                 || (mnemonic != "ldipes" && lanes.iter().any(|&lane| lane > 1));
             let (mode, range) = if unsigned {

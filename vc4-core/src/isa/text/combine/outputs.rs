@@ -2,7 +2,7 @@
 
 use super::{suffixes, typed};
 use crate::isa::names::{self, CONDITIONS, PACKS};
-use crate::isa::text::expression::{Operand, Register, Value};
+use crate::isa::text::expression::{AsmOperand, AsmValue, Register};
 use crate::isa::text::{Parsed, mistake};
 use crate::isa::{Condition, FILE_REGISTERS, Output, Pack, Space, Unit, WriteAddress};
 
@@ -21,9 +21,10 @@ impl Outputs {
         &mut self,
         unit: Unit,
         extra: &'a str,
-        destination: &Operand<'a>,
+        destination: &AsmOperand<'a>,
     ) -> Parsed<'a, ()> {
-        let Value::Register(register @ Register { rotation: None, .. }) = destination.value else {
+        let AsmValue::Register(register @ Register { rotation: None, .. }) = destination.value
+        else {
             return mistake(destination.text, "expected a register to write, or `-`");
         };
         let Some((address, space)) = names::write_address(register.name) else {
@@ -33,6 +34,8 @@ impl Outputs {
                 format!("`{}` cannot be written{hint}", register.name),
             );
         };
+
+        // One bit picks the files of both results, so the first to name a file fixes it.
         let output = &mut self.output;
         if let Some(space) = space {
             let swap = (space == Space::A) == (unit == Unit::Mul);
@@ -44,6 +47,8 @@ impl Outputs {
             }
             (output.write_swap, self.swap_is_fixed) = (swap, true);
         }
+
+        // The suffixes give the condition, the flags and the pack.
         let mut condition = Condition::Always;
         for suffix in suffixes(extra).chain(suffixes(register.suffixes)) {
             if let (Some(named), Condition::Always) = (CONDITIONS.find(suffix), condition) {

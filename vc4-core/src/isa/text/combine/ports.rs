@@ -2,18 +2,18 @@
 
 use super::typed;
 use crate::isa::names::{self, ACCUMULATORS, Located, UNPACKS};
-use crate::isa::text::expression::{Operand, Register, Value};
+use crate::isa::text::expression::{AsmOperand, AsmValue, Register};
 use crate::isa::text::{Parsed, mistake};
 use crate::isa::{
     Alu, Mux, Pack, ReadAddress, Registers, Signal, SmallImmediate, Space, Unit, Unpack,
 };
 
 /// `sources` has two operands for each ALU in use, and those of `read`.
-pub fn connect<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Parsed<'a, ()> {
+pub fn connect<'a>(alu: &mut Alu, sources: &[(Option<Unit>, AsmOperand<'a>)]) -> Parsed<'a, ()> {
     // The claims on the ports, from the least choice to the most: a rotation fixes the small immediate's
     // code, a constant only its value, and `unif` or `vpm` can take either port.
     for (unit, source) in sources {
-        if let Value::Register(Register { rotation: Some(rotation), .. }) = source.value {
+        if let AsmValue::Register(Register { rotation: Some(rotation), .. }) = source.value {
             if *unit != Some(Unit::Mul) {
                 return mistake(source.text, "only the mul ALU can rotate");
             }
@@ -21,7 +21,7 @@ pub fn connect<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Pa
         }
     }
     for (_, source) in
-        sources.iter().filter(|(_, source)| !matches!(source.value, Value::Register(_)))
+        sources.iter().filter(|(_, source)| !matches!(source.value, AsmValue::Register(_)))
     {
         let word = source.word()?;
         if alu.small_immediate().is_none_or(|immediate| immediate.value() != word) {
@@ -44,6 +44,7 @@ pub fn connect<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Pa
         }
     }
 
+    // With the ports settled, each operand has its mux.
     let mut muxes = [Vec::new(), Vec::new()];
     for (unit, source) in sources {
         let mux = mux(alu, source)?;
@@ -67,7 +68,7 @@ pub fn connect<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Pa
 fn claim_immediate<'a>(
     alu: &mut Alu,
     immediate: SmallImmediate,
-    source: &Operand<'a>,
+    source: &AsmOperand<'a>,
 ) -> Parsed<'a, ()> {
     match alu.small_immediate() {
         Some(other) if other != immediate => {
@@ -88,7 +89,7 @@ fn claim_port<'a>(
     alu: &mut Alu,
     address: ReadAddress,
     space: Option<Space>,
-    source: &Operand<'a>,
+    source: &AsmOperand<'a>,
 ) -> Parsed<'a, ()> {
     let usable = |port| {
         space.is_none_or(|space| space == port)
@@ -110,8 +111,8 @@ fn claim_port<'a>(
     Ok(())
 }
 
-fn mux<'a>(alu: &Alu, source: &Operand<'a>) -> Parsed<'a, Mux> {
-    let Value::Register(register) = source.value else { return Ok(Mux::B) };
+fn mux<'a>(alu: &Alu, source: &AsmOperand<'a>) -> Parsed<'a, Mux> {
+    let AsmValue::Register(register) = source.value else { return Ok(Mux::B) };
     match (ACCUMULATORS.find(register.name), port_read(source)) {
         (Some(accumulator), _) => Ok(accumulator),
         (_, Some((address, space))) if space != Some(Space::B) && alu.raddr_a == address => {
@@ -122,10 +123,10 @@ fn mux<'a>(alu: &Alu, source: &Operand<'a>) -> Parsed<'a, Mux> {
     }
 }
 
-fn unpack<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Parsed<'a, ()> {
+fn unpack<'a>(alu: &mut Alu, sources: &[(Option<Unit>, AsmOperand<'a>)]) -> Parsed<'a, ()> {
     let mut plain = Vec::new();
     for (_, source) in sources {
-        let Value::Register(register) = source.value else { continue };
+        let AsmValue::Register(register) = source.value else { continue };
         let mux = mux(alu, source)?;
         let Some(suffix) = register.suffixes.strip_prefix('.') else {
             plain.push((mux, source.text));
@@ -163,8 +164,8 @@ fn unpack<'a>(alu: &mut Alu, sources: &[(Option<Unit>, Operand<'a>)]) -> Parsed<
     }
 }
 
-pub fn port_read(source: &Operand) -> Option<Located<ReadAddress>> {
-    if let Value::Register(register) = source.value {
+pub fn port_read(source: &AsmOperand) -> Option<Located<ReadAddress>> {
+    if let AsmValue::Register(register) = source.value {
         names::read_address(register.name)
     } else {
         None

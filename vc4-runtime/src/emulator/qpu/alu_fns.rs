@@ -3,15 +3,15 @@
 
 use vc4_core::isa::{AddOp, LANES, MulOp, SfuOp, alu};
 
-use super::decode::Operation;
-use super::registers::{Lanes, Reg, Registers, lanes, mask};
+use super::decode::AluWork;
+use super::registers::{Lanes, Reg, RegisterValues, lanes, mask};
 use crate::emulator::random::scramble;
 
 /// Reads two operands and writes a third register.
-pub(super) type Kernel = fn(&mut Registers, Reg, Reg, Reg);
+pub(super) type AluFn = fn(&mut RegisterValues, Reg, Reg, Reg);
 
-/// Makes a kernel of an expression over two vectors.
-macro_rules! kernel {
+/// Makes an [`AluFn`] of an expression over two vectors.
+macro_rules! alu_fn {
     (|$a:ident, $b:ident| $vector:expr) => {
         |registers, a, b, out| {
             let ($a, $b) = (&registers[a], &registers[b]);
@@ -27,49 +27,49 @@ macro_rules! per_lane {
     };
     ($function:expr, $op:expr, |$lane:ident| $lane_of_b:expr, $kind:ident: $($name:ident)*) => {
         match $op {
-            $($kind::$name => kernel!(|a, b| lanes(|$lane| $function($kind::$name, a[$lane], b[$lane_of_b]))),)*
-            _ => kernel!(|_a, _b| [0; LANES]),
+            $($kind::$name => alu_fn!(|a, b| lanes(|$lane| $function($kind::$name, a[$lane], b[$lane_of_b]))),)*
+            _ => alu_fn!(|_a, _b| [0; LANES]),
         }
     };
 }
 
-/// The kernel for a result.
-pub(super) fn result(operation: Operation, [a, b]: [Reg; 2]) -> Kernel {
-    let copy: Kernel = kernel!(|a, _b| *a);
+/// The function for a result.
+pub(super) fn result(operation: AluWork, [a, b]: [Reg; 2]) -> AluFn {
+    let copy: AluFn = alu_fn!(|a, _b| *a);
     match operation {
-        Operation::None | Operation::Load => copy,
-        Operation::Add(AddOp::Or) | Operation::Mul(MulOp::V8Min) if a == b => copy,
-        Operation::Add(AddOp::FAdd) => kernel!(|a, b| fadd(a, b)),
-        Operation::Add(AddOp::FSub) => kernel!(|a, b| fadd(a, &lanes(|lane| b[lane] ^ SIGN))),
-        Operation::Mul(MulOp::FMul) => kernel!(|a, b| fmul(a, b)),
+        AluWork::None | AluWork::Load => copy,
+        AluWork::Add(AddOp::Or) | AluWork::Mul(MulOp::V8Min) if a == b => copy,
+        AluWork::Add(AddOp::FAdd) => alu_fn!(|a, b| fadd(a, b)),
+        AluWork::Add(AddOp::FSub) => alu_fn!(|a, b| fadd(a, &lanes(|lane| b[lane] ^ SIGN))),
+        AluWork::Mul(MulOp::FMul) => alu_fn!(|a, b| fmul(a, b)),
         // One count for all lanes is the only shift that every host has a vector form of.
-        Operation::Add(op @ (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror))
+        AluWork::Add(op @ (AddOp::Shl | AddOp::Shr | AddOp::Asr | AddOp::Ror))
             if b == Reg::CONSTANT =>
         {
             per_lane!(alu::add, op, |lane| 0, AddOp: Shl Shr Asr Ror)
         }
-        Operation::Add(AddOp::FToI) => |registers, a, _, out| {
+        AluWork::Add(AddOp::FToI) => |registers, a, _, out| {
             let (a, seed) = (&registers[a], registers.seed);
             registers[out] = lanes(|lane| match alu::add_is_defined(AddOp::FToI, a[lane]) {
                 true => alu::add(AddOp::FToI, a[lane], a[lane]),
                 false => scramble(seed ^ u64::from(a[lane])),
             });
         },
-        Operation::Add(op) => per_lane!(alu::add, op, AddOp:
+        AluWork::Add(op) => per_lane!(alu::add, op, AddOp:
             FMin FMax FMinAbs FMaxAbs IToF Add Sub Shl Shr Asr Ror Min Max And Or Xor Not Clz V8Adds V8Subs),
-        Operation::Mul(op) => {
+        AluWork::Mul(op) => {
             per_lane!(alu::mul, op, MulOp: Mul24 V8Muld V8Min V8Max V8Adds V8Subs)
         }
     }
 }
 
-/// The kernel for the C flag.
-pub(super) fn carry(operation: Operation) -> Kernel {
+/// The function for the C flag.
+pub(super) fn carry(operation: AluWork) -> AluFn {
     #[inline(always)]
     fn flag(op: AddOp, a: u32, b: u32) -> u32 {
         mask(alu::add_carry(op, a, b))
     }
-    let op = if let Operation::Add(op) = operation { op } else { AddOp::Nop };
+    let op = if let AluWork::Add(op) = operation { op } else { AddOp::Nop };
     per_lane!(flag, op, AddOp: FAdd FSub FMin FMax FMinAbs FMaxAbs IToF Add Sub Shr Asr Shl Min Max)
 }
 
