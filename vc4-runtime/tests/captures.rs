@@ -130,6 +130,7 @@ fn execute(code: &str, operands: &[[u32; 2]]) -> Vec<u32> {
     const CODE: usize = 256;
     let program = assemble(&format!(
         "shl r0, elem_num, 3
+         nop
          mov tmu0_s, r0
          add tmu0_s, r0, 4
          ldtmu0
