@@ -70,12 +70,12 @@ pub fn find_arithmetic(name: &str) -> Option<(Builtin, String)> {
     };
     let (operation, operand) = match operation {
         "add" => (Arithmetic::Binary(Operator::Add), "S"),
-        "sub" => (Arithmetic::Binary(Operator::Sub), "S"),
-        "mul" => (Arithmetic::Binary(Operator::Mul), "S"),
-        "div" => (Arithmetic::Binary(Operator::Div), "S"),
-        "rem" => (Arithmetic::Binary(Operator::Rem), "S"),
-        "shl" => (Arithmetic::Binary(Operator::Shl), "u32"),
-        "shr" => (Arithmetic::Binary(Operator::Shr), "u32"),
+        "sub" => (Arithmetic::Binary(Operator::Subtract), "S"),
+        "mul" => (Arithmetic::Binary(Operator::Multiply), "S"),
+        "div" => (Arithmetic::Binary(Operator::Divide), "S"),
+        "rem" => (Arithmetic::Binary(Operator::Remainder), "S"),
+        "shl" => (Arithmetic::Binary(Operator::ShiftLeft), "u32"),
+        "shr" => (Arithmetic::Binary(Operator::ShiftRight), "u32"),
         "add_signed" => (Arithmetic::AddSigned, "Signed"),
         "div_euclid" => (Arithmetic::DivEuclid, "S"),
         "rem_euclid" => (Arithmetic::RemEuclid, "S"),

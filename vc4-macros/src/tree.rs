@@ -8,6 +8,8 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 
+pub use vc4_core::builtins::{Comparison, Operator};
+
 use crate::methods::Builtin;
 use crate::types::Ty;
 
@@ -107,30 +109,6 @@ pub struct Bounds {
     pub start: Option<Expr>,
     pub end: Option<Expr>,
     pub inclusive: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operator {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Rem,
-    And,
-    Or,
-    Xor,
-    Shl,
-    Shr,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Eq,
-    Ne,
-    Lt,
-    Le,
-    Gt,
-    Ge,
 }
 
 pub enum Stmt {

@@ -8,6 +8,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use syn::Ident;
+use vc4_core::builtins::IntegerType;
 
 /// An integer type. `usize` and `isize` have 32 bits, as on the GPU.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -45,12 +46,17 @@ impl Int {
         Self { signed, ..self }
     }
 
+    /// Its width and sign, which are all that its arithmetic depends on.
+    pub fn ty(self) -> IntegerType {
+        IntegerType { bits: self.bits, is_signed: self.signed }
+    }
+
     pub fn min(self) -> i128 {
-        if self.signed { -(1 << (self.bits - 1)) } else { 0 }
+        self.ty().least()
     }
 
     pub fn max(self) -> i128 {
-        (1 << (self.bits - u32::from(self.signed))) - 1
+        self.ty().greatest()
     }
 
     /// `value as Self`.

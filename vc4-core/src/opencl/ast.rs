@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::operator::{Binary, Infix};
+use super::operator::{Infix, Operator};
 use super::token::{Extent, Symbol};
 use super::types::{Scalar, Space, Type};
 
@@ -148,9 +148,9 @@ pub enum ExprKind {
     String(Vec<u8>),
     Prefix(Prefix, Box<Expr>),
     /// `++` or `--`; the flag is set for the postfix form.
-    Step(Binary, Box<Expr>, bool),
+    Step(Operator, Box<Expr>, bool),
     Infix(Infix, Box<Expr>, Box<Expr>),
-    Assign(Option<Binary>, Box<Expr>, Box<Expr>),
+    Assign(Option<Operator>, Box<Expr>, Box<Expr>),
     Conditional(Box<[Expr; 3]>),
     Comma(Box<Expr>, Box<Expr>),
     Call(Name, Vec<Expr>),

@@ -3,7 +3,7 @@
 //! An integer is held sign- or zero-extended to 64 bits, as its type says, and a float as its bits.
 //! Floats round to nearest here, so that `1.0f / 3.0f` is the number that its author expects.
 
-use super::operator::{Binary, Comparison};
+use super::operator::{Comparison, Operator};
 use super::types::Scalar;
 
 pub fn float(bits: u64) -> f32 {
@@ -45,13 +45,13 @@ pub fn negate(ty: Scalar, bits: u64) -> u64 {
 }
 
 /// `None` for an integer division by zero.
-pub fn binary(operator: Binary, ty: Scalar, a: u64, b: u64) -> Option<u64> {
+pub fn binary(operator: Operator, ty: Scalar, a: u64, b: u64) -> Option<u64> {
     if ty == Scalar::Float {
         let value = match operator {
-            Binary::Add => float(a) + float(b),
-            Binary::Subtract => float(a) - float(b),
-            Binary::Multiply => float(a) * float(b),
-            Binary::Divide => float(a) / float(b),
+            Operator::Add => float(a) + float(b),
+            Operator::Subtract => float(a) - float(b),
+            Operator::Multiply => float(a) * float(b),
+            Operator::Divide => float(a) / float(b),
             _ => return None,
         };
         // The bits of a computed NaN depend on the host.
@@ -59,20 +59,20 @@ pub fn binary(operator: Binary, ty: Scalar, a: u64, b: u64) -> Option<u64> {
     }
     let count = b as u32 % ty.bits();
     let bits = match operator {
-        Binary::Add => a.wrapping_add(b),
-        Binary::Subtract => a.wrapping_sub(b),
-        Binary::Multiply => a.wrapping_mul(b),
-        Binary::Divide | Binary::Remainder if b == 0 => return None,
-        Binary::Divide if ty.is_signed() => (a as i64).wrapping_div(b as i64) as u64,
-        Binary::Divide => a / b,
-        Binary::Remainder if ty.is_signed() => (a as i64).wrapping_rem(b as i64) as u64,
-        Binary::Remainder => a % b,
-        Binary::ShiftLeft => a << count,
-        Binary::ShiftRight if ty.is_signed() => (a as i64 >> count) as u64,
-        Binary::ShiftRight => a >> count,
-        Binary::And => a & b,
-        Binary::Or => a | b,
-        Binary::Xor => a ^ b,
+        Operator::Add => a.wrapping_add(b),
+        Operator::Subtract => a.wrapping_sub(b),
+        Operator::Multiply => a.wrapping_mul(b),
+        Operator::Divide | Operator::Remainder if b == 0 => return None,
+        Operator::Divide if ty.is_signed() => (a as i64).wrapping_div(b as i64) as u64,
+        Operator::Divide => a / b,
+        Operator::Remainder if ty.is_signed() => (a as i64).wrapping_rem(b as i64) as u64,
+        Operator::Remainder => a % b,
+        Operator::ShiftLeft => a << count,
+        Operator::ShiftRight if ty.is_signed() => (a as i64 >> count) as u64,
+        Operator::ShiftRight => a >> count,
+        Operator::And => a & b,
+        Operator::Or => a | b,
+        Operator::Xor => a ^ b,
     };
     Some(wrap(ty, bits))
 }

@@ -1,32 +1,10 @@
 //! C's operators, as every stage of the front end names them.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Binary {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-    ShiftLeft,
-    ShiftRight,
-    And,
-    Or,
-    Xor,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessEqual,
-    Greater,
-    GreaterEqual,
-}
+pub use crate::builtins::{Comparison, Operator};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Infix {
-    Binary(Binary),
+    Binary(Operator),
     Compare(Comparison),
     And,
     Or,
@@ -38,22 +16,22 @@ impl Infix {
         Some(match text.as_bytes() {
             b"||" => (Infix::Or, 1),
             b"&&" => (Infix::And, 2),
-            b"|" => (Infix::Binary(Binary::Or), 3),
-            b"^" => (Infix::Binary(Binary::Xor), 4),
-            b"&" => (Infix::Binary(Binary::And), 5),
+            b"|" => (Infix::Binary(Operator::Or), 3),
+            b"^" => (Infix::Binary(Operator::Xor), 4),
+            b"&" => (Infix::Binary(Operator::And), 5),
             b"==" => (Infix::Compare(Comparison::Equal), 6),
             b"!=" => (Infix::Compare(Comparison::NotEqual), 6),
             b"<" => (Infix::Compare(Comparison::Less), 7),
             b"<=" => (Infix::Compare(Comparison::LessEqual), 7),
             b">" => (Infix::Compare(Comparison::Greater), 7),
             b">=" => (Infix::Compare(Comparison::GreaterEqual), 7),
-            b"<<" => (Infix::Binary(Binary::ShiftLeft), 8),
-            b">>" => (Infix::Binary(Binary::ShiftRight), 8),
-            b"+" => (Infix::Binary(Binary::Add), 9),
-            b"-" => (Infix::Binary(Binary::Subtract), 9),
-            b"*" => (Infix::Binary(Binary::Multiply), 10),
-            b"/" => (Infix::Binary(Binary::Divide), 10),
-            b"%" => (Infix::Binary(Binary::Remainder), 10),
+            b"<<" => (Infix::Binary(Operator::ShiftLeft), 8),
+            b">>" => (Infix::Binary(Operator::ShiftRight), 8),
+            b"+" => (Infix::Binary(Operator::Add), 9),
+            b"-" => (Infix::Binary(Operator::Subtract), 9),
+            b"*" => (Infix::Binary(Operator::Multiply), 10),
+            b"/" => (Infix::Binary(Operator::Divide), 10),
+            b"%" => (Infix::Binary(Operator::Remainder), 10),
             _ => return None,
         })
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::builtin::Builtin;
-use super::operator::{Binary, Comparison};
+use super::operator::{Comparison, Operator};
 use super::token::{Extent, Symbol};
 use super::types::{Qualifiers, Type, Types};
 use crate::ir::Unroll;
@@ -109,7 +109,7 @@ pub enum ExprKind {
     Collect(Vec<Expr>),
     Negate(Box<Expr>),
     /// The operands have this expression's type.
-    Binary(Binary, Box<Expr>, Box<Expr>),
+    Binary(Operator, Box<Expr>, Box<Expr>),
     /// The operands have one type.
     Compare(Comparison, Box<Expr>, Box<Expr>),
     /// `&&` if the flag is set, else `||`, of scalars or pointers.

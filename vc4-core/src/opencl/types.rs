@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use super::token::Symbol;
+use crate::builtins::IntegerType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scalar {
@@ -88,10 +89,9 @@ impl Scalar {
         self.max(other).promoted()
     }
 
-    /// An integer type's least and greatest values.
-    pub fn range(self) -> (i128, i128) {
-        let count = 1i128 << self.bits();
-        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+    /// Its width and sign, as an integer.
+    pub fn integer_type(self) -> IntegerType {
+        IntegerType { bits: self.bits(), is_signed: self.is_signed() }
     }
 }
 

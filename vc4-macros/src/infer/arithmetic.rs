@@ -20,12 +20,12 @@ pub fn float(value: f64, ty: &Ty) -> Constant {
 
 pub fn compare(how: Comparison, a: &Constant, b: &Constant) -> bool {
     match how {
-        Comparison::Eq => a == b,
-        Comparison::Ne => a != b,
-        Comparison::Lt => a < b,
-        Comparison::Le => a <= b,
-        Comparison::Gt => a > b,
-        Comparison::Ge => a >= b,
+        Comparison::Equal => a == b,
+        Comparison::NotEqual => a != b,
+        Comparison::Less => a < b,
+        Comparison::LessEqual => a <= b,
+        Comparison::Greater => a > b,
+        Comparison::GreaterEqual => a >= b,
     }
 }
 
@@ -35,10 +35,10 @@ pub fn binary(op: Operator, a: &Constant, b: &Constant, ty: &Ty) -> Option<Const
         (&Constant::Float(a), &Constant::Float(b)) => {
             let value = match op {
                 Operator::Add => a + b,
-                Operator::Sub => a - b,
-                Operator::Mul => a * b,
-                Operator::Div => a / b,
-                Operator::Rem => a % b,
+                Operator::Subtract => a - b,
+                Operator::Multiply => a * b,
+                Operator::Divide => a / b,
+                Operator::Remainder => a % b,
                 _ => return None,
             };
             Some(float(value, ty))
@@ -52,17 +52,17 @@ fn exact(op: Operator, a: i128, b: i128, int: Option<Int>) -> Option<i128> {
     let count = || int.filter(|int| (0..int.bits.into()).contains(&b)).map(|_| b);
     Some(match op {
         Operator::Add => a + b,
-        Operator::Sub => a - b,
-        Operator::Mul => a.wrapping_mul(b),
-        Operator::Div => a.checked_div(b)?,
-        Operator::Rem => a.checked_rem(b)?,
+        Operator::Subtract => a - b,
+        Operator::Multiply => a.wrapping_mul(b),
+        Operator::Divide => a.checked_div(b)?,
+        Operator::Remainder => a.checked_rem(b)?,
         Operator::And => a & b,
         Operator::Or => a | b,
         Operator::Xor => a ^ b,
         // The bits that leave a 32-bit `usize` would stay in the CPU's.
-        Operator::Shl if int?.is_size => a << count()?,
-        Operator::Shl => int?.wrap(a << count()?),
-        Operator::Shr => a >> count()?,
+        Operator::ShiftLeft if int?.is_size => a << count()?,
+        Operator::ShiftLeft => int?.wrap(a << count()?),
+        Operator::ShiftRight => a >> count()?,
     })
 }
 
@@ -107,8 +107,11 @@ pub fn method(builtin: Builtin, args: &[Constant], receiver: &Ty, ty: &Ty) -> Op
         }
         (Builtin::Arithmetic(Overflow::Saturating, Arithmetic::Binary(op)), &[Int(a), Int(b)]) => {
             let int = ty.int()?;
-            let value =
-                if op == Operator::Mul { a.saturating_mul(b) } else { exact(op, a, b, Some(int))? };
+            let value = if op == Operator::Multiply {
+                a.saturating_mul(b)
+            } else {
+                exact(op, a, b, Some(int))?
+            };
             Int(value.clamp(int.min(), int.max()))
         }
         (Builtin::Arithmetic(Overflow::Wrapping, Arithmetic::Binary(op)), &[Int(a), Int(b)]) => {

@@ -82,7 +82,7 @@ impl<'a> Inference<'_, 'a> {
             };
         }
         let (left, right) = (left.peeled(), right.peeled());
-        if !matches!(operator, Operator::Shl | Operator::Shr) {
+        if !matches!(operator, Operator::ShiftLeft | Operator::ShiftRight) {
             unify(&right.ty, &left.ty, span)?;
         }
         // Rust evaluates the place first if its type is generic, and else the value.
@@ -146,14 +146,14 @@ impl<'a> Inference<'_, 'a> {
             return refuse(span, format!("kernels cannot compare slices; {advice}"));
         }
         unify(&right.ty, &left.ty, span)?;
-        let is_equality = matches!(how, Comparison::Eq | Comparison::Ne);
+        let is_equality = matches!(how, Comparison::Equal | Comparison::NotEqual);
         let of = Trait::standard("PartialEq");
         let mut defines = |name| !self.functions_of(&left.ty, name, of.as_ref()).is_empty();
         if is_equality && is_user_defined(&left.ty) && defines("eq") {
-            let name = if how == Comparison::Ne && defines("ne") { "ne" } else { "eq" };
+            let name = if how == Comparison::NotEqual && defines("ne") { "ne" } else { "eq" };
             (left, right) = (left.borrowed(false), right.borrowed(false));
             let result = self.call_operator(("PartialEq", name), vec![left, right], span)?;
-            let is_inverse = how == Comparison::Ne && name == "eq";
+            let is_inverse = how == Comparison::NotEqual && name == "eq";
             return Ok(if is_inverse {
                 result.wrap(ExprKind::Not, Head::Bool.into())
             } else {
@@ -234,12 +234,12 @@ fn is_user_defined(ty: &Ty) -> bool {
 
 fn comparison(op: &BinOp) -> Option<Comparison> {
     Some(match op {
-        BinOp::Eq(_) => Comparison::Eq,
-        BinOp::Ne(_) => Comparison::Ne,
-        BinOp::Lt(_) => Comparison::Lt,
-        BinOp::Le(_) => Comparison::Le,
-        BinOp::Gt(_) => Comparison::Gt,
-        BinOp::Ge(_) => Comparison::Ge,
+        BinOp::Eq(_) => Comparison::Equal,
+        BinOp::Ne(_) => Comparison::NotEqual,
+        BinOp::Lt(_) => Comparison::Less,
+        BinOp::Le(_) => Comparison::LessEqual,
+        BinOp::Gt(_) => Comparison::Greater,
+        BinOp::Ge(_) => Comparison::GreaterEqual,
         _ => return None,
     })
 }
@@ -257,14 +257,14 @@ fn operator(op: &BinOp) -> Option<(Operator, &'static str, &'static str, bool)> 
     }
     table! {
         Add AddAssign => Add "add",
-        Sub SubAssign => Sub "sub",
-        Mul MulAssign => Mul "mul",
-        Div DivAssign => Div "div",
-        Rem RemAssign => Rem "rem",
+        Sub SubAssign => Subtract "sub",
+        Mul MulAssign => Multiply "mul",
+        Div DivAssign => Divide "div",
+        Rem RemAssign => Remainder "rem",
         BitAnd BitAndAssign => And "bitand",
         BitOr BitOrAssign => Or "bitor",
         BitXor BitXorAssign => Xor "bitxor",
-        Shl ShlAssign => Shl "shl",
-        Shr ShrAssign => Shr "shr",
+        Shl ShlAssign => ShiftLeft "shl",
+        Shr ShrAssign => ShiftRight "shr",
     }
 }

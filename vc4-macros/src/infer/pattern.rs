@@ -125,9 +125,10 @@ impl<'a> Inference<'_, 'a> {
             syn::Pat::Path(path) => self.named_value(path.qself.as_ref(), &path.path, ty),
             syn::Pat::Range(range) => {
                 let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
-                let below = if is_closed { Comparison::Le } else { Comparison::Lt };
+                let below = if is_closed { Comparison::LessEqual } else { Comparison::Less };
                 let mut tests = Vec::new();
-                for (how, bound) in [(Comparison::Ge, &range.start), (below, &range.end)] {
+                for (how, bound) in [(Comparison::GreaterEqual, &range.start), (below, &range.end)]
+                {
                     if let Some(bound) = bound {
                         tests.push((how, self.check(bound, ty)?));
                     }
@@ -250,13 +251,13 @@ fn binds_rest(pat: &syn::Pat) -> bool {
 fn equals(value: Expr, ty: &Ty) -> Result<PatKind> {
     let value = value.peeled();
     unify(&value.ty, ty, value.span)?;
-    Ok(PatKind::Tests(vec![(Comparison::Eq, value)]))
+    Ok(PatKind::Tests(vec![(Comparison::Equal, value)]))
 }
 
 /// `Some(payload)` or `None`.
 pub(super) fn option(payload: Option<Pat>, span: Span) -> PatKind {
     let is_some = Expr::int(payload.is_some().into(), Head::Bool, span);
-    let kind = PatKind::Tests(vec![(Comparison::Eq, is_some)]);
+    let kind = PatKind::Tests(vec![(Comparison::Equal, is_some)]);
     let tag = Pat { kind, ty: Head::Bool.into(), span };
     PatKind::Parts([tag].into_iter().chain(payload).enumerate().collect())
 }

@@ -124,8 +124,8 @@ impl Lowering<'_, '_> {
         let is_inclusive = call.ty().head() == Head::Range { inclusive: true };
         let value = self.load(&self.dereference(&call.args[1])?, ty)?;
         let (start, end) = call.args[0].split_at(value.len());
-        let above = self.compare_values(Comparison::Ge, ty, &value, start)?;
-        let how = if is_inclusive { Comparison::Le } else { Comparison::Lt };
+        let above = self.compare_values(Comparison::GreaterEqual, ty, &value, start)?;
+        let how = if is_inclusive { Comparison::LessEqual } else { Comparison::Less };
         let below = self.compare_values(how, ty, &value, end)?;
         Ok(val([self.b.and(above, below)]))
     }

@@ -1,5 +1,6 @@
 //! The methods that consume an iterator, each as a fold over its loop.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::Add;
 use vc4_core::ir::Value;
 
@@ -64,11 +65,11 @@ impl Lowering<'_, '_> {
         let (item_ty, closure) = (call.ty().inner(), &call.args[call.args.len() - 1]);
         let next = match consumer {
             Sum | Product => {
-                let op = if consumer == Sum { Operator::Add } else { Operator::Mul };
+                let op = if consumer == Sum { Operator::Add } else { Operator::Multiply };
                 let number = self.number_behind(item_ty, item)?;
                 val([self.binary(op, item_ty.peeled(), self.scalar(&total)?, number)?])
             }
-            Count => val([self.with(Add, self.scalar(&total)?, 1)]),
+            Count => val([self.b.fold_with(Add, self.scalar(&total)?, 1)]),
             Fold => self.call_closure(closure, vec![total, item])?,
             ForEach => self.call_closure(closure, vec![item])?,
             Min | Max | Reduce => {
@@ -103,7 +104,7 @@ impl Lowering<'_, '_> {
             Consumer::Find => item,
             Consumer::Position => {
                 let passed = self.flag_as_int(fails, vc4_core::ir::Type::I32);
-                val([self.op(Add, self.scalar(&total[1..])?, passed)])
+                val([self.b.fold(Add, self.scalar(&total[1..])?, passed)])
             }
             _ => Vec::new(),
         };
@@ -128,7 +129,7 @@ impl Lowering<'_, '_> {
         if !ty.is_ref() {
             return Ok(val([self.extreme(greatest, ty, old, new)]));
         }
-        let how = if greatest { Comparison::Ge } else { Comparison::Lt };
+        let how = if greatest { Comparison::GreaterEqual } else { Comparison::Less };
         let wins = self.compare(how, ty.peeled(), new, old);
         self.choose(wins, |_| Ok(item), |_| Ok(best))
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{Block, ScalarOp, Terminator, Value};
 
 use super::{Checks, Flow, Leaf, Lowering, Stop, Val};
@@ -142,11 +143,11 @@ impl Lowering<'_, '_> {
         let (counter, span) = (self.variable(start), self.b.span);
         let result = self.repeat(|this, leave| {
             let index = this.b.get(counter);
-            let more = this.op(below, index, end);
+            let more = this.b.fold(below, index, end);
             this.require(more, leave, Vec::new());
             body(this, index)?;
             this.b.span = span;
-            let next = this.op(ScalarOp::Add, index, step);
+            let next = this.b.fold(ScalarOp::Add, index, step);
             this.b.set(counter, next);
             Ok(())
         });
@@ -158,7 +159,7 @@ impl Lowering<'_, '_> {
         end: Value,
         body: impl FnOnce(&mut Self, Value) -> Flow<()>,
     ) -> Flow<()> {
-        let [zero, one] = [0, 1].map(|value| self.like(end, value));
+        let [zero, one] = [0, 1].map(|value| self.b.like(end, value));
         self.count([zero, end], one, ScalarOp::ULt, body)
     }
 

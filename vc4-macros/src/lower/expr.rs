@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::layout::{self, leaf_count};
@@ -143,7 +144,7 @@ impl Lowering<'_, '_> {
         Ok(val([match (&expr.kind, expr.ty.head()) {
             (ExprKind::Cast(_), _) => self.cast(value, &operand.ty, &expr.ty)?,
             (ExprKind::Negate(_), Head::F32) => self.b.op(ScalarOp::FNeg, &[value]),
-            (ExprKind::Negate(_), Head::Int(int)) => self.negate(int, value),
+            (ExprKind::Negate(_), Head::Int(int)) => int.ty().negate(&mut self.b, value),
             (ExprKind::Not(_), Head::Bool) => self.b.not(value),
             (ExprKind::Not(_), Head::Int(int)) => self.complement(int, value),
             _ => return self.ill_typed(),
@@ -154,7 +155,7 @@ impl Lowering<'_, '_> {
         let first = self.scalar_expr(left)?;
         if is_plain(right, 8) {
             let second = self.scalar_expr(right)?;
-            return Ok(val([self.op(op, first, second)]));
+            return Ok(val([self.b.fold(op, first, second)]));
         }
         let settled = val([self.b.bool(op == ScalarOp::Or)]);
         match op {
@@ -187,8 +188,8 @@ impl Lowering<'_, '_> {
             return Ok(self.compare(how, ty, self.scalar(a)?, self.scalar(b)?));
         }
         match how {
-            Comparison::Eq => self.equal(ty, a, b),
-            Comparison::Ne => self.equal(ty, a, b).map(|equal| self.b.not(equal)),
+            Comparison::Equal => self.equal(ty, a, b),
+            Comparison::NotEqual => self.equal(ty, a, b).map(|equal| self.b.not(equal)),
             _ => self.refuse(format!(
                 "kernels order only numbers and enums; compare the parts of `{ty}`"
             )),
@@ -199,7 +200,7 @@ impl Lowering<'_, '_> {
         if ty.is_ref() && !layout::is_slice_like(ty.inner()) {
             let a = self.load(&self.dereference(a)?, ty.inner())?;
             let b = self.load(&self.dereference(b)?, ty.inner())?;
-            return self.compare_values(Comparison::Eq, ty.inner(), &a, &b);
+            return self.compare_values(Comparison::Equal, ty.inner(), &a, &b);
         }
         if ty.head() == Head::Option {
             let (is_some, other) = (self.scalar(&a[..1])?, self.scalar(&b[..1])?);
@@ -207,7 +208,12 @@ impl Lowering<'_, '_> {
             let equal = self.choose(
                 both,
                 |this| {
-                    Ok(val([this.compare_values(Comparison::Eq, ty.inner(), &a[1..], &b[1..])?]))
+                    Ok(val([this.compare_values(
+                        Comparison::Equal,
+                        ty.inner(),
+                        &a[1..],
+                        &b[1..],
+                    )?]))
                 },
                 |this| Ok(val([this.b.not(either)])),
             )?;
@@ -221,8 +227,8 @@ impl Lowering<'_, '_> {
             self.spend_on_type(ty)?;
             let range = part.first_leaf..part.first_leaf + leaf_count(&part.ty);
             let equal =
-                self.compare_values(Comparison::Eq, &part.ty, &a[range.clone()], &b[range])?;
-            all = self.op(ScalarOp::And, all, equal);
+                self.compare_values(Comparison::Equal, &part.ty, &a[range.clone()], &b[range])?;
+            all = self.b.fold(ScalarOp::And, all, equal);
         }
         Ok(all)
     }
@@ -233,7 +239,7 @@ fn is_plain(expr: &Expr, depth: usize) -> bool {
     let plain = |inner: &Expr| depth > 0 && is_plain(inner, depth - 1);
     match &expr.kind {
         ExprKind::Constant(_) | ExprKind::Float(..) | ExprKind::Local(_) => true,
-        ExprKind::Binary(Operator::Div | Operator::Rem, ..) => false,
+        ExprKind::Binary(Operator::Divide | Operator::Remainder, ..) => false,
         ExprKind::Negate(inner) | ExprKind::Not(inner) | ExprKind::Field(inner, _) => plain(inner),
         ExprKind::Cast(inner) => plain(inner),
         ExprKind::Compare(_, a, _) if !a.ty.is_scalar() => false,

@@ -1,5 +1,6 @@
 //! The methods of `f32`.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{Math, Scalar, ScalarOp, Value};
 
 use super::call::Call;
@@ -52,20 +53,20 @@ impl Lowering<'_, '_> {
 
     fn inspect_bits(&mut self, method: FloatMethod, x: Value) -> Value {
         let bits = self.b.bitcast(Scalar::I32, x);
-        let magnitude = self.with(ScalarOp::And, bits, i32::MAX.into());
+        let magnitude = self.b.fold_with(ScalarOp::And, bits, i32::MAX.into());
         match method {
             IsNan => {
-                let infinity = self.like(bits, INFINITY_BITS);
-                self.op(ScalarOp::SLt, infinity, magnitude)
+                let infinity = self.b.like(bits, INFINITY_BITS);
+                self.b.fold(ScalarOp::SLt, infinity, magnitude)
             }
-            IsInfinite => self.with(ScalarOp::Eq, magnitude, INFINITY_BITS),
-            IsFinite => self.with(ScalarOp::SLt, magnitude, INFINITY_BITS),
+            IsInfinite => self.b.fold_with(ScalarOp::Eq, magnitude, INFINITY_BITS),
+            IsFinite => self.b.fold_with(ScalarOp::SLt, magnitude, INFINITY_BITS),
             IsNormal => {
-                let above = self.with(ScalarOp::Sub, magnitude, LEAST_NORMAL_BITS);
-                self.with(ScalarOp::ULt, above, INFINITY_BITS - LEAST_NORMAL_BITS)
+                let above = self.b.fold_with(ScalarOp::Sub, magnitude, LEAST_NORMAL_BITS);
+                self.b.fold_with(ScalarOp::ULt, above, INFINITY_BITS - LEAST_NORMAL_BITS)
             }
-            IsSignNegative => self.with(ScalarOp::SLt, bits, 0),
-            IsSignPositive => self.op(ScalarOp::Eq, bits, magnitude),
+            IsSignNegative => self.b.fold_with(ScalarOp::SLt, bits, 0),
+            IsSignPositive => self.b.fold(ScalarOp::Eq, bits, magnitude),
             _ => bits,
         }
     }

@@ -1,6 +1,7 @@
 //! An item's position, its group, and reductions over that.
 
 use vc4_core::binary::MAX_GROUP_ITEMS;
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{Axis, Id, Input, Op, RegionKind, ScalarOp, Value};
 use vc4_core::isa::LANES;
 
@@ -48,8 +49,8 @@ impl Lowering<'_, '_> {
     /// The item's index in its group, and the group's size.
     pub(super) fn local_place(&mut self) -> (Value, Value) {
         let sizes = self.group_sizes();
-        let area = self.op(ScalarOp::Mul, sizes[0], sizes[1]);
-        (self.linear_index(Id::Local, sizes), self.op(ScalarOp::Mul, area, sizes[2]))
+        let area = self.b.fold(ScalarOp::Mul, sizes[0], sizes[1]);
+        (self.linear_index(Id::Local, sizes), self.b.fold(ScalarOp::Mul, area, sizes[2]))
     }
 
     pub(super) fn group_method(&mut self, method: GroupMethod, call: &Call) -> Flow {
@@ -70,7 +71,7 @@ impl Lowering<'_, '_> {
             Index => {
                 let counts = AXES.map(|axis| {
                     let items = self.b.input(Input::GlobalSize(axis));
-                    self.op(ScalarOp::UDiv, items, sizes[axis as usize])
+                    self.b.fold(ScalarOp::UDiv, items, sizes[axis as usize])
                 });
                 self.linear_index(Id::Group, counts)
             }
@@ -101,11 +102,11 @@ impl Lowering<'_, '_> {
         let own = slot(self, local);
         self.store(&own, &stored, value.clone())?;
         // The result has a slot of its own, which the next reduction writes only after a barrier.
-        let (one, used_lanes) = (self.b.int(1), self.op(ScalarOp::UMin, size, lanes));
+        let (one, used_lanes) = (self.b.int(1), self.b.fold(ScalarOp::UMin, size, lanes));
         let last = self.b.int(MAX_GROUP_ITEMS as i32);
         for (step, end, destination) in [(lanes, size, local), (one, used_lanes, last)] {
             self.b.effect(Op::Barrier, &[]);
-            let takes_part = self.op(ScalarOp::ULt, local, step);
+            let takes_part = self.b.fold(ScalarOp::ULt, local, step);
             self.when(takes_part, |this| {
                 let (start, initial) = (this.b.add(local, step), this.load_scalar(&own, &stored)?);
                 let total = this.variable(initial);

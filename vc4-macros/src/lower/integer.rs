@@ -1,13 +1,13 @@
 //! The methods of integers.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::{self, *};
-use vc4_core::ir::{Type, Value};
+use vc4_core::ir::{Scalar, Value};
 
 use super::call::Call;
-use super::number::by_sign;
 use super::{Flow, Lowering, val};
 use crate::methods::{Arithmetic, IntMethod, Overflow};
-use crate::tree::Operator;
+use crate::tree::{Comparison, Operator};
 use crate::types::Int;
 
 /// A wrapped result, and whether the true one differs.
@@ -28,16 +28,19 @@ impl Lowering<'_, '_> {
     ) -> Flow {
         use Arithmetic::{Binary, DivEuclid, RemEuclid};
         let (int, a, b) = self.operands(call)?;
-        let divides = matches!(op, Binary(Operator::Div | Operator::Rem) | DivEuclid | RemEuclid);
+        let divides =
+            matches!(op, Binary(Operator::Divide | Operator::Remainder) | DivEuclid | RemEuclid);
         if divides && mode != Overflow::Checked {
             self.check_divisor(b);
         }
-        if let (Overflow::Saturating, Binary(op @ (Operator::Add | Operator::Sub))) = (mode, op)
-            && int.bits < 32
-        {
-            let exact = self.int_binary(op, Int::I32, a, b);
-            let raised = self.with(SMax, exact, int.min());
-            return Ok(val([self.with(SMin, raised, int.max())]));
+        match (mode, op) {
+            (Overflow::Saturating, Binary(Operator::Add)) => {
+                return Ok(val([int.ty().add_saturating(&mut self.b, a, b)]));
+            }
+            (Overflow::Saturating, Binary(Operator::Subtract)) => {
+                return Ok(val([int.ty().subtract_saturating(&mut self.b, a, b)]));
+            }
+            _ => {}
         }
         let (result, mut overflows) = self.overflowing(op, int, a, b)?;
         Ok(match mode {
@@ -45,41 +48,31 @@ impl Lowering<'_, '_> {
             Overflow::Overflowing => val([result, overflows]),
             Overflow::Checked => {
                 if divides {
-                    let by_zero = self.with(Eq, b, 0);
-                    overflows = self.op(Or, overflows, by_zero);
+                    let by_zero = self.b.fold_with(Eq, b, 0);
+                    overflows = self.b.fold(Or, overflows, by_zero);
                 }
                 val([self.b.not(overflows), result])
             }
             Overflow::Saturating => {
                 let downward = self.overflows_downward(op, int, a, b);
-                let [min, max] = [int.min(), int.max()].map(|end| self.like(a, end));
-                let end = self.select(downward, min, max);
-                val([self.select(overflows, end, result)])
+                val([int.ty().saturate(&mut self.b, (result, overflows), downward)])
             }
         })
-    }
-
-    fn is_negative(&mut self, int: Int, value: Value) -> Value {
-        if int.signed { self.with(SLt, value, 0) } else { self.b.bool(false) }
     }
 
     /// Whether the result, if it overflows, is below the type's range.
     fn overflows_downward(&mut self, op: Arithmetic, int: Int, a: Value, b: Value) -> Value {
         match op {
-            Arithmetic::Binary(Operator::Add) => self.is_negative(int, b),
-            Arithmetic::AddSigned => self.with(SLt, b, 0),
-            Arithmetic::Binary(Operator::Sub) => {
-                let upward = self.is_negative(int, b);
-                self.with(Xor, upward, 1)
-            }
-            Arithmetic::Binary(Operator::Mul) => {
-                let signs = self.op(Xor, a, b);
-                self.is_negative(int, signs)
+            Arithmetic::AddSigned => self.b.fold_with(SLt, b, 0),
+            Arithmetic::Binary(Operator::Multiply) => {
+                let signs = self.b.fold(Xor, a, b);
+                int.ty().is_negative(&mut self.b, signs)
             }
             Arithmetic::Pow => {
-                let (is_negative, low_bit) = (self.is_negative(int, a), self.with(And, b, 1));
-                let is_odd = self.with(Ne, low_bit, 0);
-                self.op(And, is_negative, is_odd)
+                let (is_negative, low_bit) =
+                    (int.ty().is_negative(&mut self.b, a), self.b.fold_with(And, b, 1));
+                let is_odd = self.b.fold_with(Ne, low_bit, 0);
+                self.b.fold(And, is_negative, is_odd)
             }
             _ => self.b.bool(false),
         }
@@ -93,87 +86,72 @@ impl Lowering<'_, '_> {
             }
             Arithmetic::AddSigned => {
                 let (sum, carries) = self.overflowing_binary(Operator::Add, int, a, b);
-                let is_negative = self.with(SLt, b, 0);
-                (sum, self.op(Xor, carries, is_negative))
+                let is_negative = self.b.fold_with(SLt, b, 0);
+                (sum, self.b.fold(Xor, carries, is_negative))
             }
             Arithmetic::DivEuclid => (self.euclid(int, a, b).0, self.division_overflows(int, a, b)),
             Arithmetic::RemEuclid => (self.euclid(int, a, b).1, self.division_overflows(int, a, b)),
             Arithmetic::Neg => {
-                let zero = self.like(a, 0);
-                self.overflowing_binary(Operator::Sub, int, zero, a)
+                let zero = self.b.like(a, 0);
+                self.overflowing_binary(Operator::Subtract, int, zero, a)
             }
             Arithmetic::Abs => {
-                let magnitude = self.magnitude(a);
-                (self.wrap(int, magnitude), self.with(Eq, a, int.min()))
+                let magnitude = int.ty().magnitude(&mut self.b, a);
+                (int.ty().wrap(&mut self.b, magnitude), self.b.fold_with(Eq, a, int.min()))
             }
             Arithmetic::Pow => self.power(int, a, b)?,
         })
     }
 
     fn overflowing_binary(&mut self, op: Operator, int: Int, a: Value, b: Value) -> Overflowing {
-        let result = self.int_binary(op, int, a, b);
-        let overflows = match (op, int.signed) {
-            (Operator::Div | Operator::Rem, _) => self.division_overflows(int, a, b),
-            (Operator::Shl | Operator::Shr, _) => {
-                let width = self.like(b, int.bits.into());
-                self.op(ULe, width, b)
+        let overflows = match op {
+            Operator::Divide | Operator::Remainder => self.division_overflows(int, a, b),
+            Operator::ShiftLeft | Operator::ShiftRight => {
+                let width = self.b.like(b, int.bits.into());
+                self.b.fold(ULe, width, b)
             }
-            _ if int.bits < 32 => {
-                let exact = self.int_binary(op, Int::I32, a, b);
-                self.op(Ne, exact, result)
-            }
-            (Operator::Add, false) => self.op(ULt, result, a),
-            (Operator::Sub, false) => self.op(ULt, a, b),
-            (Operator::Add | Operator::Sub, true) => {
-                let other = if op == Operator::Add { result } else { a };
-                let (first, second) = (self.op(Xor, a, result), self.op(Xor, b, other));
-                let both = self.op(And, first, second);
-                self.with(SLt, both, 0)
-            }
-            _ => {
-                let high = self.op(by_sign(int, SMulHigh, UMulHigh), a, b);
-                let sign = self.with(SShr, result, (int.bits - 1).into());
-                if int.signed { self.op(Ne, high, sign) } else { self.with(Ne, high, 0) }
-            }
+            _ => return int.ty().overflowing(&mut self.b, op, a, b),
         };
-        (result, overflows)
+        (int.ty().binary(&mut self.b, op, a, b), overflows)
     }
 
     fn division_overflows(&mut self, int: Int, a: Value, b: Value) -> Value {
         if !int.signed {
             return self.b.bool(false);
         }
-        let (is_min, is_minus_one) = (self.with(Eq, a, int.min()), self.with(Eq, b, -1));
-        self.op(And, is_min, is_minus_one)
-    }
-
-    /// The absolute value, as an unsigned number.
-    fn magnitude(&mut self, value: Value) -> Value {
-        let negated = self.negate(Int::I32, value);
-        self.op(SMax, value, negated)
+        let (is_min, is_minus_one) =
+            (self.b.fold_with(Eq, a, int.min()), self.b.fold_with(Eq, b, -1));
+        self.b.fold(And, is_min, is_minus_one)
     }
 
     /// The quotient and the remainder.
     fn euclid(&mut self, int: Int, a: Value, b: Value) -> (Value, Value) {
-        let quotient = self.int_binary(Operator::Div, int, a, b);
-        let remainder = self.int_binary(Operator::Rem, int, a, b);
+        let quotient = int.ty().binary(&mut self.b, Operator::Divide, a, b);
+        let remainder = int.ty().binary(&mut self.b, Operator::Remainder, a, b);
         if !int.signed {
             return (quotient, remainder);
         }
-        let (is_short, sign, size) =
-            (self.with(SLt, remainder, 0), self.signum(b), self.magnitude(b));
-        let (lowered, raised) = (self.op(Sub, quotient, sign), self.op(Add, remainder, size));
-        (self.select(is_short, lowered, quotient), self.select(is_short, raised, remainder))
+        let (is_short, sign, size) = (
+            self.b.fold_with(SLt, remainder, 0),
+            self.signum(b),
+            int.ty().magnitude(&mut self.b, b),
+        );
+        let (lowered, raised) =
+            (self.b.fold(Sub, quotient, sign), self.b.fold(Add, remainder, size));
+        (
+            self.b.fold_select(is_short, lowered, quotient),
+            self.b.fold_select(is_short, raised, remainder),
+        )
     }
 
     fn signum(&mut self, value: Value) -> Value {
-        let raised = self.with(SMax, value, -1);
-        self.with(SMin, raised, 1)
+        let raised = self.b.fold_with(SMax, value, -1);
+        self.b.fold_with(SMin, raised, 1)
     }
 
     fn power(&mut self, int: Int, base: Value, exponent: Value) -> Flow<Overflowing> {
         let no = self.b.bool(false);
-        let (mut result, mut square) = ((self.like(base, 1), no), (base, no));
+        let (mut result, mut square) = ((self.b.like(base, 1), no), (base, no));
         if let Some(exponent) = self.known(exponent) {
             for bit in 0..u64::BITS - exponent.leading_zeros() {
                 if exponent >> bit & 1 == 1 {
@@ -189,18 +167,18 @@ impl Lowering<'_, '_> {
             let [result, result_overflows, square, square_overflows, rest] =
                 state.map(|v| this.b.get(v));
             let (result, square) = ((result, result_overflows), (square, square_overflows));
-            let more = this.with(Ne, rest, 0);
+            let more = this.b.fold_with(Ne, rest, 0);
             this.require(more, leave, Vec::new());
             let (product, low_bit) =
-                (this.sticky_product(int, result, square), this.with(And, rest, 1));
+                (this.sticky_product(int, result, square), this.b.fold_with(And, rest, 1));
             let (square, is_odd) =
-                (this.sticky_product(int, square, square), this.with(Ne, low_bit, 0));
+                (this.sticky_product(int, square, square), this.b.fold_with(Ne, low_bit, 0));
             let next = [
-                this.select(is_odd, product.0, result.0),
-                this.select(is_odd, product.1, result.1),
+                this.b.fold_select(is_odd, product.0, result.0),
+                this.b.fold_select(is_odd, product.1, result.1),
                 square.0,
                 square.1,
-                this.with(UShr, rest, 1),
+                this.b.fold_with(UShr, rest, 1),
             ];
             for (variable, value) in state.into_iter().zip(next) {
                 this.b.set(variable, value);
@@ -212,9 +190,9 @@ impl Lowering<'_, '_> {
 
     /// A product that also overflows if either factor has.
     fn sticky_product(&mut self, int: Int, a: Overflowing, b: Overflowing) -> Overflowing {
-        let (product, overflows) = self.overflowing_binary(Operator::Mul, int, a.0, b.0);
-        let earlier = self.op(Or, a.1, b.1);
-        (product, self.op(Or, earlier, overflows))
+        let (product, overflows) = self.overflowing_binary(Operator::Multiply, int, a.0, b.0);
+        let earlier = self.b.fold(Or, a.1, b.1);
+        (product, self.b.fold(Or, earlier, overflows))
     }
 
     pub(super) fn int_method(&mut self, method: IntMethod, call: &Call) -> Flow {
@@ -225,17 +203,13 @@ impl Lowering<'_, '_> {
         }
         Ok(val([match method {
             Abs => self.overflowing(Arithmetic::Abs, int, a, b)?.0,
-            UnsignedAbs => self.magnitude(a),
-            AbsDiff => {
-                let [low, high] =
-                    [false, true].map(|greatest| self.extreme(greatest, call.ty(), a, b));
-                self.op(Sub, high, low)
-            }
+            UnsignedAbs => int.ty().magnitude(&mut self.b, a),
+            AbsDiff => int.ty().distance(&mut self.b, a, b),
             Signum => self.signum(a),
-            IsNegative => self.is_negative(int, a),
+            IsNegative => int.ty().is_negative(&mut self.b, a),
             IsPositive => {
-                let zero = self.like(a, 0);
-                self.op(SLt, zero, a)
+                let zero = self.b.like(a, 0);
+                self.b.fold(SLt, zero, a)
             }
             Pow => self.power(int, a, b)?.0,
             Isqrt => self.square_root(int, a)?,
@@ -245,141 +219,137 @@ impl Lowering<'_, '_> {
             DivCeil => self.div_ceil(a, b),
             NextMultipleOf => {
                 let count = self.div_ceil(a, b);
-                self.int_binary(Operator::Mul, int, count, b)
+                int.ty().binary(&mut self.b, Operator::Multiply, count, b)
             }
             IsMultipleOf => {
-                let (remainder, by_zero) = (self.op(URem, a, b), self.with(Eq, b, 0));
-                let remainder = self.select(by_zero, a, remainder);
-                self.with(Eq, remainder, 0)
+                let (remainder, by_zero) = (self.b.fold(URem, a, b), self.b.fold_with(Eq, b, 0));
+                let remainder = self.b.fold_select(by_zero, a, remainder);
+                self.b.fold_with(Eq, remainder, 0)
             }
-            CastSigned => self.cast_int(a, int, int.with_sign(true)),
-            CastUnsigned => self.cast_int(a, int, int.with_sign(false)),
-            _ => self.bit_method(method, int, a, b),
+            CastSigned => int.ty().cast(&mut self.b, a, int.with_sign(true).ty()),
+            CastUnsigned => int.ty().cast(&mut self.b, a, int.with_sign(false).ty()),
+            CountOnes | CountZeros | LeadingZeros | LeadingOnes | TrailingZeros | TrailingOnes
+            | Ilog2 => self.count_bits(method, int, a),
+            IsPowerOfTwo => {
+                let lowered = self.b.fold_with(Sub, a, 1);
+                let changed = self.b.fold(Xor, a, lowered);
+                self.b.fold(ULt, lowered, changed)
+            }
+            NextPowerOfTwo => self.next_power_of_two(int, a),
+            RotateLeft => int.ty().rotate_left(&mut self.b, a, b),
+            RotateRight => int.ty().rotate_right(&mut self.b, a, b),
+            SwapBytes | ReverseBits => self.reverse(int, a, method == ReverseBits),
         }]))
     }
 
     /// Of unsigned numbers.
     pub(super) fn div_ceil(&mut self, a: Value, b: Value) -> Value {
-        let (quotient, remainder) = (self.op(UDiv, a, b), self.op(URem, a, b));
-        let extra = self.with(UMin, remainder, 1);
-        self.op(Add, quotient, extra)
+        let (quotient, remainder) = (self.b.fold(UDiv, a, b), self.b.fold(URem, a, b));
+        let extra = self.b.fold_with(UMin, remainder, 1);
+        self.b.fold(Add, quotient, extra)
     }
 
     fn midpoint(&mut self, int: Int, a: Value, b: Value) -> Value {
-        let (common, different) = (self.op(And, a, b), self.op(Xor, a, b));
-        let half = self.with(by_sign(int, SShr, UShr), different, 1);
-        let floor = self.op(Add, common, half);
+        let floor = int.ty().average(&mut self.b, a, b, false);
         // Signed midpoints round toward zero.
-        let (is_negative, odd) = (self.is_negative(int, floor), self.with(And, different, 1));
-        let ceiling = self.op(Add, floor, odd);
-        self.select(is_negative, ceiling, floor)
+        let (is_negative, different) =
+            (int.ty().is_negative(&mut self.b, floor), self.b.fold(Xor, a, b));
+        let odd = self.b.fold_with(And, different, 1);
+        let ceiling = self.b.fold(Add, floor, odd);
+        self.b.fold_select(is_negative, ceiling, floor)
     }
 
     /// Settles the root's bits from the top.
     fn square_root(&mut self, int: Int, value: Value) -> Flow<Value> {
         self.check("the argument of `isqrt` is negative", |this| {
-            let is_negative = this.is_negative(int, value);
-            this.with(Xor, is_negative, 1)
+            let is_negative = int.ty().is_negative(&mut this.b, value);
+            this.b.fold_with(Xor, is_negative, 1)
         });
-        let [zero, top] = [0, 1 << (int.bits / 2 - 1)].map(|constant| self.like(value, constant));
+        let [zero, top] = [0, 1 << (int.bits / 2 - 1)].map(|constant| self.b.like(value, constant));
         let (root, steps) = (self.variable(zero), self.b.int(int.bits as i32 / 2));
         self.count_to(steps, |this, step| {
-            let (settled, step) = (this.b.get(root), this.resize(step, this.b.ty(value), false));
-            let bit = this.op(UShr, top, step);
-            let trial = this.op(Or, settled, bit);
-            let square = this.op(Mul, trial, trial);
-            let fits = this.op(ULe, square, value);
-            let next = this.select(fits, trial, settled);
+            let (settled, step) = (this.b.get(root), this.b.resize(step, int.ty().scalar(), false));
+            let bit = this.b.fold(UShr, top, step);
+            let trial = this.b.fold(Or, settled, bit);
+            let square = this.b.fold(Mul, trial, trial);
+            let fits = this.b.fold(ULe, square, value);
+            let next = this.b.fold_select(fits, trial, settled);
             this.b.set(root, next);
             Ok(())
         })?;
         Ok(self.b.get(root))
     }
 
-    /// A count of bits, as a `u32`.
-    fn count_bits(&mut self, op: ScalarOp, value: Value) -> Value {
-        let count = self.b.op(op, &[value]);
-        self.resize(count, Type::I32, false)
-    }
-
-    fn bit_method(&mut self, method: IntMethod, int: Int, a: Value, b: Value) -> Value {
+    /// The methods that count bits, each of which gives a `u32`.
+    fn count_bits(&mut self, method: IntMethod, int: Int, value: Value) -> Value {
         use IntMethod::*;
-        let (unsigned, width) = (int.with_sign(false), i128::from(int.bits));
-        let mut bits = self.cast_int(a, int, unsigned);
+        let unsigned = int.with_sign(false);
+        let mut bits = int.ty().cast(&mut self.b, value, unsigned.ty());
         if matches!(method, LeadingOnes | TrailingOnes | CountZeros) {
             bits = self.complement(unsigned, bits);
         }
-        let spare = i128::from(int.bits.max(32)) - width;
-        match method {
-            CountOnes | CountZeros => self.count_bits(ScalarOp::CountOnes, bits),
-            LeadingZeros | LeadingOnes => {
-                let zeros = self.count_bits(ScalarOp::LeadingZeros, bits);
-                self.with(Sub, zeros, spare)
-            }
+        let register_bits = int.ty().scalar().bits();
+        let register_zeros = |this: &mut Self, value| {
+            let zeros = this.b.op(ScalarOp::LeadingZeros, &[value]);
+            this.b.resize(zeros, Scalar::I32, false)
+        };
+        let count = match method {
+            CountOnes | CountZeros => unsigned.ty().count_ones(&mut self.b, bits),
+            LeadingZeros | LeadingOnes => unsigned.ty().leading_zeros(&mut self.b, bits),
             TrailingZeros | TrailingOnes => {
-                let (inverse, lowered) = (self.complement(unsigned, bits), self.with(Sub, bits, 1));
-                let below = self.op(And, inverse, lowered);
-                let zeros = self.count_bits(ScalarOp::LeadingZeros, below);
-                let register = self.b.int((width + spare) as i32);
-                self.op(Sub, register, zeros)
-            }
-            Ilog2 => {
-                self.check("the argument of `ilog2` is not positive", |this| {
-                    let zero = this.like(a, 0);
-                    this.less(int, zero, a)
-                });
-                let zeros = self.count_bits(ScalarOp::LeadingZeros, bits);
-                self.with(Xor, zeros, width + spare - 1)
-            }
-            IsPowerOfTwo => {
-                let lowered = self.with(Sub, bits, 1);
-                let changed = self.op(Xor, bits, lowered);
-                self.op(ULt, lowered, changed)
-            }
-            NextPowerOfTwo => {
-                let (lowered, ones) = (self.with(Sub, bits, 1), self.like(bits, -1));
-                let zeros = self.b.op(ScalarOp::LeadingZeros, &[lowered]);
-                let (mask, one) = (self.op(UShr, ones, zeros), self.like(bits, 1));
-                let (power, is_small) =
-                    (self.int_binary(Operator::Add, int, mask, one), self.op(ULe, bits, one));
-                self.select(is_small, one, power)
-            }
-            RotateLeft | RotateRight => {
-                let count = if method == RotateLeft { self.negate(Int::U32, b) } else { b };
-                self.rotate_right(int, bits, count)
+                let (inverse, lowered) =
+                    (self.complement(unsigned, bits), self.b.fold_with(Sub, bits, 1));
+                let below = self.b.fold(And, inverse, lowered);
+                let (zeros, all) = (register_zeros(self, below), self.b.int(register_bits as i32));
+                self.b.fold(Sub, all, zeros)
             }
             _ => {
-                let mut bytes = self.bytes(&unsigned.into(), bits);
-                bytes.reverse();
-                let mut swapped = self.assemble(unsigned, &bytes);
-                if method == ReverseBits {
-                    swapped = self.reverse_each_byte(swapped);
-                }
-                self.cast_int(swapped, unsigned, int)
+                self.check("the argument of `ilog2` is not positive", |this| {
+                    let zero = this.b.like(value, 0);
+                    int.ty().compare(&mut this.b, Comparison::Less, zero, value)
+                });
+                let zeros = register_zeros(self, bits);
+                self.b.fold_with(Xor, zeros, (register_bits - 1).into())
             }
-        }
+        };
+        self.b.resize(count, Scalar::I32, false)
     }
 
-    fn rotate_right(&mut self, int: Int, bits: Value, count: Value) -> Value {
-        let count = self.resize(count, self.b.ty(bits), false);
-        if int.bits >= 32 {
-            return self.op(RotateRight, bits, count);
+    /// Of an unsigned number.
+    fn next_power_of_two(&mut self, int: Int, value: Value) -> Value {
+        let (lowered, ones) = (self.b.fold_with(Sub, value, 1), self.b.like(value, -1));
+        let zeros = self.b.op(ScalarOp::LeadingZeros, &[lowered]);
+        let (mask, one) = (self.b.fold(UShr, ones, zeros), self.b.like(value, 1));
+        let power = int.ty().binary(&mut self.b, Operator::Add, mask, one);
+        let is_small = self.b.fold(ULe, value, one);
+        self.b.fold_select(is_small, one, power)
+    }
+
+    /// Reverses the order of the bytes, and with `each_bit` of the bits within them too.
+    fn reverse(&mut self, int: Int, value: Value, each_bit: bool) -> Value {
+        let unsigned = int.with_sign(false);
+        let bits = int.ty().cast(&mut self.b, value, unsigned.ty());
+        let mut bytes = self.bytes(&unsigned.into(), bits);
+        bytes.reverse();
+        let mut reversed = self.assemble(unsigned, &bytes);
+        if each_bit {
+            reversed = self.reverse_each_byte(reversed);
         }
-        let (copy, count) =
-            (self.with(Shl, bits, int.bits.into()), self.with(And, count, (int.bits - 1).into()));
-        let doubled = self.op(Or, bits, copy);
-        let rotated = self.op(UShr, doubled, count);
-        self.wrap(int, rotated)
+        unsigned.ty().cast(&mut self.b, reversed, int.ty())
     }
 
     fn reverse_each_byte(&mut self, mut value: Value) -> Value {
         const EACH_BYTE: i128 = 0x0101_0101_0101_0101;
         for (distance, lower) in [(4, 0x0f), (2, 0x33), (1, 0x55)] {
-            let (low, shifted) =
-                (self.with(And, value, lower * EACH_BYTE), self.with(UShr, value, distance));
-            let (raised, lowered) =
-                (self.with(Shl, low, distance), self.with(And, shifted, lower * EACH_BYTE));
-            value = self.op(Or, raised, lowered);
+            let (low, shifted) = (
+                self.b.fold_with(And, value, lower * EACH_BYTE),
+                self.b.fold_with(UShr, value, distance),
+            );
+            let (raised, lowered) = (
+                self.b.fold_with(Shl, low, distance),
+                self.b.fold_with(And, shifted, lower * EACH_BYTE),
+            );
+            value = self.b.fold(Or, raised, lowered);
         }
         value
     }

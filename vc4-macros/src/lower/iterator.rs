@@ -5,12 +5,12 @@
 
 use std::rc::Rc;
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::{self, Add, Mul, Sub, UMin};
-use vc4_core::ir::Value;
+use vc4_core::ir::{Scalar, Value};
 
 use super::call::Call;
 use super::control::Join;
-use super::number::by_sign;
 use super::place::Place;
 use super::{Flow, Leaf, Lowering, Val, val};
 use crate::limits::ADAPTERS;
@@ -91,18 +91,18 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn extent(&mut self, count: Value) -> Extent {
-        Extent { count, last: self.with(Sub, count, 1) }
+        Extent { count, last: self.b.fold_with(Sub, count, 1) }
     }
 
     fn extent_through(&mut self, last: Value, is_occupied: Value) -> Extent {
-        let (capped, zero) = (self.with(UMin, last, -2), self.like(last, 0));
-        let count = self.with(Add, capped, 1);
-        Extent { count: self.select(is_occupied, count, zero), last }
+        let (capped, zero) = (self.b.fold_with(UMin, last, -2), self.b.like(last, 0));
+        let count = self.b.fold_with(Add, capped, 1);
+        Extent { count: self.b.fold_select(is_occupied, count, zero), last }
     }
 
     /// An unsigned number in the width of `model`.
     fn widen_like(&mut self, model: Value, value: Value) -> Value {
-        self.resize(value, self.b.ty(model), false)
+        self.b.resize(value, self.b.ty(model).scalar, false)
     }
 
     pub(super) fn iterate(&mut self, call: &Call) -> Flow {
@@ -132,7 +132,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn count_from(&mut self, call: &Call) -> Flow {
         let start = self.scalar(&call.args[0])?;
-        let end = self.like(start, call.ty().int().map_or(0, Int::max));
+        let end = self.b.like(start, call.ty().int().map_or(0, Int::max));
         self.integers(call.ty(), start, end, true)
     }
 
@@ -140,11 +140,11 @@ impl Lowering<'_, '_> {
         let Some(int) = ty.int() else { return self.ill_typed() };
         let extent = if inclusive {
             let (last, is_occupied) =
-                (self.op(Sub, end, start), self.compare(Comparison::Le, ty, start, end));
+                (self.b.fold(Sub, end, start), self.compare(Comparison::LessEqual, ty, start, end));
             self.extent_through(last, is_occupied)
         } else {
             let end = self.extreme(true, ty, start, end);
-            let count = self.op(Sub, end, start);
+            let count = self.b.fold(Sub, end, start);
             self.extent(count)
         };
         let source = Source::Integers { int, start, end: (!inclusive).then_some(end) };
@@ -189,7 +189,7 @@ impl Lowering<'_, '_> {
                 let counts = [extent.count, other.extent.count];
                 let widest = counts.into_iter().max_by_key(|&count| self.b.ty(count).scalar.bits());
                 let [a, b] = counts.map(|count| self.widen_like(widest.unwrap_or(count), count));
-                let count = self.op(UMin, a, b);
+                let count = self.b.fold(UMin, a, b);
                 extent = self.extent(count);
                 Source::Zipped(inner, other)
             }
@@ -205,22 +205,26 @@ impl Lowering<'_, '_> {
 
     /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
     fn stride(&mut self, adapter: Adapter, whole: Extent, amount: Value) -> (Extent, Value, Value) {
-        let [zero, one] = [0, 1].map(|constant| self.like(amount, constant));
-        let is_occupied = self.op(ScalarOp::Ne, whole.count, zero);
+        let [zero, one] = [0, 1].map(|constant| self.b.like(amount, constant));
+        let is_occupied = self.b.fold(ScalarOp::Ne, whole.count, zero);
         match adapter {
             Adapter::StepBy => {
-                self.check("the step must not be zero", |this| this.op(ScalarOp::Ne, amount, zero));
-                let last = self.op(ScalarOp::UDiv, whole.last, amount);
+                self.check("the step must not be zero", |this| {
+                    this.b.fold(ScalarOp::Ne, amount, zero)
+                });
+                let last = self.b.fold(ScalarOp::UDiv, whole.last, amount);
                 (self.extent_through(last, is_occupied), zero, amount)
             }
             Adapter::Skip => {
-                let (last, reaches) =
-                    (self.op(Sub, whole.last, amount), self.op(ScalarOp::ULe, amount, whole.last));
-                let is_occupied = self.op(ScalarOp::And, is_occupied, reaches);
+                let (last, reaches) = (
+                    self.b.fold(Sub, whole.last, amount),
+                    self.b.fold(ScalarOp::ULe, amount, whole.last),
+                );
+                let is_occupied = self.b.fold(ScalarOp::And, is_occupied, reaches);
                 (self.extent_through(last, is_occupied), amount, one)
             }
             _ => {
-                let count = self.op(UMin, whole.count, amount);
+                let count = self.b.fold(UMin, whole.count, amount);
                 (self.extent(count), zero, one)
             }
         }
@@ -234,27 +238,27 @@ impl Lowering<'_, '_> {
     fn source_item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
         let position = self.widen_like(items.extent.count, position);
         Ok(match &items.source {
-            Source::Integers { start, .. } => val([self.op(Add, *start, position)]),
+            Source::Integers { start, .. } => val([self.b.fold(Add, *start, position)]),
             Source::Elements { first, element } => {
                 Place::memory(self.element_pointer(*first, element, position)).borrow()
             }
             Source::Pieces { first, element, stride, size, limit } => {
-                let start = self.op(Mul, position, *stride);
-                let rest = limit.map(|limit| self.op(Sub, limit, start));
-                let length = rest.map_or(*size, |rest| self.op(UMin, rest, *size));
+                let start = self.b.fold(Mul, position, *stride);
+                let rest = limit.map(|limit| self.b.fold(Sub, limit, start));
+                let length = rest.map_or(*size, |rest| self.b.fold(UMin, rest, *size));
                 val([self.element_pointer(*first, element, start), length])
             }
             Source::Reversed(inner) => {
-                let mirrored = self.op(Sub, inner.extent.last, position);
+                let mirrored = self.b.fold(Sub, inner.extent.last, position);
                 self.item(inner, mirrored, skip)?
             }
             Source::Strided { inner, start, step } => {
-                let distance = self.op(Mul, position, *step);
-                let position = self.op(Add, *start, distance);
+                let distance = self.b.fold(Mul, position, *step);
+                let position = self.b.fold(Add, *start, distance);
                 self.item(inner, position, skip)?
             }
             Source::Enumerated(inner) => {
-                let index = self.resize(position, vc4_core::ir::Type::I32, false);
+                let index = self.b.resize(position, Scalar::I32, false);
                 [val([index]), self.item(inner, position, skip)?].concat()
             }
             Source::Zipped(a, b) => {
@@ -294,11 +298,11 @@ impl Lowering<'_, '_> {
         items: &Sequence,
         body: impl FnOnce(&mut Self, Val, [Join; 2]) -> Flow<()>,
     ) -> Flow<()> {
-        let [zero, one] = [0, 1].map(|constant| self.like(items.extent.count, constant));
+        let [zero, one] = [0, 1].map(|constant| self.b.like(items.extent.count, constant));
         // A plain range is its own counter.
         let (ends, below, is_plain) = match items.source {
             Source::Integers { int, start, end: Some(end) } => {
-                ([start, end], by_sign(int, ScalarOp::SLt, ScalarOp::ULt), true)
+                ([start, end], int.ty().by_sign(ScalarOp::SLt, ScalarOp::ULt), true)
             }
             _ => ([zero, items.extent.count], ScalarOp::ULt, false),
         };

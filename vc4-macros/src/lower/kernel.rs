@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use proc_macro2::Span;
 use syn::Ident;
 use vc4_core::binary::{Param, ParamKind, Signature};
-use vc4_core::ir::{Builder, Function, Input, Op, RegionKind, Scalar, ScalarOp, Type, Value};
+use vc4_core::builtins::Folding;
+use vc4_core::ir::{Builder, Function, Input, Op, RegionKind, Scalar, ScalarOp, Value};
 
 use super::layout::{Kind, size_of};
 use super::place::Place;
@@ -157,7 +158,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
             });
             return Ok(copy.borrow());
         }
-        let length = self.with(ScalarOp::UDiv, bytes, size_of(element).into());
+        let length = self.b.fold_with(ScalarOp::UDiv, bytes, size_of(element).into());
         let slice = Place::Slice { pointer, length };
         if param.role == Role::GroupMemory {
             self.clear_group_memory(&slice, param.ty.inner())?;
@@ -199,17 +200,18 @@ impl<'p, 'a> Lowering<'p, 'a> {
             let index = (offset / 4) as u16;
             let word = self.b.input(Input::Argument { param, word: index });
             match kind {
-                Kind::Bool => self.with(ScalarOp::Ne, word, 0),
+                Kind::Bool => self.b.fold_with(ScalarOp::Ne, word, 0),
                 Kind::Float => self.b.bitcast(Scalar::F32, word),
                 Kind::Int(Int { bits: 64, .. }) => {
                     let high = self.b.input(Input::Argument { param, word: index + 1 });
-                    let [low, high] = [word, high].map(|half| self.resize(half, Type::I64, false));
-                    let high = self.with(ScalarOp::Shl, high, 32);
+                    let [low, high] =
+                        [word, high].map(|half| self.b.resize(half, Scalar::I64, false));
+                    let high = self.b.fold_with(ScalarOp::Shl, high, 32);
                     self.b.or(low, high)
                 }
                 Kind::Int(int) if int.bits < 32 => {
-                    let shifted = self.with(ScalarOp::UShr, word, (offset % 4 * 8).into());
-                    self.wrap(int, shifted)
+                    let shifted = self.b.fold_with(ScalarOp::UShr, word, (offset % 4 * 8).into());
+                    int.ty().wrap(&mut self.b, shifted)
                 }
                 _ => word,
             }

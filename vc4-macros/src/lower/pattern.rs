@@ -1,5 +1,6 @@
 //! Tests patterns and binds their variables.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::control::Join;
@@ -101,13 +102,13 @@ impl Lowering<'_, '_> {
                 for (how, bound) in tests {
                     let bound = self.expr(bound)?;
                     let holds = self.compare_values(*how, &pat.ty, &value, &bound)?;
-                    outcome = self.op(combine, outcome, holds);
+                    outcome = self.b.fold(combine, outcome, holds);
                 }
             }
             PatKind::Or(cases) => {
                 for case in cases {
                     let holds = self.matches(case, place)?;
-                    outcome = self.op(combine, outcome, holds);
+                    outcome = self.b.fold(combine, outcome, holds);
                 }
             }
             _ => {
@@ -136,13 +137,14 @@ impl Lowering<'_, '_> {
         let length = self.length(place, &whole.ty);
         if let (Head::Slice, Some(fail)) = (whole.ty.head(), fail) {
             let needed = self.b.int((front.len() + back.len()) as i32);
-            let fits = self.op(if exact { ScalarOp::Eq } else { ScalarOp::ULe }, needed, length);
+            let fits =
+                self.b.fold(if exact { ScalarOp::Eq } else { ScalarOp::ULe }, needed, length);
             self.require(fits, fail, Vec::new());
         }
-        let back_start = self.with(ScalarOp::Sub, length, back.len() as i128);
+        let back_start = self.b.fold_with(ScalarOp::Sub, length, back.len() as i128);
         for (pats, start) in [(front, self.b.int(0)), (back, back_start)] {
             for (position, pat) in pats.iter().enumerate() {
-                let index = self.with(ScalarOp::Add, start, position as i128);
+                let index = self.b.fold_with(ScalarOp::Add, start, position as i128);
                 let element = self.element(place, &whole.ty, index)?;
                 self.bind(pat, &element, fail)?;
             }

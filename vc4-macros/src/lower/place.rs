@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{PRIVATE_BYTES, RegionKind, ScalarOp, Type, Value, Variable};
 
 use super::layout::{self, Kind, leaf_count, size_of};
@@ -157,7 +158,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn element_pointer(&mut self, first: Value, element: &Ty, index: Value) -> Value {
-        let bytes = self.with(ScalarOp::Mul, index, size_of(element).into());
+        let bytes = self.b.fold_with(ScalarOp::Mul, index, size_of(element).into());
         self.b.pointer_add(first, bytes)
     }
 
@@ -202,7 +203,7 @@ impl Lowering<'_, '_> {
         let pointer = self.offset(base, offset);
         if kind == Kind::Bool {
             let byte = self.b.load(kind.access(), Type::I32, pointer);
-            return self.with(ScalarOp::Ne, byte, 0);
+            return self.b.fold_with(ScalarOp::Ne, byte, 0);
         }
         self.b.load(kind.access(), kind.ir_type(), pointer)
     }
@@ -245,7 +246,7 @@ impl Lowering<'_, '_> {
     fn fill(&mut self, first: Value, kind: Kind, value: Value, count: usize) -> Flow<()> {
         let count = self.b.int(count as i32);
         self.count_to(count, |this, index| {
-            let bytes = this.with(ScalarOp::Mul, index, kind.bytes().into());
+            let bytes = this.b.fold_with(ScalarOp::Mul, index, kind.bytes().into());
             let pointer = this.b.pointer_add(first, bytes);
             this.store_leaf(kind, pointer, value);
             Ok(())

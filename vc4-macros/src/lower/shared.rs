@@ -1,5 +1,6 @@
 //! Memory that an item shares with others: scattered buffers, atomics and group memory.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{AtomicOp, ScalarOp};
 
 use super::call::Call;
@@ -28,7 +29,7 @@ impl Lowering<'_, '_> {
         let (memory, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
         let (index, length) = (self.scalar(&call.args[1])?, self.length(&memory, ty));
         let element = self.checked_element(&memory, ty, index)?;
-        let is_inside = self.op(ScalarOp::ULt, index, length);
+        let is_inside = self.b.fold(ScalarOp::ULt, index, length);
         self.choose(is_inside, |this| change(this, element), |this| this.zero(call.result))
     }
 
@@ -37,7 +38,7 @@ impl Lowering<'_, '_> {
         let length = self.length(&memory, ty);
         match method {
             SharedMethod::Len => Ok(val([length])),
-            SharedMethod::IsEmpty => Ok(val([self.with(ScalarOp::Eq, length, 0)])),
+            SharedMethod::IsEmpty => Ok(val([self.b.fold_with(ScalarOp::Eq, length, 0)])),
             SharedMethod::Load => {
                 let element = self.checked_element(&memory, ty, self.scalar(&call.args[1])?)?;
                 self.load(&element, ty.inner())
@@ -65,7 +66,7 @@ impl Lowering<'_, '_> {
             (AtomicMethod::CompareAndSwap, _) => AtomicOp::CompareExchange,
         };
         if method == AtomicMethod::Sub {
-            args[1] = self.negate(int, args[1]);
+            args[1] = int.ty().negate(&mut self.b, args[1]);
         }
         self.change_element(call, |this, element| {
             args[0] = this.address(&element);

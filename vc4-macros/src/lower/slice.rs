@@ -1,5 +1,6 @@
 //! Indexing, subslices, and the methods of arrays and slices.
 
+use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::call::Call;
@@ -33,7 +34,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn checked_element(&mut self, whole: &Place, ty: &Ty, index: Value) -> Flow<Place> {
         let length = self.length(whole, ty);
-        self.check("index out of range", |this| this.op(ScalarOp::ULt, index, length));
+        self.check("index out of range", |this| this.b.fold(ScalarOp::ULt, index, length));
         self.element(whole, ty, index)
     }
 
@@ -41,7 +42,7 @@ impl Lowering<'_, '_> {
     fn cut(&mut self, slice: &Place, element: &Ty, start: Value, end: Value) -> Place {
         let first = self.address(slice);
         let pointer = self.element_pointer(first, element, start);
-        Place::Slice { pointer, length: self.op(ScalarOp::Sub, end, start) }
+        Place::Slice { pointer, length: self.b.fold(ScalarOp::Sub, end, start) }
     }
 
     /// The subslice, and whether its bounds are valid.
@@ -50,13 +51,16 @@ impl Lowering<'_, '_> {
         let (zero, length) = (self.b.int(0), self.length(&slice, &base.ty));
         let start = bounds.start.as_ref().map_or(Ok(zero), |start| self.scalar_expr(start))?;
         let written = bounds.end.as_ref().map_or(Ok(length), |end| self.scalar_expr(end))?;
-        let end = self.with(ScalarOp::Add, written, bounds.inclusive.into());
-        let is_inside =
-            self.op(if bounds.inclusive { ScalarOp::ULt } else { ScalarOp::ULe }, written, length);
-        let is_ordered = self.op(ScalarOp::ULe, start, end);
+        let end = self.b.fold_with(ScalarOp::Add, written, bounds.inclusive.into());
+        let is_inside = self.b.fold(
+            if bounds.inclusive { ScalarOp::ULt } else { ScalarOp::ULe },
+            written,
+            length,
+        );
+        let is_ordered = self.b.fold(ScalarOp::ULe, start, end);
         Ok((
             self.cut(&slice, base.ty.inner(), start, end),
-            self.op(ScalarOp::And, is_inside, is_ordered),
+            self.b.fold(ScalarOp::And, is_inside, is_ordered),
         ))
     }
 
@@ -121,21 +125,21 @@ impl Lowering<'_, '_> {
         let operand = |this: &Self, position: usize| this.scalar(&call.args[position]);
         match method {
             Len => Ok(val([length])),
-            IsEmpty => Ok(val([self.op(ScalarOp::Eq, length, zero)])),
+            IsEmpty => Ok(val([self.b.fold(ScalarOp::Eq, length, zero)])),
             AsSlice => Ok(slice.borrow()),
             Get | GetMut | First | Last => {
                 let index = match method {
                     First => zero,
-                    Last => self.with(ScalarOp::Sub, length, 1),
+                    Last => self.b.fold_with(ScalarOp::Sub, length, 1),
                     _ => operand(self, 1)?,
                 };
-                let is_inside = self.op(ScalarOp::ULt, index, length);
+                let is_inside = self.b.fold(ScalarOp::ULt, index, length);
                 Ok([val([is_inside]), self.element(&slice, ty, index)?.borrow()].concat())
             }
             SplitAt => {
                 let middle = operand(self, 1)?;
                 self.check("slice range out of range", |this| {
-                    this.op(ScalarOp::ULe, middle, length)
+                    this.b.fold(ScalarOp::ULe, middle, length)
                 });
                 let halves = [(zero, middle), (middle, length)];
                 Ok(halves
@@ -164,7 +168,7 @@ impl Lowering<'_, '_> {
         self.count_to(length, |this, index| {
             let element = this.element(slice, ty, index)?;
             let element = this.load(&element, ty.inner())?;
-            let equal = this.compare_values(Comparison::Eq, ty.inner(), &element, &wanted)?;
+            let equal = this.compare_values(Comparison::Equal, ty.inner(), &element, &wanted)?;
             let earlier = this.b.get(found);
             let either = this.b.or(earlier, equal);
             this.b.set(found, either);
@@ -182,10 +186,12 @@ impl Lowering<'_, '_> {
                 this.store(&element, ty.inner(), call.args[1].clone())
             }),
             SliceMethod::Reverse => {
-                let (half, last) =
-                    (self.with(ScalarOp::UShr, length, 1), self.with(ScalarOp::Sub, length, 1));
+                let (half, last) = (
+                    self.b.fold_with(ScalarOp::UShr, length, 1),
+                    self.b.fold_with(ScalarOp::Sub, length, 1),
+                );
                 self.count_to(half, |this, index| {
-                    let mirrored = this.op(ScalarOp::Sub, last, index);
+                    let mirrored = this.b.fold(ScalarOp::Sub, last, index);
                     let (a, b) =
                         (this.element(slice, ty, index)?, this.element(slice, ty, mirrored)?);
                     this.swap(&a, &b, ty.inner())
@@ -195,7 +201,7 @@ impl Lowering<'_, '_> {
                 let source = self.dereference(&call.args[1])?;
                 let given = self.length(&source, ty);
                 self.check("the slices' lengths differ", |this| {
-                    this.op(ScalarOp::Eq, length, given)
+                    this.b.fold(ScalarOp::Eq, length, given)
                 });
                 let [to, from] = [slice, &source].map(|place| self.address(place));
                 self.copy_elements(to, from, ty.inner(), length)
@@ -204,16 +210,16 @@ impl Lowering<'_, '_> {
     }
 
     fn pieces(&mut self, method: SliceMethod, slice: &Place, ty: &Ty, size: Value) -> Flow {
-        self.check("the size must not be zero", |this| this.with(ScalarOp::Ne, size, 0));
+        self.check("the size must not be zero", |this| this.b.fold_with(ScalarOp::Ne, size, 0));
         let (first, length) = (self.address(slice), self.length(slice, ty));
         let (count, stride, limit) = match method {
             SliceMethod::Windows => {
-                let overlap = self.with(ScalarOp::Sub, size, 1);
-                let overlap = self.op(ScalarOp::UMin, overlap, length);
-                (self.op(ScalarOp::Sub, length, overlap), self.b.int(1), None)
+                let overlap = self.b.fold_with(ScalarOp::Sub, size, 1);
+                let overlap = self.b.fold(ScalarOp::UMin, overlap, length);
+                (self.b.fold(ScalarOp::Sub, length, overlap), self.b.int(1), None)
             }
             SliceMethod::Chunks => (self.div_ceil(length, size), size, Some(length)),
-            _ => (self.op(ScalarOp::UDiv, length, size), size, None),
+            _ => (self.b.fold(ScalarOp::UDiv, length, size), size, None),
         };
         let source = Source::Pieces { first, element: ty.inner().clone(), stride, size, limit };
         Ok(Sequence::of(self.extent(count), source).into_value())

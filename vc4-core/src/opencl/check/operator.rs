@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::opencl::ast::{self, Prefix};
 use crate::opencl::builtin::{Builtin, Relational};
 use crate::opencl::fold;
-use crate::opencl::operator::{Binary, Comparison, Infix};
+use crate::opencl::operator::{Comparison, Infix, Operator};
 use crate::opencl::token::Extent;
 use crate::opencl::tree::{Expr, ExprKind, Update};
 use crate::opencl::types::{Number, Scalar, Space, Type};
@@ -26,7 +26,7 @@ fn promoted(number: Number) -> Number {
     if number.lanes == 1 { number.scalar.promoted().into() } else { number }
 }
 
-fn arithmetic(operator: Binary, number: Number, left: Expr, right: Expr, at: Extent) -> Expr {
+fn arithmetic(operator: Operator, number: Number, left: Expr, right: Expr, at: Extent) -> Expr {
     let ty = Type::Number(number);
     let (left, right) = (convert(left, ty), convert(right, ty));
     let folded = left.constant().zip(right.constant()).and_then(|(a, b)| {
@@ -76,7 +76,7 @@ impl Checker<'_> {
                 against_zero(Comparison::Equal, operand, at)
             }
             (Prefix::Complement, Type::Number(number)) if number.scalar.is_integer() => arithmetic(
-                Binary::Xor,
+                Operator::Xor,
                 promoted(number),
                 operand,
                 constant(promoted(number), u64::MAX, at),
@@ -155,8 +155,8 @@ impl Checker<'_> {
         Expr::error(at)
     }
 
-    fn binary(&mut self, operator: Binary, left: Expr, right: Expr, at: Extent) -> Expr {
-        use Binary::*;
+    fn binary(&mut self, operator: Operator, left: Expr, right: Expr, at: Extent) -> Expr {
+        use Operator::*;
         match (operator, left.ty, right.ty) {
             (_, Type::Number(a), Type::Number(b)) => {
                 let are_integers = a.scalar.is_integer() && b.scalar.is_integer();
@@ -231,7 +231,7 @@ impl Checker<'_> {
                 against_zero(Comparison::NotEqual, convert(side, Type::Number(number)), at)
             });
             return arithmetic(
-                if is_and { Binary::And } else { Binary::Or },
+                if is_and { Operator::And } else { Operator::Or },
                 number.truth(),
                 left,
                 right,
@@ -327,7 +327,7 @@ impl Checker<'_> {
 
     pub(super) fn assign(
         &mut self,
-        operator: Option<Binary>,
+        operator: Option<Operator>,
         target: &ast::Expr,
         value: &ast::Expr,
         at: Extent,
@@ -342,7 +342,7 @@ impl Checker<'_> {
 
     pub(super) fn step_by_one(
         &mut self,
-        operator: Binary,
+        operator: Operator,
         target: &ast::Expr,
         is_postfix: bool,
         at: Extent,
@@ -353,7 +353,7 @@ impl Checker<'_> {
 
     fn update(
         &mut self,
-        operator: Binary,
+        operator: Operator,
         target: Expr,
         operand: Expr,
         yields_old: bool,

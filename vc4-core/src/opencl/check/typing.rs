@@ -352,8 +352,10 @@ impl Checker<'_> {
         };
         let (mut next, mut least, mut greatest) = (0, 0, 0);
         let holding = |candidates: &[Scalar], least, greatest| {
-            let holds =
-                |scalar: &&Scalar| scalar.range().0 <= least && greatest <= scalar.range().1;
+            let holds = |scalar: &&Scalar| {
+                scalar.integer_type().least() <= least
+                    && greatest <= scalar.integer_type().greatest()
+            };
             *candidates.iter().find(holds).unwrap_or(&Scalar::ULong)
         };
         for (name, written) in constants {

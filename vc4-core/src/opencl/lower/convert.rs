@@ -1,6 +1,5 @@
 //! Conversions of scalars and vectors that are already values: casts, `convert_` and `as_`.
 
-use super::number::by_sign;
 use super::{Lowerer, ir_scalar, number_of};
 use crate::ir::{self, Math, Op, ScalarOp, Value};
 use crate::opencl::builtin::Rounding;
@@ -50,26 +49,19 @@ impl Lowerer<'_> {
             _ if from == to => return value,
             (_, Scalar::Float) if from.bits() < 32 => SToFTowardZero,
             (_, Scalar::Float) => match rounding.unwrap_or(Rounding::TowardZero) {
-                Rounding::TowardZero => by_sign(from, SToFTowardZero, UToFTowardZero),
-                Rounding::Nearest => by_sign(from, SToFNearest, UToFNearest),
-                Rounding::Up => by_sign(from, SToFUp, UToFUp),
-                Rounding::Down => by_sign(from, SToFDown, UToFDown),
+                Rounding::TowardZero => from.integer_type().by_sign(SToFTowardZero, UToFTowardZero),
+                Rounding::Nearest => from.integer_type().by_sign(SToFNearest, UToFNearest),
+                Rounding::Up => from.integer_type().by_sign(SToFUp, UToFUp),
+                Rounding::Down => from.integer_type().by_sign(SToFDown, UToFDown),
             },
             (Scalar::Float, Scalar::Long) => FToSSaturating,
             (Scalar::Float, Scalar::UInt | Scalar::ULong) => FToUSaturating,
             (Scalar::Float, _) => FToS,
-            _ => match (from.bits(), to.bits()) {
-                (..64, 64) => by_sign(from, SignExtend, ZeroExtend),
-                (64, ..64) => Truncate,
-                _ if to.range().0 <= from.range().0 && from.range().1 <= to.range().1 => {
-                    return value;
-                }
-                _ => return self.wrap(value, to),
-            },
+            _ => return from.integer_type().cast(&mut self.builder, value, to.integer_type()),
         };
         let value = if from == Scalar::Float { self.round(value, rounding) } else { value };
         let converted = self.builder.convert(op, ir_scalar(to), value);
-        self.wrap(converted, to)
+        to.integer_type().wrap(&mut self.builder, converted)
     }
 
     fn round(&mut self, value: Value, rounding: Option<Rounding>) -> Value {
@@ -89,38 +81,11 @@ impl Lowerer<'_> {
         to: Scalar,
         rounding: Option<Rounding>,
     ) -> Value {
-        use ScalarOp::*;
-        let (least, greatest) = to.range();
         if from == Scalar::Float {
             let value = self.round(value, rounding);
-            return match to {
-                Scalar::UChar | Scalar::UShort => {
-                    let positive = self.builder.op_with(FMax, value, 0);
-                    let inside =
-                        self.builder.op_with(RawMin, positive, (greatest as f32).to_bits().into());
-                    self.builder.convert(FToS, ir::Scalar::I32, inside)
-                }
-                Scalar::Char | Scalar::Short => {
-                    let wide = self.builder.convert(FToSSaturating, ir::Scalar::I32, value);
-                    self.saturate(wide, Scalar::Int, to, None)
-                }
-                _ => self.builder.convert(
-                    by_sign(to, FToSSaturating, FToUSaturating),
-                    ir_scalar(to),
-                    value,
-                ),
-            };
+            return to.integer_type().saturate_float(&mut self.builder, value);
         }
-        let mut value = value;
-        if from.range().0 < least {
-            value = self.builder.op_with(SMax, value, least as i64);
-        }
-        if from.range().1 > greatest {
-            value =
-                self.builder.op_with(by_sign(from.promoted(), SMin, UMin), value, greatest as i64);
-        }
-        // It is in range now, so it needs no wrapping.
-        self.convert_lanes(value, from.promoted(), to.promoted(), None)
+        from.integer_type().cast_saturating(&mut self.builder, value, to.integer_type())
     }
 
     /// `as_type`, between types of one size.
@@ -150,8 +115,11 @@ impl Lowerer<'_> {
                 continue;
             }
             let value = self.builder.bitcast(ir::Scalar::I32, value);
-            let value =
-                if scalar.is_signed() { self.wrap(value, scalar.unsigned()) } else { value };
+            let value = if scalar.is_signed() {
+                scalar.unsigned().integer_type().wrap(&mut self.builder, value)
+            } else {
+                value
+            };
             match words.last_mut() {
                 Some(word) if bit % 32 != 0 => {
                     let raised = self.builder.op_with(ScalarOp::Shl, value, bit % 32);
@@ -178,7 +146,7 @@ impl Lowerer<'_> {
                     _ => {
                         let lowered =
                             self.builder.op_with(ScalarOp::UShr, word(bit), (bit % 32).into());
-                        self.wrap(lowered, number.scalar)
+                        number.scalar.integer_type().wrap(&mut self.builder, lowered)
                     }
                 }
             });

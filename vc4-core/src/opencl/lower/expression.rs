@@ -4,7 +4,7 @@ use super::place::{Memory, Place};
 use super::{Lowerer, Result, ir_type, number_of};
 use crate::ir::{self, Op, ScalarOp, Value};
 use crate::opencl::builtin::{Builtin, Common};
-use crate::opencl::operator::{Binary, Comparison};
+use crate::opencl::operator::{Comparison, Operator};
 use crate::opencl::tree::{Expr, ExprKind, FunctionId, Update};
 use crate::opencl::types::{Scalar, Space, Type};
 
@@ -205,7 +205,7 @@ impl<'a> Lowerer<'a> {
                 | E::Swizzle(operand, _)
                 | E::Convert(operand)
                 | E::Negate(operand) => self.is_cheap(operand, budget),
-                E::Binary(Binary::Divide | Binary::Remainder, _, divisor)
+                E::Binary(Operator::Divide | Operator::Remainder, _, divisor)
                     if divisor.constant().is_none() =>
                 {
                     false

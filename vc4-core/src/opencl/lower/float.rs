@@ -1,10 +1,11 @@
 //! The common, geometric and relational built-ins (OpenCL 1.2, sections 6.12.4 to 6.12.6).
 
 use super::Lowerer;
+use crate::builtins::Folding;
 use crate::ir::ScalarOp::*;
 use crate::ir::{self, Math, Value};
 use crate::opencl::builtin::{Common, Geometric, Relational};
-use crate::opencl::operator::{Binary, Comparison};
+use crate::opencl::operator::{Comparison, Operator};
 use crate::opencl::types::{Number, Scalar};
 
 /// The bits of a float's exponent, which are also those of infinity.
@@ -15,7 +16,7 @@ const MAGNITUDE: i64 = 0x7fff_ffff;
 
 impl Lowerer<'_> {
     fn float_like(&mut self, model: Value, value: f32) -> Value {
-        self.like(model, value.to_bits().into())
+        self.builder.like(model, value.to_bits().into())
     }
 
     pub(super) fn math(&mut self, function: Math, arguments: &[Value]) -> Value {
@@ -33,9 +34,15 @@ impl Lowerer<'_> {
     ) -> Value {
         let [a, b, c] = [0, 1, 2].map(|i| arguments[i % arguments.len()]);
         match function {
-            Common::Min if scalar.is_integer() => self.minimum(scalar, a, b),
-            Common::Max if scalar.is_integer() => self.maximum(scalar, a, b),
-            Common::Clamp if scalar.is_integer() => self.clamp_integer(scalar, a, b, c),
+            Common::Min if scalar.is_integer() => {
+                scalar.integer_type().minimum(&mut self.builder, a, b)
+            }
+            Common::Max if scalar.is_integer() => {
+                scalar.integer_type().maximum(&mut self.builder, a, b)
+            }
+            Common::Clamp if scalar.is_integer() => {
+                scalar.integer_type().clamp(&mut self.builder, a, b, c)
+            }
             // Unlike `fmin` and `fmax`, these are undefined for NaN.
             Common::Min => self.builder.op(RawMin, arguments),
             Common::Max => self.builder.op(RawMax, arguments),
@@ -55,8 +62,11 @@ impl Lowerer<'_> {
                 self.common(Common::Mad, scalar, &[distance, c, a])
             }
             Common::Step => {
-                let (is_below, zero, one) =
-                    (self.builder.op(FLt, &[b, a]), self.like(a, 0), self.float_like(a, 1.0));
+                let (is_below, zero, one) = (
+                    self.builder.op(FLt, &[b, a]),
+                    self.builder.like(a, 0),
+                    self.float_like(a, 1.0),
+                );
                 self.builder.select(is_below, zero, one)
             }
             Common::Smoothstep => self.smoothstep(a, b, c),
@@ -79,7 +89,7 @@ impl Lowerer<'_> {
 
     fn smoothstep(&mut self, low: Value, high: Value, x: Value) -> Value {
         let (distance, width) = (self.builder.fsub(x, low), self.builder.fsub(high, low));
-        let ratio = self.binary(Binary::Divide, Scalar::Float, distance, width);
+        let ratio = self.binary(Operator::Divide, Scalar::Float, distance, width);
         let [zero, one, three] = [0.0, 1.0, 3.0].map(|value| self.float_like(x, value));
         let raised = self.builder.op(RawMax, &[ratio, zero]);
         let t = self.builder.op(RawMin, &[raised, one]);
@@ -225,7 +235,7 @@ impl Lowerer<'_> {
     fn test_magnitude(&mut self, how: Comparison, float: Value, bound: i64) -> Value {
         let bits = self.builder.bitcast(ir::Scalar::I32, float);
         let (magnitude, bound) =
-            (self.builder.op_with(And, bits, MAGNITUDE), self.like(bits, bound));
+            (self.builder.op_with(And, bits, MAGNITUDE), self.builder.like(bits, bound.into()));
         self.compare(how, Scalar::Int, magnitude, bound)
     }
 

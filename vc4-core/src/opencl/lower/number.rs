@@ -1,25 +1,16 @@
 //! Arithmetic and comparisons of scalars and vectors that are already values.
 
 use super::{Lowerer, ir_type};
+use crate::builtins::Folding;
 use crate::ir::{self, Math, Op, ScalarOp, Value};
-use crate::opencl::operator::{Binary, Comparison};
+use crate::opencl::operator::{Comparison, Operator};
 use crate::opencl::types::{Number, Scalar, Type};
-
-/// The first operation for signed integers, the second for unsigned ones.
-pub fn by_sign(scalar: Scalar, signed: ScalarOp, unsigned: ScalarOp) -> ScalarOp {
-    if scalar.is_signed() { signed } else { unsigned }
-}
 
 impl Lowerer<'_> {
     pub(super) fn lanes(&mut self, vector: Value) -> Vec<Value> {
         (0..self.builder.ty(vector).components)
             .map(|lane| self.builder.extract(vector, lane))
             .collect()
-    }
-
-    /// A constant of another value's type.
-    pub(super) fn like(&mut self, model: Value, bits: i64) -> Value {
-        self.builder.constant(self.builder.ty(model), bits as u64)
     }
 
     /// The candidate that the low bits of `index` number.
@@ -33,18 +24,6 @@ impl Lowerer<'_> {
             bit *= 2;
         }
         candidates[0]
-    }
-
-    /// Brings an `i32` back into the range of a narrow type.
-    pub(super) fn wrap(&mut self, value: Value, scalar: Scalar) -> Value {
-        match scalar.bits() {
-            32.. => value,
-            bits if scalar.is_signed() => {
-                let raised = self.builder.op_with(ScalarOp::Shl, value, (32 - bits).into());
-                self.builder.op_with(ScalarOp::SShr, raised, (32 - bits).into())
-            }
-            bits => self.builder.op_with(ScalarOp::And, value, (1 << bits) - 1),
-        }
     }
 
     /// A `bool` as C has it: 1 for a scalar, all ones in a vector.
@@ -69,7 +48,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn is_nonzero(&mut self, value: Value) -> Value {
-        let (ty, zero) = (self.builder.ty(value), self.like(value, 0));
+        let (ty, zero) = (self.builder.ty(value), self.builder.like(value, 0));
         let is_zero = match (ty.scalar, self.builder.function.constant(value)) {
             (ir::Scalar::F32, _) => self.builder.op(ScalarOp::FEq, &[value, zero]),
             (_, Some(bits)) => {
@@ -88,27 +67,12 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn compare(&mut self, how: Comparison, scalar: Scalar, a: Value, b: Value) -> Value {
-        use ScalarOp::*;
-        let [equal, less, less_equal] = match scalar {
-            Scalar::Float => [FEq, FLt, FLe],
-            // Narrow unsigned values are never negative, and signed comparisons are the cheaper.
-            Scalar::UInt | Scalar::ULong => [Eq, ULt, ULe],
-            _ => [Eq, SLt, SLe],
-        };
         let tested = self.undo_truth(a).filter(|_| self.builder.function.constant(b) == Some(0));
         match (how, tested) {
             (Comparison::Equal, Some(holds)) => self.builder.not(holds),
             (Comparison::NotEqual, Some(holds)) => holds,
-            (Comparison::Equal, _) => self.builder.op(equal, &[a, b]),
-            (Comparison::NotEqual, _) if scalar == Scalar::Float => {
-                let are_equal = self.builder.op(equal, &[a, b]);
-                self.builder.not(are_equal)
-            }
-            (Comparison::NotEqual, _) => self.builder.op(Ne, &[a, b]),
-            (Comparison::Less, _) => self.builder.op(less, &[a, b]),
-            (Comparison::LessEqual, _) => self.builder.op(less_equal, &[a, b]),
-            (Comparison::Greater, _) => self.builder.op(less, &[b, a]),
-            (Comparison::GreaterEqual, _) => self.builder.op(less_equal, &[b, a]),
+            _ if scalar == Scalar::Float => how.of_floats(&mut self.builder, a, b),
+            _ => scalar.integer_type().compare(&mut self.builder, how, a, b),
         }
     }
 
@@ -116,39 +80,25 @@ impl Lowerer<'_> {
         if scalar == Scalar::Float {
             return self.builder.op(ScalarOp::FNeg, &[value]);
         }
-        let zero = self.like(value, 0);
-        self.binary(Binary::Subtract, scalar, zero, value)
+        scalar.integer_type().negate(&mut self.builder, value)
     }
 
     pub(super) fn binary(
         &mut self,
-        operator: Binary,
+        operator: Operator,
         scalar: Scalar,
         a: Value,
-        mut b: Value,
+        b: Value,
     ) -> Value {
-        use ScalarOp::*;
-        let op = match (operator, scalar) {
-            (Binary::Add, Scalar::Float) => FAdd,
-            (Binary::Subtract, Scalar::Float) => FSub,
-            (Binary::Multiply, Scalar::Float) => FMul,
-            (_, Scalar::Float) if self.options.exact_divide_and_sqrt => FDiv,
-            (_, Scalar::Float) => return self.builder.math(Math::Divide, &[a, b]),
-            (Binary::Add, _) => Add,
-            (Binary::Subtract, _) => Sub,
-            (Binary::Multiply, _) => Mul,
-            (Binary::Divide, _) => by_sign(scalar, SDiv, UDiv),
-            (Binary::Remainder, _) => by_sign(scalar, SRem, URem),
-            (Binary::ShiftLeft, _) => Shl,
-            (Binary::ShiftRight, _) => by_sign(scalar, SShr, UShr),
-            (Binary::And, _) => And,
-            (Binary::Or, _) => Or,
-            (Binary::Xor, _) => Xor,
-        };
-        if matches!(op, Shl | SShr | UShr) && scalar.bits() < 32 {
-            b = self.builder.op_with(And, b, (scalar.bits() - 1).into());
+        if scalar != Scalar::Float {
+            return scalar.integer_type().binary(&mut self.builder, operator, a, b);
         }
-        let result = self.builder.op(op, &[a, b]);
-        if matches!(op, And | Or | Xor | SShr | UShr) { result } else { self.wrap(result, scalar) }
+        match operator {
+            Operator::Add => self.builder.fadd(a, b),
+            Operator::Subtract => self.builder.fsub(a, b),
+            Operator::Multiply => self.builder.fmul(a, b),
+            _ if self.options.exact_divide_and_sqrt => self.builder.op(ScalarOp::FDiv, &[a, b]),
+            _ => self.builder.math(Math::Divide, &[a, b]),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Parser, Result};
 use crate::opencl::ast::{Expr, ExprKind, Measure, Name, Operand, Prefix};
 use crate::opencl::literal;
-use crate::opencl::operator::{Binary, Infix};
+use crate::opencl::operator::{Infix, Operator};
 use crate::opencl::token::{Extent, Kind};
 use crate::opencl::types::Scalar;
 
@@ -70,8 +70,8 @@ impl Parser<'_> {
             b"!" => |operand| ExprKind::Prefix(Prefix::Not, operand),
             b"&" => |operand| ExprKind::Prefix(Prefix::Address, operand),
             b"*" => |operand| ExprKind::Prefix(Prefix::Dereference, operand),
-            b"++" => |operand| ExprKind::Step(Binary::Add, operand, false),
-            b"--" => |operand| ExprKind::Step(Binary::Subtract, operand, false),
+            b"++" => |operand| ExprKind::Step(Operator::Add, operand, false),
+            b"--" => |operand| ExprKind::Step(Operator::Subtract, operand, false),
             b"sizeof" => return self.measure(Measure::Size),
             b"__alignof__" | b"__alignof" | b"_Alignof" => return self.measure(Measure::Alignment),
             b"vec_step" if self.peek_ahead(1) == "(" => return self.measure(Measure::VecStep),
@@ -143,8 +143,8 @@ impl Parser<'_> {
                     let kind = ExprKind::Prefix(Prefix::Dereference, Box::new(operand));
                     ExprKind::Member(Box::new(Expr { kind, at: start }), self.name()?)
                 }
-                b"++" => ExprKind::Step(Binary::Add, Box::new(operand), true),
-                _ => ExprKind::Step(Binary::Subtract, Box::new(operand), true),
+                b"++" => ExprKind::Step(Operator::Add, Box::new(operand), true),
+                _ => ExprKind::Step(Operator::Subtract, Box::new(operand), true),
             };
             operand = self.node(start, kind);
         }

@@ -2,7 +2,7 @@
 
 use super::{Preprocessor, Result, error, macros};
 use crate::diagnostic::Span;
-use crate::opencl::operator::{Binary, Infix};
+use crate::opencl::operator::{Infix, Operator};
 use crate::opencl::token::{Kind, Symbol, Symbols, Token};
 use crate::opencl::types::Scalar;
 use crate::opencl::{fold, limits, literal};
@@ -101,7 +101,7 @@ impl<'a> Evaluator<'a> {
                 matches!((operator, left.bits != 0), (Infix::And, false) | (Infix::Or, true));
             let right = self.expression(precedence + 1, live && !is_decided)?;
             let is_shift =
-                matches!(operator, Infix::Binary(Binary::ShiftLeft | Binary::ShiftRight));
+                matches!(operator, Infix::Binary(Operator::ShiftLeft | Operator::ShiftRight));
             let is_unsigned = left.is_unsigned || (right.is_unsigned && !is_shift);
             let ty = if is_unsigned { Scalar::ULong } else { Scalar::Long };
             left = match operator {
