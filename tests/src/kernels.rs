@@ -33,8 +33,8 @@ pub fn devices(targets: &[Target]) -> Vec<(String, Device)> {
 macro_rules! compare {
     ($kernel:ident $(::<$($generic:tt),*>)? [$instance:expr], $size:expr $(, $arg:ident)*
         $(; on $targets:expr)? $(; by $same:expr)?) => {{
-        use $crate::kernels::{Argument, Comparison};
-        let mut comparison = Comparison::new(stringify!($kernel), &$size, |item, out| {
+        use $crate::kernels::{KernelArgument, CpuComparison};
+        let mut comparison = CpuComparison::new(stringify!($kernel), &$size, |item, out| {
             $kernel$(::<$($generic),*>)?(item, $($arg,)* out)
         });
         $(comparison.same = $same;)?
@@ -50,7 +50,7 @@ macro_rules! compare {
     };
 }
 
-pub struct Comparison<T> {
+pub struct CpuComparison<T> {
     name: &'static str,
     size: [usize; 3],
     expected: Vec<T>,
@@ -59,7 +59,7 @@ pub struct Comparison<T> {
     pub targets: &'static [Target],
 }
 
-impl<T: Pod + Debug> Comparison<T> {
+impl<T: Pod + Debug> CpuComparison<T> {
     pub fn new(
         name: &'static str,
         size: &[usize],
@@ -128,7 +128,7 @@ pub fn poisoned<T: Pod>(count: usize) -> Vec<T> {
 }
 
 /// A value or a slice, as a kernel takes it on the CPU.
-pub trait Argument: Copy {
+pub trait KernelArgument: Copy {
     type Prepared;
 
     fn prepare(self, gpu: &Device) -> Result<Self::Prepared>;
@@ -142,9 +142,9 @@ pub trait Prepared<'a> {
     fn pass(&'a self) -> Self::Passed;
 }
 
-pub struct Value<T>(T);
+pub struct ByValue<T>(T);
 
-impl<T: Copy> Prepared<'_> for Value<T> {
+impl<T: Copy> Prepared<'_> for ByValue<T> {
     type Passed = T;
 
     fn pass(&self) -> T {
@@ -160,7 +160,7 @@ impl<'a, T: 'a> Prepared<'a> for Buffer<T> {
     }
 }
 
-impl<T: Pod> Argument for &[T] {
+impl<T: Pod> KernelArgument for &[T] {
     type Prepared = Buffer<T>;
 
     fn prepare(self, gpu: &Device) -> Result<Buffer<T>> {
@@ -174,11 +174,11 @@ impl<T: Pod> Argument for &[T] {
 
 macro_rules! values {
     ($($ty:ty => $stored:ty),*) => {$(
-        impl Argument for $ty {
-            type Prepared = Value<Self>;
+        impl KernelArgument for $ty {
+            type Prepared = ByValue<Self>;
 
-            fn prepare(self, _: &Device) -> Result<Value<Self>> {
-                Ok(Value(self))
+            fn prepare(self, _: &Device) -> Result<ByValue<Self>> {
+                Ok(ByValue(self))
             }
 
             fn bytes(self) -> Vec<u8> {

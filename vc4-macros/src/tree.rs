@@ -27,7 +27,7 @@ pub type Label = usize;
 
 /// A function with its generic arguments, those of its `impl` first.
 #[derive(Clone)]
-pub struct Instance {
+pub struct FunctionInstance {
     pub function: usize,
     pub generics: Vec<Ty>,
 }
@@ -61,9 +61,9 @@ pub enum ExprKind {
     Repeat(Box<Expr>),
     Field(Box<Expr>, usize),
     Index(Box<Expr>, Box<Expr>),
-    Subslice(Box<Expr>, Box<Bounds>),
+    Subslice(Box<Expr>, Box<RangeEnds>),
     /// `get` with a range.
-    TrySubslice(Box<Expr>, Box<Bounds>),
+    TrySubslice(Box<Expr>, Box<RangeEnds>),
     Deref(Box<Expr>),
     Borrow(Box<Expr>),
     /// An array as a slice.
@@ -86,7 +86,7 @@ pub enum ExprKind {
     For(Label, Box<Pat>, Box<Expr>, Box<Expr>),
     Break(Label, Box<Expr>),
     Continue(Label),
-    Call(Instance, Vec<Expr>),
+    Call(FunctionInstance, Vec<Expr>),
     Closure(Rc<Closure>),
     CallClosure(Box<Expr>, Vec<Expr>),
     /// A method of the standard library or the runtime. The receiver comes first.
@@ -105,7 +105,7 @@ pub struct Closure {
     pub may_mutate: bool,
 }
 
-pub struct Bounds {
+pub struct RangeEnds {
     pub start: Option<Expr>,
     pub end: Option<Expr>,
     pub inclusive: bool,

@@ -74,7 +74,7 @@ impl fmt::Display for Int {
 
 /// What is known of a type that is still being inferred.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Class {
+pub enum UnknownKind {
     Any,
     Integer,
     Float,
@@ -83,7 +83,7 @@ pub enum Class {
 /// A type without its arguments, which each variant's comment lists.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Head {
-    Unknown(Class),
+    Unknown(UnknownKind),
     Never,
     Bool,
     Int(Int),
@@ -128,9 +128,9 @@ pub enum Head {
 }
 
 #[derive(Clone)]
-pub struct Ty(Rc<Node>);
+pub struct Ty(Rc<TypeNode>);
 
-struct Node {
+struct TypeNode {
     head: Cell<Head>,
     args: Vec<Ty>,
     name: Option<Ident>,
@@ -163,7 +163,7 @@ impl Ty {
     }
 
     fn build(head: Head, args: Vec<Ty>, name: Option<Ident>, fields: Vec<Ty>) -> Self {
-        Self(Rc::new(Node {
+        Self(Rc::new(TypeNode {
             head: head.into(),
             args,
             name,
@@ -174,7 +174,7 @@ impl Ty {
     }
 
     pub fn unknown() -> Self {
-        Head::Unknown(Class::Any).into()
+        Head::Unknown(UnknownKind::Any).into()
     }
 
     pub fn unit() -> Self {
@@ -201,7 +201,7 @@ impl Ty {
         ty
     }
 
-    fn node(&self) -> &Node {
+    fn node(&self) -> &TypeNode {
         &self.solved().0
     }
 
@@ -258,11 +258,11 @@ impl Ty {
     }
 
     pub fn is_integer(&self) -> bool {
-        matches!(self.head(), Head::Int(_) | Head::Unknown(Class::Integer))
+        matches!(self.head(), Head::Int(_) | Head::Unknown(UnknownKind::Integer))
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self.head(), Head::F32 | Head::F64 | Head::Unknown(Class::Float))
+        matches!(self.head(), Head::F32 | Head::F64 | Head::Unknown(UnknownKind::Float))
     }
 
     pub fn is_number(&self) -> bool {
@@ -290,7 +290,7 @@ impl Ty {
 
     /// How many names it is written with, unless that or its depth is more than given.
     pub fn parts_within(&self, most: usize, depth: usize) -> Option<usize> {
-        let (Node { args, fields, .. }, depth) = (self.node(), depth.checked_sub(1)?);
+        let (TypeNode { args, fields, .. }, depth) = (self.node(), depth.checked_sub(1)?);
         let mut left = most.checked_sub(1)?;
         for part in args {
             left -= part.parts_within(left, depth)?;
@@ -304,9 +304,9 @@ impl Ty {
     /// Whether [`unify`](Self::unify) may succeed. Changes nothing.
     pub fn fits(&self, other: &Ty) -> bool {
         match (self.head(), other.head()) {
-            (Head::Unknown(Class::Any), _) | (_, Head::Unknown(Class::Any)) => true,
-            (Head::Unknown(Class::Integer), _) => other.is_integer(),
-            (Head::Unknown(Class::Float), _) => other.is_float(),
+            (Head::Unknown(UnknownKind::Any), _) | (_, Head::Unknown(UnknownKind::Any)) => true,
+            (Head::Unknown(UnknownKind::Integer), _) => other.is_integer(),
+            (Head::Unknown(UnknownKind::Float), _) => other.is_float(),
             (_, Head::Unknown(_)) => other.fits(self),
             _ => self.matches_by(other, Ty::fits),
         }
@@ -321,7 +321,7 @@ impl Ty {
                 let is_shorter = self.node().height < other.node().height;
                 if is_shorter { self.solve(other) } else { other.solve(self) }
             }
-            (Head::Unknown(Class::Any), _) => self.solve(other),
+            (Head::Unknown(UnknownKind::Any), _) => self.solve(other),
             (_, Head::Unknown(_)) => other.fits(self) && other.solve(self),
             (Head::Unknown(_), _) => self.fits(other) && self.solve(other),
             _ => self.matches_by(other, Ty::unify),
@@ -347,8 +347,8 @@ impl Ty {
     /// Gives a literal that nothing constrains the type that Rust gives it.
     pub fn fall_back(&self) {
         match self.head() {
-            Head::Unknown(Class::Integer) => self.node().head.set(Head::Int(Int::I32)),
-            Head::Unknown(Class::Float) => self.node().head.set(Head::F64),
+            Head::Unknown(UnknownKind::Integer) => self.node().head.set(Head::Int(Int::I32)),
+            Head::Unknown(UnknownKind::Float) => self.node().head.set(Head::F64),
             _ => {}
         }
     }
@@ -359,9 +359,9 @@ impl fmt::Display for Ty {
         let args: Vec<_> = self.args().iter().map(Ty::to_string).collect();
         let list = args.join(", ");
         let name = match self.head() {
-            Head::Unknown(Class::Any) => return f.write_str("_"),
-            Head::Unknown(Class::Integer) => return f.write_str("{integer}"),
-            Head::Unknown(Class::Float) => return f.write_str("{float}"),
+            Head::Unknown(UnknownKind::Any) => return f.write_str("_"),
+            Head::Unknown(UnknownKind::Integer) => return f.write_str("{integer}"),
+            Head::Unknown(UnknownKind::Float) => return f.write_str("{float}"),
             Head::Never => return f.write_str("!"),
             Head::Bool => return f.write_str("bool"),
             Head::Int(int) => return int.fmt(f),

@@ -18,7 +18,7 @@ const TARGETS: [Target; 2] = [Target::Firmware, Target::Drm];
 const QPUS: u64 = 12;
 const TMUS: u64 = 6;
 
-struct Row {
+struct Figure {
     name: String,
     target: Target,
     modelled: Modelled,
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
                 let modelled = stats.modelled.expect("the emulator models time");
                 let ratio = peer
                     .map(|(theirs, is_vector)| (theirs / modelled.instructions as f64, is_vector));
-                rows.push_mut(Row { name: name.into(), target, modelled, ratio, flops }).print();
+                rows.push_mut(Figure { name: name.into(), target, modelled, ratio, flops }).print();
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 println!("{name:20}{target:10}{:>10}", "refused")
@@ -93,7 +93,7 @@ fn main() -> ExitCode {
     )
 }
 
-impl Row {
+impl Figure {
     fn print(&self) {
         let Modelled { instructions, cycles, launch_cycles, busy, .. } = self.modelled;
         let units = [
@@ -119,7 +119,7 @@ impl Row {
     }
 }
 
-fn summarise(rows: &[Row]) {
+fn summarise(rows: &[Figure]) {
     println!();
     for target in TARGETS {
         let compared = || {

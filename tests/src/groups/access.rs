@@ -1,13 +1,13 @@
 //! Statements between two barriers, which access shared memory without a race.
 
-use super::{BINS, GroupWriter, Language, Memory};
+use super::{BINS, GroupGenerator, Language, SharedMemory};
 
 /// Atomics of one of these kinds leave the same value in any order.
 const COMMUTING: [&str; 8] = ["add", "add", "sub", "min", "max", "and", "or", "xor"];
 
 /// Who may do what to a memory. The strings are expressions.
 #[derive(Clone)]
-pub enum Rule {
+pub enum AccessRule {
     /// Any item loads any element.
     Read,
     /// An item does anything to the elements of its `seat`, a number below `n` that no other has.
@@ -24,20 +24,20 @@ pub enum Rule {
     Tickets,
 }
 
-impl<L: Language> GroupWriter<'_, L> {
-    pub(super) fn rule(&mut self, memory: &Memory) -> Rule {
+impl<L: Language> GroupGenerator<'_, L> {
+    pub(super) fn rule(&mut self, memory: &SharedMemory) -> AccessRule {
         match self.below(if memory.has_atomics { 14 } else { 11 }) {
-            0..2 => Rule::Read,
+            0..2 => AccessRule::Read,
             2..6 => {
                 let turned = format!("((l + {} % n) % n)", self.shared_value());
                 let seat = self.pick(&["l", "l", "l", "(n - 1 - l)", &turned]).into();
-                Rule::Own { seat, is_interleaved: self.below(2) == 0 }
+                AccessRule::Own { seat, is_interleaved: self.below(2) == 0 }
             }
-            6..9 => Rule::Single { item: self.one_item() },
-            9 => Rule::Fold { half: format!("({} % n)", self.shared_value()) },
-            10 => Rule::Flag { value: self.shared_value() },
-            11 | 12 => Rule::Combine { operation: self.pick(&COMMUTING) },
-            _ => Rule::Tickets,
+            6..9 => AccessRule::Single { item: self.one_item() },
+            9 => AccessRule::Fold { half: format!("({} % n)", self.shared_value()) },
+            10 => AccessRule::Flag { value: self.shared_value() },
+            11 | 12 => AccessRule::Combine { operation: self.pick(&COMMUTING) },
+            _ => AccessRule::Tickets,
         }
     }
 
@@ -80,11 +80,11 @@ impl<L: Language> GroupWriter<'_, L> {
         let memory = &self.groups.memories[number];
         let (length, anywhere) = (memory.length, self.any_index(memory));
         match self.rules[number].clone() {
-            Rule::Read => self.language.observe(&L::load(memory, &anywhere)),
-            Rule::Own { seat, .. } if length < self.groups.items() => {
+            AccessRule::Read => self.language.observe(&L::load(memory, &anywhere)),
+            AccessRule::Own { seat, .. } if length < self.groups.items() => {
                 format!("if ({seat} < {length}) {{ {} }}", self.exclusive_access(memory, &seat))
             }
-            Rule::Own { seat, is_interleaved } => {
+            AccessRule::Own { seat, is_interleaved } => {
                 let share = length / self.groups.items();
                 let part = self.below(share);
                 let index = match is_interleaved {
@@ -93,34 +93,34 @@ impl<L: Language> GroupWriter<'_, L> {
                 };
                 self.exclusive_access(memory, &index)
             }
-            Rule::Single { item } => {
+            AccessRule::Single { item } => {
                 format!("if (l == {item}) {{ {} }}", self.exclusive_access(memory, &anywhere))
             }
-            Rule::Fold { half } => {
+            AccessRule::Fold { half } => {
                 let [own, other] = ["l", &format!("l + {half}")].map(|at| L::load(memory, at));
                 let store = L::store(memory, "l", &format!("{own} + {other}"));
                 format!("if ((l < {half}) && (l + {half} < {length})) {{ {store} }}")
             }
-            Rule::Flag { value } => {
+            AccessRule::Flag { value } => {
                 let store = L::store(memory, &anywhere, &value);
                 format!("if ({}) {{ {store} }}", self.language.condition())
             }
-            Rule::Combine { operation: "add" } if self.below(2) == 0 => {
+            AccessRule::Combine { operation: "add" } if self.below(2) == 0 => {
                 self.add_by_retrying(memory, &anywhere)
             }
-            Rule::Combine { operation } => {
+            AccessRule::Combine { operation } => {
                 L::atomic(memory, operation, &anywhere, &[&self.value()]) + ";"
             }
-            Rule::Tickets => {
+            AccessRule::Tickets => {
                 // One bin for all, or it would matter which item drew which number.
                 let (ticket, bin) = (L::atomic(memory, "add", "0", &["1"]), number % BINS);
-                L::atomic(&Memory::bins(), "add", &bin.to_string(), &[&ticket]) + ";"
+                L::atomic(&SharedMemory::bins(), "add", &bin.to_string(), &[&ticket]) + ";"
             }
         }
     }
 
     /// Exchanges an element until no other item has come between.
-    fn add_by_retrying(&mut self, memory: &Memory, index: &str) -> String {
+    fn add_by_retrying(&mut self, memory: &SharedMemory, index: &str) -> String {
         let (guess, found, value) = (self.name(), self.name(), self.value());
         let old = L::atomic(memory, "cmpxchg", index, &[&guess, &format!("{guess} + {value}")]);
         let (start, attempt) = (L::variable(&guess, "0"), L::variable(&found, &old));
@@ -130,7 +130,7 @@ impl<L: Language> GroupWriter<'_, L> {
     }
 
     /// An access to an element that no other item touches.
-    fn exclusive_access(&mut self, memory: &Memory, index: &str) -> String {
+    fn exclusive_access(&mut self, memory: &SharedMemory, index: &str) -> String {
         let (old, value) = (L::load(memory, index), self.value());
         match self.below(if memory.has_atomics { 8 } else { 7 }) {
             0 => self.language.observe(&old),
@@ -149,7 +149,7 @@ impl<L: Language> GroupWriter<'_, L> {
         }
     }
 
-    fn any_index(&mut self, memory: &Memory) -> String {
+    fn any_index(&mut self, memory: &SharedMemory) -> String {
         let length = memory.length;
         match self.below(6) {
             0 | 1 => "0".into(),
@@ -165,7 +165,7 @@ impl<L: Language> GroupWriter<'_, L> {
         let number = self.below(self.rules.len());
         let memory = &self.groups.memories[number];
         match self.rules[number] {
-            Rule::Read => L::load(memory, &self.any_index(memory)),
+            AccessRule::Read => L::load(memory, &self.any_index(memory)),
             _ => self.language.value(),
         }
     }

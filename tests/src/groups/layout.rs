@@ -17,21 +17,21 @@ pub struct Groups {
     pub counts: [usize; 3],
     /// Whether the kernel declares its group's size.
     pub is_fixed: bool,
-    /// The last is a [`Storage::Buffer`], or none is.
-    pub memories: Vec<Memory>,
+    /// The last is a [`MemoryKind::Buffer`], or none is.
+    pub memories: Vec<SharedMemory>,
 }
 
-pub struct Memory {
+pub struct SharedMemory {
     pub name: String,
-    pub element: Element,
+    pub element: ElementType,
     /// The elements that each group has.
     pub length: usize,
-    pub storage: Storage,
+    pub kind: MemoryKind,
     pub has_atomics: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Storage {
+pub enum MemoryKind {
     /// Local memory that the kernel declares: in OpenCL a scalar, if its length is 1.
     Variable,
     /// Local memory that an OpenCL launch provides.
@@ -41,7 +41,7 @@ pub enum Storage {
 }
 
 #[derive(Clone, Copy)]
-pub struct Element {
+pub struct ElementType {
     pub bits: usize,
     pub is_signed: bool,
 }
@@ -57,12 +57,16 @@ impl Groups {
         // With more than twelve, some QPU runs a second group in the same memory.
         let count = random.pick(&[1, 2, 3, 4, 14, 26]).min(MAX_ITEMS / items).max(1);
         let rows = if count.is_multiple_of(2) { 1 + random.below(2) } else { 1 };
-        let mut storages = vec![Storage::Variable; random.below(3)];
-        storages.push(random.pick(&[Storage::Variable, Storage::Variable, Storage::Argument]));
-        storages.extend((random.below(4) == 0).then_some(Storage::Buffer));
-        let memories = storages.into_iter().enumerate();
+        let mut kinds = vec![MemoryKind::Variable; random.below(3)];
+        kinds.push(random.pick(&[
+            MemoryKind::Variable,
+            MemoryKind::Variable,
+            MemoryKind::Argument,
+        ]));
+        kinds.extend((random.below(4) == 0).then_some(MemoryKind::Buffer));
+        let memories = kinds.into_iter().enumerate();
         let memories =
-            memories.map(|(number, storage)| Memory::new(random, number, storage, items)).collect();
+            memories.map(|(number, kind)| SharedMemory::new(random, number, kind, items)).collect();
         Self { size, counts: [count / rows, rows, 1], is_fixed: random.below(2) == 0, memories }
     }
 
@@ -75,41 +79,41 @@ impl Groups {
         std::array::from_fn(|axis| self.size[axis] * self.counts[axis])
     }
 
-    /// The words that the [`Storage::Buffer`] needs. A kernel without one gets a word all the same.
+    /// The words that the [`MemoryKind::Buffer`] needs. A kernel without one gets a word all the same.
     pub fn buffer_words(&self) -> usize {
-        let buffer = self.memories.iter().find(|memory| memory.storage == Storage::Buffer);
+        let buffer = self.memories.iter().find(|memory| memory.kind == MemoryKind::Buffer);
         buffer.map_or(1, |buffer| buffer.length * self.counts.iter().product::<usize>())
     }
 }
 
-impl Memory {
-    fn new(random: &mut Random, number: usize, storage: Storage, items: usize) -> Self {
+impl SharedMemory {
+    fn new(random: &mut Random, number: usize, kind: MemoryKind, items: usize) -> Self {
         let length = random.pick(&[1, 1, 3, 8, items, items, items, items + 1, 2 * items]);
-        let (name, element) = match storage {
-            Storage::Buffer => ("pool".into(), Element::WORD),
+        let (name, element) = match kind {
+            MemoryKind::Buffer => ("pool".into(), ElementType::WORD),
             _ => {
                 let bits = random.pick(&[8, 16, 32, 32, 32, 32, 32, 64]);
-                (format!("shared{number}"), Element { bits, is_signed: random.below(2) == 0 })
+                (format!("shared{number}"), ElementType { bits, is_signed: random.below(2) == 0 })
             }
         };
         let has_atomics = element.bits == 32 && random.below(3) > 0;
-        Self { name, element, length, storage, has_atomics }
+        Self { name, element, length, kind, has_atomics }
     }
 
     pub(super) fn bins() -> Self {
-        let (element, length) = (Element { is_signed: true, ..Element::WORD }, super::BINS);
-        Self { name: "bins".into(), element, length, storage: Storage::Argument, has_atomics: true }
+        let (element, length) = (ElementType { is_signed: true, ..ElementType::WORD }, super::BINS);
+        Self { name: "bins".into(), element, length, kind: MemoryKind::Argument, has_atomics: true }
     }
 
     /// Where the group's element `index` lies in the variable or buffer.
     pub fn position(&self, index: &str) -> String {
-        match self.storage {
-            Storage::Buffer => format!("g * {} + {index}", self.length),
+        match self.kind {
+            MemoryKind::Buffer => format!("g * {} + {index}", self.length),
             _ => index.into(),
         }
     }
 }
 
-impl Element {
+impl ElementType {
     const WORD: Self = Self { bits: 32, is_signed: false };
 }

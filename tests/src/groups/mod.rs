@@ -1,6 +1,6 @@
 //! Writes the part of a random kernel in which a group's items work together, in either language.
 //!
-//! The kernels have no race. From one barrier to the next, each shared memory has one [`Rule`], and
+//! The kernels have no race. From one barrier to the next, each shared memory has one [`AccessRule`], and
 //! every access follows it, so the results do not depend on the order in which the items run.
 //!
 //! The kernel must declare these unsigned 32-bit numbers: `l`, the item's index in its group; `n`,
@@ -10,9 +10,9 @@ mod access;
 mod layout;
 mod outputs;
 
-use access::Rule;
-pub use layout::{Element, Groups, Memory, Storage};
-pub use outputs::Outputs;
+use access::AccessRule;
+pub use layout::{ElementType, Groups, MemoryKind, SharedMemory};
+pub use outputs::WrittenBuffers;
 
 use crate::Random;
 
@@ -36,34 +36,35 @@ pub trait Language {
     /// A statement that every item of the group must reach.
     fn barrier(&mut self) -> String;
     fn variable(name: &str, value: &str) -> String;
-    fn load(memory: &Memory, index: &str) -> String;
-    fn store(memory: &Memory, index: &str, value: &str) -> String;
+    fn load(memory: &SharedMemory, index: &str) -> String;
+    fn store(memory: &SharedMemory, index: &str, value: &str) -> String;
     /// `operation` is what follows `atomic_` in OpenCL.
-    fn atomic(memory: &Memory, operation: &str, index: &str, operands: &[&str]) -> String;
+    fn atomic(memory: &SharedMemory, operation: &str, index: &str, operands: &[&str]) -> String;
 }
 
 /// The statements of a kernel that is launched in `groups`.
 pub fn statements<L: Language>(language: &mut L, groups: &Groups) -> String {
     let shared_values = ["b", "g", "n"].map(String::from).to_vec();
-    let mut writer = GroupWriter { language, groups, rules: Vec::new(), shared_values, names: 0 };
-    let mut text = writer.initialise();
-    for _ in 0..1 + writer.below(4) {
-        text += &writer.step(2);
+    let mut generator =
+        GroupGenerator { language, groups, rules: Vec::new(), shared_values, names: 0 };
+    let mut text = generator.initialise();
+    for _ in 0..1 + generator.below(4) {
+        text += &generator.step(2);
     }
-    text + &writer.observe_memories()
+    text + &generator.observe_memories()
 }
 
-struct GroupWriter<'a, L> {
+struct GroupGenerator<'a, L> {
     language: &'a mut L,
     groups: &'a Groups,
     /// Each memory's rule until the next barrier.
-    rules: Vec<Rule>,
+    rules: Vec<AccessRule>,
     /// The variables in scope that have one value in the whole group.
     shared_values: Vec<String>,
     names: usize,
 }
 
-impl<L: Language> GroupWriter<'_, L> {
+impl<L: Language> GroupGenerator<'_, L> {
     fn below(&mut self, bound: usize) -> usize {
         self.language.random().below(bound)
     }
@@ -98,7 +99,7 @@ impl<L: Language> GroupWriter<'_, L> {
     fn initialise(&mut self) -> String {
         let mut text = String::new();
         for memory in &self.groups.memories {
-            let is_defined = L::ZEROES_MEMORY || memory.storage == Storage::Buffer;
+            let is_defined = L::ZEROES_MEMORY || memory.kind == MemoryKind::Buffer;
             if is_defined && self.below(2) == 0 {
                 continue;
             }
@@ -119,7 +120,11 @@ impl<L: Language> GroupWriter<'_, L> {
     }
 
     /// Deals a memory's elements out among the items.
-    fn for_each_element(&mut self, memory: &Memory, visit: impl Fn(&str) -> String) -> String {
+    fn for_each_element(
+        &mut self,
+        memory: &SharedMemory,
+        visit: impl Fn(&str) -> String,
+    ) -> String {
         let (length, items) = (memory.length, self.groups.items());
         if length == items {
             visit("l")
@@ -220,7 +225,7 @@ impl<L: Language> GroupWriter<'_, L> {
         let number = self.below(self.rules.len());
         let memory = &self.groups.memories[number];
         self.rules = self.groups.memories.iter().map(|memory| self.rule(memory)).collect();
-        self.rules[number] = Rule::Read;
+        self.rules[number] = AccessRule::Read;
         let (name, index) = (self.name(), format!("{} % {}", self.shared_value(), memory.length));
         let text = self.language.barrier() + &L::variable(&name, &L::load(memory, &index));
         self.shared_values.push(name);

@@ -8,16 +8,16 @@ use crate::kernels::devices;
 
 /// The contents of the buffers that the kernel writes.
 #[derive(Debug, PartialEq)]
-pub struct Outputs {
+pub struct WrittenBuffers {
     pub pool: Vec<u32>,
     pub bins: Vec<i32>,
     pub out: Vec<u32>,
 }
 
-type Launcher<'a> =
+type LaunchFn<'a> =
     &'a dyn Fn(&Device, &mut Buffer<u32>, &mut Buffer<i32>, &mut Buffer<u32>) -> Result<Job>;
 
-impl Outputs {
+impl WrittenBuffers {
     pub fn random(seed: u64, range: [usize; 3], pool_words: usize) -> Self {
         let mut random = Random::new(seed);
         let mut words = |count| (0..count).map(|_| random.word() as u32).collect();
@@ -25,7 +25,7 @@ impl Outputs {
     }
 
     /// Expects that `launch` turns these contents into `expected`.
-    pub fn expect(&self, expected: &Self, launch: Launcher) {
+    pub fn expect(&self, expected: &Self, launch: LaunchFn) {
         for (device, gpu) in devices(&[Target::Firmware]) {
             let found =
                 self.after(&gpu, launch).unwrap_or_else(|error| panic!("{device}: {error}"));
@@ -33,7 +33,7 @@ impl Outputs {
         }
     }
 
-    fn after(&self, gpu: &Device, launch: Launcher) -> Result<Self> {
+    fn after(&self, gpu: &Device, launch: LaunchFn) -> Result<Self> {
         let (mut pool, mut bins) = (gpu.upload(&self.pool)?, gpu.upload(&self.bins)?);
         let mut out = gpu.upload(&self.out)?;
         launch(gpu, &mut pool, &mut bins, &mut out)?.wait()?;

@@ -37,7 +37,7 @@ pub fn crowded(seed: u64, kept: usize) -> Function {
 fn build(
     seed: u64,
     kept: usize,
-    body: impl FnOnce(&mut Generator, &mut Builder, &mut Vec<Value>),
+    body: impl FnOnce(&mut LanesGenerator, &mut Builder, &mut Vec<Value>),
 ) -> Function {
     let param = |kind| Param { name: "p".into(), type_name: "int".into(), size: 4, kind };
     let params =
@@ -47,7 +47,7 @@ fn build(
         Span::NONE,
     ));
     let [input, output] = [0, 1].map(|param| builder.region("buffer", RegionKind::Param(param)));
-    let mut generator = Generator { random: Random::new(seed), input };
+    let mut generator = LanesGenerator { random: Random::new(seed), input };
     let id = builder.id(Id::Global, Axis::X);
     let mut pool: Vec<Value> = (0..kept as i64)
         .map(|index| {
@@ -67,12 +67,12 @@ fn build(
     builder.finish()
 }
 
-struct Generator {
+struct LanesGenerator {
     random: Random,
     input: Region,
 }
 
-impl Generator {
+impl LanesGenerator {
     fn statements(
         &mut self,
         builder: &mut Builder,

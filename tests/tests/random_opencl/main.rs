@@ -15,7 +15,7 @@ use vc4_core::opencl;
 use vc4_runtime::__private::emulator_with;
 use vc4_runtime::{Arg, Device, ErrorKind, Program, Range, Target, emulator};
 use vc4_tests::Random;
-use vc4_tests::groups::{BINS, Groups, Storage};
+use vc4_tests::groups::{BINS, Groups, MemoryKind};
 
 const INPUTS: usize = 2;
 const BUFFERS: usize = 8;
@@ -114,7 +114,7 @@ fn arguments(random: &mut Random, items: usize, groups: Option<&Groups>) -> Vec<
     let buffers: [_; BUFFERS] =
         [4 * INPUT, INPUT, 4 * OWN * items, items, 2 * items, 4 * BINS, 4 * items, pool];
     let locals = (groups.iter().flat_map(|groups| &groups.memories))
-        .filter(|memory| memory.storage == Storage::Argument)
+        .filter(|memory| memory.kind == MemoryKind::Argument)
         .map(|memory| memory.length * memory.element.bits / 8);
     let lengths = buffers.into_iter().chain([4; VALUES]).chain(locals);
     lengths.map(|length| random.bytes(length)).collect()

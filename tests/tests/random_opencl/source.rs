@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use vc4_tests::Random;
-use vc4_tests::groups::{self, BINS, Element, Groups, Language, Memory, Storage};
+use vc4_tests::groups::{self, BINS, ElementType, Groups, Language, MemoryKind, SharedMemory};
 
 /// Words in `words` and bytes in `bytes`, the two inputs.
 pub const INPUT: usize = 512;
@@ -20,19 +20,25 @@ const VECTORS: [&str; 4] = ["int4", "uint4", "uchar4", "short4"];
 /// A kernel whose items work together if it has `groups`.
 pub fn kernel(random: &mut Random, groups: Option<&Groups>) -> String {
     let may_return = groups.is_none();
-    let mut writer =
-        Writer { random, text: String::new(), scalars: Vec::new(), loops: 0, names: 0, may_return };
-    writer.signature(groups);
-    writer.variables();
+    let mut generator = OpenClGenerator {
+        random,
+        text: String::new(),
+        scalars: Vec::new(),
+        loops: 0,
+        names: 0,
+        may_return,
+    };
+    generator.signature(groups);
+    generator.variables();
     match groups {
-        Some(groups) => writer.group_work(groups),
-        None => (0..2 + writer.random.below(8)).for_each(|_| writer.item_work()),
+        Some(groups) => generator.group_work(groups),
+        None => (0..2 + generator.random.below(8)).for_each(|_| generator.item_work()),
     }
-    writer.digest();
-    writer.text
+    generator.digest();
+    generator.text
 }
 
-struct Writer<'a> {
+struct OpenClGenerator<'a> {
     random: &'a mut Random,
     text: String,
     /// The integer variables in scope, and whether each may be assigned.
@@ -44,7 +50,7 @@ struct Writer<'a> {
     may_return: bool,
 }
 
-impl Writer<'_> {
+impl OpenClGenerator<'_> {
     fn line(&mut self, line: impl AsRef<str>) {
         writeln!(self.text, "{}", line.as_ref()).unwrap();
     }
@@ -62,7 +68,7 @@ impl Writer<'_> {
         );
         self.line("    global uint *pool, int a, uint b");
         for memory in groups.iter().flat_map(|groups| &groups.memories) {
-            if memory.storage == Storage::Argument {
+            if memory.kind == MemoryKind::Argument {
                 self.line(format!("    , local {} *{}", type_name(memory.element), memory.name));
             }
         }
@@ -99,12 +105,12 @@ impl Writer<'_> {
     }
 
     fn group_work(&mut self, groups: &Groups) {
-        for Memory { name, element, length, storage, .. } in &groups.memories {
-            match (storage, length) {
-                (Storage::Variable, 1) => {
+        for SharedMemory { name, element, length, kind, .. } in &groups.memories {
+            match (kind, length) {
+                (MemoryKind::Variable, 1) => {
                     self.line(format!("local {} {name};", type_name(*element)))
                 }
-                (Storage::Variable, _) => {
+                (MemoryKind::Variable, _) => {
                     self.line(format!("local {} {name}[{length}];", type_name(*element)));
                 }
                 _ => {}
@@ -364,7 +370,7 @@ impl Writer<'_> {
     }
 }
 
-impl Language for Writer<'_> {
+impl Language for OpenClGenerator<'_> {
     const HAS_UNEVEN_LOOPS: bool = true;
     const ZEROES_MEMORY: bool = false;
 
@@ -377,7 +383,7 @@ impl Language for Writer<'_> {
     }
 
     fn condition(&mut self) -> String {
-        Writer::condition(self, 0)
+        OpenClGenerator::condition(self, 0)
     }
 
     fn private_statement(&mut self) -> String {
@@ -403,35 +409,35 @@ impl Language for Writer<'_> {
         format!("uint {name} = {value};")
     }
 
-    fn load(memory: &Memory, index: &str) -> String {
+    fn load(memory: &SharedMemory, index: &str) -> String {
         match memory.element.bits {
             64 => format!("(uint)({} >> 16)", element(memory, index)),
             _ => format!("(uint){}", element(memory, index)),
         }
     }
 
-    fn store(memory: &Memory, index: &str, value: &str) -> String {
+    fn store(memory: &SharedMemory, index: &str, value: &str) -> String {
         match memory.element.bits {
             64 => format!("{} = (ulong)({value}) << 16;", element(memory, index)),
             _ => format!("{} = {value};", element(memory, index)),
         }
     }
 
-    fn atomic(memory: &Memory, operation: &str, index: &str, operands: &[&str]) -> String {
+    fn atomic(memory: &SharedMemory, operation: &str, index: &str, operands: &[&str]) -> String {
         let ty = type_name(memory.element);
         let operands: String = operands.iter().map(|value| format!(", ({ty})({value})")).collect();
         format!("(uint)atomic_{operation}(&{}{operands})", element(memory, index))
     }
 }
 
-fn element(memory: &Memory, index: &str) -> String {
-    match (memory.storage, memory.length) {
-        (Storage::Variable, 1) => memory.name.clone(),
+fn element(memory: &SharedMemory, index: &str) -> String {
+    match (memory.kind, memory.length) {
+        (MemoryKind::Variable, 1) => memory.name.clone(),
         _ => format!("{}[{}]", memory.name, memory.position(index)),
     }
 }
 
-fn type_name(element: Element) -> String {
+fn type_name(element: ElementType) -> String {
     let name = ["char", "short", "int", "long"][(element.bits / 8).ilog2() as usize];
     format!("{}{name}", if element.is_signed { "" } else { "u" })
 }

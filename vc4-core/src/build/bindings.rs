@@ -116,9 +116,9 @@ impl Types<'_> {
     fn rust(&mut self, ty: Type, path: &TokenStream) -> TokenStream {
         let types = &self.translation.types;
         match ty {
-            Type::Number(Number { scalar, lanes: 1 }) => primitive(scalar),
-            Type::Number(Number { scalar, lanes }) => {
-                array(primitive(scalar), lanes.next_power_of_two().into())
+            Type::Number(Number { scalar, components: 1 }) => primitive(scalar),
+            Type::Number(Number { scalar, components }) => {
+                array(primitive(scalar), components.next_power_of_two().into())
             }
             Type::Array(id) if let Some(length) = types[id].length => {
                 array(self.rust(types[id].of, path), length)

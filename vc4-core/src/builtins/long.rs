@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::emit::{BIAS, Bool, Float, Int, Kind, Term, Typed, two_to};
+use super::emit::{BIAS, Bool, Float, Int, Term, TermType, Typed, two_to};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::Value;
 
@@ -13,22 +13,22 @@ pub struct Long<'a> {
 }
 
 /// The one or two 32-bit values of a result.
-pub struct Parts(pub Vec<Value>);
+pub struct ResultWords(pub Vec<Value>);
 
-impl From<Long<'_>> for Parts {
+impl From<Long<'_>> for ResultWords {
     fn from(long: Long) -> Self {
         Self(vec![long.low.value, long.high.value])
     }
 }
 
-impl<T: Kind> From<Typed<'_, T>> for Parts {
+impl<T: TermType> From<Typed<'_, T>> for ResultWords {
     fn from(term: Typed<T>) -> Self {
         Self(vec![term.value])
     }
 }
 
 /// An operation on `i64`s. A unary one has its operand as both `a` and `b`.
-pub fn operate<'a>(op: ScalarOp, a: Long<'a>, b: Long<'a>) -> Parts {
+pub fn operate<'a>(op: ScalarOp, a: Long<'a>, b: Long<'a>) -> ResultWords {
     let count = b.low & 63;
     match op {
         Add => (a + b).into(),

@@ -18,4 +18,5 @@ pub use expand::{emit_math, expand};
 pub use folding::Folding;
 pub use integer::IntegerType;
 pub use legalise::{is_legal, legalise};
+pub use math::Rounding;
 pub use operator::{Comparison, Operator};

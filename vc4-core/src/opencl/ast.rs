@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::operator::{Infix, Operator};
-use super::token::{Extent, Symbol};
-use super::types::{Scalar, Space, Type};
+use super::token::{Symbol, TokenRange};
+use super::types::{AddressSpace, Scalar, Type};
 
 pub struct File {
     pub declarations: Vec<Declaration>,
@@ -15,7 +15,7 @@ pub struct File {
 #[derive(Clone, Copy)]
 pub struct Name {
     pub symbol: Symbol,
-    pub at: Extent,
+    pub at: TokenRange,
 }
 
 pub struct Declaration {
@@ -26,15 +26,15 @@ pub struct Declaration {
 }
 
 pub struct Specifiers {
-    pub base: Base,
-    pub storage: Option<Storage>,
+    pub base: BaseType,
+    pub storage: Option<StorageClass>,
     pub is_kernel: bool,
     pub qualifiers: Qualifiers,
     pub attributes: Vec<Attribute>,
-    pub at: Extent,
+    pub at: TokenRange,
 }
 
-pub enum Base {
+pub enum BaseType {
     Known(Type),
     Typedef(Name),
     Record(Box<Record>),
@@ -43,7 +43,7 @@ pub enum Base {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Storage {
+pub enum StorageClass {
     Typedef,
     Static,
     Extern,
@@ -51,7 +51,7 @@ pub enum Storage {
 
 #[derive(Clone, Copy, Default)]
 pub struct Qualifiers {
-    pub space: Option<Space>,
+    pub space: Option<AddressSpace>,
     pub is_const: bool,
     pub is_volatile: bool,
 }
@@ -61,7 +61,7 @@ pub enum Attribute {
     Packed,
     Aligned(Option<Expr>),
     Overloadable,
-    GroupSize(Vec<Expr>, Extent),
+    GroupSize(Vec<Expr>, TokenRange),
     VectorOf(Expr),
     Unroll(Unroll),
 }
@@ -84,7 +84,7 @@ pub struct Declarator {
     /// In the order in which they apply to the base type.
     pub derivations: Vec<Derivation>,
     pub attributes: Vec<Attribute>,
-    pub at: Extent,
+    pub at: TokenRange,
 }
 
 pub enum Derivation {
@@ -102,7 +102,7 @@ pub struct TypeName {
 
 pub enum Initializer {
     Single(Expr),
-    List(Vec<(Vec<Designator>, Initializer)>, Extent),
+    List(Vec<(Vec<Designator>, Initializer)>, TokenRange),
 }
 
 pub enum Designator {
@@ -119,12 +119,12 @@ pub enum Statement {
     Loop(Box<Loop>),
     Switch(Expr, Box<Statement>),
     /// `default` has no value.
-    Case(Option<Expr>, Extent),
+    Case(Option<Expr>, TokenRange),
     Label(Name),
     Goto(Name),
-    Break(Extent),
-    Continue(Extent),
-    Return(Option<Expr>, Extent),
+    Break(TokenRange),
+    Continue(TokenRange),
+    Return(Option<Expr>, TokenRange),
 }
 
 pub struct Loop {
@@ -139,7 +139,7 @@ pub struct Loop {
 
 pub struct Expr {
     pub kind: ExprKind,
-    pub at: Extent,
+    pub at: TokenRange,
 }
 
 pub enum ExprKind {
@@ -160,7 +160,7 @@ pub enum ExprKind {
     Cast(Box<TypeName>, Box<Expr>),
     VectorLiteral(Box<TypeName>, Vec<Expr>),
     CompoundLiteral(Box<TypeName>, Box<Initializer>),
-    Measure(Measure, Box<Operand>),
+    Measure(TypeQuery, Box<Operand>),
     /// GNU's `({ ...; value; })`, which clang also takes in OpenCL C.
     Block(Vec<Statement>),
 }
@@ -176,7 +176,7 @@ pub enum Prefix {
 }
 
 #[derive(Clone, Copy)]
-pub enum Measure {
+pub enum TypeQuery {
     Size,
     Alignment,
     VecStep,

@@ -4,7 +4,8 @@
 //! type, which the checker infers from the arguments.
 
 use super::operator::Comparison;
-use super::types::{Number, split_lanes};
+use super::types::{Number, split_components};
+pub use crate::builtins::Rounding;
 use crate::ir::{AtomicOp, Math};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,17 +117,9 @@ pub enum Relational {
     Select,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rounding {
-    Nearest,
-    TowardZero,
-    Up,
-    Down,
-}
-
 /// What the generic type's scalars may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum ScalarClass {
     Float,
     Integer,
     /// `int` and `uint`.
@@ -136,9 +129,9 @@ pub enum Class {
 
 /// A parameter or result, in terms of the generic type.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub enum TypePattern {
     Generic,
-    /// As many lanes, of other scalars.
+    /// As many components, of other scalars.
     Unsigned,
     Ints,
     Floats,
@@ -156,35 +149,36 @@ pub enum Shape {
     Void,
 }
 
-pub enum Signature {
-    Generic(Class, &'static [Shape], Shape),
+pub enum BuiltinSignature {
+    Generic(ScalarClass, &'static [TypePattern], TypePattern),
     /// `convert_` and `as_`.
     To(Number),
-    /// `vload` and `vstore`, with the lanes that they move.
+    /// `vload` and `vstore`, with the components that they move.
     Moves(u8),
     /// Pointers or masks decide the types; the checker has a function for each such built-in.
     Special,
 }
 
-pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
-    use {Builtin as B, Class::*, Shape::*};
-    const G: Shape = Generic;
+pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
+    use {Builtin as B, ScalarClass::*, TypePattern::*};
+    const G: TypePattern = Generic;
     let generic = |builtin, class, parameters, result| {
-        Some((builtin, Signature::Generic(class, parameters, result)))
+        Some((builtin, BuiltinSignature::Generic(class, parameters, result)))
     };
     let item = |query| generic(B::WorkItem(query), Any, &[Size], Size);
     let integer =
-        |function, parameters| generic(B::Integer(function), Class::Integer, parameters, G);
+        |function, parameters| generic(B::Integer(function), ScalarClass::Integer, parameters, G);
     let common = |function, class, parameters| generic(B::Common(function), class, parameters, G);
-    let test = |test, parameters| generic(B::Relational(test), Class::Float, parameters, Truth);
+    let test =
+        |test, parameters| generic(B::Relational(test), ScalarClass::Float, parameters, Truth);
     let compare = |comparison| test(Relational::Compare(comparison), &[G, G]);
     let stores = |first, second, parameters| {
-        generic(B::MathAndStore(first, second), Class::Float, parameters, G)
+        generic(B::MathAndStore(first, second), ScalarClass::Float, parameters, G)
     };
     let geometric = |function, parameters, result| {
-        generic(B::Geometric(function), Class::Float, parameters, result)
+        generic(B::Geometric(function), ScalarClass::Float, parameters, result)
     };
-    let special = |builtin| Some((builtin, Signature::Special));
+    let special = |builtin| Some((builtin, BuiltinSignature::Special));
     let is_fast = name.starts_with("fast_");
     use self::Integer as I;
     match name {
@@ -197,8 +191,8 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "get_group_id" => item(WorkItem::GroupId),
         "get_num_groups" => item(WorkItem::Groups),
 
-        "abs" => generic(B::Integer(I::Abs), Class::Integer, &[G], Unsigned),
-        "abs_diff" => generic(B::Integer(I::AbsDiff), Class::Integer, &[G, G], Unsigned),
+        "abs" => generic(B::Integer(I::Abs), ScalarClass::Integer, &[G], Unsigned),
+        "abs_diff" => generic(B::Integer(I::AbsDiff), ScalarClass::Integer, &[G, G], Unsigned),
         "add_sat" => integer(I::AddSat, &[G, G]),
         "sub_sat" => integer(I::SubSat, &[G, G]),
         "hadd" => integer(I::Hadd, &[G, G]),
@@ -211,19 +205,21 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "rotate" => integer(I::Rotate, &[G, G]),
         "mul24" => generic(B::Integer(I::Mul24), Word, &[G, G], G),
         "mad24" => generic(B::Integer(I::Mad24), Word, &[G, G, G], G),
-        "upsample" => generic(B::Integer(I::Upsample), Class::Integer, &[G, Unsigned], Doubled),
+        "upsample" => {
+            generic(B::Integer(I::Upsample), ScalarClass::Integer, &[G, Unsigned], Doubled)
+        }
 
         "min" => common(Common::Min, Any, &[G, G]),
         "max" => common(Common::Max, Any, &[G, G]),
         "clamp" => common(Common::Clamp, Any, &[G, G, G]),
-        "fmin" => common(Common::Fmin, Class::Float, &[G, G]),
-        "fmax" => common(Common::Fmax, Class::Float, &[G, G]),
-        "fabs" => common(Common::Fabs, Class::Float, &[G]),
-        "mad" => common(Common::Mad, Class::Float, &[G, G, G]),
-        "mix" => common(Common::Mix, Class::Float, &[G, G, G]),
-        "step" => common(Common::Step, Class::Float, &[G, G]),
-        "smoothstep" => common(Common::Smoothstep, Class::Float, &[G, G, G]),
-        "sign" => common(Common::Sign, Class::Float, &[G]),
+        "fmin" => common(Common::Fmin, ScalarClass::Float, &[G, G]),
+        "fmax" => common(Common::Fmax, ScalarClass::Float, &[G, G]),
+        "fabs" => common(Common::Fabs, ScalarClass::Float, &[G]),
+        "mad" => common(Common::Mad, ScalarClass::Float, &[G, G, G]),
+        "mix" => common(Common::Mix, ScalarClass::Float, &[G, G, G]),
+        "step" => common(Common::Step, ScalarClass::Float, &[G, G]),
+        "smoothstep" => common(Common::Smoothstep, ScalarClass::Float, &[G, G, G]),
+        "sign" => common(Common::Sign, ScalarClass::Float, &[G]),
         "nan" => generic(B::Common(Common::Nan), Word, &[G], Floats),
 
         "fract" => stores(Math::Fract, Math::Floor, &[G, GenericOut]),
@@ -234,10 +230,12 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "remquo" => stores(Math::Remainder, Math::RemquoQuotient, &[G, G, IntsOut]),
 
         "cross" => geometric(Geometric::Cross, &[G, G], G),
-        "dot" => geometric(Geometric::Dot, &[G, G], Shape::Float),
-        "length" | "fast_length" => geometric(Geometric::Length { is_fast }, &[G], Shape::Float),
+        "dot" => geometric(Geometric::Dot, &[G, G], TypePattern::Float),
+        "length" | "fast_length" => {
+            geometric(Geometric::Length { is_fast }, &[G], TypePattern::Float)
+        }
         "distance" | "fast_distance" => {
-            geometric(Geometric::Distance { is_fast }, &[G, G], Shape::Float)
+            geometric(Geometric::Distance { is_fast }, &[G, G], TypePattern::Float)
         }
         "normalize" | "fast_normalize" => geometric(Geometric::Normalize { is_fast }, &[G], G),
 
@@ -255,8 +253,8 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
         "isordered" => test(Relational::Ordered, &[G, G]),
         "isunordered" => test(Relational::Unordered, &[G, G]),
         "signbit" => test(Relational::SignBit, &[G]),
-        "any" => generic(B::Relational(Relational::Any), Class::Integer, &[G], Int),
-        "all" => generic(B::Relational(Relational::All), Class::Integer, &[G], Int),
+        "any" => generic(B::Relational(Relational::Any), ScalarClass::Integer, &[G], Int),
+        "all" => generic(B::Relational(Relational::All), ScalarClass::Integer, &[G], Int),
         "bitselect" => generic(B::Relational(Relational::BitSelect), Any, &[G, G, G], G),
         "select" => generic(B::Relational(Relational::Select), Any, &[G, G, Mask], G),
 
@@ -275,7 +273,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, Signature)> {
     }
 }
 
-fn math(name: &str) -> Option<(Builtin, Signature)> {
+fn math(name: &str) -> Option<(Builtin, BuiltinSignature)> {
     use Math::*;
     let function = match name.strip_prefix("half_") {
         // The native forms' errors are absolute, and `half_` asks for 10 bits next to a zero too.
@@ -285,15 +283,18 @@ fn math(name: &str) -> Option<(Builtin, Signature)> {
         Some(stem) => Math::from_name(&format!("native_{stem}"))?,
         None => Math::from_name(name)?,
     };
-    let parameters: &[Shape] = match function {
+    let parameters: &[TypePattern] = match function {
         // The IR has these, and OpenCL has no function of their name.
         Divide | FrexpExponent | FrexpMantissa | FromHalf | LgammaSign | RemquoQuotient
         | ToHalfDown | ToHalfNearest | ToHalfTowardZero | ToHalfUp => return None,
-        Ldexp | Pown | Rootn => &[Shape::Generic, Shape::Ints],
-        _ => &[Shape::Generic; 3][..function.operands().len()],
+        Ldexp | Pown | Rootn => &[TypePattern::Generic, TypePattern::Ints],
+        _ => &[TypePattern::Generic; 3][..function.operands().len()],
     };
-    let result = if function == Ilogb { Shape::Ints } else { Shape::Generic };
-    Some((Builtin::Math(function), Signature::Generic(Class::Float, parameters, result)))
+    let result = if function == Ilogb { TypePattern::Ints } else { TypePattern::Generic };
+    Some((
+        Builtin::Math(function),
+        BuiltinSignature::Generic(ScalarClass::Float, parameters, result),
+    ))
 }
 
 fn split_rounding(name: &str) -> (&str, Option<Rounding>) {
@@ -306,7 +307,7 @@ fn split_rounding(name: &str) -> (&str, Option<Rounding>) {
     }
 }
 
-fn conversion(name: &str) -> Option<(Builtin, Signature)> {
+fn conversion(name: &str) -> Option<(Builtin, BuiltinSignature)> {
     if let Some(ty) = name.strip_prefix("as_") {
         let ty = match ty {
             "size_t" | "uintptr_t" => "uint",
@@ -315,23 +316,23 @@ fn conversion(name: &str) -> Option<(Builtin, Signature)> {
         };
         return Some((
             Builtin::Reinterpret,
-            Signature::To(Number::parse(ty).filter(|_| ty != "bool")?),
+            BuiltinSignature::To(Number::parse(ty).filter(|_| ty != "bool")?),
         ));
     }
     let (stem, rounding) = split_rounding(name.strip_prefix("convert_")?);
     let (ty, saturates) = stem.strip_suffix("_sat").map_or((stem, false), |ty| (ty, true));
     let to =
         Number::parse(ty).filter(|to| ty != "bool" && (to.scalar.is_integer() || !saturates))?;
-    Some((Builtin::Convert { saturates, rounding }, Signature::To(to)))
+    Some((Builtin::Convert { saturates, rounding }, BuiltinSignature::To(to)))
 }
 
-fn memory(name: &str) -> Option<(Builtin, Signature)> {
+fn memory(name: &str) -> Option<(Builtin, BuiltinSignature)> {
     let (stem, rounding) = split_rounding(name);
-    let (stem, lanes) = split_lanes(stem)?;
-    let stride = if stem.ends_with("a_half") { lanes.next_power_of_two() } else { lanes };
+    let (stem, components) = split_components(stem)?;
+    let stride = if stem.ends_with("a_half") { components.next_power_of_two() } else { components };
     let builtin = match (stem, rounding) {
-        ("vload", None) if lanes > 1 => Builtin::Load { stride, is_half: false },
-        ("vstore", None) if lanes > 1 => Builtin::Store { stride, half: None },
+        ("vload", None) if components > 1 => Builtin::Load { stride, is_half: false },
+        ("vstore", None) if components > 1 => Builtin::Store { stride, half: None },
         ("vload_half" | "vloada_half", None) => Builtin::Load { stride, is_half: true },
         ("vstore_half" | "vstorea_half", _) => {
             let half = Some(match rounding.unwrap_or(Rounding::TowardZero) {
@@ -344,7 +345,7 @@ fn memory(name: &str) -> Option<(Builtin, Signature)> {
         }
         _ => return None,
     };
-    Some((builtin, Signature::Moves(lanes)))
+    Some((builtin, BuiltinSignature::Moves(components)))
 }
 
 /// `min` and `max` are given as signed; the checker knows whether they are.

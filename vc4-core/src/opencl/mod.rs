@@ -34,7 +34,7 @@ use crate::binary::{Program, Target};
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::limits::check_file_size;
 use crate::{compile, ir, opt};
-use report::Report;
+use report::Diagnostics;
 
 /// Gives the bytes of a file. `NotFound` makes `#include` try its next folder.
 pub type Loader<'a> = dyn FnMut(&Path) -> io::Result<Vec<u8>> + Send + 'a;
@@ -78,7 +78,7 @@ pub struct Refusal {
 
 /// Translates the file at `path`, and those that it includes.
 pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Translation {
-    let (mut translation, mut report) = (Translation::default(), Report::default());
+    let (mut translation, mut report) = (Translation::default(), Diagnostics::default());
     let run = || {
         let text =
             preprocess::preprocess(path, options, loader, &mut translation.sources, &mut report)?;

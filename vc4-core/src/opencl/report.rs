@@ -1,27 +1,32 @@
-//! Gathers the diagnostics of the stages after the preprocessor, which know places as [`Extent`]s.
+//! Gathers the diagnostics of the stages after the preprocessor, which know places as [`TokenRange`]s.
 
-use super::token::{Extent, Symbol, Symbols, Token};
+use super::token::{Symbol, Symbols, Token, TokenRange};
 use super::{limits, source};
 use crate::diagnostic::{Diagnostic, Severity, Span};
 
 /// The preprocessor's output.
-pub struct Text {
+pub struct Preprocessed {
     /// Ends with a `Kind::End`.
     pub tokens: Vec<Token>,
     pub symbols: Symbols,
 }
 
-impl Text {
+impl Preprocessed {
     pub fn name(&self, symbol: Symbol) -> &str {
         self.symbols.text(symbol)
     }
 
-    pub fn span(&self, at: Extent) -> Span {
+    pub fn span(&self, at: TokenRange) -> Span {
         source::of_tokens(at)
     }
 
     /// Adds a label, and another in the macro that the code came from, if it came from one.
-    pub fn label(&self, diagnostic: Diagnostic, at: Extent, text: impl Into<String>) -> Diagnostic {
+    pub fn label(
+        &self,
+        diagnostic: Diagnostic,
+        at: TokenRange,
+        text: impl Into<String>,
+    ) -> Diagnostic {
         let first = self.tokens[at.first as usize];
         let span = source::join(first.span, self.tokens[at.last as usize].span);
         let diagnostic = diagnostic.label(span, text);
@@ -31,23 +36,23 @@ impl Text {
         diagnostic.label(first.written, "from this macro")
     }
 
-    pub fn error(&self, at: Extent, message: impl Into<String>) -> Diagnostic {
+    pub fn error(&self, at: TokenRange, message: impl Into<String>) -> Diagnostic {
         self.label(Diagnostic::error(message), at, "")
     }
 
-    pub fn warning(&self, at: Extent, message: impl Into<String>) -> Diagnostic {
+    pub fn warning(&self, at: TokenRange, message: impl Into<String>) -> Diagnostic {
         self.label(Diagnostic::warning(message), at, "")
     }
 }
 
 /// Holds up to `limits::ERRORS` errors and as many warnings, without repeats.
 #[derive(Default)]
-pub struct Report {
+pub struct Diagnostics {
     pub diagnostics: Vec<Diagnostic>,
     errors: usize,
 }
 
-impl Report {
+impl Diagnostics {
     pub fn add(&mut self, diagnostic: Diagnostic) {
         let is_error = diagnostic.severity == Severity::Error;
         let count = if is_error { self.errors } else { self.diagnostics.len() - self.errors };

@@ -11,7 +11,7 @@ pub struct Scopes<T> {
 }
 
 /// An open scope, to hand back to `leave`.
-pub struct Scope(usize);
+pub struct ScopeMark(usize);
 
 impl<T> Default for Scopes<T> {
     fn default() -> Self {
@@ -20,12 +20,12 @@ impl<T> Default for Scopes<T> {
 }
 
 impl<T: Copy> Scopes<T> {
-    pub fn enter(&mut self) -> Scope {
+    pub fn enter(&mut self) -> ScopeMark {
         self.depth += 1;
-        Scope(self.hidden.len())
+        ScopeMark(self.hidden.len())
     }
 
-    pub fn leave(&mut self, scope: Scope) {
+    pub fn leave(&mut self, scope: ScopeMark) {
         self.depth -= 1;
         for (name, meaning) in self.hidden.drain(scope.0..).rev() {
             self.meanings[name.index()] = meaning;

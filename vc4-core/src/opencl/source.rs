@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use super::token::Extent;
+use super::token::TokenRange;
 use crate::binary::Location;
 use crate::diagnostic::{Diagnostic, Severity, Span};
 
@@ -25,7 +25,7 @@ pub fn span(start: u32, end: u32) -> Span {
     Span(start << LENGTH_BITS | (end - start).min(MAX_LENGTH))
 }
 
-pub fn of_tokens(at: Extent) -> Span {
+pub fn of_tokens(at: TokenRange) -> Span {
     Span(COUNTS_TOKENS | span(at.first, at.last).0)
 }
 
@@ -49,13 +49,13 @@ pub fn contains(outer: Span, inner: Span) -> bool {
 /// The files that a compilation read.
 #[derive(Default)]
 pub struct Sources {
-    files: Vec<File>,
+    files: Vec<SourceFile>,
     by_short_name: HashMap<String, usize>,
     /// The bytes of each preprocessed token.
     pub(super) tokens: Vec<Span>,
 }
 
-struct File {
+struct SourceFile {
     /// Its path, for diagnostics.
     name: String,
     /// What a [`Location`] calls it. It is unique, and says nothing of where the build ran.
@@ -80,7 +80,7 @@ impl Sources {
         self.by_short_name.insert(short_name.clone(), self.files.len());
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
         let line_starts = line_starts.collect();
-        self.files.push(File { name, short_name, text, start: self.end(), line_starts });
+        self.files.push(SourceFile { name, short_name, text, start: self.end(), line_starts });
     }
 
     /// The same place, counted in bytes.
@@ -93,7 +93,7 @@ impl Sources {
     }
 
     /// The span's file, and its offset there.
-    fn find(&self, span: Span) -> Option<(&File, usize)> {
+    fn find(&self, span: Span) -> Option<(&SourceFile, usize)> {
         let span = self.in_bytes(span);
         let after = self.files.partition_point(|file| file.start <= start(span));
         let file = &self.files[after.checked_sub(1)?];
@@ -145,7 +145,7 @@ impl Sources {
             .collect();
         let mut rest = &labels[..];
         while let [(file, first, ..), ..] = rest {
-            let is_near = |(other, range, ..): &&(&File, std::ops::Range<usize>, _, _)| {
+            let is_near = |(other, range, ..): &&(&SourceFile, std::ops::Range<usize>, _, _)| {
                 other.start == file.start && range.start.abs_diff(first.start) < 10 * CONTEXT_BYTES
             };
             let near;
@@ -166,7 +166,7 @@ impl Sources {
     }
 }
 
-impl File {
+impl SourceFile {
     /// Counted from 1.
     fn line(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= offset)

@@ -62,7 +62,7 @@ impl Symbols {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     /// An identifier or keyword.
     Word,
     Number,
@@ -79,7 +79,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub symbol: Symbol,
     /// Where the author sees it: for a token from a macro's body, the macro's use.
     pub span: Span,
@@ -92,7 +92,7 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn new(kind: Kind, symbol: Symbol, span: Span) -> Self {
+    pub fn new(kind: TokenKind, symbol: Symbol, span: Span) -> Self {
         Token {
             kind,
             symbol,
@@ -107,7 +107,7 @@ impl Token {
 
 /// The first and last of a run of preprocessed tokens: the position of every tree node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Extent {
+pub struct TokenRange {
     pub first: u32,
     pub last: u32,
 }

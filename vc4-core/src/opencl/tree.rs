@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::builtin::Builtin;
 use super::operator::{Comparison, Operator};
-use super::token::{Extent, Symbol};
+use super::token::{Symbol, TokenRange};
 use super::types::{Qualifiers, Type, Types};
 use crate::ir::Unroll;
 
 #[derive(Default)]
-pub struct Program {
+pub struct TranslationUnit {
     pub types: Types,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
@@ -26,7 +26,7 @@ pub struct Variable {
     pub ty: Type,
     pub qualifiers: Qualifiers,
     pub initializer: Option<Initializer>,
-    pub at: Extent,
+    pub at: TokenRange,
     pub is_address_taken: bool,
     pub is_assigned: bool,
 }
@@ -36,7 +36,7 @@ pub type Initializer = Vec<(u32, Expr)>;
 
 pub struct Function {
     pub name: Symbol,
-    pub at: Extent,
+    pub at: TokenRange,
     pub result: Type,
     pub parameters: Vec<VariableId>,
     pub body: Option<Vec<Statement>>,
@@ -76,14 +76,14 @@ pub struct Expr {
     pub ty: Type,
     /// Those of the object that it designates, if it is an lvalue.
     pub object: Option<Qualifiers>,
-    pub at: Extent,
+    pub at: TokenRange,
 }
 
 #[derive(Clone)]
 pub enum ExprKind {
     /// Only in a program with errors, which is not lowered.
     Error,
-    /// The bits of each lane, as `fold` holds them. A constant pointer is null plus an offset.
+    /// The bits of each component, as `fold` holds them. A constant pointer is null plus an offset.
     Constant(Vec<u64>),
 
     Variable(VariableId),
@@ -92,9 +92,9 @@ pub enum ExprKind {
     Dereference(Box<Expr>),
     /// A member of a record, at a byte offset.
     Member(Box<Expr>, u32),
-    /// An element of an array, or a lane of a vector, by an `int` index.
+    /// An element of an array, or a component of a vector, by an `int` index.
     Element(Box<Expr>, Box<Expr>),
-    /// Lanes of a vector. Lane 3 of a three-lane vector is undefined.
+    /// Components of a vector. Component 3 of a three-component vector is undefined.
     Swizzle(Box<Expr>, Vec<u8>),
 
     Address(Box<Expr>),
@@ -103,9 +103,9 @@ pub enum ExprKind {
     /// The number of strides from the second pointer to the first.
     Difference(Box<Expr>, Box<Expr>, u32),
 
-    /// To this expression's type, as C's casts do. A scalar fills every lane of a vector.
+    /// To this expression's type, as C's casts do. A scalar fills every component of a vector.
     Convert(Box<Expr>),
-    /// The lanes of these scalars and vectors, in order.
+    /// The components of these scalars and vectors, in order.
     Collect(Vec<Expr>),
     Negate(Box<Expr>),
     /// The operands have this expression's type.
@@ -140,15 +140,15 @@ pub struct Update {
 }
 
 impl Expr {
-    pub fn new(kind: ExprKind, ty: Type, at: Extent) -> Expr {
+    pub fn new(kind: ExprKind, ty: Type, at: TokenRange) -> Expr {
         Expr { kind, ty, object: None, at }
     }
 
-    pub fn error(at: Extent) -> Expr {
+    pub fn error(at: TokenRange) -> Expr {
         Expr::new(ExprKind::Error, Type::Error, at)
     }
 
     pub fn constant(&self) -> Option<&[u64]> {
-        if let ExprKind::Constant(lanes) = &self.kind { Some(lanes) } else { None }
+        if let ExprKind::Constant(components) = &self.kind { Some(components) } else { None }
     }
 }

@@ -99,55 +99,55 @@ impl Scalar {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Number {
     pub scalar: Scalar,
-    pub lanes: u8,
+    pub components: u8,
 }
 
 impl Number {
     /// Reads a name such as `uint` or `float4`.
     pub fn parse(name: &str) -> Option<Number> {
-        let (stem, lanes) = split_lanes(name)?;
+        let (stem, components) = split_components(name)?;
         let (scalar, _) = *SCALAR_NAMES.iter().find(|(_, known)| *known == stem)?;
-        (scalar != Scalar::Bool || lanes == 1).then_some(Number { scalar, lanes })
+        (scalar != Scalar::Bool || components == 1).then_some(Number { scalar, components })
     }
 
     pub fn with(self, scalar: Scalar) -> Number {
         Number { scalar, ..self }
     }
 
-    /// Three lanes take the room of four.
+    /// Three components take the room of four.
     pub fn bytes(self) -> u32 {
-        self.scalar.bytes() * u32::from(self.lanes.next_power_of_two())
+        self.scalar.bytes() * u32::from(self.components.next_power_of_two())
     }
 
-    /// What comparing two of these gives: an `int`, or a vector of signed integers as wide as the lanes.
+    /// What comparing two of these gives: an `int`, or a vector of signed integers as wide as the components.
     pub fn truth(self) -> Number {
-        self.with(if self.lanes == 1 { Scalar::Int } else { self.scalar.signed() })
+        self.with(if self.components == 1 { Scalar::Int } else { self.scalar.signed() })
     }
 }
 
-/// Splits `float4` into `float` and 4. A name that ends in no digit has one lane.
-pub fn split_lanes(name: &str) -> Option<(&str, u8)> {
+/// Splits `float4` into `float` and 4. A name that ends in no digit has one component.
+pub fn split_components(name: &str) -> Option<(&str, u8)> {
     let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
     let (stem, digits) = name.split_at(name.len() - digits);
-    let lanes = match digits.as_bytes() {
+    let components = match digits.as_bytes() {
         b"" => 1,
         [digit @ (b'2' | b'3' | b'4' | b'8')] => digit - b'0',
         b"16" => 16,
         _ => return None,
     };
-    Some((stem, lanes))
+    Some((stem, components))
 }
 
 impl From<Scalar> for Number {
     fn from(scalar: Scalar) -> Number {
-        Number { scalar, lanes: 1 }
+        Number { scalar, components: 1 }
     }
 }
 
 impl std::fmt::Display for Number {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(SCALAR_NAMES[self.scalar as usize].1)?;
-        if self.lanes > 1 { write!(f, "{}", self.lanes) } else { Ok(()) }
+        if self.components > 1 { write!(f, "{}", self.components) } else { Ok(()) }
     }
 }
 
@@ -169,7 +169,7 @@ impl Type {
     pub const SIZE_T: Type = Type::scalar(Scalar::SIZE_T);
 
     pub const fn scalar(scalar: Scalar) -> Type {
-        Type::Number(Number { scalar, lanes: 1 })
+        Type::Number(Number { scalar, components: 1 })
     }
 
     pub fn number(self) -> Option<Number> {
@@ -178,7 +178,7 @@ impl Type {
 
     /// Whether it is a scalar integer.
     pub fn is_integer(self) -> bool {
-        matches!(self, Type::Number(Number { scalar, lanes: 1 }) if scalar.is_integer())
+        matches!(self, Type::Number(Number { scalar, components: 1 }) if scalar.is_integer())
     }
 
     pub fn is_pointer(self) -> bool {
@@ -191,20 +191,20 @@ impl Type {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
+pub enum AddressSpace {
     Private,
     Global,
     Local,
     Constant,
 }
 
-impl Space {
+impl AddressSpace {
     pub fn name(self) -> &'static str {
         match self {
-            Space::Private => "private",
-            Space::Global => "global",
-            Space::Local => "local",
-            Space::Constant => "constant",
+            AddressSpace::Private => "private",
+            AddressSpace::Global => "global",
+            AddressSpace::Local => "local",
+            AddressSpace::Constant => "constant",
         }
     }
 }
@@ -212,18 +212,19 @@ impl Space {
 /// What is known of an object beyond its type. An array's qualifiers are its elements'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Qualifiers {
-    pub space: Space,
+    pub space: AddressSpace,
     pub is_const: bool,
     pub is_volatile: bool,
 }
 
 impl Qualifiers {
     pub const PRIVATE: Qualifiers =
-        Qualifiers { space: Space::Private, is_const: false, is_volatile: false };
-    pub const CONSTANT: Qualifiers = Qualifiers { space: Space::Constant, ..Qualifiers::PRIVATE };
+        Qualifiers { space: AddressSpace::Private, is_const: false, is_volatile: false };
+    pub const CONSTANT: Qualifiers =
+        Qualifiers { space: AddressSpace::Constant, ..Qualifiers::PRIVATE };
 
     pub fn is_read_only(self) -> bool {
-        self.is_const || self.space == Space::Constant
+        self.is_const || self.space == AddressSpace::Constant
     }
 }
 
@@ -389,7 +390,7 @@ impl Types {
                     let Qualifiers { space, is_const, is_volatile } = self[id].qualifiers;
                     declarator = format!("*{before}{declarator}");
                     let words = [
-                        (space != Space::Private, space.name()),
+                        (space != AddressSpace::Private, space.name()),
                         (is_const, "const"),
                         (is_volatile, "volatile"),
                     ];

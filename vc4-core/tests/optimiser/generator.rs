@@ -87,7 +87,7 @@ pub fn kernel(seed: u64) -> Function {
         RegionKind::Constant((0..WINDOW as u8).map(|k| k.wrapping_mul(77)).collect()),
     );
     let cell = b.region("cell", RegionKind::Private { bytes: 4 });
-    let mut generator = Generator {
+    let mut generator = GraphGenerator {
         random: Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
         ints: [(); 5].map(|()| b.variable(Type::I32)).into(),
         counters: Vec::new(),
@@ -107,7 +107,7 @@ pub fn kernel(seed: u64) -> Function {
     generator.finish(report)
 }
 
-struct Generator {
+struct GraphGenerator {
     b: Builder,
     random: Random,
     ints: Vec<Variable>,
@@ -129,7 +129,7 @@ struct Generator {
     loops: Vec<[Block; 2]>,
 }
 
-impl Generator {
+impl GraphGenerator {
     fn start(&mut self) {
         let (zero, fuel) = (self.b.int(0), self.b.int(6));
         self.b.set(self.fuel, fuel);

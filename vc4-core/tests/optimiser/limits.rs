@@ -11,12 +11,12 @@ use vc4_core::ir::{
 use vc4_core::opt;
 
 /// A kernel whose items each update a word of their own.
-struct Kernel {
+struct KernelBuilder {
     b: Builder,
     word: Value,
 }
 
-impl Kernel {
+impl KernelBuilder {
     fn new() -> Self {
         let params = vec![Param {
             name: "out".into(),
@@ -76,7 +76,7 @@ impl Kernel {
 
 #[test]
 fn a_thousand_early_returns_do_not_nest() {
-    let mut kernel = Kernel::new();
+    let mut kernel = KernelBuilder::new();
     let end = kernel.b.new_block();
     (0..1000).for_each(|k| kernel.leave_if(3 * k, end));
     kernel.assert_keeps_meaning();
@@ -84,7 +84,7 @@ fn a_thousand_early_returns_do_not_nest() {
 
 #[test]
 fn a_long_switch_may_fall_through() {
-    let mut kernel = Kernel::new();
+    let mut kernel = KernelBuilder::new();
     let cases: Vec<Block> = (0..300).map(|_| kernel.b.new_block()).collect();
     cases.iter().enumerate().for_each(|(k, &case)| kernel.leave_if(3 * k, case));
     kernel.b.terminate(Terminator::Return);
@@ -98,7 +98,7 @@ fn a_long_switch_may_fall_through() {
 
 #[test]
 fn unrolling_a_deep_nest_stops_in_time() {
-    let mut kernel = Kernel::new();
+    let mut kernel = KernelBuilder::new();
     kernel.nest(8, 40);
     let prepared = opt::prepare(kernel.b.finish(), &Options::default()).unwrap();
     assert!(prepared.insts().len() < 30_000);
@@ -106,10 +106,10 @@ fn unrolling_a_deep_nest_stops_in_time() {
 
 #[test]
 fn loops_may_nest_64_deep_and_no_deeper() {
-    let mut kernel = Kernel::new();
+    let mut kernel = KernelBuilder::new();
     kernel.nest(64, 1);
     kernel.assert_keeps_meaning();
-    let mut kernel = Kernel::new();
+    let mut kernel = KernelBuilder::new();
     kernel.nest(65, 2);
     let error = opt::prepare(kernel.b.finish(), &Options::default()).unwrap_err();
     assert_eq!(error.message, "loops nest more than 64 deep");
@@ -118,7 +118,7 @@ fn loops_may_nest_64_deep_and_no_deeper() {
 #[test]
 fn a_kernel_is_measured_by_what_its_operations_expand_to() {
     let prepared = |op: ScalarOp| {
-        let mut kernel = Kernel::new();
+        let mut kernel = KernelBuilder::new();
         let first = kernel.b.load(Access::Full, Type::I64, kernel.word);
         let last = (0..1000).fold(first, |value, _| kernel.b.op(op, &[value, first]));
         kernel.b.store(Access::Full, kernel.word, last);

@@ -6,20 +6,20 @@ use vc4_core::binary::{self, Location, Target};
 use vc4_core::compile::compile;
 use vc4_core::diagnostic::{self, Diagnostic};
 
-use super::launcher::{self, Built};
+use super::launcher::{self, CompiledInstance};
 use super::signature;
 use crate::error::{Error, Result, refuse};
-use crate::infer::{Env, Program, cache_key, parameters};
-use crate::lower::{Kernel, Lowered, lower};
-use crate::parse::options::Options;
-use crate::tree::Instance;
+use crate::infer::{ModuleFacts, TypeScope, cache_key, parameters};
+use crate::lower::{KernelDeclaration, Lowered, lower};
+use crate::parse::options::MacroOptions;
+use crate::tree::FunctionInstance;
 use crate::types::{Head, Ty};
 
 /// The kernel's launcher. An error in its body goes to `errors`, and leaves a launcher with no code.
 pub fn kernel(
-    program: &mut Program,
+    program: &mut ModuleFacts,
     item: &syn::ItemFn,
-    options: &Options,
+    options: &MacroOptions,
     errors: &mut Error,
 ) -> Result<TokenStream> {
     let mut functions = program.items.functions.iter_mut().enumerate();
@@ -33,13 +33,13 @@ pub fn kernel(
     program.renew_limits();
     let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
     let generics: Vec<_> = parameters(&item.sig.generics).map(name).collect();
-    let declared = signature::parameters(program, &Instance { function, generics })?;
+    let declared = signature::parameters(program, &FunctionInstance { function, generics })?;
     let mut built = Vec::new();
     let mut has_failed = program.overrun.is_some();
-    for generics in instances(program, item, options, &Env::new(scope))? {
+    for generics in instances(program, item, options, &TypeScope::new(scope))? {
         program.renew_limits();
-        let instance = Instance { function, generics };
-        let kernel = Kernel {
+        let instance = FunctionInstance { function, generics };
+        let kernel = KernelDeclaration {
             name: item.sig.ident.clone(),
             params: signature::parameters(program, &instance)?,
             instance,
@@ -51,17 +51,17 @@ pub fn kernel(
         has_failed = code.is_err();
         let (binary, ir) = code.map_err(|error| errors.add(error)).unwrap_or_default();
         let ir = options.emit_ir.then_some(ir);
-        built.push(Built { kernel, binary, ir });
+        built.push(CompiledInstance { kernel, binary, ir });
     }
     Ok(launcher::generate(item, &declared, &built))
 }
 
 /// The generic arguments of each instance; a plain kernel has one, with none.
 fn instances(
-    program: &mut Program,
+    program: &mut ModuleFacts,
     item: &syn::ItemFn,
-    options: &Options,
-    env: &Env,
+    options: &MacroOptions,
+    env: &TypeScope,
 ) -> Result<Vec<Vec<Ty>>> {
     let count = parameters(&item.sig.generics).count();
     if options.instances.is_empty() && count > 0 {
@@ -89,9 +89,9 @@ fn instances(
 
 /// The binary, and the IR's text if it is wanted.
 fn generate(
-    program: &mut Program,
-    kernel: &Kernel,
-    options: &Options,
+    program: &mut ModuleFacts,
+    kernel: &KernelDeclaration,
+    options: &MacroOptions,
 ) -> Result<(Vec<u8>, String)> {
     let Lowered { function, spans } = lower(program, kernel)?;
     let ir = if options.emit_ir { function.to_string() } else { String::new() };

@@ -5,18 +5,22 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use vc4_core::binary::ParamKind;
 use vc4_core::launcher::{Code, Launcher, Parameter, Passing, embed};
 
-use crate::lower::{Kernel, KernelParam, Role, size_of};
+use crate::lower::{KernelDeclaration, KernelParam, ParamRole, size_of};
 use crate::parse::items::name_of;
 use crate::types::{Head, Ty};
 
 /// One instance of a kernel. Its binary is empty if it did not compile.
-pub struct Built {
-    pub kernel: Kernel,
+pub struct CompiledInstance {
+    pub kernel: KernelDeclaration,
     pub binary: Vec<u8>,
     pub ir: Option<String>,
 }
 
-pub fn generate(item: &syn::ItemFn, declared: &[KernelParam], built: &[Built]) -> TokenStream {
+pub fn generate(
+    item: &syn::ItemFn,
+    declared: &[KernelParam],
+    built: &[CompiledInstance],
+) -> TokenStream {
     let attributes =
         |name: &'static str| item.attrs.iter().filter(move |attr| attr.path().is_ident(name));
     let (docs, conditions) = (attributes("doc"), attributes("cfg"));
@@ -51,10 +55,10 @@ pub fn generate(item: &syn::ItemFn, declared: &[KernelParam], built: &[Built]) -
 
 fn parameter(param: &KernelParam) -> Option<Parameter> {
     let passing = match param.role {
-        Role::Passed(ParamKind::Value) if param.is_word() => Passing::Word,
-        Role::Passed(ParamKind::Value) => Passing::Value,
-        Role::Passed(ParamKind::Read) => Passing::Read,
-        Role::Passed(_) => Passing::Write,
+        ParamRole::Passed(ParamKind::Value) if param.is_word() => Passing::Word,
+        ParamRole::Passed(ParamKind::Value) => Passing::Value,
+        ParamRole::Passed(ParamKind::Read) => Passing::Read,
+        ParamRole::Passed(_) => Passing::Write,
         _ => return None,
     };
     Some(Parameter {
@@ -64,7 +68,7 @@ fn parameter(param: &KernelParam) -> Option<Parameter> {
     })
 }
 
-fn code(item: &syn::ItemFn, built: &[Built]) -> Code {
+fn code(item: &syn::ItemFn, built: &[CompiledInstance]) -> Code {
     let params = item.sig.generics.params.iter().filter_map(|param| match param {
         syn::GenericParam::Type(param) => Some((param.ident.clone(), None)),
         syn::GenericParam::Const(param) => {
@@ -76,11 +80,12 @@ fn code(item: &syn::ItemFn, built: &[Built]) -> Code {
     if let ([], [only]) = (params.as_slice(), built) {
         return Code::Single(embed(&only.binary));
     }
-    let instance = |built: &Built| (arguments(item, built, &quote!(super::)), embed(&built.binary));
+    let instance =
+        |built: &CompiledInstance| (arguments(item, built, &quote!(super::)), embed(&built.binary));
     Code::Generic { params, instances: built.iter().map(instance).collect() }
 }
 
-fn arguments(item: &syn::ItemFn, built: &Built, module: &TokenStream) -> TokenStream {
+fn arguments(item: &syn::ItemFn, built: &CompiledInstance, module: &TokenStream) -> TokenStream {
     let params = item.sig.generics.params.iter();
     let params = params.filter(|param| !matches!(param, syn::GenericParam::Lifetime(_)));
     let spelled =
@@ -97,11 +102,11 @@ fn arguments(item: &syn::ItemFn, built: &Built, module: &TokenStream) -> TokenSt
 
 /// Fails to compile if a type in the signature is not the one that we took it for. It also counts
 /// as a use of the function, which may have no other.
-fn confirm_signature(item: &syn::ItemFn, built: &Built) -> TokenStream {
-    let (Kernel { name, params, .. }, here) = (&built.kernel, TokenStream::new());
+fn confirm_signature(item: &syn::ItemFn, built: &CompiledInstance) -> TokenStream {
+    let (KernelDeclaration { name, params, .. }, here) = (&built.kernel, TokenStream::new());
     let (arguments, types) =
         (arguments(item, built, &here), params.iter().map(|p| spell(&p.ty, &here)));
-    let is_laid_out = |param: &&KernelParam| param.role != Role::Position && !param.is_word();
+    let is_laid_out = |param: &&KernelParam| param.role != ParamRole::Position && !param.is_word();
     let sizes = params.iter().filter(is_laid_out).map(|param| {
         let (ty, size) = (spell(param.element(), &here), size_of(param.element()) as usize);
         let message = format!("`{}` must have {size} bytes, as on the GPU; remove any `align`", param.element());

@@ -14,10 +14,10 @@ use syn::visit_mut::VisitMut;
 use syn::{Item, parse_quote};
 
 use crate::error::{Error, Result, refuse};
-use crate::infer::{Arena, Program};
+use crate::infer::{ExprArena, ModuleFacts};
 use crate::parse;
 use crate::parse::macros::{ExpandMacros, KeepGrouping};
-use crate::parse::options::Options;
+use crate::parse::options::MacroOptions;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attribute {
@@ -46,7 +46,7 @@ fn try_expand(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> Result<TokenStream> {
-    let options = Options::default().overridden(arguments.clone())?;
+    let options = MacroOptions::default().overridden(arguments.clone())?;
     if options.checks.is_none() {
         return Ok(with_profile(attribute, arguments, item));
     }
@@ -87,15 +87,15 @@ fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStrea
 }
 
 /// Compiles the kernels among `items`, and gives the items back with what they need added.
-fn compile_items(mut items: Vec<Item>, defaults: &Options) -> Vec<Item> {
+fn compile_items(mut items: Vec<Item>, defaults: &MacroOptions) -> Vec<Item> {
     let marked: Vec<_> = items.iter_mut().map(take_kernel_attribute).collect();
     items.iter_mut().for_each(|item| KeepGrouping.visit_item_mut(item));
     let mut expanded = items.clone();
     ExpandMacros::apply(&mut expanded);
 
     let (mut errors, mut additions) = (Error::default(), TokenStream::new());
-    let arena = Arena::default();
-    let mut program = Program::new(&arena);
+    let arena = ExprArena::default();
+    let mut program = ModuleFacts::new(&arena);
     program.items.add_root(&expanded);
     for (item, attribute) in expanded.iter().zip(marked) {
         let (Item::Fn(function), Some(attribute)) = (item, attribute) else { continue };

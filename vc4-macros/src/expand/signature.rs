@@ -5,13 +5,16 @@ use syn::spanned::Spanned;
 use vc4_core::binary::{MAX_LOCAL_BYTES, MAX_VALUE_BYTES, ParamKind};
 
 use crate::error::{Error, Result, refuse};
-use crate::infer::Program;
-use crate::lower::{KernelParam, Role, size_of};
+use crate::infer::ModuleFacts;
+use crate::lower::{KernelParam, ParamRole, size_of};
 use crate::parse::items::{listed, lists};
-use crate::tree::Instance;
+use crate::tree::FunctionInstance;
 use crate::types::{Head, Int, Ty};
 
-pub fn parameters(program: &mut Program, instance: &Instance) -> Result<Vec<KernelParam>> {
+pub fn parameters(
+    program: &mut ModuleFacts,
+    instance: &FunctionInstance,
+) -> Result<Vec<KernelParam>> {
     let sig = program.items.functions[instance.function].sig;
     let signature = program.signature(instance)?;
     let (mut params, mut errors) = (Vec::new(), Error::default());
@@ -42,18 +45,18 @@ pub fn parameters(program: &mut Program, instance: &Instance) -> Result<Vec<Kern
     errors.into_result().map(|()| params)
 }
 
-fn role(ty: &Ty) -> Result<Role, String> {
+fn role(ty: &Ty) -> Result<ParamRole, String> {
     let (inner, element) = (ty.inner(), ty.inner().inner());
     Ok(match (ty.head(), inner.head()) {
-        (Head::Item | Head::Group, _) => Role::Position,
+        (Head::Item | Head::Group, _) => ParamRole::Position,
         (Head::Ref { .. }, Head::Item | Head::Group) => {
             return Err(format!("take `{inner}` by value"));
         }
-        (Head::Ref { mutable: false }, Head::Slice) => Role::Passed(ParamKind::Read),
+        (Head::Ref { mutable: false }, Head::Slice) => ParamRole::Passed(ParamKind::Read),
         (Head::Ref { mutable: false }, Head::Scatter | Head::Atomics) => {
-            Role::Passed(ParamKind::Write)
+            ParamRole::Passed(ParamKind::Write)
         }
-        (Head::Ref { mutable: false }, Head::GroupMemory) => Role::GroupMemory,
+        (Head::Ref { mutable: false }, Head::GroupMemory) => ParamRole::GroupMemory,
         (Head::Ref { mutable: true }, Head::Slice) => {
             return Err(format!(
                 "items run at once, so they cannot all have a `{ty}`; take `&mut {element}` for the \
@@ -66,26 +69,26 @@ fn role(ty: &Ty) -> Result<Role, String> {
         (Head::Scatter | Head::Atomics | Head::GroupMemory, _) => {
             return Err(format!("all items share this; take `&{ty}`"));
         }
-        (Head::Ref { mutable: true }, _) => Role::Passed(ParamKind::Element),
+        (Head::Ref { mutable: true }, _) => ParamRole::Passed(ParamKind::Element),
         (Head::Ref { .. }, _) => {
             return Err(format!("take `{inner}` by value, or a slice such as `&[T]` for a buffer"));
         }
-        _ => Role::Passed(ParamKind::Value),
+        _ => ParamRole::Passed(ParamKind::Value),
     })
 }
 
-fn check(program: &Program, param: &KernelParam) -> Result<(), String> {
-    if param.role == Role::Position || param.is_word() {
+fn check(program: &ModuleFacts, param: &KernelParam) -> Result<(), String> {
+    if param.role == ParamRole::Position || param.is_word() {
         return Ok(());
     }
     let element = param.element();
     check_plain(program, element)?;
     let (what, size, limit) = match param.role {
-        Role::GroupMemory => {
+        ParamRole::GroupMemory => {
             let whole = Ty::new(Head::Array, param.ty.inner().args().to_vec());
             ("a group's memory", size_of(&whole), MAX_LOCAL_BYTES)
         }
-        Role::Passed(ParamKind::Value | ParamKind::Element) => {
+        ParamRole::Passed(ParamKind::Value | ParamKind::Element) => {
             ("an item's own data", size_of(element), MAX_VALUE_BYTES)
         }
         _ => ("an element", size_of(element), 1 << 24),
@@ -103,7 +106,7 @@ fn is_generic(ty: &Ty) -> bool {
 }
 
 /// Whether the type is `Pod`, with the same layout on the CPU and the GPU.
-fn check_plain(program: &Program, ty: &Ty) -> Result<(), String> {
+fn check_plain(program: &ModuleFacts, ty: &Ty) -> Result<(), String> {
     let advice = match ty.head() {
         Head::Int(Int { is_size: false, .. }) | Head::F32 | Head::Parameter => return Ok(()),
         Head::Array => return check_plain(program, ty.inner()),

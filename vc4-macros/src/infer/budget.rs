@@ -2,23 +2,23 @@
 
 use proc_macro2::Span;
 
-use super::Program;
+use super::ModuleFacts;
 use crate::error::{Error, Result, refuse};
 use crate::limits::{DEPTH, EVALUATED, INFERRED, PARTS_PER_STEP, TYPE_DEPTH, TYPE_PARTS};
 use crate::types::Ty;
 
 #[derive(Default)]
-pub struct Spent {
+pub struct WorkDone {
     depth: usize,
     inferred: usize,
     evaluated: usize,
 }
 
-impl Program<'_> {
+impl ModuleFacts<'_> {
     /// Starts the count for another kernel.
     pub fn renew_limits(&mut self) {
         if self.overrun.is_none() {
-            self.spent = Spent::default();
+            self.spent = WorkDone::default();
         }
     }
 

@@ -8,28 +8,31 @@ use syn::{Ident, PathSegment};
 use super::control::iterator;
 use super::expr::{inner_hint, unwrapped};
 use super::lookup::{Trait, ambiguous};
-use super::path::{Library, Named, last_span};
+use super::path::{LibraryFunction, PathMeaning, last_span};
 use super::{Inference, coerce, expect, unify};
 use crate::error::{Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
-use crate::tree::{Body, Closure, Constant, Expr, ExprKind, Instance};
+use crate::tree::{Body, Closure, Constant, Expr, ExprKind, FunctionInstance};
 use crate::types::{Head, Int, Ty};
 
 /// An argument, which may have been inferred already.
-pub(super) enum Arg<'a> {
+pub(super) enum CallArgument<'a> {
     Written(&'a syn::Expr),
     Inferred(Expr),
 }
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn call(&mut self, call: &'a syn::ExprCall, hint: Option<&Ty>) -> Result<Expr> {
-        let args: Vec<_> = call.args.iter().map(Arg::Written).collect();
+        let args: Vec<_> = call.args.iter().map(CallArgument::Written).collect();
         if let syn::Expr::Path(path) = unwrapped(&call.func)
             && self.local_variable(path)?.is_none()
         {
             let callee = self.named(path.qself.as_ref(), &path.path)?;
-            if let Named::Library(library @ (Library::Assert | Library::Panic)) = callee {
+            if let PathMeaning::Library(
+                library @ (LibraryFunction::Assert | LibraryFunction::Panic),
+            ) = callee
+            {
                 return self.assertion(library, call, last_span(&path.path));
             }
             return self.call_named(callee, args, hint, last_span(&path.path));
@@ -44,7 +47,12 @@ impl<'a> Inference<'_, 'a> {
         Ok(Expr::new(ExprKind::CallClosure(callee.into(), args), result.clone(), span))
     }
 
-    fn assertion(&mut self, which: Library, call: &'a syn::ExprCall, span: Span) -> Result<Expr> {
+    fn assertion(
+        &mut self,
+        which: LibraryFunction,
+        call: &'a syn::ExprCall,
+        span: Span,
+    ) -> Result<Expr> {
         let literals = call.args.iter().filter_map(|arg| match arg {
             syn::Expr::Lit(literal) => Some(&literal.lit),
             _ => None,
@@ -60,7 +68,7 @@ impl<'a> Inference<'_, 'a> {
         if let Some(operands) = call.args.last() {
             self.expr(operands, None)?;
         }
-        let (Library::Assert, Some(condition)) = (which, call.args.first()) else {
+        let (LibraryFunction::Assert, Some(condition)) = (which, call.args.first()) else {
             return Ok(Expr::new(ExprKind::Panic(message), Head::Never, span));
         };
         let condition = self.check(condition, &Head::Bool.into())?.into();
@@ -69,36 +77,38 @@ impl<'a> Inference<'_, 'a> {
 
     fn call_named(
         &mut self,
-        callee: Named,
-        mut args: Vec<Arg<'a>>,
+        callee: PathMeaning,
+        mut args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
         span: Span,
     ) -> Result<Expr> {
         let any = Ty::unknown();
         match callee {
-            Named::Function(instance) => self.call_instance(instance, args, hint, span),
-            Named::Associated(ty, of, segment) => {
+            PathMeaning::Function(instance) => self.call_instance(instance, args, hint, span),
+            PathMeaning::Associated(ty, of, segment) => {
                 self.call_associated(&ty, of.as_ref(), &segment, args, hint)
             }
-            Named::Constructor(ty) => {
+            PathMeaning::Constructor(ty) => {
                 Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
             }
-            Named::Some => {
+            PathMeaning::Some => {
                 let ty = inner_hint(hint, &[Head::Option]).wrapped(Head::Option);
-                args.insert(0, Arg::Inferred(Expr::int(1, Head::Bool, span)));
+                args.insert(0, CallArgument::Inferred(Expr::int(1, Head::Bool, span)));
                 Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
             }
-            Named::Library(which @ (Library::Min | Library::Max)) if !args.is_empty() => {
-                let name = if matches!(which, Library::Min) { "min" } else { "max" };
+            PathMeaning::Library(which @ (LibraryFunction::Min | LibraryFunction::Max))
+                if !args.is_empty() =>
+            {
+                let name = if matches!(which, LibraryFunction::Min) { "min" } else { "max" };
                 let receiver = self.argument(args.remove(0), None)?;
                 let of = Trait::standard("Ord");
                 self.method(receiver, of.as_ref(), &Ident::new(name, span).into(), args, hint)
             }
-            Named::Library(Library::Swap) => {
+            PathMeaning::Library(LibraryFunction::Swap) => {
                 let params = [any.reference(true), any.reference(true)];
                 self.call_builtin(Builtin::Swap, args, &params, Ty::unit(), span)
             }
-            Named::Library(Library::ArrayFromFn) => {
+            PathMeaning::Library(LibraryFunction::ArrayFromFn) => {
                 let element = inner_hint(hint, &[Head::Array]);
                 let index = Int::USIZE.into();
                 let params = [Ty::new(Head::Closure, vec![index, element.clone()])];
@@ -112,7 +122,7 @@ impl<'a> Inference<'_, 'a> {
     pub(super) fn call_builtin(
         &mut self,
         builtin: Builtin,
-        args: Vec<Arg<'a>>,
+        args: Vec<CallArgument<'a>>,
         params: &[Ty],
         result: Ty,
         span: Span,
@@ -122,8 +132,8 @@ impl<'a> Inference<'_, 'a> {
 
     pub(super) fn call_instance(
         &mut self,
-        instance: Instance,
-        args: Vec<Arg<'a>>,
+        instance: FunctionInstance,
+        args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
         span: Span,
     ) -> Result<Expr> {
@@ -136,15 +146,20 @@ impl<'a> Inference<'_, 'a> {
         Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
     }
 
-    pub(super) fn argument(&mut self, arg: Arg<'a>, hint: Option<&Ty>) -> Result<Expr> {
+    pub(super) fn argument(&mut self, arg: CallArgument<'a>, hint: Option<&Ty>) -> Result<Expr> {
         match arg {
-            Arg::Written(arg) => self.expr(arg, hint),
-            Arg::Inferred(arg) => Ok(arg),
+            CallArgument::Written(arg) => self.expr(arg, hint),
+            CallArgument::Inferred(arg) => Ok(arg),
         }
     }
 
     /// As in rustc, closures come last, when the other arguments have fixed their parameters' types.
-    fn arguments(&mut self, args: Vec<Arg<'a>>, params: &[Ty], span: Span) -> Result<Vec<Expr>> {
+    fn arguments(
+        &mut self,
+        args: Vec<CallArgument<'a>>,
+        params: &[Ty],
+        span: Span,
+    ) -> Result<Vec<Expr>> {
         if args.len() != params.len() {
             return refuse(span, "this call has the wrong number of arguments");
         }
@@ -170,7 +185,7 @@ impl<'a> Inference<'_, 'a> {
         ty: &Ty,
         of: Option<&Trait>,
         segment: &PathSegment,
-        mut args: Vec<Arg<'a>>,
+        mut args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
@@ -215,7 +230,7 @@ impl<'a> Inference<'_, 'a> {
         ty: &Ty,
         of: Option<&Trait>,
         segment: &PathSegment,
-        mut args: Vec<Arg<'a>>,
+        mut args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let receiver = self.argument(
@@ -266,7 +281,7 @@ impl<'a> Inference<'_, 'a> {
     /// Turns the `f32::max` of `fold(0.0, f32::max)` into `|a, b| f32::max(a, b)`.
     pub(super) fn function_as_closure(
         &mut self,
-        function: Named,
+        function: PathMeaning,
         hint: Option<&Ty>,
         span: Span,
     ) -> Result<Expr> {
@@ -274,7 +289,7 @@ impl<'a> Inference<'_, 'a> {
         let Some((ty, (result, inputs))) =
             wanted.and_then(|ty| Some((ty, ty.args().split_last()?)))
         else {
-            if let Named::Associated(ty, _, segment) = &function {
+            if let PathMeaning::Associated(ty, _, segment) = &function {
                 return super::method::unknown_method(&segment.ident, ty);
             }
             return refuse(
@@ -284,7 +299,7 @@ impl<'a> Inference<'_, 'a> {
         };
         let (params, args): (Vec<_>, Vec<_>) =
             inputs.iter().map(|ty| self.temporary(ty, span)).unzip();
-        let args: Vec<_> = args.into_iter().map(Arg::Inferred).collect();
+        let args: Vec<_> = args.into_iter().map(CallArgument::Inferred).collect();
         let value = coerce(self.call_named(function, args, Some(result), span)?, result)?;
         let may_mutate = inputs.iter().any(gives_access);
         let closure = Closure { body: Body { params, value }, may_mutate };

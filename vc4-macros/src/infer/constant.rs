@@ -3,13 +3,13 @@
 use proc_macro2::Span;
 
 use super::evaluate::evaluate;
-use super::{Env, Inference, Program, cache_key, coerce, refuse_cfg, unknown_type};
+use super::{Inference, ModuleFacts, TypeScope, cache_key, coerce, refuse_cfg, unknown_type};
 use crate::error::{Result, refuse};
 use crate::parse::items::{listed, name_of};
 use crate::tree::{Constant, Expr};
 use crate::types::{Head, Int, Ty};
 
-impl<'a> Program<'a> {
+impl<'a> ModuleFacts<'a> {
     /// The value and type of a constant item, given the generic arguments of its `impl`.
     pub(super) fn constant(
         &mut self,
@@ -47,7 +47,11 @@ impl<'a> Program<'a> {
     }
 
     /// Evaluates an expression that is part of a type.
-    pub(super) fn evaluate_detached(&mut self, value: &syn::Expr, env: &Env) -> Result<Constant> {
+    pub(super) fn evaluate_detached(
+        &mut self,
+        value: &syn::Expr,
+        env: &TypeScope,
+    ) -> Result<Constant> {
         if let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(int), .. }) = value {
             return Ok(Constant::Int(int.base10_parse()?));
         }
@@ -57,7 +61,7 @@ impl<'a> Program<'a> {
 
     pub(super) fn evaluate_with(
         &mut self,
-        env: Env,
+        env: TypeScope,
         ty: &Ty,
         infer: impl FnOnce(&mut Inference<'_, 'a>) -> Result<Expr>,
     ) -> Result<Constant> {
@@ -83,7 +87,7 @@ impl<'a> Program<'a> {
         let repr = repr.iter().find_map(|word| Int::named(word));
         let ty = Ty::from(Head::Int(repr.unwrap_or(Int::USIZE.with_sign(true))));
         let infer = |inference: &mut Inference<'_, 'a>| inference.expr(written, Some(&ty));
-        let Constant::Int(first) = self.evaluate_with(Env::new(scope), &ty, infer)? else {
+        let Constant::Int(first) = self.evaluate_with(TypeScope::new(scope), &ty, infer)? else {
             return Ok(None);
         };
         Ok(Some(first + (position - at) as i128))

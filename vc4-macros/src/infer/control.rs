@@ -3,12 +3,14 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 
-use super::{Inference, Target, TargetKind, Variable, as_slice, coerce, refuse_cfg, unknown_type};
+use super::{
+    Binding, BreakTarget, Inference, TargetKind, as_slice, coerce, refuse_cfg, unknown_type,
+};
 use crate::error::{Error, Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
 use crate::tree::{Arm, Expr, ExprKind, Label, Pat, PatKind, Stmt};
-use crate::types::{Class, Head, Ty};
+use crate::types::{Head, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn block(&mut self, block: &'a syn::Block, hint: Option<&Ty>) -> Result<Expr> {
@@ -51,7 +53,7 @@ impl<'a> Inference<'_, 'a> {
                 return refuse(source.span(), message);
             }
             self.env.scope = scope;
-            let hide = |name: &String| Variable {
+            let hide = |name: &String| Binding {
                 name: name.clone(),
                 local: None,
                 ty: None,
@@ -111,7 +113,7 @@ impl<'a> Inference<'_, 'a> {
                     proc_macro2::TokenTree::Group(group) => pending.push(group.stream()),
                     proc_macro2::TokenTree::Ident(name) => {
                         let (name, local) = (name_of(&name), Some(0));
-                        self.variables.push(Variable { name, local, ty: None, mutable: false });
+                        self.variables.push(Binding { name, local, ty: None, mutable: false });
                     }
                     _ => {}
                 }
@@ -128,7 +130,7 @@ impl<'a> Inference<'_, 'a> {
         body: impl FnOnce(&mut Self) -> Result<Expr>,
     ) -> Result<(Label, Expr, bool)> {
         let (label, name) = (self.fresh_id(), name.map(|label| name_of(&label.name.ident)));
-        self.targets.push(Target { label, kind, name, ty: ty.clone(), is_reached: false });
+        self.targets.push(BreakTarget { label, kind, name, ty: ty.clone(), is_reached: false });
         let body = body(self);
         let is_reached = self.targets.pop().is_some_and(|target| target.is_reached);
         Ok((label, body?, is_reached))
@@ -276,9 +278,10 @@ impl<'a> Inference<'_, 'a> {
         kind: TargetKind,
         name: Option<&syn::Lifetime>,
         span: Span,
-    ) -> Result<&mut Target> {
+    ) -> Result<&mut BreakTarget> {
         let name = name.map(|name| name_of(&name.ident));
-        let is_wanted = |t: &Target| if name.is_some() { t.name == name } else { t.kind == kind };
+        let is_wanted =
+            |t: &BreakTarget| if name.is_some() { t.name == name } else { t.kind == kind };
         let mut targets = self.targets.iter_mut().rev();
         let found = targets.find(|target| is_wanted(target) || target.kind == TargetKind::Function);
         let found = found.filter(|target| is_wanted(target));
@@ -358,7 +361,7 @@ pub(super) fn iterator(source: Expr) -> Result<Expr> {
             let item = slice.ty.inner().reference(mutable);
             (slice.borrowed(mutable), item)
         }
-        (Head::Unknown(Class::Any), _) => return unknown_type(source.span),
+        (Head::Unknown(UnknownKind::Any), _) => return unknown_type(source.span),
         _ => {
             let advice = "iterate over a range, an array or a slice";
             let message = format!("kernels cannot iterate over `{}`; {advice}", source.ty);

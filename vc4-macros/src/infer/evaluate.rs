@@ -7,17 +7,17 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 
-use super::Program;
+use super::ModuleFacts;
 use super::arithmetic::{binary, cast, compare, fit, float, method};
 use crate::error::{Error, Result};
 use crate::limits::PARTS_PER_STEP;
 use crate::tree::{Constant, Expr, ExprKind, Label, Operator, Pat, PatKind, Stmt};
 use crate::types::{Head, Ty};
 
-pub(super) fn evaluate(program: &mut Program, expr: &Expr) -> Result<Constant> {
-    let mut evaluator = Evaluator { program, locals: Vec::new() };
+pub(super) fn evaluate(program: &mut ModuleFacts, expr: &Expr) -> Result<Constant> {
+    let mut evaluator = ConstEvaluator { program, locals: Vec::new() };
     evaluator.expr(expr).map_err(|stop| match stop {
-        Stop::Error(error) => error,
+        EvaluationStop::Error(error) => error,
         _ => Error::new(expr.span, "a constant cannot jump out of itself"),
     })
 }
@@ -30,24 +30,24 @@ pub(super) fn fold_cast(value: &Expr, to: &Ty) -> Option<Constant> {
     }
 }
 
-enum Stop {
+enum EvaluationStop {
     Break(Label, Constant),
     Continue(Label),
     Error(Error),
 }
 
-type Flow<T = Constant> = Result<T, Stop>;
+type Evaluated<T = Constant> = Result<T, EvaluationStop>;
 
-struct Evaluator<'p, 'a> {
-    program: &'p mut Program<'a>,
+struct ConstEvaluator<'p, 'a> {
+    program: &'p mut ModuleFacts<'a>,
     locals: Vec<Constant>,
 }
 
-fn stop<T>(span: Span, message: impl std::fmt::Display) -> Flow<T> {
-    Err(Stop::Error(Error::new(span, message)))
+fn stop<T>(span: Span, message: impl std::fmt::Display) -> Evaluated<T> {
+    Err(EvaluationStop::Error(Error::new(span, message)))
 }
 
-fn unsupported<T>(span: Span) -> Flow<T> {
+fn unsupported<T>(span: Span) -> Evaluated<T> {
     let advice = "use arithmetic, `if`, `match` and `while`, or pass the value as an argument";
     stop(span, format!("the GPU compiler cannot evaluate this in a constant; {advice}"))
 }
@@ -56,20 +56,20 @@ fn parts(parts: Vec<Constant>) -> Constant {
     Constant::Parts(Rc::new(parts))
 }
 
-impl Evaluator<'_, '_> {
-    fn spend(&mut self, steps: usize, span: Span) -> Flow<()> {
-        self.program.spend_on_evaluation(steps, span).map_err(Stop::Error)
+impl ConstEvaluator<'_, '_> {
+    fn spend(&mut self, steps: usize, span: Span) -> Evaluated<()> {
+        self.program.spend_on_evaluation(steps, span).map_err(EvaluationStop::Error)
     }
 
-    fn expr(&mut self, expr: &Expr) -> Flow {
+    fn expr(&mut self, expr: &Expr) -> Evaluated {
         self.spend(1, expr.span)?;
-        self.program.descend(|| expr.span).map_err(Stop::Error)?;
+        self.program.descend(|| expr.span).map_err(EvaluationStop::Error)?;
         let value = self.data(expr).transpose().unwrap_or_else(|| self.control(expr));
         self.program.ascend();
         value
     }
 
-    fn data(&mut self, expr: &Expr) -> Flow<Option<Constant>> {
+    fn data(&mut self, expr: &Expr) -> Evaluated<Option<Constant>> {
         let (ty, span) = (&expr.ty, expr.span);
         let value = match &expr.kind {
             ExprKind::Constant(Constant::Int(value)) => fit(*value, ty),
@@ -133,7 +133,7 @@ impl Evaluator<'_, '_> {
         }
     }
 
-    fn control(&mut self, expr: &Expr) -> Flow {
+    fn control(&mut self, expr: &Expr) -> Evaluated {
         let unit = || parts(Vec::new());
         Ok(match &expr.kind {
             ExprKind::And(a, b) => truth(self.holds(a)? && self.holds(b)?),
@@ -165,21 +165,23 @@ impl Evaluator<'_, '_> {
                 return unsupported(expr.span);
             }
             ExprKind::Labelled(label, body) => match self.expr(body) {
-                Err(Stop::Break(target, value)) if target == *label => value,
+                Err(EvaluationStop::Break(target, value)) if target == *label => value,
                 other => other?,
             },
             ExprKind::Loop(label, body) => loop {
                 match self.expr(body) {
-                    Err(Stop::Break(target, value)) if target == *label => break value,
-                    Err(Stop::Continue(target)) if target == *label => {}
+                    Err(EvaluationStop::Break(target, value)) if target == *label => break value,
+                    Err(EvaluationStop::Continue(target)) if target == *label => {}
                     other => _ = other?,
                 }
             },
-            ExprKind::Break(label, value) => return Err(Stop::Break(*label, self.expr(value)?)),
-            ExprKind::Continue(label) => return Err(Stop::Continue(*label)),
+            ExprKind::Break(label, value) => {
+                return Err(EvaluationStop::Break(*label, self.expr(value)?));
+            }
+            ExprKind::Continue(label) => return Err(EvaluationStop::Continue(*label)),
             ExprKind::Call(instance, args) => {
                 let (body, args) =
-                    (self.program.body(instance).map_err(Stop::Error)?, self.all(args)?);
+                    (self.program.body(instance).map_err(EvaluationStop::Error)?, self.all(args)?);
                 let caller = std::mem::take(&mut self.locals);
                 for (param, arg) in body.params.iter().zip(&args) {
                     self.bind(param, arg)?;
@@ -192,22 +194,22 @@ impl Evaluator<'_, '_> {
         })
     }
 
-    fn all(&mut self, exprs: &[Expr]) -> Flow<Vec<Constant>> {
+    fn all(&mut self, exprs: &[Expr]) -> Evaluated<Vec<Constant>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
-    fn holds(&mut self, condition: &Expr) -> Flow<bool> {
+    fn holds(&mut self, condition: &Expr) -> Evaluated<bool> {
         Ok(self.expr(condition)? == truth(true))
     }
 
-    fn index(&mut self, index: &Expr) -> Flow<usize> {
+    fn index(&mut self, index: &Expr) -> Evaluated<usize> {
         match self.expr(index)? {
             Constant::Int(index) => Ok(index as usize),
             _ => unsupported(index.span),
         }
     }
 
-    fn aggregate(&mut self, given: &[(usize, Expr)], rest: Option<&Expr>) -> Flow {
+    fn aggregate(&mut self, given: &[(usize, Expr)], rest: Option<&Expr>) -> Evaluated {
         let mut values = match rest.map(|rest| self.expr(rest)).transpose()? {
             Some(Constant::Parts(rest)) => rest.to_vec(),
             _ => vec![truth(false); given.len()],
@@ -219,7 +221,7 @@ impl Evaluator<'_, '_> {
         Ok(parts(values))
     }
 
-    fn statement(&mut self, stmt: &Stmt) -> Flow<()> {
+    fn statement(&mut self, stmt: &Stmt) -> Evaluated<()> {
         match stmt {
             Stmt::Expr(expr) => _ = self.expr(expr)?,
             Stmt::Let { pat, value, otherwise } => {
@@ -232,7 +234,7 @@ impl Evaluator<'_, '_> {
         Ok(())
     }
 
-    fn assign(&mut self, op: Option<Operator>, place: &Expr, value: &Expr) -> Flow<()> {
+    fn assign(&mut self, op: Option<Operator>, place: &Expr, value: &Expr) -> Evaluated<()> {
         let (value, mut path, mut base) = (self.expr(value)?, Vec::new(), place);
         let local = loop {
             let (inner, position) = match &base.kind {
@@ -262,7 +264,7 @@ impl Evaluator<'_, '_> {
         self.spend(copied, place.span)
     }
 
-    fn bind(&mut self, pat: &Pat, value: &Constant) -> Flow<bool> {
+    fn bind(&mut self, pat: &Pat, value: &Constant) -> Evaluated<bool> {
         let bind_part = |this: &mut Self, position: usize, pat: &Pat| match part(value, position) {
             Some(part) => this.bind(pat, &part),
             None => unsupported(pat.span),

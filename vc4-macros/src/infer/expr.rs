@@ -8,8 +8,8 @@ use super::{Inference, as_slice, coerce, refuse_cfg, unify, unknown_type};
 use crate::error::{Error, Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
-use crate::tree::{Bounds, Expr, ExprKind};
-use crate::types::{Class, Head, Int, Ty};
+use crate::tree::{Expr, ExprKind, RangeEnds};
+use crate::types::{Head, Int, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
     /// Infers `expr`. The hint is the type that its context wants, if that is known.
@@ -159,13 +159,15 @@ impl<'a> Inference<'_, 'a> {
     }
 
     /// The bounds of a range that is written out as an index.
-    pub(super) fn bounds(&mut self, index: &'a syn::Expr) -> Result<Option<Box<Bounds>>> {
+    pub(super) fn bounds(&mut self, index: &'a syn::Expr) -> Result<Option<Box<RangeEnds>>> {
         let syn::Expr::Range(range) = unwrapped(index) else { return Ok(None) };
         let mut bound = |bound: &'a Option<Box<syn::Expr>>| {
             bound.as_ref().map(|bound| self.check(bound, &Int::USIZE.into())).transpose()
         };
         let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
-        Ok(Some(Bounds { start: bound(&range.start)?, end: bound(&range.end)?, inclusive }.into()))
+        Ok(Some(
+            RangeEnds { start: bound(&range.start)?, end: bound(&range.end)?, inclusive }.into(),
+        ))
     }
 
     fn index(&mut self, index: &'a syn::ExprIndex) -> Result<Expr> {
@@ -208,7 +210,7 @@ impl<'a> Inference<'_, 'a> {
         if ty.is_ref() {
             return coerce(value, &ty);
         }
-        if !(value.ty.is_scalar() || value.ty.head() == Head::Unknown(Class::Any)) {
+        if !(value.ty.is_scalar() || value.ty.head() == Head::Unknown(UnknownKind::Any)) {
             return refuse(span, format!("kernels cast only numbers, not `{}`", value.ty));
         }
         if let Some(folded) = super::evaluate::fold_cast(&value, &ty) {
@@ -216,7 +218,7 @@ impl<'a> Inference<'_, 'a> {
             self.types.retain(|(ty, _)| ty.head() != Head::F64 || !ty.is_same(&value.ty));
             return Ok(Expr::new(ExprKind::Constant(folded), ty, span));
         }
-        if !ty.is_number() && ty.head() != Head::Unknown(Class::Any) {
+        if !ty.is_number() && ty.head() != Head::Unknown(UnknownKind::Any) {
             unify(&value.ty, &ty, span)?;
         }
         Ok(Expr::new(ExprKind::Cast(value.into()), ty, span))
@@ -251,7 +253,7 @@ fn is_literal(expr: &syn::Expr) -> bool {
 pub(super) fn literal(lit: &Lit) -> Result<Expr> {
     let span = lit.span();
     let float = |digits: &str, suffix: &str| {
-        let ty = number_type(suffix, Class::Float, span)?;
+        let ty = number_type(suffix, UnknownKind::Float, span)?;
         match (digits.parse(), digits.parse()) {
             (Ok(single), Ok(double)) => Ok(Expr::new(ExprKind::Float(single, double), ty, span)),
             _ => refuse(span, "expected a number"),
@@ -268,7 +270,7 @@ pub(super) fn literal(lit: &Lit) -> Result<Expr> {
         }
         Lit::Int(int) if int.suffix().starts_with('f') => float(int.base10_digits(), int.suffix()),
         Lit::Int(int) => {
-            let ty = number_type(int.suffix(), Class::Integer, span)?;
+            let ty = number_type(int.suffix(), UnknownKind::Integer, span)?;
             Ok(Expr::int(int.base10_parse()?, ty, span))
         }
         Lit::Float(value) => float(value.base10_digits(), value.suffix()),
@@ -276,7 +278,7 @@ pub(super) fn literal(lit: &Lit) -> Result<Expr> {
     }
 }
 
-fn number_type(suffix: &str, class: Class, span: Span) -> Result<Ty> {
+fn number_type(suffix: &str, class: UnknownKind, span: Span) -> Result<Ty> {
     if suffix.is_empty() {
         return Ok(Head::Unknown(class).into());
     }

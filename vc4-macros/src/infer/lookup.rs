@@ -6,12 +6,12 @@
 use proc_macro2::Span;
 use syn::{Ident, PathSegment};
 
-use super::call::Arg;
+use super::call::CallArgument;
 use super::resolve::unknown_arguments;
-use super::{Inference, Program, unify};
+use super::{Inference, ModuleFacts, unify};
 use crate::error::{Result, refuse};
 use crate::parse::items::{Definition, ScopeId, lists, name_of};
-use crate::tree::{Expr, Instance};
+use crate::tree::{Expr, FunctionInstance};
 use crate::types::{Head, Ty};
 
 #[derive(Clone, PartialEq)]
@@ -35,7 +35,7 @@ impl Trait {
 }
 
 /// A function or a constant in an `impl`.
-pub(super) struct Member {
+pub(super) struct ImplMember {
     pub id: usize,
     pub generics: Vec<Ty>,
     pub self_ty: Ty,
@@ -46,7 +46,7 @@ pub(super) struct Member {
 /// What a type may have through a derive or a blanket `impl`, with no trace among the `impl`s.
 const DERIVED: &str = "clone default eq ne lt le gt ge min max clamp from into try_from try_into";
 
-impl Program<'_> {
+impl ModuleFacts<'_> {
     pub(super) fn trait_named(&self, path: &[PathSegment], scope: ScopeId) -> Option<Trait> {
         let path = self.expand_imports(path, scope, true);
         let name = name_of(&path.last()?.ident);
@@ -72,16 +72,16 @@ impl<'a> Inference<'_, 'a> {
         ty: &Ty,
         segment: &PathSegment,
         wanted: Option<&Trait>,
-        args: &mut Vec<Arg<'a>>,
+        args: &mut Vec<CallArgument<'a>>,
         has_receiver: bool,
-    ) -> Result<Option<Instance>> {
+    ) -> Result<Option<FunctionInstance>> {
         let mut candidates = self.functions_of(ty, &name_of(&segment.ident), wanted);
         if has_receiver {
             let functions = &self.program.items.functions;
             candidates.retain(|member| functions[member.id].sig.receiver().is_some());
         }
         if wanted.is_none() {
-            if let (true, Some(Arg::Inferred(receiver))) = (has_receiver, args.first()) {
+            if let (true, Some(CallArgument::Inferred(receiver))) = (has_receiver, args.first()) {
                 self.check_receiver(&mut candidates, receiver, segment)?;
             }
             self.prefer_inherent(&mut candidates, ty, &segment.ident)?;
@@ -89,24 +89,24 @@ impl<'a> Inference<'_, 'a> {
         let must_choose = candidates.len() > 1 || ty.peeled().is_number();
         if must_choose && !candidates.is_empty() {
             let inferred = args.drain(..).map(|arg| match arg {
-                Arg::Written(syn::Expr::Closure(_)) => Ok(arg),
-                _ => self.argument(arg, None).map(Arg::Inferred),
+                CallArgument::Written(syn::Expr::Closure(_)) => Ok(arg),
+                _ => self.argument(arg, None).map(CallArgument::Inferred),
             });
             *args = inferred.collect::<Result<Vec<_>, _>>()?;
         }
         let mut chosen = None;
-        for Member { id, generics, self_ty, .. } in candidates {
+        for ImplMember { id, generics, self_ty, .. } in candidates {
             let instance = self.with_own_generics(id, generics, segment)?;
             let params = self.program.signature(&instance)?.params;
-            let fits = |(arg, param): (&Arg, &Ty)| match arg {
-                Arg::Inferred(arg) => {
+            let fits = |(arg, param): (&CallArgument, &Ty)| match arg {
+                CallArgument::Inferred(arg) => {
                     param.fits(&arg.ty)
                         || (param.is_ref()
                             && arg.ty.is_ref()
                             && (!self_ty.is_ref() || param.peeled().fits(arg.ty.peeled()))
                             && param.peeled().inner().fits(arg.ty.peeled().inner()))
                 }
-                Arg::Written(_) => true,
+                CallArgument::Written(_) => true,
             };
             let skipped = usize::from(has_receiver);
             let can_take =
@@ -121,7 +121,12 @@ impl<'a> Inference<'_, 'a> {
     }
 
     /// The module's functions called `name` in an `impl` that may be for `ty`.
-    pub(super) fn functions_of(&mut self, ty: &Ty, name: &str, of: Option<&Trait>) -> Vec<Member> {
+    pub(super) fn functions_of(
+        &mut self,
+        ty: &Ty,
+        name: &str,
+        of: Option<&Trait>,
+    ) -> Vec<ImplMember> {
         let functions = self.program.items.functions.iter().enumerate();
         let named = functions.filter(|(_, function)| name_of(&function.sig.ident) == name);
         let owned: Vec<_> =
@@ -135,7 +140,7 @@ impl<'a> Inference<'_, 'a> {
         ty: &Ty,
         name: &Ident,
         wanted: Option<&Trait>,
-    ) -> Result<Vec<Member>> {
+    ) -> Result<Vec<ImplMember>> {
         let constants = self.program.items.constants.iter().enumerate();
         let named = constants.filter(|(_, constant)| name_of(constant.name) == name_of(name));
         let owned: Vec<_> =
@@ -146,19 +151,24 @@ impl<'a> Inference<'_, 'a> {
     }
 
     /// Of items and their `impl`s, those whose `Self` can be `ty` or refer to it.
-    fn members(&mut self, owned: Vec<(usize, usize)>, ty: &Ty, of: Option<&Trait>) -> Vec<Member> {
+    fn members(
+        &mut self,
+        owned: Vec<(usize, usize)>,
+        ty: &Ty,
+        of: Option<&Trait>,
+    ) -> Vec<ImplMember> {
         let member = |(id, owner): (usize, usize)| {
             let generics = unknown_arguments(&self.program.items.impls[owner].item.generics);
             let self_ty = self.program.impl_env(owner, &generics).ok()?.get("Self")?.clone();
-            let member = Member { id, generics, self_ty, of: self.program.trait_of(owner) };
+            let member = ImplMember { id, generics, self_ty, of: self.program.trait_of(owner) };
             let is_wanted = of.is_none() || of == member.of.as_ref();
             (is_wanted && member.self_ty.peeled().fits(ty.peeled())).then_some(member)
         };
         owned.into_iter().filter_map(member).collect()
     }
 
-    fn prefer_inherent(&self, members: &mut Vec<Member>, ty: &Ty, name: &Ident) -> Result<()> {
-        let is_inherent = |member: &Member| member.of.is_none();
+    fn prefer_inherent(&self, members: &mut Vec<ImplMember>, ty: &Ty, name: &Ident) -> Result<()> {
+        let is_inherent = |member: &ImplMember| member.of.is_none();
         if self.is_parameter(ty) {
             members.retain(|member| !is_inherent(member));
         } else if members.iter().any(is_inherent) {
@@ -187,7 +197,7 @@ impl<'a> Inference<'_, 'a> {
     /// rustc takes the method whose `self` is nearest to the receiver, inherent or not.
     fn check_receiver(
         &mut self,
-        members: &mut Vec<Member>,
+        members: &mut Vec<ImplMember>,
         receiver: &Expr,
         segment: &PathSegment,
     ) -> Result<()> {
@@ -235,7 +245,7 @@ impl<'a> Inference<'_, 'a> {
         span: Span,
     ) -> Result<Expr> {
         let (ty, segment) = (args[0].ty.peeled().clone(), Ident::new(name, span).into());
-        let mut args: Vec<_> = args.into_iter().map(Arg::Inferred).collect();
+        let mut args: Vec<_> = args.into_iter().map(CallArgument::Inferred).collect();
         let of = Trait::standard(of);
         let Some(instance) = self.select(&ty, &segment, of.as_ref(), &mut args, false)? else {
             let advice = "implement it in the kernel's `#[qpu_module]`";

@@ -2,15 +2,15 @@
 
 use syn::{Ident, PathSegment};
 
-use super::call::Arg;
+use super::call::CallArgument;
 use super::control::iterator;
 use super::lookup::{Trait, ambiguous};
-use super::{Env, Inference, as_slice, expect, unify, unknown_type};
+use super::{Inference, TypeScope, as_slice, expect, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::methods::*;
 use crate::parse::items::name_of;
 use crate::tree::{Expr, ExprKind};
-use crate::types::{Class, Head, Int, Ty};
+use crate::types::{Head, Int, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn method_call(
@@ -22,7 +22,13 @@ impl<'a> Inference<'_, 'a> {
         let arguments = call.turbofish.clone().map(syn::PathArguments::AngleBracketed);
         let segment =
             PathSegment { ident: call.method.clone(), arguments: arguments.unwrap_or_default() };
-        self.method(receiver, None, &segment, call.args.iter().map(Arg::Written).collect(), hint)
+        self.method(
+            receiver,
+            None,
+            &segment,
+            call.args.iter().map(CallArgument::Written).collect(),
+            hint,
+        )
     }
 
     /// Calls a method, which must be of the trait `of` if there is one.
@@ -31,15 +37,15 @@ impl<'a> Inference<'_, 'a> {
         receiver: Expr,
         of: Option<&Trait>,
         segment: &PathSegment,
-        mut args: Vec<Arg<'a>>,
+        mut args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         let ty = receiver.ty.peeled().clone();
-        if matches!(ty.head(), Head::Unknown(Class::Any) | Head::Never) {
+        if matches!(ty.head(), Head::Unknown(UnknownKind::Any) | Head::Never) {
             return unknown_type(receiver.span);
         }
-        args.insert(0, Arg::Inferred(receiver));
+        args.insert(0, CallArgument::Inferred(receiver));
         let own = self.select(&ty, segment, of, &mut args, true)?;
         let receiver = self.argument(args.remove(0), None)?;
         if let Some(instance) = own {
@@ -50,7 +56,7 @@ impl<'a> Inference<'_, 'a> {
                 Some(Head::Ref { mutable }) => receiver.peeled().borrowed(mutable),
                 _ => receiver.peeled(),
             };
-            args.insert(0, Arg::Inferred(receiver));
+            args.insert(0, CallArgument::Inferred(receiver));
             return self.call_instance(instance, args, hint, span);
         }
         if of.is_some_and(|of| !of.is_built_in()) {
@@ -80,7 +86,7 @@ impl<'a> Inference<'_, 'a> {
             _ => return self.library_method(receiver, segment, args, hint),
         };
         let params = [vec![receiver.ty.clone()], params].concat();
-        args.insert(0, Arg::Inferred(receiver));
+        args.insert(0, CallArgument::Inferred(receiver));
         self.call_builtin(builtin, args, &params, result, span)
     }
 
@@ -89,7 +95,7 @@ impl<'a> Inference<'_, 'a> {
         &mut self,
         receiver: Expr,
         segment: &PathSegment,
-        args: Vec<Arg<'a>>,
+        args: Vec<CallArgument<'a>>,
     ) -> Result<Expr> {
         let (mut values, mut gives_reference) = (Vec::new(), false);
         for arg in args {
@@ -97,7 +103,7 @@ impl<'a> Inference<'_, 'a> {
             if arg.ty.head() == (Head::Ref { mutable: false }) {
                 (arg, gives_reference) = (arg.dereferenced(), true);
             }
-            values.push(Arg::Inferred(arg));
+            values.push(CallArgument::Inferred(arg));
         }
         let value = self.library_method(receiver, segment, values, None)?;
         Ok(if gives_reference { value.borrowed(false) } else { value })
@@ -105,7 +111,7 @@ impl<'a> Inference<'_, 'a> {
 
     fn convert_into(&mut self, value: Expr, hint: Option<&Ty>, name: &Ident) -> Result<Expr> {
         let (ty, span) = (hint.cloned().unwrap_or_else(Ty::unknown), name.span());
-        let mut args = vec![Arg::Inferred(value)];
+        let mut args = vec![CallArgument::Inferred(value)];
         if !matches!(ty.head(), Head::Unknown(_))
             && let Some(from) = self.select(
                 &ty,
@@ -124,7 +130,7 @@ impl<'a> Inference<'_, 'a> {
         &mut self,
         receiver: Expr,
         segment: &PathSegment,
-        mut args: Vec<Arg<'a>>,
+        mut args: Vec<CallArgument<'a>>,
         hint: Option<&Ty>,
     ) -> Result<Expr> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
@@ -160,7 +166,7 @@ impl<'a> Inference<'_, 'a> {
             Builtin::Option(OptionMethod::Unwrap) => args.clear(),
             _ => {}
         }
-        if let (Builtin::Slice(SliceMethod::Get), [Arg::Written(index)]) =
+        if let (Builtin::Slice(SliceMethod::Get), [CallArgument::Written(index)]) =
             (builtin, args.as_slice())
             && let Some(bounds) = self.bounds(index)?
         {
@@ -208,13 +214,13 @@ impl<'a> Inference<'_, 'a> {
             receiver = receiver.borrowed(mutable);
         }
         let params = [&[receiver.ty.clone()], params].concat();
-        args.insert(0, Arg::Inferred(receiver));
+        args.insert(0, CallArgument::Inferred(receiver));
         self.call_builtin(builtin, args, &params, result.clone(), span)
     }
 }
 
-fn ignores_one_argument(args: &[Arg]) -> bool {
-    let [Arg::Written(syn::Expr::Closure(closure))] = args else { return false };
+fn ignores_one_argument(args: &[CallArgument]) -> bool {
+    let [CallArgument::Written(syn::Expr::Closure(closure))] = args else { return false };
     closure.inputs.len() == 1 && matches!(closure.inputs[0], syn::Pat::Wild(_))
 }
 
@@ -243,7 +249,7 @@ pub(super) fn is_builtin(ty: &Ty, name: &str) -> bool {
 }
 
 /// What the names in a signature of [`methods`](crate::methods) stand for.
-fn signature_names(receiver: &Ty, inferred: &Ty) -> Env {
+fn signature_names(receiver: &Ty, inferred: &Ty) -> TypeScope {
     let (inner, int) = (receiver.inner(), receiver.int().unwrap_or(Int::I32));
     let names = [
         ("S", receiver.clone()),
@@ -255,7 +261,7 @@ fn signature_names(receiver: &Ty, inferred: &Ty) -> Env {
         ("Signed", int.with_sign(true).into()),
         ("Bytes", bytes_of(receiver)),
     ];
-    let mut env = Env::new(usize::MAX);
+    let mut env = TypeScope::new(usize::MAX);
     env.names.extend(names.map(|(name, ty)| (name.to_string(), ty)));
     env
 }

@@ -27,17 +27,17 @@ use std::rc::Rc;
 use proc_macro2::Span;
 use syn::Ident;
 
-pub use resolve::{Env, parameters};
+pub use resolve::{TypeScope, parameters};
 
-use self::budget::Spent;
-use self::variables::{Variable, Variables};
+use self::budget::WorkDone;
+use self::variables::{Binding, BindingsInScope};
 use crate::error::{Error, Result, refuse};
 use crate::parse::items::Items;
-use crate::tree::{Body, Constant, Expr, ExprKind, Instance, Label};
+use crate::tree::{Body, Constant, Expr, ExprKind, FunctionInstance, Label};
 use crate::types::{Head, Ty};
 
 /// The items of one macro call, and what has been worked out about them.
-pub struct Program<'a> {
+pub struct ModuleFacts<'a> {
     pub items: Items<'a>,
     pub claims: Claims,
     bodies: BTreeMap<String, Result<Rc<Body>>>,
@@ -45,13 +45,13 @@ pub struct Program<'a> {
     constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
     /// The first limit on work that was passed. Nothing is compiled after that.
     pub overrun: Option<Error>,
-    spent: Spent,
-    arena: &'a Arena,
+    spent: WorkDone,
+    arena: &'a ExprArena,
 }
 
 /// Keeps expressions that were copied out of types alive for as long as the items.
 #[derive(Default)]
-pub struct Arena(OnceCell<Box<(syn::Expr, Arena)>>);
+pub struct ExprArena(OnceCell<Box<(syn::Expr, ExprArena)>>);
 
 /// What rustc is to confirm, by the address of the syntax node that each claim is about.
 #[derive(Default)]
@@ -68,21 +68,21 @@ pub struct Claims {
     pub undropped: BTreeSet<String>,
 }
 
-impl<'a> Program<'a> {
-    pub fn new(arena: &'a Arena) -> Self {
+impl<'a> ModuleFacts<'a> {
+    pub fn new(arena: &'a ExprArena) -> Self {
         let (items, claims, bodies, constants, overrun, spent) = Default::default();
         Self { items, claims, bodies, constants, overrun, spent, arena }
     }
 
     fn keep(&mut self, expr: &syn::Expr) -> &'a syn::Expr {
         let (kept, rest) =
-            &**self.arena.0.get_or_init(|| Box::new((expr.clone(), Arena::default())));
+            &**self.arena.0.get_or_init(|| Box::new((expr.clone(), ExprArena::default())));
         self.arena = rest;
         kept
     }
 
     /// The tree of a function whose generic arguments are all known.
-    pub fn body(&mut self, instance: &Instance) -> Result<Rc<Body>> {
+    pub fn body(&mut self, instance: &FunctionInstance) -> Result<Rc<Body>> {
         let key = cache_key(instance.function, &instance.generics);
         if let Some(known) = self.bodies.get(&key) {
             return known.clone().map_err(|_| Error::default());
@@ -92,7 +92,7 @@ impl<'a> Program<'a> {
         body
     }
 
-    fn infer_function(&mut self, instance: &Instance) -> Result<Body> {
+    fn infer_function(&mut self, instance: &FunctionInstance) -> Result<Body> {
         let function = self.items.functions[instance.function];
         let signature = self.signature(instance)?;
         let mut inference = Inference::new(self, signature.env);
@@ -118,7 +118,7 @@ pub fn cache_key(id: usize, generics: &[Ty]) -> String {
 }
 
 /// Somewhere that a `break` or `return` can go.
-struct Target {
+struct BreakTarget {
     label: Label,
     kind: TargetKind,
     name: Option<String>,
@@ -135,10 +135,10 @@ enum TargetKind {
 
 /// The state of inference within one body.
 struct Inference<'p, 'a> {
-    program: &'p mut Program<'a>,
-    env: Env,
-    variables: Variables,
-    targets: Vec<Target>,
+    program: &'p mut ModuleFacts<'a>,
+    env: TypeScope,
+    variables: BindingsInScope,
+    targets: Vec<BreakTarget>,
     next_id: usize,
     /// Each use of a variable, by its position in `variables`, which tells what a closure captures.
     uses: Vec<(usize, Span)>,
@@ -154,11 +154,11 @@ struct Inference<'p, 'a> {
 }
 
 impl<'p, 'a> Inference<'p, 'a> {
-    fn new(program: &'p mut Program<'a>, env: Env) -> Self {
+    fn new(program: &'p mut ModuleFacts<'a>, env: TypeScope) -> Self {
         Self {
             program,
             env,
-            variables: Variables::default(),
+            variables: BindingsInScope::default(),
             targets: Vec::new(),
             next_id: 0,
             uses: Vec::new(),

@@ -10,7 +10,7 @@ use super::lookup::Trait;
 use super::{Inference, coerce, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::tree::{Comparison, Constant, Expr, ExprKind, Operator, Pat, PatKind, Stmt};
-use crate::types::{Class, Head, Ty};
+use crate::types::{Head, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn unary(&mut self, unary: &'a syn::ExprUnary, hint: Option<&Ty>) -> Result<Expr> {
@@ -19,7 +19,7 @@ impl<'a> Inference<'_, 'a> {
             let operand = self.expr(&unary.expr, None)?;
             return match operand.ty.head() {
                 Head::Ref { .. } => Ok(operand.dereferenced()),
-                Head::Unknown(Class::Any) => unknown_type(operand.span),
+                Head::Unknown(UnknownKind::Any) => unknown_type(operand.span),
                 _ => refuse(span, format!("`{}` is not a reference; remove the `*`", operand.ty)),
             };
         }

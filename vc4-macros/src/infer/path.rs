@@ -4,16 +4,16 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
 
-use super::lookup::{Member, Trait, ambiguous};
+use super::lookup::{ImplMember, Trait, ambiguous};
 use super::resolve::{parameters, unusable};
 use super::{Inference, coerce, unify};
 use crate::error::{Error, Result, refuse};
 use crate::methods::MATHEMATICAL;
 use crate::parse::items::{Definition, name_of};
-use crate::tree::{Constant, Expr, ExprKind, Instance};
+use crate::tree::{Constant, Expr, ExprKind, FunctionInstance};
 use crate::types::{Head, Int, Ty};
 
-pub(super) enum Named {
+pub(super) enum PathMeaning {
     Value(Expr),
     /// A constant of `core::f32::consts`, or so we take it to be.
     Mathematical(f32),
@@ -21,14 +21,14 @@ pub(super) enum Named {
     None,
     /// A tuple struct.
     Constructor(Ty),
-    Function(Instance),
+    Function(FunctionInstance),
     /// `Type::name` or `<Type as Trait>::name`, which a call resolves once it has seen its arguments.
     Associated(Ty, Option<Trait>, PathSegment),
-    Library(Library),
+    Library(LibraryFunction),
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Library {
+pub(super) enum LibraryFunction {
     Min,
     Max,
     Swap,
@@ -49,9 +49,11 @@ impl<'a> Inference<'_, 'a> {
         }
         let span = last_span(&path.path);
         match self.named(path.qself.as_ref(), &path.path)? {
-            Named::Value(value) => Ok(value),
-            Named::None => Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span)),
-            Named::Mathematical(value) => {
+            PathMeaning::Value(value) => Ok(value),
+            PathMeaning::None => {
+                Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span))
+            }
+            PathMeaning::Mathematical(value) => {
                 self.program.claims.floats.insert(at, value);
                 Ok(float(value.into(), Head::F32, span))
             }
@@ -79,7 +81,11 @@ impl<'a> Inference<'_, 'a> {
         ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| outside(path))
     }
 
-    pub(super) fn named(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Result<Named> {
+    pub(super) fn named(
+        &mut self,
+        qself: Option<&syn::QSelf>,
+        path: &syn::Path,
+    ) -> Result<PathMeaning> {
         let written: Vec<_> = path.segments.iter().cloned().collect();
         let segments = self.program.expand_imports(&written, self.env.scope, false);
         let Some((last, prefix)) = segments.split_last() else { return Err(outside(path)) };
@@ -95,13 +101,13 @@ impl<'a> Inference<'_, 'a> {
         found.ok_or_else(|| outside(path))
     }
 
-    fn unqualified(&mut self, segment: &PathSegment) -> Result<Option<Named>> {
+    fn unqualified(&mut self, segment: &PathSegment) -> Result<Option<PathMeaning>> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         if let Some(ty) = self.program.parameter(&self.env, &name, false).cloned() {
             let declared = self.env.const_types.iter().rfind(|(known, _)| *known == name);
             match (ty.head(), declared) {
                 (Head::Const(value), Some((_, ty))) => {
-                    return Ok(Some(Named::Value(Expr::int(value, ty.clone(), span))));
+                    return Ok(Some(PathMeaning::Value(Expr::int(value, ty.clone(), span))));
                 }
                 _ if name == "Self" => return Ok(Some(constructor(ty, span))),
                 _ => {}
@@ -110,38 +116,42 @@ impl<'a> Inference<'_, 'a> {
         Ok(Some(match self.program.items.find(self.env.scope, &name, false) {
             Some(Definition::Constant(id)) => self.constant(id, Vec::new(), span)?,
             Some(Definition::Function(function)) => {
-                Named::Function(self.with_own_generics(function, Vec::new(), segment)?)
+                PathMeaning::Function(self.with_own_generics(function, Vec::new(), segment)?)
             }
             Some(Definition::Struct(_)) => {
                 let ty = self.program.resolve_path(std::slice::from_ref(segment), &self.env)?;
                 return Ok(ty.map(|ty| constructor(ty, span)));
             }
             Some(Definition::Unusable(what)) => return unusable(&segment.ident, what),
-            _ if name == "Some" => Named::Some,
-            _ if name == "None" => Named::None,
-            _ => return Ok(mathematical(&name).map(Named::Mathematical)),
+            _ if name == "Some" => PathMeaning::Some,
+            _ if name == "None" => PathMeaning::None,
+            _ => return Ok(mathematical(&name).map(PathMeaning::Mathematical)),
         }))
     }
 
-    fn qualified(&mut self, prefix: &[PathSegment], last: &PathSegment) -> Result<Option<Named>> {
+    fn qualified(
+        &mut self,
+        prefix: &[PathSegment],
+        last: &PathSegment,
+    ) -> Result<Option<PathMeaning>> {
         let path: Vec<_> = prefix.iter().chain([last]).map(|s| name_of(&s.ident)).collect();
         let path: Vec<_> = path.iter().map(String::as_str).collect();
         let library = match path.as_slice() {
-            ["core" | "std", "cmp", "min"] => Library::Min,
-            ["core" | "std", "cmp", "max"] => Library::Max,
-            ["core" | "std", "mem", "swap"] => Library::Swap,
-            ["core" | "std", "array", "from_fn"] => Library::ArrayFromFn,
-            ["vc4_runtime", "__private", "assert"] => Library::Assert,
-            ["vc4_runtime", "__private", "panic"] => Library::Panic,
+            ["core" | "std", "cmp", "min"] => LibraryFunction::Min,
+            ["core" | "std", "cmp", "max"] => LibraryFunction::Max,
+            ["core" | "std", "mem", "swap"] => LibraryFunction::Swap,
+            ["core" | "std", "array", "from_fn"] => LibraryFunction::ArrayFromFn,
+            ["vc4_runtime", "__private", "assert"] => LibraryFunction::Assert,
+            ["vc4_runtime", "__private", "panic"] => LibraryFunction::Panic,
             [.., "f64", "consts", _] => {
                 return refuse(last.ident.span(), "the GPU lacks `f64`; use `core::f32::consts`");
             }
-            [.., "consts", name] => return Ok(mathematical(name).map(Named::Mathematical)),
-            [.., "Option", "Some"] => return Ok(Some(Named::Some)),
-            [.., "Option", "None"] => return Ok(Some(Named::None)),
+            [.., "consts", name] => return Ok(mathematical(name).map(PathMeaning::Mathematical)),
+            [.., "Option", "Some"] => return Ok(Some(PathMeaning::Some)),
+            [.., "Option", "None"] => return Ok(Some(PathMeaning::None)),
             [.., "Default", "default"] | [.., "From", "from"] => {
                 let of = self.program.trait_named(prefix, self.env.scope);
-                return Ok(Some(Named::Associated(Ty::unknown(), of, last.clone())));
+                return Ok(Some(PathMeaning::Associated(Ty::unknown(), of, last.clone())));
             }
             _ => {
                 if let Some(ty) = self.program.resolve_path(prefix, &self.env)? {
@@ -149,10 +159,10 @@ impl<'a> Inference<'_, 'a> {
                 }
                 let of = self.program.trait_named(prefix, self.env.scope);
                 let is_own = matches!(of, Some(Trait::Own(..)));
-                return Ok(is_own.then(|| Named::Associated(Ty::unknown(), of, last.clone())));
+                return Ok(is_own.then(|| PathMeaning::Associated(Ty::unknown(), of, last.clone())));
             }
         };
-        Ok(Some(Named::Library(library)))
+        Ok(Some(PathMeaning::Library(library)))
     }
 
     fn associated_item(
@@ -160,20 +170,20 @@ impl<'a> Inference<'_, 'a> {
         ty: Ty,
         of: Option<Trait>,
         segment: &PathSegment,
-    ) -> Result<Named> {
+    ) -> Result<PathMeaning> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         if of.is_none()
             && let Some(variant) = self.variant(&ty, &segment.ident)?
         {
-            return Ok(Named::Value(variant));
+            return Ok(PathMeaning::Value(variant));
         }
         let mut candidates = self.constants_of(&ty, &segment.ident, of.as_ref())?;
         let built_in = number_constant(&ty, &name, span)
             .filter(|_| of.as_ref().is_none_or(Trait::is_built_in));
         match (candidates.pop(), built_in) {
-            (None, Some(value)) => Ok(Named::Value(value)),
-            (None, None) => Ok(Named::Associated(ty, of, segment.clone())),
-            (Some(Member { id, generics, self_ty, .. }), None) if candidates.is_empty() => {
+            (None, Some(value)) => Ok(PathMeaning::Value(value)),
+            (None, None) => Ok(PathMeaning::Associated(ty, of, segment.clone())),
+            (Some(ImplMember { id, generics, self_ty, .. }), None) if candidates.is_empty() => {
                 unify(&self_ty, &ty, span)?;
                 self.constant(id, generics, span)
             }
@@ -187,12 +197,12 @@ impl<'a> Inference<'_, 'a> {
         function: usize,
         mut generics: Vec<Ty>,
         segment: &PathSegment,
-    ) -> Result<Instance> {
+    ) -> Result<FunctionInstance> {
         let declared = &self.program.items.functions[function].sig.generics;
         let count = generics.len() + parameters(declared).count();
         generics.extend(self.turbofish(segment)?);
         generics.resize_with(count, Ty::unknown);
-        Ok(Instance { function, generics })
+        Ok(FunctionInstance { function, generics })
     }
 
     pub(super) fn turbofish(&mut self, segment: &PathSegment) -> Result<Vec<Ty>> {
@@ -204,7 +214,7 @@ impl<'a> Inference<'_, 'a> {
         }
     }
 
-    fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<Named> {
+    fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<PathMeaning> {
         let (value, ty) = self.program.constant(id, &generics, span)?;
         // A reference in a constant is evaluated as its referent.
         let stored = match (&value, ty.peeled()) {
@@ -214,7 +224,7 @@ impl<'a> Inference<'_, 'a> {
             (_, ty) => ty.clone(),
         };
         let expr = Expr::new(ExprKind::Constant(value), stored, span);
-        Ok(Named::Value(if ty.is_ref() { coerce(expr.borrowed(false), &ty)? } else { expr }))
+        Ok(PathMeaning::Value(if ty.is_ref() { coerce(expr.borrowed(false), &ty)? } else { expr }))
     }
 
     fn variant(&mut self, ty: &Ty, name: &Ident) -> Result<Option<Expr>> {
@@ -242,11 +252,11 @@ fn outside(path: &syn::Path) -> Error {
     )
 }
 
-fn constructor(ty: Ty, span: Span) -> Named {
+fn constructor(ty: Ty, span: Span) -> PathMeaning {
     if ty.fields().is_empty() {
-        Named::Value(Expr::aggregate(Vec::new(), ty, span))
+        PathMeaning::Value(Expr::aggregate(Vec::new(), ty, span))
     } else {
-        Named::Constructor(ty)
+        PathMeaning::Constructor(ty)
     }
 }
 

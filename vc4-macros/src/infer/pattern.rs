@@ -5,17 +5,17 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 
 use super::expr::literal;
-use super::path::Named;
+use super::path::PathMeaning;
 use super::{Inference, refuse_cfg, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::parse::items::name_of;
 use crate::tree::{Comparison, Expr, Pat, PatKind};
-use crate::types::{Class, Head, Ty};
+use crate::types::{Head, Ty, UnknownKind};
 
 /// Whether bindings borrow, because the pattern has looked through a reference, and if mutably.
-type Mode = Option<bool>;
+type BindingMode = Option<bool>;
 
-type List = Punctuated<syn::Pat, syn::Token![,]>;
+type PatternList = Punctuated<syn::Pat, syn::Token![,]>;
 
 impl<'a> Inference<'_, 'a> {
     /// Infers a pattern for a value of type `ty`, and declares its variables.
@@ -47,7 +47,7 @@ impl<'a> Inference<'_, 'a> {
         })
     }
 
-    fn subpattern(&mut self, pat: &'a syn::Pat, ty: &Ty, mode: Mode) -> Result<Pat> {
+    fn subpattern(&mut self, pat: &'a syn::Pat, ty: &Ty, mode: BindingMode) -> Result<Pat> {
         let span = pat.span();
         let kind = match pat {
             syn::Pat::Paren(inner) => return self.subpattern(&inner.pat, ty, mode),
@@ -86,7 +86,12 @@ impl<'a> Inference<'_, 'a> {
         is_plain && (name.starts_with(char::is_uppercase) || self.is_constant(&name))
     }
 
-    fn binding(&mut self, binding: &'a syn::PatIdent, ty: &Ty, mode: Mode) -> Result<PatKind> {
+    fn binding(
+        &mut self,
+        binding: &'a syn::PatIdent,
+        ty: &Ty,
+        mode: BindingMode,
+    ) -> Result<PatKind> {
         let is_mut = binding.mutability.is_some();
         let (mode, mutable) = match binding.by_ref {
             Some(_) => (Some(is_mut), false),
@@ -100,7 +105,7 @@ impl<'a> Inference<'_, 'a> {
         Ok(PatKind::Bind { local, mutable, by_ref: mode.is_some(), inner })
     }
 
-    fn alternatives(&mut self, or: &'a syn::PatOr, ty: &Ty, mode: Mode) -> Result<PatKind> {
+    fn alternatives(&mut self, or: &'a syn::PatOr, ty: &Ty, mode: BindingMode) -> Result<PatKind> {
         let before = self.variables.len();
         let cases = or.cases.iter().map(|case| self.subpattern(case, ty, mode));
         let cases = cases.collect::<Result<Vec<_>, _>>()?;
@@ -113,7 +118,13 @@ impl<'a> Inference<'_, 'a> {
     }
 
     /// A pattern that looks at a value which is not a reference.
-    fn structure(&mut self, pat: &'a syn::Pat, ty: &Ty, mode: Mode, span: Span) -> Result<PatKind> {
+    fn structure(
+        &mut self,
+        pat: &'a syn::Pat,
+        ty: &Ty,
+        mode: BindingMode,
+        span: Span,
+    ) -> Result<PatKind> {
         match pat {
             syn::Pat::Lit(syn::ExprLit { lit: syn::Lit::ByteStr(_), .. })
                 if ty.head() == Head::Slice =>
@@ -166,11 +177,11 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<PatKind> {
         let span = path.span();
         match self.named(qself, path)? {
-            Named::None => {
+            PathMeaning::None => {
                 unify(ty, &Ty::unknown().wrapped(Head::Option), span)?;
                 Ok(option(None, span))
             }
-            Named::Value(value) => equals(value, ty),
+            PathMeaning::Value(value) => equals(value, ty),
             _ => refuse(span, "expected a constant or a variant"),
         }
     }
@@ -179,30 +190,35 @@ impl<'a> Inference<'_, 'a> {
         &mut self,
         tuple: &'a syn::PatTupleStruct,
         ty: &Ty,
-        mode: Mode,
+        mode: BindingMode,
     ) -> Result<PatKind> {
         let (span, payload) = (tuple.path.span(), Ty::unknown());
         let name = tuple.path.get_ident().map(name_of).unwrap_or_default();
         let named = match (name.as_str(), tuple.elems.first()) {
-            ("Ok", _) => Named::Some,
-            ("Err", Some(syn::Pat::Wild(_))) => Named::None,
+            ("Ok", _) => PathMeaning::Some,
+            ("Err", Some(syn::Pat::Wild(_))) => PathMeaning::None,
             _ => self.named(tuple.qself.as_ref(), &tuple.path)?,
         };
         match (named, tuple.elems.first()) {
-            (Named::Constructor(built), _) => {
+            (PathMeaning::Constructor(built), _) => {
                 unify(ty, &built, span)?;
                 self.positional(&tuple.elems, &ty.fields(), mode)
             }
-            (Named::Some, Some(inner)) => {
+            (PathMeaning::Some, Some(inner)) => {
                 unify(ty, &payload.wrapped(Head::Option), span)?;
                 Ok(option(Some(self.subpattern(inner, &payload, mode)?), span))
             }
-            (Named::None, _) => Ok(option(None, span)),
+            (PathMeaning::None, _) => Ok(option(None, span)),
             _ => refuse(span, "expected `Some` or a tuple struct"),
         }
     }
 
-    fn positional(&mut self, parts: &'a List, types: &[Ty], mode: Mode) -> Result<PatKind> {
+    fn positional(
+        &mut self,
+        parts: &'a PatternList,
+        types: &[Ty],
+        mode: BindingMode,
+    ) -> Result<PatKind> {
         let (mut pats, mut position) = (Vec::new(), 0);
         for part in parts {
             if let syn::Pat::Rest(_) = part {
@@ -218,12 +234,18 @@ impl<'a> Inference<'_, 'a> {
         Ok(PatKind::Parts(pats))
     }
 
-    fn slice(&mut self, parts: &'a List, ty: &Ty, mode: Mode, span: Span) -> Result<PatKind> {
+    fn slice(
+        &mut self,
+        parts: &'a PatternList,
+        ty: &Ty,
+        mode: BindingMode,
+        span: Span,
+    ) -> Result<PatKind> {
         let (mut front, mut back, mut exact) = (Vec::new(), Vec::new(), true);
         let has_rest = parts.iter().any(|part| matches!(part, syn::Pat::Rest(_)));
         match ty.head() {
             Head::Slice => {}
-            Head::Unknown(Class::Any) if has_rest => return unknown_type(span),
+            Head::Unknown(UnknownKind::Any) if has_rest => return unknown_type(span),
             Head::Array if has_rest => {}
             _ if parts.iter().any(binds_rest) => {}
             _ => unify(ty, &Ty::array(Ty::unknown(), parts.len()), span)?,

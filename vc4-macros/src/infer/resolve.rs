@@ -4,16 +4,16 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
 
-use super::{Program, refuse_cfg, unify};
+use super::{ModuleFacts, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
 use crate::limits::PARTS_PER_STEP;
 use crate::parse::items::{Definition, ROOT, ScopeId, listed, lists, name_of};
-use crate::tree::{Constant, Instance};
+use crate::tree::{Constant, FunctionInstance};
 use crate::types::{Head, Int, Ty};
 
 /// What the names in a type can mean.
 #[derive(Clone)]
-pub struct Env {
+pub struct TypeScope {
     pub scope: ScopeId,
     /// The scope of the item that has the generic parameters. Items further in hide them.
     home: ScopeId,
@@ -25,7 +25,7 @@ pub struct Env {
     pub const_types: Vec<(String, Ty)>,
 }
 
-impl Env {
+impl TypeScope {
     pub fn new(scope: ScopeId) -> Self {
         Self {
             scope,
@@ -41,8 +41,8 @@ impl Env {
     }
 }
 
-pub struct Signature {
-    pub env: Env,
+pub struct FunctionType {
+    pub env: TypeScope,
     pub params: Vec<Ty>,
     pub result: Ty,
 }
@@ -60,8 +60,8 @@ pub fn unknown_arguments(generics: &syn::Generics) -> Vec<Ty> {
     parameters(generics).map(|_| Ty::unknown()).collect()
 }
 
-impl<'a> Program<'a> {
-    pub fn signature(&mut self, instance: &Instance) -> Result<Signature> {
+impl<'a> ModuleFacts<'a> {
+    pub fn signature(&mut self, instance: &FunctionInstance) -> Result<FunctionType> {
         let function = self.items.functions[instance.function];
         let sig = function.sig;
         refuse_cfg(function.attrs)?;
@@ -95,7 +95,7 @@ impl<'a> Program<'a> {
             });
         }
         let result = self.resolve_result(&sig.output, &env)?;
-        Ok(Signature { env, params, result })
+        Ok(FunctionType { env, params, result })
     }
 
     /// The names in a function or a constant, given the generic arguments of its `impl`.
@@ -105,8 +105,8 @@ impl<'a> Program<'a> {
         owner: Option<usize>,
         default_of: Option<&syn::ItemTrait>,
         generics: &[Ty],
-    ) -> Result<Env> {
-        let Some(owner) = owner else { return Ok(Env::new(scope)) };
+    ) -> Result<TypeScope> {
+        let Some(owner) = owner else { return Ok(TypeScope::new(scope)) };
         let of_impl = self.impl_env(owner, generics)?;
         let Some(declared) = default_of else { return Ok(of_impl) };
         let named = self.items.impls[owner].item.trait_.as_ref();
@@ -116,7 +116,7 @@ impl<'a> Program<'a> {
             }
             _ => Vec::new(),
         };
-        let mut env = Env::new(scope);
+        let mut env = TypeScope::new(scope);
         env.arguments.extend(of_impl.get("Self").cloned());
         env.names = of_impl.names;
         env.names.retain(|(name, _)| name == "Self" || name.starts_with("Self::"));
@@ -125,16 +125,21 @@ impl<'a> Program<'a> {
     }
 
     /// The generic parameter or `Self` that a name means, unless an item in a block hides it.
-    pub(super) fn parameter<'e>(&self, env: &'e Env, name: &str, is_type: bool) -> Option<&'e Ty> {
+    pub(super) fn parameter<'e>(
+        &self,
+        env: &'e TypeScope,
+        name: &str,
+        is_type: bool,
+    ) -> Option<&'e Ty> {
         let ty = env.get(name)?;
         self.items.find_inside(Some(env.home), env.scope, name, is_type).is_none().then_some(ty)
     }
 
     /// The names inside an `impl`, given its generic arguments.
-    pub(super) fn impl_env(&mut self, id: usize, generics: &[Ty]) -> Result<Env> {
+    pub(super) fn impl_env(&mut self, id: usize, generics: &[Ty]) -> Result<TypeScope> {
         let implementation = self.items.impls[id];
         refuse_cfg(&implementation.item.attrs)?;
-        let mut env = Env::new(implementation.scope);
+        let mut env = TypeScope::new(implementation.scope);
         self.bind_generics(&mut env, &implementation.item.generics, generics)?;
         let self_ty = self.resolve(&implementation.item.self_ty, &env)?;
         env.names.push(("Self".into(), self_ty));
@@ -149,7 +154,7 @@ impl<'a> Program<'a> {
 
     fn bind_generics(
         &mut self,
-        env: &mut Env,
+        env: &mut TypeScope,
         generics: &syn::Generics,
         args: &[Ty],
     ) -> Result<()> {
@@ -163,7 +168,11 @@ impl<'a> Program<'a> {
     }
 
     /// Gives each parameter with a bound such as `Fn(f32) -> f32` the type that the bound describes.
-    pub(super) fn apply_bounds(&mut self, generics: &'a syn::Generics, env: &Env) -> Result<()> {
+    pub(super) fn apply_bounds(
+        &mut self,
+        generics: &'a syn::Generics,
+        env: &TypeScope,
+    ) -> Result<()> {
         for param in generics.type_params() {
             let described = self.resolve_bounds(param.bounds.iter(), env)?;
             if let (Some(described), Some(ty)) = (described, env.get(&name_of(&param.ident))) {
@@ -181,7 +190,7 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    pub fn resolve(&mut self, ty: &Type, env: &Env) -> Result<Ty> {
+    pub fn resolve(&mut self, ty: &Type, env: &TypeScope) -> Result<Ty> {
         Ok(match ty {
             Type::Paren(ty) => self.resolve(&ty.elem, env)?,
             Type::Group(ty) => self.resolve(&ty.elem, env)?,
@@ -212,12 +221,16 @@ impl<'a> Program<'a> {
     fn resolve_all<'t>(
         &mut self,
         types: impl Iterator<Item = &'t Type>,
-        env: &Env,
+        env: &TypeScope,
     ) -> Result<Vec<Ty>> {
         types.map(|ty| self.resolve(ty, env)).collect()
     }
 
-    pub(super) fn resolve_result(&mut self, result: &syn::ReturnType, env: &Env) -> Result<Ty> {
+    pub(super) fn resolve_result(
+        &mut self,
+        result: &syn::ReturnType,
+        env: &TypeScope,
+    ) -> Result<Ty> {
         match result {
             syn::ReturnType::Default => Ok(Ty::unit()),
             syn::ReturnType::Type(_, ty) => self.resolve(ty, env),
@@ -228,7 +241,7 @@ impl<'a> Program<'a> {
         &mut self,
         inputs: impl Iterator<Item = &'t syn::NamedArg>,
         output: &syn::ReturnType,
-        env: &Env,
+        env: &TypeScope,
     ) -> Result<Ty> {
         let mut args = self.resolve_all(inputs.map(|input| &input.ty), env)?;
         args.push(self.resolve_result(output, env)?);
@@ -238,7 +251,7 @@ impl<'a> Program<'a> {
     fn resolve_bounds<'t>(
         &mut self,
         bounds: impl Iterator<Item = &'t TypeParamBound>,
-        env: &Env,
+        env: &TypeScope,
     ) -> Result<Option<Ty>> {
         for bound in bounds {
             let TypeParamBound::Trait(bound) = bound else { continue };
@@ -293,7 +306,7 @@ impl<'a> Program<'a> {
     pub(super) fn resolve_path(
         &mut self,
         segments: &[syn::PathSegment],
-        env: &Env,
+        env: &TypeScope,
     ) -> Result<Option<Ty>> {
         let written: Vec<_> = segments.iter().map(|segment| name_of(&segment.ident)).collect();
         if let Some(ty) = self.parameter(env, &written.join("::"), true) {
@@ -313,7 +326,7 @@ impl<'a> Program<'a> {
             Some(Definition::Enum(id)) => this.enum_type(id).map(Some),
             Some(Definition::Alias(alias, scope)) => {
                 refuse_cfg(&alias.attrs)?;
-                let mut env = Env::new(scope);
+                let mut env = TypeScope::new(scope);
                 let args = padded(args, parameters(&alias.generics).count());
                 this.bind_generics(&mut env, &alias.generics, &args)?;
                 this.resolve(&alias.ty, &env).map(Some)
@@ -328,7 +341,7 @@ impl<'a> Program<'a> {
     pub fn generic_arguments<'t>(
         &mut self,
         args: impl Iterator<Item = &'t GenericArgument>,
-        env: &Env,
+        env: &TypeScope,
     ) -> Result<Vec<Ty>> {
         let mut resolved = Vec::new();
         for arg in args {
@@ -345,14 +358,14 @@ impl<'a> Program<'a> {
         Ok(resolved)
     }
 
-    fn names_constant(&self, path: &syn::Path, env: &Env) -> bool {
+    fn names_constant(&self, path: &syn::Path, env: &TypeScope) -> bool {
         let found =
             path.get_ident().and_then(|name| self.items.find(env.scope, &name_of(name), false));
         matches!(found, Some(Definition::Constant(_)))
     }
 
     /// An array's length, or the argument of a const parameter.
-    pub(super) fn const_argument(&mut self, value: &syn::Expr, env: &Env) -> Result<Ty> {
+    pub(super) fn const_argument(&mut self, value: &syn::Expr, env: &TypeScope) -> Result<Ty> {
         match value {
             syn::Expr::Infer(_) => return Ok(Ty::unknown()),
             syn::Expr::Path(path) => {
@@ -374,7 +387,7 @@ impl<'a> Program<'a> {
         refuse_cfg(&item.attrs)?;
         self.refuse_drop(&item.ident, scope)?;
         let args = padded(args, parameters(&item.generics).count());
-        let mut env = Env::new(scope);
+        let mut env = TypeScope::new(scope);
         self.bind_generics(&mut env, &item.generics, &args)?;
         item.fields.iter().try_for_each(|field| refuse_cfg(&field.attrs))?;
         let fields = self.resolve_all(item.fields.iter().map(|field| &field.ty), &env)?;

@@ -11,7 +11,7 @@ use crate::parse::items::name_of;
 use crate::tree::{Expr, ExprKind, Local};
 use crate::types::Ty;
 
-pub struct Variable {
+pub struct Binding {
     pub name: String,
     /// `None` hides outer variables behind an item of the same name.
     pub local: Option<Local>,
@@ -22,14 +22,14 @@ pub struct Variable {
 
 /// Innermost last.
 #[derive(Default)]
-pub struct Variables {
-    all: Vec<Variable>,
+pub struct BindingsInScope {
+    all: Vec<Binding>,
     /// The positions of those that are spelled alike.
     by_name: HashMap<String, Vec<usize>>,
 }
 
-impl Variables {
-    pub fn push(&mut self, variable: Variable) {
+impl BindingsInScope {
+    pub fn push(&mut self, variable: Binding) {
         self.by_name.entry(variable.name.clone()).or_default().push(self.all.len());
         self.all.push(variable);
     }
@@ -45,10 +45,10 @@ impl Variables {
     }
 }
 
-impl Deref for Variables {
-    type Target = [Variable];
+impl Deref for BindingsInScope {
+    type Target = [Binding];
 
-    fn deref(&self) -> &[Variable] {
+    fn deref(&self) -> &[Binding] {
         &self.all
     }
 }
@@ -57,7 +57,7 @@ impl Inference<'_, '_> {
     pub(super) fn declare(&mut self, ident: &Ident, ty: &Ty, mutable: bool) -> Local {
         let (name, local) = (name_of(ident), self.fresh_id());
         self.claim_shadowing(ident, self.variables.named(&name).len());
-        self.variables.push(Variable { name, local: Some(local), ty: Some(ty.clone()), mutable });
+        self.variables.push(Binding { name, local: Some(local), ty: Some(ty.clone()), mutable });
         local
     }
 
@@ -65,7 +65,7 @@ impl Inference<'_, '_> {
         let [ref hidden @ .., position] = *self.variables.named(&name_of(ident)) else {
             return Ok(None);
         };
-        let Variable { local, ty, .. } = &self.variables[position];
+        let Binding { local, ty, .. } = &self.variables[position];
         let Some(local) = *local else { return Ok(None) };
         let ty = ty.clone().ok_or_else(Error::default)?;
         self.uses.push((position, ident.span()));

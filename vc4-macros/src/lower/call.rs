@@ -1,26 +1,26 @@
 //! Inlines functions and closures, and hands each built-in method to its family.
 
-use super::{Flow, Frame, Leaf, Lowering, Val, val};
+use super::{CallFrame, Flow, Leaf, Leaves, Lowerer, val};
 use crate::limits::PARTS_PER_STEP;
 use crate::methods::Builtin;
-use crate::tree::{Body, Comparison, Expr, ExprKind, Instance};
+use crate::tree::{Body, Comparison, Expr, ExprKind, FunctionInstance};
 use crate::types::{Head, Ty};
 
 /// A call of a built-in method, with its arguments evaluated.
-pub struct Call<'e> {
-    pub args: Vec<Val>,
+pub struct MethodCall<'e> {
+    pub args: Vec<Leaves>,
     pub exprs: &'e [Expr],
     pub result: &'e Ty,
 }
 
-impl Call<'_> {
+impl MethodCall<'_> {
     /// The receiver's type.
     pub fn ty(&self) -> &Ty {
         &self.exprs[0].ty
     }
 }
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn call(&mut self, expr: &Expr) -> Flow {
         match &expr.kind {
             ExprKind::Call(instance, args) => {
@@ -34,13 +34,13 @@ impl Lowering<'_, '_> {
             }
             ExprKind::Builtin(builtin, exprs) => {
                 let args = self.arguments(exprs, expr)?;
-                self.builtin(*builtin, &Call { args, exprs, result: &expr.ty })
+                self.builtin(*builtin, &MethodCall { args, exprs, result: &expr.ty })
             }
             _ => self.ill_typed(),
         }
     }
 
-    fn arguments(&mut self, args: &[Expr], call: &Expr) -> Flow<Vec<Val>> {
+    fn arguments(&mut self, args: &[Expr], call: &Expr) -> Flow<Vec<Leaves>> {
         let mut values = Vec::new();
         for arg in args {
             values.push(match &call.kind {
@@ -55,7 +55,11 @@ impl Lowering<'_, '_> {
         Ok(values)
     }
 
-    pub(super) fn inline_function(&mut self, instance: &Instance, args: Vec<Val>) -> Flow {
+    pub(super) fn inline_function(
+        &mut self,
+        instance: &FunctionInstance,
+        args: Vec<Leaves>,
+    ) -> Flow {
         let key = crate::infer::cache_key(instance.function, &instance.generics);
         if self.frame.callers.contains(&key) {
             let name = &self.program.items.functions[instance.function].sig.ident;
@@ -64,17 +68,17 @@ impl Lowering<'_, '_> {
         }
         let body = self.program.body(instance)?;
         let callers = [self.frame.callers.as_slice(), &[key]].concat();
-        self.inline(&body, Frame { callers, ..Frame::default() }, args)
+        self.inline(&body, CallFrame { callers, ..CallFrame::default() }, args)
     }
 
-    pub(super) fn call_closure(&mut self, callee: &[Leaf], args: Vec<Val>) -> Flow {
+    pub(super) fn call_closure(&mut self, callee: &[Leaf], args: Vec<Leaves>) -> Flow {
         let [Leaf::Closure(captured)] = callee else { return self.ill_typed() };
         let (closure, frame) = &**captured;
         self.spend(frame.locals.len() / PARTS_PER_STEP)?;
         self.inline(&closure.body, frame.clone(), args)
     }
 
-    fn inline(&mut self, body: &Body, frame: Frame, args: Vec<Val>) -> Flow {
+    fn inline(&mut self, body: &Body, frame: CallFrame, args: Vec<Leaves>) -> Flow {
         let (caller, span) = (std::mem::replace(&mut self.frame, frame), self.b.span);
         let bound =
             body.params.iter().zip(args).try_for_each(|(pat, arg)| self.bind_value(pat, arg));
@@ -83,7 +87,7 @@ impl Lowering<'_, '_> {
         value
     }
 
-    fn builtin(&mut self, builtin: Builtin, call: &Call) -> Flow {
+    fn builtin(&mut self, builtin: Builtin, call: &MethodCall) -> Flow {
         match builtin {
             Builtin::Number(method) => self.number_method(method, call),
             Builtin::Arithmetic(overflow, operation) => {
@@ -119,7 +123,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn range_contains(&mut self, call: &Call) -> Flow {
+    fn range_contains(&mut self, call: &MethodCall) -> Flow {
         let ty = call.ty().inner();
         let is_inclusive = call.ty().head() == Head::Range { inclusive: true };
         let value = self.load(&self.dereference(&call.args[1])?, ty)?;

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use vc4_core::ir::{Region, RegionKind};
 
 use super::layout::{self, leaf_count, size_of};
-use super::place::{LARGE, Place};
-use super::{Flow, Lowering, val};
+use super::place::{LARGE, RustPlace};
+use super::{Flow, Lowerer, val};
 use crate::limits::TABLE_BYTES;
 use crate::tree::Constant;
 use crate::types::{Head, Ty};
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn constant_value(&mut self, constant: &Constant, ty: &Ty) -> Flow {
         let leaves = self.leaves(ty)?;
         let bits = constant_bits(constant, ty);
@@ -21,7 +21,7 @@ impl Lowering<'_, '_> {
             .map(|((kind, _), bits)| self.b.constant(kind.ir_type(), bits))))
     }
 
-    pub(super) fn constant_place(&mut self, constant: &Constant, ty: &Ty) -> Flow<Place> {
+    pub(super) fn constant_place(&mut self, constant: &Constant, ty: &Ty) -> Flow<RustPlace> {
         if leaf_count(ty) <= LARGE {
             let value = self.constant_value(constant, ty)?;
             return self.allocate(ty, value, false);
@@ -41,8 +41,8 @@ impl Lowering<'_, '_> {
         Ok(self.table_place(region))
     }
 
-    pub(super) fn table_place(&mut self, region: Region) -> Place {
-        Place::Memory { pointer: self.b.address(region), is_frozen: true }
+    pub(super) fn table_place(&mut self, region: Region) -> RustPlace {
+        RustPlace::Memory { pointer: self.b.address(region), is_frozen: true }
     }
 
     pub(super) fn table(&mut self, ty: &Ty, bits: &[u64]) -> Region {

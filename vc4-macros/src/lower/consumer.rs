@@ -4,23 +4,23 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::Add;
 use vc4_core::ir::Value;
 
-use super::call::Call;
+use super::call::MethodCall;
 use super::iterator::Sequence;
 use super::layout::leaf_count;
-use super::{Flow, Lowering, Val, val};
+use super::{Flow, Leaves, Lowerer, val};
 use crate::methods::Consumer;
 use crate::tree::{Comparison, Operator};
 use crate::types::Ty;
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     /// Folds the items into a value of type `ty`. `step` gives the next value and, if the loop may
     /// end early, whether it goes on.
     fn fold(
         &mut self,
         items: &Sequence,
         ty: &Ty,
-        initial: Val,
-        step: impl FnOnce(&mut Self, Val, Val) -> Flow<(Val, Option<Value>)>,
+        initial: Leaves,
+        step: impl FnOnce(&mut Self, Leaves, Leaves) -> Flow<(Leaves, Option<Value>)>,
     ) -> Flow {
         let total = self.allocate(ty, initial, true)?;
         self.for_each(items, |this, item, [leave, _]| {
@@ -35,7 +35,7 @@ impl Lowering<'_, '_> {
         self.load(&total, ty)
     }
 
-    pub(super) fn consume(&mut self, consumer: Consumer, call: &Call) -> Flow {
+    pub(super) fn consume(&mut self, consumer: Consumer, call: &MethodCall) -> Flow {
         use Consumer::*;
         let (items, ty) = (self.as_sequence(&call.args[0])?, call.result);
         let initial = match consumer {
@@ -57,10 +57,10 @@ impl Lowering<'_, '_> {
     fn fold_step(
         &mut self,
         consumer: Consumer,
-        call: &Call,
-        total: Val,
-        item: Val,
-    ) -> Flow<(Val, Option<Value>)> {
+        call: &MethodCall,
+        total: Leaves,
+        item: Leaves,
+    ) -> Flow<(Leaves, Option<Value>)> {
         use Consumer::*;
         let (item_ty, closure) = (call.ty().inner(), &call.args[call.args.len() - 1]);
         let next = match consumer {
@@ -89,10 +89,10 @@ impl Lowering<'_, '_> {
     fn search_step(
         &mut self,
         consumer: Consumer,
-        call: &Call,
-        total: Val,
-        item: Val,
-    ) -> Flow<(Val, Option<Value>)> {
+        call: &MethodCall,
+        total: Leaves,
+        item: Leaves,
+    ) -> Flow<(Leaves, Option<Value>)> {
         let holds = if consumer == Consumer::Find {
             self.test_by_reference(&call.args[1], call.ty().inner(), &item)?
         } else {
@@ -114,7 +114,7 @@ impl Lowering<'_, '_> {
         ))
     }
 
-    fn number_behind(&mut self, ty: &Ty, value: Val) -> Flow<Value> {
+    fn number_behind(&mut self, ty: &Ty, value: Leaves) -> Flow<Value> {
         if !ty.is_ref() || leaf_count(ty) != 1 {
             return self.scalar(&value);
         }
@@ -123,7 +123,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Of equal items Rust's `max` keeps the last, and its `min` the first.
-    fn better(&mut self, greatest: bool, ty: &Ty, best: Val, item: Val) -> Flow {
+    fn better(&mut self, greatest: bool, ty: &Ty, best: Leaves, item: Leaves) -> Flow {
         let (old, new) =
             (self.number_behind(ty, best.clone())?, self.number_behind(ty, item.clone())?);
         if !ty.is_ref() {

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{Block, ScalarOp, Terminator, Value};
 
-use super::{Checks, Flow, Leaf, Lowering, Stop, Val};
+use super::{Flow, Leaf, Leaves, Lowerer, LoweringStop, OnFailedCheck};
 use crate::tree::{Arm, Expr, ExprKind, Label, Stmt};
 
 /// A path that has reached a join: the block that it ends in, still open, and its value.
-pub struct Arrival(Block, Val);
+pub struct Arrival(Block, Leaves);
 
 /// A point where paths meet.
 #[derive(Clone, Copy)]
@@ -17,13 +17,13 @@ pub struct Join(usize);
 
 /// Where a label's `break` and `continue` go.
 #[derive(Clone)]
-pub struct Target {
+pub struct JumpTarget {
     label: Label,
     leave: Join,
     next: Join,
 }
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     /// Runs `paths`, each of which arrives at the join or diverges, and goes on from the join.
     pub(super) fn join(&mut self, paths: impl FnOnce(&mut Self, Join) -> Flow) -> Flow {
         let (join, span) = (Join(self.joins.len()), self.b.span);
@@ -37,7 +37,7 @@ impl Lowering<'_, '_> {
         self.b.span = span;
         let mut arrivals = self.joins.pop().unwrap_or_default();
         if arrivals.len() < 2 {
-            let Arrival(block, value) = arrivals.pop().ok_or(Stop::Diverged)?;
+            let Arrival(block, value) = arrivals.pop().ok_or(LoweringStop::Diverged)?;
             self.b.switch_to(block);
             return Ok(value);
         }
@@ -74,14 +74,14 @@ impl Lowering<'_, '_> {
 
     fn end_path(&mut self, join: Join, end: Flow) -> Flow<()> {
         match end.and_then(|value| self.arrive::<()>(join, value)) {
-            Err(Stop::Error(error)) => Err(Stop::Error(error)),
+            Err(LoweringStop::Error(error)) => Err(LoweringStop::Error(error)),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn arrive<T>(&mut self, join: Join, value: Val) -> Flow<T> {
+    pub(super) fn arrive<T>(&mut self, join: Join, value: Leaves) -> Flow<T> {
         self.joins[join.0].push(Arrival(self.b.current_block(), value));
-        Err(Stop::Diverged)
+        Err(LoweringStop::Diverged)
     }
 
     /// Goes on where `condition` holds, and gives the block where it does not.
@@ -93,7 +93,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Goes on where `condition` holds; elsewhere arrives at `otherwise` with `value`.
-    pub(super) fn require(&mut self, condition: Value, otherwise: Join, value: Val) {
+    pub(super) fn require(&mut self, condition: Value, otherwise: Join, value: Leaves) {
         let block = self.fork(condition);
         self.joins[otherwise.0].push(Arrival(block, value));
     }
@@ -128,7 +128,7 @@ impl Lowering<'_, '_> {
             this.b.switch_to(header);
             body(this, leave)?;
             this.b.jump(header);
-            Err(Stop::Diverged)
+            Err(LoweringStop::Diverged)
         })
     }
 
@@ -170,13 +170,13 @@ impl Lowering<'_, '_> {
         [leave, next]: [Join; 2],
         body: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
-        self.frame.targets.push(Target { label, leave, next });
+        self.frame.targets.push(JumpTarget { label, leave, next });
         let value = body(self);
         self.frame.targets.pop();
         value
     }
 
-    fn target(&self, label: Label) -> Flow<Target> {
+    fn target(&self, label: Label) -> Flow<JumpTarget> {
         let found = self.frame.targets.iter().rfind(|target| target.label == label);
         found.cloned().map_or_else(|| self.ill_typed(), Ok)
     }
@@ -227,7 +227,7 @@ impl Lowering<'_, '_> {
             ExprKind::Panic(message) => {
                 self.check(message, |this| this.b.bool(false));
                 self.b.jump(self.exit);
-                Err(Stop::Diverged)
+                Err(LoweringStop::Diverged)
             }
             _ => self.ill_typed(),
         }
@@ -276,7 +276,7 @@ impl Lowering<'_, '_> {
                 })?;
             }
             this.b.jump(this.exit);
-            Err(Stop::Diverged)
+            Err(LoweringStop::Diverged)
         })
     }
 
@@ -305,7 +305,7 @@ impl Lowering<'_, '_> {
         if self.known(holds) == Some(1) {
             return;
         }
-        if let Checks::Continue(has_failed) = checks {
+        if let OnFailedCheck::Continue(has_failed) = checks {
             let has_failed = self.b.get(has_failed);
             holds = self.b.or(holds, has_failed);
         }
@@ -313,7 +313,7 @@ impl Lowering<'_, '_> {
         let success = self.b.current_block();
         self.b.switch_to(failure);
         self.b.fail(message);
-        if let Checks::Continue(has_failed) = checks {
+        if let OnFailedCheck::Continue(has_failed) = checks {
             let yes = self.b.bool(true);
             self.b.set(has_failed, yes);
             self.b.jump(success);

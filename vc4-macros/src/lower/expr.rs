@@ -6,13 +6,13 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::layout::{self, leaf_count};
-use super::place::Place;
-use super::{Flow, Leaf, Lowering, val};
+use super::place::RustPlace;
+use super::{Flow, Leaf, Lowerer, val};
 use crate::limits::PARTS_PER_STEP;
 use crate::tree::{Comparison, Expr, ExprKind, Operator};
 use crate::types::{Head, Ty};
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Flow {
         self.at(expr.span);
         self.spend_on_type(&expr.ty)?;
@@ -76,7 +76,7 @@ impl Lowering<'_, '_> {
     }
 
     /// The storage that `expr` names, or else a temporary that holds its value.
-    pub(super) fn place(&mut self, expr: &Expr, mutable: bool) -> Flow<Place> {
+    pub(super) fn place(&mut self, expr: &Expr, mutable: bool) -> Flow<RustPlace> {
         match &expr.kind {
             ExprKind::Local(local) => self
                 .frame
@@ -101,7 +101,7 @@ impl Lowering<'_, '_> {
             ExprKind::Subslice(base, bounds) => self.subslice(base, bounds, mutable, expr),
             ExprKind::Unsize(array) => {
                 let place = self.place(array, mutable)?;
-                Ok(Place::Slice {
+                Ok(RustPlace::Slice {
                     pointer: self.address(&place),
                     length: self.length(&place, &array.ty),
                 })

@@ -3,8 +3,8 @@
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{Math, Scalar, ScalarOp, Value};
 
-use super::call::Call;
-use super::{Flow, Lowering, val};
+use super::call::MethodCall;
+use super::{Flow, Lowerer, val};
 use crate::methods::FloatMethod::{self, *};
 
 const INFINITY_BITS: i128 = f32::INFINITY.to_bits() as i128;
@@ -12,8 +12,8 @@ const LEAST_NORMAL_BITS: i128 = f32::MIN_POSITIVE.to_bits() as i128;
 /// The largest constant exponent for which `powi` multiplies.
 const MAX_MULTIPLIED_POWER: u32 = 16;
 
-impl Lowering<'_, '_> {
-    pub(super) fn float_method(&mut self, method: FloatMethod, call: &Call) -> Flow {
+impl Lowerer<'_, '_> {
+    pub(super) fn float_method(&mut self, method: FloatMethod, call: &MethodCall) -> Flow {
         let args = self.scalars(call)?;
         let (x, y) = (args[0], args[args.len() - 1]);
         if let Some(function) = library_function(method) {

@@ -5,16 +5,16 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::{Axis, Id, Input, Op, RegionKind, ScalarOp, Value};
 use vc4_core::isa::LANES;
 
-use super::call::Call;
-use super::place::Place;
-use super::{Flow, Lowering, val};
+use super::call::MethodCall;
+use super::place::RustPlace;
+use super::{Flow, Lowerer, val};
 use crate::methods::{GroupMethod, ItemMethod};
 use crate::tree::Operator;
 use crate::types::Int;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn item_method(&mut self, method: ItemMethod) -> Value {
         let axis = match method {
             ItemMethod::Index => return self.b.item_index(),
@@ -53,7 +53,7 @@ impl Lowering<'_, '_> {
         (self.linear_index(Id::Local, sizes), self.b.fold(ScalarOp::Mul, area, sizes[2]))
     }
 
-    pub(super) fn group_method(&mut self, method: GroupMethod, call: &Call) -> Flow {
+    pub(super) fn group_method(&mut self, method: GroupMethod, call: &MethodCall) -> Flow {
         use GroupMethod::*;
         let sizes = self.group_sizes();
         Ok(val([match method {
@@ -84,7 +84,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Combines the items that share a lane, then the lanes, as `Group` does on the CPU.
-    fn reduce(&mut self, method: GroupMethod, call: &Call) -> Flow {
+    fn reduce(&mut self, method: GroupMethod, call: &MethodCall) -> Flow {
         let (value, ty) = (&call.args[1], call.result);
         if !ty.is_number() {
             return self.ill_typed();
@@ -97,7 +97,7 @@ impl Lowering<'_, '_> {
         let region = *self.scratch.entry(bytes).or_insert_with(new_region);
         let first = self.b.address(region);
         let slot =
-            |this: &mut Self, index| Place::memory(this.element_pointer(first, &stored, index));
+            |this: &mut Self, index| RustPlace::memory(this.element_pointer(first, &stored, index));
         let ((local, size), lanes) = (self.local_place(), self.b.int(LANES as i32));
         let own = slot(self, local);
         self.store(&own, &stored, value.clone())?;

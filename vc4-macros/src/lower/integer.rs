@@ -4,8 +4,8 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::{self, *};
 use vc4_core::ir::{Scalar, Value};
 
-use super::call::Call;
-use super::{Flow, Lowering, val};
+use super::call::MethodCall;
+use super::{Flow, Lowerer, val};
 use crate::methods::{Arithmetic, IntMethod, Overflow};
 use crate::tree::{Comparison, Operator};
 use crate::types::Int;
@@ -13,8 +13,8 @@ use crate::types::Int;
 /// A wrapped result, and whether the true one differs.
 type Overflowing = (Value, Value);
 
-impl Lowering<'_, '_> {
-    fn operands(&self, call: &Call) -> Flow<(Int, Value, Value)> {
+impl Lowerer<'_, '_> {
+    fn operands(&self, call: &MethodCall) -> Flow<(Int, Value, Value)> {
         let args = self.scalars(call)?;
         let Some(int) = call.ty().int() else { return self.ill_typed() };
         Ok((int, args[0], args[args.len() - 1]))
@@ -24,7 +24,7 @@ impl Lowering<'_, '_> {
         &mut self,
         mode: Overflow,
         op: Arithmetic,
-        call: &Call,
+        call: &MethodCall,
     ) -> Flow {
         use Arithmetic::{Binary, DivEuclid, RemEuclid};
         let (int, a, b) = self.operands(call)?;
@@ -195,7 +195,7 @@ impl Lowering<'_, '_> {
         (product, self.b.fold(Or, earlier, overflows))
     }
 
-    pub(super) fn int_method(&mut self, method: IntMethod, call: &Call) -> Flow {
+    pub(super) fn int_method(&mut self, method: IntMethod, call: &MethodCall) -> Flow {
         use IntMethod::*;
         let (int, a, b) = self.operands(call)?;
         if matches!(method, DivEuclid | RemEuclid | DivCeil | NextMultipleOf) {

@@ -9,18 +9,18 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::{self, Add, Mul, Sub, UMin};
 use vc4_core::ir::{Scalar, Value};
 
-use super::call::Call;
+use super::call::MethodCall;
 use super::control::Join;
-use super::place::Place;
-use super::{Flow, Leaf, Lowering, Val, val};
+use super::place::RustPlace;
+use super::{Flow, Leaf, Leaves, Lowerer, val};
 use crate::limits::ADAPTERS;
 use crate::methods::Adapter;
 use crate::tree::{Comparison, Expr};
 use crate::types::{Head, Int, Ty};
 
 pub struct Sequence {
-    extent: Extent,
-    source: Source,
+    extent: ItemCount,
+    source: ItemSource,
     /// Whether some positions give no item.
     has_gaps: bool,
     /// Whether making an item may change something, so that none may be skipped.
@@ -31,14 +31,14 @@ pub struct Sequence {
 
 /// Unsigned numbers, which have 64 bits only for a range of such integers.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub struct ItemCount {
     /// It saturates for `MIN..=MAX`, to the end of which no kernel would live.
     count: Value,
     /// The last position, exactly, unless there is none.
     last: Value,
 }
 
-pub enum Source {
+pub enum ItemSource {
     /// A range. `end` is there if it is exclusive.
     Integers {
         int: Int,
@@ -65,22 +65,22 @@ pub enum Source {
     },
     Enumerated(Rc<Sequence>),
     Zipped(Rc<Sequence>, Rc<Sequence>),
-    Mapped(Rc<Sequence>, Val),
-    Filtered(Rc<Sequence>, Ty, Val),
+    Mapped(Rc<Sequence>, Leaves),
+    Filtered(Rc<Sequence>, Ty, Leaves),
     Copied(Rc<Sequence>, Ty),
 }
 
 impl Sequence {
-    pub fn of(extent: Extent, source: Source) -> Self {
+    pub fn of(extent: ItemCount, source: ItemSource) -> Self {
         Self { extent, source, has_gaps: false, has_effects: false, links: 1 }
     }
 
-    pub fn into_value(self) -> Val {
+    pub fn into_value(self) -> Leaves {
         vec![Leaf::Iterator(Rc::new(self))]
     }
 }
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn sequence(&mut self, expr: &Expr) -> Flow<Rc<Sequence>> {
         let value = self.expr(expr)?;
         self.as_sequence(&value)
@@ -90,14 +90,14 @@ impl Lowering<'_, '_> {
         if let [Leaf::Iterator(items)] = value { Ok(items.clone()) } else { self.ill_typed() }
     }
 
-    pub(super) fn extent(&mut self, count: Value) -> Extent {
-        Extent { count, last: self.b.fold_with(Sub, count, 1) }
+    pub(super) fn extent(&mut self, count: Value) -> ItemCount {
+        ItemCount { count, last: self.b.fold_with(Sub, count, 1) }
     }
 
-    fn extent_through(&mut self, last: Value, is_occupied: Value) -> Extent {
+    fn extent_through(&mut self, last: Value, is_occupied: Value) -> ItemCount {
         let (capped, zero) = (self.b.fold_with(UMin, last, -2), self.b.like(last, 0));
         let count = self.b.fold_with(Add, capped, 1);
-        Extent { count: self.b.fold_select(is_occupied, count, zero), last }
+        ItemCount { count: self.b.fold_select(is_occupied, count, zero), last }
     }
 
     /// An unsigned number in the width of `model`.
@@ -105,7 +105,7 @@ impl Lowering<'_, '_> {
         self.b.resize(value, self.b.ty(model).scalar, false)
     }
 
-    pub(super) fn iterate(&mut self, call: &Call) -> Flow {
+    pub(super) fn iterate(&mut self, call: &MethodCall) -> Flow {
         let (ty, value) = (call.ty(), &call.args[0]);
         if let Head::Range { inclusive } = ty.head() {
             let (start, end) = value.split_at(value.len() / 2);
@@ -123,14 +123,15 @@ impl Lowering<'_, '_> {
         }
         let (first, length) = (self.address(&place), self.length(&place, whole));
         let (extent, element) = (self.extent(length), whole.inner().clone());
-        let mut items = Sequence::of(extent, Source::Elements { first, element: element.clone() });
+        let mut items =
+            Sequence::of(extent, ItemSource::Elements { first, element: element.clone() });
         if ty.head() == Head::Array {
-            items = Sequence::of(extent, Source::Copied(items.into(), element));
+            items = Sequence::of(extent, ItemSource::Copied(items.into(), element));
         }
         Ok(items.into_value())
     }
 
-    pub(super) fn count_from(&mut self, call: &Call) -> Flow {
+    pub(super) fn count_from(&mut self, call: &MethodCall) -> Flow {
         let start = self.scalar(&call.args[0])?;
         let end = self.b.like(start, call.ty().int().map_or(0, Int::max));
         self.integers(call.ty(), start, end, true)
@@ -147,11 +148,11 @@ impl Lowering<'_, '_> {
             let count = self.b.fold(Sub, end, start);
             self.extent(count)
         };
-        let source = Source::Integers { int, start, end: (!inclusive).then_some(end) };
+        let source = ItemSource::Integers { int, start, end: (!inclusive).then_some(end) };
         Ok(Sequence::of(extent, source).into_value())
     }
 
-    pub(super) fn adapt(&mut self, adapter: Adapter, call: &Call) -> Flow {
+    pub(super) fn adapt(&mut self, adapter: Adapter, call: &MethodCall) -> Flow {
         use Adapter::*;
         let inner = self.as_sequence(&call.args[0])?;
         let operand = &call.args[call.args.len() - 1];
@@ -177,13 +178,13 @@ impl Lowering<'_, '_> {
         }
         let mut extent = inner.extent;
         let source = match adapter {
-            Rev => Source::Reversed(inner),
-            Enumerate => Source::Enumerated(inner),
-            Map => Source::Mapped(inner, operand.clone()),
-            Copied => Source::Copied(inner, call.result.inner().clone()),
+            Rev => ItemSource::Reversed(inner),
+            Enumerate => ItemSource::Enumerated(inner),
+            Map => ItemSource::Mapped(inner, operand.clone()),
+            Copied => ItemSource::Copied(inner, call.result.inner().clone()),
             Filter => {
                 has_gaps = true;
-                Source::Filtered(inner, call.ty().inner().clone(), operand.clone())
+                ItemSource::Filtered(inner, call.ty().inner().clone(), operand.clone())
             }
             Zip => {
                 let counts = [extent.count, other.extent.count];
@@ -191,20 +192,25 @@ impl Lowering<'_, '_> {
                 let [a, b] = counts.map(|count| self.widen_like(widest.unwrap_or(count), count));
                 let count = self.b.fold(UMin, a, b);
                 extent = self.extent(count);
-                Source::Zipped(inner, other)
+                ItemSource::Zipped(inner, other)
             }
             StepBy | Take | Skip => {
                 let amount = self.widen_like(extent.count, self.scalar(operand)?);
                 let [start, step];
                 (extent, start, step) = self.stride(adapter, extent, amount);
-                Source::Strided { inner, start, step }
+                ItemSource::Strided { inner, start, step }
             }
         };
         Ok(Sequence { extent, source, has_gaps, has_effects, links }.into_value())
     }
 
     /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
-    fn stride(&mut self, adapter: Adapter, whole: Extent, amount: Value) -> (Extent, Value, Value) {
+    fn stride(
+        &mut self,
+        adapter: Adapter,
+        whole: ItemCount,
+        amount: Value,
+    ) -> (ItemCount, Value, Value) {
         let [zero, one] = [0, 1].map(|constant| self.b.like(amount, constant));
         let is_occupied = self.b.fold(ScalarOp::Ne, whole.count, zero);
         match adapter {
@@ -238,43 +244,43 @@ impl Lowering<'_, '_> {
     fn source_item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
         let position = self.widen_like(items.extent.count, position);
         Ok(match &items.source {
-            Source::Integers { start, .. } => val([self.b.fold(Add, *start, position)]),
-            Source::Elements { first, element } => {
-                Place::memory(self.element_pointer(*first, element, position)).borrow()
+            ItemSource::Integers { start, .. } => val([self.b.fold(Add, *start, position)]),
+            ItemSource::Elements { first, element } => {
+                RustPlace::memory(self.element_pointer(*first, element, position)).borrow()
             }
-            Source::Pieces { first, element, stride, size, limit } => {
+            ItemSource::Pieces { first, element, stride, size, limit } => {
                 let start = self.b.fold(Mul, position, *stride);
                 let rest = limit.map(|limit| self.b.fold(Sub, limit, start));
                 let length = rest.map_or(*size, |rest| self.b.fold(UMin, rest, *size));
                 val([self.element_pointer(*first, element, start), length])
             }
-            Source::Reversed(inner) => {
+            ItemSource::Reversed(inner) => {
                 let mirrored = self.b.fold(Sub, inner.extent.last, position);
                 self.item(inner, mirrored, skip)?
             }
-            Source::Strided { inner, start, step } => {
+            ItemSource::Strided { inner, start, step } => {
                 let distance = self.b.fold(Mul, position, *step);
                 let position = self.b.fold(Add, *start, distance);
                 self.item(inner, position, skip)?
             }
-            Source::Enumerated(inner) => {
+            ItemSource::Enumerated(inner) => {
                 let index = self.b.resize(position, Scalar::I32, false);
                 [val([index]), self.item(inner, position, skip)?].concat()
             }
-            Source::Zipped(a, b) => {
+            ItemSource::Zipped(a, b) => {
                 [self.item(a, position, skip)?, self.item(b, position, skip)?].concat()
             }
-            Source::Mapped(inner, closure) => {
+            ItemSource::Mapped(inner, closure) => {
                 let item = self.item(inner, position, skip)?;
                 self.call_closure(closure, vec![item])?
             }
-            Source::Filtered(inner, ty, closure) => {
+            ItemSource::Filtered(inner, ty, closure) => {
                 let item = self.item(inner, position, skip)?;
                 let is_kept = self.test_by_reference(closure, ty, &item)?;
                 self.require(is_kept, skip, Vec::new());
                 item
             }
-            Source::Copied(inner, ty) => {
+            ItemSource::Copied(inner, ty) => {
                 let reference = self.item(inner, position, skip)?;
                 self.load(&self.dereference(&reference)?, ty)?
             }
@@ -296,12 +302,12 @@ impl Lowering<'_, '_> {
     pub(super) fn for_each(
         &mut self,
         items: &Sequence,
-        body: impl FnOnce(&mut Self, Val, [Join; 2]) -> Flow<()>,
+        body: impl FnOnce(&mut Self, Leaves, [Join; 2]) -> Flow<()>,
     ) -> Flow<()> {
         let [zero, one] = [0, 1].map(|constant| self.b.like(items.extent.count, constant));
         // A plain range is its own counter.
         let (ends, below, is_plain) = match items.source {
-            Source::Integers { int, start, end: Some(end) } => {
+            ItemSource::Integers { int, start, end: Some(end) } => {
                 ([start, end], int.ty().by_sign(ScalarOp::SLt, ScalarOp::ULt), true)
             }
             _ => ([zero, items.extent.count], ScalarOp::ULt, false),

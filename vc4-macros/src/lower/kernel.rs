@@ -8,18 +8,18 @@ use vc4_core::binary::{Param, ParamKind, Signature};
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{Builder, Function, Input, Op, RegionKind, Scalar, ScalarOp, Value};
 
-use super::layout::{Kind, size_of};
-use super::place::Place;
-use super::{Checks, Flow, Frame, Lowering, Stop, Val, val};
-use crate::infer::Program;
+use super::layout::{LeafKind, size_of};
+use super::place::RustPlace;
+use super::{CallFrame, Flow, Leaves, Lowerer, LoweringStop, OnFailedCheck, val};
+use crate::infer::ModuleFacts;
 use crate::methods::ItemMethod;
 use crate::parse::items::name_of;
-use crate::tree::Instance;
+use crate::tree::FunctionInstance;
 use crate::types::{Head, Int, Ty};
 
-pub struct Kernel {
+pub struct KernelDeclaration {
     pub name: Ident,
-    pub instance: Instance,
+    pub instance: FunctionInstance,
     pub params: Vec<KernelParam>,
     pub checks: bool,
     pub group_size: Option<[u32; 3]>,
@@ -30,11 +30,11 @@ pub struct KernelParam {
     pub span: Span,
     /// As the function declares it.
     pub ty: Ty,
-    pub role: Role,
+    pub role: ParamRole,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum ParamRole {
     /// `Item` or `Group`.
     Position,
     GroupMemory,
@@ -46,8 +46,8 @@ impl KernelParam {
     /// The type of the value or of one element.
     pub fn element(&self) -> &Ty {
         match self.role {
-            Role::Passed(ParamKind::Value) | Role::Position => &self.ty,
-            Role::Passed(ParamKind::Element) => self.ty.inner(),
+            ParamRole::Passed(ParamKind::Value) | ParamRole::Position => &self.ty,
+            ParamRole::Passed(ParamKind::Element) => self.ty.inner(),
             _ => self.ty.inner().inner(),
         }
     }
@@ -58,7 +58,7 @@ impl KernelParam {
     }
 
     fn describe(&self) -> Option<Param> {
-        let Role::Passed(kind) = self.role else { return None };
+        let ParamRole::Passed(kind) = self.role else { return None };
         let size = if self.is_word() { 4 } else { size_of(self.element()) };
         Some(Param { name: name_of(&self.name), type_name: self.element().to_string(), size, kind })
     }
@@ -68,15 +68,15 @@ impl KernelParam {
 /// end sees the simplest of stores.
 struct OwnElement {
     pointer: Value,
-    copy: Place,
+    copy: RustPlace,
     ty: Ty,
     span: Span,
 }
 
-impl<'p, 'a> Lowering<'p, 'a> {
+impl<'p, 'a> Lowerer<'p, 'a> {
     pub(super) fn new(
-        program: &'p mut Program<'a>,
-        kernel: &Kernel,
+        program: &'p mut ModuleFacts<'a>,
+        kernel: &KernelDeclaration,
         addressed: BTreeSet<usize>,
     ) -> Self {
         let params: Vec<_> = kernel.params.iter().filter_map(KernelParam::describe).collect();
@@ -89,7 +89,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
             program,
             b,
             spans: vec![kernel.name.span()],
-            frame: Frame::default(),
+            frame: CallFrame::default(),
             depth: 0,
             steps: 0,
             joins: Vec::new(),
@@ -105,26 +105,29 @@ impl<'p, 'a> Lowering<'p, 'a> {
         }
     }
 
-    pub(super) fn kernel(&mut self, kernel: &Kernel) -> Flow<()> {
+    pub(super) fn kernel(&mut self, kernel: &KernelDeclaration) -> Flow<()> {
         let (mut args, mut own_elements, mut passed) = (Vec::new(), Vec::new(), 0);
         for param in &kernel.params {
             self.at(param.span);
             args.push(self.parameter(param, passed, &mut own_elements)?);
-            passed += u16::from(matches!(param.role, Role::Passed(_)));
+            passed += u16::from(matches!(param.role, ParamRole::Passed(_)));
         }
         self.at(kernel.name.span());
-        if kernel.params.iter().any(|param| param.role == Role::GroupMemory) {
+        if kernel.params.iter().any(|param| param.role == ParamRole::GroupMemory) {
             self.b.effect(Op::Barrier, &[]);
         }
         if kernel.checks {
             let has_group = kernel.params.iter().any(|param| param.ty.head() == Head::Group);
             let no = self.b.bool(false);
-            self.checks =
-                Some(if has_group { Checks::Continue(self.variable(no)) } else { Checks::Stop });
+            self.checks = Some(if has_group {
+                OnFailedCheck::Continue(self.variable(no))
+            } else {
+                OnFailedCheck::Stop
+            });
         }
         match self.inline_function(&kernel.instance, args) {
             Ok(_) => self.b.jump(self.exit),
-            Err(Stop::Diverged) => {}
+            Err(LoweringStop::Diverged) => {}
             Err(error) => return Err(error),
         }
         self.b.switch_to(self.exit);
@@ -134,19 +137,19 @@ impl<'p, 'a> Lowering<'p, 'a> {
     fn parameter(&mut self, param: &KernelParam, index: u16, own: &mut Vec<OwnElement>) -> Flow {
         let (name, element) = (name_of(&param.name), param.element());
         let (kind, bytes) = match param.role {
-            Role::Position => return Ok(Vec::new()),
-            Role::Passed(ParamKind::Value) => return self.argument(element, index),
-            Role::Passed(_) => {
+            ParamRole::Position => return Ok(Vec::new()),
+            ParamRole::Passed(ParamKind::Value) => return self.argument(element, index),
+            ParamRole::Passed(_) => {
                 (RegionKind::Param(index), self.b.input(Input::Length { param: index }))
             }
-            Role::GroupMemory => {
+            ParamRole::GroupMemory => {
                 let bytes = size_of(&Ty::new(Head::Array, param.ty.inner().args().to_vec()));
                 (RegionKind::Local { bytes }, self.b.int(bytes as i32))
             }
         };
         let region = self.b.region(name, kind);
         let pointer = self.b.address(region);
-        if param.role == Role::Passed(ParamKind::Element) {
+        if param.role == ParamRole::Passed(ParamKind::Element) {
             let index = self.item_method(ItemMethod::Index);
             let pointer = self.element_pointer(pointer, element, index);
             let copy = self.working_copy(pointer, element)?;
@@ -159,27 +162,27 @@ impl<'p, 'a> Lowering<'p, 'a> {
             return Ok(copy.borrow());
         }
         let length = self.b.fold_with(ScalarOp::UDiv, bytes, size_of(element).into());
-        let slice = Place::Slice { pointer, length };
-        if param.role == Role::GroupMemory {
+        let slice = RustPlace::Slice { pointer, length };
+        if param.role == ParamRole::GroupMemory {
             self.clear_group_memory(&slice, param.ty.inner())?;
         }
         Ok(slice.borrow())
     }
 
-    fn working_copy(&mut self, element: Value, ty: &Ty) -> Flow<Place> {
+    fn working_copy(&mut self, element: Value, ty: &Ty) -> Flow<RustPlace> {
         let (origin, is_addressed) = self.new_origin();
         if is_addressed {
             let copy = self.private_memory(ty)?;
             self.copy(copy, element, ty)?;
-            return Ok(Place::memory(copy));
+            return Ok(RustPlace::memory(copy));
         }
-        let value = self.load(&Place::memory(element), ty)?;
-        Ok(Place::Variables { variables: self.variables(&value)?.into(), start: 0, origin })
+        let value = self.load(&RustPlace::memory(element), ty)?;
+        Ok(RustPlace::Variables { variables: self.variables(&value)?.into(), start: 0, origin })
     }
 
     fn write_back(&mut self, element: &OwnElement) -> Flow<()> {
         self.at(element.span);
-        let Place::Variables { variables, .. } = &element.copy else {
+        let RustPlace::Variables { variables, .. } = &element.copy else {
             let copy = self.address(&element.copy);
             return self.copy(element.pointer, copy, &element.ty);
         };
@@ -194,22 +197,22 @@ impl<'p, 'a> Lowering<'p, 'a> {
     }
 
     /// Takes a value parameter out of its words.
-    fn argument(&mut self, ty: &Ty, param: u16) -> Flow<Val> {
+    fn argument(&mut self, ty: &Ty, param: u16) -> Flow<Leaves> {
         let leaves = self.leaves(ty)?;
         Ok(val(leaves.into_iter().map(|(kind, offset)| {
             let index = (offset / 4) as u16;
             let word = self.b.input(Input::Argument { param, word: index });
             match kind {
-                Kind::Bool => self.b.fold_with(ScalarOp::Ne, word, 0),
-                Kind::Float => self.b.bitcast(Scalar::F32, word),
-                Kind::Int(Int { bits: 64, .. }) => {
+                LeafKind::Bool => self.b.fold_with(ScalarOp::Ne, word, 0),
+                LeafKind::Float => self.b.bitcast(Scalar::F32, word),
+                LeafKind::Int(Int { bits: 64, .. }) => {
                     let high = self.b.input(Input::Argument { param, word: index + 1 });
                     let [low, high] =
                         [word, high].map(|half| self.b.resize(half, Scalar::I64, false));
                     let high = self.b.fold_with(ScalarOp::Shl, high, 32);
                     self.b.or(low, high)
                 }
-                Kind::Int(int) if int.bits < 32 => {
+                LeafKind::Int(int) if int.bits < 32 => {
                     let shifted = self.b.fold_with(ScalarOp::UShr, word, (offset % 4 * 8).into());
                     int.ty().wrap(&mut self.b, shifted)
                 }

@@ -10,7 +10,7 @@ use crate::types::{Head, Int, Ty};
 const WORD: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum LeafKind {
     Bool,
     Int(Int),
     Float,
@@ -19,7 +19,7 @@ pub enum Kind {
     Static,
 }
 
-impl Kind {
+impl LeafKind {
     pub fn ir_type(self) -> Type {
         match self {
             Self::Bool => Type::BOOL,
@@ -55,23 +55,25 @@ pub fn is_slice_like(ty: &Ty) -> bool {
 }
 
 /// The leaves of a type that has no parts.
-fn simple(ty: &Ty) -> Option<&'static [Kind]> {
+fn simple(ty: &Ty) -> Option<&'static [LeafKind]> {
     macro_rules! ints {
         ($int:expr; $($bits:literal)*) => {
             match ($int.bits, $int.signed) {
-                $(($bits, false) => &const { [Kind::Int(Int::new($bits, false))] },)*
-                $(($bits, true) => &const { [Kind::Int(Int::new($bits, true))] },)*
+                $(($bits, false) => &const { [LeafKind::Int(Int::new($bits, false))] },)*
+                $(($bits, true) => &const { [LeafKind::Int(Int::new($bits, true))] },)*
                 _ => return None,
             }
         };
     }
     Some(match ty.head() {
-        Head::Bool => &[Kind::Bool],
+        Head::Bool => &[LeafKind::Bool],
         Head::Int(int) | Head::Enum(_, int) => ints!(int; 8 16 32 64),
-        Head::F32 | Head::F64 => &[Kind::Float],
-        Head::Ref { .. } if is_slice_like(ty.inner()) => &[Kind::Pointer, Kind::Int(Int::U32)],
-        Head::Ref { .. } => &[Kind::Pointer],
-        Head::Closure | Head::Iterator => &[Kind::Static],
+        Head::F32 | Head::F64 => &[LeafKind::Float],
+        Head::Ref { .. } if is_slice_like(ty.inner()) => {
+            &[LeafKind::Pointer, LeafKind::Int(Int::U32)]
+        }
+        Head::Ref { .. } => &[LeafKind::Pointer],
+        Head::Closure | Head::Iterator => &[LeafKind::Static],
         _ => return None,
     })
 }
@@ -112,30 +114,30 @@ fn aligned(offset: u32, alignment: u32) -> u32 {
 }
 
 /// A field or an element.
-pub struct Part {
+pub struct FieldLayout {
     pub ty: Ty,
     pub first_leaf: usize,
     pub offset: u32,
 }
 
 /// The fields, and where the last one ends.
-fn parts(ty: &Ty) -> (Vec<Part>, u32) {
+fn parts(ty: &Ty) -> (Vec<FieldLayout>, u32) {
     let (mut leaves, mut end) = (0usize, 0u32);
     let place = |ty: Ty| {
         let (first_leaf, offset) = (leaves, aligned(end, align_of(&ty)));
         (leaves, end) =
             (leaves.saturating_add(leaf_count(&ty)), offset.saturating_add(size_of(&ty)));
-        Part { ty, first_leaf, offset }
+        FieldLayout { ty, first_leaf, offset }
     };
     (ty.fields().into_iter().map(place).collect(), end)
 }
 
-pub fn part(ty: &Ty, position: usize) -> Option<Part> {
+pub fn part(ty: &Ty, position: usize) -> Option<FieldLayout> {
     if ty.head() != Head::Array {
         return parts(ty).0.into_iter().nth(position);
     }
     let element = ty.inner();
-    (position < length(ty)).then(|| Part {
+    (position < length(ty)).then(|| FieldLayout {
         ty: element.clone(),
         first_leaf: position.saturating_mul(leaf_count(element)),
         offset: (position as u32).saturating_mul(size_of(element)),
@@ -143,8 +145,8 @@ pub fn part(ty: &Ty, position: usize) -> Option<Part> {
 }
 
 /// Each leaf and its offset. The caller has made sure that they are not too many.
-pub fn leaves(ty: &Ty) -> Vec<(Kind, u32)> {
-    let moved = |leaves: &[(Kind, u32)], by: u32| {
+pub fn leaves(ty: &Ty) -> Vec<(LeafKind, u32)> {
+    let moved = |leaves: &[(LeafKind, u32)], by: u32| {
         leaves.iter().map(|&(kind, offset)| (kind, offset + by)).collect::<Vec<_>>()
     };
     match simple(ty) {

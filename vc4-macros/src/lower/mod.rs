@@ -29,14 +29,14 @@ use std::rc::Rc;
 use proc_macro2::Span;
 use vc4_core::ir::{Block, Builder, Function, Region, Value, Variable};
 
-pub use kernel::{Kernel, KernelParam, Role};
+pub use kernel::{KernelDeclaration, KernelParam, ParamRole};
 pub use layout::size_of;
 
-use self::control::{Arrival, Target};
+use self::control::{Arrival, JumpTarget};
 use self::iterator::Sequence;
-use self::place::Place;
+use self::place::RustPlace;
 use crate::error::{Error, Result};
-use crate::infer::Program;
+use crate::infer::ModuleFacts;
 use crate::limits::{DEPTH, OPERATIONS, PARTS_PER_STEP, TYPE_DEPTH, TYPE_PARTS};
 use crate::tree::{Closure, Constant};
 use crate::types::Ty;
@@ -47,12 +47,12 @@ pub struct Lowered {
     pub spans: Vec<Span>,
 }
 
-pub fn lower(program: &mut Program, kernel: &Kernel) -> Result<Lowered> {
+pub fn lower(program: &mut ModuleFacts, kernel: &KernelDeclaration) -> Result<Lowered> {
     let mut addressed = BTreeSet::new();
     loop {
         let known = addressed.len();
-        let mut lowering = Lowering::new(program, kernel, addressed);
-        if let Err(Stop::Error(error)) = lowering.kernel(kernel) {
+        let mut lowering = Lowerer::new(program, kernel, addressed);
+        if let Err(LoweringStop::Error(error)) = lowering.kernel(kernel) {
             return Err(error);
         }
         if lowering.addressed.len() == known {
@@ -66,22 +66,22 @@ pub fn lower(program: &mut Program, kernel: &Kernel) -> Result<Lowered> {
 #[derive(Clone)]
 enum Leaf {
     Ir(Value),
-    Ref(Rc<Place>),
-    Closure(Rc<(Rc<Closure>, Frame)>),
+    Ref(Rc<RustPlace>),
+    Closure(Rc<(Rc<Closure>, CallFrame)>),
     Iterator(Rc<Sequence>),
 }
 
-type Val = Vec<Leaf>;
+type Leaves = Vec<Leaf>;
 
-enum Stop {
+enum LoweringStop {
     /// Control does not get past this. Whoever goes on must first switch to another block.
     Diverged,
     Error(Error),
 }
 
-type Flow<T = Val> = Result<T, Stop>;
+type Flow<T = Leaves> = Result<T, LoweringStop>;
 
-impl From<Error> for Stop {
+impl From<Error> for LoweringStop {
     fn from(error: Error) -> Self {
         Self::Error(error)
     }
@@ -89,18 +89,18 @@ impl From<Error> for Stop {
 
 /// One inlined call.
 #[derive(Clone, Default)]
-struct Frame {
-    locals: Vec<Option<Place>>,
-    targets: Vec<Target>,
+struct CallFrame {
+    locals: Vec<Option<RustPlace>>,
+    targets: Vec<JumpTarget>,
     /// The instances whose code leads here, outermost first.
     callers: Vec<String>,
 }
 
-struct Lowering<'p, 'a> {
-    program: &'p mut Program<'a>,
+struct Lowerer<'p, 'a> {
+    program: &'p mut ModuleFacts<'a>,
     b: Builder,
     spans: Vec<Span>,
-    frame: Frame,
+    frame: CallFrame,
     depth: usize,
     steps: usize,
     /// For each point where paths will meet, the paths that have reached it.
@@ -115,7 +115,7 @@ struct Lowering<'p, 'a> {
     tabled: Vec<(Rc<Vec<Constant>>, Region)>,
     table_bytes: u32,
     private_bytes: u32,
-    checks: Option<Checks>,
+    checks: Option<OnFailedCheck>,
     /// Where an item goes when it ends.
     exit: Block,
     /// The group memory that reductions work in, by its size.
@@ -123,14 +123,14 @@ struct Lowering<'p, 'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Checks {
+enum OnFailedCheck {
     /// An item ends at the first check that it fails.
     Stop,
     /// It goes on, because its group may wait for it, and this says whether it has failed yet.
     Continue(Variable),
 }
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     /// Attributes what is built next to `span`.
     fn at(&mut self, span: Span) {
         self.b.span = vc4_core::diagnostic::Span(self.spans.len() as u32);
@@ -180,6 +180,6 @@ impl Lowering<'_, '_> {
     }
 }
 
-fn val(values: impl IntoIterator<Item = Value>) -> Val {
+fn val(values: impl IntoIterator<Item = Value>) -> Leaves {
     values.into_iter().map(Leaf::Ir).collect()
 }

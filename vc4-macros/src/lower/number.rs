@@ -3,14 +3,14 @@
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{Math, Scalar, ScalarOp, Type, Value};
 
-use super::call::Call;
-use super::layout::Kind;
-use super::{Flow, Lowering, val};
+use super::call::MethodCall;
+use super::layout::LeafKind;
+use super::{Flow, Lowerer, val};
 use crate::methods::NumberMethod;
 use crate::tree::{Comparison, Operator};
 use crate::types::{Head, Int, Ty};
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn known(&self, value: Value) -> Option<u64> {
         self.b.function.constant(value)
     }
@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
     pub(super) fn cast(&mut self, value: Value, from: &Ty, to: &Ty) -> Flow<Value> {
         Ok(match (from.head(), from.int(), to.head()) {
             (from, _, to) if from == to => value,
-            (Head::Bool, _, Head::Int(to)) => self.flag_as_int(value, Kind::Int(to).ir_type()),
+            (Head::Bool, _, Head::Int(to)) => self.flag_as_int(value, LeafKind::Int(to).ir_type()),
             (Head::Bool, _, Head::F32) => {
                 let [one, zero] = [1.0, 0.0].map(|number| self.b.float(number));
                 self.b.fold_select(value, one, zero)
@@ -103,11 +103,11 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub(super) fn scalars(&self, call: &Call) -> Flow<Vec<Value>> {
+    pub(super) fn scalars(&self, call: &MethodCall) -> Flow<Vec<Value>> {
         call.args.iter().map(|arg| self.scalar(arg)).collect()
     }
 
-    pub(super) fn number_method(&mut self, method: NumberMethod, call: &Call) -> Flow {
+    pub(super) fn number_method(&mut self, method: NumberMethod, call: &MethodCall) -> Flow {
         let (args, ty) = (self.scalars(call)?, call.ty());
         let value = args[0];
         Ok(val([match method {
@@ -153,7 +153,7 @@ impl Lowering<'_, '_> {
 
     /// The integer with these bytes, least significant first.
     pub(super) fn assemble(&mut self, int: Int, bytes: &[Value]) -> Value {
-        let ty = Kind::Int(int).ir_type();
+        let ty = LeafKind::Int(int).ir_type();
         let mut whole = self.b.constant(ty, 0);
         for (position, &byte) in bytes.iter().enumerate() {
             let byte = self.b.resize(byte, ty.scalar, false);
@@ -163,7 +163,7 @@ impl Lowering<'_, '_> {
         if int.signed { int.ty().wrap(&mut self.b, whole) } else { whole }
     }
 
-    pub(super) fn join_bytes(&mut self, big_endian: bool, call: &Call) -> Flow {
+    pub(super) fn join_bytes(&mut self, big_endian: bool, call: &MethodCall) -> Flow {
         let mut bytes =
             call.args[0].chunks(1).map(|byte| self.scalar(byte)).collect::<Result<Vec<_>, _>>()?;
         if big_endian {
@@ -173,7 +173,7 @@ impl Lowering<'_, '_> {
         Ok(val([if call.result.is_float() { self.b.bitcast(Scalar::F32, whole) } else { whole }]))
     }
 
-    pub(super) fn convert(&mut self, call: &Call) -> Flow {
+    pub(super) fn convert(&mut self, call: &MethodCall) -> Flow {
         if call.ty().fits(call.result) {
             return Ok(call.args[0].clone());
         }
@@ -185,7 +185,7 @@ impl Lowering<'_, '_> {
         self.refuse(format!("kernels convert only numbers this way; {advice}"))
     }
 
-    pub(super) fn try_convert(&mut self, call: &Call) -> Flow {
+    pub(super) fn try_convert(&mut self, call: &MethodCall) -> Flow {
         let (Head::Int(from), Head::Int(to)) = (call.ty().head(), call.result.inner().head())
         else {
             return self

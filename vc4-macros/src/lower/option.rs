@@ -1,15 +1,15 @@
 //! The methods of `Option`, whose leaves are a flag and then the payload's.
 
-use super::call::Call;
-use super::{Flow, Leaf, Lowering, Val, val};
+use super::call::MethodCall;
+use super::{Flow, Leaf, Leaves, Lowerer, val};
 use crate::methods::{BoolMethod, OptionMethod};
 
-impl Lowering<'_, '_> {
-    pub(super) fn some(&mut self, payload: Val) -> Val {
+impl Lowerer<'_, '_> {
+    pub(super) fn some(&mut self, payload: Leaves) -> Leaves {
         [Leaf::Ir(self.b.bool(true))].into_iter().chain(payload).collect()
     }
 
-    pub(super) fn bool_method(&mut self, method: BoolMethod, call: &Call) -> Flow {
+    pub(super) fn bool_method(&mut self, method: BoolMethod, call: &MethodCall) -> Flow {
         let operand = &call.args[1];
         if method == BoolMethod::ThenSome {
             return Ok(call.args.concat());
@@ -19,7 +19,7 @@ impl Lowering<'_, '_> {
         self.choose(self.scalar(&call.args[0])?, then, |this| this.zero(call.result))
     }
 
-    pub(super) fn option_method(&mut self, method: OptionMethod, call: &Call) -> Flow {
+    pub(super) fn option_method(&mut self, method: OptionMethod, call: &MethodCall) -> Flow {
         use OptionMethod::*;
         let (option, last) = (&call.args[0], &call.args[call.args.len() - 1]);
         let (is_some, payload) = (self.scalar(&option[..1])?, option[1..].to_vec());

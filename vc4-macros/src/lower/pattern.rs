@@ -4,12 +4,12 @@ use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
 use super::control::Join;
-use super::place::Place;
-use super::{Flow, Lowering, Val};
+use super::place::RustPlace;
+use super::{Flow, Leaves, Lowerer};
 use crate::tree::{Expr, Local, Pat, PatKind};
 use crate::types::Head;
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn bind_expr(&mut self, pat: &Pat, value: &Expr) -> Flow<()> {
         if let PatKind::Bind { by_ref: false, inner: None, .. } = pat.kind {
             let value = self.expr(value)?;
@@ -19,7 +19,7 @@ impl Lowering<'_, '_> {
         self.bind(pat, &place, None)
     }
 
-    pub(super) fn bind_value(&mut self, pat: &Pat, value: Val) -> Flow<()> {
+    pub(super) fn bind_value(&mut self, pat: &Pat, value: Leaves) -> Flow<()> {
         self.at(pat.span);
         if let PatKind::Bind { local, mutable, by_ref: false, inner: None } = pat.kind {
             let place = self.allocate(&pat.ty, value, mutable)?;
@@ -46,14 +46,14 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub(super) fn define(&mut self, local: Local, place: Place) {
+    pub(super) fn define(&mut self, local: Local, place: RustPlace) {
         let locals = &mut self.frame.locals;
         locals.resize(locals.len().max(local + 1), None);
         locals[local] = Some(place);
     }
 
     /// Goes on where `pat` matches, and elsewhere arrives at `fail`. With no `fail`, it must match.
-    pub(super) fn bind(&mut self, pat: &Pat, place: &Place, fail: Option<Join>) -> Flow<()> {
+    pub(super) fn bind(&mut self, pat: &Pat, place: &RustPlace, fail: Option<Join>) -> Flow<()> {
         self.at(pat.span);
         match &pat.kind {
             PatKind::Wild => {}
@@ -91,7 +91,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Whether a pattern that binds nothing matches.
-    fn matches(&mut self, pat: &Pat, place: &Place) -> Flow<Value> {
+    fn matches(&mut self, pat: &Pat, place: &RustPlace) -> Flow<Value> {
         let (mut outcome, combine) = match pat.kind {
             PatKind::Or(_) => (self.b.bool(false), ScalarOp::Or),
             _ => (self.b.bool(true), ScalarOp::And),
@@ -131,7 +131,7 @@ impl Lowering<'_, '_> {
         whole: &Pat,
         [front, back]: [&[Pat]; 2],
         exact: bool,
-        place: &Place,
+        place: &RustPlace,
         fail: Option<Join>,
     ) -> Flow<()> {
         let length = self.length(place, &whole.ty);

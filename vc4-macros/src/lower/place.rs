@@ -5,8 +5,8 @@ use std::rc::Rc;
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{PRIVATE_BYTES, RegionKind, ScalarOp, Type, Value, Variable};
 
-use super::layout::{self, Kind, leaf_count, size_of};
-use super::{Flow, Leaf, Lowering, Val, val};
+use super::layout::{self, LeafKind, leaf_count, size_of};
+use super::{Flow, Leaf, Leaves, Lowerer, val};
 use crate::limits::LEAVES;
 use crate::types::{Head, Ty};
 
@@ -14,7 +14,7 @@ use crate::types::{Head, Ty};
 pub const LARGE: usize = 128;
 
 #[derive(Clone)]
-pub enum Place {
+pub enum RustPlace {
     /// Part of something that never changes.
     Values {
         leaves: Rc<[Leaf]>,
@@ -36,7 +36,7 @@ pub enum Place {
     },
 }
 
-impl Place {
+impl RustPlace {
     pub fn memory(pointer: Value) -> Self {
         Self::Memory { pointer, is_frozen: false }
     }
@@ -45,7 +45,7 @@ impl Place {
         matches!(self, Self::Values { .. } | Self::Memory { is_frozen: true, .. })
     }
 
-    pub fn borrow(self) -> Val {
+    pub fn borrow(self) -> Leaves {
         match self {
             Self::Slice { pointer, length } => val([pointer, length]),
             place => vec![Leaf::Ref(Rc::new(place))],
@@ -53,8 +53,8 @@ impl Place {
     }
 }
 
-impl Lowering<'_, '_> {
-    pub(super) fn leaves(&self, ty: &Ty) -> Flow<Vec<(Kind, u32)>> {
+impl Lowerer<'_, '_> {
+    pub(super) fn leaves(&self, ty: &Ty) -> Flow<Vec<(LeafKind, u32)>> {
         if leaf_count(ty) > LEAVES {
             let advice = "index it or borrow it, or use a buffer";
             return self.refuse(format!("`{ty}` is too large for an item to hold; {advice}"));
@@ -85,7 +85,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A new variable or temporary that holds `value`.
-    pub(super) fn allocate(&mut self, ty: &Ty, value: Val, mutable: bool) -> Flow<Place> {
+    pub(super) fn allocate(&mut self, ty: &Ty, value: Leaves, mutable: bool) -> Flow<RustPlace> {
         if value.len() != leaf_count(ty) {
             return self.ill_typed();
         }
@@ -99,14 +99,14 @@ impl Lowering<'_, '_> {
                 return Ok(self.table_place(region));
             }
             let pointer = self.private_memory(ty)?;
-            self.store(&Place::memory(pointer), ty, value)?;
-            return Ok(Place::Memory { pointer, is_frozen: !mutable });
+            self.store(&RustPlace::memory(pointer), ty, value)?;
+            return Ok(RustPlace::Memory { pointer, is_frozen: !mutable });
         }
         // A closure is declared `mut` to change what it captures, not to be replaced.
         if !mutable || matches!(ty.head(), Head::Closure | Head::Iterator) {
-            return Ok(Place::Values { leaves: value.into(), start: 0, origin });
+            return Ok(RustPlace::Values { leaves: value.into(), start: 0, origin });
         }
-        Ok(Place::Variables { variables: self.variables(&value)?.into(), start: 0, origin })
+        Ok(RustPlace::Variables { variables: self.variables(&value)?.into(), start: 0, origin })
     }
 
     pub(super) fn variables(&mut self, initial: &[Leaf]) -> Flow<Vec<Variable>> {
@@ -133,21 +133,21 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub(super) fn address(&mut self, place: &Place) -> Value {
+    pub(super) fn address(&mut self, place: &RustPlace) -> Value {
         match *place {
-            Place::Memory { pointer, .. } | Place::Slice { pointer, .. } => pointer,
-            Place::Values { origin, .. } | Place::Variables { origin, .. } => {
+            RustPlace::Memory { pointer, .. } | RustPlace::Slice { pointer, .. } => pointer,
+            RustPlace::Values { origin, .. } | RustPlace::Variables { origin, .. } => {
                 self.addressed.insert(origin);
                 self.b.undefined(Type::PTR)
             }
         }
     }
 
-    pub(super) fn dereference(&self, reference: &[Leaf]) -> Flow<Place> {
+    pub(super) fn dereference(&self, reference: &[Leaf]) -> Flow<RustPlace> {
         match *reference {
             [Leaf::Ref(ref place)] => Ok((**place).clone()),
-            [Leaf::Ir(pointer)] => Ok(Place::memory(pointer)),
-            [Leaf::Ir(pointer), Leaf::Ir(length)] => Ok(Place::Slice { pointer, length }),
+            [Leaf::Ir(pointer)] => Ok(RustPlace::memory(pointer)),
+            [Leaf::Ir(pointer), Leaf::Ir(length)] => Ok(RustPlace::Slice { pointer, length }),
             _ => self.ill_typed(),
         }
     }
@@ -163,61 +163,63 @@ impl Lowering<'_, '_> {
     }
 
     /// A field, or an element whose index is known.
-    pub(super) fn part(&mut self, whole: &Place, ty: &Ty, position: usize) -> Flow<Place> {
+    pub(super) fn part(&mut self, whole: &RustPlace, ty: &Ty, position: usize) -> Flow<RustPlace> {
         self.spend_on_type(ty)?;
         let Some(part) = layout::part(ty, position) else { return self.ill_typed() };
         let mut place = whole.clone();
         match &mut place {
-            Place::Values { start, .. } | Place::Variables { start, .. } => {
+            RustPlace::Values { start, .. } | RustPlace::Variables { start, .. } => {
                 *start += part.first_leaf
             }
-            Place::Memory { pointer, .. } => *pointer = self.offset(*pointer, part.offset),
-            Place::Slice { .. } => return self.ill_typed(),
+            RustPlace::Memory { pointer, .. } => *pointer = self.offset(*pointer, part.offset),
+            RustPlace::Slice { .. } => return self.ill_typed(),
         }
         Ok(place)
     }
 
-    pub(super) fn load(&mut self, place: &Place, ty: &Ty) -> Flow {
+    pub(super) fn load(&mut self, place: &RustPlace, ty: &Ty) -> Flow {
         let count = leaf_count(ty);
         let value = match place {
-            Place::Values { leaves, start, .. } => leaves.get(*start..start + count).map(Vec::from),
-            Place::Variables { variables, start, .. } => {
+            RustPlace::Values { leaves, start, .. } => {
+                leaves.get(*start..start + count).map(Vec::from)
+            }
+            RustPlace::Variables { variables, start, .. } => {
                 let variables = variables.get(*start..start + count);
                 variables.map(|variables| val(variables.iter().map(|&each| self.b.get(each))))
             }
-            &Place::Memory { pointer, .. } => {
+            &RustPlace::Memory { pointer, .. } => {
                 let leaves = self.leaves(ty)?.into_iter();
                 Some(val(leaves.map(|(kind, offset)| self.load_leaf(kind, pointer, offset))))
             }
-            Place::Slice { .. } => None,
+            RustPlace::Slice { .. } => None,
         };
         value.map_or_else(|| self.ill_typed(), Ok)
     }
 
-    pub(super) fn load_scalar(&mut self, place: &Place, ty: &Ty) -> Flow<Value> {
+    pub(super) fn load_scalar(&mut self, place: &RustPlace, ty: &Ty) -> Flow<Value> {
         let value = self.load(place, ty)?;
         self.scalar(&value)
     }
 
-    fn load_leaf(&mut self, kind: Kind, base: Value, offset: u32) -> Value {
+    fn load_leaf(&mut self, kind: LeafKind, base: Value, offset: u32) -> Value {
         let pointer = self.offset(base, offset);
-        if kind == Kind::Bool {
+        if kind == LeafKind::Bool {
             let byte = self.b.load(kind.access(), Type::I32, pointer);
             return self.b.fold_with(ScalarOp::Ne, byte, 0);
         }
         self.b.load(kind.access(), kind.ir_type(), pointer)
     }
 
-    pub(super) fn store(&mut self, place: &Place, ty: &Ty, value: Val) -> Flow<()> {
+    pub(super) fn store(&mut self, place: &RustPlace, ty: &Ty, value: Leaves) -> Flow<()> {
         match place {
-            Place::Variables { variables, start, .. } => {
+            RustPlace::Variables { variables, start, .. } => {
                 for (&variable, leaf) in variables.iter().skip(*start).zip(&value) {
                     let value = self.materialise(leaf)?;
                     self.b.set(variable, value);
                     self.assigned.insert(variable);
                 }
             }
-            &Place::Memory { pointer, is_frozen: false } => {
+            &RustPlace::Memory { pointer, is_frozen: false } => {
                 let leaves = self.leaves(ty)?;
                 let value = value.iter().map(|leaf| self.materialise(leaf));
                 let value = value.collect::<Result<Vec<_>, _>>()?;
@@ -238,12 +240,12 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn store_leaf(&mut self, kind: Kind, pointer: Value, value: Value) {
-        let value = if kind == Kind::Bool { self.flag_as_int(value, Type::I32) } else { value };
+    pub(super) fn store_leaf(&mut self, kind: LeafKind, pointer: Value, value: Value) {
+        let value = if kind == LeafKind::Bool { self.flag_as_int(value, Type::I32) } else { value };
         self.b.store(kind.access(), pointer, value);
     }
 
-    fn fill(&mut self, first: Value, kind: Kind, value: Value, count: usize) -> Flow<()> {
+    fn fill(&mut self, first: Value, kind: LeafKind, value: Value, count: usize) -> Flow<()> {
         let count = self.b.int(count as i32);
         self.count_to(count, |this, index| {
             let bytes = this.b.fold_with(ScalarOp::Mul, index, kind.bytes().into());
@@ -259,8 +261,8 @@ impl Lowering<'_, '_> {
             let count = self.b.int(ty.length().unwrap_or(0) as i32);
             return self.copy_elements(to, from, ty.inner(), count);
         }
-        let value = self.load(&Place::memory(from), ty)?;
-        self.store(&Place::memory(to), ty, value)
+        let value = self.load(&RustPlace::memory(from), ty)?;
+        self.store(&RustPlace::memory(to), ty, value)
     }
 
     pub(super) fn copy_elements(

@@ -3,15 +3,15 @@
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{AtomicOp, ScalarOp};
 
-use super::call::Call;
-use super::place::Place;
-use super::{Flow, Lowering, val};
+use super::call::MethodCall;
+use super::place::RustPlace;
+use super::{Flow, Lowerer, val};
 use crate::methods::{AtomicMethod, SharedMethod};
 use crate::types::{Int, Ty};
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     /// Has the group zero its memory, an element to an item at a time.
-    pub(super) fn clear_group_memory(&mut self, memory: &Place, ty: &Ty) -> Flow<()> {
+    pub(super) fn clear_group_memory(&mut self, memory: &RustPlace, ty: &Ty) -> Flow<()> {
         let ((local, size), length) = (self.local_place(), self.length(memory, ty));
         self.count([local, length], size, ScalarOp::ULt, |this, index| {
             let (element, zero) = (this.element(memory, ty, index)?, this.zero(ty.inner())?);
@@ -23,8 +23,8 @@ impl Lowering<'_, '_> {
     /// byte offset wraps would change another element.
     fn change_element(
         &mut self,
-        call: &Call,
-        change: impl FnOnce(&mut Self, Place) -> Flow,
+        call: &MethodCall,
+        change: impl FnOnce(&mut Self, RustPlace) -> Flow,
     ) -> Flow {
         let (memory, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
         let (index, length) = (self.scalar(&call.args[1])?, self.length(&memory, ty));
@@ -33,7 +33,7 @@ impl Lowering<'_, '_> {
         self.choose(is_inside, |this| change(this, element), |this| this.zero(call.result))
     }
 
-    pub(super) fn shared_method(&mut self, method: SharedMethod, call: &Call) -> Flow {
+    pub(super) fn shared_method(&mut self, method: SharedMethod, call: &MethodCall) -> Flow {
         let (memory, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
         let length = self.length(&memory, ty);
         match method {
@@ -49,7 +49,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    pub(super) fn atomic_method(&mut self, method: AtomicMethod, call: &Call) -> Flow {
+    pub(super) fn atomic_method(&mut self, method: AtomicMethod, call: &MethodCall) -> Flow {
         let Some(int @ Int { bits: 32, .. }) = call.result.int() else { return self.ill_typed() };
         let mut args =
             call.args[1..].iter().map(|arg| self.scalar(arg)).collect::<Result<Vec<_>, _>>()?;

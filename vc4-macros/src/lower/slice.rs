@@ -3,25 +3,25 @@
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
-use super::call::Call;
-use super::iterator::{Sequence, Source};
+use super::call::MethodCall;
+use super::iterator::{ItemSource, Sequence};
 use super::layout::leaf_count;
-use super::place::Place;
-use super::{Flow, Leaf, Lowering, val};
+use super::place::RustPlace;
+use super::{Flow, Leaf, Lowerer, val};
 use crate::methods::{ArrayMethod, SliceMethod};
-use crate::tree::{Bounds, Comparison, Expr};
+use crate::tree::{Comparison, Expr, RangeEnds};
 use crate::types::{Head, Ty};
 
-impl Lowering<'_, '_> {
+impl Lowerer<'_, '_> {
     /// The length of an array or a slice.
-    pub(super) fn length(&mut self, place: &Place, ty: &Ty) -> Value {
+    pub(super) fn length(&mut self, place: &RustPlace, ty: &Ty) -> Value {
         match place {
-            Place::Slice { length, .. } => *length,
+            RustPlace::Slice { length, .. } => *length,
             _ => self.b.int(ty.length().unwrap_or(0) as i32),
         }
     }
 
-    pub(super) fn element(&mut self, whole: &Place, ty: &Ty, index: Value) -> Flow<Place> {
+    pub(super) fn element(&mut self, whole: &RustPlace, ty: &Ty, index: Value) -> Flow<RustPlace> {
         if let (Head::Array, Some(position)) = (ty.head(), self.known(index))
             && Some(position as usize) < ty.length()
         {
@@ -29,24 +29,34 @@ impl Lowering<'_, '_> {
         }
         let first = self.address(whole);
         let pointer = self.element_pointer(first, ty.inner(), index);
-        Ok(Place::Memory { pointer, is_frozen: whole.is_frozen() })
+        Ok(RustPlace::Memory { pointer, is_frozen: whole.is_frozen() })
     }
 
-    pub(super) fn checked_element(&mut self, whole: &Place, ty: &Ty, index: Value) -> Flow<Place> {
+    pub(super) fn checked_element(
+        &mut self,
+        whole: &RustPlace,
+        ty: &Ty,
+        index: Value,
+    ) -> Flow<RustPlace> {
         let length = self.length(whole, ty);
         self.check("index out of range", |this| this.b.fold(ScalarOp::ULt, index, length));
         self.element(whole, ty, index)
     }
 
     /// The elements of `slice` from `start` to `end`.
-    fn cut(&mut self, slice: &Place, element: &Ty, start: Value, end: Value) -> Place {
+    fn cut(&mut self, slice: &RustPlace, element: &Ty, start: Value, end: Value) -> RustPlace {
         let first = self.address(slice);
         let pointer = self.element_pointer(first, element, start);
-        Place::Slice { pointer, length: self.b.fold(ScalarOp::Sub, end, start) }
+        RustPlace::Slice { pointer, length: self.b.fold(ScalarOp::Sub, end, start) }
     }
 
     /// The subslice, and whether its bounds are valid.
-    fn bounded(&mut self, base: &Expr, bounds: &Bounds, mutable: bool) -> Flow<(Place, Value)> {
+    fn bounded(
+        &mut self,
+        base: &Expr,
+        bounds: &RangeEnds,
+        mutable: bool,
+    ) -> Flow<(RustPlace, Value)> {
         let slice = self.place(base, mutable)?;
         let (zero, length) = (self.b.int(0), self.length(&slice, &base.ty));
         let start = bounds.start.as_ref().map_or(Ok(zero), |start| self.scalar_expr(start))?;
@@ -67,28 +77,28 @@ impl Lowering<'_, '_> {
     pub(super) fn subslice(
         &mut self,
         base: &Expr,
-        bounds: &Bounds,
+        bounds: &RangeEnds,
         mutable: bool,
         whole: &Expr,
-    ) -> Flow<Place> {
+    ) -> Flow<RustPlace> {
         let (slice, is_valid) = self.bounded(base, bounds, mutable)?;
         self.at(whole.span);
         self.check("slice range out of range", |_| is_valid);
         Ok(slice)
     }
 
-    pub(super) fn try_subslice(&mut self, base: &Expr, bounds: &Bounds) -> Flow {
+    pub(super) fn try_subslice(&mut self, base: &Expr, bounds: &RangeEnds) -> Flow {
         let (slice, is_valid) = self.bounded(base, bounds, false)?;
         Ok([val([is_valid]), slice.borrow()].concat())
     }
 
-    pub(super) fn swap(&mut self, a: &Place, b: &Place, ty: &Ty) -> Flow<()> {
+    pub(super) fn swap(&mut self, a: &RustPlace, b: &RustPlace, ty: &Ty) -> Flow<()> {
         let (first, second) = (self.load(a, ty)?, self.load(b, ty)?);
         self.store(a, ty, second)?;
         self.store(b, ty, first)
     }
 
-    pub(super) fn array_method(&mut self, method: ArrayMethod, call: &Call) -> Flow {
+    pub(super) fn array_method(&mut self, method: ArrayMethod, call: &MethodCall) -> Flow {
         let length = call.ty().peeled().length().unwrap_or(0);
         if method == ArrayMethod::Len {
             return Ok(val([self.b.int(length as i32)]));
@@ -99,7 +109,7 @@ impl Lowering<'_, '_> {
         })
     }
 
-    pub(super) fn array_from_fn(&mut self, call: &Call) -> Flow {
+    pub(super) fn array_from_fn(&mut self, call: &MethodCall) -> Flow {
         self.build_array(call.result, &call.args[0], |this, at| val([this.b.int(at as i32)]))
     }
 
@@ -118,7 +128,7 @@ impl Lowering<'_, '_> {
         Ok(array)
     }
 
-    pub(super) fn slice_method(&mut self, method: SliceMethod, call: &Call) -> Flow {
+    pub(super) fn slice_method(&mut self, method: SliceMethod, call: &MethodCall) -> Flow {
         use SliceMethod::*;
         let (slice, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
         let (length, zero) = (self.length(&slice, ty), self.b.int(0));
@@ -160,7 +170,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn contains(&mut self, slice: &Place, ty: &Ty, wanted: &[Leaf]) -> Flow {
+    fn contains(&mut self, slice: &RustPlace, ty: &Ty, wanted: &[Leaf]) -> Flow {
         let (length, wanted) =
             (self.length(slice, ty), self.load(&self.dereference(wanted)?, ty.inner())?);
         let no = self.b.bool(false);
@@ -178,7 +188,13 @@ impl Lowering<'_, '_> {
     }
 
     /// The methods that change every element.
-    fn rewrite(&mut self, method: SliceMethod, slice: &Place, ty: &Ty, call: &Call) -> Flow<()> {
+    fn rewrite(
+        &mut self,
+        method: SliceMethod,
+        slice: &RustPlace,
+        ty: &Ty,
+        call: &MethodCall,
+    ) -> Flow<()> {
         let length = self.length(slice, ty);
         match method {
             SliceMethod::Fill => self.count_to(length, |this, index| {
@@ -209,7 +225,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn pieces(&mut self, method: SliceMethod, slice: &Place, ty: &Ty, size: Value) -> Flow {
+    fn pieces(&mut self, method: SliceMethod, slice: &RustPlace, ty: &Ty, size: Value) -> Flow {
         self.check("the size must not be zero", |this| this.b.fold_with(ScalarOp::Ne, size, 0));
         let (first, length) = (self.address(slice), self.length(slice, ty));
         let (count, stride, limit) = match method {
@@ -221,7 +237,7 @@ impl Lowering<'_, '_> {
             SliceMethod::Chunks => (self.div_ceil(length, size), size, Some(length)),
             _ => (self.b.fold(ScalarOp::UDiv, length, size), size, None),
         };
-        let source = Source::Pieces { first, element: ty.inner().clone(), stride, size, limit };
+        let source = ItemSource::Pieces { first, element: ty.inner().clone(), stride, size, limit };
         Ok(Sequence::of(self.extent(count), source).into_value())
     }
 }

@@ -15,7 +15,7 @@ pub const ROOT: ScopeId = 0;
 
 #[derive(Default)]
 pub struct Items<'a> {
-    scopes: Vec<Scope<'a>>,
+    scopes: Vec<ItemScope<'a>>,
     pub functions: Vec<Function<'a>>,
     pub constants: Vec<ConstItem<'a>>,
     pub structs: Vec<(&'a syn::ItemStruct, ScopeId)>,
@@ -23,7 +23,7 @@ pub struct Items<'a> {
     pub impls: Vec<Impl<'a>>,
 }
 
-struct Scope<'a> {
+struct ItemScope<'a> {
     parent: Option<ScopeId>,
     /// The block that makes the scope, which a generic function enters once for each instance.
     block: Option<&'a syn::Block>,
@@ -99,14 +99,15 @@ impl<'a> Items<'a> {
         if items.is_empty() {
             return parent;
         }
-        let is_same = |scope: &Scope| scope.block.is_some_and(|known| std::ptr::eq(known, block));
+        let is_same =
+            |scope: &ItemScope| scope.block.is_some_and(|known| std::ptr::eq(known, block));
         let known = self.scopes.iter().position(is_same);
         known.unwrap_or_else(|| self.add_scope(Some(parent), Some(block), items))
     }
 
-    fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = (ScopeId, &Scope<'a>)> {
+    fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = (ScopeId, &ItemScope<'a>)> {
         let with_id = |id| Some((id, self.scopes.get(id)?));
-        std::iter::successors(with_id(scope), move |(_, scope): &(_, &Scope)| {
+        std::iter::successors(with_id(scope), move |(_, scope): &(_, &ItemScope)| {
             with_id(scope.parent?)
         })
     }
@@ -163,7 +164,7 @@ impl<'a> Items<'a> {
         items: Vec<&'a Item>,
     ) -> ScopeId {
         let scope = self.scopes.len();
-        self.scopes.push(Scope { parent, block, names: Vec::new(), globs: Vec::new() });
+        self.scopes.push(ItemScope { parent, block, names: Vec::new(), globs: Vec::new() });
         for item in &items {
             if let Some((name, definition)) = self.define(item, scope) {
                 self.scopes[scope].names.push((name_of(name), definition));

@@ -11,7 +11,7 @@ use vc4_core::compile::{self, Level, Pass};
 use crate::error::Result;
 
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct MacroOptions {
     pub compile: compile::Options,
     /// Whether a kernel makes its checks; `None` until the build's profile is known.
     pub checks: Option<bool>,
@@ -23,7 +23,7 @@ pub struct Options {
 const CHOICES: &str = "expected `targets(...)`, `instances(...)`, `group_size(...)`, \
     `checks = ...`, `opt_level = ...`, `disable(...)` or `emit_ir`";
 
-impl Options {
+impl MacroOptions {
     /// These options, but for those that `tokens` gives.
     pub fn overridden(&self, tokens: TokenStream) -> Result<Self> {
         let mut options = self.clone();

@@ -11,7 +11,7 @@ use crate::limits::{BRACKETS, OPERATORS, TOKENS};
 pub fn check(tokens: &TokenStream) -> Result<()> {
     let (mut pending, mut count) = (vec![(tokens.clone(), 0, 0)], 0);
     while let Some((tokens, outer_brackets, outer_operators)) = pending.pop() {
-        let mut open = Open::default();
+        let mut open = OpenConstructs::default();
         for token in tokens {
             count += 1;
             if count > TOKENS {
@@ -37,7 +37,7 @@ pub fn check(tokens: &TokenStream) -> Result<()> {
 
 /// What may enclose the next token, within one pair of brackets.
 #[derive(Default)]
-struct Open {
+struct OpenConstructs {
     operators: usize,
     /// Each `<` that may open generic arguments.
     angles: usize,
@@ -46,11 +46,11 @@ struct Open {
     /// Between the bars of a closure.
     in_parameters: bool,
     in_attribute: bool,
-    last: Last,
+    last: PreviousToken,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Last {
+enum PreviousToken {
     #[default]
     Other,
     Operand,
@@ -59,7 +59,7 @@ enum Last {
     Joint(char),
 }
 
-impl Open {
+impl OpenConstructs {
     fn read(&mut self, token: &TokenTree) {
         match token {
             // Attributes, such as the lines of a long comment, follow one another.
@@ -68,18 +68,18 @@ impl Open {
             TokenTree::Group(_) if self.in_attribute => self.in_attribute = false,
             TokenTree::Punct(punct) => self.punctuation(punct),
             TokenTree::Ident(word) => self.word(&word.to_string()),
-            TokenTree::Literal(_) => (self.prefixes, self.last) = (0, Last::Operand),
+            TokenTree::Literal(_) => (self.prefixes, self.last) = (0, PreviousToken::Operand),
             TokenTree::Group(group) => {
                 let is_block = group.delimiter() == Delimiter::Brace;
                 self.operators += 1;
                 (self.prefixes, self.last) =
-                    (0, if is_block { Last::Block } else { Last::Operand });
+                    (0, if is_block { PreviousToken::Block } else { PreviousToken::Operand });
             }
         }
     }
 
     fn word(&mut self, word: &str) {
-        if self.last == Last::Block && !matches!(word, "else" | "as") {
+        if self.last == PreviousToken::Block && !matches!(word, "else" | "as") {
             *self = Self::default();
         }
         let is_operator = matches!(
@@ -87,10 +87,10 @@ impl Open {
             "as" | "become" | "break" | "dyn" | "else" | "for" | "if" | "impl" | "match" | "move"
         ) || matches!(word, "return" | "while" | "yield");
         self.operators += usize::from(is_operator);
-        if !matches!(word, "mut" | "const") && self.last != Last::Joint('\'') {
+        if !matches!(word, "mut" | "const") && self.last != PreviousToken::Joint('\'') {
             self.prefixes = 0;
         }
-        self.last = if is_operator { Last::Other } else { Last::Operand };
+        self.last = if is_operator { PreviousToken::Other } else { PreviousToken::Operand };
     }
 
     fn punctuation(&mut self, punct: &Punct) {
@@ -98,23 +98,23 @@ impl Open {
         self.operators += 1;
         let last = std::mem::replace(
             &mut self.last,
-            if is_joint { Last::Joint(character) } else { Last::Other },
+            if is_joint { PreviousToken::Joint(character) } else { PreviousToken::Other },
         );
         match (last, character) {
-            (_, ';') | (Last::Joint('='), '>') => *self = Self::default(),
+            (_, ';') | (PreviousToken::Joint('='), '>') => *self = Self::default(),
             (_, ',') if !self.in_parameters => {
                 *self = Self { angles: self.angles, ..Self::default() }
             }
             (_, '&' | '*' | '!') => self.prefixes += 1,
             // The halves of `<<` cancel, and so do those of `<=`.
-            (Last::Joint('<'), '<' | '=') => self.angles = self.angles.saturating_sub(1),
+            (PreviousToken::Joint('<'), '<' | '=') => self.angles = self.angles.saturating_sub(1),
             (_, '<') => self.angles += 1,
-            (Last::Joint('-'), '>') => {}
+            (PreviousToken::Joint('-'), '>') => {}
             (_, '>') => self.angles = self.angles.saturating_sub(1),
             (_, '|') if self.in_parameters => {
-                (self.in_parameters, self.last) = (false, Last::Other)
+                (self.in_parameters, self.last) = (false, PreviousToken::Other)
             }
-            (Last::Operand | Last::Block | Last::Joint('|'), '|') => {}
+            (PreviousToken::Operand | PreviousToken::Block | PreviousToken::Joint('|'), '|') => {}
             (_, '|') => self.in_parameters = true,
             _ => {}
         }

@@ -1,20 +1,20 @@
 //! Random expressions, each in parentheses if it needs them.
 
-use crate::{Generator, I32, Int, Ty, U8, U32};
+use crate::{I32, IntType, RustGenerator, U8, U32, ValueType};
 
-impl Generator {
-    pub fn expr(&mut self, ty: Ty, depth: usize) -> String {
+impl RustGenerator {
+    pub fn expr(&mut self, ty: ValueType, depth: usize) -> String {
         match ty {
-            Ty::Int(int) => self.int(int, depth),
-            Ty::Bool => self.condition(depth),
-            Ty::Float => self.float(depth),
-            Ty::Option(int) => self.option(int, depth),
-            Ty::Pair => format!(
+            ValueType::Int(int) => self.int(int, depth),
+            ValueType::Bool => self.condition(depth),
+            ValueType::Float => self.float(depth),
+            ValueType::Option(int) => self.option(int, depth),
+            ValueType::Pair => format!(
                 "(Pair {{ high: {}, low: {} }})",
                 self.loose(I32, depth),
                 self.loose(U8, depth)
             ),
-            Ty::Array(int, length) => {
+            ValueType::Array(int, length) => {
                 let mut elements = vec![self.int(int, depth)];
                 elements.extend((1..length).map(|_| self.loose(int, 0)));
                 format!("[{}]", elements.join(", "))
@@ -22,7 +22,7 @@ impl Generator {
         }
     }
 
-    pub fn literal(&mut self, int: Int) -> i128 {
+    pub fn literal(&mut self, int: IntType) -> i128 {
         let max = (1i128 << (int.bits - u32::from(int.signed))) - 1;
         let size = match self.random.below(6) {
             0 => max,
@@ -34,7 +34,7 @@ impl Generator {
     }
 
     /// An integer whose type the context must give it.
-    pub fn loose(&mut self, int: Int, depth: usize) -> String {
+    pub fn loose(&mut self, int: IntType, depth: usize) -> String {
         if self.one_in(3) { format!("({})", self.literal(int)) } else { self.int(int, depth) }
     }
 
@@ -46,17 +46,17 @@ impl Generator {
         format!("(({} % {limit}) as usize)", self.int(U32, depth))
     }
 
-    fn leaf(&mut self, int: Int) -> String {
-        let variable = self.variable(|variable| matches!(variable.ty, Ty::Int(_)));
+    fn leaf(&mut self, int: IntType) -> String {
+        let variable = self.variable(|variable| matches!(variable.ty, ValueType::Int(_)));
         match variable.filter(|_| self.random.below(8) > 0) {
-            Some(variable) if variable.ty == Ty::Int(int) => variable.name,
+            Some(variable) if variable.ty == ValueType::Int(int) => variable.name,
             Some(variable) => format!("({} as {int})", variable.name),
             None => format!("({}{int})", self.literal(int)),
         }
     }
 
     /// An integer whose type is known without its context.
-    pub fn int(&mut self, int: Int, depth: usize) -> String {
+    pub fn int(&mut self, int: IntType, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(int) };
         let other = self.any_int();
         match self.random.below(20) {
@@ -84,7 +84,12 @@ impl Generator {
                 self.int(int, depth)
             ),
             9 => {
-                let from = self.pick(&[Ty::Int(other), Ty::Int(other), Ty::Bool, Ty::Float]);
+                let from = self.pick(&[
+                    ValueType::Int(other),
+                    ValueType::Int(other),
+                    ValueType::Bool,
+                    ValueType::Float,
+                ]);
                 format!("({} as {int})", self.expr(from, depth))
             }
             10 | 11 => self.method(int, depth),
@@ -101,7 +106,7 @@ impl Generator {
         }
     }
 
-    fn method(&mut self, int: Int, depth: usize) -> String {
+    fn method(&mut self, int: IntType, depth: usize) -> String {
         let receiver = self.int(int, depth);
         match self.random.below(4) {
             0 => {
@@ -128,21 +133,24 @@ impl Generator {
         }
     }
 
-    fn part(&mut self, int: Int, depth: usize) -> String {
-        let whole = self.variable(|variable| matches!(variable.ty, Ty::Array(..) | Ty::Pair));
+    fn part(&mut self, int: IntType, depth: usize) -> String {
+        let whole =
+            self.variable(|variable| matches!(variable.ty, ValueType::Array(..) | ValueType::Pair));
         let part = match whole.map(|whole| (whole.name, whole.ty)) {
-            Some((name, Ty::Array(_, length))) => format!("{name}[{}]", self.index(length, depth)),
+            Some((name, ValueType::Array(_, length))) => {
+                format!("{name}[{}]", self.index(length, depth))
+            }
             Some((name, _)) => format!("{name}.{}", self.pick(&["low", "high"])),
             None => format!("TABLE[{}]", self.index(5, depth)),
         };
         format!("({part} as {int})")
     }
 
-    fn choice(&mut self, int: Int, depth: usize) -> String {
+    fn choice(&mut self, int: IntType, depth: usize) -> String {
         let tested = self.any_int();
         let (value, low, first) = (self.int(tested, depth), self.random.below(8), self.int(int, 0));
         let guarded = self.scoped(|this| {
-            let name = this.declare(Ty::Int(tested), false);
+            let name = this.declare(ValueType::Int(tested), false);
             format!("{name} @ {low}..=40 if {} => {}", this.condition(0), this.loose(int, depth))
         });
         format!(
@@ -172,17 +180,19 @@ impl Generator {
         source + self.pick(&adapters)
     }
 
-    fn fold(&mut self, int: Int, depth: usize) -> String {
+    fn fold(&mut self, int: IntType, depth: usize) -> String {
         let (items, initial) = (self.iterator(), self.int(int, 0));
         self.scoped(|this| {
-            let (total, item) =
-                (this.declare_unique(Ty::Int(int)), this.declare_unique(Ty::Int(U32)));
+            let (total, item) = (
+                this.declare_unique(ValueType::Int(int)),
+                this.declare_unique(ValueType::Int(U32)),
+            );
             format!("{items}.fold({initial}, |{total}, {item}| {total} ^ {})", this.int(int, depth))
         })
     }
 
-    pub fn option(&mut self, int: Int, depth: usize) -> String {
-        if let Some(variable) = self.variable(|variable| variable.ty == Ty::Option(int))
+    pub fn option(&mut self, int: IntType, depth: usize) -> String {
+        if let Some(variable) = self.variable(|variable| variable.ty == ValueType::Option(int))
             && self.one_in(2)
         {
             return variable.name;
@@ -200,7 +210,7 @@ impl Generator {
     pub fn condition(&mut self, depth: usize) -> String {
         let (int, inner) = (self.any_int(), depth.saturating_sub(1));
         let comparison = self.pick(&["<", "<=", ">", ">=", "==", "!="]);
-        match (self.random.below(10), self.variable(|variable| variable.ty == Ty::Bool)) {
+        match (self.random.below(10), self.variable(|variable| variable.ty == ValueType::Bool)) {
             (0 | 1, Some(variable)) => variable.name,
             (2 | 3, _) if depth > 0 => {
                 let operator = self.pick(&["&&", "||", "&&", "||", "^", "=="]);
@@ -216,9 +226,9 @@ impl Generator {
     }
 
     fn float(&mut self, depth: usize) -> String {
-        let byte = Int { signed: self.one_in(2), ..U8 };
+        let byte = IntType { signed: self.one_in(2), ..U8 };
         let small = format!("({} as f32)", self.int(byte, depth.min(1)));
-        match (self.random.below(6), self.variable(|variable| variable.ty == Ty::Float)) {
+        match (self.random.below(6), self.variable(|variable| variable.ty == ValueType::Float)) {
             (0, Some(variable)) => variable.name,
             (1, _) => format!("({small} * {}.0 - 300.0)", self.random.below(2000)),
             (2, _) => format!("({small} * ({} as f32))", self.int(byte, 0)),

@@ -1,16 +1,16 @@
 //! Random kernels with groups, and their comparison with `run_groups`.
 
 use vc4_tests::Random;
-use vc4_tests::groups::{self, Groups, Language, Memory, Storage};
+use vc4_tests::groups::{self, Groups, Language, MemoryKind, SharedMemory};
 
-use crate::{Generator, Int, Ty, U32, Variable};
+use crate::{IntType, RustGenerator, U32, ValueType, Variable};
 
-impl Generator {
+impl RustGenerator {
     pub fn group_kernel(&mut self, groups: &Groups) -> String {
         self.may_return = false;
         let inputs = self.inputs(["x[item.index() % 64]", "x[(item.index() + 20) % 61]"]);
         let variable =
-            |name: &str| Variable { name: name.into(), ty: Ty::Int(U32), mutable: false };
+            |name: &str| Variable { name: name.into(), ty: ValueType::Int(U32), mutable: false };
         self.variables.extend(["l", "g", "seen"].map(variable));
         let (body, digest) = (groups::statements(self, groups), self.digest());
 
@@ -42,7 +42,7 @@ pub fn comparison(groups: &Groups) -> String {
     let (range, size, words) = (groups.range(), groups.size, groups.buffer_words());
     let pool = pool_type(groups);
     format!(
-        "let before = vc4_tests::groups::Outputs::random(uniform.into(), {range:?}, {words});
+        "let before = vc4_tests::groups::WrittenBuffers::random(uniform.into(), {range:?}, {words});
     let pool = vc4_runtime::{pool}::new(before.pool.clone());
     let bins = vc4_runtime::Atomics::new(before.bins.clone());
     let out = vc4_runtime::run_groups({range:?}, {size:?}, |item, group, ({names}): &({holes})| {{
@@ -50,7 +50,7 @@ pub fn comparison(groups: &Groups) -> String {
         kernel(item, group, uniform, x, {names}&pool, &bins, &mut out);
         out
     }});
-    let expected = vc4_tests::groups::Outputs {{ pool: pool.into_vec(), bins: bins.into_vec(), out }};
+    let expected = vc4_tests::groups::WrittenBuffers {{ pool: pool.into_vec(), bins: bins.into_vec(), out }};
     before.expect(&expected, &|gpu, pool, bins, out| {{
         let range = vc4_runtime::Range::new({range:?}).group({size:?});
         kernel::launch(gpu, range, uniform, &gpu.upload(x)?, pool, bins, out)
@@ -58,25 +58,25 @@ pub fn comparison(groups: &Groups) -> String {
     )
 }
 
-fn local_memories(groups: &Groups) -> impl Iterator<Item = &Memory> {
-    groups.memories.iter().filter(|memory| memory.storage != Storage::Buffer)
+fn local_memories(groups: &Groups) -> impl Iterator<Item = &SharedMemory> {
+    groups.memories.iter().filter(|memory| memory.kind != MemoryKind::Buffer)
 }
 
 fn pool_type(groups: &Groups) -> &'static str {
     let is_atomic_buffer =
-        |memory: &Memory| memory.storage == Storage::Buffer && memory.has_atomics;
+        |memory: &SharedMemory| memory.kind == MemoryKind::Buffer && memory.has_atomics;
     if groups.memories.iter().any(is_atomic_buffer) { "Atomics" } else { "Scatter" }
 }
 
-fn element(memory: &Memory) -> Int {
-    Int { bits: memory.element.bits as u32, signed: memory.element.is_signed }
+fn element(memory: &SharedMemory) -> IntType {
+    IntType { bits: memory.element.bits as u32, signed: memory.element.is_signed }
 }
 
-fn position(memory: &Memory, index: &str) -> String {
+fn position(memory: &SharedMemory, index: &str) -> String {
     format!("({}) as usize", memory.position(index))
 }
 
-impl Language for Generator {
+impl Language for RustGenerator {
     const HAS_UNEVEN_LOOPS: bool = false;
     const ZEROES_MEMORY: bool = true;
 
@@ -89,7 +89,7 @@ impl Language for Generator {
     }
 
     fn condition(&mut self) -> String {
-        Generator::condition(self, 0)
+        RustGenerator::condition(self, 0)
     }
 
     fn private_statement(&mut self) -> String {
@@ -112,18 +112,18 @@ impl Language for Generator {
         format!("let mut {name}: u32 = {value};")
     }
 
-    fn load(memory: &Memory, index: &str) -> String {
+    fn load(memory: &SharedMemory, index: &str) -> String {
         let shift = if memory.element.bits == 64 { " >> 16" } else { "" };
         format!("(({}.load({}){shift}) as u32)", memory.name, position(memory, index))
     }
 
-    fn store(memory: &Memory, index: &str, value: &str) -> String {
+    fn store(memory: &SharedMemory, index: &str, value: &str) -> String {
         let shift = if memory.element.bits == 64 { " << 16" } else { "" };
         let (at, ty) = (position(memory, index), element(memory));
         format!("{}.store({at}, (({value}) as {ty}){shift});", memory.name)
     }
 
-    fn atomic(memory: &Memory, operation: &str, index: &str, operands: &[&str]) -> String {
+    fn atomic(memory: &SharedMemory, operation: &str, index: &str, operands: &[&str]) -> String {
         let method = match operation {
             "xchg" => "swap".into(),
             "cmpxchg" => "compare_and_swap".into(),

@@ -39,7 +39,7 @@ fn main() -> ExitCode {
 }
 
 fn program(seed: u64) -> String {
-    let mut generator = Generator::new(seed);
+    let mut generator = RustGenerator::new(seed);
     let helpers: String = (0..generator.random.below(3)).map(|_| generator.helper()).collect();
     let (kernel, comparison) = if seed % 2 == 1 {
         let groups = Groups::new(&mut generator.random);
@@ -72,68 +72,68 @@ fn seed_{seed}() {{
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Int {
+struct IntType {
     bits: u32,
     signed: bool,
 }
 
-const U8: Int = Int { bits: 8, signed: false };
-const U32: Int = Int { bits: 32, signed: false };
-const I32: Int = Int { bits: 32, signed: true };
+const U8: IntType = IntType { bits: 8, signed: false };
+const U32: IntType = IntType { bits: 32, signed: false };
+const I32: IntType = IntType { bits: 32, signed: true };
 
-impl fmt::Display for Int {
+impl fmt::Display for IntType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}{}", if self.signed { 'i' } else { 'u' }, self.bits)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ty {
-    Int(Int),
+enum ValueType {
+    Int(IntType),
     Bool,
     /// Only numbers that need no rounding, in which the CPU and the QPU differ.
     Float,
-    Array(Int, usize),
-    Option(Int),
+    Array(IntType, usize),
+    Option(IntType),
     Pair,
 }
 
 #[derive(Clone)]
 struct Variable {
     name: String,
-    ty: Ty,
+    ty: ValueType,
     mutable: bool,
 }
 
 /// `fn name(x: &[u32], state: &mut .., value: ..) -> ..`.
 #[derive(Clone, Copy)]
 struct Helper {
-    state: Int,
-    value: Int,
-    result: Int,
+    state: IntType,
+    value: IntType,
+    result: IntType,
 }
 
-struct Generator {
+struct RustGenerator {
     random: Random,
     /// The integer types of this program.
-    ints: Vec<Int>,
+    ints: Vec<IntType>,
     variables: Vec<Variable>,
     helpers: Vec<Helper>,
     /// The labels of the enclosing loops.
     loops: Vec<usize>,
     /// The type that `return` takes; `None` in the kernel.
-    result: Option<Int>,
+    result: Option<IntType>,
     /// An item may not return while others go on to a barrier.
     may_return: bool,
     names: usize,
 }
 
-impl Generator {
+impl RustGenerator {
     fn new(seed: u64) -> Self {
         let mut random = Random::new(seed);
         let mut int = || {
             let bits = [8, 8, 16, 16, 32, 32, 32, 64][random.below(8)];
-            Int { bits, signed: random.below(2) == 0 }
+            IntType { bits, signed: random.below(2) == 0 }
         };
         let ints = vec![U32, I32, int(), int()];
         Self {
@@ -156,12 +156,12 @@ impl Generator {
         self.random.below(odds) == 0
     }
 
-    fn any_int(&mut self) -> Int {
+    fn any_int(&mut self) -> IntType {
         self.pick(&self.ints.clone())
     }
 
     /// A new variable's name, which now and then shadows another.
-    fn declare(&mut self, ty: Ty, mutable: bool) -> String {
+    fn declare(&mut self, ty: ValueType, mutable: bool) -> String {
         self.names += 1;
         let is_shadowing = self.one_in(8);
         let name =
@@ -171,7 +171,7 @@ impl Generator {
     }
 
     /// A variable that no other can shadow within one pattern or list of parameters.
-    fn declare_unique(&mut self, ty: Ty) -> String {
+    fn declare_unique(&mut self, ty: ValueType) -> String {
         self.names += 1;
         let name = format!("p{}", self.names);
         self.variables.push(Variable { name: name.clone(), ty, mutable: false });

@@ -1,10 +1,10 @@
 //! Random statements and functions.
 
-use crate::{Generator, Helper, Int, Ty, U32, Variable};
+use crate::{Helper, IntType, RustGenerator, U32, ValueType, Variable};
 
 const EXPRESSION_DEPTH: usize = 2;
 
-impl Generator {
+impl RustGenerator {
     pub fn kernel(&mut self) -> String {
         let inputs = self.inputs(["x[item.index()]", "x[item.index() + 20]"]);
         let count = 3 + self.random.below(4);
@@ -21,10 +21,10 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
     pub fn inputs(&mut self, values: [&str; 2]) -> String {
         self.result = None;
         self.variables =
-            vec![Variable { name: "uniform".into(), ty: Ty::Int(U32), mutable: false }];
+            vec![Variable { name: "uniform".into(), ty: ValueType::Int(U32), mutable: false }];
         let declare = |value| {
             let int = self.any_int();
-            format!("let mut {} = {value} as {int};\n", self.declare(Ty::Int(int), true))
+            format!("let mut {} = {value} as {int};\n", self.declare(ValueType::Int(int), true))
         };
         values.map(declare).concat()
     }
@@ -32,14 +32,14 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
     /// Mixes in every variable, so that none is dead.
     pub fn digest(&self) -> String {
         let word = |Variable { name, ty, .. }: Variable| match ty {
-            Ty::Int(Int { bits: 64, .. }) => format!("({name} ^ {name} >> 32) as u32"),
-            Ty::Int(_) | Ty::Bool => format!("{name} as u32"),
-            Ty::Float => format!("({name} * 4.0) as i32 as u32"),
-            Ty::Array(_, length) => {
+            ValueType::Int(IntType { bits: 64, .. }) => format!("({name} ^ {name} >> 32) as u32"),
+            ValueType::Int(_) | ValueType::Bool => format!("{name} as u32"),
+            ValueType::Float => format!("({name} * 4.0) as i32 as u32"),
+            ValueType::Array(_, length) => {
                 format!("({name}[0] - {name}[{}] ^ {name}[1]) as u32", length - 1)
             }
-            Ty::Option(_) => format!("{name}.unwrap_or(99) as u32"),
-            Ty::Pair => format!("{name}.low as u32 ^ {name}.high as u32"),
+            ValueType::Option(_) => format!("{name}.unwrap_or(99) as u32"),
+            ValueType::Pair => format!("{name}.low as u32 ^ {name}.high as u32"),
         };
         let mix = |variable| format!(".rotate_left(5).wrapping_add({})", word(variable));
         self.visible().into_iter().map(mix).collect()
@@ -50,8 +50,8 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
             Helper { state: self.any_int(), value: self.any_int(), result: self.any_int() };
         self.result = Some(helper.result);
         self.variables = vec![
-            Variable { name: "(*state)".into(), ty: Ty::Int(helper.state), mutable: true },
-            Variable { name: "value".into(), ty: Ty::Int(helper.value), mutable: false },
+            Variable { name: "(*state)".into(), ty: ValueType::Int(helper.state), mutable: true },
+            Variable { name: "value".into(), ty: ValueType::Int(helper.value), mutable: false },
         ];
         let (body, tail) = (self.statements(2, 1), self.loose(helper.result, EXPRESSION_DEPTH));
         let (number, Helper { state, value, result }) = (self.helpers.len(), helper);
@@ -103,7 +103,7 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
                 let value = this.option(int, 1);
                 format!(
                     "if let Some({}) = {value} {}",
-                    this.declare(Ty::Int(int), false),
+                    this.declare(ValueType::Int(int), false),
                     this.block(depth, true)
                 )
             }),
@@ -115,9 +115,14 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
             (7..10, _) => self.assignment(),
             _ => {
                 let length = 2 + self.random.below(3);
-                let kinds =
-                    [Ty::Bool, Ty::Float, Ty::Array(int, length), Ty::Option(int), Ty::Pair];
-                let ty = if self.one_in(2) { Ty::Int(int) } else { self.pick(&kinds) };
+                let kinds = [
+                    ValueType::Bool,
+                    ValueType::Float,
+                    ValueType::Array(int, length),
+                    ValueType::Option(int),
+                    ValueType::Pair,
+                ];
+                let ty = if self.one_in(2) { ValueType::Int(int) } else { self.pick(&kinds) };
                 let (value, mutable) = (self.expr(ty, EXPRESSION_DEPTH), !self.one_in(4));
                 format!(
                     "let {}{} = {value};",
@@ -139,7 +144,7 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
                 )
             } else {
                 let items = this.iterator();
-                format!("'l{label}: for {} in {items}", this.declare(Ty::Int(U32), false))
+                format!("'l{label}: for {} in {items}", this.declare(ValueType::Int(U32), false))
             };
             this.loops.push(label);
             let body = this.block(depth, false);
@@ -152,12 +157,13 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
         let number = self.random.below(self.helpers.len());
         let Helper { state, value, result } = self.helpers[number];
         let value = self.loose(value, 1);
-        let state =
-            match self.variable(|variable| variable.mutable && variable.ty == Ty::Int(state)) {
-                Some(variable) => variable.name,
-                None => format!("{{ {} }}", self.int(state, 0)),
-            };
-        let name = self.declare(Ty::Int(result), true);
+        let state = match self
+            .variable(|variable| variable.mutable && variable.ty == ValueType::Int(state))
+        {
+            Some(variable) => variable.name,
+            None => format!("{{ {} }}", self.int(state, 0)),
+        };
+        let name = self.declare(ValueType::Int(result), true);
         format!(
             "let argument = {value}; let mut {name} = helper_{number}(x, &mut {state}, argument);"
         )
@@ -168,9 +174,9 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
             return String::new();
         };
         let (place, int) = match ty {
-            Ty::Int(int) => (name, int),
-            Ty::Array(int, length) => (format!("{name}[{}]", self.index(length, 1)), int),
-            Ty::Pair if self.one_in(2) => (format!("{name}.low"), crate::U8),
+            ValueType::Int(int) => (name, int),
+            ValueType::Array(int, length) => (format!("{name}[{}]", self.index(length, 1)), int),
+            ValueType::Pair if self.one_in(2) => (format!("{name}.low"), crate::U8),
             _ => return format!("{name} = {};", self.expr(ty, 1)),
         };
         let operator = self.pick(&["=", "+=", "+=", "-=", "*=", "^=", "^="]);

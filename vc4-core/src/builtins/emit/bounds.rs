@@ -11,7 +11,7 @@ use crate::ir::{Function, Lane, Math, Node, Op, Scalar, ScalarOp, Type, Value};
 use crate::isa::alu::float_rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds {
+pub struct FloatBounds {
     /// The least and greatest [`float_rank`].
     pub low: i32,
     pub high: i32,
@@ -20,13 +20,13 @@ pub struct Bounds {
     pub negative_zero: bool,
 }
 
-impl Default for Bounds {
+impl Default for FloatBounds {
     fn default() -> Self {
         Self::ANY
     }
 }
 
-impl Bounds {
+impl FloatBounds {
     pub const ANY: Self =
         Self { low: -i32::MAX, high: i32::MAX, denormal: true, negative_zero: true };
     pub const ARITHMETIC: Self = Self::between(-EXPONENT, EXPONENT);
@@ -149,17 +149,17 @@ impl Bounds {
 }
 
 /// The bounds of each scalar `f32` of a structured or lanes function.
-pub fn analyse(function: &Function, ranges: &Ranges) -> SecondaryMap<Value, Bounds> {
-    let mut analysis = Analysis {
+pub fn analyse(function: &Function, ranges: &Ranges) -> SecondaryMap<Value, FloatBounds> {
+    let mut analysis = BoundsAnalysis {
         function,
         ranges,
         bounds: SecondaryMap::new(),
-        carried: SecondaryMap::with_default(Bounds::between(0, EXPONENT)),
+        carried: SecondaryMap::with_default(FloatBounds::between(0, EXPONENT)),
         is_stale: true,
     };
     for (value, data) in &function.values {
         if let Op::Constant(bits) = data.op {
-            analysis.bounds[value] = Bounds::exactly(bits as u32);
+            analysis.bounds[value] = FloatBounds::exactly(bits as u32);
         }
     }
     while std::mem::take(&mut analysis.is_stale) {
@@ -168,16 +168,16 @@ pub fn analyse(function: &Function, ranges: &Ranges) -> SecondaryMap<Value, Boun
     analysis.bounds
 }
 
-struct Analysis<'a> {
+struct BoundsAnalysis<'a> {
     function: &'a Function,
     ranges: &'a Ranges,
-    bounds: SecondaryMap<Value, Bounds>,
+    bounds: SecondaryMap<Value, FloatBounds>,
     /// What each loop parameter is taken to be. It starts hopeful, and widens in at most two steps.
-    carried: SecondaryMap<Value, Bounds>,
+    carried: SecondaryMap<Value, FloatBounds>,
     is_stale: bool,
 }
 
-impl Analysis<'_> {
+impl BoundsAnalysis<'_> {
     fn visit(&mut self, nodes: &[Node]) {
         for node in nodes {
             match node {
@@ -215,24 +215,25 @@ impl Analysis<'_> {
         if joined == old || self.function.ty(param) != Type::F32 {
             return false;
         }
-        let is_arithmetic = joined.union(Bounds::ARITHMETIC) == Bounds::ARITHMETIC;
-        self.carried[param] = if is_arithmetic { Bounds::ARITHMETIC } else { Bounds::ANY };
+        let is_arithmetic = joined.union(FloatBounds::ARITHMETIC) == FloatBounds::ARITHMETIC;
+        self.carried[param] =
+            if is_arithmetic { FloatBounds::ARITHMETIC } else { FloatBounds::ANY };
         true
     }
 
-    fn inst(&self, value: Value) -> Bounds {
+    fn inst(&self, value: Value) -> FloatBounds {
         let data = &self.function[value];
         let operands =
-            std::array::from_fn(|k| data.args.get(k).map_or(Bounds::ANY, |&a| self.bounds[a]));
+            std::array::from_fn(|k| data.args.get(k).map_or(FloatBounds::ANY, |&a| self.bounds[a]));
         match data.op {
-            Op::Scalar(_) if self.function.ty(data.args[0]) == Type::I64 => Bounds::ARITHMETIC,
+            Op::Scalar(_) if self.function.ty(data.args[0]) == Type::I64 => FloatBounds::ARITHMETIC,
             Op::Scalar(op) => {
                 let is_square = data.args.get(1) == Some(&data.args[0]);
-                Bounds::of(op, operands, self.ranges[data.args[0]], is_square)
+                FloatBounds::of(op, operands, self.ranges[data.args[0]], is_square)
             }
-            Op::Math(Math::Divide | Math::NativeDivide) => Bounds::ARITHMETIC,
+            Op::Math(Math::Divide | Math::NativeDivide) => FloatBounds::ARITHMETIC,
             Op::Lane(Lane::First | Lane::Rotate) => operands[0],
-            _ => Bounds::ANY,
+            _ => FloatBounds::ANY,
         }
     }
 }

@@ -13,8 +13,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::ranges::{Range, Ranges};
 use crate::ir::{Builder, Function, LoopKind, Op, Scalar, ScalarOp, Type, Value};
-pub use bounds::Bounds;
-pub use terms::{Bool, Float, Int, Kind, Typed};
+pub use bounds::FloatBounds;
+pub use terms::{Bool, Float, Int, TermType, Typed};
 
 /// The fields of an `f32`.
 pub const SIGN: i32 = i32::MIN;
@@ -32,7 +32,7 @@ pub const fn two_to(exponent: i32) -> f32 {
 /// What is known of the values of a function that is being rewritten.
 pub struct Facts {
     ranges: Ranges,
-    bounds: SecondaryMap<Value, Bounds>,
+    bounds: SecondaryMap<Value, FloatBounds>,
 }
 
 impl Facts {
@@ -59,7 +59,7 @@ pub struct Term<'a> {
     pub emitter: &'a Emitter<'a>,
     pub value: Value,
     pub range: Range,
-    pub bounds: Bounds,
+    pub bounds: FloatBounds,
 }
 
 impl Term<'_> {
@@ -90,18 +90,18 @@ impl<'a> Emitter<'a> {
 
     /// A value of the kernel's own, of which nothing is known.
     pub fn unknown(&'a self, value: Value) -> Term<'a> {
-        self.operand(value, Range::FULL, Bounds::ANY)
+        self.operand(value, Range::FULL, FloatBounds::ANY)
     }
 
-    fn operand(&'a self, value: Value, range: Range, bounds: Bounds) -> Term<'a> {
+    fn operand(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Term<'a> {
         self.term(value, range, if self.is_relaxed { bounds.relaxed() } else { bounds })
     }
 
-    fn term(&'a self, value: Value, range: Range, bounds: Bounds) -> Term<'a> {
+    fn term(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Term<'a> {
         let term = Term { emitter: self, value, range, bounds };
         match term.constant() {
             Some(bits) => {
-                Term { range: Range::exactly(bits), bounds: Bounds::exactly(bits), ..term }
+                Term { range: Range::exactly(bits), bounds: FloatBounds::exactly(bits), ..term }
             }
             None if term.scalar() == Scalar::Bool && range.umax > 1 => {
                 Term { range: Range::BOOL, ..term }
@@ -121,9 +121,9 @@ impl<'a> Emitter<'a> {
         if let Some(same) = identity(op, padded) {
             return same;
         }
-        let (mut range, mut bounds) = (Range::FULL, Bounds::ANY);
+        let (mut range, mut bounds) = (Range::FULL, FloatBounds::ANY);
         if ty == Scalar::F32 {
-            bounds = Bounds::of(op, padded.map(|arg| arg.bounds), a.range, a.value == b.value);
+            bounds = FloatBounds::of(op, padded.map(|arg| arg.bounds), a.range, a.value == b.value);
         } else if last.scalar() != Scalar::F32 {
             range = Range::of(op, padded.map(|arg| arg.range), ty == Scalar::Bool);
         } else if op == ScalarOp::RawAbove && a.bounds.low > b.bounds.high {
@@ -150,7 +150,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// `usual`, or what `unusual` computes, out of the way, where the condition holds.
-    pub fn rarely<T: Kind, const N: usize>(
+    pub fn rarely<T: TermType, const N: usize>(
         &'a self,
         condition: Bool<'a>,
         usual: [Typed<'a, T>; N],
@@ -160,7 +160,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Like [`Self::rarely`], with the usual values computed only where they are wanted.
-    pub fn either<T: Kind, const N: usize>(
+    pub fn either<T: TermType, const N: usize>(
         &'a self,
         is_unusual: Bool<'a>,
         usual: impl FnOnce() -> [Typed<'a, T>; N],
@@ -197,8 +197,8 @@ impl<'a> Emitter<'a> {
         self.terms(&results)
     }
 
-    fn terms<T: Kind, const N: usize>(&'a self, values: &[Value]) -> [Typed<'a, T>; N] {
-        std::array::from_fn(|k| self.term(values[k], Range::FULL, Bounds::ANY).into())
+    fn terms<T: TermType, const N: usize>(&'a self, values: &[Value]) -> [Typed<'a, T>; N] {
+        std::array::from_fn(|k| self.term(values[k], Range::FULL, FloatBounds::ANY).into())
     }
 }
 

@@ -17,25 +17,25 @@ pub type Float<'a> = Typed<'a, f32>;
 pub type Bool<'a> = Typed<'a, bool>;
 
 /// The Rust type that stands for a scalar type.
-pub trait Kind: Copy {
+pub trait TermType: Copy {
     const SCALAR: Scalar;
 }
 
 /// A term, or a Rust value that becomes a constant.
-pub trait Operand<'a>: Copy {
-    type Kind: Kind;
+pub trait IntoTerm<'a>: Copy {
+    type Type: TermType;
 
-    fn emit(self, emitter: &'a Emitter<'a>) -> Typed<'a, Self::Kind>;
+    fn emit(self, emitter: &'a Emitter<'a>) -> Typed<'a, Self::Type>;
 }
 
 macro_rules! kinds {
     ($($kind:ty: $scalar:ident, $bits:expr;)*) => {$(
-        impl Kind for $kind {
+        impl TermType for $kind {
             const SCALAR: Scalar = Scalar::$scalar;
         }
 
-        impl<'a> Operand<'a> for $kind {
-            type Kind = Self;
+        impl<'a> IntoTerm<'a> for $kind {
+            type Type = Self;
 
             fn emit(self, emitter: &'a Emitter<'a>) -> Typed<'a, Self> {
                 emitter.constant(Self::SCALAR, $bits(self)).into()
@@ -50,8 +50,8 @@ kinds! {
     bool: Bool, u32::from;
 }
 
-impl<'a, T: Kind> Operand<'a> for Typed<'a, T> {
-    type Kind = T;
+impl<'a, T: TermType> IntoTerm<'a> for Typed<'a, T> {
+    type Type = T;
 
     fn emit(self, _: &'a Emitter<'a>) -> Self {
         self
@@ -72,29 +72,33 @@ impl<'a, T> ops::Deref for Typed<'a, T> {
     }
 }
 
-impl<'a, T: Kind> Typed<'a, T> {
+impl<'a, T: TermType> Typed<'a, T> {
     /// A constant, or any term, beside this one.
-    pub fn with<O: Operand<'a>>(self, operand: O) -> Typed<'a, O::Kind> {
+    pub fn with<O: IntoTerm<'a>>(self, operand: O) -> Typed<'a, O::Type> {
         operand.emit(self.emitter)
     }
 
-    pub fn unary<R: Kind>(self, op: ScalarOp) -> Typed<'a, R> {
+    pub fn unary<R: TermType>(self, op: ScalarOp) -> Typed<'a, R> {
         self.emitter.apply(op, R::SCALAR, &[*self]).into()
     }
 
-    pub fn binary<R: Kind>(self, op: ScalarOp, other: impl Operand<'a, Kind = T>) -> Typed<'a, R> {
+    pub fn binary<R: TermType>(
+        self,
+        op: ScalarOp,
+        other: impl IntoTerm<'a, Type = T>,
+    ) -> Typed<'a, R> {
         self.emitter.apply(op, R::SCALAR, &[*self, *self.with(other)]).into()
     }
 
     /// This, or `replacement` where the condition holds.
-    pub fn unless(self, condition: Bool<'a>, replacement: impl Operand<'a, Kind = T>) -> Self {
+    pub fn unless(self, condition: Bool<'a>, replacement: impl IntoTerm<'a, Type = T>) -> Self {
         condition.select(self.with(replacement), self)
     }
 }
 
 macro_rules! operators {
     ($($kind:ty: $trait:ident $method:ident $op:ident;)*) => {$(
-        impl<'a, O: Operand<'a, Kind = $kind>> ops::$trait<O> for Typed<'a, $kind> {
+        impl<'a, O: IntoTerm<'a, Type = $kind>> ops::$trait<O> for Typed<'a, $kind> {
             type Output = Self;
 
             fn $method(self, other: O) -> Self {
@@ -125,7 +129,7 @@ macro_rules! methods {
             $(pub fn $unary(self) -> Typed<'a, $to> {
                 self.unary($unary_op)
             })*
-            $(pub fn $binary(self, other: impl Operand<'a, Kind = $kind>) -> Typed<'a, $result> {
+            $(pub fn $binary(self, other: impl IntoTerm<'a, Type = $kind>) -> Typed<'a, $result> {
                 self.binary($op, other)
             })*
         }
@@ -164,10 +168,10 @@ impl ops::Neg for Float<'_> {
 }
 
 impl<'a> Bool<'a> {
-    pub fn select<T: Kind>(
+    pub fn select<T: TermType>(
         self,
-        if_true: impl Operand<'a, Kind = T>,
-        if_false: impl Operand<'a, Kind = T>,
+        if_true: impl IntoTerm<'a, Type = T>,
+        if_false: impl IntoTerm<'a, Type = T>,
     ) -> Typed<'a, T> {
         let operands = [*self, *self.with(if_true), *self.with(if_false)];
         self.emitter.apply(Select, T::SCALAR, &operands).into()
@@ -211,7 +215,7 @@ impl<'a> Int<'a> {
 }
 
 impl<'a> Float<'a> {
-    pub fn below(self, other: impl Operand<'a, Kind = f32>) -> Bool<'a> {
+    pub fn below(self, other: impl IntoTerm<'a, Type = f32>) -> Bool<'a> {
         self.with(other).above(self)
     }
 
@@ -289,7 +293,7 @@ impl<'a> Float<'a> {
     }
 
     /// Adds to the bits: for a positive number, steps up by that many floats.
-    pub fn stepped(self, steps: impl Operand<'a, Kind = i32>) -> Self {
+    pub fn stepped(self, steps: impl IntoTerm<'a, Type = i32>) -> Self {
         (self.bits() + steps).reinterpret()
     }
 }

@@ -5,7 +5,7 @@ use std::f64::consts::{LOG2_10, LOG2_E};
 use super::algebraic::reciprocal;
 use super::coefficients::{COSH, EXP, EXP2, EXP10, EXPM1, SINH, TANH};
 use super::wide::{Wide, split};
-use super::{Whole, polynomial};
+use super::{SmallInteger, polynomial};
 use crate::builtins::emit::{Float, two_to};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,35 +33,35 @@ const OVERFLOW: f64 = 128.4;
 pub fn exp(x: Float, base: Base) -> Float {
     let x = x.clamp((UNDERFLOW / base.log2()) as f32, (OVERFLOW / base.log2()) as f32);
     if base == Base::Two {
-        let n = Whole::nearest(x);
+        let n = SmallInteger::nearest(x);
         return scaled(n, x - n.float, &EXP2);
     }
-    let n = Whole::nearest(x * base.log2() as f32);
+    let n = SmallInteger::nearest(x * base.log2() as f32);
     let (head, tail) = reduce(x, n, base);
     scaled(n, head + tail, if base == Base::E { &EXP } else { &EXP10 })
 }
 
 /// `2^(x.high + x.low)`, where the parts may overlap.
 pub fn exp2_wide(x: Wide) -> Float {
-    let n = Whole::nearest(x.value().clamp(UNDERFLOW as f32, OVERFLOW as f32));
+    let n = SmallInteger::nearest(x.value().clamp(UNDERFLOW as f32, OVERFLOW as f32));
     scaled(n, ((x.high - n.float) + x.low).clamp(-0.501, 0.501), &EXP2)
 }
 
 /// What is left of `x` without `n` doublings: an exact part, and a small one.
-fn reduce<'a>(x: Float<'a>, n: Whole<'a>, base: Base) -> (Float<'a>, Float<'a>) {
+fn reduce<'a>(x: Float<'a>, n: SmallInteger<'a>, base: Base) -> (Float<'a>, Float<'a>) {
     let [high, low] = split(base.log2().recip(), 16);
     (x - n.float * high, n.float * -low)
 }
 
 /// Flushing turns an exponent field that has left the normal range into zero or infinity.
-fn scaled<'a>(n: Whole<'a>, r: Float<'a>, coefficients: &[f32]) -> Float<'a> {
+fn scaled<'a>(n: SmallInteger<'a>, r: Float<'a>, coefficients: &[f32]) -> Float<'a> {
     (polynomial(r, coefficients) * r + 1.0).stepped(n.in_exponent()).flushed()
 }
 
 /// `2^n (e^r - 1 + (1 - 2^-n))`
 pub fn expm1(x: Float) -> Float {
     let clamped = x.min((OVERFLOW / LOG2_E) as f32);
-    let n = Whole::nearest(clamped * LOG2_E as f32);
+    let n = SmallInteger::nearest(clamped * LOG2_E as f32);
     let (head, tail) = reduce(clamped, n, Base::E);
     let r = head + tail;
     let growth = head + (polynomial(r, &EXPM1) * (r * r) + tail);
@@ -81,7 +81,7 @@ pub fn cosh(x: Float) -> Float {
 /// By the addition formulas for `n ln 2 + r`. Every term is positive, so nothing cancels.
 fn hyperbolic(size: Float, is_cosh: bool) -> Float {
     let size = size.min(90.0);
-    let n = Whole::floor(size * LOG2_E as f32);
+    let n = SmallInteger::floor(size * LOG2_E as f32);
     let (head, tail) = reduce(size, n, Base::E);
     let r = head + tail;
     let square = r * r;

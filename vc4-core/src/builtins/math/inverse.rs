@@ -10,20 +10,25 @@ use super::{nan_where, polynomial};
 use crate::builtins::emit::{Float, SIGN};
 
 #[derive(Clone, Copy)]
-pub enum Unit {
+pub enum AngleUnit {
     Radians,
     HalfTurns,
 }
 
 /// `quarter_turns * pi / 2 + head + tail`, summed so that only the last step loses much.
-fn angle<'a>(unit: Unit, quarter_turns: Float<'a>, head: Float<'a>, tail: Float<'a>) -> Float<'a> {
+fn angle<'a>(
+    unit: AngleUnit,
+    quarter_turns: Float<'a>,
+    head: Float<'a>,
+    tail: Float<'a>,
+) -> Float<'a> {
     match unit {
-        Unit::Radians => {
+        AngleUnit::Radians => {
             let [high, low] = split(FRAC_PI_2, 24);
             quarter_turns * high + (head + (tail + quarter_turns * low))
         }
         // The factor is rounded up, as the sum and product are rounded down.
-        Unit::HalfTurns => quarter_turns * 0.5 + (head + tail) * (FRAC_1_PI as f32).next_up(),
+        AngleUnit::HalfTurns => quarter_turns * 0.5 + (head + tail) * (FRAC_1_PI as f32).next_up(),
     }
 }
 
@@ -39,7 +44,7 @@ fn small_arcsine(size: Float) -> (Float, Float) {
     (head, polynomial(square, &ASIN) * (square * (head + correction)) + correction)
 }
 
-pub fn asin(x: Float, unit: Unit) -> Float {
+pub fn asin(x: Float, unit: AngleUnit) -> Float {
     let size = x.abs();
     let (is_far, (head, tail)) = (size.above(0.5), small_arcsine(size));
     let sign = is_far.select(SIGN, 0);
@@ -47,7 +52,7 @@ pub fn asin(x: Float, unit: Unit) -> Float {
     nan_where(result.flipped_by(x.sign()), size.above(1.0))
 }
 
-pub fn acos(x: Float, unit: Unit) -> Float {
+pub fn acos(x: Float, unit: AngleUnit) -> Float {
     let size = x.abs();
     let (is_far, (head, tail)) = (size.above(0.5), small_arcsine(size));
     let quarter_turns = is_far.select(x.below(0.0).select(2.0, 0.0), 1.0);
@@ -59,19 +64,19 @@ pub fn acos(x: Float, unit: Unit) -> Float {
 }
 
 /// For a ratio of at most 1 in size.
-fn arctangent<'a>(unit: Unit, quarter_turns: Float<'a>, ratio: Float<'a>) -> Float<'a> {
+fn arctangent<'a>(unit: AngleUnit, quarter_turns: Float<'a>, ratio: Float<'a>) -> Float<'a> {
     let square = ratio * ratio;
     angle(unit, quarter_turns, ratio, polynomial(square, &ATAN) * (square * ratio))
 }
 
-pub fn atan(x: Float, unit: Unit) -> Float {
+pub fn atan(x: Float, unit: AngleUnit) -> Float {
     let size = x.abs();
     let is_steep = size.above(1.0);
     let ratio = size.unless(is_steep, 0.0 - reciprocal(size));
     arctangent(unit, is_steep.select(1.0, 0.0), ratio).flipped_by(x.sign()).or_nan(x)
 }
 
-pub fn atan2<'a>(y: Float<'a>, x: Float<'a>, unit: Unit) -> Float<'a> {
+pub fn atan2<'a>(y: Float<'a>, x: Float<'a>, unit: AngleUnit) -> Float<'a> {
     let (rise, run) = (y.abs(), x.abs());
     let (smaller, larger) = (rise.min(run), rise.max(run));
     let ratio = divide_approximately(smaller, larger).unless(smaller.above(f32::MAX), 1.0);

@@ -7,13 +7,13 @@ use super::algebraic::{quotient, reciprocal, root};
 use super::coefficients::{LOG, LOG2_RATIO};
 use super::exponential::Base;
 use super::wide::{Wide, shortened};
-use super::{Whole, nan_where, polynomial};
+use super::{SmallInteger, nan_where, polynomial};
 use crate::builtins::emit::{Float, two_to};
 
 /// `n` and `f`, with `1 + f` between the roots of 1/2 and 2. The SFU makes `n` infinite for zero and
 /// infinity, and that carries through to the result.
 fn reduce(x: Float) -> (Float, Float) {
-    let n = Whole::nearest(x.sfu_log2());
+    let n = SmallInteger::nearest(x.sfu_log2());
     (n.float, (x.bits() - n.in_exponent()).reinterpret() - 1.0)
 }
 

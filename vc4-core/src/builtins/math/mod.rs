@@ -26,8 +26,8 @@ use crate::ir::Math;
 pub use algebraic::sqrt;
 pub use division::divide;
 use exponential::Base;
-use inverse::Unit;
-use parts::Rounding;
+use inverse::AngleUnit;
+pub use parts::Rounding;
 
 /// Appends the expansion of a function of scalars.
 pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
@@ -36,17 +36,17 @@ pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
     let n: Int = (*y).into();
     let function = if x.emitter.is_relaxed { native::stand_in(function) } else { function };
     match function {
-        Acos => *inverse::acos(x, Unit::Radians),
+        Acos => *inverse::acos(x, AngleUnit::Radians),
         Acosh => *logarithm::acosh(x),
-        Acospi => *inverse::acos(x, Unit::HalfTurns),
-        Asin => *inverse::asin(x, Unit::Radians),
+        Acospi => *inverse::acos(x, AngleUnit::HalfTurns),
+        Asin => *inverse::asin(x, AngleUnit::Radians),
         Asinh => *logarithm::asinh(x),
-        Asinpi => *inverse::asin(x, Unit::HalfTurns),
-        Atan => *inverse::atan(x, Unit::Radians),
-        Atan2 => *inverse::atan2(x, y, Unit::Radians),
-        Atan2pi => *inverse::atan2(x, y, Unit::HalfTurns),
+        Asinpi => *inverse::asin(x, AngleUnit::HalfTurns),
+        Atan => *inverse::atan(x, AngleUnit::Radians),
+        Atan2 => *inverse::atan2(x, y, AngleUnit::Radians),
+        Atan2pi => *inverse::atan2(x, y, AngleUnit::HalfTurns),
         Atanh => *logarithm::atanh(x),
-        Atanpi => *inverse::atan(x, Unit::HalfTurns),
+        Atanpi => *inverse::atan(x, AngleUnit::HalfTurns),
         Cbrt => *algebraic::cbrt(x),
         Ceil => *rounding::ceil(x),
         Copysign => *x.abs().flipped_by(y.sign()),
@@ -143,13 +143,13 @@ fn polynomial<'a>(x: Float<'a>, coefficients: &[f32]) -> Float<'a> {
 
 /// An integer below 2^22 in size, as a float and in the low bits of a word.
 #[derive(Clone, Copy)]
-struct Whole<'a> {
+struct SmallInteger<'a> {
     float: Float<'a>,
     /// Only its low 22 bits are the integer's.
     low_bits: Int<'a>,
 }
 
-impl<'a> Whole<'a> {
+impl<'a> SmallInteger<'a> {
     /// An infinity stays one, with no low bits.
     fn floor(x: Float<'a>) -> Self {
         // Floats of this size are integers, and the sum is positive, so it rounds down.

@@ -3,7 +3,7 @@
 use std::f32::consts::FRAC_1_PI;
 
 use super::coefficients::NATIVE_SIN;
-use super::{Whole, polynomial};
+use super::{SmallInteger, polynomial};
 use crate::builtins::emit::Float;
 use crate::ir::Math;
 use crate::ir::ScalarOp::FDiv;
@@ -44,7 +44,7 @@ pub fn cos(x: Float) -> Float {
 }
 
 fn sinpi(x: Float) -> Float {
-    let n = Whole::floor(x);
+    let n = SmallInteger::floor(x);
     let f = x - n.float;
     let arch = f - f * f;
     (polynomial(arch, &NATIVE_SIN) * arch).flipped_by(n.parity())

@@ -65,7 +65,7 @@ pub fn from_half(half: Int) -> Float {
     float.flipped_by(half << 16 & SIGN)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
     Nearest,
     TowardZero,

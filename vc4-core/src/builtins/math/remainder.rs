@@ -8,7 +8,7 @@ const STEP_BITS: i32 = 18;
 
 /// `|x|` over `|y|`. What is left and the divisor are to be multiplied by `scale`: until then, neither
 /// is so small as to be flushed.
-struct Division<'a> {
+struct ScaledRemainder<'a> {
     left: Float<'a>,
     divisor: Float<'a>,
     scale: Float<'a>,
@@ -17,13 +17,13 @@ struct Division<'a> {
 }
 
 pub fn fmod<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
-    let Division { left, scale, .. } = divide_sizes(x, y);
+    let ScaledRemainder { left, scale, .. } = divide_sizes(x, y);
     nan_where((left * scale).flipped_by(x.sign()), is_invalid(x, y))
 }
 
 /// The remainder from the nearest quotient, and that quotient's sign and last seven bits.
 pub fn remquo<'a>(x: Float<'a>, y: Float<'a>) -> (Float<'a>, Int<'a>) {
-    let Division { left, divisor, scale, quotient } = divide_sizes(x, y);
+    let ScaledRemainder { left, divisor, scale, quotient } = divide_sizes(x, y);
     // For an odd quotient a tie rounds up too.
     let rounds_up = (divisor.bits() - (quotient & 1)).lt((left + left).bits());
     let size = left.unless(rounds_up, divisor - left) * scale;
@@ -37,7 +37,7 @@ fn is_invalid<'a>(x: Float<'a>, y: Float<'a>) -> Bool<'a> {
     x.is_special() | y.is_zero() | y.is_nan()
 }
 
-fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> Division<'a> {
+fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> ScaledRemainder<'a> {
     let divisor = y.mantissa();
     let reciprocal = divisor.float().low_reciprocal(two_to(-22));
     let step = |[left, quotient, distance]: [Int<'a>; 3]| {
@@ -60,7 +60,7 @@ fn divide_sizes<'a>(x: Float<'a>, y: Float<'a>) -> Division<'a> {
         })
     });
     let is_smaller = distance.lt(0);
-    Division {
+    ScaledRemainder {
         left: (left.float() * two_to(-23)).unless(is_smaller, x.abs()),
         divisor: (divisor.float() * two_to(-23)).unless(is_smaller, y.abs()),
         scale: (y.bits() & EXPONENT).reinterpret().unless(is_smaller, 1.0),

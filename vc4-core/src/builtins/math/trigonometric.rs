@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 use super::algebraic::reciprocal;
 use super::coefficients::{SIN, TAN};
 use super::wide::{Wide, product, shortened};
-use super::{Whole, nan_where, polynomial};
+use super::{SmallInteger, nan_where, polynomial};
 use crate::builtins::emit::{BIAS, Float, Int, SIGN, two_to};
 use crate::builtins::long::Long;
 
@@ -67,7 +67,7 @@ pub fn cospi(x: Float) -> Float {
 
 pub fn tanpi(x: Float) -> Float {
     let (fraction, parity) = half_turns(x);
-    let n = Whole::nearest(fraction + fraction);
+    let n = SmallInteger::nearest(fraction + fraction);
     let left = fraction - n.float * 0.5;
     let result = tangent(product(left, PI), n.parity());
     // Zeros and poles take their sign from the whole part.
@@ -105,10 +105,10 @@ fn reduce(x: Float, multiples: Multiples) -> Reduced {
     let step = if multiples == Multiples::Halves { 0.5 } else { 1.0 };
     let steps = x * (1.0 / (PI * f64::from(step))) as f32;
     let (n, count) = if multiples == Multiples::OddHalves {
-        let n = Whole::floor(steps + 1.0);
+        let n = SmallInteger::floor(steps + 1.0);
         (n, n.float - 0.5)
     } else {
-        let n = Whole::nearest(steps);
+        let n = SmallInteger::nearest(steps);
         (n, n.float)
     };
     let [first, second, third, fourth] = PI_PARTS.map(|part| count * (part * -step));

@@ -4,25 +4,27 @@
 //! arguments meet in their common type, as the operands of `+` do.
 
 use super::convert::{constant, convert};
-use super::{Checker, Entity};
+use super::{Checker, NameMeaning};
 use crate::ir::AtomicOp;
 use crate::opencl::ast::{self, Name};
-use crate::opencl::builtin::{self, Builtin, Class, Geometric, Integer, Shape, Signature};
+use crate::opencl::builtin::{
+    self, Builtin, BuiltinSignature, Geometric, Integer, ScalarClass, TypePattern,
+};
 use crate::opencl::report::wrong_count;
-use crate::opencl::token::Extent;
+use crate::opencl::token::TokenRange;
 use crate::opencl::tree::{Expr, ExprKind, FunctionId};
-use crate::opencl::types::{Number, Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Number, Scalar, Type};
 
 /// A call of a built-in that is being checked.
-struct Call<'a> {
+struct BuiltinCall<'a> {
     name: &'a str,
     builtin: Builtin,
     arguments: Vec<Expr>,
-    at: Extent,
+    at: TokenRange,
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn call(&mut self, name: Name, arguments: &[ast::Expr], at: Extent) -> Expr {
+    pub(super) fn call(&mut self, name: Name, arguments: &[ast::Expr], at: TokenRange) -> Expr {
         let spelled = self.name(name.symbol);
         let entity = self.names.get(name.symbol);
         let builtin = builtin::lookup(spelled);
@@ -33,7 +35,7 @@ impl<'a> Checker<'a> {
         if arguments.iter().any(|argument| argument.ty == Type::Error) {
             return Expr::error(at);
         }
-        if let Some(Entity::Function) = entity {
+        if let Some(NameMeaning::Function) = entity {
             match self.choose_function(name, &arguments, builtin.is_some()) {
                 Some(id) => return self.call_function(id, arguments, at),
                 None if builtin.is_none() => return self.no_overload(spelled, &arguments, at),
@@ -43,20 +45,20 @@ impl<'a> Checker<'a> {
             return self.error(name.at, format!("`{spelled}` is not a function here"));
         }
         let Some((builtin, signature)) = builtin else { return Expr::error(at) };
-        let mut call = Call { name: spelled, builtin, arguments, at };
+        let mut call = BuiltinCall { name: spelled, builtin, arguments, at };
         let ty = match signature {
-            Signature::Generic(class, parameters, result) => {
+            BuiltinSignature::Generic(class, parameters, result) => {
                 self.generic(&mut call, class, parameters, result)
             }
-            Signature::To(to) => self.conversion(&call, to),
-            Signature::Moves(lanes) => self.vector_access(&mut call, lanes),
-            Signature::Special => self.special(&mut call),
+            BuiltinSignature::To(to) => self.conversion(&call, to),
+            BuiltinSignature::Moves(components) => self.vector_access(&mut call, components),
+            BuiltinSignature::Special => self.special(&mut call),
         };
         match (ty, call.builtin, &call.arguments[..]) {
             (None, ..) => Expr::error(at),
             // Folded so that `INFINITY` and `NAN` are constants.
             (Some(Type::Number(to)), Builtin::Reinterpret, [from])
-                if to.lanes == 1
+                if to.components == 1
                     && let Some(&[bits]) = from.constant() =>
             {
                 constant(to, bits & (u64::MAX >> (64 - to.scalar.bits())), at)
@@ -90,7 +92,7 @@ impl<'a> Checker<'a> {
             (Type::Number(from), Type::Number(to)) if to == from.scalar.promoted().into() => {
                 Some(2)
             }
-            (_, Type::Number(to)) if to.lanes > 1 => Some(256),
+            (_, Type::Number(to)) if to.components > 1 => Some(256),
             _ => Some(16),
         };
         let total = |id: FunctionId| {
@@ -109,7 +111,7 @@ impl<'a> Checker<'a> {
         self.overloads(name.symbol).filter_map(total).min().map(|(_, id)| id)
     }
 
-    fn call_function(&mut self, id: FunctionId, arguments: Vec<Expr>, at: Extent) -> Expr {
+    fn call_function(&mut self, id: FunctionId, arguments: Vec<Expr>, at: TokenRange) -> Expr {
         let function = &self.program.functions[id];
         if function.parameters.len() != arguments.len() {
             let callee = format!("`{}`", self.name(function.name));
@@ -128,20 +130,20 @@ impl<'a> Checker<'a> {
         Expr::new(ExprKind::Call(id, arguments), result, at)
     }
 
-    fn no_overload(&mut self, name: &str, arguments: &[Expr], at: Extent) -> Expr {
+    fn no_overload(&mut self, name: &str, arguments: &[Expr], at: TokenRange) -> Expr {
         let types: Vec<String> = arguments.iter().map(|argument| self.show(argument.ty)).collect();
         self.error(at, format!("no form of `{name}` takes ({})", types.join(", ")))
     }
 
     /// Reports a call that does not meet a condition.
-    fn require(&mut self, call: &Call<'a>, is_met: bool) -> Option<()> {
+    fn require(&mut self, call: &BuiltinCall<'a>, is_met: bool) -> Option<()> {
         if !is_met {
             self.no_overload(call.name, &call.arguments, call.at);
         }
         is_met.then_some(())
     }
 
-    fn count(&mut self, call: &Call<'a>, wanted: usize) -> Option<()> {
+    fn count(&mut self, call: &BuiltinCall<'a>, wanted: usize) -> Option<()> {
         if call.arguments.len() != wanted {
             self.error(
                 call.at,
@@ -152,14 +154,14 @@ impl<'a> Checker<'a> {
         Some(())
     }
 
-    fn pass(&mut self, call: &mut Call<'a>, index: usize, ty: Type) -> Option<()> {
+    fn pass(&mut self, call: &mut BuiltinCall<'a>, index: usize, ty: Type) -> Option<()> {
         self.require(call, self.can_coerce(&call.arguments[index], ty))?;
         let argument = std::mem::replace(&mut call.arguments[index], Expr::error(call.at));
         call.arguments[index] = convert(argument, ty);
         Some(())
     }
 
-    fn number(&mut self, call: &Call<'a>, index: usize) -> Option<Number> {
+    fn number(&mut self, call: &BuiltinCall<'a>, index: usize) -> Option<Number> {
         let number = call.arguments[index].ty.number();
         self.require(call, number.is_some()).and(number)
     }
@@ -167,10 +169,10 @@ impl<'a> Checker<'a> {
     /// The numbers that an argument points to, and where they are.
     fn pointee(
         &mut self,
-        call: &Call<'a>,
+        call: &BuiltinCall<'a>,
         index: usize,
         is_written: bool,
-    ) -> Option<(Number, Space)> {
+    ) -> Option<(Number, AddressSpace)> {
         let argument = &call.arguments[index];
         let target = self.program.types.pointee(argument.ty);
         let number = target
@@ -189,32 +191,34 @@ impl<'a> Checker<'a> {
 
     fn generic(
         &mut self,
-        call: &mut Call<'a>,
-        class: Class,
-        parameters: &[Shape],
-        result: Shape,
+        call: &mut BuiltinCall<'a>,
+        class: ScalarClass,
+        parameters: &[TypePattern],
+        result: TypePattern,
     ) -> Option<Type> {
         self.count(call, parameters.len())?;
         let generic = self.infer(call, class, parameters)?;
         let fits = match call.builtin {
-            Builtin::Geometric(Geometric::Cross) => matches!(generic.lanes, 3 | 4),
+            Builtin::Geometric(Geometric::Cross) => matches!(generic.components, 3 | 4),
             Builtin::Integer(Integer::Upsample) => generic.scalar.bytes() < 8,
             _ => true,
         };
         self.require(call, fits)?;
         for (index, &shape) in parameters.iter().enumerate() {
             match shape {
-                Shape::GenericOut | Shape::IntsOut => {
+                TypePattern::GenericOut | TypePattern::IntsOut => {
                     let (target, _) = self.pointee(call, index, true)?;
                     self.require(call, Type::Number(target) == instance(shape, generic))?;
                 }
-                Shape::Mask => {
+                TypePattern::Mask => {
                     let mask = self.number(call, index)?;
                     let is_as_wide =
-                        generic.lanes == 1 || mask.scalar.bytes() == generic.scalar.bytes();
+                        generic.components == 1 || mask.scalar.bytes() == generic.scalar.bytes();
                     self.require(
                         call,
-                        mask.scalar.is_integer() && mask.lanes == generic.lanes && is_as_wide,
+                        mask.scalar.is_integer()
+                            && mask.components == generic.components
+                            && is_as_wide,
                     )?;
                 }
                 _ => self.pass(call, index, instance(shape, generic))?,
@@ -223,21 +227,30 @@ impl<'a> Checker<'a> {
         Some(instance(result, generic))
     }
 
-    fn infer(&mut self, call: &Call<'a>, class: Class, parameters: &[Shape]) -> Option<Number> {
+    fn infer(
+        &mut self,
+        call: &BuiltinCall<'a>,
+        class: ScalarClass,
+        parameters: &[TypePattern],
+    ) -> Option<Number> {
         let mut generic: Option<Number> = None;
-        for index in (0..parameters.len()).filter(|&index| parameters[index] == Shape::Generic) {
+        for index in
+            (0..parameters.len()).filter(|&index| parameters[index] == TypePattern::Generic)
+        {
             let number = self.number(call, index)?;
             generic = Some(match generic {
-                Some(so_far) if so_far.lanes > 1 || so_far == number => so_far,
-                Some(so_far) if number.lanes == 1 => so_far.scalar.common(number.scalar).into(),
+                Some(so_far) if so_far.components > 1 || so_far == number => so_far,
+                Some(so_far) if number.components == 1 => {
+                    so_far.scalar.common(number.scalar).into()
+                }
                 _ => number,
             });
         }
         let mut generic = generic.unwrap_or(Scalar::Int.into());
-        if generic.lanes == 1 {
+        if generic.components == 1 {
             generic.scalar = match class {
-                Class::Float => Scalar::Float,
-                _ if class == Class::Word || generic.scalar == Scalar::Bool => {
+                ScalarClass::Float => Scalar::Float,
+                _ if class == ScalarClass::Word || generic.scalar == Scalar::Bool => {
                     generic.scalar.promoted()
                 }
                 _ => generic.scalar,
@@ -247,10 +260,10 @@ impl<'a> Checker<'a> {
                 .arguments
                 .iter()
                 .zip(parameters)
-                .filter(|(_, shape)| matches!(shape, Shape::Mask | Shape::Ints));
-            generic.lanes = others
+                .filter(|(_, shape)| matches!(shape, TypePattern::Mask | TypePattern::Ints));
+            generic.components = others
                 .filter_map(|(argument, _)| argument.ty.number())
-                .fold(1, |most, other| other.lanes.max(most));
+                .fold(1, |most, other| other.components.max(most));
         }
         if call.name == "abs" && generic.scalar == Scalar::Float {
             self.error_with_help(
@@ -261,15 +274,15 @@ impl<'a> Checker<'a> {
             return None;
         }
         let is_in_class = match class {
-            Class::Float => generic.scalar == Scalar::Float,
-            Class::Integer => generic.scalar.is_integer(),
-            Class::Word => matches!(generic.scalar, Scalar::Int | Scalar::UInt),
-            Class::Any => true,
+            ScalarClass::Float => generic.scalar == Scalar::Float,
+            ScalarClass::Integer => generic.scalar.is_integer(),
+            ScalarClass::Word => matches!(generic.scalar, Scalar::Int | Scalar::UInt),
+            ScalarClass::Any => true,
         };
         self.require(call, is_in_class).and(Some(generic))
     }
 
-    fn conversion(&mut self, call: &Call<'a>, to: Number) -> Option<Type> {
+    fn conversion(&mut self, call: &BuiltinCall<'a>, to: Number) -> Option<Type> {
         self.count(call, 1)?;
         let from = self.number(call, 0)?;
         if to.scalar == Scalar::Half {
@@ -279,13 +292,13 @@ impl<'a> Checker<'a> {
         let fits = if call.builtin == Builtin::Reinterpret {
             from.bytes() == to.bytes()
         } else {
-            from.lanes == to.lanes
+            from.components == to.components
         };
         self.require(call, fits).and(Some(Type::Number(to)))
     }
 
     /// `vload` and `vstore`.
-    fn vector_access(&mut self, call: &mut Call<'a>, lanes: u8) -> Option<Type> {
+    fn vector_access(&mut self, call: &mut BuiltinCall<'a>, components: u8) -> Option<Type> {
         let (is_store, is_half) = match call.builtin {
             Builtin::Store { half, .. } => (true, half.is_some()),
             other => (false, matches!(other, Builtin::Load { is_half: true, .. })),
@@ -293,16 +306,16 @@ impl<'a> Checker<'a> {
         let offset = usize::from(is_store);
         self.count(call, offset + 2)?;
         let (element, _) = self.pointee(call, offset + 1, is_store)?;
-        self.require(call, element.lanes == 1 && is_half == (element.scalar == Scalar::Half))?;
+        self.require(call, element.components == 1 && is_half == (element.scalar == Scalar::Half))?;
         let vector = Type::Number(Number {
             scalar: if is_half { Scalar::Float } else { element.scalar },
-            lanes,
+            components,
         });
         self.pass(call, offset, Type::SIZE_T)?;
         if is_store { self.pass(call, 0, vector).and(Some(Type::Void)) } else { Some(vector) }
     }
 
-    fn special(&mut self, call: &mut Call<'a>) -> Option<Type> {
+    fn special(&mut self, call: &mut BuiltinCall<'a>) -> Option<Type> {
         match call.builtin {
             Builtin::Shuffle => self.shuffle(call),
             Builtin::AsyncCopy => self.async_copy(call),
@@ -321,12 +334,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn shuffle(&mut self, call: &mut Call<'a>) -> Option<Type> {
+    fn shuffle(&mut self, call: &mut BuiltinCall<'a>) -> Option<Type> {
         let sources = if call.name == "shuffle" { 1 } else { 2 };
         self.count(call, sources + 1)?;
         let (source, mask) = (self.number(call, 0)?, self.number(call, sources)?);
         let are_vectors =
-            [source, mask].iter().all(|vector| matches!(vector.lanes, 2 | 4 | 8 | 16));
+            [source, mask].iter().all(|vector| matches!(vector.components, 2 | 4 | 8 | 16));
         self.require(
             call,
             are_vectors && mask.scalar.is_integer() && mask.scalar.bytes() == source.scalar.bytes(),
@@ -335,21 +348,22 @@ impl<'a> Checker<'a> {
         Some(Type::Number(mask.with(source.scalar)))
     }
 
-    fn async_copy(&mut self, call: &mut Call<'a>) -> Option<Type> {
+    fn async_copy(&mut self, call: &mut BuiltinCall<'a>) -> Option<Type> {
         let event = if call.name.contains("strided") { 4 } else { 3 };
         self.count(call, event + 1)?;
         let ((to, to_space), (from, from_space)) =
             (self.pointee(call, 0, true)?, self.pointee(call, 1, false)?);
         let crosses = matches!(
             (to_space, from_space),
-            (Space::Local, Space::Global) | (Space::Global, Space::Local)
+            (AddressSpace::Local, AddressSpace::Global)
+                | (AddressSpace::Global, AddressSpace::Local)
         );
         self.require(call, to == from && crosses)?;
         (2..event).try_for_each(|index| self.pass(call, index, Type::SIZE_T))?;
         self.pass(call, event, Type::Event).and(Some(Type::Event))
     }
 
-    fn atomic(&mut self, call: &mut Call<'a>) -> Option<Type> {
+    fn atomic(&mut self, call: &mut BuiltinCall<'a>) -> Option<Type> {
         let count = match call.builtin {
             Builtin::AtomicStep(_) => 1,
             Builtin::Atomic(AtomicOp::CompareExchange) => 3,
@@ -365,7 +379,10 @@ impl<'a> Checker<'a> {
             word.scalar.is_integer() || call.builtin == Builtin::Atomic(AtomicOp::Exchange);
         self.require(
             call,
-            word.lanes == 1 && word.bytes() == 4 && takes_type && space != Space::Private,
+            word.components == 1
+                && word.bytes() == 4
+                && takes_type
+                && space != AddressSpace::Private,
         )?;
         call.builtin = match (call.builtin, word.scalar) {
             (Builtin::Atomic(AtomicOp::SMin), Scalar::UInt) => Builtin::Atomic(AtomicOp::UMin),
@@ -378,19 +395,19 @@ impl<'a> Checker<'a> {
 }
 
 /// For the shapes that are pointers, what they point to.
-fn instance(shape: Shape, generic: Number) -> Type {
+fn instance(shape: TypePattern, generic: Number) -> Type {
     Type::Number(match shape {
-        Shape::Generic | Shape::GenericOut => generic,
-        Shape::Unsigned | Shape::Mask => generic.with(generic.scalar.unsigned()),
-        Shape::Ints | Shape::IntsOut => generic.with(Scalar::Int),
-        Shape::Floats => generic.with(Scalar::Float),
-        Shape::Doubled => {
+        TypePattern::Generic | TypePattern::GenericOut => generic,
+        TypePattern::Unsigned | TypePattern::Mask => generic.with(generic.scalar.unsigned()),
+        TypePattern::Ints | TypePattern::IntsOut => generic.with(Scalar::Int),
+        TypePattern::Floats => generic.with(Scalar::Float),
+        TypePattern::Doubled => {
             generic.with(Scalar::integer(2 * generic.scalar.bytes(), generic.scalar.is_signed()))
         }
-        Shape::Truth => generic.truth(),
-        Shape::Float => Scalar::Float.into(),
-        Shape::Int => Scalar::Int.into(),
-        Shape::Size => Scalar::SIZE_T.into(),
-        Shape::Void => return Type::Void,
+        TypePattern::Truth => generic.truth(),
+        TypePattern::Float => Scalar::Float.into(),
+        TypePattern::Int => Scalar::Int.into(),
+        TypePattern::Size => Scalar::SIZE_T.into(),
+        TypePattern::Void => return Type::Void,
     })
 }

@@ -3,14 +3,14 @@
 use super::Checker;
 use crate::diagnostic::Diagnostic;
 use crate::opencl::fold;
-use crate::opencl::token::Extent;
+use crate::opencl::token::TokenRange;
 use crate::opencl::tree::{Expr, ExprKind};
 use crate::opencl::types::{Number, Scalar, Type};
 
-/// The same bits in every lane.
-pub fn constant(number: Number, bits: u64, at: Extent) -> Expr {
+/// The same bits in every component.
+pub fn constant(number: Number, bits: u64, at: TokenRange) -> Expr {
     let bits = if number.scalar.is_integer() { fold::wrap(number.scalar, bits) } else { bits };
-    Expr::new(ExprKind::Constant(vec![bits; number.lanes.into()]), Type::Number(number), at)
+    Expr::new(ExprKind::Constant(vec![bits; number.components.into()]), Type::Number(number), at)
 }
 
 /// A conversion that is known to be allowed.
@@ -22,10 +22,10 @@ pub fn convert(value: Expr, to: Type) -> Expr {
     let as_number =
         |ty: Type| if ty.is_pointer() { Some(Scalar::SIZE_T.into()) } else { ty.number() };
     let kind = match (value.constant(), as_number(value.ty), as_number(to)) {
-        (Some(lanes), Some(from), Some(to)) => {
-            let lanes = lanes.iter().cycle().take(to.lanes.into());
+        (Some(components), Some(from), Some(to)) => {
+            let components = components.iter().cycle().take(to.components.into());
             ExprKind::Constant(
-                lanes.map(|&bits| fold::convert(from.scalar, to.scalar, bits)).collect(),
+                components.map(|&bits| fold::convert(from.scalar, to.scalar, bits)).collect(),
             )
         }
         _ => ExprKind::Convert(Box::new(value)),
@@ -42,7 +42,7 @@ impl Checker<'_> {
     pub(super) fn can_coerce(&self, value: &Expr, to: Type) -> bool {
         let types = &self.program.types;
         match (value.ty, to) {
-            (Type::Number(from), Type::Number(to)) => from.lanes == 1 || from == to,
+            (Type::Number(from), Type::Number(to)) => from.components == 1 || from == to,
             (_, Type::Pointer(_) | Type::Event) if is_null(value) => true,
             (Type::Pointer(from), Type::Pointer(to)) => {
                 types[from].qualifiers.space == types[to].qualifiers.space
@@ -83,7 +83,7 @@ impl Checker<'_> {
             let message =
                 format!("cannot convert `{}` to `{}`", self.show(value.ty), self.show(to));
             let help = match (value.ty, to) {
-                (Type::Number(from), Type::Number(to)) if from.lanes == to.lanes => {
+                (Type::Number(from), Type::Number(to)) if from.components == to.components => {
                     Some(format!("vectors convert only through a function: `convert_{to}`"))
                 }
                 (Type::Pointer(_), Type::Pointer(_)) => {
@@ -96,7 +96,7 @@ impl Checker<'_> {
         Expr::error(value.at)
     }
 
-    pub(super) fn cast(&mut self, value: Expr, to: Type, at: Extent) -> Expr {
+    pub(super) fn cast(&mut self, value: Expr, to: Type, at: TokenRange) -> Expr {
         let value = Expr { at, ..value };
         let is_allowed = match (value.ty, to) {
             (_, Type::Void) => true,
@@ -106,25 +106,28 @@ impl Checker<'_> {
         if is_allowed { self.checked_convert(value, to) } else { self.mismatch(&value, to) }
     }
 
-    /// A vector of one scalar repeated, or of the lanes of all the parts.
-    pub(super) fn vector(&mut self, vector: Number, mut parts: Vec<Expr>, at: Extent) -> Expr {
+    /// A vector of one scalar repeated, or of the components of all the parts.
+    pub(super) fn vector(&mut self, vector: Number, mut parts: Vec<Expr>, at: TokenRange) -> Expr {
         if let [_] = parts[..] {
             return self.cast(parts.remove(0), Type::Number(vector), at);
         }
-        let mut lanes = 0;
+        let mut components = 0;
         let mut convert_part = |part: Expr| {
             let number = part.ty.number().unwrap_or(Scalar::Int.into());
-            lanes += usize::from(number.lanes);
+            components += usize::from(number.components);
             self.coerce(part, Type::Number(number.with(vector.scalar)))
         };
         let parts: Vec<Expr> = parts.into_iter().map(&mut convert_part).collect();
         if parts.iter().any(|part| part.ty == Type::Error) {
             return Expr::error(at);
         }
-        if lanes != vector.lanes.into() {
+        if components != vector.components.into() {
             return self.error(
                 at,
-                format!("`{vector}` has {} components, and this gives {lanes}", vector.lanes),
+                format!(
+                    "`{vector}` has {} components, and this gives {components}",
+                    vector.components
+                ),
             );
         }
         let kind = match parts.iter().map(Expr::constant).collect::<Option<Vec<_>>>() {

@@ -1,13 +1,13 @@
 //! Checks expressions: names, literals and the ways to designate an object.
 
 use super::convert::{constant, convert};
-use super::{Checker, Entity};
+use super::{Checker, NameMeaning};
 use crate::diagnostic::Diagnostic;
-use crate::opencl::ast::{self, Measure, Name, Prefix};
+use crate::opencl::ast::{self, Name, Prefix, TypeQuery};
 use crate::opencl::builtin;
-use crate::opencl::token::{Extent, Symbol};
+use crate::opencl::token::{Symbol, TokenRange};
 use crate::opencl::tree::{Expr, ExprKind, VariableId};
-use crate::opencl::types::{Number, Qualifiers, RecordId, Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Number, Qualifiers, RecordId, Scalar, Type};
 
 impl Checker<'_> {
     /// An expression whose value is used: an array becomes a pointer, and a named constant its value.
@@ -27,19 +27,24 @@ impl Checker<'_> {
             Type::Number(number) if number.scalar == Scalar::Half => {
                 self.half_is_unsupported(expression.at)
             }
-            _ => match self.known_lanes(&expression) {
-                Some(lanes) => Expr::new(ExprKind::Constant(lanes), expression.ty, expression.at),
+            _ => match self.known_components(&expression) {
+                Some(components) => {
+                    Expr::new(ExprKind::Constant(components), expression.ty, expression.at)
+                }
                 None => Expr { object: None, ..expression },
             },
         }
     }
 
-    fn known_lanes(&self, expression: &Expr) -> Option<Vec<u64>> {
+    fn known_components(&self, expression: &Expr) -> Option<Vec<u64>> {
         match &expression.kind {
-            ExprKind::Constant(lanes) => Some(lanes.clone()),
+            ExprKind::Constant(components) => Some(components.clone()),
             ExprKind::Swizzle(vector, picked) => {
-                let lanes = self.known_lanes(vector)?;
-                picked.iter().map(|&lane| lanes.get(usize::from(lane)).copied()).collect()
+                let components = self.known_components(vector)?;
+                picked
+                    .iter()
+                    .map(|&component| components.get(usize::from(component)).copied())
+                    .collect()
             }
             ExprKind::Variable(id) | ExprKind::Literal(id) if expression.ty.number().is_some() => {
                 let variable = &self.program.variables[*id];
@@ -64,7 +69,7 @@ impl Checker<'_> {
 
     pub(super) fn testable(&mut self, value: Expr) -> Expr {
         match value.ty {
-            Type::Number(Number { lanes: 1, .. }) | Type::Pointer(_) => value,
+            Type::Number(Number { components: 1, .. }) | Type::Pointer(_) => value,
             Type::Number(vector) => {
                 let message = format!("a condition must be a scalar, not `{vector}`");
                 self.error_with_help(value.at, message, "reduce it with `any` or `all`")
@@ -100,7 +105,12 @@ impl Checker<'_> {
         }
     }
 
-    fn variable_use(&self, kind: fn(VariableId) -> ExprKind, id: VariableId, at: Extent) -> Expr {
+    fn variable_use(
+        &self,
+        kind: fn(VariableId) -> ExprKind,
+        id: VariableId,
+        at: TokenRange,
+    ) -> Expr {
         let variable = &self.program.variables[id];
         Expr { kind: kind(id), ty: variable.ty, object: Some(variable.qualifiers), at }
     }
@@ -108,12 +118,12 @@ impl Checker<'_> {
     fn named(&mut self, name: Name) -> Expr {
         let spelled = self.name(name.symbol);
         match self.names.get(name.symbol) {
-            Some(Entity::Variable(id)) => self.variable_use(ExprKind::Variable, id, name.at),
-            Some(Entity::Enumerator(scalar, bits)) => constant(scalar.into(), bits, name.at),
-            Some(Entity::Function) => {
+            Some(NameMeaning::Variable(id)) => self.variable_use(ExprKind::Variable, id, name.at),
+            Some(NameMeaning::Enumerator(scalar, bits)) => constant(scalar.into(), bits, name.at),
+            Some(NameMeaning::Function) => {
                 self.error(name.at, format!("the function `{spelled}` can only be called"))
             }
-            Some(Entity::Typedef(_)) => {
+            Some(NameMeaning::Typedef(_)) => {
                 self.error(name.at, format!("`{spelled}` is a type, not a value"))
             }
             None if spelled == "__func__" => {
@@ -146,7 +156,7 @@ impl Checker<'_> {
         Expr::error(name.at)
     }
 
-    fn string(&mut self, bytes: &[u8], at: Extent) -> Expr {
+    fn string(&mut self, bytes: &[u8], at: TokenRange) -> Expr {
         let ty = self.array_type(Type::scalar(Scalar::Char), Some(bytes.len() as i128), at);
         let id = self.new_variable(Symbol::EMPTY, ty, Qualifiers::CONSTANT, at);
         let characters = bytes.iter().map(|&byte| constant(Scalar::Char.into(), byte.into(), at));
@@ -158,7 +168,7 @@ impl Checker<'_> {
         &mut self,
         ty: &ast::TypeName,
         initializer: &ast::Initializer,
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let declared = self.type_name(ty);
         let id = self.new_variable(Symbol::EMPTY, declared.ty, declared.qualifiers(), at);
@@ -166,13 +176,13 @@ impl Checker<'_> {
             id,
             declared.ty,
             initializer,
-            declared.qualifiers().space == Space::Constant,
+            declared.qualifiers().space == AddressSpace::Constant,
         );
         let ty = self.object_type(self.program.variables[id].ty, at);
         Expr { ty, ..self.variable_use(ExprKind::Literal, id, at) }
     }
 
-    fn written_cast(&mut self, ty: &ast::TypeName, parts: &[ast::Expr], at: Extent) -> Expr {
+    fn written_cast(&mut self, ty: &ast::TypeName, parts: &[ast::Expr], at: TokenRange) -> Expr {
         let ty = self.type_name(ty).ty;
         let mut parts: Vec<Expr> = parts.iter().map(|part| self.value(part)).collect();
         match ty {
@@ -183,24 +193,24 @@ impl Checker<'_> {
         }
     }
 
-    fn comma(&mut self, first: &ast::Expr, second: &ast::Expr, at: Extent) -> Expr {
+    fn comma(&mut self, first: &ast::Expr, second: &ast::Expr, at: TokenRange) -> Expr {
         let (first, second) = (self.value(first), self.value(second));
         let ty = second.ty;
         Expr::new(ExprKind::Comma(Box::new(first), Box::new(second)), ty, at)
     }
 
-    fn measure(&mut self, measure: Measure, operand: &ast::Operand, at: Extent) -> Expr {
+    fn measure(&mut self, measure: TypeQuery, operand: &ast::Operand, at: TokenRange) -> Expr {
         let ty = self.operand_type(operand);
         match (measure, self.complete(ty, at)) {
             (_, Type::Error) => Expr::error(at),
-            (Measure::Size, _) => {
+            (TypeQuery::Size, _) => {
                 constant(Scalar::SIZE_T.into(), self.program.types.stride(ty).into(), at)
             }
-            (Measure::Alignment, _) => {
+            (TypeQuery::Alignment, _) => {
                 constant(Scalar::SIZE_T.into(), self.program.types.alignment(ty).into(), at)
             }
             (_, Type::Number(number)) => {
-                constant(Scalar::Int.into(), number.lanes.next_power_of_two().into(), at)
+                constant(Scalar::Int.into(), number.components.next_power_of_two().into(), at)
             }
             _ => self.error(at, "`vec_step` needs a scalar or a vector"),
         }
@@ -219,7 +229,7 @@ impl Checker<'_> {
         }
     }
 
-    fn address_of(&mut self, operand: &ast::Expr, at: Extent) -> Expr {
+    fn address_of(&mut self, operand: &ast::Expr, at: TokenRange) -> Expr {
         let place = Expr { at, ..self.expression(operand) };
         match (&place.kind, place.object) {
             _ if place.ty == Type::Error => place,
@@ -248,7 +258,7 @@ impl Checker<'_> {
         Expr::new(kind, pointer, at)
     }
 
-    pub(super) fn dereference(&mut self, pointer: Expr, at: Extent) -> Expr {
+    pub(super) fn dereference(&mut self, pointer: Expr, at: TokenRange) -> Expr {
         let Some(target) = self.program.types.pointee(pointer.ty) else {
             return self.wrong_type(&pointer, "`*` and `->` need a pointer");
         };
@@ -265,7 +275,7 @@ impl Checker<'_> {
         }
     }
 
-    fn index(&mut self, base: &ast::Expr, index: &ast::Expr, at: Extent) -> Expr {
+    fn index(&mut self, base: &ast::Expr, index: &ast::Expr, at: TokenRange) -> Expr {
         let (mut base, mut index) = (self.expression(base), self.value(index));
         if base.ty.is_integer() && index.ty.is_pointer() {
             (base, index) = (index, self.read(base));
@@ -275,7 +285,7 @@ impl Checker<'_> {
         }
         let ty = match base.ty {
             Type::Array(id) => self.program.types[id].of,
-            Type::Number(vector) if vector.lanes > 1 => Type::scalar(vector.scalar),
+            Type::Number(vector) if vector.components > 1 => Type::scalar(vector.scalar),
             Type::Pointer(_) => {
                 let pointer = self.read(base);
                 let element = self.offset(pointer, index, 1, at);
@@ -292,10 +302,10 @@ impl Checker<'_> {
         }
     }
 
-    fn member(&mut self, base: &ast::Expr, name: Name, at: Extent) -> Expr {
+    fn member(&mut self, base: &ast::Expr, name: Name, at: TokenRange) -> Expr {
         let mut place = self.expression(base);
         match place.ty {
-            Type::Number(vector) if vector.lanes > 1 => self.swizzle(place, vector, name, at),
+            Type::Number(vector) if vector.components > 1 => self.swizzle(place, vector, name, at),
             Type::Record(id) => {
                 let Some(path) = self.member_path(id, name) else { return Expr::error(at) };
                 for index in path {
@@ -343,23 +353,27 @@ impl Checker<'_> {
         None
     }
 
-    fn swizzle(&mut self, base: Expr, vector: Number, name: Name, at: Extent) -> Expr {
+    fn swizzle(&mut self, base: Expr, vector: Number, name: Name, at: TokenRange) -> Expr {
         let spelled = self.name(name.symbol);
-        let Some(lanes) = swizzle_lanes(spelled, vector.lanes) else {
+        let Some(components) = swizzle_components(spelled, vector.components) else {
             return self.error(name.at, format!("`{vector}` has no component `{spelled}`"));
         };
         let (ty, object) =
-            (Type::Number(Number { lanes: lanes.len() as u8, ..vector }), base.object);
-        Expr { kind: ExprKind::Swizzle(Box::new(base), lanes), ty, object, at }
+            (Type::Number(Number { components: components.len() as u8, ..vector }), base.object);
+        Expr { kind: ExprKind::Swizzle(Box::new(base), components), ty, object, at }
     }
 }
 
-fn swizzle_lanes(name: &str, lanes: u8) -> Option<Vec<u8>> {
-    let half = lanes.div_ceil(2);
+fn swizzle_components(name: &str, components: u8) -> Option<Vec<u8>> {
+    let half = components.div_ceil(2);
     let letters = |alphabet: &str, letters: &str| -> Option<Vec<u8>> {
-        let lane =
-            |letter| alphabet.find(letter).map(|lane| lane as u8).filter(|&lane| lane < lanes);
-        letters.chars().map(lane).collect()
+        let component = |letter| {
+            alphabet
+                .find(letter)
+                .map(|component| component as u8)
+                .filter(|&component| component < components)
+        };
+        letters.chars().map(component).collect()
     };
     let picked = match name {
         "lo" => (0..half).collect(),

@@ -7,13 +7,13 @@ use super::Checker;
 use crate::opencl::ast::{self, Designator};
 use crate::opencl::builtin::Builtin;
 use crate::opencl::limits;
-use crate::opencl::token::Extent;
+use crate::opencl::token::TokenRange;
 use crate::opencl::tree::{Expr, ExprKind, Initializer, VariableId};
-use crate::opencl::types::{Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Scalar, Type};
 
 /// An aggregate that is being filled, and which of its parts comes next.
 #[derive(Clone, Copy)]
-struct Level {
+struct OpenAggregate {
     ty: Type,
     offset: u32,
     next: u32,
@@ -21,14 +21,14 @@ struct Level {
 
 /// What one list has given values so far.
 #[derive(Default)]
-struct Given {
+struct InitializedParts {
     /// The starts and ends of runs of bytes, none of which overlap.
     bytes: BTreeMap<u32, u32>,
     /// The member of each union, by its offset and its depth in the list.
     members: BTreeMap<(u32, usize), u32>,
 }
 
-impl Given {
+impl InitializedParts {
     /// Says whether any of the bytes had a value already.
     fn add(&mut self, Range { mut start, mut end }: Range<u32>) -> bool {
         let mut overlaps = false;
@@ -92,7 +92,7 @@ impl Checker<'_> {
         };
         match (ty, items) {
             (Type::Error, _) => 1,
-            (Type::Number(number), [_, ..]) if number.lanes > 1 => {
+            (Type::Number(number), [_, ..]) if number.components > 1 => {
                 let part = |(designators, item): &(Vec<Designator>, ast::Initializer)| match item {
                     ast::Initializer::Single(part) if designators.is_empty() => self.value(part),
                     _ => self.error(at, "a vector's initialiser is a plain list of numbers"),
@@ -107,9 +107,9 @@ impl Checker<'_> {
             {
                 length
             }
-            _ if ty.is_aggregate() => {
-                self.fill_aggregate(Level { ty, offset, next: 0 }, items, at, out).unwrap_or(1)
-            }
+            _ if ty.is_aggregate() => self
+                .fill_aggregate(OpenAggregate { ty, offset, next: 0 }, items, at, out)
+                .unwrap_or(1),
             (_, []) => 1,
             (_, [(designators, only)]) if designators.is_empty() => {
                 self.fill(ty, offset, only, out)
@@ -149,14 +149,14 @@ impl Checker<'_> {
 
     fn fill_aggregate(
         &mut self,
-        whole: Level,
+        whole: OpenAggregate,
         items: &[(Vec<Designator>, ast::Initializer)],
-        at: Extent,
+        at: TokenRange,
         out: &mut Initializer,
     ) -> Option<u32> {
         // The whole, and the aggregates within it that have no braces of their own.
         let mut levels = vec![whole];
-        let (mut length, mut given) = (0, Given::default());
+        let (mut length, mut given) = (0, InitializedParts::default());
         for (designators, item) in items {
             let at = if let ast::Initializer::Single(value) = item { value.at } else { at };
             if designators.is_empty() {
@@ -192,7 +192,7 @@ impl Checker<'_> {
             // A list, a string or another member of a union would have to erase the earlier values.
             let size = self.program.types.stride(part.ty);
             let overlaps = given.add(part.offset..part.offset.saturating_add(size));
-            let is_union = |level: &Level| matches!(level.ty, Type::Record(id) if self.program.types[id].is_union);
+            let is_union = |level: &OpenAggregate| matches!(level.ty, Type::Record(id) if self.program.types[id].is_union);
             let mut unions = levels.iter().enumerate().filter(|(_, level)| is_union(level));
             let changes_member = unions.any(|(depth, level)| {
                 *given.members.entry((level.offset, depth)).or_insert(level.next) != level.next
@@ -207,7 +207,7 @@ impl Checker<'_> {
     }
 
     /// The level's next part, if it has one.
-    fn part(&self, level: Level) -> Option<Level> {
+    fn part(&self, level: OpenAggregate) -> Option<OpenAggregate> {
         let types = &self.program.types;
         let (ty, offset) = match level.ty {
             Type::Array(id) => {
@@ -220,10 +220,10 @@ impl Checker<'_> {
             }
             _ => return None,
         };
-        Some(Level { ty, offset: level.offset + offset, next: 0 })
+        Some(OpenAggregate { ty, offset: level.offset + offset, next: 0 })
     }
 
-    fn step(&self, levels: &mut [Level]) {
+    fn step(&self, levels: &mut [OpenAggregate]) {
         if let Some(level) = levels.last_mut() {
             level.next = match level.ty {
                 Type::Record(id) if self.program.types[id].is_union => {
@@ -237,10 +237,10 @@ impl Checker<'_> {
     /// The levels down to the part that the designators name.
     fn designate(
         &mut self,
-        whole: Level,
+        whole: OpenAggregate,
         designators: &[Designator],
-        at: Extent,
-    ) -> Option<Vec<Level>> {
+        at: TokenRange,
+    ) -> Option<Vec<OpenAggregate>> {
         let (mut levels, mut level) = (Vec::new(), whole);
         for designator in designators {
             let path = match (designator, level.ty) {
@@ -251,14 +251,14 @@ impl Checker<'_> {
                 _ => vec![u32::MAX],
             };
             for next in path {
-                let Some(part) = self.part(Level { next, ..level }) else {
+                let Some(part) = self.part(OpenAggregate { next, ..level }) else {
                     self.error(
                         at,
                         format!("the designator names no part of `{}`", self.show(level.ty)),
                     );
                     return None;
                 };
-                levels.push(Level { next, ..level });
+                levels.push(OpenAggregate { next, ..level });
                 level = part;
             }
         }
@@ -270,7 +270,7 @@ impl Checker<'_> {
         use ExprKind::*;
         match &value.kind {
             Error | Constant(_) => true,
-            Variable(id) => self.program.variables[*id].qualifiers.space == Space::Constant,
+            Variable(id) => self.program.variables[*id].qualifiers.space == AddressSpace::Constant,
             Literal(id) => self.program.variables[*id]
                 .initializer
                 .iter()

@@ -1,4 +1,4 @@
-//! Resolves names and types: the syntax tree in, a [`Program`] out.
+//! Resolves names and types: the syntax tree in, a [`TranslationUnit`] out.
 //!
 //! Constants are folded as expressions are built, so a constant expression is simply one that came
 //! out as `ExprKind::Constant`. After an error an expression has `Type::Error`, which silences the
@@ -14,23 +14,23 @@ mod typing;
 
 use std::collections::{HashMap, HashSet};
 
-use super::ast::{self, Attribute, Derivation, Name, Storage};
+use super::ast::{self, Attribute, Derivation, Name, StorageClass};
 use super::limits;
-use super::report::{Report, Text};
+use super::report::{Diagnostics, Preprocessed};
 use super::scope::Scopes;
-use super::token::{Extent, Symbol};
-use super::tree::{Expr, Function, FunctionId, Program, Statement, Variable, VariableId};
-use super::types::{Qualifiers, Scalar, Space, Type};
+use super::token::{Symbol, TokenRange};
+use super::tree::{Expr, Function, FunctionId, Statement, TranslationUnit, Variable, VariableId};
+use super::types::{AddressSpace, Qualifiers, Scalar, Type};
 use crate::binary::MAX_GROUP_ITEMS;
 use crate::diagnostic::Diagnostic;
-use typing::Declared;
+use typing::DeclaredType;
 
-pub fn check(file: &ast::File, text: &Text, report: &mut Report) -> Program {
+pub fn check(file: &ast::File, text: &Preprocessed, report: &mut Diagnostics) -> TranslationUnit {
     let mut checker = Checker {
         text,
         report,
         doubtful: &file.doubtful,
-        program: Program::default(),
+        program: TranslationUnit::default(),
         names: Scopes::default(),
         tags: Scopes::default(),
         functions: HashMap::new(),
@@ -44,27 +44,27 @@ pub fn check(file: &ast::File, text: &Text, report: &mut Report) -> Program {
 }
 
 #[derive(Clone, Copy)]
-enum Entity {
+enum NameMeaning {
     Variable(VariableId),
     /// `Checker::functions` has it.
     Function,
-    Typedef(Declared),
+    Typedef(DeclaredType),
     Enumerator(Scalar, u64),
 }
 
 struct Checker<'a> {
-    text: &'a Text,
-    report: &'a mut Report,
+    text: &'a Preprocessed,
+    report: &'a mut Diagnostics,
     doubtful: &'a HashSet<Symbol>,
-    program: Program,
-    names: Scopes<Entity>,
+    program: TranslationUnit,
+    names: Scopes<NameMeaning>,
     tags: Scopes<Type>,
     /// The last function of each name, whatever scope declared it.
     functions: HashMap<Symbol, FunctionId>,
     /// Unknown names that have been reported; once is enough.
     undeclared: HashSet<Symbol>,
     /// The function being defined.
-    body: Option<statement::Body>,
+    body: Option<statement::FunctionState>,
 }
 
 impl<'a> Checker<'a> {
@@ -76,14 +76,14 @@ impl<'a> Checker<'a> {
         self.program.types.name(ty)
     }
 
-    fn error(&mut self, at: Extent, message: impl Into<String>) -> Expr {
+    fn error(&mut self, at: TokenRange, message: impl Into<String>) -> Expr {
         self.report.add(self.text.error(at, message));
         Expr::error(at)
     }
 
     fn error_with_help(
         &mut self,
-        at: Extent,
+        at: TokenRange,
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Expr {
@@ -107,16 +107,18 @@ impl<'a> Checker<'a> {
         result
     }
 
-    fn declare(&mut self, name: Name, entity: Entity) {
+    fn declare(&mut self, name: Name, entity: NameMeaning) {
         let earlier = match (self.names.get_in_innermost(name.symbol), entity) {
-            (Some(Entity::Typedef(old)), Entity::Typedef(new)) if old.ty == new.ty => None,
-            (Some(Entity::Function), Entity::Function) => None,
+            (Some(NameMeaning::Typedef(old)), NameMeaning::Typedef(new)) if old.ty == new.ty => {
+                None
+            }
+            (Some(NameMeaning::Function), NameMeaning::Function) => None,
             (earlier, _) => earlier,
         };
         if let Some(earlier) = earlier {
             let mut error =
                 self.text.error(name.at, format!("`{}` is declared twice", self.name(name.symbol)));
-            if let Entity::Variable(id) = earlier {
+            if let NameMeaning::Variable(id) = earlier {
                 error = self.text.label(error, self.program.variables[id].at, "first here");
             }
             self.report.add(error);
@@ -129,7 +131,7 @@ impl<'a> Checker<'a> {
         name: Symbol,
         ty: Type,
         qualifiers: Qualifiers,
-        at: Extent,
+        at: TokenRange,
     ) -> VariableId {
         let variable = Variable {
             name,
@@ -149,7 +151,7 @@ impl<'a> Checker<'a> {
         let base = self.base_type(specifiers, declaration.declarators.is_empty());
         for (declarator, initializer) in &declaration.declarators {
             let Some(name) = declarator.name.filter(|_| !self.report.is_full()) else { continue };
-            let is_typedef = specifiers.storage == Some(Storage::Typedef);
+            let is_typedef = specifiers.storage == Some(StorageClass::Typedef);
             if let [derivations @ .., Derivation::Function(parameters)] =
                 &declarator.derivations[..]
                 && !is_typedef
@@ -163,7 +165,7 @@ impl<'a> Checker<'a> {
                         .name
                         .get_or_insert_with(|| self.text.name(name.symbol).into());
                 }
-                self.declare(name, Entity::Typedef(declared));
+                self.declare(name, NameMeaning::Typedef(declared));
             } else {
                 if specifiers.is_kernel {
                     self.error(name.at, "only a function can be a `kernel`");
@@ -186,32 +188,36 @@ impl<'a> Checker<'a> {
     fn variable(
         &mut self,
         name: Name,
-        declared: Declared,
-        storage: Option<Storage>,
+        declared: DeclaredType,
+        storage: Option<StorageClass>,
         initializer: Option<&ast::Initializer>,
     ) -> VariableId {
         let mut qualifiers = declared.qualifiers();
         let is_static = self.body.is_none() || storage.is_some();
         // Beyond the standard: several vendors take `const` for `constant` at program scope.
         if self.body.is_none() && qualifiers.is_const && declared.written.space.is_none() {
-            qualifiers.space = Space::Constant;
+            qualifiers.space = AddressSpace::Constant;
         }
         let spelled = self.name(name.symbol);
         let problem = match qualifiers.space {
             _ if declared.ty == Type::Error => None,
-            Space::Constant if initializer.is_none() && storage != Some(Storage::Extern) => {
+            AddressSpace::Constant
+                if initializer.is_none() && storage != Some(StorageClass::Extern) =>
+            {
                 Some("is `constant`, so it needs an initialiser")
             }
-            Space::Constant => None,
+            AddressSpace::Constant => None,
             _ if self.body.is_none() => Some("is outside any function, so it must be `constant`"),
-            Space::Global => Some("cannot be `global`: only what a pointer points to can"),
-            Space::Local if initializer.is_some() => {
+            AddressSpace::Global => Some("cannot be `global`: only what a pointer points to can"),
+            AddressSpace::Local if initializer.is_some() => {
                 Some("is `local`, so it cannot have an initialiser")
             }
-            Space::Local if !self.is_in_kernel() => {
+            AddressSpace::Local if !self.is_in_kernel() => {
                 Some("is `local`, so it must be declared in a kernel")
             }
-            Space::Private if is_static && !(qualifiers.is_const && initializer.is_some()) => {
+            AddressSpace::Private
+                if is_static && !(qualifiers.is_const && initializer.is_some()) =>
+            {
                 Some("is `static` or `extern`, so it must be `constant`")
             }
             _ => None,
@@ -221,14 +227,14 @@ impl<'a> Checker<'a> {
         }
 
         let id = match self.names.get_in_innermost(name.symbol) {
-            Some(Entity::Variable(id))
+            Some(NameMeaning::Variable(id))
                 if self.completes_extern(id, declared.ty, initializer.is_some()) =>
             {
                 id
             }
             _ => {
                 let id = self.new_variable(name.symbol, declared.ty, qualifiers, name.at);
-                self.declare(name, Entity::Variable(id));
+                self.declare(name, NameMeaning::Variable(id));
                 id
             }
         };
@@ -238,9 +244,14 @@ impl<'a> Checker<'a> {
             } else {
                 self.object_type(declared.ty, name.at)
             };
-            self.initialize(id, ty, initializer, is_static || qualifiers.space == Space::Constant);
+            self.initialize(
+                id,
+                ty,
+                initializer,
+                is_static || qualifiers.space == AddressSpace::Constant,
+            );
         }
-        if storage != Some(Storage::Extern) {
+        if storage != Some(StorageClass::Extern) {
             self.program.variables[id].ty =
                 self.object_type(self.program.variables[id].ty, name.at);
         }
@@ -258,7 +269,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The type, if a variable can have it.
-    fn object_type(&mut self, ty: Type, at: Extent) -> Type {
+    fn object_type(&mut self, ty: Type, at: TokenRange) -> Type {
         match ty {
             Type::Number(number) if number.scalar == Scalar::Half => {
                 self.half_is_unsupported(at).ty
@@ -267,7 +278,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn half_is_unsupported(&mut self, at: Extent) -> Expr {
+    fn half_is_unsupported(&mut self, at: TokenRange) -> Expr {
         let help = "keep `half` behind a pointer, and convert with `vload_half` and `vstore_half`";
         self.error_with_help(at, "`half` arithmetic is not supported", help)
     }
@@ -289,7 +300,7 @@ impl<'a> Checker<'a> {
             _ if declaration.body.is_some() => self.object_type(result, name.at),
             _ => result,
         };
-        self.declare(name, Entity::Function);
+        self.declare(name, NameMeaning::Function);
         let group_size = attributes().find_map(|attribute| self.group_size(attribute));
         self.scoped(|checker| {
             let defines = declaration.body.is_some();
@@ -371,7 +382,7 @@ impl<'a> Checker<'a> {
         if defines || ty == Type::Void {
             ty = self.object_type(ty, at);
         }
-        if qualifiers.space != Space::Private && ty != Type::Error {
+        if qualifiers.space != AddressSpace::Private && ty != Type::Error {
             let space = qualifiers.space.name();
             let help = format!(
                 "`{space}` goes before the `*` of a pointer, and nowhere in a value's type"
@@ -380,19 +391,19 @@ impl<'a> Checker<'a> {
         } else if is_kernel && let Some(error) = self.kernel_parameter_error(ty, at) {
             self.report.add(error);
         }
-        let qualifiers = Qualifiers { space: Space::Private, ..qualifiers };
+        let qualifiers = Qualifiers { space: AddressSpace::Private, ..qualifiers };
         let id =
             self.new_variable(name.map_or(Symbol::EMPTY, |name| name.symbol), ty, qualifiers, at);
         if let Some(name) = name {
-            self.declare(name, Entity::Variable(id));
+            self.declare(name, NameMeaning::Variable(id));
         }
         id
     }
 
-    fn kernel_parameter_error(&self, ty: Type, at: Extent) -> Option<Diagnostic> {
+    fn kernel_parameter_error(&self, ty: Type, at: TokenRange) -> Option<Diagnostic> {
         let types = &self.program.types;
         let (message, help) = match types.pointee(ty) {
-            Some(target) if target.qualifiers.space == Space::Private => (
+            Some(target) if target.qualifiers.space == AddressSpace::Private => (
                 "a kernel's pointer must point to `global`, `constant` or `local` memory".into(),
                 "write `global` before the type",
             ),

@@ -7,13 +7,13 @@ use crate::opencl::ast::{self, Prefix};
 use crate::opencl::builtin::{Builtin, Relational};
 use crate::opencl::fold;
 use crate::opencl::operator::{Comparison, Infix, Operator};
-use crate::opencl::token::Extent;
+use crate::opencl::token::TokenRange;
 use crate::opencl::tree::{Expr, ExprKind, Update};
-use crate::opencl::types::{Number, Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Number, Scalar, Type};
 
 /// The type in which two numbers meet.
 fn common(a: Number, b: Number) -> Option<Number> {
-    match (a.lanes, b.lanes) {
+    match (a.components, b.components) {
         (1, 1) => Some(a.scalar.common(b.scalar).into()),
         (1, _) => common(b, a),
         (_, 1) => (b.scalar.is_integer() || !a.scalar.is_integer()).then_some(a),
@@ -23,10 +23,10 @@ fn common(a: Number, b: Number) -> Option<Number> {
 
 /// Vectors are not promoted.
 fn promoted(number: Number) -> Number {
-    if number.lanes == 1 { number.scalar.promoted().into() } else { number }
+    if number.components == 1 { number.scalar.promoted().into() } else { number }
 }
 
-fn arithmetic(operator: Operator, number: Number, left: Expr, right: Expr, at: Extent) -> Expr {
+fn arithmetic(operator: Operator, number: Number, left: Expr, right: Expr, at: TokenRange) -> Expr {
     let ty = Type::Number(number);
     let (left, right) = (convert(left, ty), convert(right, ty));
     let folded = left.constant().zip(right.constant()).and_then(|(a, b)| {
@@ -43,21 +43,22 @@ fn arithmetic(operator: Operator, number: Number, left: Expr, right: Expr, at: E
 }
 
 /// `ty` is a number or a pointer.
-fn comparison(comparison: Comparison, ty: Type, left: Expr, right: Expr, at: Extent) -> Expr {
+fn comparison(comparison: Comparison, ty: Type, left: Expr, right: Expr, at: TokenRange) -> Expr {
     let (left, right) = (convert(left, ty), convert(right, ty));
     let number = ty.number().unwrap_or(Scalar::SIZE_T.into());
-    let truth = if number.lanes == 1 { 1 } else { u64::MAX };
+    let truth = if number.components == 1 { 1 } else { u64::MAX };
     let kind = match left.constant().zip(right.constant()) {
         Some((a, b)) => {
-            let lane = |(&a, &b)| truth * u64::from(fold::compare(comparison, number.scalar, a, b));
-            ExprKind::Constant(a.iter().zip(b).map(lane).collect())
+            let component =
+                |(&a, &b)| truth * u64::from(fold::compare(comparison, number.scalar, a, b));
+            ExprKind::Constant(a.iter().zip(b).map(component).collect())
         }
         None => ExprKind::Compare(comparison, Box::new(left), Box::new(right)),
     };
     Expr::new(kind, Type::Number(number.truth()), at)
 }
 
-fn against_zero(how: Comparison, value: Expr, at: Extent) -> Expr {
+fn against_zero(how: Comparison, value: Expr, at: TokenRange) -> Expr {
     let ty = value.ty.number().map_or(value.ty, |number| Type::Number(promoted(number)));
     comparison(how, ty, value, constant(Scalar::Int.into(), 0, at), at)
 }
@@ -68,7 +69,7 @@ fn known_truth(value: &Expr) -> Option<bool> {
 }
 
 impl Checker<'_> {
-    pub(super) fn prefix(&mut self, operator: Prefix, operand: &ast::Expr, at: Extent) -> Expr {
+    pub(super) fn prefix(&mut self, operator: Prefix, operand: &ast::Expr, at: TokenRange) -> Expr {
         let operand = self.value(operand);
         match (operator, operand.ty) {
             (Prefix::Dereference, _) => self.dereference(operand, at),
@@ -90,8 +91,8 @@ impl Checker<'_> {
                 let number = promoted(number);
                 let operand = convert(operand, Type::Number(number));
                 let kind = match operand.constant() {
-                    Some(lanes) => ExprKind::Constant(
-                        lanes.iter().map(|&bits| fold::negate(number.scalar, bits)).collect(),
+                    Some(components) => ExprKind::Constant(
+                        components.iter().map(|&bits| fold::negate(number.scalar, bits)).collect(),
                     ),
                     None => ExprKind::Negate(Box::new(operand)),
                 };
@@ -106,7 +107,7 @@ impl Checker<'_> {
         operator: Infix,
         left: &ast::Expr,
         right: &ast::Expr,
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let (left, right) = (self.value(left), self.value(right));
         match operator {
@@ -136,11 +137,11 @@ impl Checker<'_> {
         }
     }
 
-    fn bad_operands(&mut self, what: &str, left: &Expr, right: &Expr, at: Extent) -> Expr {
+    fn bad_operands(&mut self, what: &str, left: &Expr, right: &Expr, at: TokenRange) -> Expr {
         if left.ty != Type::Error && right.ty != Type::Error {
             let help = match (left.ty, right.ty) {
                 (Type::Number(a), Type::Number(b))
-                    if a.lanes == b.lanes && a.lanes > 1 && a != b =>
+                    if a.components == b.components && a.components > 1 && a != b =>
                 {
                     Some(format!(
                         "convert one, as with `convert_{}`",
@@ -155,7 +156,7 @@ impl Checker<'_> {
         Expr::error(at)
     }
 
-    fn binary(&mut self, operator: Operator, left: Expr, right: Expr, at: Extent) -> Expr {
+    fn binary(&mut self, operator: Operator, left: Expr, right: Expr, at: TokenRange) -> Expr {
         use Operator::*;
         match (operator, left.ty, right.ty) {
             (_, Type::Number(a), Type::Number(b)) => {
@@ -170,11 +171,11 @@ impl Checker<'_> {
                             at,
                         );
                     }
-                    ShiftLeft | ShiftRight if a.lanes == 1 => {
-                        Some(b.with(a.scalar.promoted())).filter(|_| b.lanes == 1)
+                    ShiftLeft | ShiftRight if a.components == 1 => {
+                        Some(b.with(a.scalar.promoted())).filter(|_| b.components == 1)
                     }
                     ShiftLeft | ShiftRight => {
-                        Some(a).filter(|_| b.lanes == 1 || b.lanes == a.lanes)
+                        Some(a).filter(|_| b.components == 1 || b.components == a.components)
                     }
                     _ => common(a, b),
                 };
@@ -206,7 +207,7 @@ impl Checker<'_> {
         self.bad_operands("this operator cannot combine", &left, &right, at)
     }
 
-    pub(super) fn offset(&mut self, pointer: Expr, index: Expr, sign: i32, at: Extent) -> Expr {
+    pub(super) fn offset(&mut self, pointer: Expr, index: Expr, sign: i32, at: TokenRange) -> Expr {
         let ty = pointer.ty;
         let element = self.program.types.pointee(ty).map_or(Type::Error, |target| target.of);
         if element != Type::Void && self.complete(element, at) == Type::Error {
@@ -220,9 +221,9 @@ impl Checker<'_> {
         )
     }
 
-    fn logical(&mut self, is_and: bool, left: Expr, right: Expr, at: Extent) -> Expr {
+    fn logical(&mut self, is_and: bool, left: Expr, right: Expr, at: TokenRange) -> Expr {
         if let (Type::Number(a), Type::Number(b)) = (left.ty, right.ty)
-            && a.lanes.max(b.lanes) > 1
+            && a.components.max(b.components) > 1
         {
             let Some(number) = common(a, b) else {
                 return self.bad_operands("this operator cannot combine", &left, &right, at);
@@ -249,7 +250,7 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn conditional(&mut self, operands: &[ast::Expr; 3], at: Extent) -> Expr {
+    pub(super) fn conditional(&mut self, operands: &[ast::Expr; 3], at: TokenRange) -> Expr {
         let [condition, then, otherwise] = operands.each_ref().map(|operand| self.value(operand));
         let ty = match self.meeting_type(&then, &otherwise) {
             Some(ty) => ty,
@@ -258,9 +259,9 @@ impl Checker<'_> {
             None => return self.bad_operands("`?:` cannot choose between", &then, &otherwise, at),
         };
         if let Type::Number(mask) = condition.ty
-            && mask.lanes > 1
+            && mask.components > 1
         {
-            return self.choose_lanes(mask, ty, [condition, then, otherwise], at);
+            return self.choose_components(mask, ty, [condition, then, otherwise], at);
         }
         let (condition, then, otherwise) =
             (self.testable(condition), convert(then, ty), convert(otherwise, ty));
@@ -274,16 +275,16 @@ impl Checker<'_> {
     }
 
     /// `?:` with a vector for its condition is `select`.
-    fn choose_lanes(
+    fn choose_components(
         &mut self,
         mask: Number,
         ty: Type,
         [condition, then, otherwise]: [Expr; 3],
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let vector = match ty {
             // Two scalars of one narrow type are not promoted.
-            Type::Number(Number { scalar, lanes: 1 }) => match then.ty.number() {
+            Type::Number(Number { scalar, components: 1 }) => match then.ty.number() {
                 Some(narrow) if then.ty == otherwise.ty && narrow.scalar != Scalar::Bool => {
                     mask.with(narrow.scalar)
                 }
@@ -292,7 +293,7 @@ impl Checker<'_> {
             Type::Number(vector) => vector,
             _ => return self.wrong_type(&then, "a vector condition chooses between numbers"),
         };
-        if !mask.scalar.is_integer() || mask.lanes != vector.lanes {
+        if !mask.scalar.is_integer() || mask.components != vector.components {
             return self
                 .error(condition.at, format!("a `{mask}` cannot choose between `{vector}`s"));
         }
@@ -304,7 +305,9 @@ impl Checker<'_> {
     /// An expression that is assigned to.
     fn target(&mut self, written: &ast::Expr) -> Expr {
         let target = self.expression(written);
-        let repeats = |lanes: &[u8]| (1..lanes.len()).any(|i| lanes[..i].contains(&lanes[i]));
+        let repeats = |components: &[u8]| {
+            (1..components.len()).any(|i| components[..i].contains(&components[i]))
+        };
         let problem = match (&target.kind, target.ty, target.object) {
             (_, Type::Error, _) => return target,
             (_, Type::Number(number), _) if number.scalar == Scalar::Half => {
@@ -312,9 +315,11 @@ impl Checker<'_> {
             }
             (_, Type::Array(_), _) => "a whole array",
             (_, _, None) => "a value that is not a variable or in memory",
-            (_, _, Some(object)) if object.space == Space::Constant => "`constant` memory",
+            (_, _, Some(object)) if object.space == AddressSpace::Constant => "`constant` memory",
             (_, _, Some(object)) if object.is_const => "something that is `const`",
-            (ExprKind::Swizzle(_, lanes), ..) if repeats(lanes) => "the same component twice",
+            (ExprKind::Swizzle(_, components), ..) if repeats(components) => {
+                "the same component twice"
+            }
             _ => {
                 if let Some(id) = Self::root(&target) {
                     self.program.variables[id].is_assigned = true;
@@ -330,7 +335,7 @@ impl Checker<'_> {
         operator: Option<Operator>,
         target: &ast::Expr,
         value: &ast::Expr,
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let (target, value) = (self.target(target), self.value(value));
         if let Some(operator) = operator {
@@ -345,7 +350,7 @@ impl Checker<'_> {
         operator: Operator,
         target: &ast::Expr,
         is_postfix: bool,
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let target = self.target(target);
         self.update(operator, target, constant(Scalar::Int.into(), 1, at), is_postfix, at)
@@ -357,7 +362,7 @@ impl Checker<'_> {
         target: Expr,
         operand: Expr,
         yields_old: bool,
-        at: Extent,
+        at: TokenRange,
     ) -> Expr {
         let (ty, old) = (target.ty, Expr::new(ExprKind::Old, target.ty, target.at));
         let right = match operand.constant() {

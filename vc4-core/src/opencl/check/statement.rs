@@ -7,13 +7,13 @@ use super::convert::{constant, convert};
 use crate::ir::Unroll;
 use crate::opencl::ast::{self, Name};
 use crate::opencl::fold;
-use crate::opencl::token::{Extent, Symbol};
+use crate::opencl::token::{Symbol, TokenRange};
 use crate::opencl::tree::{Expr, ExprKind, FunctionId, Label, Loop, Statement};
 use crate::opencl::types::{Scalar, Type};
 
 /// The state of the function being checked.
 #[derive(Default)]
-pub struct Body {
+pub struct FunctionState {
     function: FunctionId,
     /// For each label, whether it has been placed and whether anything jumps to it.
     labels: Vec<(bool, bool)>,
@@ -32,7 +32,7 @@ struct Switch {
     default: Option<Label>,
 }
 
-impl Body {
+impl FunctionState {
     fn new_label(&mut self) -> Label {
         self.labels.push((false, false));
         self.labels.len() - 1
@@ -59,7 +59,7 @@ impl Checker<'_> {
         self.body.as_ref().map(|body| self.program.functions[body.function].name)
     }
 
-    fn state(&mut self) -> &mut Body {
+    fn state(&mut self) -> &mut FunctionState {
         self.body.get_or_insert_default()
     }
 
@@ -68,7 +68,7 @@ impl Checker<'_> {
         function: FunctionId,
         written: &[ast::Statement],
     ) -> Vec<Statement> {
-        self.body = Some(Body { function, ..Body::default() });
+        self.body = Some(FunctionState { function, ..FunctionState::default() });
         let mut statements = Vec::new();
         written.iter().for_each(|statement| self.statement(statement, &mut statements));
         let body = self.body.take().unwrap_or_default();
@@ -81,7 +81,7 @@ impl Checker<'_> {
     }
 
     /// Nothing may jump into one, as values of the enclosing expression would then be missing.
-    pub(super) fn block_expression(&mut self, written: &[ast::Statement], at: Extent) -> Expr {
+    pub(super) fn block_expression(&mut self, written: &[ast::Statement], at: TokenRange) -> Expr {
         let Some(body) = &mut self.body else {
             return self.error(at, "statements must be inside a function");
         };
@@ -163,7 +163,7 @@ impl Checker<'_> {
     fn jump(
         &mut self,
         label: Option<Label>,
-        at: Extent,
+        at: TokenRange,
         otherwise: &str,
         out: &mut Vec<Statement>,
     ) {
@@ -172,7 +172,7 @@ impl Checker<'_> {
         out.push(Statement::Goto(label));
     }
 
-    fn return_statement(&mut self, value: Option<&ast::Expr>, at: Extent) -> Statement {
+    fn return_statement(&mut self, value: Option<&ast::Expr>, at: TokenRange) -> Statement {
         let function = self.state().function;
         let result = self.program.functions[function].result;
         Statement::Return(match (value.map(|value| self.value(value)), result) {
@@ -244,7 +244,7 @@ impl Checker<'_> {
         out.push(Statement::Label(end));
     }
 
-    fn case(&mut self, value: Option<&ast::Expr>, at: Extent, out: &mut Vec<Statement>) {
+    fn case(&mut self, value: Option<&ast::Expr>, at: TokenRange, out: &mut Vec<Statement>) {
         let number = value.map(|value| self.integer_constant(value));
         let fresh = self.state().new_label();
         let Some(switch) = &mut self.state().switch else {

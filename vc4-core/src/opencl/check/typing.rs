@@ -1,9 +1,9 @@
 //! Turns specifiers and declarators into types, and lays out structs and unions.
 
-use super::{Checker, Entity};
-use crate::opencl::ast::{self, Attribute, Base, Derivation, Name, Operand};
-use crate::opencl::token::Extent;
-use crate::opencl::types::{Field, Layout, Number, Qualifiers, Scalar, Space, Type};
+use super::{Checker, NameMeaning};
+use crate::opencl::ast::{self, Attribute, BaseType, Derivation, Name, Operand};
+use crate::opencl::token::TokenRange;
+use crate::opencl::types::{AddressSpace, Field, Layout, Number, Qualifiers, Scalar, Type};
 use crate::opencl::{fold, limits};
 
 /// What `aligned` with no argument gives, as in clang.
@@ -12,21 +12,21 @@ const MAX_ALIGNMENT: i128 = 1 << 16;
 
 /// A type with the qualifiers that were written on it.
 #[derive(Clone, Copy)]
-pub struct Declared {
+pub struct DeclaredType {
     pub ty: Type,
     pub written: ast::Qualifiers,
     /// From an `aligned` attribute, or 1.
     alignment: u32,
 }
 
-impl Declared {
-    fn plain(ty: Type) -> Declared {
-        Declared { ty, written: ast::Qualifiers::default(), alignment: 1 }
+impl DeclaredType {
+    fn plain(ty: Type) -> DeclaredType {
+        DeclaredType { ty, written: ast::Qualifiers::default(), alignment: 1 }
     }
 
     pub fn qualifiers(self) -> Qualifiers {
         let ast::Qualifiers { space, is_const, is_volatile } = self.written;
-        Qualifiers { space: space.unwrap_or(Space::Private), is_const, is_volatile }
+        Qualifiers { space: space.unwrap_or(AddressSpace::Private), is_const, is_volatile }
     }
 }
 
@@ -35,19 +35,19 @@ fn is_packed(attributes: &[Attribute]) -> bool {
 }
 
 impl Checker<'_> {
-    pub(super) fn type_name(&mut self, name: &ast::TypeName) -> Declared {
+    pub(super) fn type_name(&mut self, name: &ast::TypeName) -> DeclaredType {
         let base = self.base_type(&name.specifiers, false);
         self.declared(base, &name.declarator)
     }
 
     /// An array parameter is a pointer, whatever its length.
-    pub(super) fn parameter_type(&mut self, parameter: &ast::TypeName) -> Declared {
+    pub(super) fn parameter_type(&mut self, parameter: &ast::TypeName) -> DeclaredType {
         let base = self.base_type(&parameter.specifiers, false);
         let element = match &parameter.declarator.derivations[..] {
             [inner @ .., Derivation::Array(_)] => self.derive(base, inner, parameter.declarator.at),
             _ => match self.declared(base, &parameter.declarator) {
-                array @ Declared { ty: Type::Array(id), .. } => {
-                    Declared { ty: self.program.types[id].of, ..array }
+                array @ DeclaredType { ty: Type::Array(id), .. } => {
+                    DeclaredType { ty: self.program.types[id].of, ..array }
                 }
                 other => return other,
             },
@@ -64,20 +64,20 @@ impl Checker<'_> {
         &mut self,
         specifiers: &ast::Specifiers,
         stands_alone: bool,
-    ) -> Declared {
+    ) -> DeclaredType {
         let mut base = match &specifiers.base {
-            Base::Known(ty) => Declared::plain(*ty),
-            Base::Typedef(name) => match self.names.get(name.symbol) {
-                Some(Entity::Typedef(declared)) => declared,
-                _ => Declared::plain(self.undeclared(*name, "type").ty),
+            BaseType::Known(ty) => DeclaredType::plain(*ty),
+            BaseType::Typedef(name) => match self.names.get(name.symbol) {
+                Some(NameMeaning::Typedef(declared)) => declared,
+                _ => DeclaredType::plain(self.undeclared(*name, "type").ty),
             },
-            Base::Record(record) => {
-                Declared::plain(self.record(record, stands_alone, specifiers.at))
+            BaseType::Record(record) => {
+                DeclaredType::plain(self.record(record, stands_alone, specifiers.at))
             }
-            Base::Enum(tag, constants) => {
-                Declared::plain(self.enumeration(*tag, constants.as_deref()))
+            BaseType::Enum(tag, constants) => {
+                DeclaredType::plain(self.enumeration(*tag, constants.as_deref()))
             }
-            Base::TypeOf(operand) => Declared::plain(self.operand_type(operand)),
+            BaseType::TypeOf(operand) => DeclaredType::plain(self.operand_type(operand)),
         };
         let (own, added) = (&mut base.written, specifiers.qualifiers);
         own.is_const |= added.is_const;
@@ -97,12 +97,20 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn declared(&mut self, base: Declared, declarator: &ast::Declarator) -> Declared {
+    pub(super) fn declared(
+        &mut self,
+        base: DeclaredType,
+        declarator: &ast::Declarator,
+    ) -> DeclaredType {
         let derived = self.derive(base, &declarator.derivations, declarator.at);
         self.with_attributes(derived, &declarator.attributes)
     }
 
-    fn with_attributes(&mut self, mut declared: Declared, attributes: &[Attribute]) -> Declared {
+    fn with_attributes(
+        &mut self,
+        mut declared: DeclaredType,
+        attributes: &[Attribute],
+    ) -> DeclaredType {
         for attribute in attributes {
             match attribute {
                 Attribute::Aligned(None) => {
@@ -121,10 +129,10 @@ impl Checker<'_> {
                 Attribute::VectorOf(count) => {
                     declared.ty = match (declared.ty, self.integer_constant(count)) {
                         (
-                            Type::Number(Number { scalar, lanes: 1 }),
-                            Some(lanes @ (2 | 3 | 4 | 8 | 16)),
+                            Type::Number(Number { scalar, components: 1 }),
+                            Some(components @ (2 | 3 | 4 | 8 | 16)),
                         ) if scalar != Scalar::Bool => {
-                            Type::Number(Number { scalar, lanes: lanes as u8 })
+                            Type::Number(Number { scalar, components: components as u8 })
                         }
                         _ => self.error(count.at, "a vector is 2, 3, 4, 8 or 16 numbers").ty,
                     };
@@ -137,29 +145,29 @@ impl Checker<'_> {
 
     pub(super) fn derive(
         &mut self,
-        mut declared: Declared,
+        mut declared: DeclaredType,
         derivations: &[Derivation],
-        at: Extent,
-    ) -> Declared {
+        at: TokenRange,
+    ) -> DeclaredType {
         for derivation in derivations {
             declared = match derivation {
                 _ if declared.ty == Type::Error => break,
                 Derivation::Pointer(written) => {
                     let ty = self.program.types.pointer(declared.ty, declared.qualifiers());
-                    Declared { ty, written: *written, alignment: 1 }
+                    DeclaredType { ty, written: *written, alignment: 1 }
                 }
                 Derivation::Array(None) => {
-                    Declared { ty: self.array_type(declared.ty, None, at), ..declared }
+                    DeclaredType { ty: self.array_type(declared.ty, None, at), ..declared }
                 }
                 Derivation::Array(Some(length)) => match self.integer_constant(length) {
-                    Some(count) => Declared {
+                    Some(count) => DeclaredType {
                         ty: self.array_type(declared.ty, Some(count), length.at),
                         ..declared
                     },
-                    None => Declared { ty: Type::Error, ..declared },
+                    None => DeclaredType { ty: Type::Error, ..declared },
                 },
                 Derivation::Function(_) => {
-                    Declared::plain(self.error(at, "OpenCL C has no function pointers").ty)
+                    DeclaredType::plain(self.error(at, "OpenCL C has no function pointers").ty)
                 }
             };
             if self.program.types.depth(declared.ty) > limits::TYPE_DEPTH {
@@ -169,12 +177,12 @@ impl Checker<'_> {
         declared
     }
 
-    fn too_deep(&mut self, at: Extent) -> Type {
+    fn too_deep(&mut self, at: TokenRange) -> Type {
         self.error(at, format!("this type nests past the limit of {} levels", limits::TYPE_DEPTH))
             .ty
     }
 
-    pub(super) fn too_large(&mut self, at: Extent) -> Type {
+    pub(super) fn too_large(&mut self, at: TokenRange) -> Type {
         self.error(
             at,
             format!("this is larger than the limit of {} MiB", limits::OBJECT_BYTES >> 20),
@@ -182,7 +190,12 @@ impl Checker<'_> {
         .ty
     }
 
-    pub(super) fn array_type(&mut self, element: Type, length: Option<i128>, at: Extent) -> Type {
+    pub(super) fn array_type(
+        &mut self,
+        element: Type,
+        length: Option<i128>,
+        at: TokenRange,
+    ) -> Type {
         if self.complete(element, at) == Type::Error {
             return Type::Error;
         }
@@ -199,7 +212,7 @@ impl Checker<'_> {
     }
 
     /// The type, if its size is known.
-    pub(super) fn complete(&mut self, ty: Type, at: Extent) -> Type {
+    pub(super) fn complete(&mut self, ty: Type, at: TokenRange) -> Type {
         match self.program.types.size(ty) {
             Some(_) => ty,
             None => self.error(at, format!("the size of `{}` is not known", self.show(ty))).ty,
@@ -222,7 +235,7 @@ impl Checker<'_> {
         None
     }
 
-    fn record(&mut self, record: &ast::Record, stands_alone: bool, at: Extent) -> Type {
+    fn record(&mut self, record: &ast::Record, stands_alone: bool, at: TokenRange) -> Type {
         let keyword = if record.is_union { "union" } else { "struct" };
         let known = record.tag.and_then(|tag| match record.members.is_some() || stands_alone {
             true => self.tags.get_in_innermost(tag.symbol),
@@ -253,15 +266,20 @@ impl Checker<'_> {
         Type::Record(id)
     }
 
-    fn layout(&mut self, record: &ast::Record, members: &[ast::Declaration], at: Extent) -> Layout {
+    fn layout(
+        &mut self,
+        record: &ast::Record,
+        members: &[ast::Declaration],
+        at: TokenRange,
+    ) -> Layout {
         let alignment =
-            self.with_attributes(Declared::plain(Type::Void), &record.attributes).alignment;
+            self.with_attributes(DeclaredType::plain(Type::Void), &record.attributes).alignment;
         let mut layout = Layout { alignment, ..Layout::default() };
         for member in members {
             let base = self.base_type(&member.specifiers, false);
             let packs = is_packed(&record.attributes) || is_packed(&member.specifiers.attributes);
             let is_anonymous =
-                matches!(&member.specifiers.base, Base::Record(inner) if inner.tag.is_none());
+                matches!(&member.specifiers.base, BaseType::Record(inner) if inner.tag.is_none());
             if member.declarators.is_empty() && is_anonymous {
                 self.add_field(&mut layout, record, None, base, packs, member.specifiers.at);
             }
@@ -293,9 +311,9 @@ impl Checker<'_> {
         layout: &mut Layout,
         record: &ast::Record,
         name: Option<Name>,
-        declared: Declared,
+        declared: DeclaredType,
         packs: bool,
-        at: Extent,
+        at: TokenRange,
     ) {
         let mut ty = match declared.ty {
             // A flexible array member.
@@ -307,7 +325,7 @@ impl Checker<'_> {
         if self.program.types.depth(ty) >= limits::TYPE_DEPTH {
             ty = self.too_deep(at);
         }
-        if declared.qualifiers().space != Space::Private {
+        if declared.qualifiers().space != AddressSpace::Private {
             self.error(at, "a member cannot have an address space of its own");
         }
         let types = &self.program.types;
@@ -362,7 +380,7 @@ impl Checker<'_> {
             let value =
                 written.as_ref().and_then(|written| self.integer_constant(written)).unwrap_or(next);
             let scalar = holding(&[Scalar::Int, Scalar::UInt, Scalar::Long], value, value);
-            self.declare(*name, Entity::Enumerator(scalar, fold::wrap(scalar, value as u64)));
+            self.declare(*name, NameMeaning::Enumerator(scalar, fold::wrap(scalar, value as u64)));
             (next, least, greatest) = (value + 1, value.min(least), value.max(greatest));
         }
         let ty = Type::scalar(holding(

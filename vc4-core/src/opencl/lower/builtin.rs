@@ -1,12 +1,12 @@
 //! Lowers calls of built-ins. Those that touch the work-item or memory are here; `integer` and
 //! `float` have the arithmetic ones.
 
-use super::place::Memory;
+use super::place::Addressed;
 use super::{Lowerer, Result, number_of};
 use crate::ir::{self, AtomicOp, Axis, Id, Input, Math, Op, ScalarOp, Value};
 use crate::opencl::builtin::{Builtin, WorkItem};
 use crate::opencl::tree::Expr;
-use crate::opencl::types::{Number, Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Number, Scalar, Type};
 
 impl<'a> Lowerer<'a> {
     pub(super) fn builtin(
@@ -38,7 +38,7 @@ impl<'a> Lowerer<'a> {
                 self.saturate(values[0], first.scalar, result.scalar, rounding)
             }
             Builtin::Convert { rounding, .. } => {
-                self.convert_lanes(values[0], first.scalar, result.scalar, rounding)
+                self.convert_components(values[0], first.scalar, result.scalar, rounding)
             }
             Builtin::Reinterpret => self.reinterpret(values[0], first, result),
             Builtin::Shuffle => self.shuffle(&values, arguments[arguments.len() - 1].constant()),
@@ -82,8 +82,14 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn vector_place(&mut self, pointer: Value, index: Value, vector: Number, stride: u8) -> Memory {
-        Memory::at(self.offset(pointer, index, i32::from(stride) * vector.scalar.bytes() as i32))
+    fn vector_place(
+        &mut self,
+        pointer: Value,
+        index: Value,
+        vector: Number,
+        stride: u8,
+    ) -> Addressed {
+        Addressed::at(self.offset(pointer, index, i32::from(stride) * vector.scalar.bytes() as i32))
     }
 
     fn work_item(&mut self, query: WorkItem, dimension: Option<Value>) -> Value {
@@ -132,13 +138,16 @@ impl<'a> Lowerer<'a> {
     /// The last value is the mask.
     fn shuffle(&mut self, values: &[Value], known_mask: Option<&[u64]>) -> Value {
         let (sources, mask) = (&values[..values.len() - 1], values[values.len() - 1]);
-        let lanes: Vec<Value> = sources.iter().flat_map(|&source| self.lanes(source)).collect();
-        // One lane at a time, which keeps few values live.
+        let components: Vec<Value> =
+            sources.iter().flat_map(|&source| self.components(source)).collect();
+        // One component at a time, which keeps few values live.
         let picked: Vec<Value> = match known_mask {
-            Some(mask) => mask.iter().map(|&index| lanes[index as usize % lanes.len()]).collect(),
+            Some(mask) => {
+                mask.iter().map(|&index| components[index as usize % components.len()]).collect()
+            }
             None => {
-                let indices = self.lanes(mask).into_iter();
-                indices.map(|index| self.choose(lanes.clone(), index)).collect()
+                let indices = self.components(mask).into_iter();
+                indices.map(|index| self.choose(components.clone(), index)).collect()
             }
         };
         self.builder.collect(&picked)
@@ -162,14 +171,14 @@ impl<'a> Lowerer<'a> {
             } else {
                 index
             };
-            let (to, from) = if target.qualifiers.space == Space::Local {
+            let (to, from) = if target.qualifiers.space == AddressSpace::Local {
                 (index, in_global)
             } else {
                 (in_global, index)
             };
             let (to, from) =
                 (lowerer.offset(values[0], to, bytes), lowerer.offset(values[1], from, bytes));
-            lowerer.copy(Memory::at(to), Some(Memory::at(from)), target.of)
+            lowerer.copy(Addressed::at(to), Some(Addressed::at(from)), target.of)
         })
     }
 }

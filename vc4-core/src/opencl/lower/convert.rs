@@ -26,18 +26,18 @@ impl Lowerer<'_> {
                 self.builder.inst(Op::IntToPointer, ir::Type::PTR, &[address])
             }
             _ => {
-                let converted = self.convert_lanes(value, source.scalar, target.scalar, None);
-                if source.lanes == target.lanes {
+                let converted = self.convert_components(value, source.scalar, target.scalar, None);
+                if source.components == target.components {
                     converted
                 } else {
-                    self.builder.splat(converted, target.lanes)
+                    self.builder.splat(converted, target.components)
                 }
             }
         }
     }
 
     /// With no rounding given, it is toward zero, the QPU's own mode.
-    pub(super) fn convert_lanes(
+    pub(super) fn convert_components(
         &mut self,
         value: Value,
         from: Scalar,
@@ -90,14 +90,14 @@ impl Lowerer<'_> {
 
     /// `as_type`, between types of one size.
     pub(super) fn reinterpret(&mut self, value: Value, from: Number, to: Number) -> Value {
-        if from.lanes != to.lanes {
-            let lanes = self.lanes(value);
-            let words = self.pack_words(&lanes, from.scalar);
+        if from.components != to.components {
+            let components = self.components(value);
+            let words = self.pack_words(&components, from.scalar);
             self.unpack_words(&words, to)
         } else if from.scalar.bits() == 32 {
             self.builder.bitcast(ir_scalar(to.scalar), value)
         } else {
-            self.convert_lanes(value, from.scalar, to.scalar, None)
+            self.convert_components(value, from.scalar, to.scalar, None)
         }
     }
 
@@ -111,7 +111,7 @@ impl Lowerer<'_> {
                     ir::Type::vector(ir::Scalar::I32, 2),
                     &[value],
                 );
-                words.extend(self.lanes(halves));
+                words.extend(self.components(halves));
                 continue;
             }
             let value = self.builder.bitcast(ir::Scalar::I32, value);
@@ -131,26 +131,25 @@ impl Lowerer<'_> {
         words
     }
 
-    /// The reverse of `pack_words`. Words that are missing, as after three lanes, are zero.
+    /// The reverse of `pack_words`. Words that are missing, as after three components, are zero.
     pub(super) fn unpack_words(&mut self, words: &[Value], number: Number) -> Value {
         let zero = self.builder.int(0);
         let word = |bit: u32| words.get(bit as usize / 32).copied().unwrap_or(zero);
-        let lanes =
-            (0..u32::from(number.lanes)).map(|lane| lane * number.scalar.bits()).map(|bit| {
-                match number.scalar.bits() {
-                    64 => {
-                        let halves = self.builder.collect(&[word(bit), word(bit + 32)]);
-                        self.builder.inst(ScalarOp::Bitcast, ir::Type::I64, &[halves])
-                    }
-                    32 => self.builder.bitcast(ir_scalar(number.scalar), word(bit)),
-                    _ => {
-                        let lowered =
-                            self.builder.op_with(ScalarOp::UShr, word(bit), (bit % 32).into());
-                        number.scalar.integer_type().wrap(&mut self.builder, lowered)
-                    }
+        let components = (0..u32::from(number.components))
+            .map(|component| component * number.scalar.bits())
+            .map(|bit| match number.scalar.bits() {
+                64 => {
+                    let halves = self.builder.collect(&[word(bit), word(bit + 32)]);
+                    self.builder.inst(ScalarOp::Bitcast, ir::Type::I64, &[halves])
+                }
+                32 => self.builder.bitcast(ir_scalar(number.scalar), word(bit)),
+                _ => {
+                    let lowered =
+                        self.builder.op_with(ScalarOp::UShr, word(bit), (bit % 32).into());
+                    number.scalar.integer_type().wrap(&mut self.builder, lowered)
                 }
             });
-        let lanes: Vec<Value> = lanes.collect();
-        self.builder.collect(&lanes)
+        let components: Vec<Value> = components.collect();
+        self.builder.collect(&components)
     }
 }

@@ -1,12 +1,12 @@
 //! Lowers expressions.
 
-use super::place::{Memory, Place};
+use super::place::{Addressed, Lvalue};
 use super::{Lowerer, Result, ir_type, number_of};
 use crate::ir::{self, Op, ScalarOp, Value};
 use crate::opencl::builtin::{Builtin, Common};
 use crate::opencl::operator::{Comparison, Operator};
 use crate::opencl::tree::{Expr, ExprKind, FunctionId, Update};
-use crate::opencl::types::{Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Scalar, Type};
 
 /// The most operations that are evaluated needlessly to save a branch in `&&`, `||` or `?:`.
 const CHEAP_NODES: i32 = 24;
@@ -34,7 +34,7 @@ impl<'a> Lowerer<'a> {
         use ExprKind::*;
         let ty = expression.ty;
         Ok(match &expression.kind {
-            Constant(lanes) => self.constant(lanes, ty),
+            Constant(components) => self.constant(components, ty),
             Variable(_) | Literal(_) | Dereference(_) | Member(..) | Element(..) | Swizzle(..) => {
                 return self.contents(expression);
             }
@@ -49,9 +49,12 @@ impl<'a> Lowerer<'a> {
                 self.convert(value, operand.ty, ty)
             }
             Collect(parts) => {
-                let lanes: Vec<Value> =
-                    self.values(parts)?.into_iter().flat_map(|part| self.lanes(part)).collect();
-                self.builder.collect(&lanes)
+                let components: Vec<Value> = self
+                    .values(parts)?
+                    .into_iter()
+                    .flat_map(|part| self.components(part))
+                    .collect();
+                self.builder.collect(&components)
             }
             Negate(operand) => {
                 let value = self.value(operand)?;
@@ -92,11 +95,11 @@ impl<'a> Lowerer<'a> {
     fn contents(&mut self, expression: &'a Expr) -> Result<Value> {
         let mut place = self.place(expression)?;
         // An aggregate's value is a plain pointer, which promises alignment.
-        if let Place::Memory(packed @ Memory { is_packed: true, .. }) = place
+        if let Lvalue::Memory(packed @ Addressed { is_packed: true, .. }) = place
             && expression.ty.is_aggregate()
         {
             place = self.temporary(expression.ty)?;
-            let aligned = Memory::at(self.read(&place, expression.ty));
+            let aligned = Addressed::at(self.read(&place, expression.ty));
             self.copy(aligned, Some(packed), expression.ty)?;
         }
         Ok(self.read(&place, expression.ty))
@@ -200,7 +203,9 @@ impl<'a> Lowerer<'a> {
         *budget >= 0
             && match &expression.kind {
                 E::Constant(_) => true,
-                E::Variable(id) => self.program.variables[*id].qualifiers.space == Space::Private,
+                E::Variable(id) => {
+                    self.program.variables[*id].qualifiers.space == AddressSpace::Private
+                }
                 E::Member(operand, _)
                 | E::Swizzle(operand, _)
                 | E::Convert(operand)
@@ -226,18 +231,18 @@ impl<'a> Lowerer<'a> {
             }
     }
 
-    pub(super) fn constant(&mut self, lanes: &[u64], ty: Type) -> Value {
-        if ty.is_pointer() && lanes[0] != 0 {
-            let address = self.builder.int(lanes[0] as i32);
+    pub(super) fn constant(&mut self, components: &[u64], ty: Type) -> Value {
+        if ty.is_pointer() && components[0] != 0 {
+            let address = self.builder.int(components[0] as i32);
             return self.convert(address, Type::SIZE_T, ty);
         }
-        if lanes.iter().all(|&lane| lane == lanes[0]) {
-            return self.builder.constant(ir_type(ty), lanes[0]);
+        if components.iter().all(|&component| component == components[0]) {
+            return self.builder.constant(ir_type(ty), components[0]);
         }
-        let lanes: Vec<Value> = lanes
+        let components: Vec<Value> = components
             .iter()
             .map(|&bits| self.builder.constant(ir_type(ty).component(), bits))
             .collect();
-        self.builder.collect(&lanes)
+        self.builder.collect(&components)
     }
 }

@@ -100,16 +100,17 @@ impl Lowerer<'_> {
 
     pub(super) fn geometric(&mut self, function: Geometric, arguments: &[Value]) -> Value {
         let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
-        let (lanes, is_relaxed) = (self.builder.ty(a).components, self.options.fast_relaxed_math);
+        let (components, is_relaxed) =
+            (self.builder.ty(a).components, self.options.fast_relaxed_math);
         match function {
             Geometric::Dot => self.dot(a, b),
             Geometric::Cross => {
-                let (a, b) = (self.lanes(a), self.lanes(b));
-                let mut cross = vec![self.builder.float(0.0); lanes.into()];
-                for (lane, (i, j)) in cross.iter_mut().zip([(1, 2), (2, 0), (0, 1)]) {
+                let (a, b) = (self.components(a), self.components(b));
+                let mut cross = vec![self.builder.float(0.0); components.into()];
+                for (component, (i, j)) in cross.iter_mut().zip([(1, 2), (2, 0), (0, 1)]) {
                     let (first, second) =
                         (self.builder.fmul(a[i], b[j]), self.builder.fmul(a[j], b[i]));
-                    *lane = self.builder.fsub(first, second);
+                    *component = self.builder.fsub(first, second);
                 }
                 self.builder.collect(&cross)
             }
@@ -117,7 +118,7 @@ impl Lowerer<'_> {
                 let difference = self.builder.fsub(a, b);
                 self.geometric(Geometric::Length { is_fast }, &[difference])
             }
-            Geometric::Length { .. } if lanes == 1 => self.builder.op(FAbs, &[a]),
+            Geometric::Length { .. } if components == 1 => self.builder.op(FAbs, &[a]),
             Geometric::Length { is_fast } if is_fast || is_relaxed => {
                 let square = self.dot(a, a);
                 self.builder.math(if is_fast { Math::NativeSqrt } else { Math::Sqrt }, &[square])
@@ -136,15 +137,17 @@ impl Lowerer<'_> {
                 let factor = self
                     .builder
                     .math(if is_fast { Math::NativeRsqrt } else { Math::Rsqrt }, &[square]);
-                let factor = self.builder.splat(factor, lanes);
+                let factor = self.builder.splat(factor, components);
                 self.builder.fmul(scaled, factor)
             }
         }
     }
 
     fn reduce(&mut self, op: ir::ScalarOp, vector: Value) -> Value {
-        let lanes = self.lanes(vector);
-        lanes[1..].iter().fold(lanes[0], |total, &lane| self.builder.op(op, &[total, lane]))
+        let components = self.components(vector);
+        components[1..]
+            .iter()
+            .fold(components[0], |total, &component| self.builder.op(op, &[total, component]))
     }
 
     fn dot(&mut self, a: Value, b: Value) -> Value {
@@ -221,7 +224,7 @@ impl Lowerer<'_> {
                 return self.reinterpret(mixed, as_bits, result);
             }
             Relational::Select => {
-                let takes_second = if result.lanes == 1 {
+                let takes_second = if result.components == 1 {
                     self.is_nonzero(c)
                 } else {
                     self.top_bit(c, numbers[1].scalar)
@@ -243,7 +246,7 @@ impl Lowerer<'_> {
         match self.undo_truth(value) {
             Some(holds) if self.builder.ty(value).is_vector() => holds,
             _ => {
-                let signed = self.convert_lanes(value, scalar, scalar.signed(), None);
+                let signed = self.convert_components(value, scalar, scalar.signed(), None);
                 self.builder.op_with(SLt, signed, 0)
             }
         }

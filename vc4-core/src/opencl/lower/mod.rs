@@ -16,21 +16,21 @@ mod place;
 
 use std::collections::HashMap;
 
-use super::report::{Report, Text};
-use super::token::Extent;
-use super::tree::{Expr, FunctionId, Label, Loop, Program, Statement, VariableId};
-use super::types::{Number, Scalar, Space, Type};
+use super::report::{Diagnostics, Preprocessed};
+use super::token::TokenRange;
+use super::tree::{Expr, FunctionId, Label, Loop, Statement, TranslationUnit, VariableId};
+use super::types::{AddressSpace, Number, Scalar, Type};
 use super::{Kernel, Options, limits};
 use crate::binary::{MAX_VALUE_BYTES, Param, ParamKind, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{self, Access, Block, Builder, Input, Region, RegionKind, ScalarOp, Value};
-use place::Place;
+use place::Lvalue;
 
 pub fn lower(
-    program: &Program,
-    text: &Text,
+    program: &TranslationUnit,
+    text: &Preprocessed,
     options: &Options,
-    report: &mut Report,
+    report: &mut Diagnostics,
 ) -> Vec<Kernel> {
     let functions = program.functions.iter().enumerate();
     let defined = functions.filter(|(_, function)| function.is_kernel && function.body.is_some());
@@ -51,7 +51,7 @@ pub fn lower(
             text,
             options,
             builder: Builder::new(ir::Function::new(signature, text.span(function.at))),
-            frame: Frame::default(),
+            frame: CallFrame::default(),
             callers: Vec::new(),
             regions: HashMap::new(),
             prologue: Block::ENTRY,
@@ -85,11 +85,11 @@ pub fn lower(
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 struct Lowerer<'a> {
-    program: &'a Program,
-    text: &'a Text,
+    program: &'a TranslationUnit,
+    text: &'a Preprocessed,
     options: &'a Options,
     builder: Builder,
-    frame: Frame,
+    frame: CallFrame,
     /// The functions being inlined, the kernel first.
     callers: Vec<FunctionId>,
     /// The variables that have one region for the whole kernel.
@@ -107,10 +107,10 @@ struct Lowerer<'a> {
 
 /// One inlined call.
 #[derive(Default)]
-struct Frame {
-    variables: HashMap<VariableId, object::Home>,
+struct CallFrame {
+    variables: HashMap<VariableId, object::VariableStorage>,
     labels: HashMap<Label, Block>,
-    result: Option<Place>,
+    result: Option<Lvalue>,
     /// Where `return` goes, once one needs to jump.
     exit: Option<Block>,
 }
@@ -129,7 +129,7 @@ impl<'a> Lowerer<'a> {
             let variable = &program.variables[parameter];
             let (element, kind) = match program.types.pointee(variable.ty) {
                 None => (variable.ty, ParamKind::Value),
-                Some(target) if target.qualifiers.space == Space::Local => {
+                Some(target) if target.qualifiers.space == AddressSpace::Local => {
                     (target.of, ParamKind::Local)
                 }
                 Some(target) if target.qualifiers.is_read_only() => (target.of, ParamKind::Read),
@@ -171,7 +171,13 @@ impl<'a> Lowerer<'a> {
         self.unpack_words(&words, number)
     }
 
-    fn record_argument(&mut self, param: u16, name: &str, bytes: u32, at: Extent) -> Result<Value> {
+    fn record_argument(
+        &mut self,
+        param: u16,
+        name: &str,
+        bytes: u32,
+        at: TokenRange,
+    ) -> Result<Value> {
         if bytes > MAX_VALUE_BYTES {
             let error = self
                 .text
@@ -216,7 +222,7 @@ impl<'a> Lowerer<'a> {
         result
     }
 
-    fn inline(&mut self, id: FunctionId, arguments: &[Value], at: Extent) -> Result<Value> {
+    fn inline(&mut self, id: FunctionId, arguments: &[Value], at: TokenRange) -> Result<Value> {
         let function = &self.program.functions[id];
         let name = self.text.name(function.name);
         let Some(body) = &function.body else {
@@ -237,7 +243,7 @@ impl<'a> Lowerer<'a> {
         let result = result.transpose()?;
         let caller = std::mem::replace(
             &mut self.frame,
-            Frame { result: result.clone(), ..Frame::default() },
+            CallFrame { result: result.clone(), ..CallFrame::default() },
         );
         let span = self.builder.span;
         self.callers.push(id);
@@ -419,7 +425,9 @@ impl<'a> Lowerer<'a> {
 /// How a value of this type is held. An aggregate is held by its address.
 fn ir_type(ty: Type) -> ir::Type {
     match ty {
-        Type::Number(Number { scalar, lanes }) => ir::Type::vector(ir_scalar(scalar), lanes),
+        Type::Number(Number { scalar, components }) => {
+            ir::Type::vector(ir_scalar(scalar), components)
+        }
         Type::Pointer(_) | Type::Array(_) | Type::Record(_) => ir::Type::PTR,
         Type::Error | Type::Void | Type::Event => ir::Type::I32,
     }

@@ -7,9 +7,9 @@ use crate::opencl::operator::{Comparison, Operator};
 use crate::opencl::types::{Number, Scalar, Type};
 
 impl Lowerer<'_> {
-    pub(super) fn lanes(&mut self, vector: Value) -> Vec<Value> {
+    pub(super) fn components(&mut self, vector: Value) -> Vec<Value> {
         (0..self.builder.ty(vector).components)
-            .map(|lane| self.builder.extract(vector, lane))
+            .map(|component| self.builder.extract(vector, component))
             .collect()
     }
 
@@ -29,7 +29,7 @@ impl Lowerer<'_> {
     /// A `bool` as C has it: 1 for a scalar, all ones in a vector.
     pub(super) fn truth(&mut self, holds: Value, number: Number) -> Value {
         let ty = ir_type(Type::Number(number));
-        let [yes, no] = [if number.lanes == 1 { 1 } else { u64::MAX }, 0]
+        let [yes, no] = [if number.components == 1 { 1 } else { u64::MAX }, 0]
             .map(|bits| self.builder.constant(ty, bits));
         self.builder.select(holds, yes, no)
     }

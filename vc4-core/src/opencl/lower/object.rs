@@ -3,13 +3,13 @@
 //! A scalar or vector whose address is never taken is an IR variable. Constant data, including a
 //! private array that nothing changes, is a table that the kernel brings along. The rest are regions.
 
-use super::place::{Memory, Place};
+use super::place::{Addressed, Lvalue};
 use super::{Lowerer, Result, ir_type, number_of};
 use crate::binary::MAX_LOCAL_BYTES;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Region, RegionKind};
 use crate::opencl::tree::{Initializer, Variable, VariableId};
-use crate::opencl::types::{Scalar, Space, Type};
+use crate::opencl::types::{AddressSpace, Scalar, Type};
 
 /// The most that could live in registers. A larger object is copied by a loop, and shares its region
 /// among all inlined copies of its function.
@@ -18,31 +18,33 @@ const SMALL_BYTES: u32 = 256;
 const TABLE_BYTES_PER_NODE: usize = 64;
 
 #[derive(Clone, Copy)]
-pub enum Home {
+pub enum VariableStorage {
     Variable(ir::Variable),
     Region(Region),
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn variable(&mut self, id: VariableId) -> Result<Place> {
+    pub(super) fn variable(&mut self, id: VariableId) -> Result<Lvalue> {
         let home = self.home(id)?;
         Ok(self.place_of(home))
     }
 
-    fn place_of(&mut self, home: Home) -> Place {
+    fn place_of(&mut self, home: VariableStorage) -> Lvalue {
         match home {
-            Home::Variable(variable) => Place::Variable(variable),
-            Home::Region(region) => Place::Memory(Memory::at(self.builder.address(region))),
+            VariableStorage::Variable(variable) => Lvalue::Variable(variable),
+            VariableStorage::Region(region) => {
+                Lvalue::Memory(Addressed::at(self.builder.address(region)))
+            }
         }
     }
 
-    pub(super) fn temporary(&mut self, ty: Type) -> Result<Place> {
+    pub(super) fn temporary(&mut self, ty: Type) -> Result<Lvalue> {
         if !ty.is_aggregate() {
-            return Ok(Place::Variable(self.builder.variable(ir_type(ty))));
+            return Ok(Lvalue::Variable(self.builder.variable(ir_type(ty))));
         }
         let kind = RegionKind::Private { bytes: self.program.types.stride(ty) };
         let region = self.region("a temporary", kind, self.builder.span)?;
-        Ok(self.place_of(Home::Region(region)))
+        Ok(self.place_of(VariableStorage::Region(region)))
     }
 
     /// A new region, if the kernel's memory has room for it.
@@ -69,41 +71,44 @@ impl<'a> Lowerer<'a> {
         Ok(self.builder.region(name, kind))
     }
 
-    fn home(&mut self, id: VariableId) -> Result<Home> {
+    fn home(&mut self, id: VariableId) -> Result<VariableStorage> {
         if let Some(home) = self.frame.variables.get(&id).copied().or(self
             .regions
             .get(&id)
             .copied()
-            .map(Home::Region))
+            .map(VariableStorage::Region))
         {
             return Ok(home);
         }
         let variable = &self.program.variables[id];
         let space = variable.qualifiers.space;
-        if space == Space::Private && !variable.ty.is_aggregate() && !variable.is_address_taken {
-            let home = Home::Variable(self.builder.variable(ir_type(variable.ty)));
+        if space == AddressSpace::Private
+            && !variable.ty.is_aggregate()
+            && !variable.is_address_taken
+        {
+            let home = VariableStorage::Variable(self.builder.variable(ir_type(variable.ty)));
             self.frame.variables.insert(id, home);
             return Ok(home);
         }
         let (name, bytes) = (self.text.name(variable.name), self.program.types.stride(variable.ty));
         let kind = match self.table(variable)? {
             Some(table) => RegionKind::Constant(table),
-            None if space == Space::Local => RegionKind::Local { bytes },
+            None if space == AddressSpace::Local => RegionKind::Local { bytes },
             None => RegionKind::Private { bytes },
         };
         let is_private = matches!(kind, RegionKind::Private { .. });
         let span = self.text.span(variable.at);
         let region = self.region(if name.is_empty() { "a literal" } else { name }, kind, span)?;
         self.builder.function.regions[region].span = span;
-        if is_private && space == Space::Private && bytes <= SMALL_BYTES {
-            self.frame.variables.insert(id, Home::Region(region));
+        if is_private && space == AddressSpace::Private && bytes <= SMALL_BYTES {
+            self.frame.variables.insert(id, VariableStorage::Region(region));
         } else {
             self.regions.insert(id, region);
         }
-        if is_private && space == Space::Constant {
+        if is_private && space == AddressSpace::Constant {
             self.initialize_at_entry(variable, region)?;
         }
-        Ok(Home::Region(region))
+        Ok(VariableStorage::Region(region))
     }
 
     /// The variable's bytes, if they are known now and never change.
@@ -145,7 +150,7 @@ impl<'a> Lowerer<'a> {
         // The code may branch, so it gets blocks of its own between the entry block and the body.
         let (resume, start) = (self.builder.current_block(), self.builder.new_block());
         self.builder.switch_to(start);
-        let place = self.place_of(Home::Region(region));
+        let place = self.place_of(VariableStorage::Region(region));
         self.initialize(&place, variable.ty, values)?;
         let after = std::mem::replace(
             &mut self.builder.function.blocks[self.prologue].terminator,
@@ -159,19 +164,19 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn declare(&mut self, id: VariableId) -> Result<()> {
         let variable = &self.program.variables[id];
-        if variable.qualifiers.space != Space::Private {
+        if variable.qualifiers.space != AddressSpace::Private {
             return Ok(());
         }
         let home = self.home(id)?;
         match (home, &variable.initializer) {
-            (Home::Region(region), _)
+            (VariableStorage::Region(region), _)
                 if matches!(
                     self.builder.function.regions[region].kind,
                     RegionKind::Constant(_)
                 ) => {}
-            (Home::Region(_), None) => {}
+            (VariableStorage::Region(_), None) => {}
             // So that no value seems to live on from a loop's last iteration.
-            (Home::Variable(held), None) => {
+            (VariableStorage::Variable(held), None) => {
                 let undefined = self.builder.undefined(ir_type(variable.ty));
                 self.builder.set(held, undefined);
             }
@@ -184,7 +189,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn initialize(&mut self, place: &Place, ty: Type, values: &'a Initializer) -> Result<()> {
+    fn initialize(&mut self, place: &Lvalue, ty: Type, values: &'a Initializer) -> Result<()> {
         let types = &self.program.types;
         // How far the values reach without a gap.
         let covered =
@@ -196,7 +201,7 @@ impl<'a> Lowerer<'a> {
             );
         if covered < types.stride(ty) {
             match place {
-                Place::Memory(memory) => self.copy(*memory, None, ty)?,
+                Lvalue::Memory(memory) => self.copy(*memory, None, ty)?,
                 _ => {
                     let zero = self.builder.constant(ir_type(ty), 0);
                     self.write(place, ty, zero)?;
@@ -206,10 +211,10 @@ impl<'a> Lowerer<'a> {
         for (offset, expression) in values {
             let value = self.value(expression)?;
             let part = match place {
-                Place::Memory(memory) => {
+                Lvalue::Memory(memory) => {
                     let alignment = types.alignment(expression.ty);
                     let is_packed = offset % alignment != 0 || types.alignment(ty) < alignment;
-                    Place::Memory(Memory { is_packed, ..self.part(*memory, *offset) })
+                    Lvalue::Memory(Addressed { is_packed, ..self.part(*memory, *offset) })
                 }
                 whole => whole.clone(),
             };
@@ -220,7 +225,7 @@ impl<'a> Lowerer<'a> {
 
     /// Copies an object, or with no source zeroes it. A small one goes member by member, each in its
     /// own type, so that it can live in registers and its pointers stay pointers.
-    pub(super) fn copy(&mut self, to: Memory, from: Option<Memory>, ty: Type) -> Result<()> {
+    pub(super) fn copy(&mut self, to: Addressed, from: Option<Addressed>, ty: Type) -> Result<()> {
         let types = &self.program.types;
         let bytes = types.stride(ty);
         self.spend(1)?;
@@ -239,7 +244,7 @@ impl<'a> Lowerer<'a> {
                 if types[id].is_union {
                     self.copy_bytes(to, from, ty)?;
                 }
-                let within = |whole: Memory| Memory {
+                let within = |whole: Addressed| Addressed {
                     is_packed: whole.is_packed || self.is_packed(ty),
                     ..whole
                 };
@@ -262,13 +267,19 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn copy_part(&mut self, to: Memory, from: Option<Memory>, offset: u32, ty: Type) -> Result<()> {
+    fn copy_part(
+        &mut self,
+        to: Addressed,
+        from: Option<Addressed>,
+        offset: u32,
+        ty: Type,
+    ) -> Result<()> {
         let (to, from) = (self.part(to, offset), from.map(|from| self.part(from, offset)));
         self.copy(to, from, ty)
     }
 
     /// In the widest integers that the type's alignment allows.
-    fn copy_bytes(&mut self, to: Memory, from: Option<Memory>, ty: Type) -> Result<()> {
+    fn copy_bytes(&mut self, to: Addressed, from: Option<Addressed>, ty: Type) -> Result<()> {
         let (bytes, width) =
             (self.program.types.stride(ty), self.program.types.alignment(ty).min(4));
         let unit = Type::scalar(Scalar::integer(width, false));
@@ -279,7 +290,7 @@ impl<'a> Lowerer<'a> {
         }
         let bounds = [0, bytes, width].map(|bound| self.builder.int(bound as i32));
         self.counted_loop(bounds, |lowerer, offset| {
-            let mut part = |whole: Memory| Memory {
+            let mut part = |whole: Addressed| Addressed {
                 pointer: lowerer.builder.pointer_add(whole.pointer, offset),
                 ..whole
             };

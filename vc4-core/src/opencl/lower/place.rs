@@ -6,27 +6,27 @@ use crate::opencl::tree::{Expr, ExprKind};
 use crate::opencl::types::{Number, Scalar, Type};
 
 #[derive(Clone)]
-pub enum Place {
+pub enum Lvalue {
     Variable(ir::Variable),
-    Memory(Memory),
+    Memory(Addressed),
     /// A vector that is only read.
     Value(Value),
-    /// Some lanes of a vector of this type.
-    Lanes(Box<Place>, Number, Vec<u8>),
-    /// The lane that a value chooses.
-    Lane(Box<Place>, Number, Value),
+    /// Some components of a vector of this type.
+    Components(Box<Lvalue>, Number, Vec<u8>),
+    /// The component that a value chooses.
+    Component(Box<Lvalue>, Number, Value),
 }
 
 #[derive(Clone, Copy)]
-pub struct Memory {
+pub struct Addressed {
     pub pointer: Value,
     /// Within a packed struct, so that it may lie at any address.
     pub is_packed: bool,
 }
 
-impl Memory {
-    pub fn at(pointer: Value) -> Memory {
-        Memory { pointer, is_packed: false }
+impl Addressed {
+    pub fn at(pointer: Value) -> Addressed {
+        Addressed { pointer, is_packed: false }
     }
 }
 
@@ -41,17 +41,17 @@ fn access(ty: Type) -> Access {
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn place(&mut self, expression: &'a Expr) -> Result<Place> {
+    pub(super) fn place(&mut self, expression: &'a Expr) -> Result<Lvalue> {
         self.nested(|lowerer| match &expression.kind {
             ExprKind::Variable(id) => lowerer.variable(*id),
             ExprKind::Literal(id) => lowerer.declare(*id).and_then(|()| lowerer.variable(*id)),
             ExprKind::Dereference(pointer) => {
-                Ok(Place::Memory(Memory::at(lowerer.value(pointer)?)))
+                Ok(Lvalue::Memory(Addressed::at(lowerer.value(pointer)?)))
             }
             ExprKind::Member(record, offset) => {
                 let whole = lowerer.memory(record)?;
                 let is_packed = whole.is_packed || lowerer.is_packed(record.ty);
-                Ok(Place::Memory(Memory {
+                Ok(Lvalue::Memory(Addressed {
                     pointer: lowerer.advance(whole.pointer, *offset),
                     is_packed,
                 }))
@@ -60,22 +60,22 @@ impl<'a> Lowerer<'a> {
                 let (whole, index) = (lowerer.place(base)?, lowerer.value(index)?);
                 Ok(lowerer.element(whole, base.ty, expression.ty, index))
             }
-            ExprKind::Swizzle(vector, lanes) => Ok(Place::Lanes(
+            ExprKind::Swizzle(vector, components) => Ok(Lvalue::Components(
                 Box::new(lowerer.place(vector)?),
                 number_of(vector.ty),
-                lanes.clone(),
+                components.clone(),
             )),
             _ if expression.ty.is_aggregate() => {
-                Ok(Place::Memory(Memory::at(lowerer.value(expression)?)))
+                Ok(Lvalue::Memory(Addressed::at(lowerer.value(expression)?)))
             }
-            _ => Ok(Place::Value(lowerer.value(expression)?)),
+            _ => Ok(Lvalue::Value(lowerer.value(expression)?)),
         })
     }
 
     /// The place of an aggregate, or of anything whose address is taken.
-    pub(super) fn memory(&mut self, expression: &'a Expr) -> Result<Memory> {
+    pub(super) fn memory(&mut self, expression: &'a Expr) -> Result<Addressed> {
         match self.place(expression)? {
-            Place::Memory(memory) => Ok(memory),
+            Lvalue::Memory(memory) => Ok(memory),
             _ => Err(self.text.error(expression.at, "this is not in memory")),
         }
     }
@@ -84,17 +84,17 @@ impl<'a> Lowerer<'a> {
         matches!(ty, Type::Record(id) if self.program.types[id].layout.as_ref().is_some_and(|layout| layout.is_packed))
     }
 
-    fn element(&mut self, whole: Place, whole_type: Type, ty: Type, index: Value) -> Place {
+    fn element(&mut self, whole: Lvalue, whole_type: Type, ty: Type, index: Value) -> Lvalue {
         match (whole, self.builder.function.constant(index)) {
-            (Place::Memory(memory), _) => {
+            (Lvalue::Memory(memory), _) => {
                 let pointer =
                     self.offset(memory.pointer, index, self.program.types.stride(ty) as i32);
-                Place::Memory(Memory { pointer, ..memory })
+                Lvalue::Memory(Addressed { pointer, ..memory })
             }
-            (vector, Some(lane)) => {
-                Place::Lanes(Box::new(vector), number_of(whole_type), vec![lane as u8])
+            (vector, Some(component)) => {
+                Lvalue::Components(Box::new(vector), number_of(whole_type), vec![component as u8])
             }
-            (vector, None) => Place::Lane(Box::new(vector), number_of(whole_type), index),
+            (vector, None) => Lvalue::Component(Box::new(vector), number_of(whole_type), index),
         }
     }
 
@@ -117,96 +117,103 @@ impl<'a> Lowerer<'a> {
         self.builder.pointer_add(pointer, bytes)
     }
 
-    pub(super) fn part(&mut self, whole: Memory, offset: u32) -> Memory {
-        Memory { pointer: self.advance(whole.pointer, offset), ..whole }
+    pub(super) fn part(&mut self, whole: Addressed, offset: u32) -> Addressed {
+        Addressed { pointer: self.advance(whole.pointer, offset), ..whole }
     }
 
     /// An aggregate's value is its address. `value` has already moved a packed one.
-    pub(super) fn read(&mut self, place: &Place, ty: Type) -> Value {
+    pub(super) fn read(&mut self, place: &Lvalue, ty: Type) -> Value {
         match place {
-            Place::Variable(variable) => self.builder.get(*variable),
-            Place::Memory(memory) if ty.is_aggregate() => memory.pointer,
-            Place::Memory(memory) => self.load(*memory, ty),
-            Place::Value(value) => *value,
-            Place::Lanes(whole, vector, lanes) => {
-                if let (Place::Memory(memory), &[lane]) = (&**whole, &lanes[..]) {
-                    let lane = self.part(*memory, u32::from(lane) * vector.scalar.bytes());
-                    return self.load(lane, ty);
+            Lvalue::Variable(variable) => self.builder.get(*variable),
+            Lvalue::Memory(memory) if ty.is_aggregate() => memory.pointer,
+            Lvalue::Memory(memory) => self.load(*memory, ty),
+            Lvalue::Value(value) => *value,
+            Lvalue::Components(whole, vector, components) => {
+                if let (Lvalue::Memory(memory), &[component]) = (&**whole, &components[..]) {
+                    let component =
+                        self.part(*memory, u32::from(component) * vector.scalar.bytes());
+                    return self.load(component, ty);
                 }
                 let whole = self.read(whole, Type::Number(*vector));
-                let lane = |&lane: &u8| match lane < vector.lanes {
-                    true => self.builder.extract(whole, lane),
+                let component = |&component: &u8| match component < vector.components {
+                    true => self.builder.extract(whole, component),
                     false => self.builder.undefined(ir_type(ty).component()),
                 };
-                let lanes: Vec<Value> = lanes.iter().map(lane).collect();
-                self.builder.collect(&lanes)
+                let components: Vec<Value> = components.iter().map(component).collect();
+                self.builder.collect(&components)
             }
-            Place::Lane(whole, vector, index) => {
+            Lvalue::Component(whole, vector, index) => {
                 let whole = self.read(whole, Type::Number(*vector));
-                let lanes = self.lanes(whole);
-                self.choose(lanes, *index)
+                let components = self.components(whole);
+                self.choose(components, *index)
             }
         }
     }
 
-    pub(super) fn write(&mut self, place: &Place, ty: Type, value: Value) -> Result<()> {
+    pub(super) fn write(&mut self, place: &Lvalue, ty: Type, value: Value) -> Result<()> {
         match place {
-            Place::Variable(variable) => self.builder.set(*variable, value),
-            Place::Memory(memory) if ty.is_aggregate() => {
-                self.copy(*memory, Some(Memory::at(value)), ty)?
+            Lvalue::Variable(variable) => self.builder.set(*variable, value),
+            Lvalue::Memory(memory) if ty.is_aggregate() => {
+                self.copy(*memory, Some(Addressed::at(value)), ty)?
             }
-            Place::Memory(memory) => self.store(*memory, ty, value),
-            Place::Value(_) => {}
-            Place::Lanes(whole, vector, lanes) => self.write_lanes(whole, *vector, lanes, value)?,
-            Place::Lane(whole, vector, index) => {
+            Lvalue::Memory(memory) => self.store(*memory, ty, value),
+            Lvalue::Value(_) => {}
+            Lvalue::Components(whole, vector, components) => {
+                self.write_components(whole, *vector, components, value)?
+            }
+            Lvalue::Component(whole, vector, index) => {
                 let old = self.read(whole, Type::Number(*vector));
-                let mut lanes = self.lanes(old);
-                for (lane, number) in lanes.iter_mut().zip(0..) {
+                let mut components = self.components(old);
+                for (component, number) in components.iter_mut().zip(0..) {
                     let is_chosen = self.builder.op_with(ScalarOp::Eq, *index, number);
-                    *lane = self.builder.select(is_chosen, value, *lane);
+                    *component = self.builder.select(is_chosen, value, *component);
                 }
-                let new = self.builder.collect(&lanes);
+                let new = self.builder.collect(&components);
                 self.write(whole, Type::Number(*vector), new)?;
             }
         }
         Ok(())
     }
 
-    /// In memory, the other lanes are not touched: another item may be writing them.
-    fn write_lanes(
+    /// In memory, the other components are not touched: another item may be writing them.
+    fn write_components(
         &mut self,
-        whole: &Place,
+        whole: &Lvalue,
         vector: Number,
-        lanes: &[u8],
+        components: &[u8],
         value: Value,
     ) -> Result<()> {
-        if let Place::Lanes(outer, outer_vector, outer_lanes) = whole {
-            let lanes: Vec<u8> = lanes
+        if let Lvalue::Components(outer, outer_vector, outer_components) = whole {
+            let components: Vec<u8> = components
                 .iter()
-                .map(|&lane| *outer_lanes.get(usize::from(lane)).unwrap_or(&u8::MAX))
+                .map(|&component| *outer_components.get(usize::from(component)).unwrap_or(&u8::MAX))
                 .collect();
-            return self.write_lanes(outer, *outer_vector, &lanes, value);
+            return self.write_components(outer, *outer_vector, &components, value);
         }
-        let parts =
-            lanes.iter().copied().zip(self.lanes(value)).filter(|&(lane, _)| lane < vector.lanes);
-        if let Place::Memory(memory) = whole {
-            for (lane, part) in parts {
-                let place = self.part(*memory, u32::from(lane) * vector.scalar.bytes());
+        let parts = components
+            .iter()
+            .copied()
+            .zip(self.components(value))
+            .filter(|&(component, _)| component < vector.components);
+        if let Lvalue::Memory(memory) = whole {
+            for (component, part) in parts {
+                let place = self.part(*memory, u32::from(component) * vector.scalar.bytes());
                 self.store(place, Type::scalar(vector.scalar), part);
             }
             return Ok(());
         }
         let old = self.read(whole, Type::Number(vector));
-        let new = parts.fold(old, |vector, (lane, part)| self.builder.insert(vector, lane, part));
+        let new = parts
+            .fold(old, |vector, (component, part)| self.builder.insert(vector, component, part));
         self.write(whole, Type::Number(vector), new)
     }
 
-    pub(super) fn load(&mut self, memory: Memory, ty: Type) -> Value {
+    pub(super) fn load(&mut self, memory: Addressed, ty: Type) -> Value {
         let number = number_of(ty);
         if !memory.is_packed || number.scalar.bytes() == 1 {
             return self.builder.load(access(ty), ir_type(ty), memory.pointer);
         }
-        let bytes = (0..number.scalar.bytes() * u32::from(number.lanes)).map(|offset| {
+        let bytes = (0..number.scalar.bytes() * u32::from(number.components)).map(|offset| {
             let pointer = self.advance(memory.pointer, offset);
             self.builder.load(Access::U8, ir::Type::I32, pointer)
         });
@@ -216,15 +223,15 @@ impl<'a> Lowerer<'a> {
         if ty.is_pointer() { self.convert(value, Type::SIZE_T, ty) } else { value }
     }
 
-    pub(super) fn store(&mut self, memory: Memory, ty: Type, value: Value) {
+    pub(super) fn store(&mut self, memory: Addressed, ty: Type, value: Value) {
         let number = number_of(ty);
         if !memory.is_packed || number.scalar.bytes() == 1 {
             return self.builder.store(access(ty), memory.pointer, value);
         }
         let value = self.convert(value, ty, Type::Number(number));
-        let lanes = self.lanes(value);
-        let words = self.pack_words(&lanes, number.scalar);
-        for offset in 0..number.scalar.bytes() * u32::from(number.lanes) {
+        let components = self.components(value);
+        let words = self.pack_words(&components, number.scalar);
+        for offset in 0..number.scalar.bytes() * u32::from(number.components) {
             let byte = self.builder.op_with(
                 ScalarOp::UShr,
                 words[offset as usize / 4],

@@ -1,16 +1,16 @@
 //! Declarations, types and attributes (C99 6.7).
 
-use super::{Meaning, Parser, Reported, Result};
+use super::{NameKind, Parser, Reported, Result};
 use crate::opencl::ast::*;
-use crate::opencl::token::{Kind, Token};
-use crate::opencl::types::{Number, Scalar, Space, Type, split_lanes};
+use crate::opencl::token::{Token, TokenKind};
+use crate::opencl::types::{AddressSpace, Number, Scalar, Type, split_components};
 
 /// A keyword among a declaration's specifiers.
 #[derive(Clone, Copy)]
 enum Specifier {
-    Storage(Storage),
+    Storage(StorageClass),
     Kernel,
-    Space(Space),
+    Space(AddressSpace),
     Const,
     Volatile,
     /// Has no effect here.
@@ -26,14 +26,14 @@ enum Specifier {
 
 fn specifier(word: &str) -> Option<Specifier> {
     Some(match word.as_bytes() {
-        b"typedef" => Specifier::Storage(Storage::Typedef),
-        b"static" => Specifier::Storage(Storage::Static),
-        b"extern" => Specifier::Storage(Storage::Extern),
+        b"typedef" => Specifier::Storage(StorageClass::Typedef),
+        b"static" => Specifier::Storage(StorageClass::Static),
+        b"extern" => Specifier::Storage(StorageClass::Extern),
         b"kernel" | b"__kernel" => Specifier::Kernel,
-        b"global" | b"__global" => Specifier::Space(Space::Global),
-        b"local" | b"__local" => Specifier::Space(Space::Local),
-        b"constant" | b"__constant" => Specifier::Space(Space::Constant),
-        b"private" | b"__private" => Specifier::Space(Space::Private),
+        b"global" | b"__global" => Specifier::Space(AddressSpace::Global),
+        b"local" | b"__local" => Specifier::Space(AddressSpace::Local),
+        b"constant" | b"__constant" => Specifier::Space(AddressSpace::Constant),
+        b"private" | b"__private" => Specifier::Space(AddressSpace::Private),
         b"const" | b"__const" | b"__const__" => Specifier::Const,
         b"volatile" | b"__volatile" | b"__volatile__" => Specifier::Volatile,
         b"restrict" | b"__restrict" | b"__restrict__" | b"inline" | b"__inline" | b"__inline__"
@@ -83,7 +83,7 @@ fn predefined_type(name: &str) -> Option<std::result::Result<Type, &'static str>
         | b"image2d_array_t" | b"image3d_t" | b"sampler_t" => {
             return Some(Err("images are not supported; pass the pixels in a buffer"));
         }
-        _ if split_lanes(name)?.0 == "double" => {
+        _ if split_components(name)?.0 == "double" => {
             return Some(Err("the GPU has no double precision; use `float`"));
         }
         _ => Type::Number(Number::parse(name)?),
@@ -106,9 +106,9 @@ fn arithmetic_type(words: &[&str]) -> Option<Scalar> {
 
 impl Parser<'_> {
     pub(super) fn starts_type(&self, token: Token) -> bool {
-        token.kind == Kind::Word
+        token.kind == TokenKind::Word
             && match self.names.get(token.symbol) {
-                Some(meaning) => meaning != Meaning::Value,
+                Some(meaning) => meaning != NameKind::Value,
                 None => {
                     let word = self.text.name(token.symbol);
                     specifier(word).is_some() || predefined_type(word).is_some()
@@ -118,8 +118,8 @@ impl Parser<'_> {
 
     /// Whether an undeclared name stands where only a type can, as in `flaot x`.
     pub(super) fn is_at_unknown_type(&self) -> bool {
-        self.token().kind == Kind::Word
-            && (self.token_ahead(1).kind == Kind::Word && !self.token_ahead(1).starts_line)
+        self.token().kind == TokenKind::Word
+            && (self.token_ahead(1).kind == TokenKind::Word && !self.token_ahead(1).starts_line)
             && self.names.get(self.token().symbol).is_none()
             && !is_keyword(self.peek())
     }
@@ -131,8 +131,10 @@ impl Parser<'_> {
                 _ if attributes.any(|attribute| matches!(attribute, Attribute::VectorOf(_))) => {
                     true
                 }
-                Base::Known(Type::Number(number)) => number.lanes > 1,
-                Base::Typedef(name) => self.names.get(name.symbol) == Some(Meaning::VectorType),
+                BaseType::Known(Type::Number(number)) => number.components > 1,
+                BaseType::Typedef(name) => {
+                    self.names.get(name.symbol) == Some(NameKind::VectorType)
+                }
                 _ => false,
             }
     }
@@ -144,11 +146,11 @@ impl Parser<'_> {
             let declarator = self.declarator()?;
             let Some(name) = declarator.name else { return Err(self.expected("a name")) };
             let meaning = match specifiers.storage {
-                Some(Storage::Typedef) if self.is_vector(&specifiers, &declarator) => {
-                    Meaning::VectorType
+                Some(StorageClass::Typedef) if self.is_vector(&specifiers, &declarator) => {
+                    NameKind::VectorType
                 }
-                Some(Storage::Typedef) => Meaning::Type,
-                _ => Meaning::Value,
+                Some(StorageClass::Typedef) => NameKind::Type,
+                _ => NameKind::Value,
             };
             self.names.declare(name.symbol, meaning);
             if let Some(Derivation::Function(parameters)) = declarator.derivations.last()
@@ -162,7 +164,7 @@ impl Parser<'_> {
                 let body = self.scoped(|parser| {
                     for name in parameters.iter().filter_map(|parameter| parameter.declarator.name)
                     {
-                        parser.names.declare(name.symbol, Meaning::Value);
+                        parser.names.declare(name.symbol, NameKind::Value);
                     }
                     parser.block()
                 })?;
@@ -194,7 +196,7 @@ impl Parser<'_> {
             let (here, word) = (self.here(), self.peek());
             let has_type = base.is_some() || !words.is_empty();
             let Some(specifier) = specifier(word) else {
-                let is_name = self.token().kind == Kind::Word && !is_keyword(word);
+                let is_name = self.token().kind == TokenKind::Word && !is_keyword(word);
                 if !is_name || has_type && word != "double" {
                     break;
                 }
@@ -214,13 +216,13 @@ impl Parser<'_> {
                     return Err(self.fail(here, "a declaration can have only one storage class"));
                 }
                 Specifier::Kernel => is_kernel = true,
-                Specifier::Void => base = Some(Base::Known(Type::Void)),
+                Specifier::Void => base = Some(BaseType::Known(Type::Void)),
                 Specifier::Arithmetic => words.push(word),
                 Specifier::Record => {
                     base = Some(self.nested(|parser| parser.record(word == "union"))?)
                 }
                 Specifier::Enum => base = Some(self.enumeration()?),
-                Specifier::TypeOf => base = Some(Base::TypeOf(self.operand()?)),
+                Specifier::TypeOf => base = Some(BaseType::TypeOf(self.operand()?)),
                 _ => {}
             }
         }
@@ -229,35 +231,35 @@ impl Parser<'_> {
             Some(base) => base,
             None if words.is_empty() => return Err(self.expected("a type")),
             None => match arithmetic_type(&words) {
-                Some(scalar) => Base::Known(Type::scalar(scalar)),
+                Some(scalar) => BaseType::Known(Type::scalar(scalar)),
                 None => return Err(self.fail(at, format!("`{}` is not a type", words.join(" ")))),
             },
         };
         Ok(Specifiers { base, storage, is_kernel, qualifiers, attributes, at })
     }
 
-    fn named_type(&mut self) -> Result<Base> {
+    fn named_type(&mut self) -> Result<BaseType> {
         let (word, is_call) = (self.peek(), self.peek_ahead(1) == "(");
         let name = self.name()?;
         let meaning = self.names.get(name.symbol);
         let error = match predefined_type(word) {
-            _ if meaning.is_some_and(|meaning| meaning != Meaning::Value) => {
-                return Ok(Base::Typedef(name));
+            _ if meaning.is_some_and(|meaning| meaning != NameKind::Value) => {
+                return Ok(BaseType::Typedef(name));
             }
-            Some(Ok(ty)) if meaning.is_none() => return Ok(Base::Known(ty)),
+            Some(Ok(ty)) if meaning.is_none() => return Ok(BaseType::Known(ty)),
             Some(Err(why)) => {
                 self.text.error(name.at, format!("`{word}` is not supported")).help(why)
             }
             _ if is_call => {
                 return Err(self.fail(name.at, format!("expected a type before `{word}`")));
             }
-            _ if self.doubtful.contains(&name.symbol) => return Ok(Base::Known(Type::Error)),
+            _ if self.doubtful.contains(&name.symbol) => return Ok(BaseType::Known(Type::Error)),
             _ => self.text.error(name.at, format!("unknown type `{word}`")),
         };
         if self.unsupported.insert(name.symbol) {
             self.report.add(error);
         }
-        Ok(Base::Known(Type::Error))
+        Ok(BaseType::Known(Type::Error))
     }
 
     fn qualifiers(
@@ -299,7 +301,7 @@ impl Parser<'_> {
     }
 
     fn attribute(&mut self) -> Result<Option<Attribute>> {
-        if self.token().kind != Kind::Word {
+        if self.token().kind != TokenKind::Word {
             return Err(self.expected("an attribute"));
         }
         let name = self.peek().trim_matches('_');
@@ -340,7 +342,7 @@ impl Parser<'_> {
         })
     }
 
-    fn record(&mut self, is_union: bool) -> Result<Base> {
+    fn record(&mut self, is_union: bool) -> Result<BaseType> {
         let mut attributes = self.attributes()?;
         let tag = self.optional_name();
         let mut members = None;
@@ -355,22 +357,22 @@ impl Parser<'_> {
         } else if tag.is_none() {
             return Err(self.expected("a name or `{`"));
         }
-        Ok(Base::Record(Box::new(Record { is_union, tag, members, attributes })))
+        Ok(BaseType::Record(Box::new(Record { is_union, tag, members, attributes })))
     }
 
-    fn enumeration(&mut self) -> Result<Base> {
+    fn enumeration(&mut self) -> Result<BaseType> {
         self.attributes()?;
         let tag = self.optional_name();
         if tag.is_some() && self.peek() != "{" {
-            return Ok(Base::Enum(tag, None));
+            return Ok(BaseType::Enum(tag, None));
         }
         self.expect("{")?;
         let constants = self.braced_list(|parser| {
             let name = parser.name()?;
-            parser.names.declare(name.symbol, Meaning::Value);
+            parser.names.declare(name.symbol, NameKind::Value);
             Ok((name, if parser.eat("=") { Some(parser.assignment()?) } else { None }))
         })?;
-        Ok(Base::Enum(tag, Some(constants)))
+        Ok(BaseType::Enum(tag, Some(constants)))
     }
 
     /// Items with commas between and perhaps after them, and the closing `}`.

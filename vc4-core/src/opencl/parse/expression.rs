@@ -1,14 +1,14 @@
 //! Expressions (C99 6.5), with OpenCL's vector literals.
 
 use super::{Parser, Result};
-use crate::opencl::ast::{Expr, ExprKind, Measure, Name, Operand, Prefix};
+use crate::opencl::ast::{Expr, ExprKind, Name, Operand, Prefix, TypeQuery};
 use crate::opencl::literal;
 use crate::opencl::operator::{Infix, Operator};
-use crate::opencl::token::{Extent, Kind};
+use crate::opencl::token::{TokenKind, TokenRange};
 use crate::opencl::types::Scalar;
 
 impl Parser<'_> {
-    fn node(&self, start: Extent, kind: ExprKind) -> Expr {
+    fn node(&self, start: TokenRange, kind: ExprKind) -> Expr {
         Expr { kind, at: self.since(start) }
     }
 
@@ -72,9 +72,11 @@ impl Parser<'_> {
             b"*" => |operand| ExprKind::Prefix(Prefix::Dereference, operand),
             b"++" => |operand| ExprKind::Step(Operator::Add, operand, false),
             b"--" => |operand| ExprKind::Step(Operator::Subtract, operand, false),
-            b"sizeof" => return self.measure(Measure::Size),
-            b"__alignof__" | b"__alignof" | b"_Alignof" => return self.measure(Measure::Alignment),
-            b"vec_step" if self.peek_ahead(1) == "(" => return self.measure(Measure::VecStep),
+            b"sizeof" => return self.measure(TypeQuery::Size),
+            b"__alignof__" | b"__alignof" | b"_Alignof" => {
+                return self.measure(TypeQuery::Alignment);
+            }
+            b"vec_step" if self.peek_ahead(1) == "(" => return self.measure(TypeQuery::VecStep),
             b"(" if self.starts_type(self.token_ahead(1)) => return self.cast(),
             _ => {
                 let operand = self.primary()?;
@@ -86,7 +88,7 @@ impl Parser<'_> {
         Ok(self.node(start, make(operand)))
     }
 
-    fn measure(&mut self, measure: Measure) -> Result<Expr> {
+    fn measure(&mut self, measure: TypeQuery) -> Result<Expr> {
         let start = self.advance();
         let operand = self.operand()?;
         Ok(self.node(start, ExprKind::Measure(measure, operand)))
@@ -153,11 +155,11 @@ impl Parser<'_> {
     fn primary(&mut self) -> Result<Expr> {
         let (start, text) = (self.here(), self.peek());
         let kind = match self.token().kind {
-            Kind::Number => literal::number(text).map(|(ty, bits)| ExprKind::Number(ty, bits)),
-            Kind::Character => {
+            TokenKind::Number => literal::number(text).map(|(ty, bits)| ExprKind::Number(ty, bits)),
+            TokenKind::Character => {
                 literal::character(text).map(|value| ExprKind::Number(Scalar::Int, value as u64))
             }
-            Kind::String => return self.string(),
+            TokenKind::String => return self.string(),
             _ if text == "(" => {
                 self.advance();
                 let inner = match self.peek() {
@@ -180,7 +182,7 @@ impl Parser<'_> {
 
     fn string(&mut self) -> Result<Expr> {
         let (start, mut bytes) = (self.here(), Vec::new());
-        while self.token().kind == Kind::String {
+        while self.token().kind == TokenKind::String {
             bytes.extend(
                 literal::string(self.peek()).map_err(|message| self.fail(self.here(), message))?,
             );

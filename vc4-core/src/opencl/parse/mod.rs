@@ -12,13 +12,13 @@ use std::collections::HashSet;
 
 use super::ast::{File, Name};
 use super::limits;
-use super::report::{Report, Text};
+use super::report::{Diagnostics, Preprocessed};
 use super::scope::Scopes;
-use super::token::{Extent, Kind, Symbol, Token};
+use super::token::{Symbol, Token, TokenKind, TokenRange};
 use crate::diagnostic::Diagnostic;
 
 /// `None` if the file nests past the limit.
-pub fn parse(text: &Text, report: &mut Report) -> Option<File> {
+pub fn parse(text: &Preprocessed, report: &mut Diagnostics) -> Option<File> {
     let mut parser = Parser {
         text,
         report,
@@ -49,7 +49,7 @@ struct Reported;
 type Result<T> = std::result::Result<T, Reported>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Meaning {
+enum NameKind {
     Value,
     Type,
     /// `(T)(a, b)` is a vector literal only for these.
@@ -57,10 +57,10 @@ enum Meaning {
 }
 
 struct Parser<'a> {
-    text: &'a Text,
-    report: &'a mut Report,
+    text: &'a Preprocessed,
+    report: &'a mut Diagnostics,
     next: usize,
-    names: Scopes<Meaning>,
+    names: Scopes<NameKind>,
     doubtful: HashSet<Symbol>,
     /// Unsupported types that have been reported; once is enough.
     unsupported: HashSet<Symbol>,
@@ -88,19 +88,22 @@ impl<'a> Parser<'a> {
     }
 
     fn is_finished(&self) -> bool {
-        self.token().kind == Kind::End || self.is_too_deep || self.report.is_full()
+        self.token().kind == TokenKind::End || self.is_too_deep || self.report.is_full()
     }
 
-    fn here(&self) -> Extent {
-        Extent { first: self.next as u32, last: self.next as u32 }
+    fn here(&self) -> TokenRange {
+        TokenRange { first: self.next as u32, last: self.next as u32 }
     }
 
     /// From `start` to the last token taken.
-    fn since(&self, start: Extent) -> Extent {
-        Extent { first: start.first, last: (self.next as u32).saturating_sub(1).max(start.first) }
+    fn since(&self, start: TokenRange) -> TokenRange {
+        TokenRange {
+            first: start.first,
+            last: (self.next as u32).saturating_sub(1).max(start.first),
+        }
     }
 
-    fn advance(&mut self) -> Extent {
+    fn advance(&mut self) -> TokenRange {
         let here = self.here();
         if self.next + 1 < self.text.tokens.len() {
             self.next += 1;
@@ -118,11 +121,11 @@ impl<'a> Parser<'a> {
 
     /// Skips a `#pragma unroll` that no loop can follow.
     fn eat_pragma(&mut self) -> bool {
-        let found = self.token().kind == Kind::Unroll;
+        let found = self.token().kind == TokenKind::Unroll;
         while found
             && !matches!(
                 self.text.tokens[self.advance().first as usize].kind,
-                Kind::PragmaEnd | Kind::End
+                TokenKind::PragmaEnd | TokenKind::End
             )
         {}
         found
@@ -138,10 +141,12 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let token = self.token();
-        if self.next == 0 || !(token.starts_line || token.kind == Kind::End || self.peek() == "}") {
+        if self.next == 0
+            || !(token.starts_line || token.kind == TokenKind::End || self.peek() == "}")
+        {
             return Err(self.expected("`;`"));
         }
-        let last = Extent { first: self.next as u32 - 1, last: self.next as u32 - 1 };
+        let last = TokenRange { first: self.next as u32 - 1, last: self.next as u32 - 1 };
         let error = Diagnostic::error(format!("expected `;`, found {}", self.found()));
         self.report.add(self.text.label(error, last, "add `;` after this"));
         Ok(())
@@ -149,20 +154,22 @@ impl<'a> Parser<'a> {
 
     fn found(&self) -> String {
         match self.token().kind {
-            Kind::End => "the end of the file".into(),
-            Kind::Unroll => "`#pragma unroll`".into(),
-            Kind::PragmaEnd => "the end of the `#pragma`".into(),
+            TokenKind::End => "the end of the file".into(),
+            TokenKind::Unroll => "`#pragma unroll`".into(),
+            TokenKind::PragmaEnd => "the end of the `#pragma`".into(),
             _ => format!("`{}`", self.peek()),
         }
     }
 
     fn expected(&mut self, wanted: &str) -> Reported {
         let message = match (self.token().kind, self.peek().chars().next()) {
-            (Kind::Stray, Some(quote @ ('"' | '\''))) => format!("this {quote} is never closed"),
-            (Kind::Stray, Some(char::REPLACEMENT_CHARACTER)) => {
+            (TokenKind::Stray, Some(quote @ ('"' | '\''))) => {
+                format!("this {quote} is never closed")
+            }
+            (TokenKind::Stray, Some(char::REPLACEMENT_CHARACTER)) => {
                 "a byte that is not UTF-8 stands outside a comment".into()
             }
-            (Kind::Stray, Some(stray)) => {
+            (TokenKind::Stray, Some(stray)) => {
                 format!("stray {stray:?} (U+{:04X}) in the program", u32::from(stray))
             }
             _ => format!("expected {wanted}, found {}", self.found()),
@@ -170,14 +177,14 @@ impl<'a> Parser<'a> {
         self.fail(self.here(), message)
     }
 
-    fn fail(&mut self, at: Extent, message: impl Into<String>) -> Reported {
+    fn fail(&mut self, at: TokenRange, message: impl Into<String>) -> Reported {
         self.report.add(self.text.error(at, message));
         Reported
     }
 
     fn optional_name(&mut self) -> Option<Name> {
         let token = self.token();
-        let is_name = token.kind == Kind::Word && !declaration::is_keyword(self.peek());
+        let is_name = token.kind == TokenKind::Word && !declaration::is_keyword(self.peek());
         is_name.then(|| Name { symbol: token.symbol, at: self.advance() })
     }
 
@@ -255,7 +262,7 @@ impl<'a> Parser<'a> {
                 }
                 _ => false,
             };
-            if token.kind == Kind::Word && (braces == 0 || self.depth == 0) {
+            if token.kind == TokenKind::Word && (braces == 0 || self.depth == 0) {
                 self.doubtful.insert(token.symbol);
             }
             self.advance();

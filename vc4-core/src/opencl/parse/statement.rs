@@ -2,7 +2,7 @@
 
 use super::{Parser, Reported, Result};
 use crate::opencl::ast::{Attribute, Expr, Loop, Statement, Unroll};
-use crate::opencl::token::Kind;
+use crate::opencl::token::TokenKind;
 
 impl Parser<'_> {
     /// `{ ... }`, in the caller's scope.
@@ -44,7 +44,7 @@ impl Parser<'_> {
     }
 
     fn statement(&mut self, unroll: Option<Unroll>) -> Result<Statement> {
-        if self.token().kind == Kind::Unroll {
+        if self.token().kind == TokenKind::Unroll {
             let unroll = self.unroll_pragma()?;
             if self.peek() == "}" {
                 return Ok(Statement::Block(Vec::new()));
@@ -72,7 +72,7 @@ impl Parser<'_> {
             b"asm" | b"__asm" | b"__asm__" if self.names.get(self.token().symbol).is_none() => {
                 Err(self.fail(at, "inline assembly is not supported"))
             }
-            _ if self.token().kind == Kind::Word && self.peek_ahead(1) == ":" => {
+            _ if self.token().kind == TokenKind::Word && self.peek_ahead(1) == ":" => {
                 let name = self.name()?;
                 self.advance();
                 Ok(Statement::Label(name))
@@ -108,12 +108,12 @@ impl Parser<'_> {
         let never = self.peek() == "nounroll";
         self.advance();
         let unroll = match self.token().kind {
-            Kind::PragmaEnd if never => Unroll::Never,
-            Kind::PragmaEnd => Unroll::Full,
+            TokenKind::PragmaEnd if never => Unroll::Never,
+            TokenKind::PragmaEnd => Unroll::Full,
             _ => Unroll::By(self.assignment()?),
         };
         self.eat(";");
-        if self.token().kind != Kind::PragmaEnd {
+        if self.token().kind != TokenKind::PragmaEnd {
             return Err(self.expected("the end of the `#pragma`"));
         }
         self.advance();

@@ -3,7 +3,7 @@
 use super::{Preprocessor, Result, error, macros};
 use crate::diagnostic::Span;
 use crate::opencl::operator::{Infix, Operator};
-use crate::opencl::token::{Kind, Symbol, Symbols, Token};
+use crate::opencl::token::{Symbol, Symbols, Token, TokenKind};
 use crate::opencl::types::Scalar;
 use crate::opencl::{fold, limits, literal};
 
@@ -13,7 +13,8 @@ impl Preprocessor<'_, '_> {
         self.spend(limits::STEPS_PER_TERM * tokens.len(), directive.span)?;
         self.spend_on_text(&tokens, directive.span)?;
         let end = operands.last().unwrap_or(&directive).span;
-        let mut evaluator = Evaluator { rest: &tokens, symbols: &self.symbols, end, depth: 0 };
+        let mut evaluator =
+            ConditionEvaluator { rest: &tokens, symbols: &self.symbols, end, depth: 0 };
         let value = evaluator.expression(0, true)?;
         match evaluator.rest.first() {
             None => Ok(value.bits != 0),
@@ -38,7 +39,7 @@ impl Preprocessor<'_, '_> {
         let is_defined =
             self.macros.is_defined(macros::name_operand(token, name.as_slice())?.symbol);
         Ok(Token {
-            kind: Kind::Number,
+            kind: TokenKind::Number,
             symbol: if is_defined { Symbol::ONE } else { Symbol::ZERO },
             ..token
         })
@@ -46,23 +47,23 @@ impl Preprocessor<'_, '_> {
 }
 
 #[derive(Clone, Copy)]
-struct Integer {
+struct ConditionValue {
     bits: u64,
     is_unsigned: bool,
 }
 
-fn signed(value: impl Into<i64>) -> Integer {
-    Integer { bits: value.into() as u64, is_unsigned: false }
+fn signed(value: impl Into<i64>) -> ConditionValue {
+    ConditionValue { bits: value.into() as u64, is_unsigned: false }
 }
 
-struct Evaluator<'a> {
+struct ConditionEvaluator<'a> {
     rest: &'a [Token],
     symbols: &'a Symbols,
     end: Span,
     depth: usize,
 }
 
-impl<'a> Evaluator<'a> {
+impl<'a> ConditionEvaluator<'a> {
     fn peek(&self) -> (&'a str, Span) {
         self.rest
             .first()
@@ -90,7 +91,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Operators that bind at least as tightly as `least`. Only a `live` operand may fail by its value.
-    fn expression(&mut self, least: u8, live: bool) -> Result<Integer> {
+    fn expression(&mut self, least: u8, live: bool) -> Result<ConditionValue> {
         let mut left = self.operand(live)?;
         while let Some((operator, precedence)) =
             Infix::parse(self.peek().0).filter(|&(_, binds)| binds >= least)
@@ -113,7 +114,7 @@ impl<'a> Evaluator<'a> {
                 Infix::Binary(operator) => {
                     match fold::binary(operator, ty, left.bits, right.bits) {
                         None if live => return Err(error(span, "the condition divides by zero")),
-                        bits => Integer { bits: bits.unwrap_or(0), is_unsigned },
+                        bits => ConditionValue { bits: bits.unwrap_or(0), is_unsigned },
                     }
                 }
             };
@@ -128,36 +129,37 @@ impl<'a> Evaluator<'a> {
         let otherwise = self.expression(0, live && left.bits == 0)?;
         self.depth -= 1;
         let bits = if left.bits != 0 { then.bits } else { otherwise.bits };
-        Ok(Integer { bits, is_unsigned: then.is_unsigned || otherwise.is_unsigned })
+        Ok(ConditionValue { bits, is_unsigned: then.is_unsigned || otherwise.is_unsigned })
     }
 
-    fn operand(&mut self, live: bool) -> Result<Integer> {
+    fn operand(&mut self, live: bool) -> Result<ConditionValue> {
         let (text, span) = self.peek();
         let Some(token) = self.rest.split_off_first() else {
             return Err(error(span, "expected a value in the condition"));
         };
         self.descend()?;
         let value = match (token.kind, text) {
-            (Kind::Word, _) if self.peek().0 == "(" => {
+            (TokenKind::Word, _) if self.peek().0 == "(" => {
                 return Err(error(
                     span,
                     format!("the function-like macro `{text}` is not defined"),
                 ));
             }
-            (Kind::Word, _) => signed(0),
-            (Kind::Character, _) => {
+            (TokenKind::Word, _) => signed(0),
+            (TokenKind::Character, _) => {
                 signed(literal::character(text).map_err(|message| error(span, message))?)
             }
-            (Kind::Number, _) => match literal::number(text)
-                .map_err(|message| error(span, message))?
-            {
-                (Scalar::Float, _) => {
-                    return Err(error(span, "a condition cannot hold a floating-point number"));
+            (TokenKind::Number, _) => {
+                match literal::number(text).map_err(|message| error(span, message))? {
+                    (Scalar::Float, _) => {
+                        return Err(error(span, "a condition cannot hold a floating-point number"));
+                    }
+                    (ty, bits) => ConditionValue {
+                        bits,
+                        is_unsigned: ty == Scalar::ULong || text.contains(['u', 'U']),
+                    },
                 }
-                (ty, bits) => {
-                    Integer { bits, is_unsigned: ty == Scalar::ULong || text.contains(['u', 'U']) }
-                }
-            },
+            }
             (_, "(") => {
                 let inner = self.expression(0, live)?;
                 self.expect(")")?;
@@ -166,8 +168,10 @@ impl<'a> Evaluator<'a> {
             (_, "+") => self.operand(live)?,
             (_, "-") => self
                 .operand(live)
-                .map(|value| Integer { bits: value.bits.wrapping_neg(), ..value })?,
-            (_, "~") => self.operand(live).map(|value| Integer { bits: !value.bits, ..value })?,
+                .map(|value| ConditionValue { bits: value.bits.wrapping_neg(), ..value })?,
+            (_, "~") => {
+                self.operand(live).map(|value| ConditionValue { bits: !value.bits, ..value })?
+            }
             (_, "!") => signed(self.operand(live)?.bits == 0),
             _ => {
                 return Err(error(

@@ -3,7 +3,7 @@
 use super::{Preprocessor, Result, error, macros, predefined, too_many_tokens};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::opencl::limits;
-use crate::opencl::token::{Kind, Symbol, Token};
+use crate::opencl::token::{Symbol, Token, TokenKind};
 
 pub struct Conditional {
     pub span: Span,
@@ -59,7 +59,9 @@ impl Preprocessor<'_, '_> {
                 let operands = self.expand_operands(operands, name.span)?;
                 self.renumber(name, &operands)
             }
-            _ if name.kind == Kind::Number => self.renumber(name, &[&[name], operands].concat()),
+            _ if name.kind == TokenKind::Number => {
+                self.renumber(name, &[&[name], operands].concat())
+            }
             "error" => self.report(error(name.span, format!("#error {}", self.spell(operands)))),
             "warning" => {
                 let warning = Diagnostic::warning(format!("#warning {}", self.spell(operands)));
@@ -144,12 +146,12 @@ impl Preprocessor<'_, '_> {
             }
             "unroll" | "nounroll" => {
                 let count = self.expand_operands(rest, name.span)?;
-                self.output.push(Token { kind: Kind::Unroll, ..name });
+                self.output.push(Token { kind: TokenKind::Unroll, ..name });
                 self.output.extend(count);
                 if self.output.len() > limits::TOKENS {
                     return Err(too_many_tokens(name.span));
                 }
-                self.output.push(Token::new(Kind::PragmaEnd, Symbol::EMPTY, name.span));
+                self.output.push(Token::new(TokenKind::PragmaEnd, Symbol::EMPTY, name.span));
             }
             _ => {}
         }
@@ -162,7 +164,7 @@ impl Preprocessor<'_, '_> {
         let text = match operands {
             [Some(open), Some(text), Some(close)]
                 if (open.symbol, text.kind, close.symbol)
-                    == (Symbol::OPEN, Kind::String, Symbol::CLOSE) =>
+                    == (Symbol::OPEN, TokenKind::String, Symbol::CLOSE) =>
             {
                 self.text(text)
             }
@@ -182,7 +184,7 @@ impl Preprocessor<'_, '_> {
         let next_line = self.line_of(directive.span) + 1;
         if let Some(open) = self.open.last_mut() {
             open.line_shift += i64::from(line) - next_line;
-            let name = operands.get(1).filter(|name| name.kind == Kind::String);
+            let name = operands.get(1).filter(|name| name.kind == TokenKind::String);
             open.renamed = name.map(|name| name.symbol).or(open.renamed);
         }
         Ok(())

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use super::{Preprocessor, Result, error, lex, macros, too_many_tokens};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::opencl::limits;
-use crate::opencl::token::{Kind, Symbol, Token};
+use crate::opencl::token::{Symbol, Token, TokenKind};
 
-pub struct File {
+pub struct LexedFile {
     path: PathBuf,
     /// Its name as a string, for `__FILE__`.
     pub name: Symbol,
@@ -34,7 +34,7 @@ impl Preprocessor<'_, '_> {
     pub(super) fn include(&mut self, directive: Token, operands: &[Token]) -> Result<()> {
         let span = operands.first().unwrap_or(&directive).span;
         let operands = match operands.first() {
-            Some(first) if first.kind == Kind::Word => self.expand_operands(operands, span)?,
+            Some(first) if first.kind == TokenKind::Word => self.expand_operands(operands, span)?,
             _ => operands.to_vec(),
         };
         let spelled = self.spell(&operands);
@@ -53,7 +53,7 @@ impl Preprocessor<'_, '_> {
             self.spend(limits::STEPS_PER_PATH + name.len(), span)?;
             let path: PathBuf = folder.join(&name).components().collect();
             if let Some(file) = self.load(&path, &name, span)? {
-                let File { once, guard, .. } = self.files[file];
+                let LexedFile { once, guard, .. } = self.files[file];
                 if !once && !guard.is_some_and(|guard| self.macros.is_defined(guard)) {
                     self.enter(file);
                 }
@@ -135,7 +135,7 @@ impl Preprocessor<'_, '_> {
             lex::Error::TooManyTokens(span) => too_many_tokens(span),
         })?;
         self.tokens_read += tokens.len();
-        self.files.push(File {
+        self.files.push(LexedFile {
             path: path.into(),
             name: self.symbols.intern(&macros::quoted(short_name)),
             tokens: tokens.into(),

@@ -4,7 +4,7 @@
 
 use crate::diagnostic::Span;
 use crate::opencl::source;
-use crate::opencl::token::{Kind, Symbols, Token};
+use crate::opencl::token::{Symbols, Token, TokenKind};
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 const NO_BREAK_SPACE: &str = "\u{a0}";
@@ -19,7 +19,7 @@ pub enum Error {
 
 /// `base` is where the text starts among the sources.
 pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<Vec<Token>, Error> {
-    let mut cursor = Cursor { bytes: text.as_bytes(), at: 0, end: 0 };
+    let mut cursor = SplicingReader { bytes: text.as_bytes(), at: 0, end: 0 };
     cursor.skip_splices();
     let mut tokens = Vec::new();
     let (mut starts_line, mut after_space) = (true, false);
@@ -44,7 +44,7 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
             b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => {
                 cursor
                     .eat_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$');
-                Some(Kind::Word)
+                Some(TokenKind::Word)
             }
             b'0'..=b'9' => Some(cursor.number()),
             b'.' if matches!(cursor.peek(), Some(b'0'..=b'9')) => Some(cursor.number()),
@@ -52,7 +52,8 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
             0x80.. => {
                 cursor.eat_while(|byte| byte & 0xc0 == 0x80);
                 let character = &text[start..cursor.end];
-                (character != BYTE_ORDER_MARK && character != NO_BREAK_SPACE).then_some(Kind::Stray)
+                (character != BYTE_ORDER_MARK && character != NO_BREAK_SPACE)
+                    .then_some(TokenKind::Stray)
             }
             _ => Some(cursor.punctuator(byte)),
         };
@@ -79,7 +80,7 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
 }
 
 fn without_splices(text: &str) -> String {
-    let mut cursor = Cursor { bytes: text.as_bytes(), at: 0, end: 0 };
+    let mut cursor = SplicingReader { bytes: text.as_bytes(), at: 0, end: 0 };
     let mut bytes = Vec::new();
     while let Some(byte) = cursor.peek() {
         bytes.push(byte);
@@ -90,14 +91,14 @@ fn without_splices(text: &str) -> String {
 
 /// Reads bytes as if every backslash-newline were absent.
 #[derive(Clone, Copy)]
-struct Cursor<'a> {
+struct SplicingReader<'a> {
     bytes: &'a [u8],
     at: usize,
     /// Just past the last byte read.
     end: usize,
 }
 
-impl Cursor<'_> {
+impl SplicingReader<'_> {
     fn peek(&self) -> Option<u8> {
         if self.at < self.bytes.len() { Some(self.bytes[self.at]) } else { None }
     }
@@ -143,7 +144,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn number(&mut self) -> Kind {
+    fn number(&mut self) -> TokenKind {
         while let Some(byte @ (b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.')) = self.peek()
         {
             self.advance();
@@ -152,23 +153,23 @@ impl Cursor<'_> {
                 self.advance();
             }
         }
-        Kind::Number
+        TokenKind::Number
     }
 
     /// An unclosed literal runs to the end of its line, as an apostrophe under `#if 0` does.
-    fn quoted(&mut self, quote: u8) -> Kind {
+    fn quoted(&mut self, quote: u8) -> TokenKind {
         let mut escaped = false;
         while let Some(byte) = self.peek().filter(|&byte| byte != b'\n') {
             self.advance();
             if byte == quote && !escaped {
-                return if quote == b'"' { Kind::String } else { Kind::Character };
+                return if quote == b'"' { TokenKind::String } else { TokenKind::Character };
             }
             escaped = byte == b'\\' && !escaped;
         }
-        Kind::Stray
+        TokenKind::Stray
     }
 
-    fn punctuator(&mut self, first: u8) -> Kind {
+    fn punctuator(&mut self, first: u8) -> TokenKind {
         match first {
             b'<' | b'>' => {
                 self.eat(first);
@@ -186,8 +187,8 @@ impl Cursor<'_> {
                 true
             }
             b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b':' | b'?' | b'~' => true,
-            _ => return Kind::Stray,
+            _ => return TokenKind::Stray,
         };
-        Kind::Punctuator
+        TokenKind::Punctuator
     }
 }

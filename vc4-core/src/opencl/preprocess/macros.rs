@@ -8,15 +8,15 @@ use std::rc::Rc;
 
 use super::{Preprocessor, Result, error, lex};
 use crate::diagnostic::Span;
-use crate::opencl::token::{Kind, Symbol, Token};
+use crate::opencl::token::{Symbol, Token, TokenKind};
 use crate::opencl::{limits, report, source};
 
 #[derive(Default)]
-pub struct Table {
+pub struct MacroTable {
     /// By symbol.
-    entries: Vec<Entry>,
+    entries: Vec<MacroSlot>,
     /// Input that comes before the files' next token, last first.
-    pending: Vec<Pending>,
+    pending: Vec<PendingToken>,
     /// How many `expand_all` calls are running.
     depth: usize,
     made_bytes: usize,
@@ -24,7 +24,7 @@ pub struct Table {
 }
 
 #[derive(Clone, Default)]
-struct Entry {
+struct MacroSlot {
     definition: Option<Rc<Macro>>,
     is_disabled: bool,
 }
@@ -39,14 +39,14 @@ struct Macro {
 }
 
 #[derive(Clone, Copy)]
-enum Pending {
+enum PendingToken {
     Token(Token),
     EndOfMacro(Symbol),
     /// The end of a list that is expanded by itself.
     EndOfList,
 }
 
-impl Table {
+impl MacroTable {
     pub fn is_defined(&self, name: Symbol) -> bool {
         self.entries.get(name.index()).is_some_and(|entry| entry.definition.is_some())
             || matches!(name, Symbol::LINE | Symbol::FILE | Symbol::COUNTER)
@@ -56,23 +56,23 @@ impl Table {
         self.entry(name).definition = None;
     }
 
-    fn entry(&mut self, name: Symbol) -> &mut Entry {
+    fn entry(&mut self, name: Symbol) -> &mut MacroSlot {
         if self.entries.len() <= name.index() {
-            self.entries.resize(name.index() + 1, Entry::default());
+            self.entries.resize(name.index() + 1, MacroSlot::default());
         }
         &mut self.entries[name.index()]
     }
 
-    fn push_front(&mut self, tokens: &[Token], end: Pending) {
+    fn push_front(&mut self, tokens: &[Token], end: PendingToken) {
         self.pending.push(end);
-        self.pending.extend(tokens.iter().rev().map(|&token| Pending::Token(token)));
+        self.pending.extend(tokens.iter().rev().map(|&token| PendingToken::Token(token)));
     }
 }
 
 /// The macro name that follows a directive.
 pub fn name_operand(directive: Token, operands: &[Token]) -> Result<Token> {
     match operands.first() {
-        Some(&name) if name.kind == Kind::Word && name.symbol != Symbol::DEFINED => Ok(name),
+        Some(&name) if name.kind == TokenKind::Word && name.symbol != Symbol::DEFINED => Ok(name),
         other => Err(error(other.unwrap_or(&directive).span, "expected the name of a macro")),
     }
 }
@@ -101,7 +101,7 @@ impl Preprocessor<'_, '_> {
                         return Err(error(span, "`...` must be the macro's last parameter"));
                     }
                     [] if is_variadic => Symbol::VA_ARGS,
-                    [word] if word.kind == Kind::Word => word.symbol,
+                    [word] if word.kind == TokenKind::Word => word.symbol,
                     _ => return Err(error(span, "expected the name of a macro parameter")),
                 };
                 if parameters.insert(parameter, parameters.len()).is_some() {
@@ -134,22 +134,23 @@ impl Preprocessor<'_, '_> {
     pub(super) fn next_raw(&mut self) -> Result<Option<Token>> {
         let mut token = loop {
             match self.macros.pending.pop() {
-                Some(Pending::Token(token)) => break token,
-                Some(Pending::EndOfMacro(name)) => self.macros.entry(name).is_disabled = false,
-                Some(Pending::EndOfList) => {
-                    self.macros.pending.push(Pending::EndOfList);
+                Some(PendingToken::Token(token)) => break token,
+                Some(PendingToken::EndOfMacro(name)) => self.macros.entry(name).is_disabled = false,
+                Some(PendingToken::EndOfList) => {
+                    self.macros.pending.push(PendingToken::EndOfList);
                     return Ok(None);
                 }
                 None => return self.next_from_files(),
             }
         };
-        token.painted |= token.kind == Kind::Word && self.macros.entry(token.symbol).is_disabled;
+        token.painted |=
+            token.kind == TokenKind::Word && self.macros.entry(token.symbol).is_disabled;
         Ok(Some(token))
     }
 
     pub(super) fn next_expanded(&mut self) -> Result<Option<Token>> {
         while let Some(token) = self.next_raw()? {
-            if token.kind != Kind::Word || token.painted {
+            if token.kind != TokenKind::Word || token.painted {
                 return Ok(Some(token));
             }
             let Some(definition) = self.macros.entry(token.symbol).definition.clone() else {
@@ -162,7 +163,7 @@ impl Preprocessor<'_, '_> {
                         self.arguments(token, &definition, count)?
                     }
                     other => {
-                        self.macros.pending.extend(other.map(Pending::Token));
+                        self.macros.pending.extend(other.map(PendingToken::Token));
                         return Ok(Some(token));
                     }
                 },
@@ -172,7 +173,7 @@ impl Preprocessor<'_, '_> {
                 first.after_space = token.after_space;
             }
             self.macros.entry(token.symbol).is_disabled = true;
-            self.macros.push_front(&expansion, Pending::EndOfMacro(token.symbol));
+            self.macros.push_front(&expansion, PendingToken::EndOfMacro(token.symbol));
         }
         Ok(None)
     }
@@ -197,7 +198,7 @@ impl Preprocessor<'_, '_> {
                 format!("macro calls nest past the limit of {}", limits::NESTING),
             ));
         }
-        self.macros.push_front(tokens, Pending::EndOfList);
+        self.macros.push_front(tokens, PendingToken::EndOfList);
         let mut expanded = Vec::with_capacity(tokens.len());
         while let Some(token) = self.next_expanded()? {
             expanded.push(filter(self, token)?);
@@ -216,12 +217,16 @@ impl Preprocessor<'_, '_> {
             }
             (Symbol::FILE, Some(open)) => {
                 let symbol = open.renamed.unwrap_or(self.files[open.file].name);
-                return Ok(Token { kind: Kind::String, symbol, ..token });
+                return Ok(Token { kind: TokenKind::String, symbol, ..token });
             }
             _ => return Ok(token),
         };
         self.spend(2 * limits::STEPS_PER_EXPANSION, token.span)?;
-        Ok(Token { kind: Kind::Number, symbol: self.symbols.intern(&number.to_string()), ..token })
+        Ok(Token {
+            kind: TokenKind::Number,
+            symbol: self.symbols.intern(&number.to_string()),
+            ..token
+        })
     }
 
     /// Reads up to the closing parenthesis. Also returns the span of the whole call.
@@ -342,7 +347,7 @@ impl Preprocessor<'_, '_> {
         self.spend(tokens.len(), hash.span)?;
         let text = quoted(&self.spell(tokens));
         self.count_made_text(&text, hash.span)?;
-        Ok(Token { kind: Kind::String, symbol: self.symbols.intern(&text), ..hash })
+        Ok(Token { kind: TokenKind::String, symbol: self.symbols.intern(&text), ..hash })
     }
 
     fn paste(&mut self, left: Token, right: Token, span: Span) -> Result<Token> {

@@ -15,13 +15,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use super::report::{Report, Text};
+use super::report::{Diagnostics, Preprocessed};
 use super::source::{self, Sources};
-use super::token::{Kind, Symbol, Symbols, Token};
+use super::token::{Symbol, Symbols, Token, TokenKind};
 use super::{Loader, limits};
 use crate::diagnostic::{Diagnostic, Span};
 use directive::Conditional;
-use files::{File, OpenFile};
+use files::{LexedFile, OpenFile};
 
 /// Returns `None` after an error that makes the rest meaningless, such as a missing header.
 pub fn preprocess(
@@ -29,8 +29,8 @@ pub fn preprocess(
     options: &Options,
     loader: &mut Loader,
     sources: &mut Sources,
-    report: &mut Report,
-) -> Option<Text> {
+    report: &mut Diagnostics,
+) -> Option<Preprocessed> {
     let mut preprocessor = Preprocessor {
         options,
         loader,
@@ -42,13 +42,13 @@ pub fn preprocess(
         file_by_normal_path: HashMap::new(),
         open: Vec::new(),
         conditionals: Vec::new(),
-        macros: macros::Table::default(),
+        macros: macros::MacroTable::default(),
         output: Vec::new(),
         tokens_read: 0,
         steps: 0,
     };
     match preprocessor.run(path) {
-        Ok(()) => Some(Text { tokens: preprocessor.output, symbols: preprocessor.symbols }),
+        Ok(()) => Some(Preprocessed { tokens: preprocessor.output, symbols: preprocessor.symbols }),
         Err(fatal) => {
             report.add(fatal);
             None
@@ -67,9 +67,9 @@ struct Preprocessor<'a, 'l> {
     options: &'a Options,
     loader: &'a mut Loader<'l>,
     sources: &'a mut Sources,
-    report: &'a mut Report,
+    report: &'a mut Diagnostics,
     symbols: Symbols,
-    files: Vec<File>,
+    files: Vec<LexedFile>,
     /// `None` for a path that was tried and does not exist.
     file_by_path: HashMap<PathBuf, Option<usize>>,
     /// The same without `..`, which a symbolic link may make another file.
@@ -77,7 +77,7 @@ struct Preprocessor<'a, 'l> {
     /// The files being read, innermost last.
     open: Vec<OpenFile>,
     conditionals: Vec<Conditional>,
-    macros: macros::Table,
+    macros: macros::MacroTable,
     output: Vec<Token>,
     tokens_read: usize,
     steps: usize,
@@ -101,7 +101,8 @@ impl Preprocessor<'_, '_> {
         let mut length = 0;
         while let Some(token) = self.next_expanded()? {
             // Later stages work on each byte of a string, and read a long name at each use.
-            length += 1 + self.text(token).len() / if token.kind == Kind::String { 1 } else { 32 };
+            length +=
+                1 + self.text(token).len() / if token.kind == TokenKind::String { 1 } else { 32 };
             if token.symbol == Symbol::PRAGMA {
                 self.pragma_operator(token)?;
             } else if length < limits::TOKENS {
@@ -111,7 +112,7 @@ impl Preprocessor<'_, '_> {
             }
         }
         let end = self.output.last().map_or(source::span(0, 0), |last| last.span);
-        self.output.push(Token::new(Kind::End, Symbol::EMPTY, end));
+        self.output.push(Token::new(TokenKind::End, Symbol::EMPTY, end));
         self.sources.tokens = self.output.iter().map(|token| token.span).collect();
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! The preprocessor's output, token by token.
 
 use super::loader;
-use crate::opencl::report::Report;
+use crate::opencl::report::Diagnostics;
 use crate::opencl::{Options, Sources, preprocess};
 
 fn tokens(files: &[(&str, &[u8])]) -> String {
-    let (mut options, mut report) = (Options::default(), Report::default());
+    let (mut options, mut report) = (Options::default(), Diagnostics::default());
     options.include("inc");
     let text = preprocess::preprocess(
         files[0].0.as_ref(),
