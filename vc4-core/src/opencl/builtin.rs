@@ -159,6 +159,7 @@ pub enum BuiltinSignature {
     Special,
 }
 
+/// The built-in of this name. The table follows the sections of OpenCL 1.2, 6.12.
 pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
     use {Builtin as B, ScalarClass::*, TypePattern::*};
     const G: TypePattern = Generic;
@@ -182,6 +183,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
     let is_fast = name.starts_with("fast_");
     use self::Integer as I;
     match name {
+        // Work-item functions.
         "get_work_dim" => generic(B::WorkItem(WorkItem::Dimensions), Any, &[], Size),
         "get_global_id" => item(WorkItem::GlobalId),
         "get_global_size" => item(WorkItem::GlobalSize),
@@ -191,6 +193,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         "get_group_id" => item(WorkItem::GroupId),
         "get_num_groups" => item(WorkItem::Groups),
 
+        // Integer functions.
         "abs" => generic(B::Integer(I::Abs), ScalarClass::Integer, &[G], Unsigned),
         "abs_diff" => generic(B::Integer(I::AbsDiff), ScalarClass::Integer, &[G, G], Unsigned),
         "add_sat" => integer(I::AddSat, &[G, G]),
@@ -209,6 +212,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
             generic(B::Integer(I::Upsample), ScalarClass::Integer, &[G, Unsigned], Doubled)
         }
 
+        // Common functions, and the math that is an instruction or two.
         "min" => common(Common::Min, Any, &[G, G]),
         "max" => common(Common::Max, Any, &[G, G]),
         "clamp" => common(Common::Clamp, Any, &[G, G, G]),
@@ -222,6 +226,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         "sign" => common(Common::Sign, ScalarClass::Float, &[G]),
         "nan" => generic(B::Common(Common::Nan), Word, &[G], Floats),
 
+        // Math with a second result, which goes through a pointer.
         "fract" => stores(Math::Fract, Math::Floor, &[G, GenericOut]),
         "modf" => stores(Math::Modf, Math::Trunc, &[G, GenericOut]),
         "sincos" => stores(Math::Sin, Math::Cos, &[G, GenericOut]),
@@ -229,6 +234,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         "lgamma_r" => stores(Math::Lgamma, Math::LgammaSign, &[G, IntsOut]),
         "remquo" => stores(Math::Remainder, Math::RemquoQuotient, &[G, G, IntsOut]),
 
+        // Geometric functions.
         "cross" => geometric(Geometric::Cross, &[G, G], G),
         "dot" => geometric(Geometric::Dot, &[G, G], TypePattern::Float),
         "length" | "fast_length" => {
@@ -239,6 +245,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         }
         "normalize" | "fast_normalize" => geometric(Geometric::Normalize { is_fast }, &[G], G),
 
+        // Relational functions.
         "isequal" => compare(Comparison::Equal),
         "isnotequal" => compare(Comparison::NotEqual),
         "isgreater" => compare(Comparison::Greater),
@@ -258,6 +265,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         "bitselect" => generic(B::Relational(Relational::BitSelect), Any, &[G, G, G], G),
         "select" => generic(B::Relational(Relational::Select), Any, &[G, G, Mask], G),
 
+        // Synchronisation, shuffles and copies.
         "barrier" => generic(B::Barrier, Any, &[Size], Void),
         "mem_fence" | "read_mem_fence" | "write_mem_fence" => {
             generic(B::Nothing, Any, &[Size], Void)
@@ -266,6 +274,7 @@ pub fn lookup(name: &str) -> Option<(Builtin, BuiltinSignature)> {
         "async_work_group_copy" | "async_work_group_strided_copy" => special(B::AsyncCopy),
         "wait_group_events" => special(B::Barrier),
         "prefetch" => special(B::Nothing),
+        // Families whose names are built from parts.
         _ => math(name)
             .or_else(|| conversion(name))
             .or_else(|| memory(name))

@@ -69,9 +69,11 @@ impl ConstEvaluator<'_, '_> {
         value
     }
 
+    /// The value of an expression that makes no jump, or `None` if it is of another kind.
     fn data(&mut self, expr: &Expr) -> Evaluated<Option<Constant>> {
         let (ty, span) = (&expr.ty, expr.span);
         let value = match &expr.kind {
+            // Literals, variables and references.
             ExprKind::Constant(Constant::Int(value)) => fit(*value, ty),
             ExprKind::Constant(value) => Some(value.clone()),
             ExprKind::Float(single, _) if ty.head() == Head::F32 => {
@@ -84,6 +86,7 @@ impl ConstEvaluator<'_, '_> {
             ExprKind::Borrow(inner) | ExprKind::Deref(inner) | ExprKind::Unsize(inner) => {
                 Some(self.expr(inner)?)
             }
+            // Aggregates and their parts.
             ExprKind::Aggregate(given, rest) => Some(self.aggregate(given, rest.as_deref())?),
             ExprKind::Repeat(element) => {
                 let length = ty.length().unwrap_or(0);
@@ -95,6 +98,7 @@ impl ConstEvaluator<'_, '_> {
                 let base = self.expr(base)?;
                 part(&base, self.index(index)?)
             }
+            // Operators and methods.
             ExprKind::Negate(operand) => match self.expr(operand)? {
                 Constant::Int(value) => fit(-value, ty),
                 Constant::Float(value) => Some(Constant::Float(-value)),
@@ -133,6 +137,7 @@ impl ConstEvaluator<'_, '_> {
         }
     }
 
+    /// The value of a condition, a statement, a branch, a loop, a jump or a call.
     fn control(&mut self, expr: &Expr) -> Evaluated {
         let unit = || parts(Vec::new());
         Ok(match &expr.kind {

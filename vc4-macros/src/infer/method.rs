@@ -45,6 +45,7 @@ impl<'a> Inference<'_, 'a> {
         if matches!(ty.head(), Head::Unknown(UnknownKind::Any) | Head::Never) {
             return unknown_type(receiver.span);
         }
+        // A method of the module's own comes first.
         args.insert(0, CallArgument::Inferred(receiver));
         let own = self.select(&ty, segment, of, &mut args, true)?;
         let receiver = self.argument(args.remove(0), None)?;
@@ -62,6 +63,7 @@ impl<'a> Inference<'_, 'a> {
         if of.is_some_and(|of| !of.is_built_in()) {
             return unknown_method(&segment.ident, &ty);
         }
+        // Then the few whose signatures the table of methods cannot express.
         let any = Ty::unknown();
         let (builtin, receiver, params, result) = match (name.as_str(), ty.head()) {
             ("into_iter", _) => return iterator(receiver),
@@ -126,6 +128,7 @@ impl<'a> Inference<'_, 'a> {
         self.call_builtin(Builtin::Convert, args, &[Ty::unknown()], ty, span)
     }
 
+    /// Calls a method from the table of those that kernels have.
     fn library_method(
         &mut self,
         receiver: Expr,
@@ -139,6 +142,7 @@ impl<'a> Inference<'_, 'a> {
         let Some((builtin, mut signature)) = find(&receiver.ty, &name) else {
             return unknown_method(&segment.ident, &receiver.ty);
         };
+        // Bring the receiver into the form that the method takes, or refuse it.
         match builtin {
             Builtin::Int(_) | Builtin::Arithmetic(..) if !receiver.ty.is_known() => {
                 return unknown_type(receiver.span);
@@ -173,6 +177,7 @@ impl<'a> Inference<'_, 'a> {
             let ty = receiver.ty.reference(false).wrapped(Head::Option);
             return Ok(Expr::new(ExprKind::TrySubslice(receiver.into(), bounds), ty, span));
         }
+        // Settle the signature's types from the receiver, a turbofish and the context.
         let (inferred, written) = (Ty::unknown(), self.turbofish(segment)?);
         let env = signature_names(&receiver.ty, &inferred);
         let signature = self.program.resolve(&syn::parse_str(&signature)?, &env)?;
@@ -187,24 +192,10 @@ impl<'a> Inference<'_, 'a> {
             _ => {}
         }
         expect(result, hint);
-        match builtin {
-            Builtin::Option(OptionMethod::UnwrapOrDefault) => {
-                self.derived.push((result.clone(), "Default", span));
-            }
-            Builtin::Slice(SliceMethod::Contains) => {
-                self.derived.push((receiver.ty.inner().clone(), "PartialEq", span));
-            }
-            Builtin::Slice(SliceMethod::Fill) => {
-                self.derived.push((receiver.ty.inner().clone(), "Clone", span));
-            }
-            Builtin::Consumer(Consumer::Min | Consumer::Max) => {
-                self.derived.push((receiver.ty.inner().clone(), "Ord", span));
-            }
-            Builtin::Option(_) | Builtin::Adapter(_) if name == "cloned" => {
-                self.derived.push((result.inner().clone(), "Clone", span));
-            }
-            _ => {}
+        if let Some((ty, name)) = needed_trait(builtin, &name, &receiver.ty, result) {
+            self.derived.push((ty.clone(), name, span));
         }
+        // Borrow the receiver as Rust's method does.
         let is_shared = matches!(builtin, Builtin::Shared(_) | Builtin::Atomic(_));
         if is_shared || matches!(builtin, Builtin::Slice(_) | Builtin::Array(ArrayMethod::Len)) {
             let mutates = |method| builtin == Builtin::Slice(method);
@@ -281,4 +272,21 @@ pub(super) fn unknown_method<T>(name: &Ident, ty: &Ty) -> Result<T> {
         }
     };
     refuse(name.span(), format!("in a kernel `{ty}` has no `{name}`; {advice}"))
+}
+
+/// The trait through which a library method would call the module's code, and the type that has it.
+fn needed_trait<'t>(
+    builtin: Builtin,
+    name: &str,
+    receiver: &'t Ty,
+    result: &'t Ty,
+) -> Option<(&'t Ty, &'static str)> {
+    Some(match builtin {
+        Builtin::Option(OptionMethod::UnwrapOrDefault) => (result, "Default"),
+        Builtin::Slice(SliceMethod::Contains) => (receiver.inner(), "PartialEq"),
+        Builtin::Slice(SliceMethod::Fill) => (receiver.inner(), "Clone"),
+        Builtin::Consumer(Consumer::Min | Consumer::Max) => (receiver.inner(), "Ord"),
+        Builtin::Option(_) | Builtin::Adapter(_) if name == "cloned" => (result.inner(), "Clone"),
+        _ => return None,
+    })
 }

@@ -291,6 +291,17 @@ impl<'a> Items<'a> {
                 _ => {}
             }
         }
+        self.add_defaults(item, scope, owner, &defined);
+    }
+
+    /// Adds the members that an `impl` takes from its trait, because it has not `defined` them.
+    fn add_defaults(
+        &mut self,
+        item: &syn::ItemImpl,
+        scope: ScopeId,
+        owner: Option<usize>,
+        defined: &[&Ident],
+    ) {
         let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
         let path: Vec<_> = path.map(|segment| segment.ident.clone()).collect();
         let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };

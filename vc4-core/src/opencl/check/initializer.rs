@@ -147,6 +147,7 @@ impl Checker<'_> {
         Some(bytes.len() as u32)
     }
 
+    /// Gives each item of a braced list to its part, and returns how many elements the list reaches.
     fn fill_aggregate(
         &mut self,
         whole: OpenAggregate,
@@ -159,6 +160,7 @@ impl Checker<'_> {
         let (mut length, mut given) = (0, InitializedParts::default());
         for (designators, item) in items {
             let at = if let ast::Initializer::Single(value) = item { value.at } else { at };
+            // Find the next part: the one after the last, or the one that is named.
             if designators.is_empty() {
                 while levels.len() > 1 && self.part(levels[levels.len() - 1]).is_none() {
                     levels.pop();
@@ -168,6 +170,7 @@ impl Checker<'_> {
                 levels = self.designate(whole, designators, at)?;
             }
             length = length.max(levels[0].next + 1);
+            // Go down into that part until the item fits.
             let mut checked: Option<Expr> = None;
             let (part, is_whole) = loop {
                 let Some(part) = self.part(levels[levels.len() - 1]) else {

@@ -198,32 +198,10 @@ impl<'a> Checker<'a> {
         if self.body.is_none() && qualifiers.is_const && declared.written.space.is_none() {
             qualifiers.space = AddressSpace::Constant;
         }
-        let spelled = self.name(name.symbol);
-        let problem = match qualifiers.space {
-            _ if declared.ty == Type::Error => None,
-            AddressSpace::Constant
-                if initializer.is_none() && storage != Some(StorageClass::Extern) =>
-            {
-                Some("is `constant`, so it needs an initialiser")
-            }
-            AddressSpace::Constant => None,
-            _ if self.body.is_none() => Some("is outside any function, so it must be `constant`"),
-            AddressSpace::Global => Some("cannot be `global`: only what a pointer points to can"),
-            AddressSpace::Local if initializer.is_some() => {
-                Some("is `local`, so it cannot have an initialiser")
-            }
-            AddressSpace::Local if !self.is_in_kernel() => {
-                Some("is `local`, so it must be declared in a kernel")
-            }
-            AddressSpace::Private
-                if is_static && !(qualifiers.is_const && initializer.is_some()) =>
-            {
-                Some("is `static` or `extern`, so it must be `constant`")
-            }
-            _ => None,
-        };
-        if let Some(problem) = problem {
-            self.error(name.at, format!("`{spelled}` {problem}"));
+        if declared.ty != Type::Error
+            && let Some(problem) = self.misplacement(qualifiers, storage, initializer.is_some())
+        {
+            self.error(name.at, format!("`{}` {problem}", self.name(name.symbol)));
         }
 
         let id = match self.names.get_in_innermost(name.symbol) {
@@ -256,6 +234,35 @@ impl<'a> Checker<'a> {
                 self.object_type(self.program.variables[id].ty, name.at);
         }
         id
+    }
+
+    /// Why a variable cannot be declared here in this address space, if it cannot.
+    fn misplacement(
+        &self,
+        qualifiers: Qualifiers,
+        storage: Option<StorageClass>,
+        is_initialized: bool,
+    ) -> Option<&'static str> {
+        match qualifiers.space {
+            AddressSpace::Constant if !is_initialized && storage != Some(StorageClass::Extern) => {
+                Some("is `constant`, so it needs an initialiser")
+            }
+            AddressSpace::Constant => None,
+            _ if self.body.is_none() => Some("is outside any function, so it must be `constant`"),
+            AddressSpace::Global => Some("cannot be `global`: only what a pointer points to can"),
+            AddressSpace::Local if is_initialized => {
+                Some("is `local`, so it cannot have an initialiser")
+            }
+            AddressSpace::Local if !self.is_in_kernel() => {
+                Some("is `local`, so it must be declared in a kernel")
+            }
+            AddressSpace::Private
+                if storage.is_some() && !(qualifiers.is_const && is_initialized) =>
+            {
+                Some("is `static` or `extern`, so it must be `constant`")
+            }
+            _ => None,
+        }
     }
 
     /// Whether a declaration at program scope and an earlier one are of the same object.

@@ -20,6 +20,7 @@ impl<'a> Lowerer<'a> {
             .map(|argument| number_of(argument.map_or(ty, |argument| argument.ty)));
         let result = number_of(ty);
         Ok(match builtin {
+            // Values computed from values.
             Builtin::WorkItem(query) => self.work_item(query, values.first().copied()),
             Builtin::Math(function) => self.math(function, &values),
             Builtin::MathAndStore(returned, stored) => {
@@ -42,6 +43,7 @@ impl<'a> Lowerer<'a> {
             }
             Builtin::Reinterpret => self.reinterpret(values[0], first, result),
             Builtin::Shuffle => self.shuffle(&values, arguments[arguments.len() - 1].constant()),
+            // Memory.
             Builtin::Load { stride, is_half } => {
                 let stored = if is_half { result.with(Scalar::Half) } else { result };
                 let place = self.vector_place(values[1], values[0], stored, stride);
@@ -70,6 +72,7 @@ impl<'a> Lowerer<'a> {
                 let negated = self.negate(values[1], Scalar::Int);
                 self.builder.atomic(AtomicOp::Add, &[values[0], negated])
             }
+            // The work of a whole group.
             Builtin::Barrier => {
                 self.builder.effect(Op::Barrier, &[]);
                 self.nothing()

@@ -34,6 +34,7 @@ impl<'a> Lowerer<'a> {
         use ExprKind::*;
         let ty = expression.ty;
         Ok(match &expression.kind {
+            // Constants, objects and their addresses.
             Constant(components) => self.constant(components, ty),
             Variable(_) | Literal(_) | Dereference(_) | Member(..) | Element(..) | Swizzle(..) => {
                 return self.contents(expression);
@@ -44,6 +45,7 @@ impl<'a> Lowerer<'a> {
                 self.offset(pointer, index, *stride)
             }
             Difference(end, start, stride) => return self.difference(end, start, *stride),
+            // Operators on values.
             Convert(operand) => {
                 let value = self.value(operand)?;
                 self.convert(value, operand.ty, ty)
@@ -65,6 +67,7 @@ impl<'a> Lowerer<'a> {
                 self.binary(*operator, number_of(ty).scalar, left, right)
             }
             Compare(how, left, right) => return self.comparison(*how, left, right, ty),
+            // Control flow.
             Logical(is_and, left, right) => return self.logical(*is_and, left, right),
             Conditional(operands) => return self.conditional(operands, ty),
             Comma(first, second) => return self.value(first).and_then(|_| self.value(second)),
@@ -76,6 +79,7 @@ impl<'a> Lowerer<'a> {
                 }
                 return self.statements(statements).and_then(|()| self.value(value));
             }
+            // Assignments and calls.
             Assign(target, value) => {
                 let (value, place) = (self.value(value)?, self.place(target)?);
                 self.write(&place, ty, value)?;

@@ -182,6 +182,7 @@ impl Lowerer<'_> {
     ) -> Value {
         let [a, b, c] = [0, 1, 2].map(|i| arguments[i % arguments.len()]);
         let holds = match function {
+            // Tests give a `bool`, which becomes C's truth value below.
             Relational::Compare(how) => self.compare(how, Scalar::Float, a, b),
             Relational::LessGreater => {
                 let [less, greater] = [Comparison::Less, Comparison::Greater]
@@ -214,6 +215,7 @@ impl Lowerer<'_> {
                 let set = self.top_bit(a, numbers[0].scalar);
                 self.reduce(if function == Relational::Any { Or } else { And }, set)
             }
+            // Selections give a value of their operands' type.
             Relational::BitSelect => {
                 let integers = result.with(result.scalar.signed());
                 let as_bits = if result.scalar == Scalar::Float { integers } else { result };

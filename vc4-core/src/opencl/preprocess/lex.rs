@@ -27,6 +27,7 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
         let start = cursor.at;
         let span = |end: usize| source::span(base + start as u32, base + end as u32);
         cursor.advance();
+        // Read one token, or a space or a comment, which has no kind.
         let kind = match byte {
             b'\n' => {
                 starts_line = true;
@@ -64,6 +65,7 @@ pub fn lex(text: &str, base: u32, symbols: &mut Symbols, most: usize) -> Result<
         if tokens.len() >= most {
             return Err(Error::TooManyTokens(span(cursor.end)));
         }
+        // Record it, spelled without its line splices.
         let written = &text[start..cursor.end];
         let symbol = match written.as_bytes().contains(&b'\\') {
             true => symbols.intern(&without_splices(written)),

@@ -273,6 +273,7 @@ impl Preprocessor<'_, '_> {
         Ok((arguments, span))
     }
 
+    /// A macro's body with its arguments put in, and `#` and `##` applied.
     fn substitute(
         &mut self,
         definition: &Macro,
@@ -292,6 +293,7 @@ impl Preprocessor<'_, '_> {
                 pastes = true;
                 continue;
             }
+            // What the token stands for. An argument is expanded first, unless `#` or `##` takes it.
             let token = Token { span, ..written };
             let single;
             let tokens: &[Token] = match (parameter, body.get(next)) {
@@ -315,6 +317,7 @@ impl Preprocessor<'_, '_> {
             if parameter.is_some() {
                 self.spend(tokens.len(), span)?;
             }
+            // Append that, pasting its first token to the operand before it if there is one.
             if !std::mem::take(&mut pastes) {
                 operand_start = result.len();
             }
