@@ -2,7 +2,8 @@
 
 use vc4_core::ir::{Function, Math};
 
-use crate::harness::{Random, Row, effort, kernel, run};
+use crate::common::Random;
+use crate::harness::{Row, effort, kernel, run};
 use crate::math::{applying, compiled};
 
 #[test]
@@ -67,7 +68,7 @@ fn is_exact(x: f32, y: f32) -> bool {
 
 /// A normal float of any size, with at most `bits` significant bits.
 fn short_float(random: &mut Random, bits: usize) -> f32 {
-    let (any, few) = (random.bits() as u32, random.below(16) as u32);
+    let (any, few) = (random.word() as u32, random.below(16) as u32);
     let mantissa = random.pick(&[any, any, few, !few]) << (24 - bits) & 0x7f_ffff;
     let (any, moderate) = (1 + random.below(254), 110 + random.below(40));
     let exponent = random.pick(&[any, any, any, moderate, moderate, 1, 254]) as u32;

@@ -4,6 +4,8 @@ use vc4_core::builtins::{expand, is_legal, legalise};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::{Function, Op, Type, parse, verify};
 
+use crate::common::Random;
+
 pub type Row = [u64; 3];
 
 /// How many times the usual number of samples to take.
@@ -53,27 +55,10 @@ pub fn run(function: &Function, rows: &[Row], value: u64, sfu_seed: Option<u64>)
     words.as_chunks().0.to_vec()
 }
 
-pub struct Random(pub u64);
-
+/// Operands of the kinds on which formulas go wrong.
 impl Random {
-    pub fn bits(&mut self) -> u64 {
-        let mut half = || {
-            self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            self.0 >> 32
-        };
-        half() << 32 | half()
-    }
-
-    pub fn below(&mut self, bound: usize) -> usize {
-        (self.bits() % bound as u64) as usize
-    }
-
-    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-
     pub fn between(&mut self, low: f64, high: f64) -> f32 {
-        (low + (high - low) * (self.bits() as f64 / u64::MAX as f64)) as f32
+        (low + (high - low) * (self.word() as f64 / u64::MAX as f64)) as f32
     }
 
     /// Of any length and sign, and often next to a power of two.
@@ -82,9 +67,9 @@ impl Random {
         let shift = self.below(width as usize);
         let size = match self.below(6) {
             0 => (1u64 << shift).wrapping_add(self.below(3) as u64).wrapping_sub(1),
-            1 => self.bits(),
-            2 => (self.bits() & 0x3ff_ffff) << shift,
-            _ => (self.bits() & mask) >> shift,
+            1 => self.word(),
+            2 => (self.word() & 0x3ff_ffff) << shift,
+            _ => (self.word() & mask) >> shift,
         };
         (if self.below(4) == 0 { size.wrapping_neg() } else { size }) & mask
     }
@@ -96,7 +81,7 @@ impl Random {
             1 => self.integer(14) as i16 as f32,
             2 => f32::from_bits((self.below(256) << 23) as u32 | self.integer(23) as u32),
             3 => (self.between(-8.0, 66.0)).exp2(),
-            _ => f32::from_bits(self.bits() as u32),
+            _ => f32::from_bits(self.word() as u32),
         };
         if self.below(3) == 0 { -size } else { size }
     }

@@ -3,6 +3,8 @@
 //!
 //! `VC4_SWEEP=N` runs N times as many samples.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod division;
 mod harness;
 mod math;

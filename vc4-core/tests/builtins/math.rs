@@ -7,7 +7,8 @@ use vc4_core::compile::Options;
 use vc4_core::ir::{Function, Math, Node, Op, Scalar, ScalarOp, Value};
 use vc4_core::opt::optimise;
 
-use crate::harness::{EDGES, Random, Row, effort, kernel, lowered, run};
+use crate::common::Random;
+use crate::harness::{EDGES, Row, effort, kernel, lowered, run};
 use crate::references::{Limit, limit, reference};
 
 #[test]

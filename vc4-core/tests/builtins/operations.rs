@@ -5,7 +5,8 @@ use vc4_core::ir::{Function, Op, Scalar};
 use vc4_core::opt::optimise;
 use vc4_core::{builtins::is_legal, compile::Options};
 
-use crate::harness::{Random, Row, effort, kernel, lowered, run};
+use crate::common::Random;
+use crate::harness::{Row, effort, kernel, lowered, run};
 
 #[test]
 fn integer_operations_are_exact() {
@@ -155,7 +156,7 @@ fn check(op: ScalarOp, from: Scalar, to: Scalar, kernels: usize) {
         let function = build(&mut random, op, from, to);
         let value = sample(&mut random, from);
         let rows: Vec<Row> = (0..40).map(|_| row(&mut random, from, value)).collect();
-        for [a, b, found] in run(&lowered(&function), &rows, value, Some(random.bits())) {
+        for [a, b, found] in run(&lowered(&function), &rows, value, Some(random.word())) {
             let expected = op.evaluate(from, to, [a, b, 0]);
             let flushed = |bits: u64| if bits & 0x7f80_0000 == 0 { 0 } else { bits };
             let is_nan = |bits: u64| f32::from_bits(bits as u32).is_nan();

@@ -4,7 +4,7 @@ use rustc_apfloat::ieee::Single;
 use rustc_apfloat::{Float, Round, Status, StatusAnd};
 use vc4_core::isa::{AddOp, MulOp, Pack, SfuOp, SmallImmediate, Unpack, alu};
 
-use crate::Random;
+use crate::common::Random;
 
 const INFINITY: u32 = f32::INFINITY.to_bits();
 const SIGN: u32 = 1 << 31;
@@ -22,7 +22,7 @@ fn oracle(result: StatusAnd<Single>) -> u32 {
 fn arithmetic_rounds_toward_zero() {
     let mut random = Random(1);
     let mut normal = || {
-        let any = random.next() as u32;
+        let any = random.word() as u32;
         let exponent =
             random.pick(&[1, 2, 64, 97, 103, 126, 127, 128, 190, 253, 254, any % 254 + 1]);
         any & SIGN

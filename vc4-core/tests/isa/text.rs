@@ -2,7 +2,7 @@
 
 use vc4_core::isa::{assemble, decode, disassemble};
 
-use crate::Random;
+use crate::common::Random;
 
 const SAMPLE: &str = "\
 :L0
@@ -54,7 +54,7 @@ fn other_spellings_give_the_same_words() {
 #[test]
 fn any_word_survives_decoding_and_listing() {
     let mut random = Random(2);
-    let words: Vec<u64> = (0..3000).map(|_| random.next()).collect();
+    let words: Vec<u64> = (0..3000).map(|_| random.word()).collect();
     let decoded: Vec<_> =
         words.iter().filter_map(|&word| Some((word, decode(word).ok()?))).collect();
     assert!(decoded.len() > 1000);
@@ -99,8 +99,8 @@ fn damaged_text_is_assembled_or_gets_an_error_inside_it() {
     for _ in 0..10_000 {
         let mut source = random.pick(&lines).to_string();
         for _ in 0..2 {
-            let start = source.floor_char_boundary(random.next() as usize % (source.len() + 1));
-            let end = source.floor_char_boundary(start + random.next() as usize % 4);
+            let start = source.floor_char_boundary(random.below(source.len() + 1));
+            let end = source.floor_char_boundary(start + random.below(4));
             source.replace_range(start..end, random.pick(&scraps));
         }
         match assemble(&source) {

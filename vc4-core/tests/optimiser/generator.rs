@@ -8,6 +8,8 @@ use vc4_core::ir::{
     Type, Unroll, Value, Variable,
 };
 
+use crate::common::Random;
+
 /// The bytes that an item may touch in each region.
 pub const WINDOW: usize = 32;
 /// The words that an item writes its variables to at its end.
@@ -48,24 +50,6 @@ const CONSTANTS: [i32; 18] =
 const FLOATS: [f32; 8] = [0.0, -0.0, 1.0, 2.0, -0.5, 3.25, 1e-40, f32::INFINITY];
 const VECTOR: Type = Type::vector(Scalar::I32, 4);
 
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn next(&mut self) -> u32 {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 32) as u32
-    }
-
-    pub fn below(&mut self, count: usize) -> usize {
-        self.next() as usize % count
-    }
-
-    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-}
-
 /// Its parameters are two values, a byte buffer to read, one to write, and the report.
 pub fn kernel(seed: u64) -> Function {
     let param = |kind, size| Param { name: "p".into(), type_name: "t".into(), size, kind };
@@ -88,7 +72,7 @@ pub fn kernel(seed: u64) -> Function {
     );
     let cell = b.region("cell", RegionKind::Private { bytes: 4 });
     let mut generator = GraphGenerator {
-        random: Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
+        random: Random(seed),
         ints: [(); 5].map(|()| b.variable(Type::I32)).into(),
         counters: Vec::new(),
         floats: [(); 2].map(|()| b.variable(Type::F32)),

@@ -2,6 +2,8 @@
 
 #![cfg(feature = "compiler")]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod generator;
 mod limits;
 mod random;

@@ -7,7 +7,8 @@ use vc4_core::interpret::{InterpretError, Launch, interpret};
 use vc4_core::ir::{Function, Op, RegionKind, Scalar};
 use vc4_core::opt;
 
-use crate::generator::{REPORT_WORDS, Random, kernel};
+use crate::common::Random;
+use crate::generator::{REPORT_WORDS, kernel};
 
 const ITEMS: usize = 4;
 
@@ -22,7 +23,7 @@ fn random_graphs_keep_their_meaning() {
 }
 
 fn check(seed: u64) {
-    let (source, mut random) = (kernel(seed), Random(seed));
+    let (source, mut random) = (kernel(seed), Random(!seed));
     let full = Options { verify_each: true, ..Options::default() };
     let varied = match seed % 4 {
         0 => Options { level: Level::O0, ..full.clone() },
@@ -50,11 +51,12 @@ fn check(seed: u64) {
     }
     for offset in [0, 0, 3] {
         let launch = Launch { offset: [offset, 0, 0], ..Launch::new(&[ITEMS as u32]) };
-        let values = [random.pick(&[0, 3, 4, 5, 12, 15]), random.next() >> random.below(32)];
+        let values =
+            [random.pick(&[0, 3, 4, 5, 12, 15]), (random.word() as u32) >> random.below(32)];
         let mut arguments: Vec<Vec<u8>> =
             values.iter().map(|value| value.to_le_bytes().into()).collect();
         for bytes in [1024, 256, ITEMS * REPORT_WORDS * 4] {
-            arguments.push((0..bytes).map(|_| random.next() as u8).collect());
+            arguments.push((0..bytes).map(|_| random.word() as u8).collect());
         }
         let mut expected = arguments.clone();
         assert_eq!(interpret(&source, &launch, &mut expected).unwrap().stray_accesses, 0);
