@@ -119,7 +119,7 @@ impl Number {
         self.scalar.bytes() * u32::from(self.components.next_power_of_two())
     }
 
-    /// What comparing two of these gives: an `int`, or a vector of signed integers as wide as the components.
+    /// What comparing two of these gives: an `int`, or a vector of signed integers as wide as theirs.
     pub fn truth(self) -> Number {
         self.with(if self.components == 1 { Scalar::Int } else { self.scalar.signed() })
     }
