@@ -9,6 +9,7 @@ pub fn json(stats: &Stats) -> String {
         "static_instructions": stats.static_instructions,
         "passes": stats.passes,
         "host_stores": stats.host_stores,
+        "host_items": stats.host_items,
     });
     if let Some(modelled) = &stats.modelled {
         for (name, count) in [

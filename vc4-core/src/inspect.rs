@@ -5,16 +5,17 @@
 
 use std::sync::Arc;
 
-use crate::binary::Target;
+use crate::binary::{Choice, Target};
 use crate::compile::{Options, Pass, compile};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Form, Function};
 use crate::opt;
+use crate::stages::{StageGraph, Together, lower_divergent_barriers, needs_groups};
 use crate::watch::Watch;
 
 /// The back end's stages in order, each with the optional passes that end there and, if it can be
 /// asked for by its own name, what it is for.
-const STAGES: [(&str, &[Pass], Option<&str>); 12] = {
+const STEPS: [(&str, &[Pass], Option<&str>); 12] = {
     use Pass::*;
     [
         (
@@ -35,17 +36,28 @@ const STAGES: [(&str, &[Pass], Option<&str>); 12] = {
         ("emit", &[DelaySlots], Some("encodes the program, which is printed as assembly")),
     ]
 };
-const DRM_STAGES: [&str; 2] = ["shader", "threads"];
+const DRM_STEPS: [&str; 2] = ["shader", "threads"];
+
+/// What can be printed in place of the code.
+const REPORTS: [(&str, &str); 2] = [
+    ("stages", "outlines the stages that the kernel's barriers cut it into"),
+    ("strategies", "says how each target compiles each variant, and why"),
+];
 
 /// Every name that [`print_after`] takes, with its purpose.
 pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
     let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.purpose()));
-    let stages = STAGES.into_iter().filter_map(|(name, _, purpose)| Some((name, purpose?)));
-    passes.chain(opt::STAGES).chain(stages)
+    let stages = STEPS.into_iter().filter_map(|(name, _, purpose)| Some((name, purpose?)));
+    passes.chain(opt::STAGES).chain(stages).chain(REPORTS)
 }
 
 pub fn print_after(mut function: Function, names: &[String]) -> Result<String, Diagnostic> {
-    let optimiser = names.iter().take_while(|name| stage_of(name).is_none()).count();
+    match names {
+        [name] if name == "stages" => return stages(function),
+        [name] if name == "strategies" => return strategies(function),
+        _ => {}
+    }
+    let optimiser = names.iter().take_while(|name| step_of(name).is_none()).count();
     let (optimiser, back_end) = names.split_at(optimiser);
     if back_end.is_empty() {
         for name in optimiser {
@@ -53,7 +65,7 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
         }
         return Ok(function.to_string());
     }
-    if let Some(name) = names.iter().find(|name| stage_of(name).is_none()) {
+    if let Some(name) = names.iter().find(|name| step_of(name).is_none()) {
         opt::run_named(function, name)?;
         return Err(Diagnostic::error(format!("`{name}` cannot be run beside `{}`", back_end[0]))
             .help("the whole optimiser runs before a pass of the back end"));
@@ -64,10 +76,10 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
             names[0]
         )));
     }
-    let stages: Vec<usize> = names.iter().filter_map(|name| stage_of(name)).collect();
-    let last = STAGES[stages.iter().copied().max().unwrap_or(0)].0;
-    let on_drm = stages.iter().any(|&stage| DRM_STAGES.contains(&STAGES[stage].0));
-    let passes = STAGES.iter().flat_map(|stage| stage.1).copied();
+    let stages: Vec<usize> = names.iter().filter_map(|name| step_of(name)).collect();
+    let last = STEPS[stages.iter().copied().max().unwrap_or(0)].0;
+    let on_drm = stages.iter().any(|&stage| DRM_STEPS.contains(&STEPS[stage].0));
+    let passes = STEPS.iter().flat_map(|stage| stage.1).copied();
     let kept = Arc::default();
     let options = Options {
         targets: vec![if on_drm { Target::Drm } else { Target::Firmware }],
@@ -83,8 +95,30 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
     })
 }
 
+fn stages(function: Function) -> Result<String, Diagnostic> {
+    let kernel = opt::run_named(function, "prepare")?;
+    let together = if needs_groups(&kernel) { Together::Group } else { Together::Launch };
+    let kernel = lower_divergent_barriers(&kernel, together).unwrap_or(kernel);
+    Ok(StageGraph::cut(&kernel, together).to_string())
+}
+
+fn strategies(function: Function) -> Result<String, Diagnostic> {
+    if function.form != Form::Graph {
+        return Err(Diagnostic::error("`strategies` needs a function in the graph form"));
+    }
+    let kernel = compile(function, &Options::default(), &|_| None)?.kernel;
+    let drm = kernel.drm.variants().iter().map(|variant| (Target::Drm, &variant.choices));
+    let firmware =
+        kernel.firmware.variants().iter().map(|variant| (Target::Firmware, &variant.choices));
+    let describe = |(target, choices): (Target, &Vec<Choice>)| {
+        let lines: Vec<_> = choices.iter().map(Choice::to_string).collect();
+        format!("{target}, {}\n", lines.join("\n    "))
+    };
+    Ok(drm.chain(firmware).map(describe).collect())
+}
+
 /// The index of the back end's stage that a name belongs to.
-fn stage_of(name: &str) -> Option<usize> {
+fn step_of(name: &str) -> Option<usize> {
     let is_named = |passes: &[Pass]| passes.iter().any(|pass| pass.name() == name);
-    STAGES.iter().position(|&(stage, passes, _)| stage == name || is_named(passes))
+    STEPS.iter().position(|&(stage, passes, _)| stage == name || is_named(passes))
 }

@@ -31,6 +31,8 @@ pub mod builtins;
 #[doc(hidden)]
 pub mod compile;
 #[cfg(feature = "compiler")]
+mod cost;
+#[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub mod diagnostic;
 #[cfg(feature = "tools")]
@@ -49,6 +51,8 @@ pub mod launcher;
 mod limits;
 #[cfg(feature = "compiler")]
 mod lower;
+#[cfg(feature = "compiler")]
+mod mapping;
 #[cfg(feature = "opencl")]
 #[doc(hidden)]
 pub mod opencl;
@@ -60,6 +64,10 @@ pub mod opt;
 mod options;
 #[cfg(feature = "compiler")]
 mod runner;
+#[cfg(feature = "compiler")]
+mod stages;
+#[cfg(feature = "compiler")]
+mod target;
 #[cfg(feature = "compiler")]
 mod watch;
 

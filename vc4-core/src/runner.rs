@@ -50,6 +50,12 @@ impl<'a> Runner<'a> {
         self.edit(name, |function| *function = pass(function));
     }
 
+    /// Runs a pipeline of passes that has a runner of its own.
+    #[must_use]
+    pub fn through(self, passes: impl FnOnce(Function, &Options) -> Function) -> Self {
+        Self { function: passes(self.function, self.options), ..self }
+    }
+
     /// Says whether the pass found anything to do.
     pub fn try_step(
         &mut self,

@@ -27,7 +27,7 @@ impl Ledger {
         Arc::new(Self { started: Instant::now(), entries })
     }
 
-    /// Lets a plan's executor record what only it knows: `static_instructions` and `host_stores`.
+    /// Lets a plan's executor record what only it knows: the code's length and the CPU's share.
     pub fn update(&self, change: impl FnOnce(&mut Stats)) {
         let stats = &mut lock(&self.entries).stats;
         change(stats);

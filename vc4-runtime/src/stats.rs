@@ -14,6 +14,8 @@ pub struct Stats {
     pub static_instructions: u64,
     /// Stores that the GPU computed and the CPU had to apply.
     pub host_stores: u64,
+    /// Items that the CPU ran, because the GPU could not. Modelled times leave the CPU's work out.
+    pub host_items: u64,
     /// Host time from the launch until it was seen to be over. On an emulator this is the time
     /// that emulating took, and says nothing of a Raspberry Pi.
     pub elapsed: Duration,

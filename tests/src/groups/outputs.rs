@@ -1,10 +1,10 @@
 //! Checks what a random Rust kernel with groups leaves in its buffers.
 
-use vc4_runtime::{Buffer, Device, Job, Result, Target};
+use vc4_runtime::{Buffer, Device, Job, Result};
 
 use super::BINS;
 use crate::Random;
-use crate::kernels::devices;
+use crate::kernels::{BOTH_TARGETS, devices};
 
 /// The contents of the buffers that the kernel writes.
 #[derive(Debug, PartialEq)]
@@ -26,7 +26,7 @@ impl WrittenBuffers {
 
     /// Expects that `launch` turns these contents into `expected`.
     pub fn expect(&self, expected: &Self, launch: LaunchFn) {
-        for (device, gpu) in devices(&[Target::Firmware]) {
+        for (device, gpu) in devices(BOTH_TARGETS) {
             let found =
                 self.after(&gpu, launch).unwrap_or_else(|error| panic!("{device}: {error}"));
             assert_eq!(&found, expected, "on {device}");

@@ -1,6 +1,6 @@
 //! The least target that can run a function of `random`: one batch, whose stores are rows of the VPM.
 
-use vc4_core::backend::{Failure, Flavour, generate, lower_masks};
+use vc4_core::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use vc4_core::binary::{Code, ExprTable, Uniform};
 use vc4_core::compile::Options;
 use vc4_core::interpret::{Launch, interpret};
@@ -84,11 +84,12 @@ fn compile(
         builder.effect(Op::Write(WritePort::TileColour), &[colour, mask]);
     }
     let lanes = lower_masks(&builder.finish());
-    match generate(lanes.clone(), flavour, options) {
+    let generator = Generator::new(lanes.clone(), options);
+    Tactic::ALL.into_iter().find_map(|tactic| match generator.generate(flavour, tactic) {
         Ok(code) => Some((code, lanes.expressions.to_table())),
-        Err(Failure::OutOfRegisters(_)) => None,
+        Err(Failure::OutOfRegisters(_) | Failure::Inapplicable) => None,
         Err(failure) => panic!("{lanes}\nseed {seed}, {flavour:?}: {failure:?}"),
-    }
+    })
 }
 
 pub fn shader(function: &Function, flavour: Flavour, options: &Options, seed: u64) -> Option<Code> {

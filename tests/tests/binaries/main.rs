@@ -1,6 +1,6 @@
 //! Stored binaries: those of every released format still run, and damaged ones are refused.
 //!
-//! `format-N.bin` is `kernels.cl`, as `vc4 build` wrote it when format N was new. Never rewrite one.
+//! `format-N.bin` is `kernels.cl`, as `vc4 build` wrote it in format N. Never rewrite one that is released.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -14,7 +14,8 @@ use vc4_core::opencl;
 use vc4_runtime::{Arg, Device, ErrorKind, Range, Target};
 use vc4_tests::Random;
 
-const STORED: [&[u8]; VERSION as usize] = [include_bytes!("format-1.bin")];
+const STORED: [&[u8]; VERSION as usize] =
+    [include_bytes!("format-1.bin"), include_bytes!("format-2.bin")];
 const HEADER_BYTES: usize = 16;
 
 fn run(
@@ -43,38 +44,60 @@ fn every_released_format_runs() {
             assert_eq!(run(&program, target, "chain").unwrap(), [0, 100, 201, 303]);
         }
         assert_eq!(run(&program, Target::Firmware, "mirror").unwrap(), [103, 106, 102, 101]);
-        assert_eq!(
-            run(&program, Target::Drm, "mirror").unwrap_err().kind(),
-            ErrorKind::Unsupported
+    }
+    let [first, latest] =
+        STORED.map(|binary| run(&vc4_tests::load(binary).unwrap(), Target::Drm, "mirror"));
+    assert_eq!(first.unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(latest.unwrap(), [103, 106, 102, 101]);
+}
+
+/// `format-1-checks.bin` is a Rust kernel with checks, `*out = table[indices[item.index()] as usize]`, which reported
+/// them through one more argument.
+#[test]
+fn format_1_checks_still_report() {
+    let program = vc4_tests::load(include_bytes!("format-1-checks.bin")).unwrap();
+    for device in [Target::Drm, Target::Firmware].map(Device::emulator) {
+        let (table, mut out) =
+            (device.upload(&[7u32, 8, 9]).unwrap(), device.zeros::<u32>(3).unwrap());
+        let mut launch = |indices: [u32; 3]| {
+            let indices = device.upload(&indices)?;
+            let args = [Arg::buffer(&table), Arg::buffer(&indices), Arg::buffer_mut(&mut out)];
+            program.launch(&device, "look_up", Range::new(3), &args)?;
+            out.to_vec()
+        };
+        assert_eq!(launch([2, 0, 1]).unwrap(), [9, 7, 8]);
+        let error = launch([2, 3, 1]).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::KernelFailed && error.to_string().contains("(item 1)"),
+            "{error}"
         );
     }
 }
 
 #[test]
 fn format_1_code_that_writes_a_tmu_too_early_is_delayed() {
-    let stored = Vec::<Kernel>::read(&mut &STORED[0][HEADER_BYTES..]).unwrap();
-    let read = Program::from_bytes(STORED[0]).unwrap().kernels;
-    let broken_rules = |kernels: &[Kernel]| -> Vec<Rule> {
-        let codes = kernels.iter().flat_map(|kernel| kernel.codes(Target::Firmware));
-        let faults =
-            codes.filter_map(|code| check(&code.words, ProgramKind::User, Strictness::All).err());
-        faults.map(|violation| violation.rule).collect()
-    };
-    assert!(broken_rules(&stored).contains(&Rule::EarlyTmuWrite));
-    assert_eq!(broken_rules(&read), []);
+    let kernels = Program::from_bytes(STORED[0]).unwrap().kernels;
+    let codes: Vec<_> = kernels.iter().flat_map(|kernel| kernel.codes(Target::Firmware)).collect();
+    let broken_rule =
+        |words: &[u64]| Some(check(words, ProgramKind::User, Strictness::All).err()?.rule);
+    assert!(codes.iter().all(|code| broken_rule(&code.words).is_none()));
+    // The first instruction of a delayed program is a `nop` that the upgrade added.
+    assert!(codes.iter().any(|code| broken_rule(&code.words[1..]) == Some(Rule::EarlyTmuWrite)));
 }
 
-/// These enums are stored by position, so a variant may only be appended.
+/// `format-1.tags` lists each enum's variants in the order of their tags.
 #[test]
 fn stored_tags_keep_their_meanings() {
-    macro_rules! names {
-        ($($kind:ty),*) => { [$(<$kind>::ALL.iter().map(|each| each.name()).collect::<Vec<_>>()),*] };
+    macro_rules! namers {
+        ($($kind:ty),*) => { [$((|tag| <$kind>::from_tag(tag).map(<$kind>::name)) as fn(u16) -> _),*] };
     }
-    let now = names!(Axis, Scalar, ScalarOp, drm::Given, firmware::Supplied);
+    let namers = namers!(Axis, Scalar, ScalarOp, drm::Given, firmware::Supplied);
     let stored: Vec<&str> = include_str!("format-1.tags").lines().collect();
-    assert_eq!(now.len(), stored.len());
-    for (now, stored) in now.iter().zip(stored) {
-        assert!(now.starts_with(&Vec::from_iter(stored.split(' '))), "{now:?}");
+    assert_eq!(namers.len(), stored.len());
+    for (name_of, names) in namers.into_iter().zip(stored) {
+        for (tag, name) in (0..).zip(names.split(' ')) {
+            assert_eq!(name_of(tag), Some(name));
+        }
     }
 }
 

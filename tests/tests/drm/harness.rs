@@ -4,7 +4,6 @@ use std::path::Path;
 
 use vc4_core::binary::{self, ParamKind};
 use vc4_core::compile::{Compiled, Level, Options, compile};
-use vc4_core::diagnostic::Diagnostic;
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
@@ -25,24 +24,29 @@ pub struct Kernel {
     programs: [Program; 2],
 }
 
-/// The passes and the CPU's stores of an optimised launch on `drm`.
+/// The passes and the CPU's share of an optimised launch on `drm`.
 #[derive(Debug, PartialEq)]
 pub struct Cost {
     pub passes: u64,
     pub host_stores: u64,
+    pub host_items: u64,
 }
 
 pub fn passes(passes: u64) -> Cost {
-    Cost { passes, host_stores: 0 }
+    Cost { passes, host_stores: 0, host_items: 0 }
 }
 
-fn translate(parameters: &str, body: &str) -> (Function, opencl::Translation) {
+pub fn on_the_cpu(items: u64) -> Cost {
+    Cost { passes: 0, host_stores: 0, host_items: items }
+}
+
+fn translate(parameters: &str, body: &str) -> Function {
     let text = format!("{PRELUDE}kernel void k({parameters}) {{\n{body}\n}}\n");
     let mut translation =
         opencl::translate(Path::new("k.cl"), &Default::default(), &mut |_| Ok(text.clone().into()));
     let kernel =
         translation.kernels.pop().unwrap_or_else(|| panic!("{:?}", translation.diagnostics));
-    (kernel.function, translation)
+    kernel.function
 }
 
 fn build(function: &Function, level: Level) -> Compiled {
@@ -50,16 +54,9 @@ fn build(function: &Function, level: Level) -> Compiled {
     compile(function.clone(), &options, &|_| None).unwrap()
 }
 
-/// Why the target refuses a kernel, as its author sees it.
-pub fn refusal(parameters: &str, body: &str) -> String {
-    let (function, translation) = translate(parameters, body);
-    let refusals: Vec<(Target, Diagnostic)> = build(&function, Level::O2).refusals;
-    translation.sources.render(&refusals[0].1, false)
-}
-
 impl Kernel {
     pub fn new(parameters: &str, body: &str) -> Self {
-        let function = translate(parameters, body).0;
+        let function = translate(parameters, body);
         let programs = [Level::O2, Level::O0].map(|level| {
             let compiled = build(&function, level);
             assert_eq!(compiled.refusals, [], "at {level:?}");
@@ -76,6 +73,12 @@ impl Kernel {
     }
 
     #[track_caller]
+    pub fn check_groups(&self, size: &[u32], group: &[u32], numbers: &[i32]) -> Cost {
+        let group = std::array::from_fn(|axis| group.get(axis).copied().unwrap_or(1));
+        self.check_launch(&Launch { group, ..Launch::new(size) }, numbers)
+    }
+
+    #[track_caller]
     pub fn check_launch(&self, launch: &Launch, numbers: &[i32]) -> Cost {
         let before = self.arguments(numbers);
         let mut expected = before.clone();
@@ -88,10 +91,17 @@ impl Kernel {
             let mut actual = before.clone();
             let stats = self.run_on(target, launch, seed, &mut actual).unwrap();
             for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
+                if self.function.signature.params[index].kind == ParamKind::Local {
+                    continue;
+                }
                 let wrong = actual.iter().zip(expected).position(|(a, b)| a != b);
                 assert_eq!(wrong, None, "argument {index} is wrong on {target} with seed {seed}");
             }
-            costs.push(Cost { passes: stats.passes, host_stores: stats.host_stores });
+            costs.push(Cost {
+                passes: stats.passes,
+                host_stores: stats.host_stores,
+                host_items: stats.host_items,
+            });
         }
         costs.remove(0)
     }
@@ -132,6 +142,7 @@ impl Kernel {
         let args: Vec<Arg> = (views.iter_mut().zip(params).zip(&*arguments))
             .map(|((view, param), bytes)| match param.kind {
                 ParamKind::Value => Arg::bytes(bytes),
+                ParamKind::Local => Arg::local(bytes.len()),
                 ParamKind::Read => Arg::buffer(view),
                 _ => Arg::buffer_mut(view),
             })

@@ -1,9 +1,9 @@
-//! Registers, time, and what the target refuses.
+//! Registers, time, and what is left to the CPU.
 
 use vc4_core::interpret::Launch;
 use vc4_runtime::ErrorKind;
 
-use crate::harness::{Kernel, refusal};
+use crate::harness::{Kernel, on_the_cpu};
 
 const MAP: &str = "global const uint *a, global uint *b, int n";
 
@@ -19,7 +19,7 @@ fn eighty_live_values_are_split_into_passes() {
         (each("uint v# = a[80 * X + #];"), each("carry = (carry >> 3) + (carry ^ v#);"));
     let body = format!("if (X >= n) return; uint carry = 1; {load} {stir} {fold} b[X] = carry;");
     let cost = Kernel::new(MAP, &body).check(&[12], &[800, 12, 10]);
-    assert!(cost.host_stores == 0 && cost.passes <= 4, "{cost:?}");
+    assert!(cost.host_stores + cost.host_items == 0 && cost.passes <= 4, "{cost:?}");
 }
 
 #[test]
@@ -31,7 +31,8 @@ fn values_that_pass_a_crowded_loop_wait_in_memory() {
     let (stir, fold) = (some("v# += c; c = c * 2 ^ v#;"), some("c = (c >> 1 ^ p#) + (q# ^ v#);"));
     let body =
         format!("uint c = 1; {make} for (int r = 0; r < X % n; r++) {{ {stir} }} {fold} b[X] = c;");
-    assert_eq!(Kernel::new(MAP, &body).check(&[9], &[30, 9, 4]).host_stores, 0);
+    let cost = Kernel::new(MAP, &body).check(&[9], &[30, 9, 4]);
+    assert_eq!(cost.host_stores + cost.host_items, 0);
 }
 
 #[test]
@@ -57,30 +58,24 @@ fn a_load_out_of_range_stays_inside_its_view() {
 }
 
 #[test]
-fn refusals_show_the_line_and_the_cure() {
+fn the_cpu_runs_what_shaders_cannot() {
     let crowded = format!(
         "uint c = 1; {}\nfor (int r = 0; r < n; r++) {{\n{} }}\nb[X] = c;",
         each("uint v# = a[X + #];"),
         each("v# += c; c = rotate(c, 7u) ^ v#;\n")
     );
-    for (body, shown, cure) in [
-        (
-            "b[X] = 1;\nbarrier(CLK_GLOBAL_MEM_FENCE);\nb[X + n] = b[0];",
-            "barrier(CLK",
-            "two launches",
-        ),
-        (
-            "local int shared[4];\nshared[X] = 1;\nb[X] = shared[n];",
-            "shared[X] = 1",
-            "from a buffer",
-        ),
-        ("b[X + 1] =\natomic_inc(b);", "atomic_inc(b)", "leave the result unused"),
-        ("atomic_inc(b);\nb[X + 1] = b[0];", "b[X + 1] = b[0]", "a later launch"),
-        (&crowded, "too many values are live", "carry fewer values"),
-    ] {
-        let text = refusal(MAP, body);
-        assert!([shown, cure, "firmware target"].iter().all(|part| text.contains(part)), "{text}");
+    let old_value = "b[X + 1] = atomic_add(b + 10 + X, a[X]);";
+    let effect = "atomic_inc(b + X); b[X + 10] = b[X];";
+    for body in [old_value, effect, &crowded] {
+        assert_eq!(Kernel::new(MAP, body).check(&[6], &[90, 20, 3]), on_the_cpu(6));
     }
+}
+
+#[test]
+fn an_endless_loop_on_the_cpu_is_an_error() {
+    let kernel = Kernel::new(MAP, "while (atomic_or(b, 0) != n) {}");
+    let error = kernel.run(&Launch::new(&[4]), 0, &mut kernel.arguments(&[4, 4, 8])).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::KernelFailed);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod affine;
 mod features;
+mod groups;
 mod harness;
 mod limits;
 mod memory;

@@ -1,6 +1,6 @@
 //! Items that read what they write, and stores that only the CPU can place.
 
-use crate::harness::{Kernel, passes};
+use crate::harness::{Kernel, on_the_cpu, passes};
 
 const MAP: &str = "global const uint *a, global uint *b, int n";
 const TWO: &str = "global const uint *a, global uint *b, global uint *c, int n";
@@ -51,7 +51,7 @@ fn the_cpu_applies_stores_whose_places_depend_on_data() {
     let cost = Kernel::new(TWO, body).check(&[100], &[100, 400, 100, 100]);
     assert!(cost.passes == 2 && (1..200).contains(&cost.host_stores), "{cost:?}");
     let body = "int k = 0; for (uint v = a[X] >> 20; v; v >>= 1) if (v & 1) b[X * n + k++] = v;";
-    assert!(Kernel::new(MAP, body).check(&[20], &[20, 240, 12]).host_stores > 20);
+    assert_eq!(Kernel::new(MAP, body).check(&[20], &[20, 240, 12]), on_the_cpu(20));
 }
 
 #[test]
@@ -61,13 +61,13 @@ fn the_cpu_applies_atomics_whose_results_are_unused() {
 }
 
 #[test]
-fn loops_that_read_what_earlier_iterations_stored_are_replayed() {
+fn loops_that_read_what_earlier_iterations_stored_run_on_the_cpu() {
     let sort =
         "global uint *row = b + X * n; for (int i = 1; i < n; i++) { uint v = row[i]; int j = i;
         for (; j > 0 && row[j - 1] > v; j--) row[j] = row[j - 1]; row[j] = v; }";
-    assert!(Kernel::new(MAP, sort).check(&[5], &[1, 30, 6]).host_stores >= 25);
+    assert_eq!(Kernel::new(MAP, sort).check(&[5], &[1, 30, 6]), on_the_cpu(5));
     let table = "uint big[300]; for (int k = 0; k < n; k++) big[k * 50 + X] = a[k]; b[X] = big[a[X] % n * 50 + X];";
-    assert_eq!(Kernel::new(MAP, table).check(&[5], &[6, 5, 6]).host_stores, 5);
+    assert_eq!(Kernel::new(MAP, table).check(&[5], &[6, 5, 6]), passes(2));
 }
 
 /// Its threaded shaders wait at the scoreboard beside threads that ended in an earlier, larger tile.

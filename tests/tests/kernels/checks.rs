@@ -1,6 +1,6 @@
 //! A failed check comes back as an error with its file, line and item.
 
-use vc4_runtime::{ErrorKind, Group, Item, Range, Result, Target, qpu_kernel};
+use vc4_runtime::{ErrorKind, Group, Item, Range, Result, qpu_kernel};
 use vc4_tests::kernels::{BOTH_TARGETS, devices};
 
 const FIRST_LINE: u32 = line!() + 6;
@@ -64,7 +64,7 @@ fn checks_follow_the_builds_profile_unless_a_kernel_chooses() -> Result<()> {
     Ok(())
 }
 
-#[qpu_kernel(checks = true, targets(firmware))]
+#[qpu_kernel(checks = true)]
 fn fails_before_a_barrier(item: Item, group: Group, x: &[u32], out: &mut u32) {
     let share = 100 / x[item.index()];
     assert!(x[item.index()] > 0);
@@ -73,7 +73,7 @@ fn fails_before_a_barrier(item: Item, group: Group, x: &[u32], out: &mut u32) {
 
 #[test]
 fn an_item_that_fails_does_not_leave_its_group_waiting() -> Result<()> {
-    for (place, gpu) in devices(&[Target::Firmware]) {
+    for (place, gpu) in devices(BOTH_TARGETS) {
         let x = gpu.upload(&std::array::from_fn::<u32, 40, _>(|i| (i != 25).into()))?;
         let range = Range::new(40).group(20);
         let error =

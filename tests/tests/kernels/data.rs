@@ -1,6 +1,5 @@
 //! Arrays, tuples, structs, enums, `Option` and references.
 
-use vc4_runtime::Target;
 use vc4_tests::compare;
 use vc4_tests::kernels::{BOTH_TARGETS, devices, numbers};
 
@@ -27,7 +26,7 @@ mod gpu {
             + (u32::from(is_blank) << 20);
     }
 
-    #[qpu_kernel(targets(firmware))]
+    #[qpu_kernel]
     pub fn large_array(item: Item, x: &[u32], out: &mut u32) {
         let mut counts = [1u32; 300];
         for &value in &x[..item.index()] {
@@ -158,7 +157,7 @@ fn arrays_nest_and_take_any_index() {
     let x = &numbers(60, 200)[..];
     compare!(arrays, [60], x);
     let x = &numbers(20, 300)[..];
-    compare!(large_array, [20], x; on &[Target::Firmware]);
+    compare!(large_array, [20], x);
 }
 
 #[test]

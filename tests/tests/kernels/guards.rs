@@ -2,7 +2,7 @@
 //!
 //! Each buffer is a view in the middle of guard words, so the emulator alone would not notice.
 
-use vc4_runtime::{Buffer, Device, Range, Result, Target};
+use vc4_runtime::{Buffer, Device, Range, Result};
 use vc4_tests::kernels::{BOTH_TARGETS, devices};
 
 use self::gpu::*;
@@ -50,7 +50,7 @@ mod gpu {
         own[i] = 2;
     }
 
-    #[qpu_kernel(targets(firmware))]
+    #[qpu_kernel]
     pub fn updates(
         item: Item,
         group: Group,
@@ -153,7 +153,7 @@ fn wild_stores_change_nothing_outside() -> Result<()> {
 
 #[test]
 fn wild_atomics_and_group_accesses_stay_inside() -> Result<()> {
-    for (place, gpu) in devices(&[Target::Firmware]) {
+    for (place, gpu) in devices(BOTH_TARGETS) {
         let (mut counts, mut out) = (guarded(&gpu, 12)?, gpu.zeros(16)?);
         let (range, at) = (Range::new(16).group(8), gpu.upload(&WILD)?);
         updates::launch(&gpu, range, &at, &mut counts.view_mut(MARGIN..MARGIN + 12)?, &mut out)?;

@@ -5,7 +5,7 @@ use vc4_tests::kernels::{BOTH_TARGETS, devices, numbers};
 
 use self::gpu::*;
 
-#[vc4_runtime::qpu_module(checks = false, targets(firmware))]
+#[vc4_runtime::qpu_module(checks = false)]
 mod gpu {
     use vc4_runtime::{Atomics, Group, GroupMemory, Item, Scatter, qpu_kernel};
 
@@ -99,8 +99,6 @@ mod gpu {
     }
 }
 
-const FIRMWARE: &[Target] = &[Target::Firmware];
-
 #[test]
 fn items_store_anywhere() -> Result<()> {
     let (x, order): (_, Vec<u32>) = (numbers(35 * 6, 1000), (0..41).map(|i| i * 7 % 41).collect());
@@ -123,7 +121,7 @@ fn an_item_loads_what_it_stored() -> Result<()> {
     let expected = Scatter::new(x.clone());
     Item::all([20, 1, 1]).for_each(|item| running_sums(item, &expected));
     let expected = expected.into_vec();
-    for (place, gpu) in devices(FIRMWARE) {
+    for (place, gpu) in devices(BOTH_TARGETS) {
         let mut rows = gpu.upload(&x)?;
         running_sums::launch(&gpu, 20, &mut rows)?;
         assert_eq!(rows.to_vec()?, expected, "{place}");
@@ -137,7 +135,7 @@ fn atomics_lose_no_update() -> Result<()> {
     let (bins, signed) = (Atomics::new(vec![1000; 17]), Atomics::new(vec![0; 2]));
     run_groups([96, 1, 1], [8, 1, 1], |item, _, (): &()| tally(item, &x, &bins, &signed));
     let expected = (bins.into_vec(), signed.into_vec());
-    for (place, gpu) in devices(FIRMWARE) {
+    for (place, gpu) in devices(BOTH_TARGETS) {
         let (mut bins, mut signed) = (gpu.upload(&[1000; 17])?, gpu.zeros(2)?);
         tally::launch(&gpu, 96, &gpu.upload(&x)?, &mut bins, &mut signed)?;
         assert_eq!((bins.to_vec()?, signed.to_vec()?), expected, "{place}");
@@ -155,7 +153,7 @@ fn barriers_order_group_memory() -> Result<()> {
             out
         });
         assert_eq!(expected[size - 1], x[..size].iter().sum());
-        for (place, gpu) in devices(FIRMWARE) {
+        for (place, gpu) in devices(BOTH_TARGETS) {
             let mut out = gpu.zeros(120)?;
             prefix_sums::launch(&gpu, Range::new(120).group(size), &gpu.upload(&x)?, &mut out)?;
             assert_eq!(out.to_vec()?, expected, "{place}, groups of {size}");
@@ -171,7 +169,7 @@ fn a_group_knows_its_place_and_its_memory_starts_as_zero() -> Result<()> {
         places(group, counts, &mut out);
         out
     });
-    for (place, gpu) in devices(FIRMWARE) {
+    for (place, gpu) in devices(BOTH_TARGETS) {
         let mut out = gpu.zeros(expected.len())?;
         places::launch(&gpu, [8, 12, 2], &mut out)?;
         assert_eq!(out.to_vec()?, expected, "{place}");
@@ -189,7 +187,7 @@ fn groups_sum_and_find_their_extremes() -> Result<()> {
             out
         });
         assert_eq!(expected[0][2] as u32, *x[..size].iter().max().unwrap());
-        for (place, gpu) in devices(FIRMWARE) {
+        for (place, gpu) in devices(BOTH_TARGETS) {
             let mut out = gpu.zeros(items)?;
             reductions::launch(&gpu, Range::new(items).group(size), &gpu.upload(&x)?, &mut out)?;
             assert_eq!(out.to_vec()?, expected, "{place}, groups of {size}");

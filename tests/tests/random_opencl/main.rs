@@ -13,19 +13,21 @@ use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
 use vc4_runtime::__private::emulator_with;
-use vc4_runtime::{Arg, Device, ErrorKind, Program, Range, Target, emulator};
+use vc4_runtime::{Arg, Device, ErrorKind, Program, Range, Stats, Target, emulator};
 use vc4_tests::Random;
 use vc4_tests::groups::{BINS, Groups, MemoryKind};
 
 const INPUTS: usize = 2;
 const BUFFERS: usize = 8;
 const VALUES: usize = 2;
+/// A kernel that takes this many times as long on `drm` as on `firmware` is reported.
+const CLIFF: u64 = 100;
 /// Fifty times what Linux allows.
 const SLOW_TILE: Duration = Duration::from_secs(10);
 
 #[test]
 fn random_kernels_agree_everywhere() {
-    let (mut failures, mut on_drm) = (Vec::new(), 0);
+    let (mut failures, mut on_the_gpu) = (Vec::new(), 0);
     let seeds = vc4_tests::seeds(12);
     for seed in seeds.clone() {
         let mut random = Random::new(seed);
@@ -33,20 +35,31 @@ fn random_kernels_agree_everywhere() {
         let text = source::kernel(&mut random, groups.as_ref());
         let outcome = std::panic::catch_unwind(|| check(&text, groups.as_ref(), seed));
         match outcome.unwrap_or(Err("a panic".into())) {
-            Ok(ran_on_drm) => on_drm += usize::from(ran_on_drm),
+            Ok([firmware, drm]) => {
+                on_the_gpu += usize::from(drm.host_items == 0);
+                let [fast, slow] =
+                    [&firmware, &drm].map(|stats| stats.modelled.as_ref().unwrap().cycles);
+                if slow > CLIFF * fast.max(1) {
+                    println!(
+                        "seed {seed}: drm takes {} times as long, in {} passes",
+                        slow / fast.max(1),
+                        drm.passes
+                    );
+                }
+            }
             Err(fault) => {
                 eprintln!("{text}seed {seed}: {fault}\n");
                 failures.push(seed);
             }
         }
     }
-    println!("{} kernels, of which {on_drm} also run on drm", seeds.clone().count());
+    println!("{} kernels, of which drm runs {on_the_gpu} on the GPU", seeds.clone().count());
     assert!(failures.is_empty(), "seeds {failures:?} disagree");
-    assert!(4 * on_drm >= seeds.count(), "too few run on drm");
+    assert!(4 * on_the_gpu >= seeds.count(), "drm leaves too many to the CPU");
 }
 
-/// Gives whether the `drm` target took the kernel.
-fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String> {
+/// Gives what the default setting took on `firmware`, and on `drm`.
+fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<[Stats; 2], String> {
     let mut translation =
         opencl::translate(Path::new("random.cl"), &Default::default(), &mut |_| Ok(text.into()));
     let function =
@@ -65,7 +78,7 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String>
         interpret(&function, &launch, &mut expected).map_err(|error| error.to_string())?;
     assert_eq!(outcome.stray_accesses, 0, "the generator keeps every index in range");
 
-    let mut ran_on_drm = false;
+    let mut all_stats = Vec::new();
     // Compiling takes most of the time, so a kernel gets at most one setting beside the default.
     let other_setting = match random.below(4) {
         0 => Some((Level::O0, vec![])),
@@ -76,18 +89,14 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String>
         let options = Options { level, disabled, verify_each: seed % 8 < 2, ..Options::default() };
         let setting =
             format!("{size:?} in groups of {group:?}, {level:?} without {:?}", options.disabled);
-        let (program, refused) =
-            build(&function, &options).map_err(|fault| format!("{setting}: {fault}"))?;
-        for target in
-            [Target::Firmware, Target::Drm].into_iter().filter(|target| !refused.contains(target))
-        {
-            ran_on_drm |= target == Target::Drm;
+        let program = build(&function, &options).map_err(|fault| format!("{setting}: {fault}"))?;
+        for target in [Target::Firmware, Target::Drm] {
             let range = Range::new(size).group(group);
             let run = |time_limit| {
                 let options = emulator::Options { seed, time_limit, ..Default::default() };
                 run(&program, &emulator_with(target, options), range, &before)
             };
-            let after = run(None)
+            let (after, stats) = run(None)
                 .or_else(|error| {
                     if error.kind() != ErrorKind::Reset {
                         return Err(error);
@@ -97,6 +106,7 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String>
                     run(Some(SLOW_TILE))
                 })
                 .map_err(|error| format!("{setting}, {target}: {error}"))?;
+            all_stats.push(stats);
             if let Some(index) = (0..BUFFERS).find(|&index| after[index] != expected[index]) {
                 let byte = after[index].iter().zip(&expected[index]).position(|(a, b)| a != b);
                 return Err(format!(
@@ -105,7 +115,7 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<bool, String>
             }
         }
     }
-    Ok(ran_on_drm)
+    Ok([all_stats.remove(0), all_stats.remove(0)])
 }
 
 /// Random bytes for each of the kernel's parameters.
@@ -120,14 +130,10 @@ fn arguments(random: &mut Random, items: usize, groups: Option<&Groups>) -> Vec<
     lengths.map(|length| random.bytes(length)).collect()
 }
 
-fn build(function: &Function, options: &Options) -> Result<(Program, Vec<Target>), String> {
+fn build(function: &Function, options: &Options) -> Result<Program, String> {
     let compiled = compile(function.clone(), options, &|_| None).map_err(|error| error.message)?;
-    let refused: Vec<Target> = compiled.refusals.iter().map(|(target, _)| *target).collect();
-    if refused.contains(&Target::Firmware) {
-        return Err(format!("refused: {:?}", compiled.refusals));
-    }
     let bytes = binary::Program { kernels: vec![compiled.kernel] }.to_bytes();
-    Ok((vc4_tests::load(&bytes).unwrap(), refused))
+    Ok(vc4_tests::load(&bytes).unwrap())
 }
 
 fn run(
@@ -135,7 +141,7 @@ fn run(
     device: &Device,
     range: Range,
     before: &[Vec<u8>],
-) -> vc4_runtime::Result<Vec<Vec<u8>>> {
+) -> vc4_runtime::Result<(Vec<Vec<u8>>, Stats)> {
     let mut buffers = before[..BUFFERS]
         .iter()
         .map(|bytes| device.upload(bytes))
@@ -146,6 +152,6 @@ fn run(
         .chain(before[BUFFERS..][..VALUES].iter().map(|bytes| Arg::bytes(bytes)))
         .chain(before[BUFFERS + VALUES..].iter().map(|bytes| Arg::local(bytes.len())))
         .collect();
-    program.launch(device, "k", range, &args)?.wait()?;
-    buffers.iter().map(|buffer| buffer.to_vec()).collect()
+    let stats = program.launch(device, "k", range, &args)?.wait()?;
+    Ok((buffers.iter().map(|buffer| buffer.to_vec()).collect::<Result<_, _>>()?, stats))
 }

@@ -39,12 +39,7 @@ fn expect(folder: &Folder, command: &str, status: i32, message: &str) {
 #[test]
 fn a_source_and_its_binary_run_alike() {
     let folder = folder();
-    expect(
-        &folder,
-        "build a.cl -o a.bin -D SCALE=10 -cl-mad-enable",
-        0,
-        "warning: `mirror` cannot run on the drm",
-    );
+    expect(&folder, "build a.cl -o a.bin -D SCALE=10 -cl-mad-enable", 0, "");
     for program in ["a.bin", "a.bin --target firmware", "a.cl --options -DSCALE=10 -O0"] {
         let launch = "--kernel scale --global 2 --offset 1 --emulate --stats s.json";
         expect(&folder, &format!("run {program} {launch} in:x out:y:16 i32:-2,1"), 0, "");
@@ -61,9 +56,7 @@ fn a_source_and_its_binary_run_alike() {
 fn a_kernel_that_the_target_cannot_run_gives_status_3() {
     let folder = folder();
     let mirror = "--kernel mirror --global 4 --local 2 --emulate inout:x local:8";
-    expect(&folder, "build a.cl -o a.bin --target drm", 3, "--> a.cl:");
-    expect(&folder, &format!("run a.cl {mirror}"), 3, "--> a.cl:");
-    expect(&folder, "build a.cl -o a.bin", 0, "");
+    expect(&folder, "build a.cl -o a.bin --target firmware", 0, "");
     expect(&folder, &format!("run a.bin {mirror}"), 3, "mirror");
 }
 

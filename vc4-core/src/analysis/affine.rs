@@ -3,10 +3,11 @@
 //! The constant and the coefficients are launch expressions.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
-use super::loops::{Counter, LoopId, counters};
+use super::loops::{Counter, LoopId, Trips, counters, trips};
 use crate::ir::{
-    Axis, Expr, Expressions, Function, Id, Input, Node, Op, ScalarOp, Sweep, Type, Value,
+    Axis, Expr, Expressions, Function, Id, Lane, Loop, Node, Op, ScalarOp, Sweep, Type, Value,
     for_each_node, polynomial,
 };
 
@@ -34,6 +35,7 @@ pub struct Affines<'a> {
     pub function: &'a Function,
     counters: SecondaryMap<Value, Option<(LoopId, Counter)>>,
     known: SecondaryMap<Value, Option<Affine>>,
+    trips: FxHashMap<LoopId, Option<Trips>>,
 }
 
 impl<'a> Affines<'a> {
@@ -46,7 +48,7 @@ impl<'a> Affines<'a> {
                 }
             }
         });
-        Self { function, counters: all, known: SecondaryMap::new() }
+        Self { function, counters: all, known: SecondaryMap::new(), trips: FxHashMap::default() }
     }
 
     pub fn of(&mut self, value: Value) -> Affine {
@@ -68,6 +70,16 @@ impl<'a> Affines<'a> {
             }
         }
         self.known[value].clone().expect("the loop above ends once it is known")
+    }
+
+    /// See [`trips`].
+    pub fn trips(&mut self, repeat: &Loop) -> Option<Trips> {
+        let id = LoopId::of(repeat);
+        self.trips.get(&id).copied().unwrap_or_else(|| {
+            let found = trips(repeat, self);
+            self.trips.insert(id, found);
+            found
+        })
     }
 
     fn operands(&self, value: Value) -> Option<[Value; 2]> {
@@ -173,34 +185,38 @@ impl Affine {
         Self { constant: polynomial::mul(expressions, self.constant, factor), terms }
     }
 
-    /// Every value that it takes, if it has only ids and loops for which `trips` has a count.
+    /// Every value that it takes, if it has only ids, coordinates, and loops that `trips` can count.
     pub fn sweep(
         &self,
-        expressions: &Expressions,
-        trips: impl Fn(LoopId) -> Option<Expr>,
+        function: &Function,
+        mut trips: impl FnMut(LoopId) -> Option<Expr>,
     ) -> Option<Sweep> {
-        let mut terms = Vec::with_capacity(self.terms.len());
+        let (e, mut sweep) =
+            (&function.expressions, Sweep { constant: self.constant, terms: Vec::new() });
         for &(atom, coefficient) in &self.terms {
             let count = match atom {
-                Atom::Id(id, axis) => id_count(id, axis, expressions),
+                Atom::Id(id, axis) => function.id_count(id, axis),
                 Atom::Iteration(repeat) => trips(repeat)?,
-                Atom::Opaque(_) => return None,
+                Atom::Opaque(value) => {
+                    let [first, last] = coordinate_ends(function, value)?;
+                    let skipped = polynomial::mul(e, first, coefficient);
+                    sweep.constant = polynomial::add(e, sweep.constant, skipped);
+                    let count = polynomial::add(e, polynomial::sub(e, last, first), 1);
+                    e.calc(ScalarOp::SMax, count, 0)
+                }
             };
-            terms.push((coefficient, count));
+            sweep.terms.push((coefficient, count));
         }
-        Some(Sweep { constant: self.constant, terms })
+        Some(sweep)
     }
 }
 
-/// How many values an id takes.
-pub fn id_count(id: Id, axis: Axis, expressions: &Expressions) -> Expr {
-    let size = |input: fn(Axis) -> Input| expressions.input(input(axis));
-    match id {
-        Id::Global => size(Input::GlobalSize),
-        Id::Local => size(Input::GroupSize),
-        Id::Group => {
-            let (items, each) = (size(Input::GlobalSize), size(Input::GroupSize));
-            expressions.calc(ScalarOp::UDiv, items, each)
-        }
-    }
+/// The first and the last value of a [`Lane::Coordinate`].
+pub fn coordinate_ends(function: &Function, value: Value) -> Option<[Expr; 2]> {
+    let (Op::Lane(Lane::Coordinate), &[_, first, last]) =
+        (function[value].op, &function[value].args[..])
+    else {
+        return None;
+    };
+    Some([function.expression(first)?, function.expression(last)?])
 }

@@ -1,12 +1,16 @@
 //! Takes conditions apart.
 
+use super::sites::{Scope, Site};
 use crate::ir::{Function, Op, ScalarOp, Value};
+
+/// A condition, and an outcome of it.
+pub type Fact = (Value, bool);
 
 /// A condition is taken apart into at most this many.
 const MAX_PARTS: usize = 32;
 
 /// The simplest conditions, each with its value, that all hold just when `condition` is `holds`.
-pub fn conjuncts(function: &Function, condition: Value, holds: bool) -> Vec<(Value, bool)> {
+pub fn conjuncts(function: &Function, condition: Value, holds: bool) -> Vec<Fact> {
     let (mut parts, mut pending) = (Vec::new(), vec![(condition, holds)]);
     while let Some((value, holds)) = pending.pop() {
         let args = &function[value].args;
@@ -20,4 +24,26 @@ pub fn conjuncts(function: &Function, condition: Value, holds: bool) -> Vec<(Val
         }
     }
     parts
+}
+
+/// The simplest conditions that hold wherever these scopes are entered.
+pub fn facts_on(function: &Function, path: &[Scope]) -> Vec<Fact> {
+    let facts = path.iter().flat_map(|scope| match *scope {
+        Scope::Arm(branch, holds) => conjuncts(function, branch.condition, holds),
+        Scope::Loop(_) => Vec::new(),
+    });
+    facts.collect()
+}
+
+/// Those that hold at every one of some sites.
+pub fn common_facts<'a>(
+    function: &Function,
+    sites: impl IntoIterator<Item = &'a Site<'a>>,
+) -> Vec<Fact> {
+    let each = sites.into_iter().map(|site| facts_on(function, &site.path));
+    let common = each.reduce(|mut common, own| {
+        common.retain(|fact| own.contains(fact));
+        common
+    });
+    common.unwrap_or_default()
 }

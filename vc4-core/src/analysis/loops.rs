@@ -108,7 +108,7 @@ pub fn trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
         let bound = affines.of(test.bound);
         let trips = match test.op {
             ScalarOp::Ne => until_equal(&first, step, &bound, expressions),
-            _ => while_ordered(test, &first, step, &bound, expressions),
+            _ => while_ordered(test, &first, step, &bound, function),
         }?;
         Some(Trips { exact: trips.exact && test.condition == repeat.again, ..trips })
     })
@@ -143,8 +143,9 @@ fn while_ordered(
     first: &Affine,
     step: Expr,
     bound: &Affine,
-    e: &Expressions,
+    function: &Function,
 ) -> Option<Trips> {
+    let e = &function.expressions;
     use ScalarOp::*;
     let [zero, one, most] = [0, 1, i32::MAX].map(|value| e.int(value));
     let stride = if test.rising { step } else { polynomial::sub(e, zero, step) };
@@ -162,11 +163,11 @@ fn while_ordered(
         _ => lowest,
     };
     for (form, low) in [(first, lowest), (bound, bound_lowest)] {
-        let fits = within(form, low, highest, e)?;
+        let fits = within(form, low, highest, function)?;
         valid = e.calc(And, valid, fits);
     }
     let distance = if test.rising { bound.minus(first, e) } else { first.minus(bound, e) };
-    let sweep = distance.sweep(e, |_| None)?;
+    let sweep = distance.sweep(function, |_| None)?;
     let mut longest = sweep.constant;
     for &(coefficient, count) in &sweep.terms {
         let (rise, last) = (e.calc(SMax, coefficient, zero), polynomial::sub(e, count, one));
@@ -184,9 +185,10 @@ fn while_ordered(
     Some(Trips { count: polynomial::add(e, passes, one), exact: sweep.terms.is_empty(), valid })
 }
 
-fn within(form: &Affine, low: Expr, high: Expr, e: &Expressions) -> Option<Expr> {
+fn within(form: &Affine, low: Expr, high: Expr, function: &Function) -> Option<Expr> {
+    let e = &function.expressions;
     let Some(value) = form.as_launch() else {
-        let sweep = form.sweep(e, |_| None)?;
+        let sweep = form.sweep(function, |_| None)?;
         return Some(e.intern(ExprNode::Within { sweep, low, high }));
     };
     let ends = [e.calc(ScalarOp::SLe, low, value), e.calc(ScalarOp::SLe, value, high)];

@@ -3,11 +3,15 @@
 pub mod affine;
 pub mod components;
 pub mod conditions;
+pub mod dependencies;
 pub mod graph;
 pub mod loops;
+pub mod overlap;
 pub mod place;
+pub mod pressure;
 mod range;
 pub mod ranges;
+pub mod sites;
 pub mod slots;
 pub mod uniformity;
 pub mod uses;

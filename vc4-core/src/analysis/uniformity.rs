@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::ir::{Function, Id, Lane, Node, Op, Value};
+use crate::ir::{Function, Id, Lane, Node, Op, Value, for_each_node};
 
 pub struct Uniformity {
     varying: EntitySet<Value>,
@@ -36,14 +36,14 @@ impl Uniformity {
         })
     }
 
-    /// For any set of items: `differs` says which instructions differ among them whatever their operands.
+    /// For any set of items: `differs` says which values differ among them whatever their operands.
     pub fn with_sources(function: &Function, differs: &dyn Fn(Value) -> bool) -> Self {
         let mut dependents: Vec<(Value, Value)> = Vec::new();
         let mut pending = Vec::new();
-        crate::ir::for_each_node(function.nodes(), &mut |node| match node {
+        for_each_node(function.nodes(), &mut |node| match node {
             Node::Inst(value) if differs(*value) => pending.push(*value),
             Node::Inst(value)
-                if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First)) => {}
+                if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First) | Op::Vote) => {}
             Node::Inst(value) => {
                 dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
             }
@@ -63,6 +63,11 @@ impl Uniformity {
                     dependents.extend([(repeat.inits[index], param), (next, param)]);
                     dependents.extend([(next, result), (repeat.again, result)]);
                 }
+            }
+        });
+        for_each_node(function.nodes(), &mut |node| {
+            if node.condition().is_some() {
+                pending.extend(node.results().iter().filter(|&&result| differs(result)));
             }
         });
         dependents.sort();

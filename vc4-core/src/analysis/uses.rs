@@ -1,8 +1,8 @@
 //! Who uses the values of a structured function, and what its nodes cost.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Function, Node, Op, ScalarOp, Value, for_each_node};
+use crate::ir::{Function, Node, Op, Region, ScalarOp, Value, for_each_node};
 
 /// Visits what a node itself uses, its bodies' yields included, but not their nodes.
 pub fn for_each_operand(function: &Function, node: &Node, mut visit: impl FnMut(Value)) {
@@ -44,7 +44,12 @@ pub fn contains(function: &Function, nodes: &[Node], test: impl Fn(Op) -> bool) 
 
 /// Whether a node is a barrier, or holds one.
 pub fn synchronises(function: &Function, node: &Node) -> bool {
-    contains(function, std::slice::from_ref(node), |op| op == Op::Barrier)
+    contains(function, std::slice::from_ref(node), |op| matches!(op, Op::Barrier | Op::Vote))
+}
+
+/// Whether an operation gives the same anywhere in a kernel that writes only these regions.
+pub fn can_repeat(op: Op, written: &EntitySet<Region>) -> bool {
+    op.can_speculate() || op.region().is_some_and(|region| !written.contains(region))
 }
 
 pub fn contains_loop(nodes: &[Node]) -> bool {

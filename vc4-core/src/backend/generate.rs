@@ -1,17 +1,22 @@
 //! The machine pipeline that both targets share.
 
+use std::cell::OnceCell;
+use std::fmt;
+
 use super::emit::emit;
 use super::machine::{Liveness, Program, Scheduled, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
 use super::{
-    Failure, Flavour, allocate, chains, coalesce, constants, forward, layout, prefetch, read_ports,
-    threads,
+    Failure, Flavour, Shortage, allocate, chains, coalesce, constants, forward, layout, prefetch,
+    read_ports, threads,
 };
+use crate::analysis::pressure;
 use crate::binary::Code;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Function;
 use crate::options::{Options, Pass};
+use crate::runner::Runner;
 use crate::{builtins, opt};
 
 /// Registers that hoisted constants leave to the scheduler.
@@ -19,55 +24,99 @@ const SCHEDULING_ROOM: usize = 12;
 /// How many more values than the selected order needs the scheduler may keep live.
 const RUN_AHEAD: usize = 24;
 
-/// How many registers may be spent on speed. Each is tried when the one before it runs out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Spending {
-    Free,
+/// The estimate may be this much of the registers too high, since selection folds some values away.
+const ESTIMATE_SLACK: f32 = 0.25;
+
+/// How much speed the back end gives up to save registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tactic {
+    /// Each iteration of a loop loads what the next one needs.
+    Prefetching,
+    Plain,
+    /// Each value is computed just before it is needed.
+    Reordered,
+    /// That too, and the scheduler hardly runs ahead.
     Careful,
-    /// The IR's own order and live ranges.
-    Least,
+    /// That too, with no scheduling, sharing or hoisting, which all lengthen live ranges.
+    Bare,
 }
 
-/// Legalises and optimises a function in the lanes form, and makes checked machine code of it.
-///
-/// The function has no `Id`, `Load`, `Store`, `Atomic` or `Barrier`. The code's uniforms are added
-/// to `expressions`. The program's end is implied.
-pub fn generate(function: Function, flavour: Flavour, options: &Options) -> Result<Code, Failure> {
-    let best = optimise_and_legalise(function.clone(), options);
-    let prefetches = flavour == Flavour::User && options.runs(Pass::Prefetch);
-    let ahead = prefetches.then(|| prefetch::opt_prefetch(&best)).flatten();
-    options.watch.after("prefetch", ahead.as_ref().unwrap_or(&best));
+impl Tactic {
+    /// The fastest first.
+    pub const ALL: [Self; 5] =
+        [Self::Prefetching, Self::Plain, Self::Reordered, Self::Careful, Self::Bare];
+}
 
-    // Each attempt is made only if all before it have run out of registers.
-    let mut outcome = Err(Failure::OutOfRegisters(function.span));
-    let mut attempt = |function: &Function, spending| {
-        outcome = run(function, flavour, options, spending);
-        !matches!(outcome, Err(Failure::OutOfRegisters(_)))
-    };
-    if ahead.iter().chain([&best]).any(|function| attempt(function, Spending::Free)) {
-        return outcome;
+impl fmt::Display for Tactic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Prefetching => "loads one iteration ahead",
+            Self::Plain => "freely scheduled",
+            Self::Reordered => "reordered",
+            Self::Careful => "scheduled with care",
+            Self::Bare => "unscheduled",
+        })
     }
-    let thrifty = opt::reorder(&best, options);
-    let is_settled = thrifty.as_ref().is_some_and(|thrifty| attempt(thrifty, Spending::Free))
-        || attempt(thrifty.as_ref().unwrap_or(&best), Spending::Careful);
-    // Sharing and hoisting lengthen live ranges, so the last try does without them.
-    if !is_settled && !flavour.is_threaded() {
-        let plain = builtins::legalise(&function);
-        attempt(&opt::reorder(&plain, options).unwrap_or(plain), Spending::Least);
+}
+
+/// Makes checked machine code of a function in the lanes form, by any tactic.
+///
+/// The function has no `Id`, `Load`, `Store`, `Atomic` or `Barrier`. The program's end is implied.
+pub struct Generator<'a> {
+    function: Function,
+    optimised: Function,
+    reordered: OnceCell<Option<Function>>,
+    options: &'a Options,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(function: Function, options: &'a Options) -> Self {
+        let optimised = optimise_and_legalise(function.clone(), options);
+        Self { function, optimised, reordered: OnceCell::new(), options }
     }
-    outcome
+
+    pub fn generate(&self, flavour: Flavour, tactic: Tactic) -> Result<Code, Failure> {
+        let Self { optimised, options, .. } = self;
+        let reordered = || self.reordered.get_or_init(|| opt::reorder(optimised, options)).as_ref();
+        let own;
+        let function = match tactic {
+            Tactic::Prefetching => {
+                let may = flavour == Flavour::User && options.runs(Pass::Prefetch);
+                let ahead = may.then(|| prefetch::opt_prefetch(optimised)).flatten();
+                own = Runner::after("prefetch", ahead.ok_or(Failure::Inapplicable)?, options)
+                    .finish();
+                &own
+            }
+            Tactic::Plain => optimised,
+            Tactic::Reordered => reordered().ok_or(Failure::Inapplicable)?,
+            Tactic::Careful => reordered().unwrap_or(optimised),
+            Tactic::Bare => {
+                let plain =
+                    Runner::after("legalise", builtins::legalise(&self.function), options).finish();
+                own = opt::reorder(&plain, options).unwrap_or(plain);
+                &own
+            }
+        };
+        let ((estimate, span), registers) = (pressure::peak(function), flavour.registers());
+        if estimate as f32 > registers as f32 * (1.0 + ESTIMATE_SLACK) {
+            return Err(out_of_registers(span, estimate - registers));
+        }
+        run(function, flavour, options, tactic)
+    }
 }
 
 /// Legalising profits from what the optimiser knows, and gives it more to do.
-pub(super) fn optimise_and_legalise(function: Function, options: &Options) -> Function {
-    opt::optimise(builtins::legalise(&opt::optimise(function, options)), options)
+pub fn optimise_and_legalise(function: Function, options: &Options) -> Function {
+    let mut run = Runner::new(function, options).through(opt::optimise);
+    run.step("legalise", builtins::legalise);
+    run.through(opt::optimise).finish()
 }
 
 fn run(
     function: &Function,
     flavour: Flavour,
     options: &Options,
-    spending: Spending,
+    tactic: Tactic,
 ) -> Result<Code, Failure> {
     let internal =
         |fault| Failure::Error(Diagnostic::internal(fault).label(function.span, "in this kernel"));
@@ -79,12 +128,12 @@ fn run(
         options.watch.after(stage, program);
         if options.verify_each { checked(program).map(drop) } else { Ok(()) }
     };
-    let (reach, run_ahead) = match spending {
-        Spending::Free => (256, RUN_AHEAD),
-        Spending::Careful => (8, 2),
-        Spending::Least => (2, 0),
+    let (reach, run_ahead) = match tactic {
+        Tactic::Prefetching | Tactic::Plain | Tactic::Reordered => (256, RUN_AHEAD),
+        Tactic::Careful => (8, 2),
+        Tactic::Bare => (2, 0),
     };
-    let is_free = spending == Spending::Free;
+    let is_free = !matches!(tactic, Tactic::Careful | Tactic::Bare);
     let style = Style {
         reach,
         packs: is_free && options.runs(Pass::Packs),
@@ -105,9 +154,12 @@ fn run(
     }
     options.watch.after("chains", &program);
     let (peak, busiest) = checked(&program)?.peak(&program);
-    let spare = flavour.registers().checked_sub(peak).ok_or(Failure::OutOfRegisters(busiest))?;
+    let spare = flavour
+        .registers()
+        .checked_sub(peak)
+        .ok_or_else(|| out_of_registers(busiest, peak - flavour.registers()))?;
 
-    let schedules = options.runs(Pass::Schedule) && spending != Spending::Least;
+    let schedules = options.runs(Pass::Schedule) && tactic != Tactic::Bare;
     if schedules && is_free && !flavour.is_threaded() {
         read_ports::free_read_ports(&mut program);
     }
@@ -117,7 +169,7 @@ fn run(
     );
     after("constants", &program)?;
     if flavour.is_threaded() {
-        threads::switch_threads(&mut program).ok_or(Failure::OutOfRegisters(busiest))?;
+        threads::switch_threads(&mut program).ok_or(out_of_registers(busiest, 1))?;
     }
     let liveness = checked(&program)?;
     options.watch.after("threads", &program);
@@ -145,5 +197,9 @@ fn run(
 
 fn overflow_in(program: &Program, block: usize) -> Failure {
     let mut spans = program.blocks[block].insts.iter().map(|inst| inst.span);
-    Failure::OutOfRegisters(spans.find(|&span| span != Span::NONE).unwrap_or(Span::NONE))
+    out_of_registers(spans.find(|&span| span != Span::NONE).unwrap_or(Span::NONE), 1)
+}
+
+fn out_of_registers(span: Span, missing: usize) -> Failure {
+    Failure::OutOfRegisters(Shortage { span, missing })
 }

@@ -1,16 +1,13 @@
 //! From optimised IR to QPU code.
 //!
-//! A target turns a kernel into one or more programs, still in IR, and a plan for launching them.
-//! It has [`lower_masks`] turn each into the lanes form, replaces what is left of memory by fetches
-//! and ports, and hands it to `generate`.
+//! [`lower_masks`] turns a target's program into the lanes form. Once the target has replaced what
+//! is left of memory by fetches and ports, a [`Generator`] makes machine code of it.
 
 mod allocate;
 mod chains;
 mod coalesce;
 mod constants;
-pub mod drm;
 mod emit;
-pub mod firmware;
 mod forward;
 mod generate;
 mod layout;
@@ -22,19 +19,37 @@ mod schedule;
 mod select;
 mod threads;
 
+use std::fmt;
+
 use crate::diagnostic::{Diagnostic, Span};
 use crate::isa::{FILE_REGISTERS, TMU_QUEUE_DEPTH};
-pub use generate::generate;
+pub use generate::{Generator, Tactic, optimise_and_legalise};
 pub use masks::lower_masks;
 
 /// Why there is no code.
 #[derive(Debug)]
 pub enum Failure {
-    /// The kernel is valid, but this target cannot run it.
-    Refused(Diagnostic),
-    /// Too many values are live at this place. The target must spill, recompute or split.
-    OutOfRegisters(Span),
+    OutOfRegisters(Shortage),
+    /// The strategy has nothing to offer this code.
+    Inapplicable,
+    /// No strategy of this kind can serve it, for this reason.
+    Unsuited(Diagnostic),
     Error(Diagnostic),
+}
+
+/// Too many values are live at one place.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortage {
+    pub span: Span,
+    /// About how many more registers it would take.
+    pub missing: usize,
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let plural = if self.missing == 1 { "" } else { "s" };
+        write!(f, "is short of {} register{plural}", self.missing)
+    }
 }
 
 /// What kind of program the code is.

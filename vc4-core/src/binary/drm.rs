@@ -4,37 +4,64 @@
 //! of the kernel's stores reach, and each pixel runs the item that stores there. Stores that
 //! cannot be turned round like that are a [`Scatter`], which the CPU applies.
 
+use super::cpu::Routine;
 use super::wire::{wire_enum, wire_struct};
 use super::{Code, Expr, Input, ScalarOp};
 use crate::named::named_enum;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
-    /// Shaders and passes name memory by its place here.
-    pub memories: Vec<Memory>,
-    /// In the order in which they run. The plan suits a launch only if each one's map does.
-    pub passes: Vec<Pass>,
-    /// Runs last.
-    pub scatter: Option<Scatter>,
+    pub memories: Vec<Backing>,
+    /// They run in order, but for jumps. The plan suits a launch only if each pass's map does, and
+    /// each assumption holds, every time that they are reached.
+    pub steps: Vec<Step>,
+}
+
+/// A place in [`Plan::memories`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MemoryId(pub u16);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Pass(Pass),
+    Scatter(Scatter),
+    /// The CPU runs every item.
+    Cpu(Routine),
+    Assume(Expr),
+    /// Changes some words of the [state](Given::State), all at once.
+    Set(Vec<(u16, Expr)>),
+    /// Goes on at another step, if the condition holds.
+    Jump {
+        condition: Expr,
+        to: u32,
+    },
+    /// Waits for the GPU, and sets a word of the state to whether any of some memory is not zero.
+    /// Nothing that decides whether the plan suits a launch depends on it.
+    Vote {
+        ballots: MemoryId,
+        state: u16,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Memory {
+pub enum Backing {
     Param(u16),
     Constant(Vec<u8>),
-    /// Memory for this launch alone.
+    /// Backing for this launch alone.
     Scratch {
         bytes: Expr,
     },
-    /// The records that the scatter has drawn so far.
+    /// The records that the scatter has drawn so far. Only plans from format 1 have it.
     Records,
+    /// See [`Kernel::checks`](super::Kernel::checks).
+    Verdicts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shader {
     pub code: Code,
     /// The memory behind each source that [`Code::loads`] names.
-    pub sources: Vec<u16>,
+    pub sources: Vec<MemoryId>,
     /// An estimate, on the high side, of the instruction times that one pixel takes.
     pub cost: Expr,
     /// Whether a pixel with nothing to store writes its old word back. A shader that loops does, so
@@ -45,7 +72,7 @@ pub struct Shader {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pass {
     pub shader: Shader,
-    pub output: u16,
+    pub output: MemoryId,
     pub map: StoreMap,
     /// Whether every unit of every cell is stored.
     pub fills_cells: bool,
@@ -98,27 +125,27 @@ pub struct Scatter {
     pub channels: Vec<Vec<HostStore>>,
     /// If not, there is one channel, and an empty record has the offset [`NO_STORE`].
     pub tagged: bool,
-    /// The most records that an item makes, if the kernel bounds that.
+    /// The most records that an item makes, unless the plan is from format 1 and stores in a loop.
     pub rounds: Option<u32>,
 }
 
 pub const NO_STORE: i32 = i32::MIN;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HostStore {
-    pub memory: u16,
+pub struct HostStore<Memory = MemoryId> {
+    pub memory: Memory,
     /// Added to the record's offset.
     pub offset: Expr,
     pub bytes: u8,
-    pub value: Operand,
+    pub value: RecordWord,
     /// Gives the new word from the old one and the value.
     pub combiner: Option<ScalarOp>,
     /// If there is one, the store takes place only where the old word equals it.
-    pub expected: Option<Operand>,
+    pub expected: Option<RecordWord>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operand {
+pub enum RecordWord {
     /// This word of the record.
     Field(u8),
     Launch(Expr),
@@ -151,8 +178,10 @@ named_enum! {
         Rank = "rank" => 9,
         /// By source: where the word that holds its first byte is in its buffer object.
         SourceOffset = "source_offset" => 10,
-        /// The size of [`Memory::Records`].
+        /// The size of [`Backing::Records`].
         RecordBytes = "record_bytes" => 11,
+        /// By number: a word that the control flow between stages carries. It starts as zero.
+        State = "state" => 12,
     }
 }
 
@@ -165,17 +194,40 @@ impl Given {
 impl Plan {
     /// Every program of the plan, for listings and statistics.
     pub fn codes(&self) -> impl Iterator<Item = &Code> {
-        let shaders = self.passes.iter().map(|pass| &pass.shader);
-        shaders.chain(self.scatter.iter().map(|scatter| &scatter.shader)).map(|shader| &shader.code)
+        self.steps.iter().filter_map(|step| Some(&step.shader()?.code))
+    }
+
+    /// Whether the CPU applies some of its stores.
+    pub fn scatters(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Scatter(_)))
     }
 }
 
-wire_struct!(Plan { memories, passes, scatter });
-wire_enum!(Memory { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records });
+impl Step {
+    pub fn shader(&self) -> Option<&Shader> {
+        match self {
+            Self::Pass(Pass { shader, .. }) | Self::Scatter(Scatter { shader, .. }) => Some(shader),
+            _ => None,
+        }
+    }
+}
+
+wire_struct!(Plan { memories, steps });
+wire_struct!(MemoryId { 0 });
+wire_enum!(Step {
+    0 => Pass(pass),
+    1 => Scatter(scatter),
+    2 => Cpu(routine),
+    3 => Assume(condition),
+    4 => Set(states),
+    5 => Jump { condition, to },
+    6 => Vote { ballots, state },
+});
+wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
 wire_struct!(Shader { code, sources, cost, writes_every_pixel });
 wire_struct!(Pass { shader, output, map, fills_cells });
 wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });
 wire_struct!(Level { pitch, count, backwards, shifts });
 wire_struct!(Scatter { shader, map, channels, tagged, rounds });
 wire_struct!(HostStore { memory, offset, bytes, value, combiner, expected });
-wire_enum!(Operand { 0 => Field(field), 1 => Launch(expr) });
+wire_enum!(RecordWord { 0 => Field(field), 1 => Launch(expr) });

@@ -69,6 +69,8 @@ named_enum! {
         ChunkCount = "chunk_count" => 9,
         /// The bus address of `ChunkCount` times [`Plan::fresh_bytes`], at the start of a cache line.
         Fresh = "fresh" => 10,
+        /// The bus address of the launch's verdicts.
+        Verdicts = "verdicts" => 11,
     }
 }
 

@@ -3,8 +3,10 @@
 //! The compiler writes these types and the runtime follows them. `docs/binary.md` has the format.
 
 mod code;
+pub mod cpu;
 pub mod drm;
 pub mod firmware;
+mod format1;
 #[cfg(feature = "assembly")]
 mod listing;
 pub mod wire;
@@ -18,7 +20,7 @@ pub use crate::interface::*;
 
 const MAGIC: [u8; 4] = *b"VC4K";
 /// The format that this release writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A way to run kernels on the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,9 +49,8 @@ pub struct Program {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
     pub signature: Signature,
-    /// The run-time checks that the kernel makes. If there are any, the plans take one more `Write`
-    /// argument than the signature has: a zeroed word for each item, which an item that fails
-    /// sets to its check's index plus one.
+    /// The run-time checks that the kernel makes. If there are any, a launch has *verdicts*: a zeroed
+    /// word for each item, which an item that fails sets to its check's index plus one.
     pub checks: Vec<Check>,
     /// Places in the source, sorted by the key that [`Code::spans`] and the like hold.
     pub locations: Vec<(u32, Location)>,
@@ -87,6 +88,16 @@ pub enum Support<Plan> {
 pub struct Variant<Plan> {
     pub condition: Expr,
     pub plan: Plan,
+    /// How it was compiled: first as a whole, and then each of its programs if it has several.
+    pub choices: Vec<Choice>,
+}
+
+/// Which of the compiler's strategies won, and why. These are words for people.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub subject: String,
+    pub strategy: String,
+    pub reason: String,
 }
 
 /// Why bytes are not a program.
@@ -110,11 +121,14 @@ impl Program {
         if version > VERSION {
             return Err(LoadError::Newer { version });
         }
-        if version != VERSION || u64::read(input)? != checksum(input) {
+        if u64::read(input)? != checksum(input) {
             return Err(LoadError::Damaged);
         }
-        let mut kernels = Vec::read(input)?;
-        kernels.iter_mut().for_each(delay_early_tmu_writes);
+        let kernels = match version {
+            1 => format1::upgrade(input)?,
+            VERSION => Vec::read(input)?,
+            _ => return Err(LoadError::Damaged),
+        };
         if input.is_empty() { Ok(Self { kernels }) } else { Err(LoadError::Damaged) }
     }
 
@@ -139,16 +153,12 @@ impl Kernel {
 }
 
 impl<Plan> Support<Plan> {
-    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
-        let variants = if let Self::Built { variants, .. } = self { &variants[..] } else { &[] };
-        variants.iter().map(|variant| &variant.plan)
+    pub fn variants(&self) -> &[Variant<Plan>] {
+        if let Self::Built { variants, .. } = self { variants } else { &[] }
     }
-}
 
-/// Format 1 allowed firmware code to write a TMU sooner than the chip does.
-fn delay_early_tmu_writes(kernel: &mut Kernel) {
-    if let Support::Built { variants, .. } = &mut kernel.firmware {
-        variants.iter_mut().for_each(|variant| variant.plan.code.delay_first_tmu_write());
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.variants().iter().map(|variant| &variant.plan)
     }
 }
 
@@ -162,6 +172,12 @@ fn checksum(bytes: &[u8]) -> u64 {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}, because {}", self.subject, self.strategy, self.reason)
     }
 }
 
@@ -188,7 +204,8 @@ impl std::error::Error for LoadError {}
 
 wire_struct!(Kernel { signature, checks, locations, drm, firmware });
 wire_struct!(Location { file, line, column });
-wire_struct!(Variant<Plan> { condition, plan });
+wire_struct!(Variant<Plan> { condition, plan, choices });
+wire_struct!(Choice { subject, strategy, reason });
 wire_enum!(Support<Plan> {
     0 => NotBuilt,
     1 => Refused { reason, span },

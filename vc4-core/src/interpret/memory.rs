@@ -57,6 +57,10 @@ impl<'a> Regions<'a> {
                 Storage::Local(arguments[usize::from(param)].clone())
             }
             RegionKind::Param(param) => Storage::Argument(param.into()),
+            // What the compiler adds is given as one more argument.
+            RegionKind::Verdicts | RegionKind::Scratch { .. } => {
+                Storage::Argument(function.signature.params.len())
+            }
             RegionKind::Constant(ref bytes) => Storage::Constant(bytes.clone()),
             RegionKind::Local { bytes } => Storage::Local(vec![0; bytes as usize]),
             RegionKind::Private { bytes } => {

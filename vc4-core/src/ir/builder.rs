@@ -151,14 +151,25 @@ impl Builder {
     }
 
     /// `(z * height + y) * width + x`.
-    pub fn item_index(&mut self) -> Value {
-        let mut index = self.id(Id::Global, Axis::Z);
+    pub fn linear_id(&mut self, id: Id) -> Value {
+        let mut index = self.id(id, Axis::Z);
         for axis in [Axis::Y, Axis::X] {
-            let (size, position) = (self.input(Input::GlobalSize(axis)), self.id(Id::Global, axis));
+            let (size, position) =
+                (self.launch(self.function.id_count(id, axis)), self.id(id, axis));
             let before = self.mul(index, size);
             index = self.add(before, position);
         }
         index
+    }
+
+    /// An item's id of any kind, from its global one.
+    pub fn id_from_global(&mut self, id: Id, axis: Axis, global: Value) -> Value {
+        let size = self.launch(self.function.id_count(Id::Local, axis));
+        match id {
+            Id::Global => global,
+            Id::Local => self.op(ScalarOp::URem, &[global, size]),
+            Id::Group => self.op(ScalarOp::UDiv, &[global, size]),
+        }
     }
 
     pub fn lane(&mut self, op: Lane, args: &[Value]) -> Value {

@@ -3,7 +3,9 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Expressions, Node, Op, Type, Unroll, for_each_node};
+use super::{
+    Axis, Expr, Expressions, Id, Input, Node, Op, ScalarOp, Type, Unroll, for_each_node, polynomial,
+};
 use crate::diagnostic::Span;
 use crate::interface::{Check, ParamKind, Requirement, Signature};
 use crate::named::named_enum;
@@ -99,10 +101,10 @@ pub struct RegionData {
     pub span: Span,
 }
 
-/// Local and private memory start undefined.
+/// Local, private and scratch memory start undefined.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RegionKind {
-    /// The buffer, or the local memory, that this parameter gives. [`Input::Length`](super::Input::Length) is its size.
+    /// The buffer, or the local memory, that this parameter gives. [`Input::Length`] is its size.
     Param(u16),
     /// Data that the kernel brings along.
     Constant(Vec<u8>),
@@ -110,6 +112,10 @@ pub enum RegionKind {
     Local { bytes: u32 },
     /// Memory of each item's own.
     Private { bytes: u32 },
+    /// Memory that all items share, for this launch alone.
+    Scratch { bytes: Expr },
+    /// A word for each item, in which it reports a failed check. It starts as zeros.
+    Verdicts,
 }
 
 impl Block {
@@ -228,10 +234,25 @@ impl Function {
         }
     }
 
+    /// How many values an id takes.
+    pub fn id_count(&self, id: Id, axis: Axis) -> Expr {
+        let e = &self.expressions;
+        match (id, self.signature.group_size) {
+            (Id::Global, _) => e.input(Input::GlobalSize(axis)),
+            (Id::Local, Some(size)) => e.int(size[axis as usize] as i32),
+            (Id::Local, None) => e.input(Input::GroupSize(axis)),
+            (Id::Group, _) => {
+                e.calc(ScalarOp::UDiv, Input::GlobalSize(axis), self.id_count(Id::Local, axis))
+            }
+        }
+    }
+
     /// The size of a region in bytes.
     pub fn region_length(&self, region: Region) -> Expr {
         match &self.regions[region].kind {
-            &RegionKind::Param(param) => self.expressions.input(super::Input::Length { param }),
+            &RegionKind::Param(param) => self.expressions.input(Input::Length { param }),
+            &RegionKind::Scratch { bytes } => bytes,
+            RegionKind::Verdicts => polynomial::mul(&self.expressions, self.expressions.items(), 4),
             RegionKind::Constant(bytes) => self.expressions.int(bytes.len() as i32),
             &(RegionKind::Local { bytes } | RegionKind::Private { bytes }) => {
                 self.expressions.int(bytes as i32)
@@ -251,6 +272,20 @@ impl Function {
             RegionKind::Param(param) => Some(self.signature.params[usize::from(param)].kind),
             _ => None,
         }
+    }
+
+    /// How many bytes past a word boundary a region starts.
+    pub fn region_misalignment(&self, region: Region) -> Expr {
+        match self.regions[region].kind {
+            RegionKind::Param(param) => self.expressions.input(Input::Misalignment { param }),
+            _ => self.expressions.int(0),
+        }
+    }
+
+    /// Whether each group has a copy of its own.
+    pub fn is_local(&self, region: Region) -> bool {
+        matches!(self.regions[region].kind, RegionKind::Local { .. })
+            || self.param_kind(region) == Some(ParamKind::Local)
     }
 
     pub fn is_private(&self, region: Region) -> bool {

@@ -57,6 +57,8 @@ pub enum Op {
     Atomic(AtomicOp, Option<Region>),
     /// Waits for the whole group, and makes its stores visible to it.
     Barrier,
+    /// `[bool]`: a barrier that gives whether its operand is true for any of the items that wait.
+    Vote,
     /// Reports that the function's check with this index failed for this item. It does not end the
     /// item: the front end does.
     Fail(u32),
@@ -110,6 +112,13 @@ named_enum! {
         I8 = "i8",
         U16 = "u16",
         I16 = "i16",
+    }
+}
+
+impl Memory {
+    /// Whole words of a region.
+    pub const fn words(region: Region) -> Self {
+        Self { region: Some(region), access: Access::Full }
     }
 }
 
@@ -209,7 +218,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         use Op::*;
         matches!(self, Set(_) | Store(_) | Atomic(..) | Barrier | Fail(_) | Read(_) | Write(_))
-            || matches!(self, Request(_) | SemaphoreUp(_) | SemaphoreDown(_))
+            || matches!(self, Vote | Request(_) | SemaphoreUp(_) | SemaphoreDown(_))
     }
 
     /// Whether its operands alone decide its result, so that equal ones may be shared.
@@ -231,6 +240,14 @@ impl Op {
             Self::Store(memory) => Self::Store(Memory { region: Some(region), ..memory }),
             Self::Atomic(op, _) => Self::Atomic(op, Some(region)),
             _ => self,
+        }
+    }
+
+    /// The bytes that a scalar access touches.
+    pub fn access_bytes(self) -> u32 {
+        match self {
+            Self::Load(memory) | Self::Store(memory) => memory.access.bytes(Type::I32),
+            _ => Access::Full.bytes(Type::I32),
         }
     }
 

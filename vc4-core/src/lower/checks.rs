@@ -1,4 +1,4 @@
-//! Turns `Fail` into a store to the extra argument that [`Kernel::checks`] describes.
+//! Turns `Fail` into a store to the verdicts that [`Kernel::checks`] describes.
 //!
 //! An item notes its failure in a private word and reports it at its end, so that a kernel has one
 //! such store however many checks it makes.
@@ -9,8 +9,7 @@
 //! [`Kernel::checks`]: crate::binary::Kernel::checks
 
 use crate::analysis::uses::contains;
-use crate::interface::{Param, ParamKind};
-use crate::ir::{Access, Builder, Function, Memory, Op, Region, RegionKind, ScalarOp, Type};
+use crate::ir::{Builder, Function, Id, Memory, Op, Region, RegionKind, ScalarOp, Type};
 
 /// Also returns the private word, for the caller to promote.
 pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
@@ -19,22 +18,13 @@ pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
         return (function, None);
     }
     let (insts, code) = (function.insts(), std::mem::take(function.nodes_mut()));
-    let params = &mut function.signature.params;
-    let argument = RegionKind::Param(params.len() as u16);
-    let name = "failed_checks";
-    params.push(Param {
-        name: name.into(),
-        type_name: "u32".into(),
-        size: 4,
-        kind: ParamKind::Write,
-    });
-
     let mut b = Builder::new(function);
-    let (report, status) =
-        (b.region(name, argument), b.region("status", RegionKind::Private { bytes: 4 }));
-    let word = |region| Memory { region: Some(region), access: Access::Full };
+    let (report, status) = (
+        b.region("verdicts", RegionKind::Verdicts),
+        b.region("status", RegionKind::Private { bytes: 4 }),
+    );
     let zero = b.int(0);
-    b.effect(Op::Store(word(status)), &[zero, zero]);
+    b.effect(Op::Store(Memory::words(status)), &[zero, zero]);
     for node in code {
         b.push(node);
     }
@@ -42,15 +32,15 @@ pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
         if let Op::Fail(index) = b.function[value].op {
             let args = vec![zero, b.int(index as i32 + 1)];
             let data = &mut b.function.values[value];
-            (data.op, data.args) = (Op::Store(word(status)), args);
+            (data.op, data.args) = (Op::Store(Memory::words(status)), args);
         }
     }
-    let noted = b.inst(Op::Load(word(status)), Type::I32, &[zero]);
+    let noted = b.inst(Op::Load(Memory::words(status)), Type::I32, &[zero]);
     let has_failed = b.op(ScalarOp::Ne, &[noted, zero]);
     let then = b.body(|b| {
-        let index = b.item_index();
+        let index = b.linear_id(Id::Global);
         let offset = b.op_with(ScalarOp::Shl, index, 2);
-        b.effect(Op::Store(word(report)), &[offset, noted]);
+        b.effect(Op::Store(Memory::words(report)), &[offset, noted]);
         Vec::new()
     });
     b.push_if(has_failed, then, Default::default(), Some(false));

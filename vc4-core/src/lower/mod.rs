@@ -2,9 +2,9 @@
 
 pub mod barriers;
 pub mod checks;
-pub mod divergence;
 pub mod pointers;
 pub mod reducible;
 pub mod requirements;
 pub mod structure;
+pub mod variables;
 pub mod vectors;

@@ -21,7 +21,6 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
-use crate::lower::divergence::lower_divergent_barriers;
 use crate::lower::pointers::{check_stores, lower_pointers};
 use crate::lower::reducible::lower_irreducible;
 use crate::lower::requirements::add_requirements;
@@ -58,9 +57,6 @@ pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagno
     let mut run = Runner::new(function, options);
     run.try_step("checks", |f| promote::promote(f, false, |region| Some(region) == status));
     improve(&mut run);
-    if run.try_step("divergence", lower_divergent_barriers) {
-        converge(&mut run);
-    }
     Ok(run.finish())
 }
 

@@ -17,7 +17,7 @@ const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 impl Lowerer<'_, '_> {
     pub(super) fn item_method(&mut self, method: ItemMethod) -> Value {
         let axis = match method {
-            ItemMethod::Index => return self.b.item_index(),
+            ItemMethod::Index => return self.b.linear_id(Id::Global),
             ItemMethod::Width => return self.b.input(Input::GlobalSize(Axis::X)),
             ItemMethod::Height => return self.b.input(Input::GlobalSize(Axis::Y)),
             ItemMethod::Depth => return self.b.input(Input::GlobalSize(Axis::Z)),

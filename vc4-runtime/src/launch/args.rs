@@ -18,10 +18,10 @@ use crate::{BufferSlice, Error, Result};
 /// fn share(_: impl Sync) {}
 /// share(vc4_runtime::Arg::local(4));
 /// ```
-pub struct Arg<'a>(pub(super) Given<'a>, PhantomData<Cell<()>>);
+pub struct Arg<'a>(pub(super) Passed<'a>, PhantomData<Cell<()>>);
 
 #[derive(Clone, Copy)]
-pub(super) enum Given<'a> {
+pub(super) enum Passed<'a> {
     Value(&'a [u8]),
     Buffer { region: Region<'a>, mutable: bool },
     Local(usize),
@@ -35,32 +35,32 @@ impl<'a> Arg<'a> {
 
     /// A value, as it lies in memory.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Value(bytes), PhantomData)
+        Self(Passed::Value(bytes), PhantomData)
     }
 
     /// A buffer that the kernel only reads.
     pub fn buffer<T>(buffer: &'a BufferSlice<T>) -> Self {
-        Self(Given::Buffer { region: buffer.region(), mutable: false }, PhantomData)
+        Self(Passed::Buffer { region: buffer.region(), mutable: false }, PhantomData)
     }
 
     /// A buffer that the kernel may write.
     pub fn buffer_mut<T>(buffer: &'a mut BufferSlice<T>) -> Self {
-        Self(Given::Buffer { region: buffer.region(), mutable: true }, PhantomData)
+        Self(Passed::Buffer { region: buffer.region(), mutable: true }, PhantomData)
     }
 
     /// So many bytes of local memory for each work-group.
     pub fn local(bytes: usize) -> Self {
-        Self(Given::Local(bytes), PhantomData)
+        Self(Passed::Local(bytes), PhantomData)
     }
 }
 
 impl fmt::Debug for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Given::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
-            Given::Buffer { mutable: false, .. } => f.write_str("a read-only buffer"),
-            Given::Buffer { mutable: true, .. } => f.write_str("a mutable buffer"),
-            Given::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+            Passed::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            Passed::Buffer { mutable: false, .. } => f.write_str("a read-only buffer"),
+            Passed::Buffer { mutable: true, .. } => f.write_str("a mutable buffer"),
+            Passed::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
         }
     }
 }
@@ -75,7 +75,7 @@ pub(super) fn check(signature: &Signature, args: &[Arg<'_>], gpu: &Gpu, items: u
         check_one(param, arg, gpu, items)
             .map_err(|fault| Error::invalid(format!("`{}` {fault}", param.name)))?;
     }
-    let local = args.iter().map(|arg| if let Given::Local(bytes) = arg.0 { bytes } else { 0 });
+    let local = args.iter().map(|arg| if let Passed::Local(bytes) = arg.0 { bytes } else { 0 });
     let local = local.fold(0, usize::saturating_add);
     if local > MAX_LOCAL_BYTES as usize {
         return Err(Error::invalid(format!(
@@ -88,10 +88,10 @@ pub(super) fn check(signature: &Signature, args: &[Arg<'_>], gpu: &Gpu, items: u
 fn check_one(param: &Param, arg: &Arg<'_>, gpu: &Gpu, items: u32) -> Result<(), String> {
     let Param { type_name, size, kind, .. } = param;
     let wanted = match (kind, arg.0) {
-        (ParamKind::Value, Given::Value(bytes)) if bytes.len() == *size as usize => return Ok(()),
-        (ParamKind::Local, Given::Local(_)) => return Ok(()),
-        (ParamKind::Read, Given::Buffer { region, .. })
-        | (ParamKind::Write | ParamKind::Element, Given::Buffer { region, mutable: true }) => {
+        (ParamKind::Value, Passed::Value(bytes)) if bytes.len() == *size as usize => return Ok(()),
+        (ParamKind::Local, Passed::Local(_)) => return Ok(()),
+        (ParamKind::Read, Passed::Buffer { region, .. })
+        | (ParamKind::Write | ParamKind::Element, Passed::Buffer { region, mutable: true }) => {
             return check_buffer(param, region, gpu, items);
         }
         (ParamKind::Value, _) => format!("a `{type_name}` of {size} bytes"),

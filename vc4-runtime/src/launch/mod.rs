@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use args::Arg;
 use vc4_core::binary::{Code, Evaluated, ExprTable, Input, Kernel, Support, Target};
 
-use self::args::Given;
+use self::args::Passed;
 use crate::gpu::{Allocation, Gpu, Region};
 use crate::ledger::Ledger;
 use crate::range::Grid;
@@ -39,20 +39,19 @@ fn execute(
     args::check(&kernel.signature, args, gpu, grid.items())?;
 
     // An empty view must read as zero, not as the element next to it.
-    let is_empty = |arg: &Given| matches!(arg, Given::Buffer { region, .. } if region.bytes == 0);
+    let is_empty = |arg: &Passed| matches!(arg, Passed::Buffer { region, .. } if region.bytes == 0);
     let mut args: Vec<_> = args.iter().map(|arg| arg.0).collect();
     let zero = args.iter().any(is_empty).then(|| gpu.allocate(0)).transpose()?;
     if let Some(zero) = &zero {
         for arg in args.iter_mut().filter(|arg| is_empty(arg)) {
-            *arg = Given::Buffer { region: zero.region(), mutable: true };
+            *arg = Passed::Buffer { region: zero.region(), mutable: true };
         }
     }
 
     let verdict_bytes = (grid.items() as usize).saturating_mul(size_of::<u32>());
     let verdicts = (!kernel.checks.is_empty()).then(|| gpu.allocate(verdict_bytes)).transpose()?;
-    args.extend(verdicts.iter().map(|all| Given::Buffer { region: all.region(), mutable: true }));
 
-    let launch = Launch { kernel, grid, group, ledger, args };
+    let launch = Launch { kernel, grid, group, ledger, args, verdicts: verdicts.as_ref() };
     match gpu {
         Gpu::Drm(gpu) => {
             if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, drm::suits)? {
@@ -78,8 +77,10 @@ struct Launch<'a> {
     /// It divides `grid.size`.
     group: [u32; 3],
     ledger: &'a Arc<Ledger>,
-    /// One for each parameter, and then the verdicts if the kernel has checks.
-    args: Vec<Given<'a>>,
+    /// One for each parameter.
+    args: Vec<Passed<'a>>,
+    /// See [`Kernel::checks`].
+    verdicts: Option<&'a Allocation>,
 }
 
 /// The variant of a kernel that a launch runs.
@@ -94,7 +95,7 @@ impl<'a> Launch<'a> {
     /// The memory of a buffer parameter.
     fn region(&self, param: usize) -> Result<Region<'a>> {
         match self.args.get(param) {
-            Some(&Given::Buffer { region, .. }) => Ok(region),
+            Some(&Passed::Buffer { region, .. }) => Ok(region),
             _ => Err(damaged(format_args!("takes argument {param} for a buffer"))),
         }
     }
@@ -120,16 +121,15 @@ impl<'a> Launch<'a> {
     }
 
     fn argument_word(&self, param: usize, word: usize) -> u32 {
-        let Some(Given::Value(bytes)) = self.args.get(param) else { return 0 };
-        let bytes = bytes.chunks(size_of::<u32>()).nth(word).unwrap_or_default();
-        bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+        let Some(Passed::Value(bytes)) = self.args.get(param) else { return 0 };
+        drm::word(bytes.chunks(size_of::<u32>()).nth(word).unwrap_or_default())
     }
 
     /// The size in bytes of a buffer or local-memory parameter.
     fn length(&self, param: usize) -> u32 {
         match self.args.get(param) {
-            Some(Given::Buffer { region, .. }) => region.bytes,
-            Some(&Given::Local(bytes)) => bytes as u32,
+            Some(Passed::Buffer { region, .. }) => region.bytes,
+            Some(&Passed::Local(bytes)) => bytes as u32,
             _ => 0,
         }
     }
@@ -155,7 +155,7 @@ impl<'a> Launch<'a> {
         &self,
         support: &'k Support<Plan>,
         target: Target,
-        suits: fn(&Plan, &Evaluated) -> bool,
+        suits: fn(&Launch<'_>, &Chosen<'_, Plan>) -> bool,
     ) -> Result<Option<Chosen<'k, Plan>>> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (expressions, requirements, variants) = match support {
@@ -177,14 +177,17 @@ impl<'a> Launch<'a> {
         if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
             return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
         }
-        match variants
-            .iter()
-            .find(|each| values.holds(each.condition) && suits(&each.plan, &values))
-        {
-            Some(variant) => Ok(Some(Chosen { plan: &variant.plan, expressions, values })),
-            // The last variant assumes only what the language does.
-            None => Err(Error::invalid("it would store through a pointer that is not aligned")),
-        }
+        let possible = variants.iter().filter(|variant| values.holds(variant.condition));
+        let mut candidates = possible.map(|variant| Chosen {
+            plan: &variant.plan,
+            expressions,
+            values: values.clone(),
+        });
+        let chosen = candidates.find(|candidate| suits(self, candidate));
+        // The last variant assumes only what the language does.
+        chosen
+            .map(Some)
+            .ok_or_else(|| Error::invalid("it would store through a pointer that is not aligned"))
     }
 
     fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {

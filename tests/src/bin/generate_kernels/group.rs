@@ -24,7 +24,7 @@ impl RustGenerator {
             .collect();
         let pool = pool_type(groups);
         format!(
-            "#[qpu_kernel(targets(firmware), {size})]
+            "#[qpu_kernel({size})]
 pub fn kernel(item: Item, group: Group, uniform: u32, x: &[u32], {locals}
     pool: &{pool}<u32>, bins: &Atomics<i32>, out: &mut u32) {{
 let (l, n, g) = (group.local_index() as u32, group.size() as u32, group.index() as u32);

@@ -1,10 +1,5 @@
 use vc4_runtime::{Group, Item, qpu_kernel};
 
-#[qpu_kernel]
-fn needs_the_firmware(group: Group, out: &mut u32) {
-    *out = group.sum(*out);
-}
-
 #[qpu_kernel(targets(firmware))]
 fn barrier_that_some_miss(item: Item, group: Group, out: &mut u32) {
     if item.x() > 3 {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::interface::ScalarOp::{self, *};
-use crate::interface::{Expr, ExprNode, ExprTable, Input, Scalar, Sweep};
+use crate::interface::{Axis, Expr, ExprNode, ExprTable, Input, Scalar, Sweep};
 
 /// A handle on an arena. A node follows its operands, and equal nodes are one node.
 #[derive(Clone, Default)]
@@ -225,6 +225,18 @@ impl Expressions {
             node.for_each_operand(|operand| *operand = renumber(*operand));
         }
         (ExprTable::new(nodes).expect("operands come first"), renumber)
+    }
+
+    /// The bits of one expression, for some launch.
+    pub fn evaluate(&self, expr: Expr, input: impl FnMut(Input) -> u32) -> u64 {
+        let (table, renumber) = self.prune([expr]);
+        table.evaluate(input).bits(renumber(expr))
+    }
+
+    /// How many items the launch has.
+    pub fn items(&self) -> Expr {
+        let sizes = Axis::ALL.iter().map(|&axis| Input::GlobalSize(axis));
+        sizes.fold(self.int(1), |items, size| polynomial::mul(self, items, size))
     }
 
     /// Every node so far, under its present number.

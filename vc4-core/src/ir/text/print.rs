@@ -72,7 +72,12 @@ impl<'a> Printer<'a> {
         });
         let required = function.requirements.iter().map(|requirement| requirement.condition);
         let e = &function.expressions;
-        let mut listed = e.parts(launched.chain(required).chain(function.assumptions.clone()));
+        let sizes = function.regions.values().filter_map(|region| match region.kind {
+            RegionKind::Scratch { bytes } => Some(bytes),
+            _ => None,
+        });
+        let mut listed =
+            e.parts(launched.chain(required).chain(sizes).chain(function.assumptions.clone()));
         listed.retain(|&expr| !matches!(e[expr], ExprNode::Constant { .. } | ExprNode::Input(_)));
         let mut expressions = BTreeMap::new();
         for (position, &expr) in listed.iter().enumerate() {
@@ -101,11 +106,20 @@ impl<'a> Printer<'a> {
             let kind = kind.map_or("", |(_, word)| word);
             writeln!(f, "    param {name} {kind} {type_name} {}", param.size)?;
         }
+        for &expr in self.expressions.keys() {
+            let node = &function.expressions[expr];
+            let word = if let ExprNode::Op { op, .. } = node { op.name() } else { "within" };
+            let operands = list(node.operands().into_iter().map(|operand| self.expr(operand)));
+            let ty = function.expressions.ty(expr).name();
+            writeln!(f, "    {}: {ty} = {word}{operands}", self.expr(expr))?;
+        }
         for (region, data) in &function.regions {
             let kind = match &data.kind {
                 RegionKind::Param(param) => format!("param {param}"),
                 RegionKind::Local { bytes } => format!("local {bytes}"),
                 RegionKind::Private { bytes } => format!("private {bytes}"),
+                RegionKind::Scratch { bytes } => format!("scratch {}", self.expr(*bytes)),
+                RegionKind::Verdicts => "verdicts".into(),
                 RegionKind::Constant(bytes) => {
                     let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
                     format!("constant \"{digits}\"")
@@ -118,13 +132,6 @@ impl<'a> Printer<'a> {
         }
         for check in &function.checks {
             writeln!(f, "    check {}{}", quoted(&check.message), at(Span(check.span)))?;
-        }
-        for &expr in self.expressions.keys() {
-            let node = &function.expressions[expr];
-            let word = if let ExprNode::Op { op, .. } = node { op.name() } else { "within" };
-            let operands = list(node.operands().into_iter().map(|operand| self.expr(operand)));
-            let ty = function.expressions.ty(expr).name();
-            writeln!(f, "    {}: {ty} = {word}{operands}", self.expr(expr))?;
         }
         for required in &function.requirements {
             let (condition, message) = (self.expr(required.condition), quoted(&required.message));

@@ -19,7 +19,7 @@ pub const LOOP_KINDS: [(LoopKind, &str); 3] = [
     (LoopKind::Short, "kind.short"),
 ];
 
-pub const PLAIN_OPS: [(Op, &str); 9] = [
+pub const PLAIN_OPS: [(Op, &str); 10] = [
     (Op::Collect, "collect"),
     (Op::PointerAdd, "ptr_add"),
     (Op::PointerOffset, "ptr_offset"),
@@ -27,6 +27,7 @@ pub const PLAIN_OPS: [(Op, &str); 9] = [
     (Op::PointerToInt, "ptr_to_int"),
     (Op::IntToPointer, "int_to_ptr"),
     (Op::Barrier, "barrier"),
+    (Op::Vote, "vote"),
     (Op::Fetch, "fetch"),
     (Op::OrderedFetch, "ordered_fetch"),
 ];

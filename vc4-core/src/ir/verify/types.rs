@@ -70,6 +70,7 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
     };
     Some(match (op, args) {
         (Op::Scalar(op), _) => scalar_result(op, args, stated)?,
+        (Op::Vote, [Type::BOOL]) => Type::BOOL,
         (Op::Request(_), _) => I32,
         (Op::Math(math), [first, ..]) => {
             let operands = math.operands().iter().map(|&scalar| first.with_scalar(scalar));

@@ -1,64 +1,85 @@
-//! Follows the launch plan of the `drm` target: each pass as frames, and then the scatter.
+//! Follows the launch plan of the `drm` target: each pass as frames, and the rest on the CPU.
 
+mod cpu;
+mod cursor;
+mod host;
 mod lattice;
+mod rectangle;
 mod scatter;
-mod shape;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use vc4_core::binary::drm::{Given, Memory, Plan, Shader, StoreMap};
-use vc4_core::binary::{Evaluated, Uniform};
+use vc4_core::binary::Uniform;
+use vc4_core::binary::drm::{Backing, Given, MemoryId, Pass, Plan, Shader, Step, StoreMap};
 
+use self::cursor::Cursor;
+pub(super) use self::host::word;
 use self::lattice::{Lattice, MAX_FRAME_UNITS};
-use self::shape::{Shape, Wishes};
+use self::rectangle::{FrameLimits, Rectangle};
 use super::{Chosen, Launch, damaged};
 use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
 use crate::gpu::{Allocation, Region};
 use crate::{Result, progress};
 
-/// Whether each pass can tell, in this launch, which item stores to a word.
-pub(super) fn suits(plan: &Plan, values: &Evaluated) -> bool {
-    let maps = plan.passes.iter().map(|pass| &pass.map);
-    maps.filter(|map| values.holds(map.runs)).all(|map| Lattice::solve(map, values).is_some())
+/// Whether the plan's assumptions hold, and each pass can tell which item stores to a word, every
+/// time that this launch would reach them.
+pub(super) fn suits(launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> bool {
+    let mut cursor = Cursor::new(launch, chosen);
+    loop {
+        let suits = match cursor.next() {
+            Ok(None) => return true,
+            Ok(Some(Step::Pass(Pass { map, .. }))) => {
+                !cursor.values.holds(map.runs) || Lattice::solve(map, &cursor.values).is_some()
+            }
+            Ok(Some(Step::Assume(condition))) => cursor.values.holds(*condition),
+            outcome => outcome.is_ok(),
+        };
+        if !suits {
+            return false;
+        }
+    }
 }
 
 pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> Result<()> {
     let Chosen { plan, values, .. } = chosen;
-    let allocate = |memory: &Memory| match memory {
-        Memory::Param(_) | Memory::Records => Ok(None),
-        Memory::Scratch { bytes } => gpu.allocate(values.word(*bytes) as usize).map(Some),
-        Memory::Constant(bytes) => {
+    let allocate = |memory: &Backing| match memory {
+        Backing::Param(_) | Backing::Records | Backing::Verdicts => Ok(None),
+        Backing::Scratch { bytes } => gpu.allocate(values.word(*bytes) as usize).map(Some),
+        Backing::Constant(bytes) => {
             let table = gpu.allocate(bytes.len())?;
             table.write(0, bytes).map(|()| Some(table))
         }
     };
-    let own = plan.memories.iter().map(allocate).collect::<Result<Vec<_>, _>>()?;
-    let mut run = Run { gpu, launch, chosen, own, first_instruction: 0 };
-    let steps = 0..(plan.passes.len() + plan.scatter.iter().len()) as i64;
-    for (step, pass) in (0..).zip(&plan.passes) {
-        let _pass = progress::part(step..step + 1, steps.clone());
-        if values.holds(pass.map.runs) {
-            let (output, lattice) = (run.memory(pass.output)?, run.lattice(&pass.map)?);
-            let unit = u32::from(pass.map.unit);
-            let units = 0..i64::from(output.bytes / unit);
-            let disposable = pass.fills_cells && lattice.is_dense();
-            run.draw(&pass.shader, &lattice, &Canvas { output, unit, units, disposable })?;
+    let own = plan.memories.iter().map(allocate).collect::<Result<_>>()?;
+    let mut run = Run { gpu, launch, plan, cursor: Cursor::new(launch, chosen), own };
+    while let Some(step) = run.cursor.next()? {
+        let done = run.cursor.position as i64;
+        let _step = progress::part(done - 1..done, 0..plan.steps.len() as i64);
+        match *step {
+            Step::Pass(ref pass) => run.pass(pass)?,
+            Step::Scatter(ref scatter) => run.scatter(scatter)?,
+            Step::Cpu(ref routine) => run.on_the_cpu(routine)?,
+            Step::Vote { ballots, state } => {
+                let any = run.copy_out([ballots])?.values().flatten().any(|&byte| byte != 0);
+                run.cursor.set(vec![(state, any.into())]);
+            }
+            Step::Assume(condition) if !run.cursor.values.holds(condition) => {
+                return Err(damaged("assumes something of a vote"));
+            }
+            Step::Assume(_) | Step::Set(_) | Step::Jump { .. } => {}
         }
-        run.first_instruction += pass.shader.code.words.len();
     }
-    let _scatter = progress::part(plan.passes.len() as i64..steps.end, steps);
-    plan.scatter.as_ref().map_or(Ok(()), |scatter| run.scatter(scatter))
+    Ok(())
 }
 
 struct Run<'a> {
     gpu: &'a Arc<DrmGpu>,
     launch: &'a Launch<'a>,
-    chosen: &'a Chosen<'a, Plan>,
+    plan: &'a Plan,
+    cursor: Cursor<'a>,
     /// For each of the plan's memories, the allocation that the launch made for it.
     own: Vec<Option<Allocation>>,
-    /// Where the current shader starts in the kernel's listing.
-    first_instruction: usize,
 }
 
 /// Memory that holds a part of a lattice.
@@ -73,17 +94,35 @@ struct Canvas<'a> {
 }
 
 impl Run<'_> {
-    fn memory(&self, index: u16) -> Result<Region<'_>> {
+    fn memory(&self, MemoryId(index): MemoryId) -> Result<Region<'_>> {
         let index = usize::from(index);
-        match (self.chosen.plan.memories.get(index), self.own.get(index)) {
-            (Some(&Memory::Param(param)), _) => self.launch.region(param.into()),
-            (_, Some(Some(allocation))) => Ok(allocation.region()),
-            _ => Err(damaged("names memory that it lacks")),
+        let region = match self.plan.memories.get(index) {
+            Some(&Backing::Param(param)) => return self.launch.region(param.into()),
+            Some(Backing::Verdicts) => self.launch.verdicts,
+            _ => self.own.get(index).and_then(Option::as_ref),
+        };
+        region.map(Allocation::region).ok_or_else(|| damaged("names memory that it lacks"))
+    }
+
+    /// Where the current step's shader starts in the kernel's listing.
+    fn first_instruction(&self) -> usize {
+        let earlier = self.plan.steps[..self.cursor.position - 1].iter().filter_map(Step::shader);
+        earlier.map(|shader| shader.code.words.len()).sum()
+    }
+
+    fn pass(&self, pass: &Pass) -> Result<()> {
+        if !self.cursor.values.holds(pass.map.runs) {
+            return Ok(());
         }
+        let (output, lattice) = (self.memory(pass.output)?, self.lattice(&pass.map)?);
+        let unit = u32::from(pass.map.unit);
+        let units = 0..i64::from(output.bytes / unit);
+        let disposable = pass.fills_cells && lattice.is_dense();
+        self.draw(&pass.shader, &lattice, &Canvas { output, unit, units, disposable })
     }
 
     fn lattice(&self, map: &StoreMap) -> Result<Lattice> {
-        let lattice = Lattice::solve(map, &self.chosen.values);
+        let lattice = Lattice::solve(map, &self.cursor.values);
         let lattice = lattice.filter(|_| matches!(map.unit, 1 | 2 | 4));
         lattice.ok_or_else(|| damaged("has stores that collide"))
     }
@@ -95,25 +134,26 @@ impl Run<'_> {
         // From the lattice's units to those of the buffer object.
         let shift = i64::from(output.offset / unit) - canvas.units.start;
         let pitches = lattice.ranks.iter().filter(|rank| rank.count > 1).map(|rank| rank.pitch);
-        let wishes = Wishes {
+        let limits = FrameLimits {
             capacity: output.allocation.capacity() / 4,
             most_words: MAX_FRAME_UNITS as u32 / per_word,
             pitch: pitches.skip(1).map(|pitch| pitch as u32 / per_word).next(),
-            cost: self.chosen.values.word(shader.cost),
+            cost: self.cursor.values.word(shader.cost),
         };
         for stretch in lattice.stretches(canvas.units.clone()) {
             let (mut next, end) = ((stretch.start + shift) as u32, (stretch.end + shift) as u32);
             let only_padding_follows =
                 output.owns_tail() && end * unit == output.offset + output.bytes;
             while next < end {
-                let shape = Shape::covering(next / per_word..end.div_ceil(per_word), wishes);
-                let covered = shape.start * per_word..shape.end() * per_word;
+                let rectangle =
+                    Rectangle::covering(next / per_word..end.div_ceil(per_word), limits);
+                let covered = rectangle.start * per_word..rectangle.end() * per_word;
                 let clears = canvas.disposable
                     && covered.start == next
                     && (covered.end <= end || only_padding_follows);
                 let wanted = next..covered.end.min(end);
                 let placed = Placed {
-                    shape,
+                    rectangle,
                     start: covered.start.wrapping_sub(next),
                     units: i64::from(wanted.start) - shift..i64::from(wanted.end) - shift,
                     background: if clears { Background::Clear } else { Background::Keep },
@@ -135,17 +175,17 @@ impl Run<'_> {
         output: &Allocation,
         placed: &Placed,
     ) -> Result<()> {
-        let Placed { shape: Shape { start: first_word, width, height }, ref units, .. } = *placed;
+        let Placed { rectangle: Rectangle { start: first_word, width, height }, ref units, .. } =
+            *placed;
         let sources: Vec<Region> = shader
             .sources
             .iter()
             .map(|&memory| self.memory(memory))
             .collect::<Result<Vec<_>, _>>()?;
         let start = lattice.start(units.start);
-        let values = self.launch.evaluate(self.chosen.expressions, |kind, index| {
-            let index = usize::from(index);
+        let values = self.cursor.evaluate(|given, index| {
             let rank = lattice.ranks.get(index);
-            let given = Given::from_tag(kind).and_then(|given| match given {
+            match given {
                 Given::Width => Some(width),
                 Given::Start => Some(placed.start),
                 Given::Wanted => Some((units.end - units.start) as u32),
@@ -160,9 +200,8 @@ impl Run<'_> {
                 }
                 Given::SourceOffset => sources.get(index).map(|source| source.offset & !3),
                 Given::RecordBytes => Some(output.bytes()),
-            });
-            // The expressions of the plan's other shaders are evaluated too.
-            given.unwrap_or(0)
+                Given::State => None,
+            }
         });
         let word = |uniform: &Uniform| match *uniform {
             Uniform::Value(expr) => values.word(expr),
@@ -173,7 +212,7 @@ impl Run<'_> {
         let loads: Option<Vec<_>> = shader.code.loads.iter().map(source).collect();
         let frame = Frame {
             shader: &*self.gpu.shader(&shader.code.words)?,
-            first_instruction: self.first_instruction,
+            first_instruction: self.first_instruction(),
             loads: &loads.ok_or_else(|| damaged("loads from a source that it lacks"))?,
             uniforms: &uniforms,
             output,
@@ -193,7 +232,7 @@ impl Run<'_> {
 
 /// A frame, and the part of a lattice that it is to store.
 struct Placed {
-    shape: Shape,
+    rectangle: Rectangle,
     /// See [`Given::Start`].
     start: u32,
     units: Range<i64>,

@@ -3,12 +3,12 @@
 //! The shader must see its buffers as they were, so stores go to copies on the host, which are
 //! written back at the end.
 
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 
-use vc4_core::binary::drm::{HostStore, Memory, NO_STORE, Operand, Scatter};
-use vc4_core::binary::{Evaluated, Scalar};
+use vc4_core::binary::Evaluated;
+use vc4_core::binary::drm::{Backing, HostStore, MemoryId, NO_STORE, RecordWord, Scatter};
 
+use super::host::{Copies, Update};
 use super::lattice::Lattice;
 use super::{Canvas, Run, damaged};
 use crate::gpu::Allocation;
@@ -21,25 +21,14 @@ const FIRST_ROUNDS: i64 = 4;
 
 impl Run<'_> {
     pub(super) fn scatter(&mut self, scatter: &Scatter) -> Result<()> {
-        let mut host =
-            Host { scatter, values: &self.chosen.values, copies: BTreeMap::new(), stores: 0 };
-        for store in scatter.channels.iter().flatten() {
-            if let Entry::Vacant(entry) = host.copies.entry(store.memory) {
-                let region = self.memory(store.memory)?;
-                let mut copy = vec![0; region.bytes as usize];
-                region.allocation.read(region.offset, &mut copy)?;
-                entry.insert(copy);
-            }
-        }
+        let copies = self.copy_out(scatter.channels.iter().flatten().map(|store| store.memory))?;
+        let mut host = Host { scatter, values: self.cursor.values.clone(), copies, stores: 0 };
         let lattice = self.lattice(&scatter.map)?;
-        match self.chosen.plan.memories.iter().position(|memory| *memory == Memory::Records) {
+        match self.plan.memories.iter().position(|memory| *memory == Backing::Records) {
             Some(log) => self.round_by_round(&lattice, log, &mut host)?,
             None => self.in_chunks(&lattice, &mut host)?,
         }
-        for (&memory, copy) in host.copies.iter() {
-            let region = self.memory(memory)?;
-            region.allocation.write(region.offset, copy)?;
-        }
+        host.copies.iter().try_for_each(|(&memory, copy)| self.copy_back(memory, copy))?;
         self.launch.ledger.update(|stats| stats.host_stores += host.stores);
         Ok(())
     }
@@ -67,7 +56,7 @@ impl Run<'_> {
         }
     }
 
-    /// For a shader that looks its item's earlier stores up in the memory `log`.
+    /// For a shader from format 1 that looks its item's earlier stores up in the memory `log`.
     fn round_by_round(&mut self, lattice: &Lattice, log: usize, host: &mut Host) -> Result<()> {
         let round_words = i64::from(self.launch.grid.items()) * i64::from(host.scatter.map.cell);
         let bytes = |rounds: i64| usize::try_from(4 * round_words * rounds).unwrap_or(usize::MAX);
@@ -80,7 +69,7 @@ impl Run<'_> {
                 self.own[log] = Some(larger);
             }
             let words = round * round_words..(round + 1) * round_words;
-            let memory = self.memory(log as u16)?.allocation;
+            let memory = self.memory(MemoryId(log as u16))?.allocation;
             let drawn = self.records(host.scatter, lattice, memory, bytes(round) as u32, words)?;
             if host.apply(&drawn)?.is_none() {
                 break;
@@ -111,9 +100,8 @@ impl Run<'_> {
 
 struct Host<'a> {
     scatter: &'a Scatter,
-    values: &'a Evaluated,
-    /// By memory.
-    copies: BTreeMap<u16, Vec<u8>>,
+    values: Evaluated,
+    copies: Copies,
     stores: u64,
 }
 
@@ -140,20 +128,14 @@ impl Host<'_> {
     /// A store outside its buffer does nothing.
     fn store(&mut self, store: &HostStore, offset: u32, record: &[u32]) -> Option<()> {
         let operand = |operand| match operand {
-            Operand::Field(field) => record.get(usize::from(field)).copied(),
-            Operand::Launch(expr) => Some(self.values.word(expr)),
+            RecordWord::Field(field) => record.get(usize::from(field)).copied(),
+            RecordWord::Launch(expr) => Some(self.values.word(expr)),
         };
         let (value, expected) = (operand(store.value)?, store.expected.and_then(operand));
-        let start = offset.wrapping_add(self.values.word(store.offset)) as usize;
-        let copy = self.copies.get_mut(&store.memory)?;
-        let place = copy.get_mut(start..)?.get_mut(..usize::from(store.bytes).min(4))?;
-        let old = place.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-        let new = store.combiner.map_or(value, |op| {
-            op.evaluate(Scalar::I32, Scalar::I32, [old.into(), value.into(), 0]) as u32
-        });
-        if expected.is_none_or(|expected| expected == old) {
-            place.copy_from_slice(&new.to_le_bytes()[..place.len()]);
-        }
+        let offset = offset.wrapping_add(self.values.word(store.offset));
+        let update =
+            Update { offset, bytes: store.bytes, value, combiner: store.combiner, expected };
+        update.apply(self.copies.get_mut(&store.memory)?)?;
         self.stores += 1;
         Some(())
     }

@@ -125,6 +125,8 @@ impl<'a> Parser<'a> {
             "param" => RegionKind::Param(tokens.number()?),
             "local" => RegionKind::Local { bytes: size(tokens)? },
             "private" => RegionKind::Private { bytes: size(tokens)? },
+            "scratch" => RegionKind::Scratch { bytes: self.expr()? },
+            "verdicts" => RegionKind::Verdicts,
             "constant" => {
                 let digits = tokens.string()?;
                 let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();

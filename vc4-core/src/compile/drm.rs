@@ -1,0 +1,241 @@
+//! The pipeline of the `drm` target, and its strategies.
+
+use std::fmt;
+
+use super::shader;
+use super::strategy::first_that_fits;
+use crate::analysis::uses::contains;
+use crate::backend::Failure;
+use crate::binary::drm::{Given, Plan, Shader, Step};
+use crate::binary::{Choice, Variant};
+use crate::cost::bound::shader_slots;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Expr, ExprNode, Function, Input, Op};
+use crate::opt;
+use crate::options::{Options, Pass};
+use crate::runner::Runner;
+use crate::stages::{StageGraph, Together, cut_where_crowded, lower_divergent_barriers};
+use crate::target::cpu;
+use crate::target::drm::{self as target, Assumes, Command, Memories, Wired};
+
+/// What to do about a kernel's live values, since a shader cannot spill.
+#[derive(Clone, Copy, PartialEq)]
+enum Strategy {
+    /// Private arrays are in registers, and only barriers end a stage.
+    Whole,
+    /// Private arrays are in memory.
+    ArraysInMemory,
+    /// A stage also ends where more than this many values would be live. A shader has 64
+    /// registers, but not every value can be in any of them, and each operation needs a few.
+    Cut(u32),
+}
+
+const STRATEGIES: [Strategy; 4] =
+    [Strategy::Whole, Strategy::Cut(40), Strategy::Cut(20), Strategy::ArraysInMemory];
+
+/// A variant under construction.
+struct Assembly<'a> {
+    assumes: Assumes,
+    options: &'a Options,
+    memories: Memories,
+    steps: Vec<Step>,
+    conditions: Vec<Expr>,
+    /// Whether every pass's map suits every launch.
+    always_nests: bool,
+    choices: Vec<Choice>,
+}
+
+/// The variants of a prepared kernel, best first. The last suits every launch.
+pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
+    let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
+    let promoted = opt::promote_all_private(kernel.clone(), options);
+    for assumes in [Assumes::Usual, Assumes::Nesting, Assumes::Nothing] {
+        let attempt = |&strategy: &Strategy| {
+            let start = if strategy == Strategy::ArraysInMemory { kernel } else { &promoted };
+            if strategy == Strategy::ArraysInMemory
+                && opt::used_regions(kernel) == opt::used_regions(&promoted)
+            {
+                return Err(Failure::Inapplicable);
+            }
+            assemble(&staged(start, strategy, assumes, options)?, assumes, options)
+        };
+        let (assembly, choice) = match first_that_fits(assumes.to_string(), STRATEGIES, attempt) {
+            Ok(found) => found,
+            Err(Failure::Error(error)) => return Err(Failure::Error(error)),
+            Err(failure) => {
+                obstacle = obstacle.or(as_obstacle(failure));
+                continue;
+            }
+        };
+        let Assembly { memories, steps, conditions, always_nests, choices, .. } = assembly;
+        let (plan, condition) = (Plan { memories: memories.all, steps }, e.all(conditions));
+        // What the usual variant gains is small beside the cost of the CPU's stores.
+        variants.retain(|earlier| plan.scatters() || !earlier.plan.scatters());
+        variants.push(Variant { condition, plan, choices: [vec![choice], choices].concat() });
+        if always_nests && e.constant(condition) == Some(1) {
+            return Ok(variants);
+        }
+    }
+    variants.push(on_the_cpu(kernel, obstacle));
+    Ok(variants)
+}
+
+fn as_obstacle(failure: Failure) -> Option<Diagnostic> {
+    match failure {
+        Failure::OutOfRegisters(shortage) => Some(target::obstacle(
+            "a shader cannot spill its registers",
+            shortage.span,
+            format!("this {shortage}"),
+            "carry fewer values around this loop, as by giving each item less to do",
+        )),
+        Failure::Unsuited(obstacle) => Some(obstacle),
+        _ => None,
+    }
+}
+
+fn on_the_cpu(kernel: &Function, obstacle: Option<Diagnostic>) -> Variant<Plan> {
+    let mut memories = Memories::default();
+    let steps = vec![Step::Cpu(cpu::flatten(kernel, &mut memories))];
+    let choice = Choice {
+        subject: "any launch".into(),
+        strategy: "the CPU runs every item".into(),
+        reason: obstacle
+            .map_or("the variants before it do not suit every launch".into(), |it| it.message),
+    };
+    let plan = Plan { memories: memories.all, steps };
+    Variant { condition: kernel.expressions.bool(true), plan, choices: vec![choice] }
+}
+
+/// The kernel with a barrier wherever a stage ends, and with only memory that shaders can reach.
+fn staged(
+    kernel: &Function,
+    strategy: Strategy,
+    assumes: Assumes,
+    options: &Options,
+) -> Result<Function, Failure> {
+    let has_stages = |f: &Function| contains(f, f.nodes(), |op| op == Op::Barrier);
+    let kernel = match assumes {
+        Assumes::Usual if !options.runs(Pass::FastVariant) => return Err(Failure::Inapplicable),
+        Assumes::Usual => opt::speculate(kernel, options),
+        // A trip to the CPU after each stage costs more than running all of it there.
+        Assumes::Nothing if has_stages(kernel) || matches!(strategy, Strategy::Cut(_)) => {
+            return Err(Failure::Inapplicable);
+        }
+        _ => kernel.clone(),
+    };
+    let mut run = Runner::new(kernel, options);
+    if let Strategy::Cut(budget) = strategy {
+        run = run.through(|f, options| opt::reorder(&f, options).unwrap_or(f));
+        if !run.try_step("crowding", |f| cut_where_crowded(f, budget)) {
+            return Err(Failure::Inapplicable);
+        }
+    }
+    run.try_step("scratch", target::lower_to_scratch);
+    run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Launch));
+    Ok(run.finish())
+}
+
+fn assemble<'a>(
+    kernel: &Function,
+    assumes: Assumes,
+    options: &'a Options,
+) -> Result<Assembly<'a>, Failure> {
+    let graph = StageGraph::cut(kernel, Together::Launch);
+    options.watch.after("stages", &graph);
+    let (commands, frame) = target::sequence(&graph);
+    let is_as_written = commands.len() == 1 && frame.assumptions.is_empty();
+    let mut assembly = Assembly {
+        assumes,
+        options,
+        memories: Memories::default(),
+        steps: Vec::new(),
+        conditions: frame.assumptions.clone(),
+        always_nests: true,
+        choices: Vec::new(),
+    };
+    // Where each command's steps start, for the jumps.
+    let mut starts = Vec::new();
+    for command in commands {
+        starts.push(assembly.steps.len() as u32);
+        let step = match command {
+            Command::Stage(stage) => {
+                let run = Runner::after("stage", *stage, options);
+                let run = if is_as_written { run } else { run.through(opt::optimise) };
+                assembly.add_stage(run.finish())?;
+                continue;
+            }
+            Command::Set(states) => Step::Set(states),
+            Command::Jump { condition, to } => Step::Jump { condition, to: to as u32 },
+            Command::Vote { ballots, state } => {
+                Step::Vote { ballots: assembly.memories.home(&frame, ballots), state }
+            }
+        };
+        assembly.steps.push(step);
+    }
+    starts.push(assembly.steps.len() as u32);
+    for step in &mut assembly.steps {
+        if let Step::Jump { to, .. } = step {
+            *to = starts[*to as usize];
+        }
+    }
+    Ok(assembly)
+}
+
+impl Assembly<'_> {
+    fn add_stage(&mut self, stage: Function) -> Result<(), Failure> {
+        let (assumes, options) = (self.assumes, self.options);
+        let mut draft = target::draft(stage, assumes, options).map_err(Failure::Unsuited)?;
+        for draw in &mut draft.draws {
+            let run = Runner::after("draw", draw.function.clone(), options);
+            draw.function = run.through(opt::optimise).finish();
+        }
+        let (e, mut conditions) =
+            (draft.stage.expressions.clone(), draft.stage.assumptions.clone());
+        let first = self.steps.len();
+        for Wired { draw, sources, subject, destination } in target::wire(draft, &mut self.memories)
+        {
+            let ((code, assumptions), choice) =
+                shader::compile(subject, &draw.function, assumes, options)?;
+            let (cost, writes_every_pixel) =
+                (shader_slots(&draw.function), draw.writes_every_pixel);
+            self.steps.push(
+                destination.step(Shader { code, sources, cost, writes_every_pixel }, draw.map),
+            );
+            self.always_nests &= draw.always_nests;
+            self.choices.push(choice);
+            conditions.extend(assumptions);
+        }
+        // A condition on the state has to hold each time that the stage runs.
+        let is_state = |&part: &Expr| matches!(e[part], ExprNode::Input(Input::Target { kind, .. }) if kind == Given::State as u16);
+        conditions.sort();
+        conditions.dedup();
+        let (each_time, once): (Vec<_>, Vec<_>) =
+            conditions.iter().partition(|&&condition| e.parts([condition]).iter().any(is_state));
+        self.conditions.extend(once);
+        if !each_time.is_empty() {
+            self.always_nests = false;
+            self.steps.insert(first, Step::Assume(e.all(each_time)));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Whole => f.write_str("the stages as written"),
+            Self::ArraysInMemory => f.write_str("private arrays in memory"),
+            Self::Cut(budget) => write!(f, "stages cut at {budget} live values"),
+        }
+    }
+}
+
+impl fmt::Display for Assumes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Usual => "usual launches",
+            Self::Nesting => "launches whose stores nest",
+            Self::Nothing => "any launch",
+        })
+    }
+}

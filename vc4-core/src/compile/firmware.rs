@@ -1,0 +1,150 @@
+//! The pipeline of the `firmware` target, and its strategies.
+
+use std::fmt;
+
+use super::strategy::{Latest, first_that_fits};
+use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks, optimise_and_legalise};
+use crate::binary::Variant;
+use crate::binary::firmware::Plan;
+use crate::ir::Function;
+use crate::opt;
+use crate::options::{Options, Pass};
+use crate::runner::Runner;
+use crate::stages::{StageGraph, Together, lower_divergent_barriers};
+use crate::target::firmware::{self as target, Chunking, Groups, Item, Pace, UserProgram};
+
+/// How many values stay in registers, and how the rest of the back end then goes about it.
+const SPILLING: [(usize, Tactic); 9] = [
+    (54, Tactic::Plain),
+    (54, Tactic::Careful),
+    (46, Tactic::Plain),
+    (46, Tactic::Careful),
+    (38, Tactic::Plain),
+    (38, Tactic::Careful),
+    (26, Tactic::Careful),
+    (26, Tactic::Bare),
+    (12, Tactic::Bare),
+];
+
+struct Strategy {
+    chunking: Chunking,
+    /// The most values that are not spilled.
+    live_limit: Option<usize>,
+    tactic: Tactic,
+}
+
+/// The variants of a prepared kernel, best first.
+pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
+    let mut run = Runner::new(kernel.clone(), options);
+    if run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Group)) {
+        run = run.through(opt::optimise);
+    }
+    let (kernel, mut variants) = (run.finish(), Vec::<Variant<Plan>>::new());
+    for usual in [true, false] {
+        let item = match usual {
+            true if !options.runs(Pass::FastVariant) => continue,
+            true => Item::new(&opt::speculate(&kernel, options), true, options),
+            false => Item::new(&kernel, false, options),
+        };
+        let together = if item.domain.group.is_some() { Together::Group } else { Together::Launch };
+        let graph = StageGraph::cut(&item.function, together);
+        options.watch.after("stages", &graph);
+        for groups in Groups::worth_a_variant(&item, &graph) {
+            variants.push(variant(&item, &graph, groups, options)?);
+        }
+        if variants.iter().any(|each| kernel.expressions.constant(each.condition) == Some(1)) {
+            break;
+        }
+    }
+    Ok(variants)
+}
+
+/// When the registers run out, it gives up batches first, and then spills.
+fn strategies(item: &Item, options: &Options) -> impl Iterator<Item = Strategy> {
+    let fuses = options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
+    let best = Chunking::choose(item, if fuses { Chunking::MAX_BATCHES } else { 1 });
+    let fewer =
+        |last: &Chunking| (last.batches > 1).then(|| Chunking::choose(item, last.batches / 2));
+    std::iter::successors(Some(best), fewer).flat_map(|chunking| {
+        let unspilled = Tactic::ALL.map(|tactic| (None, tactic));
+        let spilled = SPILLING.map(|(limit, tactic)| (Some(limit), tactic));
+        let all =
+            unspilled.into_iter().chain(spilled.into_iter().filter(move |_| chunking.batches == 1));
+        all.map(move |(live_limit, tactic)| Strategy { chunking, live_limit, tactic })
+    })
+}
+
+fn variant(
+    item: &Item,
+    graph: &StageGraph,
+    groups: Groups,
+    options: &Options,
+) -> Result<Variant<Plan>, Failure> {
+    let (mut written, mut tidied, mut finished) = (Latest::new(), Latest::new(), Latest::new());
+    let attempt = |&Strategy { chunking, live_limit, tactic }: &Strategy| {
+        let mut program = written.get(chunking, || write(item, graph, chunking, groups, options));
+        if live_limit.is_some() {
+            program = tidied.get(chunking, || tidy(program, options));
+        }
+        let (program, pace, generator) =
+            finished.get((chunking, live_limit), || finish(program.clone(), live_limit, options));
+        let code = generator.generate(Flavour::User, tactic)?;
+        Ok((program.assumptions.condition(), program.plan(code, *pace)))
+    };
+    let subject = match (item.assumptions.allowed, groups) {
+        (_, Groups::Small) => "usual launches with small groups",
+        (true, _) => "usual launches",
+        (false, _) => "any launch",
+    };
+    let ((condition, plan), choice) =
+        first_that_fits(subject.into(), strategies(item, options), attempt)?;
+    Ok(Variant { condition, plan, choices: vec![choice] })
+}
+
+/// The program in the lanes form, with no access but fetches and ports.
+fn write(
+    item: &Item,
+    graph: &StageGraph,
+    chunking: Chunking,
+    groups: Groups,
+    options: &Options,
+) -> UserProgram {
+    let (mut program, requests) = target::write(item, graph, chunking, groups, options);
+    let mut run = Runner::after("chunks", program.function, options);
+    run.step("masks", lower_masks);
+    run.try_step("ports", |f| target::lower_requests(f, &requests, program.vpm));
+    run.optional(Pass::FuseStores, target::opt_shared_gap);
+    let optimised =
+        fmt::from_fn(|f| write!(f, "{}", opt::optimise(run.function().clone(), options)));
+    options.watch.after("program", &optimised);
+    program.function = run.finish();
+    program
+}
+
+/// The spiller must see the values that will really be live.
+fn tidy(program: &UserProgram, options: &Options) -> UserProgram {
+    let best = optimise_and_legalise(program.function.clone(), options);
+    UserProgram { function: opt::reorder(&best, options).unwrap_or(best), ..program.clone() }
+}
+
+fn finish(
+    mut program: UserProgram,
+    live_limit: Option<usize>,
+    options: &Options,
+) -> (UserProgram, Pace, Generator<'_>) {
+    let mut run = Runner::new(program.function.clone(), options);
+    if let Some(limit) = live_limit {
+        run.edit("spill", |f| target::spill(f, limit, program.vpm, &mut program.layout));
+    }
+    let pace =
+        run.edit("watchdog", |f| target::limit_time(f, program.vpm, &mut program.assumptions));
+    run.step("completion", target::add_completion);
+    (program, pace, Generator::new(run.finish(), options))
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, {}", self.chunking, self.tactic)?;
+        self.live_limit.map_or(Ok(()), |limit| write!(f, ", all but {limit} values spilled"))
+    }
+}

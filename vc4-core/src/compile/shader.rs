@@ -1,0 +1,85 @@
+//! Takes one draw of the `drm` target to machine code.
+
+use std::fmt;
+
+use super::strategy::{Latest, first_that_fits};
+use crate::analysis::uses::{contains, contains_loop};
+use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
+use crate::binary::{Choice, Code};
+use crate::ir::{Expr, Function};
+use crate::opt;
+use crate::options::{Options, Pass};
+use crate::runner::Runner;
+use crate::target::drm::{Assumes, LoadAssumptions, lower_loads};
+
+#[derive(Clone, Copy)]
+struct Strategy {
+    /// Whether its loops are unrolled and their addresses stepped.
+    tuned: bool,
+    /// Two threads hide one another's loads, but have half the registers each.
+    threaded: bool,
+    tactic: Tactic,
+}
+
+/// Whether it is tuned, whether it is threaded, and the tactic: the fastest first.
+const STRATEGIES: [(bool, bool, Tactic); 12] = [
+    (true, true, Tactic::Plain),
+    (true, true, Tactic::Reordered),
+    (true, true, Tactic::Careful),
+    (true, false, Tactic::Plain),
+    (true, false, Tactic::Reordered),
+    (false, true, Tactic::Plain),
+    (false, true, Tactic::Reordered),
+    (false, true, Tactic::Careful),
+    (false, false, Tactic::Plain),
+    (false, false, Tactic::Reordered),
+    (false, false, Tactic::Careful),
+    (false, false, Tactic::Bare),
+];
+
+/// The code of an optimised shader, and what it assumes of a launch.
+pub fn compile(
+    subject: String,
+    shader: &Function,
+    assumes: Assumes,
+    options: &Options,
+) -> Result<((Code, Vec<Expr>), Choice), Failure> {
+    let is_usual = assumes == Assumes::Usual;
+    let loads = LoadAssumptions {
+        whole_words: is_usual,
+        in_range: is_usual && options.runs(Pass::ShareClamps),
+    };
+    // The other variants are seldom run, unless there is no usual one.
+    let is_first = is_usual || assumes == Assumes::Nesting && !options.runs(Pass::FastVariant);
+    let may_tune = is_first && contains_loop(shader.nodes());
+    let may_thread = assumes != Assumes::Nothing
+        && options.runs(Pass::Threads)
+        && contains(shader, shader.nodes(), |op| {
+            op.region().is_some_and(|it| !shader.is_private(it))
+        });
+    let strategies = (STRATEGIES.into_iter())
+        .map(|(tuned, threaded, tactic)| Strategy { tuned, threaded, tactic })
+        .filter(|each| (may_tune || !each.tuned) && (may_thread || !each.threaded));
+
+    let mut lowered = Latest::new();
+    first_that_fits(subject, strategies, |&Strategy { tuned, threaded, tactic }| {
+        let (assumptions, generator) = lowered.get(tuned, || {
+            let mut run = Runner::new(shader.clone(), options);
+            if tuned {
+                run = run.through(|f, options| opt::tune_loops(f, opt::MAX_UNROLLED, options));
+            }
+            run.step("fetches", |f| lower_loads(f, loads));
+            run.step("shader", lower_masks);
+            (run.function().assumptions.clone(), Generator::new(run.finish(), options))
+        });
+        Ok((generator.generate(Flavour::Fragment { threaded }, tactic)?, assumptions.clone()))
+    })
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let loops = if self.tuned { "tuned loops, " } else { "" };
+        let threads = if self.threaded { "two threads" } else { "one thread" };
+        write!(f, "{loops}{threads}, {}", self.tactic)
+    }
+}

@@ -1,0 +1,238 @@
+//! A pessimistic estimate of how long code takes, in instruction times.
+//!
+//! It assumes that no load hits a cache, and that every other program wants the memory and the
+//! DMA engines at the same moment.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::affine::Affines;
+use crate::analysis::loops::{Trips, counters, trips};
+use crate::analysis::uniformity::Uniformity;
+use crate::analysis::uses::{self, op_cost};
+use crate::ir::ScalarOp::{
+    Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
+    UToFTowardZero,
+};
+use crate::ir::{
+    Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Node, Op, Scalar, Term, Value,
+    WritePort, for_each_node,
+};
+use crate::mapping::words::WORD_BYTES;
+
+const LANES: u32 = crate::isa::LANES as u32;
+const LINE_BYTES: u32 = LANES * WORD_BYTES;
+
+const BRANCH: u32 = 4;
+/// What a program waits for a load or a DMA when it has the chip to itself.
+const LATENCY: u32 = 12;
+/// The memory's time for one cache line.
+const LINE: u32 = 3;
+/// A DMA engine's time for one memory row, and for sixteen.
+const SHORT_DMA: u32 = 20;
+const LONG_DMA: u32 = 72;
+/// A loop of more operations than this overflows the instruction cache, and is this much slower.
+const CACHED_OPERATIONS: u32 = 512;
+const UNCACHED_SLOWDOWN: f32 = 2.5;
+const GUESSED_TRIPS: f32 = 4096.0;
+
+/// `own + shared * programs`. Both are floats, which cannot wrap.
+#[derive(Clone, Copy)]
+pub struct Time {
+    pub own: Expr,
+    pub shared: Expr,
+}
+
+/// What to do about loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loops {
+    /// Count each at its bound, and the target's own short ones at their longest.
+    Longest,
+    /// Count each at its bound, and give up at one that has none.
+    Bounded,
+    /// Count each at its bound, and guess at one that has none.
+    Guessed,
+    /// Leave them out.
+    Skipped,
+}
+
+pub struct Clock<'a> {
+    affines: Affines<'a>,
+    /// How far apart a value's lanes can be, if that is known.
+    spreads: SecondaryMap<Value, Option<u32>>,
+}
+
+impl Time {
+    /// As a saturated integer.
+    pub fn slots(self, e: &Expressions, programs: impl Term) -> Expr {
+        let programs = to_float(e, programs);
+        let shared = e.calc(FMul, self.shared, programs);
+        let total = e.calc(FAdd, self.own, shared);
+        to_integer(e, total)
+    }
+
+    fn combine(self, other: Self, mut combine: impl FnMut(Expr, Expr) -> Expr) -> Self {
+        Self { own: combine(self.own, other.own), shared: combine(self.shared, other.shared) }
+    }
+}
+
+pub fn to_integer(e: &Expressions, time: Expr) -> Expr {
+    e.op(FToUSaturating, Scalar::I32, &[time])
+}
+
+fn to_float(e: &Expressions, count: impl Term) -> Expr {
+    let count = count.expr(e);
+    e.op(UToFTowardZero, Scalar::F32, &[count])
+}
+
+impl<'a> Clock<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        Self { affines: Affines::new(function), spreads: spreads(function) }
+    }
+
+    /// The time of one round of a loop.
+    pub fn round(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
+        let mut time = self.nodes(&repeat.body.nodes, repeat.kind == LoopKind::Short, loops, e)?;
+        if uses::cost(self.affines.function, &repeat.body.nodes) > CACHED_OPERATIONS {
+            let slowdown = UNCACHED_SLOWDOWN.expr(e);
+            time.own = e.calc(FMul, time.own, slowdown);
+        }
+        Some(time)
+    }
+
+    /// The time of a whole loop. That over the chunks counts once.
+    pub fn whole(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
+        let count = match self.trips(repeat) {
+            _ if repeat.kind == LoopKind::Chunks => 1.0.expr(e),
+            _ if [LoopKind::Short, LoopKind::Batches].contains(&repeat.kind)
+                && loops == Loops::Longest =>
+            {
+                to_float(e, LANES)
+            }
+            Some(trips) => {
+                let (count, endless) = (
+                    to_float(e, trips.count),
+                    if loops == Loops::Guessed { GUESSED_TRIPS } else { f32::MAX },
+                );
+                e.pick(trips.valid, count, endless)
+            }
+            None if loops == Loops::Guessed => GUESSED_TRIPS.expr(e),
+            None => return None,
+        };
+        let round = self.round(repeat, loops, e)?;
+        Some(round.combine(round, |time, _| e.calc(FMul, time, count)))
+    }
+
+    /// A loop that runs while any lane wants to is bound by the tests that all lanes share.
+    fn trips(&mut self, repeat: &Loop) -> Option<Trips> {
+        let test = &self.affines.function[repeat.again];
+        let again = if test.op == Op::Lane(Lane::Any) { test.args[0] } else { repeat.again };
+        let body = Body { nodes: Vec::new(), yields: repeat.body.yields.clone() };
+        let (params, inits) = (repeat.params.clone(), repeat.inits.clone());
+        trips(
+            &Loop { params, inits, body, again, results: Vec::new(), ..*repeat },
+            &mut self.affines,
+        )
+    }
+
+    /// In the target's own loops, the DMAs of all rounds together have at most 16 memory rows.
+    pub fn nodes(
+        &mut self,
+        nodes: &[Node],
+        in_short_loop: bool,
+        loops: Loops,
+        e: &Expressions,
+    ) -> Option<Time> {
+        let function = self.affines.function;
+        let (mut own, mut shared, mut nested) = (BRANCH, 0u32, Vec::new());
+        for node in nodes {
+            match node {
+                Node::Inst(value) => {
+                    let (alone, together) = self.inst(*value, in_short_loop);
+                    (own, shared) = (own.saturating_add(alone), shared.saturating_add(together));
+                }
+                Node::If(branch) => {
+                    let then = self.nodes(&branch.then.nodes, in_short_loop, loops, e)?;
+                    let otherwise = self.nodes(&branch.otherwise.nodes, in_short_loop, loops, e)?;
+                    nested.push(then.combine(otherwise, |then, otherwise| {
+                        match function[branch.condition].op {
+                            Op::Launch(condition) => e.pick(condition, then, otherwise),
+                            _ if function.form == Form::Lanes => e.calc(RawMax, then, otherwise),
+                            // Some lanes may take each.
+                            _ => e.calc(FAdd, then, otherwise),
+                        }
+                    }));
+                }
+                Node::Loop(_) if loops == Loops::Skipped => {}
+                Node::Loop(repeat) => nested.push(self.whole(repeat, loops, e)?),
+            }
+        }
+        let flat = Time { own: to_float(e, own), shared: to_float(e, shared) };
+        Some(
+            nested.into_iter().fold(flat, |sum, time| sum.combine(time, |a, b| e.calc(FAdd, a, b))),
+        )
+    }
+
+    fn inst(&self, value: Value, in_short_loop: bool) -> (u32, u32) {
+        let data = &self.affines.function[value];
+        match data.op {
+            Op::Fetch | Op::OrderedFetch => {
+                let lines =
+                    self.spreads[data.args[0]].map_or(LANES, |spread| spread / LINE_BYTES + 1);
+                (LATENCY, LINE * lines.min(LANES))
+            }
+            Op::Load(_) => (LATENCY, 0),
+            Op::Write(WritePort::LoadAddress) => (LATENCY, SHORT_DMA),
+            Op::Write(WritePort::StoreAddress) => {
+                (LATENCY, if in_short_loop { SHORT_DMA } else { LONG_DMA })
+            }
+            Op::Write(WritePort::ReadSetup) => (BRANCH + 1, 0),
+            Op::Write(WritePort::Vpm) => (1, LINE),
+            // The operations that the QPU lacks are dearer than the optimiser takes them to be.
+            op => ((2 * op_cost(op)).saturating_sub(1), 0),
+        }
+    }
+}
+
+fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
+    let uniformity = Uniformity::of(function);
+    let mut spreads: SecondaryMap<Value, Option<u32>> = SecondaryMap::new();
+    for value in function.values.keys().filter(|&value| uniformity.is_uniform(value)) {
+        spreads[value] = Some(0);
+    }
+    for_each_node(function.nodes(), &mut |node| match node {
+        Node::Inst(value) if spreads[*value].is_none() => {
+            let data = &function[*value];
+            let pair = || spreads[data.args[0]].zip(spreads[data.args[1]]);
+            let factor = || u32::try_from(function.constant(data.args[1])?).ok();
+            spreads[*value] = match data.op {
+                Op::Lane(Lane::Index) => Some(LANES - 1),
+                Op::Scalar(Add | Sub) => pair().and_then(|(a, b)| a.checked_add(b)),
+                Op::Scalar(SMin | SMax | UMin | UMax) => pair().map(|(a, b)| a.max(b)),
+                Op::Scalar(Mul | Mul24) => {
+                    pair().zip(factor()).and_then(|((a, _), by)| a.checked_mul(by))
+                }
+                Op::Scalar(Shl) => {
+                    pair().zip(factor()).and_then(|((a, _), by)| a.checked_mul(1 << (by % 32)))
+                }
+                Op::Scalar(And) => factor(),
+                _ => None,
+            };
+        }
+        Node::Loop(repeat) => {
+            for counter in counters(function, repeat) {
+                spreads[counter.param] = spreads[counter.init];
+            }
+        }
+        _ => {}
+    });
+    spreads
+}
+
+/// The instruction times that one pixel of a structured shader takes at most.
+pub fn shader_slots(shader: &Function) -> Expr {
+    /// Nothing has been paired yet, and in a shader everything may wait.
+    const MARGIN: f32 = 2.0;
+    let e = &shader.expressions;
+    let time = Clock::new(shader).nodes(shader.nodes(), false, Loops::Guessed, e);
+    to_integer(e, e.calc(FMul, time.expect("every loop has a bound or a guess").own, MARGIN))
+}

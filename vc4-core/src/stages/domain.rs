@@ -1,0 +1,140 @@
+//! The items that a launch has to run.
+//!
+//! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
+//! uses its ids only as `(z * height + y) * width + x` runs over one long line.
+
+use super::Assumptions;
+use crate::analysis::affine::{Affine, Affines, Atom};
+use crate::analysis::loops::LoopId;
+use crate::analysis::uses::{contains, for_each_operand};
+use crate::ir::ScalarOp::{Eq, Mul, UDiv};
+use crate::ir::{
+    Axis, Expr, Expressions, Function, Id, Input, Node, Op, Sweep, for_each_node, polynomial,
+};
+
+const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+
+pub struct Domain {
+    /// The axes to run along, at least one. Lanes run along the first.
+    pub axes: Vec<Axis>,
+    /// For each [`Axis`], the first global id and how many there are.
+    pub low: [Expr; 3],
+    pub extent: [Expr; 3],
+    /// The size of a group along each, if groups must stay together.
+    pub group: Option<[Expr; 3]>,
+    /// Whether `x` stands for the linear index.
+    pub linear: bool,
+}
+
+/// Whether the items of a group must run together.
+pub fn needs_groups(function: &Function) -> bool {
+    contains(function, function.nodes(), |op| {
+        op == Op::Barrier || op.region().is_some_and(|region| function.is_local(region))
+    })
+}
+
+impl Domain {
+    pub fn of(
+        function: &Function,
+        grouped: bool,
+        may_be_linear: bool,
+        assumptions: &mut Assumptions,
+    ) -> Self {
+        let has = |test: &dyn Fn(Op) -> bool| contains(function, function.nodes(), test);
+        let reads = AXES.map(|axis| has(&|op| matches!(op, Op::Id(_, along) if along == axis)));
+        // Only an atomic can tell how often an item is repeated.
+        let counts_items = has(&|op| matches!(op, Op::Atomic(..)));
+        let linear = may_be_linear && !grouped && reads[1] && is_linear(function);
+        let e = &function.expressions;
+        let (zero, one) = (e.int(0), e.int(1));
+        let mut extent = AXES.map(|axis| e.input(Input::GlobalSize(axis)));
+        let mut group = AXES.map(|axis| function.id_count(Id::Local, axis));
+        let mut axes = Vec::new();
+        for (index, axis) in AXES.into_iter().enumerate() {
+            let flat = e.calc(Eq, extent[index], 1);
+            if linear && index > 0 {
+                extent[0] = e.calc(Mul, extent[0], extent[index]);
+            } else if reads[index] || counts_items && (index == 0 || !assumptions.assume(flat)) {
+                axes.push(axis);
+                continue;
+            }
+            (extent[index], group[index]) = (one, one);
+        }
+        if axes.is_empty() {
+            axes.push(Axis::X);
+        }
+        Self { axes, low: [zero; 3], extent, group: grouped.then_some(group), linear }
+    }
+
+    /// A form in the ids that vary independently here, each counted from 0: group and local ids if
+    /// there are groups, and global ones otherwise.
+    pub fn restrict(&self, form: &Affine, e: &Expressions) -> Affine {
+        let mut restricted = form.clone();
+        for &(atom, coefficient) in &form.terms {
+            let Atom::Id(id, axis) = atom else { continue };
+            if !self.axes.contains(&axis) {
+                restricted = restricted.without(atom);
+            } else if let (Id::Global, Some(size)) = (id, self.group) {
+                let before =
+                    Affine::atom(Atom::Id(Id::Group, axis), e).times(size[axis as usize], e);
+                let global = before.plus(&Affine::atom(Atom::Id(Id::Local, axis), e), e);
+                restricted = restricted.without(atom).plus(&global.times(coefficient, e), e);
+            } else {
+                restricted.constant =
+                    e.scale(coefficient, self.low[axis as usize], restricted.constant);
+            }
+        }
+        restricted
+    }
+
+    /// The id that counts along an axis within a chunk.
+    pub fn inner_id(&self, axis: Axis) -> Atom {
+        Atom::Id(if self.group.is_some() { Id::Local } else { Id::Global }, axis)
+    }
+
+    /// Every value that a form takes, if it has only ids and loops for which `trips` has a count.
+    pub fn sweep(
+        &self,
+        form: &Affine,
+        e: &Expressions,
+        mut trips: impl FnMut(LoopId) -> Option<Expr>,
+    ) -> Option<Sweep> {
+        let form = self.restrict(form, e);
+        let mut terms = Vec::new();
+        for (atom, coefficient) in form.terms {
+            let count = match (atom, self.group) {
+                (Atom::Id(Id::Global, axis), None) => self.extent[axis as usize],
+                (Atom::Id(Id::Local, axis), Some(size)) => size[axis as usize],
+                (Atom::Id(Id::Group, axis), Some(size)) => {
+                    e.calc(UDiv, self.extent[axis as usize], size[axis as usize])
+                }
+                (Atom::Iteration(repeat), _) => trips(repeat)?,
+                _ => return None,
+            };
+            terms.push((coefficient, count));
+        }
+        Some(Sweep { constant: form.constant, terms })
+    }
+}
+
+/// Whether every value that depends on an id does so through the linear index alone.
+pub fn is_linear(function: &Function) -> bool {
+    let e = &function.expressions;
+    let mut affines = Affines::new(function);
+    let [width, height] = [Axis::X, Axis::Y].map(|axis| e.input(Input::GlobalSize(axis)));
+    let mut linear = true;
+    for_each_node(function.nodes(), &mut |node| {
+        if let Node::Inst(value) = node
+            && affines.of(*value).coefficient(Atom::Opaque(*value)).is_none()
+        {
+            return;
+        }
+        for_each_operand(function, node, |operand| {
+            let form = affines.of(operand);
+            let [x, y, z] =
+                AXES.map(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
+            linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
+        });
+    });
+    linear
+}

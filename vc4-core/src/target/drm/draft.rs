@@ -1,0 +1,199 @@
+//! Finds the draws of one stage: a pass for each cluster of stores that can be turned round, and
+//! one scatter for the rest.
+
+use cranelift_entity::SecondaryMap;
+
+use super::clusters::{self, Cluster};
+use super::inversion::Analyses;
+use super::order::Version;
+use super::{Assumes, forward, gather, hazards, obstacle, records, reroll, widths};
+use crate::analysis::affine::Affines;
+use crate::analysis::dependencies::Dependencies;
+use crate::analysis::ranges::Ranges;
+use crate::analysis::sites::{Site, sites};
+use crate::analysis::uses::use_counts;
+use crate::binary::drm::{HostStore, StoreMap};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, Op, Region};
+use crate::options::{Options, Pass};
+use crate::runner::Runner;
+
+/// A buffer with more clusters than this costs less through the CPU.
+const MAX_PASSES_PER_BUFFER: usize = 32;
+
+pub struct Draft {
+    /// The stage as its draws see it: no load sees a store of the same epoch.
+    pub stage: Function,
+    /// In the order of their last stores, but that a scatter comes last.
+    pub draws: Vec<Draw>,
+    /// Of the regions that are not the first epoch of their buffer.
+    versions: SecondaryMap<Region, Option<Version>>,
+}
+
+/// A shader in IR, and the frame to draw it over. Its assumptions include those of the map.
+pub struct Draw {
+    pub function: Function,
+    pub map: StoreMap,
+    pub output: Output,
+    pub writes_every_pixel: bool,
+    /// Whether the map suits every launch.
+    pub always_nests: bool,
+}
+
+pub enum Output {
+    Cells {
+        region: Region,
+        /// Another name for the region, by which a pixel loads only its own word.
+        own_region: Region,
+        fills_cells: bool,
+    },
+    Records {
+        channels: Vec<Vec<HostStore<Region>>>,
+        tagged: bool,
+        rounds: u32,
+    },
+}
+
+impl Draft {
+    pub fn version(&self, region: Region) -> Version {
+        self.versions[region].unwrap_or(Version { buffer: region, epoch: 0 })
+    }
+}
+
+/// Fails with the obstacle, if shaders cannot run the stage on these terms in about linear time.
+pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Draft, Diagnostic> {
+    check_atomics(&stage)?;
+    let mut run = Runner::new(stage, options);
+    run.try_step("widths", widths::lower_mixed_widths);
+    let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
+    let mut draft = Draft { stage: run.finish(), draws: Vec::new(), versions: SecondaryMap::new() };
+    for [old, new] in epochs {
+        let Version { buffer, epoch } = draft.version(old);
+        draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
+    }
+    draft.draws = draws(&draft, assumes, options)?;
+    Ok(draft)
+}
+
+fn check_atomics(stage: &Function) -> Result<(), Diagnostic> {
+    let (sites, uses) = (sites(stage), use_counts(stage));
+    for site in sites.iter().filter(|site| matches!(site.op, Op::Atomic(..))) {
+        if uses[site.value] > 0 {
+            return Err(obstacle(
+                "a shader cannot get the result of an atomic operation",
+                stage[site.value].span,
+                "the old value is used",
+                "leave the result unused",
+            ));
+        }
+        let mut loads = sites.iter().filter(|load| load.is_load() && load.region == site.region);
+        if let Some(load) = loads.find(|load| site.may_precede(load)) {
+            return Err(obstacle(
+                "a shader cannot see the effect of its atomic operations",
+                stage[load.value].span,
+                format!(
+                    "this reads `{}` after an atomic operation on it",
+                    stage.regions[site.region].name
+                ),
+                "read it after a barrier, or in a later launch",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Gives each epoch that it starts, after the one that it succeeds.
+fn forward_own_stores(
+    stage: &mut Function,
+    assumes: Assumes,
+) -> Result<Vec<[Region; 2]>, Diagnostic> {
+    let (sites, mut affines) = (sites(stage), Affines::new(stage));
+    let hazards = hazards::find(&sites, &mut affines);
+    let may_assume =
+        |condition| assumes != Assumes::Nothing && stage.expressions.constant(condition) != Some(0);
+    if let Some(&(load, _)) = hazards.conditions.iter().find(|each| !may_assume(each.1)) {
+        return Err(obstacle(
+            "a shader cannot read back a chain of its own stores",
+            stage[load].span,
+            "this may read what an earlier iteration stored",
+            "keep such values in variables, or in a private array of at most 32 words",
+        ));
+    }
+    if hazards.seen.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (mut forwarded, epochs) = forward::lower_own_stores(&sites, &hazards, &mut affines);
+    forwarded.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
+    *stage = forwarded;
+    Ok(epochs)
+}
+
+fn draws(draft: &Draft, assumes: Assumes, options: &Options) -> Result<Vec<Draw>, Diagnostic> {
+    let stage = &draft.stage;
+    let (sites, dependencies, ranges) = (sites(stage), &Dependencies::of(stage), Ranges::of(stage));
+    let mut analyses = Analyses::new(stage, dependencies, assumes);
+    let buffer = |site: &&Site| draft.version(site.region).buffer;
+    // What is left of private memory has been forwarded to its loads.
+    let mut stores: Vec<_> =
+        sites.iter().filter(|site| !site.is_load() && !stage.is_private(site.region)).collect();
+    stores.sort_by_key(buffer);
+
+    let (mut passes, mut hosted) = (Vec::new(), Vec::new());
+    for own in stores.chunk_by(|a, b| buffer(a) == buffer(b)) {
+        let may_gather = assumes != Assumes::Nothing;
+        match may_gather.then(|| gathers(own, &ranges, &mut analyses, options)).flatten() {
+            Some(found) => passes.extend(found),
+            None => hosted.extend(own),
+        }
+    }
+    passes.sort_by_key(|&(last_store, _)| last_store);
+    hosted.sort_by_key(|site: &&Site| site.number);
+    let is_reread =
+        |site| draft.versions.values().flatten().any(|later| later.buffer == buffer(site));
+    if let Some(site) = hosted.iter().find(|site| site.loops().next().is_some() || is_reread(site))
+    {
+        return Err(obstacle(
+            "a shader cannot make a loop of stores whose places it cannot work out backward",
+            stage[site.value].span,
+            "this index does not step evenly with the ids and the loops",
+            "give each store an item of its own, or have each output look for its value",
+        ));
+    }
+    let scatter = (!hosted.is_empty()).then(|| records::build(&hosted, &mut analyses));
+    Ok(passes.into_iter().map(|(_, pass)| pass).chain(scatter).collect())
+}
+
+/// The passes for all the stores to one buffer, each with the number of its last store.
+fn gathers<'s>(
+    stores: &[&'s Site<'s>],
+    ranges: &Ranges,
+    analyses: &mut Analyses,
+    options: &Options,
+) -> Option<Vec<(usize, Draw)>> {
+    let mut passes = Vec::new();
+    for epoch in stores.chunk_by(|a, b| a.region == b.region) {
+        let (clusters, conditions) = clusters::group(epoch, ranges, &mut analyses.affines)?;
+        let is_hopeless = conditions.iter().any(|&each| analyses.e.constant(each) == Some(0));
+        if is_hopeless || passes.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
+            return None;
+        }
+        for cluster in &clusters {
+            let rerolled = options.runs(Pass::Reroll).then(|| rerolled(cluster, analyses, options));
+            let mut pass = rerolled.flatten().or_else(|| gather::build(cluster, analyses))?;
+            pass.function.assumptions.extend(&conditions);
+            passes.push((cluster.last().number, pass));
+        }
+    }
+    Some(passes)
+}
+
+fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option<Draw> {
+    let (function, store) =
+        reroll::opt_reroll(analyses.affines.function, cluster, analyses.dependencies)?;
+    let function = Runner::after(Pass::Reroll.name(), function, options).finish();
+    let (sites, dependencies) = (sites(&function), Dependencies::of(&function));
+    let stores = [sites.iter().find(|site| site.value == store)?];
+    let mut analyses = Analyses::new(&function, &dependencies, analyses.assumes);
+    let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut analyses.affines)?;
+    gather::build(&clusters[0], &mut analyses)
+}

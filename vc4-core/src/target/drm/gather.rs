@@ -1,0 +1,219 @@
+//! Builds the shader of one pass: each pixel finds the items that store to its word, and runs them.
+//!
+//! Needs: loads that see no store. Leaves: a structured function that has no ids and no stores,
+//! and ends by writing the tile colour.
+//!
+//! A word of narrow units takes an item for each. In the usual variant they are neighbours in one
+//! row, and share all that they can. Otherwise a loop finds each one's place anew.
+
+use super::clusters::Cluster;
+use super::draft::{Draw, Output};
+use super::inversion::{Analyses, Inversion};
+use super::packing::{UNIT_IN_WORD, pack_units};
+use super::pixels::{self, Located};
+use super::slice::{Point, Slice, Slicer};
+use crate::analysis::sites::defined_in;
+use crate::ir::{
+    Body, Builder, Expr, Lane, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
+    for_each_node, polynomial,
+};
+use crate::mapping::words::{WORD_BYTES, insert, merge};
+
+/// `None` if the cluster's address cannot be inverted.
+pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
+    let kernel = analyses.affines.function;
+    let mut inversion = Inversion::of(cluster, analyses)?;
+    if inversion.assumptions.iter().any(|&each| analyses.e.constant(each) == Some(0)) {
+        return None;
+    }
+    let slice = Slice::of(cluster, &mut inversion, analyses);
+    let (mut loops, mut may_spin) = (false, false);
+    for_each_node(kernel.nodes(), &mut |node| match node {
+        Node::Loop(repeat)
+            if slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none() =>
+        {
+            loops = true;
+            may_spin |= !runs_alike_in_all_lanes(repeat, analyses);
+        }
+        _ => {}
+    });
+    // Where most pixels may be gaps, whole batches of them can skip the loops.
+    let innermost = inversion.map.levels.first().and_then(|level| analyses.e.constant(level.pitch));
+    let may_be_sparse =
+        innermost.is_none_or(|pitch| (pitch as i32).unsigned_abs() > 2 * inversion.map.cell);
+    let is_guarded = may_spin || loops && may_be_sparse;
+    let mut function = kernel.without_code();
+    function.assumptions.extend(&inversion.assumptions);
+    let own_region = function.regions.push(function.regions[cluster.first().region].clone());
+    let rewriter = Rewriter::onto(kernel, Builder::new(function));
+    let mut shader =
+        Writer { rewriter, cluster, inversion: &inversion, slice: &slice, own_region, is_guarded };
+    shader.build(loops);
+    let (mut function, fills_cells) =
+        (shader.rewriter.new.finish(), slice.fills && inversion.holes.is_empty());
+    if inversion.packed > 1 {
+        function = pack_units(&function, cluster.unit, fills_cells, loops);
+    }
+    Some(Draw {
+        function,
+        output: Output::Cells { region: cluster.first().region, own_region, fills_cells },
+        writes_every_pixel: loops,
+        always_nests: inversion.always_nests,
+        map: inversion.map,
+    })
+}
+
+/// Whether a loop's trip count depends on the launch alone, so that a lane with no item, whose
+/// ids are junk, cannot keep it going.
+pub fn runs_alike_in_all_lanes(repeat: &crate::ir::Loop, analyses: &mut Analyses) -> bool {
+    let function = analyses.affines.function;
+    let (inside, deciding) =
+        (defined_in(repeat), analyses.dependencies.reach([repeat.again], |_| false));
+    let differs = |value: Value| match function[value].op {
+        Op::Id(..) | Op::Lane(_) => true,
+        Op::Param => !inside.contains(value),
+        _ => false,
+    };
+    !deciding.iter().any(differs) && analyses.affines.trips(repeat).is_some()
+}
+
+struct Writer<'a> {
+    rewriter: Rewriter<'a>,
+    cluster: &'a Cluster<'a>,
+    inversion: &'a Inversion,
+    slice: &'a Slice,
+    own_region: Region,
+    /// Whether only lanes that have an item run it.
+    is_guarded: bool,
+}
+
+/// What a pixel, or one unit of it, stores.
+#[derive(Clone, Copy)]
+struct Outcome {
+    value: Value,
+    stored: Value,
+}
+
+impl Writer<'_> {
+    fn build(&mut self, writes_every_pixel: bool) {
+        let word = pixels::word(&mut self.rewriter.new);
+        let Outcome { value, stored } = if u32::from(self.inversion.map.unit) == WORD_BYTES {
+            let place = pixels::locate(&mut self.rewriter.new, &self.inversion.map, word);
+            self.unit(&place)
+        } else {
+            self.strangers(word)
+        };
+        let b = &mut self.rewriter.new;
+        b.span = self.rewriter.old[self.cluster.last().value].span;
+        pixels::write(b, value, stored, writes_every_pixel && self.inversion.packed == 1);
+    }
+
+    /// A word whose units may belong to any items, or to none.
+    fn strangers(&mut self, word: Value) -> Outcome {
+        let (b, unit) = (&mut self.rewriter.new, i64::from(self.cluster.unit));
+        let first = b.op_with(ScalarOp::Mul, word, 4 / unit);
+        let inits = vec![b.int(0); 3];
+        let params = b.loop_params(&inits);
+        let enclosing = b.begin_body();
+        let (number, byte) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], unit));
+        let place = pixels::locate(b, &self.inversion.map, number);
+        let Outcome { value, stored } = self.unit(&place);
+        let b = &mut self.rewriter.new;
+        let ((bits, field), zero) = (insert(b, value, byte, self.cluster.unit), b.int(0));
+        let field = b.select(stored, field, zero);
+        let bits = b.and(bits, field);
+        let (bits, mask) = (b.or(params[1], bits), b.or(params[2], field));
+        let next = b.op_with(ScalarOp::Add, params[0], 1);
+        let again = b.op_with(ScalarOp::SLt, next, 4 / unit);
+        let body = b.end_body(enclosing, vec![next, bits, mask]);
+        let results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
+        let old = pixels::old_word(b);
+        Outcome { value: merge(b, results[2], results[1], old), stored: b.bool(true) }
+    }
+
+    /// Runs the item at `place`, or one of those that are packed there.
+    fn unit(&mut self, place: &Located) -> Outcome {
+        let point = self.point(place);
+        let b = &mut self.rewriter.new;
+        let mut wanted = place.wanted;
+        for &(range, hole) in &self.inversion.holes {
+            let hole = b.launch(hole);
+            let is_clear = b.op(ScalarOp::Ne, &[point.positions[range], hole]);
+            wanted = b.and(wanted, is_clear);
+        }
+        let guard = self.is_guarded.then(|| (pixels::is_live(b, wanted), b.begin_body()));
+        let parts = (self.cluster, self.inversion, self.slice);
+        let [mut value, mut stored] =
+            Slicer::run(&mut self.rewriter, parts, &point, self.own_region);
+        let b = &mut self.rewriter.new;
+        if let Some((is_live, enclosing)) = guard {
+            let skipped = vec![b.undefined(Type::I32), b.bool(self.slice.fills)];
+            let body = b.end_body(enclosing, vec![value, stored]);
+            let results =
+                b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
+            (value, stored) = (results[0], results[1]);
+        }
+        Outcome { value, stored: b.and(wanted, stored) }
+    }
+
+    fn point(&mut self, place: &Located) -> Point {
+        let (b, inversion) = (&mut self.rewriter.new, self.inversion);
+        let mut positions = Vec::with_capacity(inversion.dimensions.len());
+        for (level, range) in inversion.dimensions.iter().enumerate() {
+            let packed = if level == 0 { inversion.packed } else { 1 };
+            let e = &b.function.expressions;
+            let ends = [range.interval.first, range.interval.last]
+                .map(|end| e.calc(ScalarOp::SShr, end, packed.ilog2()));
+            let Some(&step) = place.steps.get(level) else {
+                positions.push(b.launch(range.interval.last));
+                continue;
+            };
+            let first = b.launch(ends[0]);
+            let position = b.add(step, first);
+            let mut position = coordinate(b, position, ends);
+            if packed > 1 {
+                position = b.op_with(ScalarOp::Mul, position, packed.into());
+                let index = b.inst(UNIT_IN_WORD, Type::I32, &[]);
+                position = b.add(position, index);
+            }
+            positions.push(position);
+        }
+        let flat = match inversion.flat_origin {
+            Some((origin, sign)) => Some(flat_position(b, inversion, place, origin, sign)),
+            None => positions.first().copied().filter(|_| inversion.dimensions[0].atom.is_none()),
+        };
+        let address = b.op_with(ScalarOp::Mul, place.position, self.cluster.unit.into());
+        Point { positions, flat, in_cell: place.in_cell, address }
+    }
+}
+
+/// `flat`, for a map whose innermost pitch is `sign`: one word, up or down.
+fn flat_position(
+    b: &mut Builder,
+    inversion: &Inversion,
+    place: &Located,
+    origin: Expr,
+    sign: i32,
+) -> Value {
+    let e = &b.function.expressions;
+    let mut ends = [e.int(0); 2];
+    for (level, range) in inversion.map.levels.iter().zip(&inversion.dimensions) {
+        let pitch = if sign < 0 { polynomial::sub(e, 0, level.pitch) } else { level.pitch };
+        let mut own = [range.interval.first, range.interval.last];
+        if level.backwards != (sign < 0) {
+            own.reverse();
+        }
+        for (end, own) in ends.iter_mut().zip(own) {
+            let reach = polynomial::mul(e, pitch, own);
+            *end = polynomial::add(e, *end, reach);
+        }
+    }
+    let origin = b.launch(origin);
+    let flat = if sign < 0 { b.sub(origin, place.position) } else { b.sub(place.position, origin) };
+    coordinate(b, flat, ends)
+}
+
+pub fn coordinate(b: &mut Builder, value: Value, ends: [Expr; 2]) -> Value {
+    let [first, last] = ends.map(|end| b.launch(end));
+    b.lane(Lane::Coordinate, &[value, first, last])
+}

@@ -1,0 +1,166 @@
+//! `share-clamps`: gives one clamp to the loads that every item makes and that move together.
+//!
+//! It adds the assumption that they are in range. To tell which loads those are, it must know the
+//! shader's own tests, which `pixels` wrote, from the kernel's.
+
+use cranelift_entity::EntitySet;
+
+use super::Loads;
+use crate::analysis::affine::Affine;
+use crate::analysis::conditions::conjuncts;
+use crate::analysis::dependencies::Dependencies;
+use crate::analysis::sites::{Scope, Site, reached, sites};
+use crate::ir::polynomial::constant_distance;
+use crate::ir::{Expr, Expressions, Function, Lane, Op, ScalarOp, Sweep, Value, polynomial};
+
+/// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
+#[derive(Clone, Copy)]
+pub struct SharedClamp {
+    pub leader: Value,
+    pub shift: Expr,
+    pub limit: Expr,
+    pub base: Expr,
+}
+
+impl Loads<'_> {
+    /// Groups the loads that every item makes by how their addresses move.
+    pub fn share_clamps(&mut self, new: &mut Function) {
+        let function = self.affines.function;
+        let (sites, used) = (sites(function), surely_used(function));
+        let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
+        for site in &sites {
+            let is_certain = |scope: &Scope| match scope {
+                Scope::Arm(branch, _) => {
+                    function[branch.condition].op.floats()
+                        || is_live_test(function, branch.condition)
+                }
+                Scope::Loop(_) => true,
+            };
+            let is_private = function.is_private(site.region);
+            if !used.contains(site.value) || !site.path.iter().all(is_certain) || is_private {
+                continue;
+            }
+            let back = if site.bytes == 4 {
+                Some(0)
+            } else {
+                self.byte_in_word(new, site.value, site.region)
+            };
+            let Some(back) = back else { continue };
+            let mut form = self.affines.of(site.address);
+            form.constant = polynomial::add(&new.expressions, form.constant, -back);
+            match groups
+                .iter_mut()
+                .find(|group| group[0].0.path == site.path && group[0].1.terms == form.terms)
+            {
+                Some(group) => group.push((site, form)),
+                None => groups.push(vec![(site, form)]),
+            }
+        }
+        for group in groups.iter().filter(|group| group.len() > 1 && !group[0].1.terms.is_empty()) {
+            self.share_clamp(group, new);
+        }
+    }
+
+    fn share_clamp(&mut self, group: &[(&Site, Affine)], new: &mut Function) -> Option<()> {
+        let (e, leader) = (&new.expressions, group[0].0);
+        let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
+        let constants = group.iter().map(|(_, form)| form.constant);
+        let lowest = constants.reduce(|a, b| match constant_distance(e, a, b) {
+            Some(distance) => {
+                if distance < 0 {
+                    b
+                } else {
+                    a
+                }
+            }
+            None => e.calc(ScalarOp::SMin, a, b),
+        })?;
+        let (zero, mut bases) = (e.int(0), Vec::new());
+        let mut limit = e.int(i32::MAX);
+        for (site, form) in group {
+            let (length, base) =
+                (self.length(site.region), polynomial::sub(e, form.constant, lowest));
+            let last = polynomial::add(e, length, -4);
+            let room = polynomial::sub(e, last, base);
+            limit = e.calc(ScalarOp::SMin, limit, room);
+            bases.push(base);
+        }
+        let constant = polynomial::add(e, sweep.constant, lowest);
+        let mut holds = vec![
+            e.within(Sweep { constant, ..sweep }, zero, limit),
+            e.calc(ScalarOp::SLe, zero, limit),
+        ];
+        holds.extend(bases.iter().map(|&base| e.calc(ScalarOp::ULt, base, 1 << 30)));
+        let holds = e.all(holds);
+        let idle = e.not(runs);
+        new.assumptions.push(e.calc(ScalarOp::Or, holds, idle));
+        // Linux checks every fetch, even one that never runs.
+        let limit = e.pick(holds, limit, zero);
+        let leading = self.affines.of(leader.address).constant;
+        let shift = polynomial::sub(e, lowest, leading);
+        for ((site, _), base) in group.iter().zip(bases) {
+            let base = e.pick(holds, base, zero);
+            self.shared[site.value] =
+                Some(SharedClamp { leader: leader.address, shift, limit, base });
+        }
+        Some(())
+    }
+
+    /// The values that an address takes, less its constant, and whether the load runs at all.
+    fn sweep(&mut self, site: &Site, form: &Affine, e: &Expressions) -> Option<(Sweep, Expr)> {
+        let function = self.affines.function;
+        let moving = Affine { constant: e.int(0), terms: form.terms.clone() };
+        let sweep = moving.sweep(function, |id| {
+            let trips = site.trips(id, &mut self.affines).filter(|trips| trips.exact)?;
+            // Too many for any buffer, if the count means nothing.
+            Some(e.pick(trips.valid, trips.count, u32::MAX))
+        })?;
+        let kernels_own =
+            site.path.iter().filter(|scope| !is_live_test(function, scope.condition()));
+        Some((sweep, reached(function, kernels_own.copied())?))
+    }
+}
+
+/// The values that the result depends on whichever way each `select` goes. A load that is not among
+/// them may have been lifted out of the `if` that kept it in range.
+fn surely_used(function: &Function) -> EntitySet<Value> {
+    let dependencies = Dependencies::of(function);
+    let mut used = EntitySet::with_capacity(function.values.len());
+    let mut pending: Vec<_> =
+        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
+    while let Some(value) = pending.pop() {
+        if !used.insert(value) {
+            continue;
+        }
+        let operands = dependencies.operands(value);
+        let is_old_word = |&arm: &Value| matches!(function[arm].op, Op::Read(_));
+        let is_choice =
+            function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
+        let picks_a_component = is_choice
+            && function[operands[0]].args.first().is_some_and(|&tested| {
+                function[operands[0]].op == Op::Scalar(ScalarOp::Eq)
+                    && is_from_the_pixel(function, tested)
+            });
+        pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
+    }
+    used
+}
+
+/// Whether a condition is the shader's own test for lanes that have an item.
+fn is_live_test(function: &Function, condition: Value) -> bool {
+    let tests_coverage = |(part, _): (Value, bool)| {
+        function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))
+    };
+    conjuncts(function, condition, true).into_iter().any(tests_coverage)
+}
+
+/// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.
+fn is_from_the_pixel(function: &Function, mut value: Value) -> bool {
+    loop {
+        match (function[value].op, function[value].args.first()) {
+            (Op::Lane(lane), _) => return matches!(lane, Lane::PixelX | Lane::PixelY),
+            (Op::Scalar(_), Some(&first)) => value = first,
+            _ => return false,
+        }
+    }
+}

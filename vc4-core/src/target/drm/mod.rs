@@ -1,0 +1,60 @@
+//! The `drm` target: kernels as fragment shaders that Linux's vc4 driver accepts.
+//!
+//! A shader loads anywhere but stores only at its own pixel. So "item `i` stores to `f(i)`" is
+//! turned round into "the pixel at `p` runs the item that stores there". In order:
+//!
+//! | Step | Does |
+//! |---|---|
+//! | `scratch` | Moves local memory and large private arrays to memory that a shader can read |
+//! | `sequence` | Makes a function of each stage, and leaves the control flow between them to the CPU |
+//! | `draft` | Finds a stage's draws, by the next five rows |
+//! | `widths`, `hazards`, `forward` | Hand an item's stores to its own loads as values |
+//! | `clusters`, `reroll` | Group the stores that one pass can make |
+//! | `inversion` | Finds a pass's box of items, and where each stores |
+//! | `gather`, `pixels`, `slice`, `packing` | Build a pass's shader |
+//! | `records` | Builds the shader for the stores that the CPU must apply |
+//! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
+//! | `loads` | Turns a shader's loads into fetches |
+
+mod clusters;
+mod copy;
+mod draft;
+mod forward;
+mod gather;
+mod hazards;
+mod inversion;
+mod loads;
+mod memories;
+mod order;
+mod packing;
+mod pixels;
+mod records;
+mod reroll;
+mod scratch;
+mod sequence;
+mod slice;
+mod widths;
+
+pub use self::draft::draft;
+pub use self::loads::{LoadAssumptions, lower_loads};
+pub use self::memories::Memories;
+pub use self::order::{Wired, wire};
+pub use self::scratch::lower_to_scratch;
+pub use self::sequence::{Command, sequence};
+use crate::diagnostic::{Diagnostic, Span};
+
+/// How much a variant assumes of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assumes {
+    /// That it is the usual one: aligned, in range, with pitches in the usual order.
+    Usual,
+    /// Only that pitches nest, so that no two items store to one place.
+    Nesting,
+    /// Nothing: the CPU applies whatever a launch could make collide.
+    Nothing,
+}
+
+/// Says why shaders cannot do something, at the place in the source that does it.
+pub fn obstacle(what: &str, span: Span, label: impl Into<String>, cure: &str) -> Diagnostic {
+    Diagnostic::warning(what).label(span, label).help(cure)
+}

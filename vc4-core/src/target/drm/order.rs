@@ -1,0 +1,162 @@
+//! Orders a stage's draws so that few inputs are overwritten before they are read, copies those that
+//! still are, and gives each draw its memories.
+
+use super::draft::{Draft, Draw, Output};
+use super::{Memories, copy};
+use crate::binary::drm::{Backing, HostStore, MemoryId, Pass, Scatter, Shader, Step, StoreMap};
+use crate::ir::Region;
+use crate::opt::used_regions;
+
+/// A buffer as one of its epochs finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    pub buffer: Region,
+    pub epoch: u32,
+}
+
+/// A draw that lacks only its code.
+pub struct Wired {
+    pub draw: Draw,
+    /// What it is for, in words.
+    pub subject: String,
+    /// The memory behind each of its regions.
+    pub sources: Vec<MemoryId>,
+    pub destination: Sink,
+}
+
+pub enum Sink {
+    Cells { output: MemoryId, fills_cells: bool },
+    Records { channels: Vec<Vec<HostStore>>, tagged: bool, rounds: u32 },
+}
+
+impl Sink {
+    pub fn step(self, shader: Shader, map: StoreMap) -> Step {
+        match self {
+            Self::Cells { output, fills_cells } => {
+                Step::Pass(Pass { shader, output, map, fills_cells })
+            }
+            Self::Records { channels, tagged, rounds } => {
+                Step::Scatter(Scatter { shader, map, channels, tagged, rounds: Some(rounds) })
+            }
+        }
+    }
+}
+
+/// What a draw touches. A scatter writes nothing while shaders run.
+struct Footprint {
+    writes: Option<Version>,
+    reads: Vec<Read>,
+}
+
+#[derive(Clone, Copy)]
+struct Read {
+    region: Region,
+    version: Version,
+    /// Whether each pixel reads only the word that it stores.
+    is_own: bool,
+}
+
+impl Footprint {
+    fn of(draw: &Draw, draft: &Draft) -> Self {
+        let (writes, own) = match draw.output {
+            Output::Cells { region, own_region, .. } => {
+                (Some(draft.version(region)), Some(own_region))
+            }
+            Output::Records { .. } => (None, None),
+        };
+        let read = |region| {
+            let own = writes.filter(|_| own == Some(region));
+            Read { region, version: own.unwrap_or(draft.version(region)), is_own: own.is_some() }
+        };
+        let regions = used_regions(&draw.function).into_iter();
+        let reads = regions.filter(|&region| !draw.function.is_private(region)).map(read).collect();
+        Self { writes, reads }
+    }
+
+    /// Whether it changes what a read must see.
+    fn overwrites(&self, read: &Read) -> bool {
+        let Version { buffer, epoch } = read.version;
+        self.writes.is_some_and(|writes| writes.buffer == buffer && writes.epoch >= epoch)
+    }
+
+    fn must_precede(&self, later: &Self) -> bool {
+        let Some((writes, its_writes)) = self.writes.zip(later.writes) else { return true };
+        let makes =
+            |read: &Read| writes.buffer == read.version.buffer && writes.epoch < read.version.epoch;
+        writes.buffer == its_writes.buffer || later.reads.iter().any(makes)
+    }
+}
+
+pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
+    let draws = std::mem::take(&mut draft.draws).into_iter();
+    let mut waiting: Vec<_> = draws.map(|draw| (Footprint::of(&draw, &draft), draw)).collect();
+    let (stage, mut wired) = (&draft.stage, Vec::new());
+    let mut copies: Vec<(Version, MemoryId)> = Vec::new();
+    while !waiting.is_empty() {
+        let (footprint, draw) = waiting.remove(most_harmless(&waiting));
+        let later = waiting.iter().flat_map(|each| &each.0.reads);
+        let reads = later.chain(footprint.reads.iter().filter(|read| !read.is_own));
+        for &Read { version, .. } in reads.filter(|read| footprint.overwrites(read)) {
+            if copies.iter().all(|copy| copy.0 != version) {
+                let (draw, bytes) = copy::draw(stage, version.buffer);
+                let output =
+                    memories.spare(version.buffer, version.epoch, Backing::Scratch { bytes });
+                copies.push((version, output));
+                wired.push(Wired {
+                    subject: format!("the copy of `{}`", stage.regions[version.buffer].name),
+                    sources: vec![
+                        memories.home(stage, version.buffer);
+                        draw.function.regions.len()
+                    ],
+                    destination: Sink::Cells { output, fills_cells: true },
+                    draw,
+                });
+            }
+        }
+        // A region that is never read stands for any that is.
+        let mut sources = Vec::new();
+        for read in &footprint.reads {
+            let copy = copies.iter().find(|copy| copy.0 == read.version).map(|copy| copy.1);
+            let memory = copy.unwrap_or_else(|| memories.home(stage, read.version.buffer));
+            sources.resize(read.region.as_u32() as usize + 1, memory);
+        }
+        let (subject, destination) = sink(&draw.output, &draft, memories);
+        wired.push(Wired { draw, subject, sources, destination });
+    }
+    wired
+}
+
+/// The first draw that may run now and overwrites nothing that another reads, or else the very first.
+fn most_harmless(waiting: &[(Footprint, Draw)]) -> usize {
+    let is_harmless = |&at: &usize| {
+        let (earlier, [(own, _), later @ ..]) = waiting.split_at(at) else { return false };
+        let mut reads = earlier.iter().chain(later).flat_map(|other| &other.0.reads);
+        !earlier.iter().any(|other| other.0.must_precede(own))
+            && !reads.any(|read| own.overwrites(read))
+    };
+    (0..waiting.len()).find(is_harmless).unwrap_or(0)
+}
+
+fn sink(output: &Output, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
+    let mut home = |region| memories.home(&draft.stage, draft.version(region).buffer);
+    match *output {
+        Output::Cells { region, fills_cells, .. } => (
+            format!("a pass for `{}`", draft.stage.regions[region].name),
+            Sink::Cells { output: home(region), fills_cells },
+        ),
+        Output::Records { ref channels, tagged, rounds } => {
+            let mut placed =
+                |&HostStore { memory, offset, bytes, value, combiner, expected }: &_| HostStore {
+                    memory: home(memory),
+                    offset,
+                    bytes,
+                    value,
+                    combiner,
+                    expected,
+                };
+            let channels =
+                channels.iter().map(|each| each.iter().map(&mut placed).collect()).collect();
+            ("the stores that the CPU applies".into(), Sink::Records { channels, tagged, rounds })
+        }
+    }
+}

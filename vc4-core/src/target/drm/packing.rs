@@ -1,0 +1,88 @@
+//! Gives a pixel all the narrow units of its word, as neighbouring points that run side by side.
+//!
+//! Needs: the shader of one unit, in which the global `x` id says which unit of the word it is, and
+//! which ends by writing the unit as the tile colour. Leaves: the shader of the word.
+
+use cranelift_entity::EntitySet;
+
+use super::pixels;
+use crate::analysis::uniformity::Uniformity;
+use crate::ir::{
+    Axis, Builder, Function, Id, Node, Op, Rewrite, Rewriter, Value, WritePort, for_each_node,
+};
+use crate::mapping::words::{WORD_BYTES, merge, pack};
+use crate::mapping::{Points, Replica, side_by_side};
+
+pub const UNIT_IN_WORD: Op = Op::Id(Id::Global, Axis::X);
+
+/// `is_whole` says that a word's units are stored all together or not at all.
+pub fn pack_units(
+    unit: &Function,
+    bytes: u32,
+    is_whole: bool,
+    writes_every_pixel: bool,
+) -> Function {
+    // Each unit keeps its own loops, which stay small enough to be unrolled until their bytes merge.
+    let mut loop_tests = EntitySet::new();
+    for_each_node(unit.nodes(), &mut |node| {
+        if let Node::Loop(repeat) = node {
+            loop_tests.insert(repeat.again);
+        }
+    });
+    let differs = |value| unit[value].op == UNIT_IN_WORD || loop_tests.contains(value);
+    let same = Uniformity::with_sources(unit, &differs);
+    let b = Builder::new(unit.without_code());
+    let mut word = Units { unit, b, bytes, is_whole, writes_every_pixel, current: 0 };
+    side_by_side(unit, WORD_BYTES / bytes, &same, &mut word);
+    word.b.finish()
+}
+
+struct Units<'a> {
+    unit: &'a Function,
+    b: Builder,
+    bytes: u32,
+    is_whole: bool,
+    writes_every_pixel: bool,
+    current: usize,
+}
+
+impl Rewrite for Units<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        match rewriter.old[value].op {
+            UNIT_IN_WORD => rewriter.new.int(self.current as i32),
+            _ => rewriter.copy_inst(value),
+        }
+    }
+}
+
+impl Points for Units<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.b
+    }
+
+    fn copy(&mut self, point: usize, replica: &mut Replica, nodes: &[Node]) {
+        self.current = point;
+        replica.copy(self, |this| &mut this.b, nodes);
+    }
+
+    fn is_joint(&self, inst: Value) -> bool {
+        self.unit[inst].op == Op::Write(WritePort::TileColour)
+    }
+
+    fn joint(&mut self, write: Value, replicas: &mut [Replica]) {
+        let b = &mut self.b;
+        let [values, stored]: [Vec<_>; 2] = std::array::from_fn(|operand| {
+            let old = self.unit[write].args[operand];
+            replicas.iter_mut().map(|replica| replica.value(b, old)).collect()
+        });
+        let word = pack(b, &values, self.bytes);
+        if self.is_whole {
+            return pixels::write(b, word, stored[0], self.writes_every_pixel);
+        }
+        let (ones, zero, always) = (b.int(-1), b.int(0), b.bool(true));
+        let masks: Vec<_> = stored.iter().map(|&stored| b.select(stored, ones, zero)).collect();
+        let (mask, old) = (pack(b, &masks, self.bytes), pixels::old_word(b));
+        let word = merge(b, mask, word, old);
+        pixels::write(b, word, always, false);
+    }
+}

@@ -1,0 +1,144 @@
+//! The code by which a pixel finds its place in a [`StoreMap`].
+//!
+//! ```text
+//! unit     = y * width + x + start          wanted if below the frame's count
+//! rest     = unit + phase
+//! quotient = rest / pitch                   for each level, outermost first
+//! rest    -= quotient * pitch
+//! ```
+//!
+//! The runtime keeps `rest` below 2^22, so a division is one float multiplication. The optimiser
+//! drops the levels that nothing asks for.
+
+use crate::binary::drm::{Given, Level, StoreMap};
+use crate::ir::{
+    Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort, polynomial,
+};
+
+pub struct Located {
+    /// For each level, how many steps from its first.
+    pub steps: Vec<Value>,
+    /// Which unit of its cell it is.
+    pub in_cell: Value,
+    /// Which unit of the output it is.
+    pub position: Value,
+    /// Whether it is in a cell that this frame is to store. If not, the rest means nothing.
+    pub wanted: Value,
+}
+
+pub fn given(b: &mut Builder, what: Given, index: usize) -> Value {
+    b.input(what.input(index))
+}
+
+/// The pixel's word, counted from the frame's first.
+pub fn word(b: &mut Builder) -> Value {
+    let (x, y) = (b.lane(Lane::PixelX, &[]), b.lane(Lane::PixelY, &[]));
+    let width = given(b, Given::Width, 0);
+    let row = b.op(ScalarOp::Mul24, &[y, width]);
+    b.add(row, x)
+}
+
+/// Whether the lane has a pixel and wants its result. Only then does a loop have a reason to end.
+pub fn is_live(b: &mut Builder, wanted: Value) -> Value {
+    let coverage = b.lane(Lane::Coverage, &[]);
+    let covered = b.op_with(ScalarOp::Ne, coverage, 0);
+    b.and(covered, wanted)
+}
+
+/// What the pixel's word holds so far.
+pub fn old_word(b: &mut Builder) -> Value {
+    b.inst(Op::Read(ReadPort::TileColour), Type::I32, &[])
+}
+
+/// Ends a shader. With `always`, a pixel that stores nothing writes its old word back.
+pub fn write(b: &mut Builder, mut value: Value, mut stored: Value, always: bool) {
+    if always && b.function.constant(stored) != Some(1) {
+        let old = old_word(b);
+        (value, stored) = (b.select(stored, value, old), b.bool(true));
+    }
+    b.effect(Op::Write(WritePort::TileColour), &[value, stored]);
+}
+
+/// The place of a unit that is counted from the frame's first.
+pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
+    let [start, count, position, phase] =
+        [Given::Start, Given::Wanted, Given::Position, Given::Phase].map(|what| given(b, what, 0));
+    let unit = b.add(unit, start);
+    let position = b.add(unit, position);
+    let mut wanted = b.op(ScalarOp::ULt, &[unit, count]);
+    let mut rest = b.add(unit, phase);
+    let mut steps = vec![rest; map.levels.len()];
+    for (rank, level) in map.levels.iter().enumerate().rev() {
+        let quotient;
+        (quotient, rest) = divide(b, rest, level, rank);
+        let outer = map.levels.get(rank + 1);
+        if outer.is_some_and(|outer| map.sorted_at_launch || !is_filled_by(b, outer, level)) {
+            let count = given(b, Given::Count, rank);
+            let exists = b.op(ScalarOp::SLt, &[quotient, count]);
+            wanted = b.and(wanted, exists);
+        }
+        let first = given(b, Given::Step, rank);
+        steps[rank] = b.add(quotient, first);
+    }
+    let pitch = |level: &Level| {
+        b.function.expressions.constant(level.pitch).map(|bits| (bits as i32).unsigned_abs())
+    };
+    if map
+        .levels
+        .first()
+        .is_some_and(|level| map.sorted_at_launch || pitch(level) != Some(map.cell))
+    {
+        let exists = b.op_with(ScalarOp::SLt, rest, map.cell.into());
+        wanted = b.and(wanted, exists);
+    }
+    let steps = map.levels.iter().enumerate().map(|(index, level)| {
+        let e = &b.function.expressions;
+        let last = polynomial::add(e, level.count, -1);
+        let backwards = if map.sorted_at_launch {
+            e.calc(ScalarOp::SLt, level.pitch, 0)
+        } else {
+            e.bool(level.backwards)
+        };
+        let step = if map.sorted_at_launch { by_rank(b, &steps, index) } else { steps[index] };
+        if !map.sorted_at_launch && !level.backwards {
+            return step;
+        }
+        let (last, backwards) = (b.launch(last), b.launch(backwards));
+        let reversed = b.sub(last, step);
+        b.select(backwards, reversed, step)
+    });
+    Located { steps: steps.collect(), in_cell: rest, position, wanted }
+}
+
+fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Value, Value) {
+    if let Some(pitch) = b.function.expressions.constant(level.pitch).filter(|_| level.shifts) {
+        let pitch = (pitch as i32).unsigned_abs();
+        let quotient = b.op_with(ScalarOp::UShr, dividend, pitch.ilog2().into());
+        return (quotient, b.op_with(ScalarOp::And, dividend, i64::from(pitch) - 1));
+    }
+    let reciprocal = b.function.expressions.input(Given::Reciprocal.input(rank));
+    let reciprocal = b.function.expressions.op(ScalarOp::Bitcast, Scalar::F32, &[reciprocal]);
+    let (reciprocal, pitch) = (b.launch(reciprocal), given(b, Given::Pitch, rank));
+    let float = b.convert(ScalarOp::SToFTowardZero, Scalar::F32, dividend);
+    let scaled = b.fmul(float, reciprocal);
+    let quotient = b.convert(ScalarOp::FToS, Scalar::I32, scaled);
+    let taken = b.op(ScalarOp::Mul24, &[quotient, pitch]);
+    (quotient, b.sub(dividend, taken))
+}
+
+/// Whether the steps of `inner` leave no gap in a step of `outer`, whatever the launch.
+fn is_filled_by(b: &mut Builder, outer: &Level, inner: &Level) -> bool {
+    let e = &b.function.expressions;
+    let span = polynomial::mul(e, inner.pitch, inner.count);
+    outer.pitch == span || outer.pitch == polynomial::sub(e, 0, span)
+}
+
+fn by_rank(b: &mut Builder, steps: &[Value], level: usize) -> Value {
+    let e = &b.function.expressions;
+    let rank = e.input(Given::Rank.input(level));
+    (1..steps.len()).fold(steps[0], |step, candidate| {
+        let is_it = b.function.expressions.calc(ScalarOp::Eq, rank, candidate as i64);
+        let is_it = b.launch(is_it);
+        b.select(is_it, steps[candidate], step)
+    })
+}

@@ -1,0 +1,281 @@
+//! Builds the shader of a scatter: a pixel runs an item and keeps one word of one of its records.
+//!
+//! The item counts its stores as it goes, so one shader serves every store and output. Stores of
+//! one body that lie a launch value apart, as a vector's components do, share a record.
+//!
+//! Needs: stores that stand in no loop.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::Assumes;
+use super::draft::{Draw, Output};
+use super::gather::{coordinate, runs_alike_in_all_lanes};
+use super::inversion::Analyses;
+use super::pixels;
+use crate::analysis::sites::{Scope, Site};
+use crate::binary::drm::{HostStore, Level, NO_STORE, RecordWord, StoreMap};
+use crate::ir::{
+    AtomicOp, Axis, Body, Builder, Expr, If, Input, Loop, Node, Op, Region, Rewrite, Rewriter,
+    Scalar, ScalarOp, Value, for_each_node, polynomial,
+};
+
+/// The most values of one record.
+const MAX_VALUES: usize = 16;
+
+/// Stores that share an address.
+struct Record<'a> {
+    sites: Vec<&'a Site<'a>>,
+    stores: Vec<HostStore<Region>>,
+    values: Vec<Value>,
+    channel: usize,
+}
+
+pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
+    let kernel = analyses.affines.function;
+    let (mut records, mut channels) = (group(stores, analyses), Vec::new());
+    for record in &mut records {
+        record.channel =
+            channels.iter().position(|each| *each == record.stores).unwrap_or_else(|| {
+                channels.push(record.stores.clone());
+                channels.len() - 1
+            });
+    }
+    let tagged = channels.len() > 1;
+    let header = 1 + usize::from(tagged);
+    for store in channels.iter_mut().flatten() {
+        for operand in [&mut store.value].into_iter().chain(&mut store.expected) {
+            if let RecordWord::Field(field) = operand {
+                *field += header as u8;
+            }
+        }
+    }
+    let cell = header + records.iter().map(|record| record.values.len()).max().unwrap_or(0);
+
+    let roots = stores.iter().flat_map(|site| {
+        kernel[site.value]
+            .args
+            .iter()
+            .copied()
+            .chain(site.path.iter().map(|scope| scope.condition()))
+    });
+    let needed = analyses.dependencies.reach(roots, |_| false);
+    let [mut loops, mut may_spin] = [false; 2];
+    for_each_node(kernel.nodes(), &mut |node| match node {
+        Node::Loop(repeat) if needed.contains(repeat.again) => {
+            loops = true;
+            may_spin |= !runs_alike_in_all_lanes(repeat, analyses);
+        }
+        _ => {}
+    });
+
+    let mut function = kernel.without_code();
+    let rounds = records.len() as u32;
+    let is_used = |axis| {
+        needed.iter().any(|value| matches!(kernel[value].op, Op::Id(_, used) if used == axis))
+    };
+    let mut axes = Axis::ALL;
+    // A kernel that never asks for its last ids is hardly ever given a range along them.
+    while let [first @ .., last] = axes
+        && analyses.assumes == Assumes::Usual
+        && !first.is_empty()
+        && !is_used(*last)
+    {
+        let size = function.expressions.input(Input::GlobalSize(*last));
+        function.assumptions.push(function.expressions.calc(ScalarOp::Eq, size, 1));
+        axes = first;
+    }
+    let map = record_map(cell as u32, axes, rounds > 1, &function.expressions);
+    let mut b = Builder::new(function);
+    let word = pixels::word(&mut b);
+    let place = pixels::locate(&mut b, &map, word);
+    let ids = [0, 1, 2].map(|axis| {
+        if axis >= axes.len() {
+            return b.int(0);
+        }
+        let e = &b.function.expressions;
+        let ends = [e.int(0), polynomial::add(e, map.levels[axis].count, -1)];
+        coordinate(&mut b, place.steps[axis], ends)
+    });
+    let (zero, nothing) = (b.int(0), b.int(if tagged { 0 } else { NO_STORE }));
+    let guard = may_spin.then(|| (pixels::is_live(&mut b, place.wanted), b.begin_body()));
+    let mut ends = SecondaryMap::new();
+    for record in &records {
+        ends[record.sites[record.sites.len() - 1].value] = Some(record);
+    }
+    let state = [zero, nothing];
+    let mut pass =
+        Recorder { stores, is_alone: rounds == 1, needed, ends, tagged, place: &place, ids, state };
+    let mut rewriter = Rewriter::onto(kernel, b);
+    rewriter.nodes(&mut pass, kernel.nodes());
+    let (mut b, mut kept) = (rewriter.new, pass.state[KEPT]);
+    if let Some((is_live, enclosing)) = guard {
+        let body = b.end_body(enclosing, vec![kept]);
+        kept =
+            b.push_if(is_live, body, Body { nodes: Vec::new(), yields: vec![nothing] }, Some(true))
+                [0];
+    }
+    pixels::write(&mut b, kept, place.wanted, loops);
+    let output = Output::Records { channels, tagged, rounds };
+    Draw { function: b.finish(), map, output, writes_every_pixel: loops, always_nests: true }
+}
+
+fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<Record<'a>> {
+    let (affines, e) = (&mut analyses.affines, analyses.e);
+    let function = affines.function;
+    let mut records: Vec<Record> = Vec::new();
+    for &site in stores {
+        let own = affines.of(site.address);
+        let offset = records.last().and_then(|record| {
+            let leader = record.sites[0];
+            let start = affines.of(leader.address);
+            let fits = leader.path == site.path && record.values.len() < MAX_VALUES;
+            (fits && start.terms == own.terms)
+                .then(|| polynomial::sub(e, own.constant, start.constant))
+        });
+        if offset.is_none() {
+            records.push(Record {
+                sites: Vec::new(),
+                stores: Vec::new(),
+                values: Vec::new(),
+                channel: 0,
+            });
+        }
+        let (offset, last) = (offset.unwrap_or_else(|| e.int(0)), records.len() - 1);
+        let record = &mut records[last];
+        let mut operands =
+            function[site.value].args[1..].iter().rev().map(|&value| match function[value].op {
+                Op::Launch(expr) => RecordWord::Launch(expr),
+                Op::Constant(bits) => RecordWord::Launch(e.int(bits as i32)),
+                _ => {
+                    record.values.push(value);
+                    RecordWord::Field(record.values.len() as u8 - 1)
+                }
+            });
+        let (value, expected) = (operands.next().expect("a store has a value"), operands.next());
+        let combiner = if let Op::Atomic(op, _) = site.op { AtomicOp::combiner(op) } else { None };
+        let (memory, bytes) = (site.region, site.bytes as u8);
+        record.stores.push(HostStore { memory, offset, bytes, value, combiner, expected });
+        record.sites.push(site);
+    }
+    records
+}
+
+fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &crate::ir::Expressions) -> StoreMap {
+    let mut counts: Vec<_> = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
+    counts.extend(has_rounds.then(|| e.int(i32::MAX)));
+    let mut pitch = e.int(cell as i32);
+    let level = |count: Expr| {
+        let shifts = e.constant(pitch).is_some_and(u64::is_power_of_two);
+        let level = Level { pitch, count, backwards: false, shifts };
+        pitch = polynomial::mul(e, pitch, count);
+        level
+    };
+    let levels: Vec<_> = counts.into_iter().map(level).collect();
+    StoreMap {
+        unit: 4,
+        cell,
+        origin: e.int(0),
+        levels,
+        sorted_at_launch: false,
+        runs: e.bool(true),
+    }
+}
+
+/// How many records the item has made, and the pixel's word of them.
+const MADE: usize = 0;
+const KEPT: usize = 1;
+
+struct Recorder<'a> {
+    stores: &'a [&'a Site<'a>],
+    /// Whether there is only one record.
+    is_alone: bool,
+    needed: EntitySet<Value>,
+    /// The record that each store is the last of.
+    ends: SecondaryMap<Value, Option<&'a Record<'a>>>,
+    tagged: bool,
+    place: &'a pixels::Located,
+    ids: [Value; 3],
+    state: [Value; 2],
+}
+
+impl Recorder<'_> {
+    /// The map has this level unless there is one record.
+    fn round(&self) -> Value {
+        self.place.steps[self.place.steps.len() - 1]
+    }
+
+    fn record(&mut self, rewriter: &mut Rewriter, record: &Record) {
+        let mut words = vec![rewriter.value(record.sites[0].address)];
+        words.extend(rewriter.values(&record.values));
+        let b = &mut rewriter.new;
+        if self.tagged {
+            words.insert(0, b.int(record.channel as i32 + 1));
+        }
+        let mut own = words[0];
+        for (field, &word) in (0..).zip(&words).skip(1) {
+            let (is_it, word) =
+                (b.op_with(ScalarOp::Eq, self.place.in_cell, field), b.bitcast(Scalar::I32, word));
+            own = b.select(is_it, word, own);
+        }
+        let is_due = if self.is_alone {
+            b.bool(true)
+        } else {
+            b.op(ScalarOp::Eq, &[self.state[MADE], self.round()])
+        };
+        self.state = [
+            b.op_with(ScalarOp::Add, self.state[MADE], 1),
+            b.select(is_due, own, self.state[KEPT]),
+        ];
+    }
+
+    fn matters(&self, scopes: &[Scope], results: &[Value]) -> bool {
+        results.iter().any(|&result| self.needed.contains(result))
+            || self.stores.iter().any(|site| scopes.iter().any(|scope| site.path.contains(scope)))
+    }
+
+    fn body(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
+        let mut body = rewriter.body(self, body);
+        body.yields.extend(self.state);
+        body
+    }
+
+    fn adopt(&mut self, mut results: Vec<Value>) -> Vec<Value> {
+        let state = results.split_off(results.len() - 2);
+        self.state.copy_from_slice(&state);
+        results
+    }
+}
+
+impl Rewrite for Recorder<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let data = &rewriter.old[value];
+        if let Some(record) = self.ends[value] {
+            self.record(rewriter, record);
+        }
+        match data.op {
+            _ if !self.needed.contains(value) => rewriter.new.undefined(data.ty),
+            Op::Id(id, axis) => rewriter.new.id_from_global(id, axis, self.ids[axis as usize]),
+            _ => rewriter.copy_inst(value),
+        }
+    }
+
+    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
+        if !self.matters(&[Scope::Arm(branch, true), Scope::Arm(branch, false)], &branch.results) {
+            return super::slice::undefined(rewriter, &branch.results);
+        }
+        let (condition, before) = (rewriter.value(branch.condition), self.state);
+        let [then, otherwise] = [&branch.then, &branch.otherwise].map(|body| {
+            self.state = before;
+            self.body(rewriter, body)
+        });
+        let results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
+        self.adopt(results)
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        match self.matters(&[], &repeat.results) {
+            true => rewriter.copy_loop(self, repeat),
+            false => super::slice::undefined(rewriter, &repeat.results),
+        }
+    }
+}

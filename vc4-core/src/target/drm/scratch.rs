@@ -1,0 +1,127 @@
+//! Gives local memory, and the private arrays that registers cannot hold, a place in scratch memory.
+//!
+//! ```text
+//! store.tile p, x    =>    if p < size { store.scratch group * size + p, x }
+//! ```
+//!
+//! Leaves: no local region, and only private ones whose stores can all be forwarded to their loads.
+
+use cranelift_entity::SecondaryMap;
+
+use super::hazards;
+use crate::analysis::affine::Affines;
+use crate::analysis::sites::{Site, sites};
+use crate::analysis::uses::contains;
+use crate::ir::ScalarOp::{And, Mul, SMax, Sub, ULt};
+use crate::ir::{
+    Axis, Body, Builder, Expr, Function, Id, Op, Region, RegionKind, Rewrite, Rewriter, Value,
+    polynomial,
+};
+use crate::mapping::words::WORD_BYTES;
+
+/// A launch that needs more for one array is left to the CPU: the display shares the pool.
+const MAX_SCRATCH_BYTES: u32 = 64 << 20;
+
+/// Scratch memory with a slice for each group or for each item.
+#[derive(Clone, Copy)]
+pub struct Slices {
+    pub region: Region,
+    /// [`Id::Group`] or [`Id::Global`].
+    owner: Id,
+    stride: Expr,
+}
+
+impl Slices {
+    pub fn declare(b: &mut Builder, name: &str, owner: Id, bytes: Expr) -> Self {
+        let e = b.cpu();
+        let is_whole = polynomial::exact_quotient(e, bytes, WORD_BYTES as i32).is_some();
+        let rounded = e.calc(And, polynomial::add(e, bytes, WORD_BYTES - 1), -(WORD_BYTES as i32));
+        let stride = if is_whole { bytes } else { rounded };
+        let counts = Axis::ALL.iter().map(|&axis| e.wide(b.function.id_count(owner, axis)));
+        let bytes = e.narrow(counts.fold(e.wide(stride), |all, count| e.calc(Mul, all, count)));
+        b.function.assumptions.push(b.cpu().calc(ULt, bytes, MAX_SCRATCH_BYTES));
+        Self { region: b.region(name, RegionKind::Scratch { bytes }), owner, stride }
+    }
+
+    /// Where a byte of the item's slice is.
+    pub fn address(self, b: &mut Builder, offset: Value) -> Value {
+        let (owner, stride) = (b.linear_id(self.owner), b.launch(self.stride));
+        let start = b.mul(owner, stride);
+        b.add(start, offset)
+    }
+}
+
+/// `None` if there is nothing to move.
+pub fn lower_to_scratch(function: &Function) -> Option<Function> {
+    let sites = sites(function);
+    let has_stages = contains(function, function.nodes(), |op| op == Op::Barrier);
+    let has_private = sites.iter().any(|site| function.is_private(site.region));
+    let hazards = has_private.then(|| hazards::find(&sites, &mut Affines::new(function)));
+    let owner = |region| match &hazards {
+        _ if function.is_local(region) => Some(Id::Group),
+        Some(hazards) if function.is_private(region) => {
+            (has_stages || hazards.reread.contains(region)).then_some(Id::Global)
+        }
+        _ => None,
+    };
+    let moved: Vec<_> = sites.iter().filter(|site| owner(site.region).is_some()).collect();
+    moved.first()?;
+
+    let (mut rewriter, mut slices) = (Rewriter::new(function), SecondaryMap::new());
+    for site in moved.iter().filter(|site| site.is_load() || matches!(site.op, Op::Atomic(..))) {
+        let (name, bytes) =
+            (&function.regions[site.region].name, function.region_length(site.region));
+        if let (None, Some(owner)) = (slices[site.region], owner(site.region)) {
+            slices[site.region] = Some(Slices::declare(&mut rewriter.new, name, owner, bytes));
+        }
+    }
+    let mut fates = SecondaryMap::new();
+    for site in &moved {
+        let reads_it = |other: &&Site| {
+            other.region == site.region
+                && !matches!(other.op, Op::Store(_))
+                && site.may_precede(other)
+        };
+        let is_dead = matches!(site.op, Op::Store(_)) && !moved.iter().any(reads_it);
+        fates[site.value] =
+            slices[site.region].filter(|_| !is_dead).map_or(Fate::Dropped, Fate::Moved);
+    }
+    rewriter.nodes(&mut Relocate(fates), function.nodes());
+    Some(rewriter.new.finish())
+}
+
+#[derive(Clone, Copy, Default)]
+enum Fate {
+    #[default]
+    Kept,
+    Moved(Slices),
+    /// A store that nothing reads.
+    Dropped,
+}
+
+struct Relocate(SecondaryMap<Value, Fate>);
+
+impl Rewrite for Relocate {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let (old, data) = (rewriter.old, &rewriter.old[value]);
+        let (slices, region) = match (self.0[value], data.op.region()) {
+            (Fate::Moved(slices), Some(region)) => (slices, region),
+            (Fate::Dropped, _) => return rewriter.new.int(0),
+            _ => return rewriter.copy_inst(value),
+        };
+        let (mut args, b) = (rewriter.args(value), &mut rewriter.new);
+        let offset = args[0];
+        args[0] = slices.address(b, offset);
+        let access = |b: &mut Builder| b.inst(data.op.in_region(slices.region), data.ty, &args);
+        if !data.op.has_effect() {
+            return access(b);
+        }
+        let room = b.cpu().calc(Sub, old.region_length(region), data.op.access_bytes() - 1);
+        let room = b.launch(b.cpu().calc(SMax, room, 0));
+        let is_inside = b.op(ULt, &[offset, room]);
+        let has_result = matches!(data.op, Op::Atomic(..));
+        let then = b.body(|b| Some(access(b)).filter(|_| has_result).into_iter().collect());
+        let otherwise = Body { nodes: Vec::new(), yields: vec![b.int(0); then.yields.len()] };
+        b.push_if(is_inside, then, otherwise, Some(true)).pop().unwrap_or(offset)
+    }
+}

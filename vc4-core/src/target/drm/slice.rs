@@ -1,0 +1,377 @@
+//! Copies the part of a kernel that gives one unit of one cluster: its value, and whether it is stored.
+//!
+//! A loop that moves the store is one more axis, and only the pixel's iteration of it runs. That
+//! needs its body to carry nothing but counters. Otherwise the whole loop runs, and keeps what
+//! the pixel's iteration stores.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::clusters::{Cluster, Member};
+use super::inversion::{Analyses, Inversion, roots};
+use crate::analysis::affine::Atom;
+use crate::analysis::loops::{LoopId, counters, tests};
+use crate::analysis::sites::{Scope, defined_in};
+use crate::ir::{
+    Body, Builder, Id, If, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
+    Type, Value,
+};
+use crate::stages::guards;
+
+/// What a cluster needs of its kernel.
+pub struct Slice {
+    pub needed: EntitySet<Value>,
+    /// The loops that are axes, each with whether every item makes all its iterations.
+    pub unrolled: Vec<(LoopId, bool)>,
+    /// The loads of the very unit that the pixel stores.
+    pub own_loads: EntitySet<Value>,
+    /// Whether every unit of every cell is stored.
+    pub fills: bool,
+}
+
+impl Slice {
+    /// Takes from `inversion` the shortcuts that do not hold in a loop that is run.
+    pub fn of(cluster: &Cluster, inversion: &mut Inversion, analyses: &mut Analyses) -> Self {
+        let Analyses { affines, dependencies, .. } = analyses;
+        let function = affines.function;
+        let reach = |inversion: &Inversion| {
+            let given = |value| {
+                inversion.multiples[value].is_some() || inversion.implied.outcome(value).is_some()
+            };
+            let mut needed = dependencies.reach(roots(function, cluster), given);
+            // A loop's test is computed for another iteration too, so it takes no shortcut.
+            needed.extend(
+                dependencies
+                    .reach(cluster.first().loops().map(|repeat| repeat.again), |_| false)
+                    .iter()
+                    .filter(|_| inversion.flat_origin.is_some()),
+            );
+            needed
+        };
+        let mut needed = reach(inversion);
+        let is_axis =
+            |repeat: &&Loop| inversion.dimension_of(Atom::Iteration(LoopId::of(repeat))).is_some();
+        let axes: Vec<_> = cluster.first().loops().filter(is_axis).collect();
+        let mut unrolled = Vec::new();
+        for &repeat in &axes {
+            let counters = counters(function, repeat);
+            let is_counter = |param: &Value| counters.iter().any(|counter| counter.param == *param);
+            let mut carried =
+                repeat.params.iter().filter(|param| !is_counter(param)).chain(&repeat.results);
+            let only_counts = tests(function, repeat, &counters)
+                .iter()
+                .any(|test| test.condition == repeat.again);
+            if only_counts && !carried.any(|&value| needed.contains(value)) {
+                unrolled
+                    .extend(affines.trips(repeat).map(|trips| (LoopId::of(repeat), trips.exact)));
+            }
+        }
+        let runs_an_axis = unrolled.len() < axes.len();
+        if runs_an_axis {
+            inversion.multiples.clear();
+            needed = reach(inversion);
+        }
+
+        let mut own_loads = EntitySet::new();
+        if !runs_an_axis && cluster.bytes == cluster.unit {
+            let is_alike = |&value: &Value| match function[value].op {
+                Op::Load(memory) => {
+                    memory.region == Some(cluster.first().region)
+                        && memory.access.bytes(Type::I32) == cluster.unit
+                }
+                _ => false,
+            };
+            let loads = needed.iter().filter(is_alike);
+            own_loads
+                .extend(loads.filter(|&load| affines.of(function[load].args[0]) == cluster.start));
+        }
+        let is_certain = |scope: &Scope| match *scope {
+            Scope::Arm(branch, holds) => {
+                inversion.implied.implies(function, (branch.condition, holds))
+            }
+            Scope::Loop(repeat) => {
+                !axes.iter().any(|&axis| std::ptr::eq(axis, repeat))
+                    || unrolled.contains(&(LoopId::of(repeat), true))
+            }
+        };
+        let certain =
+            cluster.stores.iter().filter(|member| member.site.path.iter().all(is_certain));
+        let mut filled: Vec<u32> = certain.filter_map(|member| member.offset).collect();
+        filled.sort();
+        filled.dedup();
+        let fills = filled.len() as u32 * cluster.unit == cluster.bytes;
+        Self { needed, unrolled, own_loads, fills }
+    }
+
+    pub fn is_unrolled(&self, repeat: &Loop) -> Option<bool> {
+        self.unrolled.iter().find(|each| each.0 == LoopId::of(repeat)).map(|each| each.1)
+    }
+}
+
+/// Where in the inversion a unit lies.
+pub struct Point {
+    /// For each of the inversion's ranges.
+    pub positions: Vec<Value>,
+    pub flat: Option<Value>,
+    /// Which unit of its cell it is.
+    pub in_cell: Value,
+    /// Its byte offset in the output.
+    pub address: Value,
+}
+
+pub struct Slicer<'a> {
+    cluster: &'a Cluster<'a>,
+    inversion: &'a Inversion,
+    slice: &'a Slice,
+    point: &'a Point,
+    /// What the loads of [`Slice::own_loads`] read.
+    own_region: Region,
+    members: SecondaryMap<Value, Option<usize>>,
+    /// The `i32` stored so far and whether there is one; `None` before any store.
+    outcome: Option<[Value; 2]>,
+    /// Whether the axes that are run are at the pixel's iteration.
+    on_time: Value,
+}
+
+impl<'a> Slicer<'a> {
+    pub fn run(
+        rewriter: &mut Rewriter,
+        (cluster, inversion, slice): (&'a Cluster<'a>, &'a Inversion, &'a Slice),
+        point: &'a Point,
+        own_region: Region,
+    ) -> [Value; 2] {
+        let mut members = SecondaryMap::new();
+        for (index, member) in cluster.stores.iter().enumerate() {
+            members[member.site.value] = Some(index);
+        }
+        for &(condition, holds) in &inversion.implied.0 {
+            let known = rewriter.new.bool(holds);
+            rewriter.bind(condition, known);
+        }
+        let on_time = rewriter.new.bool(true);
+        let mut slicer =
+            Self { cluster, inversion, slice, point, own_region, members, outcome: None, on_time };
+        rewriter.nodes(&mut slicer, rewriter.old.nodes());
+        let [value, stored] = slicer.outcome(&mut rewriter.new);
+        [value, if slice.fills { on_time } else { stored }]
+    }
+
+    fn outcome(&self, b: &mut Builder) -> [Value; 2] {
+        self.outcome.unwrap_or_else(|| [b.int(0), b.bool(false)])
+    }
+
+    fn stores_in(&self, scope: Scope) -> bool {
+        self.cluster.stores.iter().any(|member| member.site.path.contains(&scope))
+    }
+
+    fn position(&self, atom: Atom) -> Option<Value> {
+        self.inversion.dimension_of(atom).map(|index| self.point.positions[index])
+    }
+
+    fn id(&self, b: &mut Builder, id: Id, axis: crate::ir::Axis) -> Value {
+        let [global, local, group] =
+            [Id::Global, Id::Local, Id::Group].map(|id| self.position(Atom::Id(id, axis)));
+        match (id, global, local, group) {
+            (Id::Local, _, Some(known), _) | (Id::Group, .., Some(known)) => known,
+            (_, Some(global), ..) => b.id_from_global(id, axis, global),
+            (_, _, Some(local), Some(group)) => {
+                let size = b.launch(b.function.id_count(Id::Local, axis));
+                let before = b.mul(group, size);
+                b.add(before, local)
+            }
+            _ => unreachable!("an id that the slice needs has a range"),
+        }
+    }
+
+    fn store(&mut self, rewriter: &mut Rewriter, member: &Member) {
+        let value = rewriter.value(rewriter.old[member.site.value].args[1]);
+        let hit = match member.offset {
+            _ if self.cluster.bytes == self.cluster.unit => rewriter.new.bool(true),
+            Some(offset) => rewriter.new.op_with(
+                ScalarOp::Eq,
+                self.point.in_cell,
+                (offset / self.cluster.unit).into(),
+            ),
+            None => {
+                let address = rewriter.value(member.site.address);
+                rewriter.new.op(ScalarOp::Eq, &[address, self.point.address])
+            }
+        };
+        let b = &mut rewriter.new;
+        let (value, hit) = (b.bitcast(Scalar::I32, value), b.and(hit, self.on_time));
+        self.outcome = Some(match self.outcome {
+            None => [value, hit],
+            Some([earlier, stored]) => [b.select(hit, value, earlier), b.or(stored, hit)],
+        });
+    }
+
+    /// A body that also yields the outcome.
+    fn body_with_outcome(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
+        let mut body = rewriter.body(self, body);
+        body.yields.extend(self.outcome(&mut rewriter.new));
+        body
+    }
+
+    /// Takes the outcome off the end of some results.
+    fn adopt(&mut self, mut results: Vec<Value>) -> Vec<Value> {
+        self.outcome = results.last_chunk().copied();
+        results.truncate(results.len() - 2);
+        results
+    }
+
+    /// Runs only iteration number `iteration` of a loop.
+    fn one_iteration(
+        &mut self,
+        rewriter: &mut Rewriter,
+        repeat: &Loop,
+        iteration: Value,
+        exact: bool,
+    ) {
+        let enter = |rewriter: &mut Rewriter, iteration: Value| {
+            let junk = undefined(rewriter, &repeat.params);
+            rewriter.bind_all(&repeat.params, &junk);
+            for counter in counters(rewriter.old, repeat) {
+                let (init, step) = (rewriter.value(counter.init), rewriter.value(counter.step));
+                let advance = rewriter.new.mul(iteration, step);
+                let value = rewriter.new.add(init, advance);
+                rewriter.bind(counter.param, value);
+            }
+        };
+        let test = guards::compared(rewriter.old, repeat.again).filter(|_| !exact);
+        let Some((op, sides)) = test else {
+            enter(rewriter, iteration);
+            rewriter.inline(self, &repeat.body);
+            return;
+        };
+        // It runs if the one before it goes on. The operands are small, so their signs tell.
+        let previous = rewriter.new.op_with(ScalarOp::Add, iteration, -1);
+        enter(rewriter, previous);
+        let sides = sides.map(|side| self.recompute(rewriter, side, repeat));
+        let op =
+            if matches!(op, ScalarOp::SLt | ScalarOp::ULt) { ScalarOp::SLt } else { ScalarOp::SLe };
+        let (goes_on, is_first) =
+            (rewriter.new.op(op, &sides), rewriter.new.op_with(ScalarOp::Eq, iteration, 0));
+        let runs = rewriter.new.or(goes_on, is_first);
+        let skipped = Body { nodes: Vec::new(), yields: self.outcome(&mut rewriter.new).to_vec() };
+        enter(rewriter, iteration);
+        let mut body = self.body_with_outcome(rewriter, &repeat.body);
+        body.yields.drain(..repeat.results.len());
+        let results = rewriter.new.push_if(runs, body, skipped, None);
+        self.adopt(results);
+    }
+
+    /// An operand of a loop's test, from the loop's parameters as they are bound now.
+    fn recompute(&mut self, rewriter: &mut Rewriter, value: Value, repeat: &Loop) -> Value {
+        let data = &rewriter.old[value];
+        if data.op == Op::Param || !defined_in(repeat).contains(value) {
+            return rewriter.value(value);
+        }
+        if let Op::Id(id, axis) = data.op {
+            return self.id(&mut rewriter.new, id, axis);
+        }
+        let args: Vec<_> =
+            data.args.iter().map(|&arg| self.recompute(rewriter, arg, repeat)).collect();
+        rewriter.new.inst(data.op, data.ty, &args)
+    }
+}
+
+impl Rewrite for Slicer<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let data = &rewriter.old[value];
+        if let Some(index) = self.members[value] {
+            self.store(rewriter, &self.cluster.stores[index]);
+        }
+        if !self.slice.needed.contains(value) {
+            return rewriter.new.undefined(data.ty);
+        }
+        if let Some(holds) = self.inversion.implied.outcome(value) {
+            return rewriter.new.bool(holds);
+        }
+        if let Some((multiple, flat)) = self.inversion.multiples[value].zip(self.point.flat) {
+            let [factor, constant] = multiple.map(|expr| rewriter.new.launch(expr));
+            let scaled = rewriter.new.mul(flat, factor);
+            return rewriter.new.add(scaled, constant);
+        }
+        match data.op {
+            Op::Id(id, axis) => self.id(&mut rewriter.new, id, axis),
+            Op::Lane(Lane::Coordinate) => {
+                self.position(Atom::Opaque(value)).unwrap_or_else(|| rewriter.new.int(0))
+            }
+            Op::Load(memory) if self.slice.own_loads.contains(value) => {
+                let args = rewriter.args(value);
+                rewriter.new.inst(
+                    Op::Load(Memory { region: Some(self.own_region), ..memory }),
+                    data.ty,
+                    &args,
+                )
+            }
+            _ => rewriter.copy_inst(value),
+        }
+    }
+
+    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
+        if ![true, false].into_iter().any(|arm| self.stores_in(Scope::Arm(branch, arm))) {
+            let is_needed = branch.results.iter().any(|&result| self.slice.needed.contains(result));
+            return if is_needed {
+                rewriter.copy_if(self, branch)
+            } else {
+                undefined(rewriter, &branch.results)
+            };
+        }
+        if let Some(body) = self.inversion.implied.arm(rewriter.old, branch) {
+            return rewriter.inline(self, body);
+        }
+        let (condition, before) = (rewriter.value(branch.condition), self.outcome);
+        let mut bodies = [&branch.then, &branch.otherwise].map(|body| {
+            self.outcome = before;
+            let body = self.body_with_outcome(rewriter, body);
+            (body, self.outcome.is_none())
+        });
+        // Where nothing is stored, any value will do, and then the other arm's needs no merging.
+        for (body, _) in bodies.iter_mut().filter(|arm| arm.1) {
+            body.yields[branch.results.len()] = rewriter.new.undefined(Type::I32);
+        }
+        let [(then, _), (otherwise, _)] = bodies;
+        let results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
+        self.adopt(results)
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        if !self.stores_in(Scope::Loop(repeat)) {
+            let is_needed = repeat.results.iter().any(|&result| self.slice.needed.contains(result));
+            return if is_needed {
+                rewriter.copy_loop(self, repeat)
+            } else {
+                undefined(rewriter, &repeat.results)
+            };
+        }
+        let iteration = self.position(Atom::Iteration(LoopId::of(repeat)));
+        if let Some((iteration, exact)) = iteration.zip(self.slice.is_unrolled(repeat)) {
+            self.one_iteration(rewriter, repeat, iteration, exact);
+            return undefined(rewriter, &repeat.results);
+        }
+        let mut inits = rewriter.values(&repeat.inits);
+        inits.push(rewriter.new.int(0));
+        inits.extend(self.outcome(&mut rewriter.new));
+        let params = rewriter.new.loop_params(&inits);
+        rewriter.bind_all(&repeat.params, &params);
+        let (count, on_time) = (params[repeat.params.len()], self.on_time);
+        self.outcome = params.last_chunk().copied();
+        let enclosing = rewriter.new.begin_body();
+        if let Some(iteration) = iteration {
+            let is_it = rewriter.new.op(ScalarOp::Eq, &[count, iteration]);
+            self.on_time = rewriter.new.and(on_time, is_it);
+        }
+        let mut yields = rewriter.inline(self, &repeat.body);
+        self.on_time = on_time;
+        yields.push(rewriter.new.op_with(ScalarOp::Add, count, 1));
+        yields.extend(self.outcome(&mut rewriter.new));
+        let (body, again) =
+            (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
+        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        self.adopt(results)
+    }
+}
+
+pub fn undefined(rewriter: &mut Rewriter, like: &[Value]) -> Vec<Value> {
+    like.iter().map(|&value| rewriter.new.undefined(rewriter.old.ty(value))).collect()
+}

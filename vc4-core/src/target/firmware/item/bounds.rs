@@ -1,0 +1,51 @@
+//! Proves accesses in bounds, by conditions that the launch checks.
+
+use crate::analysis::affine::{Affine, Affines};
+use crate::analysis::loops::LoopId;
+use crate::analysis::sites::{Scope, Site, reached};
+use crate::ir::ScalarOp::{Or, Sub};
+use crate::ir::{Expr, Function};
+use crate::stages::{Assumptions, Domain};
+
+pub struct Prover<'a> {
+    pub affines: Affines<'a>,
+    pub domain: &'a Domain,
+    pub assumptions: &'a mut Assumptions,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(
+        function: &'a Function,
+        domain: &'a Domain,
+        assumptions: &'a mut Assumptions,
+    ) -> Self {
+        Self { affines: Affines::new(function), domain, assumptions }
+    }
+
+    /// Whether the code may rely on every item making this access, and on `bytes` from its address
+    /// on lying inside its region.
+    pub fn is_inside(&mut self, site: &Site, bytes: u32) -> bool {
+        let function = self.affines.function;
+        let last = function.expressions.calc(Sub, function.region_length(site.region), bytes);
+        let offset = self.affines.of(site.address);
+        self.stays_within(&site.path, &offset, last).is_some()
+    }
+
+    /// Assumes that every item goes down a path in every iteration, with `value` in `0..=last`.
+    pub fn stays_within(&mut self, path: &[Scope], value: &Affine, last: Expr) -> Option<()> {
+        let (function, e) = (self.affines.function, &self.affines.function.expressions);
+        let reached =
+            reached(function, path.iter().copied()).filter(|_| self.assumptions.allowed)?;
+        let mut loops = Vec::new();
+        for scope in path {
+            if let Scope::Loop(repeat) = *scope {
+                let trips = self.affines.trips(repeat).filter(|trips| trips.exact)?;
+                loops.push((LoopId::of(repeat), trips));
+            }
+        }
+        let count = |id| Some(loops.iter().find(|each| each.0 == id)?.1.count);
+        let within = e.within(self.domain.sweep(value, e, count)?, 0, last);
+        let safe = e.all(loops.iter().map(|each| each.1.valid).chain([within]));
+        self.assumptions.assume(e.calc(Or, safe, e.not(reached))).then_some(())
+    }
+}

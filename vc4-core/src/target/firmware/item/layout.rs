@@ -1,0 +1,182 @@
+//! Says where each region lives.
+//!
+//! Local memory and private arrays are in the program's own VPM rows while at least two programs
+//! still fit, and otherwise in its scratch memory, which is slower but leaves all QPUs running.
+//! Local memory that can have [`Versions`] is in fresh memory instead.
+
+use std::collections::BTreeMap;
+
+use super::super::emit::{LANES, ROW_BYTES};
+use super::super::ports::{Home, Storage};
+use super::{Versions, versions};
+use crate::binary::firmware::{Supplied, VPM_ROWS};
+use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
+use crate::ir::{Expr, Expressions, Function, Region, RegionKind, Term};
+use crate::mapping::words::WORD_BYTES;
+use crate::opt::used_regions;
+use crate::options::{Options, Pass};
+use crate::stages::{Assumptions, Domain};
+
+/// With one staging row, this many resident ones leave room for two programs.
+const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
+/// What a size that only the launch knows is taken to be, in rows or in batches.
+const TYPICAL_SIZE: u32 = 4;
+
+#[derive(Clone)]
+pub struct Layout {
+    places: BTreeMap<Region, Storage>,
+    pub constants: Vec<u8>,
+    pub resident_rows: Expr,
+    /// A guess at `resident_rows`, and a bound on it.
+    pub typical_rows: u32,
+    pub most_rows: u32,
+    pub scratch_bytes: Expr,
+    pub versions: BTreeMap<Region, Versions>,
+    pub fresh_bytes: Expr,
+    /// How many batches a group has, or 1 without groups.
+    pub batches: Expr,
+}
+
+impl Layout {
+    pub fn of(
+        function: &Function,
+        domain: &Domain,
+        options: &Options,
+        assumptions: &mut Assumptions,
+    ) -> Self {
+        let mut regions: Vec<_> = used_regions(function)
+            .into_iter()
+            .map(|region| (region, function.region_length(region)))
+            .collect();
+        // The smallest get the VPM first.
+        regions
+            .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
+
+        let e = &function.expressions;
+        let (zero, one) = (e.int(0), e.int(1));
+        let items =
+            domain.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
+        let (versions, fresh_bytes) = match domain.group.is_some()
+            && options.runs(Pass::LocalVersions)
+        {
+            true => {
+                versions::find(function, &regions.iter().copied().collect(), domain, e, assumptions)
+            }
+            false => (BTreeMap::new(), zero),
+        };
+        let mut layout = Self {
+            versions,
+            fresh_bytes,
+            places: BTreeMap::new(),
+            constants: Vec::new(),
+            resident_rows: zero,
+            typical_rows: 0,
+            most_rows: 0,
+            scratch_bytes: zero,
+            batches: e.div_ceil(items, LANES),
+        };
+        for (region, length) in regions {
+            let place = layout.locate(function, region, length, e, assumptions);
+            layout.places.insert(region, place);
+        }
+        layout
+    }
+
+    pub fn place(&self, region: Region) -> Storage {
+        self.places[&region]
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Storage> {
+        self.places.values().copied()
+    }
+
+    fn locate(
+        &mut self,
+        function: &Function,
+        region: Region,
+        length: Expr,
+        e: &Expressions,
+        assumptions: &mut Assumptions,
+    ) -> Storage {
+        let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
+        let home = match kind {
+            _ if self.versions.contains_key(&region) => {
+                Home::Ram { address: Supplied::Fresh.expr(e) }
+            }
+            RegionKind::Private { bytes } => {
+                self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
+            }
+            RegionKind::Constant(bytes) => {
+                let address = e.calc(Add, Supplied::Constants, self.constants.len() as u32);
+                // An empty table still reads as zero.
+                let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
+                self.constants
+                    .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
+                Home::Ram { address }
+            }
+            RegionKind::Verdicts => Home::Ram { address: Supplied::Verdicts.expr(e) },
+            &RegionKind::Param(param) if !function.is_local(region) => {
+                let address = e.input(Supplied::Buffer.input(param));
+                misalignment = e.calc(And, address, WORD_BYTES - 1);
+                Home::Ram { address }
+            }
+            _ => {
+                let rows = e.div_ceil(length, ROW_BYTES);
+                let rows = e.calc(SMax, rows, 1);
+                let typical = e.known(rows).map_or(TYPICAL_SIZE, |rows| rows as u32);
+                self.allocate(e, rows, typical, assumptions)
+            }
+        };
+        Storage { home, length, misalignment, private: matches!(kind, RegionKind::Private { .. }) }
+    }
+
+    /// Room for this many rows for each batch of a group.
+    pub fn for_each_batch(
+        &mut self,
+        e: &Expressions,
+        rows: u32,
+        assumptions: &mut Assumptions,
+    ) -> Home {
+        let rows = rows.max(1);
+        let typical = e.known(self.batches).map_or(TYPICAL_SIZE, |batches| batches as u32);
+        let total = e.calc(Mul, self.batches, rows);
+        self.allocate(e, total, typical * rows, assumptions)
+    }
+
+    fn allocate(
+        &mut self,
+        e: &Expressions,
+        rows: Expr,
+        typical: u32,
+        assumptions: &mut Assumptions,
+    ) -> Home {
+        let fits = self.has_room(e, rows);
+        if self.typical_rows + typical <= MAX_RESIDENT_ROWS && assumptions.assume(fits) {
+            Home::Vpm { row: self.take_rows(e, rows, typical) }
+        } else {
+            Home::Ram { address: self.take_scratch(e, rows) }
+        }
+    }
+
+    /// Whether a launch has room for this many more resident rows.
+    pub fn has_room(&self, e: &Expressions, rows: Expr) -> Expr {
+        let total = e.calc(Add, self.resident_rows, rows);
+        e.calc(ULe, total, MAX_RESIDENT_ROWS)
+    }
+
+    /// The first of some new resident rows. A number that only the launch knows must have room.
+    pub fn take_rows(&mut self, e: &Expressions, rows: impl Term, typical: u32) -> Expr {
+        let (first, rows) = (self.resident_rows, rows.expr(e));
+        self.resident_rows = e.calc(Add, first, rows);
+        self.typical_rows += typical;
+        self.most_rows = e.known(self.resident_rows).map_or(MAX_RESIDENT_ROWS, |rows| rows as u32);
+        first
+    }
+
+    /// The address of some new rows of scratch memory.
+    pub fn take_scratch(&mut self, e: &Expressions, rows: impl Term) -> Expr {
+        let address = e.calc(Add, Supplied::Scratch, self.scratch_bytes);
+        self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
+        address
+    }
+}

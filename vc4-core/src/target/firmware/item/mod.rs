@@ -1,0 +1,156 @@
+//! What is worked out about one work-item, before there are lanes: which items need running,
+//! which loads a TMU may serve, which stores leave together, and where each region lives.
+
+mod bounds;
+mod deferred;
+mod entries;
+mod freshness;
+mod fusion;
+mod ids;
+mod in_range;
+mod layout;
+mod loads;
+mod versions;
+
+use cranelift_entity::EntitySet;
+
+use self::bounds::Prover;
+pub use self::deferred::Deferred;
+pub use self::fusion::{Burst, Bursts};
+pub use self::layout::Layout;
+pub use self::versions::Versions;
+use crate::analysis::uniformity::written_regions;
+use crate::analysis::uses::{contains, use_counts};
+use crate::ir::{Function, Node, Op, Region, Value, for_each_node};
+use crate::opt;
+use crate::options::{Options, Pass};
+use crate::runner::Runner;
+use crate::stages::{Assumptions, Domain, is_linear, needs_groups, opt_narrow_range};
+
+/// One variant of a kernel, ready to be wrapped in a program.
+pub struct Item {
+    /// Its only loads are those that a TMU cannot serve.
+    pub function: Function,
+    pub domain: Domain,
+    pub assumptions: Assumptions,
+    pub layout: Layout,
+    /// The loads that need no clamp.
+    pub in_bounds: EntitySet<Value>,
+    pub bursts: Bursts,
+    pub deferred: Deferred,
+    /// The buffers that atomics update.
+    pub contended: EntitySet<Region>,
+    /// Whether an idle lane must be masked off throughout. Otherwise it runs a copy of the last
+    /// item, whose stores are dropped.
+    pub masks_idle_lanes: bool,
+}
+
+impl Item {
+    /// `may_assume` says whether the variant is only for usual launches.
+    pub fn new(kernel: &Function, may_assume: bool, options: &Options) -> Self {
+        let fetching = |may_be_linear| fetching(kernel, may_assume, may_be_linear, options);
+        // Tuning the loops may hide why a range can be taken as one line.
+        let first = Some(fetching(true)).filter(|it| !it.1.linear || is_linear(&it.0));
+        let (function, domain, mut layout, mut assumptions) =
+            first.unwrap_or_else(|| fetching(false));
+
+        let masks_idle_lanes = uses_atomic_results(&function);
+        let mut prover = Prover::new(&function, &domain, &mut assumptions);
+        let in_bounds = loads::find_in_bounds(&mut prover);
+        let fusion = fusion::Fusion {
+            layout: &layout,
+            fuses: options.runs(Pass::FuseStores),
+            unmasked: !masks_idle_lanes,
+        };
+        let bursts = fusion.find(prover);
+        let deferred = match options.runs(Pass::CombineAtomics) {
+            true => Deferred::find(&function, &mut layout),
+            false => Deferred::default(),
+        };
+        let atomics = function.insts().into_iter().filter_map(|value| match function[value].op {
+            Op::Atomic(_, region) => region.filter(|&region| !function.is_local(region)),
+            _ => None,
+        });
+        let mut contended = EntitySet::new();
+        contended.extend(atomics);
+        Self {
+            function,
+            domain,
+            assumptions,
+            layout,
+            in_bounds,
+            bursts,
+            deferred,
+            contended,
+            masks_idle_lanes,
+        }
+    }
+}
+
+/// Settles the domain and the layout, and takes the kernel as far as its loads have become fetches.
+fn fetching(
+    kernel: &Function,
+    may_assume: bool,
+    may_be_linear: bool,
+    options: &Options,
+) -> (Function, Domain, Layout, Assumptions) {
+    let (grouped, mut assumptions) = (needs_groups(kernel), Assumptions::of(kernel, may_assume));
+    let mut run = Runner::new(kernel.clone(), options);
+    if !grouped && run.try_step("group-ids", ids::lower_group_ids) {
+        run = run.through(opt::optimise);
+    }
+    run.try_step("enter-loops", |f| entries::opt_enter_loops(f, &mut assumptions));
+    let mut domain = Domain::of(run.function(), grouped, may_be_linear, &mut assumptions);
+    if may_assume && !grouped && options.runs(Pass::NarrowRange) {
+        run.try_step(Pass::NarrowRange.name(), |f| {
+            opt_narrow_range(f, &mut domain, &mut assumptions)
+        });
+    }
+    if may_assume {
+        run.try_step("stores-in-range", |f| {
+            in_range::opt_stores_in_range(Prover::new(f, &domain, &mut assumptions))
+        });
+    }
+    let layout = Layout::of(run.function(), &domain, options, &mut assumptions);
+
+    // The general variant is seldom run, unless it is the only one.
+    let tunes = may_assume || !options.runs(Pass::FastVariant);
+    // Rows of a range can run side by side and share their loads, which is a better use of code.
+    let unrolled = if domain.axes.len() > 1 { opt::MAX_UNROLLED / 2 } else { opt::MAX_UNROLLED };
+    let tune = |function, options: &Options| opt::tune_loops(function, unrolled, options);
+    // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
+    let tunes_first = !updates_in_loops(run.function());
+    if tunes && tunes_first {
+        run = run.through(tune);
+    }
+    run.step("fetches", |f| loads::lower_loads(Prover::new(f, &domain, &mut assumptions), &layout));
+    if tunes && !tunes_first {
+        run = run.through(tune);
+    }
+    (run.finish(), domain, layout, assumptions)
+}
+
+/// Whether some loop loads from a buffer that the kernel writes.
+fn updates_in_loops(function: &Function) -> bool {
+    let written = written_regions(function);
+    let is_buffer = |region| function.param_kind(region).is_some() && !function.is_local(region);
+    let is_update = |op: Op| {
+        matches!(op, Op::Load(_))
+            && op.region().is_some_and(|region| written.contains(region) && is_buffer(region))
+    };
+    let mut found = false;
+    for_each_node(function.nodes(), &mut |node| {
+        if let Node::Loop(repeat) = node {
+            found = found || contains(function, &repeat.body.nodes, is_update);
+        }
+    });
+    found
+}
+
+/// Whether items may learn of one another through atomics.
+fn uses_atomic_results(function: &Function) -> bool {
+    let uses = use_counts(function);
+    let is_used_atomic =
+        |&value: &_| matches!(function[value].op, Op::Atomic(..)) && uses[value] > 0;
+    function.insts().iter().any(is_used_atomic)
+}
