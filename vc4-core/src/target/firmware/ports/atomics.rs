@@ -65,12 +65,10 @@ impl Atomic {
     fn apply(self, b: &mut Builder, place: Storage, words: Value, operands: &[Value]) -> Value {
         let combiner = self.op.combiner().filter(|_| self.combine);
         let in_vpm = matches!(place.home, Home::Vpm { .. });
-        let waiting = b.emit(SLe, 0, words);
         if in_vpm && !(self.uniform && combiner.is_some()) {
-            // A lane that is off is handed some word of the row, which may never have been written.
-            let old = self.lane_by_lane(b, place.home, words, operands);
-            return b.choose(waiting, old, 0);
+            return self.lane_by_lane(b, place.home, words, operands);
         }
+        let waiting = b.emit(SLe, 0, words);
         let some = b.any(waiting);
         b.either(some, Some(true), |b, some| {
             if !some {

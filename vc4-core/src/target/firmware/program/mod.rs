@@ -1,7 +1,7 @@
 //! Writes a QPU's program around one work-item.
 //!
 //! ```text
-//! clear the private arrays and the tables of deferred atomics
+//! clear the arrays in the VPM and the tables of deferred atomics
 //! for each of this program's chunks { the item, for each batch of the chunk }
 //! merge the deferred atomics into memory
 //! ```
@@ -22,15 +22,15 @@ use cranelift_entity::SecondaryMap;
 
 pub use self::chunking::Chunking;
 pub use self::groups::Groups;
-use super::emit::{Emit, Operand};
+use super::emit::{Emit, Operand, ROW_BYTES};
 use super::finish::Pace;
 use super::item::{Item, Layout};
 use super::ports::{Destination, Home, Request, Requests, Vpm, identity};
-use crate::analysis::uses::use_counts;
+use crate::analysis::uses::{contains, use_counts};
 use crate::binary::Code;
 use crate::binary::firmware::Plan;
-use crate::ir::ScalarOp::Mul;
-use crate::ir::{Builder, Expr, Function, LoopKind, Region, Type, Value, Variable};
+use crate::ir::ScalarOp::{Mul, SMax};
+use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, Type, Value, Variable};
 use crate::lower::variables::lower_variables;
 use crate::mapping::words::WORD_BYTES;
 use crate::options::{Options, Pass};
@@ -105,7 +105,7 @@ pub fn write(
         version_offsets: BTreeMap::new(),
         combines_atomics: options.runs(Pass::CombineAtomics),
     };
-    writer.clear_private_rows();
+    writer.clear_rows();
     writer.start_deferred();
     let chunks = match item.domain.group {
         Some(size) => groups::write(&mut writer, graph, size, groups, &mut assumptions),
@@ -120,16 +120,25 @@ pub fn write(
 }
 
 impl Writer<'_> {
-    /// Lanes that are off compute too, with what is in an array that their items never filled. That
-    /// is harmless, but like a register, a row may not be read before it is written.
-    fn clear_private_rows(&mut self) {
+    /// Rows are read whole, and lanes that are off compute with what no item ever stored. That is
+    /// harmless, but like a register, a row may not be read before it is written.
+    fn clear_rows(&mut self) {
         let (b, vpm) = (&mut self.b, self.vpm);
-        for place in self.layout.places() {
-            if place.private && matches!(place.home, Home::Vpm { .. }) {
+        let zero = b.int(0);
+        for place in self.layout.places().filter(|place| matches!(place.home, Home::Vpm { .. })) {
+            let rows = if place.private {
                 let words = b.cpu().div_ceil(place.length, WORD_BYTES);
-                let (rows, zero) = (b.cpu().calc(Mul, self.layout.batches, words), b.int(0));
-                b.count_to(LoopKind::Short, rows, |b, row| vpm.write_row(b, place.home, row, zero));
-            }
+                b.cpu().calc(Mul, self.layout.batches, words)
+            } else {
+                let rows = b.cpu().div_ceil(place.length, ROW_BYTES);
+                b.cpu().calc(SMax, rows, 1)
+            };
+            b.count_to(LoopKind::Short, rows, |b, row| vpm.write_row(b, place.home, row, zero));
+        }
+        // A DMA load may fill only part of the first staging row.
+        let function = &self.item.function;
+        if contains(function, function.nodes(), |op| matches!(op, Op::Load(_) | Op::Atomic(..))) {
+            vpm.write_row(b, Home::Vpm { row: vpm.first }, 0, zero);
         }
     }
 
