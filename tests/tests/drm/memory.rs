@@ -92,3 +92,11 @@ fn an_atomic_in_the_other_arm_does_not_hide_an_items_own_stores() {
     let body = "if (a[X] % 3 == 0) atomic_inc(b + 63); else for (int k = 1; k < n; k++) b[X * 8 + k] = b[X * 8 + k - 1] + 1000;";
     Kernel::new(MAP, body).check(&[7], &[7, 64, 5]);
 }
+
+#[test]
+fn a_scatter_may_follow_a_loop_that_branches() {
+    let body = "uint s = a[X];
+        for (int k = 0; k < n; k++) { if (s & 1) s = a[s % 7] + k; else s = s / 2 + a[k]; }
+        b[X * X] = s;";
+    assert_eq!(Kernel::new(MAP, body).check(&[7], &[7, 64, 5]).host_stores, 7);
+}

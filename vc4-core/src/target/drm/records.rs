@@ -273,9 +273,13 @@ impl Rewrite for Recorder<'_> {
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        match self.matters(&[], &repeat.results) {
-            true => rewriter.copy_loop(self, repeat),
-            false => super::slice::undefined(rewriter, &repeat.results),
+        if !self.matters(&[], &repeat.results) {
+            return super::slice::undefined(rewriter, &repeat.results);
         }
+        // A loop makes no record, and what its branches hand on is not defined after it.
+        let before = self.state;
+        let results = rewriter.copy_loop(self, repeat);
+        self.state = before;
+        results
     }
 }
