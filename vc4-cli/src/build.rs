@@ -1,10 +1,9 @@
 //! `vc4 build`.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
-use vc4_core::binary::{Kernel, Program, Target};
-use vc4_core::diagnostic::{Diagnostic, Severity};
+use vc4_core::binary::{Program, Target};
+use vc4_core::diagnostic::Diagnostic;
 use vc4_core::opencl::Sources;
 
 use crate::error::CommandResult;
@@ -52,19 +51,7 @@ pub fn run(arguments: &Arguments) -> CommandResult {
         return output::write(output, text.as_bytes());
     }
 
-    let (program, refusals) = source.translation.compile(&options);
-    source.report()?;
-    let refusing = |kernel: &Kernel| {
-        refusals.iter().filter(|refusal| refusal.kernel == kernel.signature.name).count()
-    };
-    if program.kernels.iter().any(|kernel| refusing(kernel) == options.targets.len()) {
-        return Err(source.refuse(&refusals));
-    }
-    source
-        .translation
-        .diagnostics
-        .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
-    source.report()?;
+    let program = source.compile(&options)?;
     match emit {
         OutputFormat::Asm => output::write(
             output,
@@ -75,20 +62,8 @@ pub fn run(arguments: &Arguments) -> CommandResult {
 }
 
 fn assembly(program: &Program, targets: &[Target], sources: &Sources) -> String {
-    let mut text = String::new();
-    for kernel in &program.kernels {
-        for &target in targets {
-            let codes = kernel.codes(target);
-            for (code, number) in codes.iter().zip(1..) {
-                let (name, count, length) = (&kernel.signature.name, codes.len(), code.words.len());
-                let _ = writeln!(
-                    text,
-                    "# {name} on {target}, program {number} of {count}: {length} instructions"
-                );
-                text += &kernel.listing(code, &|place| sources.line_text(place));
-                text.push('\n');
-            }
-        }
-    }
-    text
+    let source = |place: &_| sources.line_text(place);
+    let pairs =
+        program.kernels.iter().flat_map(|kernel| targets.iter().map(move |it| (kernel, it)));
+    pairs.map(|(kernel, &target)| kernel.listing(target, &source)).collect()
 }

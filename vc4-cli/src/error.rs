@@ -11,7 +11,8 @@ use crate::output;
 
 pub type CommandResult<T = ()> = Result<T, CommandError>;
 
-/// The exit status for a valid kernel that the target cannot run.
+/// The exit status for a valid kernel that needs the CPU where that is denied, or that a binary
+/// has no code for.
 pub const UNSUPPORTED: u8 = 3;
 
 pub struct CommandError {

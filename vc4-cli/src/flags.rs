@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use vc4_core::binary::Target;
-use vc4_core::compile::{self, Level, Pass};
+use vc4_core::compile::{self, CpuUse, Level, Pass};
 use vc4_core::diagnostic::Diagnostic;
 use vc4_core::opencl;
 
@@ -26,6 +26,10 @@ pub struct CompilerFlags {
     /// Hide warnings.
     #[arg(short = 'w')]
     hide_warnings: bool,
+    /// What to do about a kernel that needs the CPU on drm. `deny` makes it an error, with status 3.
+    #[arg(long, default_value = "warn", overrides_with = "cpu")]
+    #[arg(value_parser = PossibleValuesParser::new(["allow", "warn", "deny"]).map(cpu_use))]
+    pub cpu: CpuUse,
     /// How much to optimise.
     #[arg(short = 'O', default_value = "2", overrides_with = "level")]
     #[arg(value_parser = PossibleValuesParser::new(["0", "1", "2"]).map(level))]
@@ -43,6 +47,7 @@ impl CompilerFlags {
         compile::Options {
             targets: self.target.map_or(default_targets.to_vec(), |target| vec![target]),
             level: self.level,
+            cpu: self.cpu,
             disabled: self.disable.clone(),
             verify_each: self.verify,
             ..Default::default()
@@ -69,6 +74,10 @@ impl CompilerFlags {
 
 fn target(name: String) -> Target {
     if name == "drm" { Target::Drm } else { Target::Firmware }
+}
+
+fn cpu_use(name: String) -> CpuUse {
+    CpuUse::from_name(&name).unwrap_or(CpuUse::Warn)
 }
 
 fn level(digit: String) -> Level {

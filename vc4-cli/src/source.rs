@@ -4,8 +4,10 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use vc4_core::diagnostic::{Diagnostic, Severity};
-use vc4_core::opencl::{self, Refusal, Sources, Translation};
+use vc4_core::binary::Program;
+use vc4_core::compile;
+use vc4_core::diagnostic::Diagnostic;
+use vc4_core::opencl::{self, Sources, Translation};
 
 use crate::error::{self, CommandError, CommandResult};
 use crate::flags::CompilerFlags;
@@ -57,13 +59,14 @@ impl TranslatedFile {
         Ok(())
     }
 
-    pub fn refuse(&self, refusals: &[Refusal]) -> CommandError {
-        let errors: Vec<Diagnostic> =
-            refusals.iter().map(|refusal| refusal.diagnostic(Severity::Error)).collect();
-        CommandError {
-            status: error::UNSUPPORTED.into(),
-            ..failure(&self.translation.sources, &errors)
-        }
+    /// Compiles the kernels. Warnings are printed.
+    pub fn compile(&mut self, options: &compile::Options) -> CommandResult<Program> {
+        let (program, cpu_needs) = self.translation.compile(options);
+        self.report()?;
+        self.translation.diagnostics = cpu_needs;
+        self.report()
+            .map_err(|error| CommandError { status: error::UNSUPPORTED.into(), ..error })?;
+        Ok(program)
     }
 }
 

@@ -23,6 +23,9 @@ pub fn json(stats: &Stats) -> String {
         ] {
             report[name] = count.into();
         }
+        if stats.used_cpu() {
+            report["note"] = "`cycles` leaves out the CPU's share of the work".into();
+        }
         let stalls = modelled.stalls.fields().map(|(cause, cycles)| (cause.into(), cycles.into()));
         report["stalls"] = Map::from_iter(stalls).into();
         let busy = modelled.busy.fields().map(|(unit, cycles)| (unit.into(), cycles.into()));

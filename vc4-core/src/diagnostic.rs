@@ -53,6 +53,13 @@ impl Diagnostic {
         self
     }
 
+    /// Adds another way out to the help.
+    #[must_use]
+    pub fn or_else(mut self, text: &str) -> Self {
+        self.help = Some(self.help.map_or(text.into(), |help| format!("{help}; or {text}")));
+        self
+    }
+
     /// The primary place.
     pub fn span(&self) -> Span {
         self.labels.first().map_or(Span::NONE, |(span, _)| *span)

@@ -88,9 +88,9 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
         watch: Watch::Stage(last, Arc::clone(&kept)),
         ..Options::default()
     };
-    let refusal = compile(function, &options, &|_| None)?.refusals.pop();
-    kept.get().cloned().ok_or_else(|| match refusal {
-        Some((_, refusal)) => refusal,
+    let cpu_need = compile(function, &options, &|_| None)?.cpu_need;
+    kept.get().cloned().ok_or_else(|| match cpu_need {
+        Some(need) => Diagnostic { severity: crate::diagnostic::Severity::Error, ..need },
         None => Diagnostic::error(format!("this kernel does not go through `{last}`")),
     })
 }

@@ -8,6 +8,7 @@ pub struct Options {
     pub targets: Vec<Target>,
     pub level: Level,
     pub disabled: Vec<Pass>,
+    pub cpu: CpuUse,
     /// Whether to verify the IR after every pass, which tests want and users need not wait for.
     pub verify_each: bool,
     pub watch: Watch,
@@ -20,6 +21,18 @@ pub enum Level {
     /// The passes that do not make code larger.
     O1,
     O2,
+}
+
+crate::named::named_enum! {
+    /// What to do about work that the `drm` target must leave to the CPU.
+    pub enum CpuUse {
+        /// Leave it to the CPU, and say nothing.
+        Allow = "allow",
+        /// Leave it to the CPU, and warn of a kernel that will usually need that.
+        Warn = "warn",
+        /// Such a kernel is an error, and so is any launch that needs the CPU.
+        Deny = "deny",
+    }
 }
 
 macro_rules! passes {
@@ -81,7 +94,14 @@ impl Default for Options {
     fn default() -> Self {
         let targets = vec![Target::Drm, Target::Firmware];
         let watch = Watch::from_environment();
-        Self { targets, level: Level::O2, disabled: Vec::new(), verify_each: false, watch }
+        Self {
+            targets,
+            level: Level::O2,
+            disabled: Vec::new(),
+            cpu: CpuUse::Warn,
+            verify_each: false,
+            watch,
+        }
     }
 }
 

@@ -38,6 +38,7 @@ use proc_macro::TokenStream;
 /// | `targets(drm, firmware)` | The targets to compile for; both by default |
 /// | `instances(<f32, 4>, <u8, 8>)` | The generic arguments to compile a generic kernel for |
 /// | `group_size(16, 16)` | The only group size that a launch may have |
+/// | `cpu(allow)`, `cpu(deny)` | Accepts or forbids the use of the CPU on `drm`; by default, a kernel that will usually need it gives a warning |
 /// | `checks = true` | Whether to check indices, divisors and assertions; by default, in debug builds |
 /// | `opt_level = 2` | How hard to optimise, from 0 to 2 |
 /// | `disable("schedule")` | Passes to leave out |

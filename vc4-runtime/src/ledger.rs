@@ -51,6 +51,11 @@ impl Ledger {
         lock(&self.entries).is_spoilt |= is_spoilt;
     }
 
+    /// Records that the CPU's share of the work met spoilt bytes.
+    pub fn spoil(&self) {
+        lock(&self.entries).is_spoilt = true;
+    }
+
     /// The seqno of the last pass, or 0.
     pub fn last_seqno(&self) -> u64 {
         lock(&self.entries).last_seqno

@@ -25,6 +25,32 @@ pub struct Stats {
     pub counters: Option<Counters>,
 }
 
+impl Stats {
+    /// Whether the CPU ran items or applied stores. A modelled time then leaves that work out.
+    pub fn used_cpu(&self) -> bool {
+        self.host_items > 0 || self.host_stores > 0
+    }
+}
+
+/// One line: the time, whether it is modelled, the passes, and the CPU's share.
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.modelled {
+            Some(modelled) => write!(f, "{:.1?} modelled", modelled.time())?,
+            None => write!(f, "{:.1?}", self.elapsed)?,
+        }
+        write!(f, " in {} pass{}", self.passes, if self.passes == 1 { "" } else { "es" })?;
+        let relation = if self.modelled.is_some() { "leaving out" } else { "including" };
+        for (count, work) in [(self.host_items, "item"), (self.host_stores, "store")] {
+            if count > 0 {
+                let plural = if count == 1 { "" } else { "s" };
+                write!(f, ", {relation} the CPU's time for {count} {work}{plural}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Declares a struct of counts that can be summed, and listed by name.
 macro_rules! counts {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use vc4_runtime::__private::emulator_with;
 use vc4_runtime::emulator::Options;
-use vc4_runtime::{Buffer, BufferSlice, Device, ErrorKind, Item, Target, qpu_kernel};
+use vc4_runtime::{Atomics, Buffer, BufferSlice, Device, ErrorKind, Item, Target, qpu_kernel};
 
 /// Never ends for 0.
 #[qpu_kernel(checks = false)]
@@ -32,6 +32,12 @@ fn set_odd(item: Item, value: &mut u32) {
     if item.index() & 1 == 1 {
         *value = 5;
     }
+}
+
+/// The atomic's result keeps it on the CPU.
+#[qpu_kernel(checks = false, cpu(allow))]
+fn take_tickets(counter: &Atomics<u32>, ticket: &mut u32) {
+    *ticket = counter.fetch_add(0, 1);
 }
 
 fn impatient_gpu() -> Device {
@@ -90,6 +96,18 @@ fn the_same_launch_on_good_input_mends_its_output() {
     let mut buffer = spoilt(&gpu);
     collatz_steps::launch(&gpu, 4, &gpu.upload(&[3, 1, 5, 6]).unwrap(), &mut buffer).unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [7, 0, 5, 8]);
+}
+
+#[test]
+fn a_launch_on_the_cpu_spoils_and_mends_as_any_other() {
+    let gpu = impatient_gpu();
+    let mut tickets = gpu.zeros(4).unwrap();
+    let job = take_tickets::launch(&gpu, 4, &mut spoilt(&gpu), &mut tickets).unwrap();
+    assert_eq!(job.wait().unwrap_err().kind(), ErrorKind::Reset);
+    assert_spoilt(&tickets);
+    take_tickets::launch(&gpu, 3, &mut gpu.upload(&[5]).unwrap(), &mut tickets).unwrap();
+    assert_eq!(tickets.view(..3).unwrap().to_vec().unwrap(), [5, 6, 7]);
+    assert_spoilt(&tickets.view(3..).unwrap());
 }
 
 #[test]

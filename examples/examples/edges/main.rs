@@ -77,14 +77,9 @@ fn run(Arguments { input, output }: &Arguments) -> Result<(), Box<dyn Error>> {
     .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
 
     println!("device: {gpu}");
-    match &stats.modelled {
-        Some(model) => println!(
-            "launch: {} QPU instructions, {:.2?} modelled (not measured on a Pi), passes: {}",
-            model.instructions,
-            model.time(),
-            stats.passes
-        ),
-        None => println!("launch: {:.2?}, passes: {}", stats.elapsed, stats.passes),
+    println!("launch: {stats}");
+    if let Some(model) = &stats.modelled {
+        println!("emulated: {} QPU instructions (not measured on a Pi)", model.instructions);
     }
     println!("wrote {} ({width}x{height})", output.display());
     Ok(())

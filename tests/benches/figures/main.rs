@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use vc4_runtime::{Device, ErrorKind, Modelled, Result, Stats, Target};
+use vc4_runtime::{Device, Modelled, Result, Stats, Target};
 
 const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/figures/recorded.txt");
 const TARGETS: [Target; 2] = [Target::Firmware, Target::Drm];
@@ -22,6 +22,7 @@ struct Figure {
     name: String,
     target: Target,
     modelled: Modelled,
+    used_cpu: bool,
     /// VC4C's instructions over ours, and whether the kernel is in 16-wide vectors.
     ratio: Option<(f64, bool)>,
     flops: Option<f64>,
@@ -48,13 +49,19 @@ fn main() -> ExitCode {
                        run: &dyn Fn(&Device) -> Result<Stats>| {
         match run(&Device::emulator_with_seed(target, 0)) {
             Ok(stats) => {
+                let used_cpu = stats.used_cpu();
                 let modelled = stats.modelled.expect("the emulator models time");
                 let ratio = peer
                     .map(|(theirs, is_vector)| (theirs / modelled.instructions as f64, is_vector));
-                rows.push_mut(Figure { name: name.into(), target, modelled, ratio, flops }).print();
-            }
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                println!("{name:20}{target:10}{:>10}", "refused")
+                rows.push_mut(Figure {
+                    name: name.into(),
+                    target,
+                    modelled,
+                    used_cpu,
+                    ratio,
+                    flops,
+                })
+                .print();
             }
             Err(error) => panic!("{name} on {target}: {error}"),
         }
@@ -108,13 +115,14 @@ impl Figure {
         let optional =
             |value: Option<f64>| value.map_or(String::new(), |value| format!("{value:.2}"));
         println!(
-            "{:20}{:10}{instructions:>10}{cycles:>10}{:>10.0}{:>8}{:>8}  {unit} {}%",
+            "{:20}{:10}{instructions:>10}{cycles:>10}{:>10.0}{:>8}{:>8}  {unit} {}%{}",
             self.name,
             self.target,
             seconds * 1e6,
             optional(self.ratio.map(|(ratio, _)| ratio)),
             optional(self.flops.map(|flops| flops / seconds / 1e9)),
             100 * busiest / (cycles - launch_cycles).max(1),
+            if self.used_cpu { "; leaves out the CPU's share" } else { "" },
         );
     }
 }

@@ -59,7 +59,6 @@ impl Kernel {
         let function = translate(parameters, body);
         let programs = [Level::O2, Level::O0].map(|level| {
             let compiled = build(&function, level);
-            assert_eq!(compiled.refusals, [], "at {level:?}");
             vc4_tests::load(&binary::Program { kernels: vec![compiled.kernel] }.to_bytes()).unwrap()
         });
         Self { function, programs }

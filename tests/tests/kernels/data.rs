@@ -26,7 +26,7 @@ mod gpu {
             + (u32::from(is_blank) << 20);
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn large_array(item: Item, x: &[u32], out: &mut u32) {
         let mut counts = [1u32; 300];
         for &value in &x[..item.index()] {

@@ -36,7 +36,7 @@ mod gpu {
         };
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn stores(
         item: Item,
         at: &[u32],
@@ -50,7 +50,7 @@ mod gpu {
         own[i] = 2;
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn updates(
         item: Item,
         group: Group,

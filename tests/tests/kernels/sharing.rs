@@ -14,14 +14,14 @@ mod gpu {
         out.store(item.x() * item.height() + item.y(), x[item.index()]);
     }
 
-    #[qpu_kernel(targets(drm, firmware))]
+    #[qpu_kernel(targets(drm, firmware), cpu(allow))]
     pub fn permute(item: Item, order: &[u32], out: &Scatter<[u8; 2]>) {
         if !out.is_empty() && item.index() % 5 != 1 {
             out.store(order[item.index()] as usize, [item.index() as u8, out.len() as u8]);
         }
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn running_sums(item: Item, rows: &Scatter<u32>) {
         let start = item.index() * 5;
         for i in start + 1..start + 5 {
@@ -29,7 +29,7 @@ mod gpu {
         }
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn tally(item: Item, x: &[u32], bins: &Atomics<u32>, signed: &Atomics<i32>) {
         let value = x[item.index()];
         bins.fetch_add(value as usize % 8, 1);
@@ -71,7 +71,7 @@ mod gpu {
         *out = sums.load(local);
     }
 
-    #[qpu_kernel(group_size(4, 6))]
+    #[qpu_kernel(group_size(4, 6), cpu(allow))]
     pub fn places(group: Group, counts: &GroupMemory<u32, 3>, out: &mut [u32; 3]) {
         counts.fetch_add(group.local_index() % 3, group.local_y() as u32);
         group.barrier();

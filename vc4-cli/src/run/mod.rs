@@ -6,6 +6,7 @@ mod profile;
 use std::path::{Path, PathBuf};
 
 use vc4_core::binary::{self, LoadError, Signature, Target};
+use vc4_core::compile::CpuUse;
 use vc4_runtime::{Arg, Device, ErrorKind, Range};
 
 use crate::error::{CommandError, CommandResult};
@@ -78,7 +79,10 @@ macro_rules! with_sizes {
 
 pub fn run(arguments: &Arguments) -> CommandResult {
     let target = arguments.flags.target.unwrap_or(Target::Drm);
-    let (binary, mut given) = prepare(arguments, target)?;
+    let (mut binary, mut given) = prepare(arguments, target)?;
+    if arguments.flags.cpu == CpuUse::Deny {
+        binary.kernels.iter_mut().for_each(binary::Kernel::deny_cpu);
+    }
     let device = match arguments.emulate {
         true => Device::emulator(target),
         false => Device::open_target(target).map_err(|error| match error.kind() {
@@ -98,11 +102,11 @@ pub fn run(arguments: &Arguments) -> CommandResult {
 
     let passed: Vec<Arg> =
         given.iter_mut().map(|argument| argument.pass(&device)).collect::<CommandResult<_>>()?;
-    let (program, kernel) = (load(&binary)?, &arguments.kernel);
+    let (program, kernel) = (load(&binary.to_bytes())?, &arguments.kernel);
     let totals =
         progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
     if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
-        let report = profile::report(program.kernel(kernel)?, modelled);
+        let report = profile::report(program.kernel(kernel)?, &totals, modelled);
         output::print(&report)?;
     }
     let json = stats::json(&totals);
@@ -115,7 +119,10 @@ pub fn run(arguments: &Arguments) -> CommandResult {
 }
 
 /// The binary that holds the kernel, and the kernel's arguments.
-fn prepare(arguments: &Arguments, target: Target) -> CommandResult<(Vec<u8>, Vec<KernelArgument>)> {
+fn prepare(
+    arguments: &Arguments,
+    target: Target,
+) -> CommandResult<(binary::Program, Vec<KernelArgument>)> {
     let (file, mut bytes) = (&arguments.file, source::read(&arguments.file)?);
     if binary::Program::from_bytes(&bytes) != Err(LoadError::NotABinary) {
         if file.is_file() {
@@ -124,7 +131,8 @@ fn prepare(arguments: &Arguments, target: Target) -> CommandResult<(Vec<u8>, Vec
         let program = binary::Program::from_bytes(&bytes)
             .map_err(|error| CommandError::new(format!("`{}`: {error}", file.display())))?;
         let signatures = program.kernels.iter().map(|kernel| &kernel.signature);
-        return Ok((bytes, bind(arguments, signatures.collect(), std::slice::from_ref(file))?));
+        let given = bind(arguments, signatures.collect(), std::slice::from_ref(file))?;
+        return Ok((program, given));
     }
 
     let mut source = TranslatedFile::translate(file, &bytes, &arguments.flags)?;
@@ -135,14 +143,7 @@ fn prepare(arguments: &Arguments, target: Target) -> CommandResult<(Vec<u8>, Vec
         &source.paths,
     )?;
     kernels.retain(|kernel| kernel.function.signature.name == arguments.kernel);
-    let (program, refusals) =
-        source.translation.compile(&arguments.flags.compiler_options(&[target]));
-    source.report()?;
-    if refusals.is_empty() {
-        Ok((program.to_bytes(), given))
-    } else {
-        Err(source.refuse(&refusals))
-    }
+    Ok((source.compile(&arguments.flags.compiler_options(&[target]))?, given))
 }
 
 /// Reads the arguments for the named one of `signatures`. `inputs` must not be overwritten.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use vc4_core::binary::Kernel;
 use vc4_runtime::__private::Stalls;
-use vc4_runtime::Modelled;
+use vc4_runtime::{Modelled, Stats};
 
 /// Clocks that a QPU takes to issue an instruction.
 const ISSUE_CLOCKS: u64 = 4;
@@ -30,7 +30,7 @@ impl Cost {
     }
 }
 
-pub fn report(kernel: &Kernel, modelled: &Modelled) -> String {
+pub fn report(kernel: &Kernel, totals: &Stats, modelled: &Modelled) -> String {
     let mut lines: BTreeMap<Option<(&str, u32)>, Cost> = BTreeMap::new();
     for (cost, &span) in modelled.profile.iter().zip(&modelled.spans) {
         let line = lines
@@ -46,10 +46,7 @@ pub fn report(kernel: &Kernel, modelled: &Modelled) -> String {
     }
 
     let (cycles, launch) = (modelled.cycles, modelled.launch_cycles);
-    let mut text = format!(
-        "{:.1?} modelled: {cycles} cycles, of which {launch} are the launch.\n",
-        modelled.time()
-    );
+    let mut text = format!("{totals}: {cycles} cycles, of which {launch} are the launch.\n");
     text += "Shares are of the QPUs' time.\n\n share      issued  line: causes\n";
     let share = |clocks: u64| 100.0 * clocks as f64 / all.clocks().max(1) as f64;
     let name = |place: Option<(&str, u32)>| {

@@ -181,7 +181,10 @@ fn compare(
     let (found, stats) = launch(program, probe.kernel, range, count, device)?;
     let fault = wrong_words(probe.tolerance, &expected, &found);
     let counts = model.counters.zip(stats.counters);
-    let notes = Vec::from_iter(counts.and_then(|(expected, found)| odd_quads(expected, found)));
+    let mut notes = Vec::from_iter(counts.and_then(|(expected, found)| odd_quads(expected, found)));
+    if model.used_cpu() {
+        notes.push(format!("the emulator says {model}"));
+    }
     let modelled = model.modelled.map(|modelled| modelled.time());
     Ok(Finding::Ran { measured: stats.elapsed, modelled, fault, notes })
 }

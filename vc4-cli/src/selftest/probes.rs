@@ -84,7 +84,8 @@ pub const PROBES: &[Probe] = &[
         .or_on_drm("an item sees its own earlier store"),
     exact("atomics", [2048, 1], "the mutex excludes, and a wait covers the QPU's own DMA")
         .or_on_drm("the CPU can apply the updates that a shader lists"),
-    exact("groups", [1024, 1], "lane rotation, r5, and the VPM's rows as a QPU's own"),
+    exact("groups", [1024, 1], "lane rotation, r5, and the VPM's rows as a QPU's own")
+        .or_on_drm("a pass sees what the pass before it stored"),
     exact("arithmetic_rate", [1536, 1], "an instruction takes four clocks on each of 12 QPUs"),
     exact("long_tile", [1024, 1], "a long tile ends without a reset"),
 ];

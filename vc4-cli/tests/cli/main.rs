@@ -1,6 +1,7 @@
 //! The `vc4` command, run as a user runs it.
 
 mod assembly;
+mod cpu;
 mod emulate;
 mod folder;
 mod machine;

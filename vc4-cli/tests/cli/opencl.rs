@@ -50,10 +50,12 @@ fn a_source_and_its_binary_run_alike() {
     let mirror = "--kernel mirror --global 4 --local 2 --emulate inout:x local:8";
     expect(&folder, &format!("run a.bin --target firmware {mirror}"), 0, "");
     assert_eq!(folder.read("x"), bytes([2, 1, 4, 3]));
+    expect(&folder, &format!("run a.bin --cpu deny {mirror}"), 0, "");
+    assert_eq!(folder.read("x"), bytes([1, 2, 3, 4]));
 }
 
 #[test]
-fn a_kernel_that_the_target_cannot_run_gives_status_3() {
+fn a_binary_with_no_code_for_the_target_gives_status_3() {
     let folder = folder();
     let mirror = "--kernel mirror --global 4 --local 2 --emulate inout:x local:8";
     expect(&folder, "build a.cl -o a.bin --target firmware", 0, "");

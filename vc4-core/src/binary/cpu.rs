@@ -78,6 +78,17 @@ pub struct Element {
     pub bytes: u8,
 }
 
+impl Routine {
+    /// The global spaces that it may store to, each with its memory.
+    pub fn outputs(&self) -> impl Iterator<Item = (usize, MemoryId)> {
+        self.spaces.iter().enumerate().filter_map(|(number, space)| {
+            let Space::Global(memory) = *space else { return None };
+            let writes = |operation: &_| matches!(operation, Operation::Update { at, .. } if usize::from(at.space) == number);
+            self.operations.iter().any(writes).then_some((number, memory))
+        })
+    }
+}
+
 wire_struct!(Routine { registers, inputs, spaces, operations });
 wire_enum!(Space { 0 => Global(memory), 1 => Local { bytes }, 2 => Private { bytes } });
 wire_enum!(Operation {

@@ -27,6 +27,8 @@ pub enum Step {
     Scatter(Scatter),
     /// The CPU runs every item.
     Cpu(Routine),
+    /// The launch fails, for it would need the CPU, and the author has ruled that out.
+    Denied,
     Assume(Expr),
     /// Changes some words of the [state](Given::State), all at once.
     Set(Vec<(u16, Expr)>),
@@ -201,9 +203,26 @@ impl Plan {
     pub fn scatters(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Scatter(_)))
     }
+
+    /// Whether the CPU applies some of its stores, or runs its items.
+    pub fn uses_cpu(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Scatter(_) | Step::Cpu(_)))
+    }
 }
 
 impl Step {
+    /// The memories that it may store to.
+    pub fn outputs(&self) -> Vec<MemoryId> {
+        match self {
+            Self::Pass(pass) => vec![pass.output],
+            Self::Scatter(scatter) => {
+                scatter.channels.iter().flatten().map(|store| store.memory).collect()
+            }
+            Self::Cpu(routine) => routine.outputs().map(|(_, memory)| memory).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn shader(&self) -> Option<&Shader> {
         match self {
             Self::Pass(Pass { shader, .. }) | Self::Scatter(Scatter { shader, .. }) => Some(shader),
@@ -222,6 +241,7 @@ wire_enum!(Step {
     4 => Set(states),
     5 => Jump { condition, to },
     6 => Vote { ballots, state },
+    7 => Denied,
 });
 wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
 wire_struct!(Shader { code, sources, cost, writes_every_pixel });

@@ -4,9 +4,11 @@
 
 mod code;
 pub mod cpu;
+pub mod cursor;
 pub mod drm;
 pub mod firmware;
 mod format1;
+pub mod lattice;
 #[cfg(feature = "assembly")]
 mod listing;
 pub mod wire;
@@ -70,7 +72,7 @@ pub struct Location {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Support<Plan> {
     NotBuilt,
-    /// The kernel is valid, but this target cannot run it.
+    /// The kernel is valid, but this target cannot run it. Only binaries of format 1 say so.
     Refused {
         reason: String,
         span: u32,
@@ -141,6 +143,15 @@ impl Kernel {
     pub fn location(&self, span: u32) -> Option<&Location> {
         let index = self.locations.binary_search_by_key(&span, |(key, _)| *key).ok()?;
         Some(&self.locations[index].1)
+    }
+
+    /// Makes an error of every launch on `drm` that would need the CPU.
+    pub fn deny_cpu(&mut self) {
+        let Support::Built { variants, .. } = &mut self.drm else { return };
+        for variant in variants.iter_mut().filter(|variant| variant.plan.uses_cpu()) {
+            variant.plan = drm::Plan { memories: Vec::new(), steps: vec![drm::Step::Denied] };
+            variant.choices.clear();
+        }
     }
 
     /// Every program of every variant for a target.

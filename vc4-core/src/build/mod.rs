@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::compile::{self, CpuUse};
+use crate::diagnostic::Diagnostic;
 use crate::opencl::{self, Options, Sources};
 use bindings::Bindings;
 
@@ -17,11 +18,13 @@ use bindings::Bindings;
 /// ```
 ///
 /// Each file is compiled by itself, for both targets. Cargo runs the script again when a file, or
-/// one that it includes, changes. A kernel that a target cannot run gives a cargo warning.
+/// one that it includes, changes. A kernel that will usually need the CPU on `drm` gives a cargo
+/// warning.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     files: Vec<PathBuf>,
     options: Options,
+    compiler: compile::Options,
     /// Options that did not parse.
     errors: Vec<Diagnostic>,
 }
@@ -63,6 +66,23 @@ impl Build {
     /// Adds OpenCL's build options, such as `-cl-fast-relaxed-math -D N=4`.
     pub fn options(&mut self, options: &str) -> &mut Self {
         self.errors.extend(self.options.parse(options).err());
+        self
+    }
+
+    /// Gives no warning for a kernel that will usually need the CPU on the `drm` target.
+    ///
+    /// A kernel's own `__attribute__((vc4_cpu(...)))` overrides this.
+    pub fn allow_cpu(&mut self) -> &mut Self {
+        self.compiler.cpu = CpuUse::Allow;
+        self
+    }
+
+    /// Makes an error of a kernel that will usually need the CPU on the `drm` target, and of any
+    /// launch that turns out to need it.
+    ///
+    /// A kernel's own `__attribute__((vc4_cpu(...)))` overrides this.
+    pub fn deny_cpu(&mut self) -> &mut Self {
+        self.compiler.cpu = CpuUse::Deny;
         self
     }
 
@@ -111,10 +131,9 @@ impl Build {
                 read.insert(path.to_owned());
                 Ok(bytes)
             });
-            let (program, refusals) = translation.compile(&crate::compile::Options::default());
+            let (program, cpu_needs) = translation.compile(&self.compiler);
             let mut diagnostics = std::mem::take(&mut translation.diagnostics);
-            diagnostics
-                .extend(refusals.iter().map(|refusal| refusal.diagnostic(Severity::Warning)));
+            diagnostics.extend(cpu_needs);
             if program.kernels.is_empty() && diagnostics.is_empty() {
                 let message = format!("`{}` defines no kernel", file.display());
                 diagnostics.push(Diagnostic::warning(message));
@@ -214,6 +233,21 @@ mod tests {
     #[test]
     fn a_file_with_no_kernel_gives_a_warning() {
         assert_eq!(generate(&[("a.cl", "")]).1[0], "cargo::warning=`DIR/a.cl` defines no kernel");
+    }
+
+    #[test]
+    fn a_need_for_the_cpu_is_a_warning_unless_it_is_allowed_or_denied() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.cl");
+        fs::write(&path, "kernel void k(global int *a) {\n a[1] = atomic_xchg(a, a[2]);\n}")
+            .unwrap();
+        let (mut build, mut warned, mut allowed) = (Build::new(), Vec::new(), Vec::new());
+        build.file(path).generate(&mut warned).unwrap();
+        assert!(warned[0].starts_with("cargo::warning=`k` will run on the CPU"), "{warned:?}");
+        build.allow_cpu().generate(&mut allowed).unwrap();
+        assert!(!allowed.concat().contains("cargo::warning"), "{allowed:?}");
+        let error = build.deny_cpu().generate(&mut Vec::new()).unwrap_err().to_string();
+        assert!(error.starts_with("error: `k` will run") && error.contains("a.cl:2:"), "{error}");
     }
 
     #[test]

@@ -45,8 +45,12 @@ struct Assembly<'a> {
     choices: Vec<Choice>,
 }
 
-/// The variants of a prepared kernel, best first. The last suits every launch.
-pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
+/// The variants of a prepared kernel, best first. The last suits every launch. Also gives
+/// the first obstacle that kept a variant from compiling, if the last is the CPU's.
+pub fn compile(
+    kernel: &Function,
+    options: &Options,
+) -> Result<(Vec<Variant<Plan>>, Option<Diagnostic>), Failure> {
     let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
     let promoted = opt::promote_all_private(kernel.clone(), options);
     for assumes in [Assumes::Usual, Assumes::Nesting, Assumes::Nothing] {
@@ -73,11 +77,11 @@ pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>
         variants.retain(|earlier| plan.scatters() || !earlier.plan.scatters());
         variants.push(Variant { condition, plan, choices: [vec![choice], choices].concat() });
         if always_nests && e.constant(condition) == Some(1) {
-            return Ok(variants);
+            return Ok((variants, None));
         }
     }
-    variants.push(on_the_cpu(kernel, obstacle));
-    Ok(variants)
+    variants.push(on_the_cpu(kernel, obstacle.clone()));
+    Ok((variants, obstacle))
 }
 
 fn as_obstacle(failure: Failure) -> Option<Diagnostic> {

@@ -1,5 +1,6 @@
 //! The pipeline: from a front end's IR to a stored kernel.
 
+mod cpu_use;
 mod drm;
 mod firmware;
 mod shader;
@@ -10,15 +11,15 @@ use std::collections::BTreeSet;
 use crate::backend::Failure;
 use crate::binary::wire::Wire;
 use crate::binary::{Kernel, Location, Support, Target, Variant};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::ir::Function;
 use crate::opt;
-pub use crate::options::{Level, Options, Pass};
+pub use crate::options::{CpuUse, Level, Options, Pass};
 
 pub struct Compiled {
     pub kernel: Kernel,
-    /// The targets that were asked for and cannot run this kernel, and why.
-    pub refusals: Vec<(Target, Diagnostic)>,
+    /// Why the kernel will usually need the CPU on `drm`: a warning or an error, as [`CpuUse`] says.
+    pub cpu_need: Option<Diagnostic>,
 }
 
 /// Compiles a function in graph form for each target that the options name.
@@ -32,34 +33,46 @@ pub fn compile(
     function.expressions = function.expressions.fork();
     let (signature, checks) = (function.signature.clone(), function.checks.clone());
     let function = opt::prepare(function, options)?;
-    let mut refusals = Vec::new();
+    let mut obstacle = None;
+    let for_drm = |function: &_, options: &_| {
+        drm::compile(function, options).map(|(variants, found)| {
+            obstacle = found;
+            variants
+        })
+    };
     let mut kernel = Kernel {
-        drm: build(&function, options, Target::Drm, drm::compile, &mut refusals)?,
-        firmware: build(&function, options, Target::Firmware, firmware::compile, &mut refusals)?,
+        drm: build(&function, options, Target::Drm, for_drm)?,
+        firmware: build(&function, options, Target::Firmware, firmware::compile)?,
         checks: if function.checks.is_empty() { Vec::new() } else { checks },
         locations: Vec::new(),
         signature,
     };
+    let mut cpu_need = match &kernel.drm {
+        Support::Built { expressions, variants, .. } if options.cpu != CpuUse::Allow => {
+            cpu_use::usual_need(&function, expressions, variants, obstacle)
+        }
+        _ => None,
+    };
+    if options.cpu == CpuUse::Deny {
+        kernel.deny_cpu();
+        cpu_need = cpu_need.map(|need| Diagnostic { severity: Severity::Error, ..need });
+    }
     let codes = options.targets.iter().flat_map(|&target| kernel.codes(target));
     let spans: BTreeSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
         .chain(kernel.checks.iter().map(|check| check.span))
         .chain(function.requirements.iter().map(|requirement| requirement.span))
-        .chain(refusals.iter().map(|(_, refusal)| refusal.span().0))
         .filter(|&span| span != Span::NONE.0)
         .collect();
     kernel.locations =
         spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect();
-    Ok(Compiled { kernel, refusals })
+    Ok(Compiled { kernel, cpu_need })
 }
-
-type TargetCompiler<Plan> = fn(&Function, &Options) -> Result<Vec<Variant<Plan>>, Failure>;
 
 fn build<Plan: Wire>(
     function: &Function,
     options: &Options,
     target: Target,
-    compile_for_target: TargetCompiler<Plan>,
-    refusals: &mut Vec<(Target, Diagnostic)>,
+    compile_for_target: impl FnOnce(&Function, &Options) -> Result<Vec<Variant<Plan>>, Failure>,
 ) -> Result<Support<Plan>, Diagnostic> {
     if !options.targets.contains(&target) {
         return Ok(Support::NotBuilt);
@@ -72,14 +85,7 @@ fn build<Plan: Wire>(
             parts.for_each_expr(&mut |expr| *expr = renumber(*expr));
             Ok(Support::Built { expressions, requirements: parts.0, variants: parts.1 })
         }
-        Err(Failure::Unsuited(refusal)) => {
-            let help = refusal.help.iter().map(|help| format!("; {help}"));
-            let reason = [refusal.message.clone()].into_iter().chain(help).collect();
-            let span = refusal.span().0;
-            refusals.push((target, refusal));
-            Ok(Support::Refused { reason, span })
-        }
-        Err(Failure::Error(error)) => Err(error),
+        Err(Failure::Error(error) | Failure::Unsuited(error)) => Err(error),
         Err(Failure::OutOfRegisters(shortage)) => {
             Err(Diagnostic::internal(format!("the {target} target {shortage}"))
                 .label(shortage.span, "here"))

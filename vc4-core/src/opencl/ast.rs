@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::operator::{Infix, Operator};
 use super::token::{Symbol, TokenRange};
 use super::types::{AddressSpace, Scalar, Type};
+use crate::options::CpuUse;
 
 pub struct File {
     pub declarations: Vec<Declaration>,
@@ -62,6 +63,7 @@ pub enum Attribute {
     Aligned(Option<Expr>),
     Overloadable,
     GroupSize(Vec<Expr>, TokenRange),
+    Cpu(CpuUse),
     VectorOf(Expr),
     Unroll(Unroll),
 }

@@ -30,7 +30,7 @@ use std::path::Path;
 pub use options::Options;
 pub use source::Sources;
 
-use crate::binary::{Program, Target};
+use crate::binary::Program;
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::limits::check_file_size;
 use crate::{compile, ir, opt};
@@ -60,6 +60,7 @@ pub struct Translation {
     pub sources: Sources,
     pub(crate) types: types::Types,
     pub(crate) symbols: token::Symbols,
+    hides_warnings: bool,
 }
 
 pub struct Kernel {
@@ -67,13 +68,8 @@ pub struct Kernel {
     pub function: ir::Function,
     /// For each parameter, the type of its value or of one element.
     pub(crate) elements: Vec<types::Type>,
-}
-
-/// A valid kernel that a target cannot run.
-pub struct Refusal {
-    pub kernel: String,
-    pub target: Target,
-    pub reason: Diagnostic,
+    /// What its `vc4_cpu` attribute says.
+    pub cpu: Option<compile::CpuUse>,
 }
 
 /// Translates the file at `path`, and those that it includes.
@@ -103,6 +99,7 @@ pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Transla
             .diagnostics
             .push(Diagnostic::error(format!("stopped after {} errors", limits::ERRORS)));
     }
+    translation.hides_warnings = options.hide_warnings;
     if options.hide_warnings {
         translation.diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
     } else if options.deny_warnings {
@@ -120,28 +117,36 @@ impl Translation {
     }
 
     /// Compiles the kernels. Those that fail are left out, and their errors join `diagnostics`.
-    pub fn compile(&mut self, options: &compile::Options) -> (Program, Vec<Refusal>) {
-        let (mut program, mut refusals) = (Program::default(), Vec::new());
+    ///
+    /// Also gives a warning or an error for each kernel that will usually need the CPU. `-w` hides
+    /// such warnings. `-Werror` leaves them be, since portable programs pass it.
+    pub fn compile(&mut self, options: &compile::Options) -> (Program, Vec<Diagnostic>) {
+        let (mut program, mut cpu_needs) = (Program::default(), Vec::new());
         if let Err(error) = check_file_size(self.kernels.iter().map(|kernel| &kernel.function)) {
             self.diagnostics.push(error);
-            return (program, refusals);
+            return (program, cpu_needs);
         }
-        self.for_each_kernel(|function, sources| {
-            let compiled = compile::compile(function, options, &|span| sources.locate(span))?;
-            let kernel = &compiled.kernel.signature.name;
-            let refusal = |(target, reason)| Refusal { kernel: kernel.clone(), target, reason };
-            refusals.extend(compiled.refusals.into_iter().map(refusal));
+        self.for_each_kernel(|kernel, sources| {
+            let options =
+                compile::Options { cpu: kernel.cpu.unwrap_or(options.cpu), ..options.clone() };
+            let compiled =
+                compile::compile(kernel.function.clone(), &options, &|span| sources.locate(span))?;
+            cpu_needs.extend(compiled.cpu_need.map(|need| {
+                in_kernel(need, kernel)
+                    .or_else("accept it with `__attribute__((vc4_cpu(allow)))` on the kernel")
+            }));
             program.kernels.push(compiled.kernel);
             Ok(())
         });
-        (program, refusals)
+        cpu_needs.retain(|need| !self.hides_warnings || need.severity == Severity::Error);
+        (program, cpu_needs)
     }
 
     /// The text of the IR that both targets start from. Errors join `diagnostics`.
     pub fn optimised_ir(&mut self, options: &compile::Options) -> String {
         let mut texts = Vec::new();
-        self.for_each_kernel(|function, _| {
-            texts.push(opt::prepare(function, options)?.to_string());
+        self.for_each_kernel(|kernel, _| {
+            texts.push(opt::prepare(kernel.function.clone(), options)?.to_string());
             Ok(())
         });
         texts.join("\n")
@@ -149,27 +154,24 @@ impl Translation {
 
     fn for_each_kernel(
         &mut self,
-        mut work: impl FnMut(ir::Function, &Sources) -> Result<(), Diagnostic> + Send,
+        mut work: impl FnMut(&Kernel, &Sources) -> Result<(), Diagnostic> + Send,
     ) {
         let outcome = on_deep_stack(|| {
-            for Kernel { function, .. } in &self.kernels {
-                let error = work(function.clone(), &self.sources).err();
-                self.diagnostics.extend(error.map(|error| match error.span() {
-                    Span::NONE => error.label(function.span, "in this kernel"),
-                    _ => error,
-                }));
+            for kernel in &self.kernels {
+                let error = work(kernel, &self.sources).err();
+                self.diagnostics.extend(error.map(|error| in_kernel(error, kernel)));
             }
         });
         self.diagnostics.extend(outcome.err());
     }
 }
 
-impl Refusal {
-    pub fn diagnostic(&self, severity: Severity) -> Diagnostic {
-        let Self { kernel, target, reason } = self;
-        let message = format!("`{kernel}` cannot run on the {target} target: {}", reason.message);
-        Diagnostic { severity, message, ..reason.clone() }
+/// Points a diagnostic that has no place of its own at the kernel.
+fn in_kernel(mut diagnostic: Diagnostic, kernel: &Kernel) -> Diagnostic {
+    if diagnostic.span() == Span::NONE {
+        diagnostic.labels.insert(0, (kernel.function.span, "in this kernel".into()));
     }
+    diagnostic
 }
 
 /// Runs `work` on a stack that holds the deepest nesting allowed, whatever the caller's stack is.

@@ -42,6 +42,7 @@ pub struct Function {
     pub body: Option<Vec<Statement>>,
     pub is_kernel: bool,
     pub group_size: Option<[u32; 3]>,
+    pub cpu: Option<crate::options::CpuUse>,
     /// The previous function of this name, if they are `overloadable`.
     pub overload: Option<FunctionId>,
     pub is_overloadable: bool,

@@ -1,10 +1,11 @@
 //! Compiles each instance of one kernel, and words the core's diagnostics as rustc's.
 
 use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use vc4_core::binary::{self, Location, Target};
+use vc4_core::binary::{self, Location};
 use vc4_core::compile::compile;
-use vc4_core::diagnostic::{self, Diagnostic};
+use vc4_core::diagnostic::{self, Diagnostic, Severity};
 
 use super::launcher::{self, CompiledInstance};
 use super::signature;
@@ -49,9 +50,9 @@ pub fn kernel(
         let code =
             if has_failed { Err(Error::default()) } else { generate(program, &kernel, options) };
         has_failed = code.is_err();
-        let (binary, ir) = code.map_err(|error| errors.add(error)).unwrap_or_default();
+        let (binary, ir, warning) = code.map_err(|error| errors.add(error)).unwrap_or_default();
         let ir = options.emit_ir.then_some(ir);
-        built.push(CompiledInstance { kernel, binary, ir });
+        built.push(CompiledInstance { kernel, binary, ir, warning });
     }
     Ok(launcher::generate(item, &declared, &built))
 }
@@ -87,31 +88,38 @@ fn instances(
     Ok(if count == 0 { vec![Vec::new()] } else { instances })
 }
 
-/// The binary, and the IR's text if it is wanted.
+/// The binary, the IR's text if it is wanted, and a block that makes rustc give any warning.
 fn generate(
     program: &mut ModuleFacts,
     kernel: &KernelDeclaration,
     options: &MacroOptions,
-) -> Result<(Vec<u8>, String)> {
+) -> Result<(Vec<u8>, String, TokenStream)> {
     let Lowered { function, spans } = lower(program, kernel)?;
     let ir = if options.emit_ir { function.to_string() } else { String::new() };
     let place = |span: diagnostic::Span| spans.get(span.0 as usize).copied();
     let report = |diagnostic: &Diagnostic| to_error(diagnostic, &place, kernel.name.span());
     let compiled = compile(function, &options.compile, &|span| place(span).and_then(locate));
     let compiled = compiled.map_err(|diagnostic| report(&diagnostic))?;
-    // What the firmware target refuses, no target can run.
-    if let Some((target, refusal)) = compiled.refusals.last() {
-        let mut refusal = refusal.clone();
-        refusal.message =
-            format!("the {target} target cannot run this kernel: {}", refusal.message);
-        if *target == Target::Drm {
-            let way_out = "write `#[qpu_kernel(targets(firmware))]` to build it for the firmware target alone";
-            refusal.help =
-                Some(refusal.help.map_or(way_out.into(), |help| format!("{help}; or {way_out}")));
+    let mut warning = TokenStream::new();
+    if let Some(need) = compiled.cpu_need {
+        let need = need.or_else("accept it with `#[qpu_kernel(cpu(allow))]`");
+        if need.severity == Severity::Error {
+            return Err(report(&need));
         }
-        return Err(report(&refusal));
+        warning = warn(place(need.span()).unwrap_or(kernel.name.span()), &wording(&need));
     }
-    Ok((binary::Program { kernels: vec![compiled.kernel] }.to_bytes(), ir))
+    Ok((binary::Program { kernels: vec![compiled.kernel] }.to_bytes(), ir, warning))
+}
+
+/// Stable rustc gives macros no warnings, but it warns where something deprecated is used.
+fn warn(span: Span, message: &str) -> TokenStream {
+    let used = quote_spanned!(span=> needs_the_cpu);
+    quote!({
+        #[deprecated(note = #message)]
+        #[allow(non_camel_case_types)]
+        struct needs_the_cpu;
+        let _ = #used;
+    })
 }
 
 fn locate(span: Span) -> Option<Location> {
@@ -125,15 +133,19 @@ fn to_error(
     place: &dyn Fn(diagnostic::Span) -> Option<Span>,
     name: Span,
 ) -> Error {
-    let mut message = diagnostic.message.clone();
-    let first = diagnostic.labels.first().map(|(_, text)| text).filter(|text| !text.is_empty());
-    message.extend(first.map(|text| format!("\nnote: {text}")));
-    message.extend(diagnostic.help.iter().map(|help| format!("\nhelp: {help}")));
-    let mut error = Error::new(place(diagnostic.span()).unwrap_or(name), message);
+    let mut error = Error::new(place(diagnostic.span()).unwrap_or(name), wording(diagnostic));
     for (span, text) in diagnostic.labels.iter().skip(1) {
         if let Some(span) = place(*span) {
             error.add(Error::new(span, format!("note: {text}")));
         }
     }
     error
+}
+
+fn wording(diagnostic: &Diagnostic) -> String {
+    let mut message = diagnostic.message.clone();
+    let first = diagnostic.labels.first().map(|(_, text)| text).filter(|text| !text.is_empty());
+    message.extend(first.map(|text| format!("\nnote: {text}")));
+    message.extend(diagnostic.help.iter().map(|help| format!("\nhelp: {help}")));
+    message
 }

@@ -14,6 +14,7 @@ pub struct CompiledInstance {
     pub kernel: KernelDeclaration,
     pub binary: Vec<u8>,
     pub ir: Option<String>,
+    pub warning: TokenStream,
 }
 
 pub fn generate(
@@ -43,13 +44,14 @@ pub fn generate(
     };
     let (launcher, confirmations) =
         (launcher.generate(), built.iter().map(|built| confirm_signature(item, built)));
+    let warnings = built.iter().map(|built| &built.warning);
     quote! {
         #conditions
         #launcher
 
         #conditions
         #[allow(clippy::all, clippy::pedantic)]
-        const _: () = { #(#confirmations)* };
+        const _: () = { #(#warnings)* #(#confirmations)* };
     }
 }
 

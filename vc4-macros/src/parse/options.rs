@@ -6,7 +6,7 @@ use syn::parse::{Parse, Parser};
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Ident, LitBool, LitInt, LitStr, Token};
 use vc4_core::binary::{MAX_GROUP_ITEMS, Target};
-use vc4_core::compile::{self, Level, Pass};
+use vc4_core::compile::{self, CpuUse, Level, Pass};
 
 use crate::error::Result;
 
@@ -21,7 +21,7 @@ pub struct MacroOptions {
 }
 
 const CHOICES: &str = "expected `targets(...)`, `instances(...)`, `group_size(...)`, \
-    `checks = ...`, `opt_level = ...`, `disable(...)` or `emit_ir`";
+    `cpu(...)`, `checks = ...`, `opt_level = ...`, `disable(...)` or `emit_ir`";
 
 impl MacroOptions {
     /// These options, but for those that `tokens` gives.
@@ -37,6 +37,7 @@ impl MacroOptions {
             "targets" => self.compile.targets = list(meta, target)?,
             "instances" => self.instances = list(meta, Ok)?,
             "group_size" => self.group_size = Some(group_size(meta)?),
+            "cpu" => self.compile.cpu = cpu_use(meta)?,
             "checks" => self.checks = Some(meta.value()?.parse::<LitBool>()?.value),
             "opt_level" => self.compile.level = level(&meta.value()?.parse()?)?,
             "disable" => self.compile.disabled = list(meta, pass)?,
@@ -64,6 +65,13 @@ fn list<T: Parse, U>(meta: &ParseNestedMeta, read: fn(T) -> syn::Result<U>) -> s
 fn target(name: Ident) -> syn::Result<Target> {
     let found = [Target::Drm, Target::Firmware].into_iter().find(|each| name == each.to_string());
     found.map_or_else(|| fail(name.span(), "expected `drm` or `firmware`"), Ok)
+}
+
+fn cpu_use(meta: &ParseNestedMeta) -> syn::Result<CpuUse> {
+    match list(meta, |name: Ident| Ok(CpuUse::from_name(&name.to_string())))?[..] {
+        [Some(setting)] => Ok(setting),
+        _ => fail(meta.path.span(), "expected `cpu(allow)`, `cpu(warn)` or `cpu(deny)`"),
+    }
 }
 
 fn level(level: &LitInt) -> syn::Result<Level> {

@@ -110,6 +110,13 @@ impl Allocation {
         lock(&self.usage).mend(bytes);
         Ok(())
     }
+
+    /// Marks bytes as spoilt, once queued work is done with them.
+    pub fn spoil(&self, bytes: Range<u32>) -> Result<()> {
+        self.acquire(HostAccess::Write, bytes.clone())?;
+        lock(&self.usage).spoil(bytes);
+        Ok(())
+    }
 }
 
 /// The bytes of an allocation that a buffer or a view covers.

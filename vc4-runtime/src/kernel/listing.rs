@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use vc4_core::binary::{Code, Kernel};
+use vc4_core::binary::Code;
 use vc4_core::isa::{self, AddOp, Instruction, MulOp};
 
 use crate::program::LazyProgram;
 use crate::{Error, ErrorKind, Result, Target};
 
 /// A kernel's code for one target. It displays as assembly in vc4asm's syntax, with source lines.
+/// Comments say how each variant was compiled, and which variants need the CPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Listing {
@@ -28,20 +29,17 @@ pub struct Listing {
 /// The listing of one of a launcher's kernels.
 pub fn listing(program: &LazyProgram, name: &str, target: Target) -> Result<Listing> {
     let kernel = program.get()?.kernel(name)?;
-    let mut listing = Listing::default();
-    for code in kernel.codes(target) {
-        listing.add(kernel, code);
-    }
-    if listing.programs == 0 {
+    let mut listing = Listing { text: kernel.listing(target, &|_| None), ..Listing::default() };
+    if listing.text.is_empty() {
         let message = format!("kernel `{name}` has no code for the {target} target");
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
+    kernel.codes(target).into_iter().for_each(|code| listing.count(code));
     Ok(listing)
 }
 
 impl Listing {
-    fn add(&mut self, kernel: &Kernel, code: &Code) {
-        self.text += &format!("# {}, program {}\n", kernel.signature.name, self.programs);
+    fn count(&mut self, code: &Code) {
         self.programs += 1;
         self.instructions += code.words.len();
         for instruction in code.words.iter().filter_map(|&word| isa::decode(word).ok()) {
@@ -54,7 +52,6 @@ impl Listing {
                 _ => {}
             }
         }
-        self.text += &kernel.listing(code, &|_| None);
     }
 }
 

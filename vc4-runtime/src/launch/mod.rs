@@ -100,13 +100,9 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Evaluates `expressions`, asking `target` for each [`Input::Target`] by kind and index.
-    fn evaluate(
-        &self,
-        expressions: &ExprTable,
-        mut target: impl FnMut(u16, u16) -> u32,
-    ) -> Evaluated {
-        expressions.evaluate(|input| match input {
+    /// The value of an input. Those of the target's own are zero here.
+    fn input(&self, input: Input) -> u32 {
+        match input {
             Input::Argument { param, word } => self.argument_word(param.into(), word.into()),
             Input::Length { param } => self.length(param.into()),
             Input::GlobalSize(axis) => self.grid.size[axis as usize],
@@ -116,7 +112,19 @@ impl<'a> Launch<'a> {
             Input::Misalignment { param } => {
                 self.region(param.into()).map_or(0, |region| region.offset % 4)
             }
+            Input::Target { .. } => 0,
+        }
+    }
+
+    /// Evaluates `expressions`, asking `target` for each [`Input::Target`] by kind and index.
+    fn evaluate(
+        &self,
+        expressions: &ExprTable,
+        mut target: impl FnMut(u16, u16) -> u32,
+    ) -> Evaluated {
+        expressions.evaluate(|input| match input {
             Input::Target { kind, index } => target(kind, index),
+            _ => self.input(input),
         })
     }
 

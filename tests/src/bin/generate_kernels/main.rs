@@ -49,7 +49,7 @@ fn program(seed: u64) -> String {
     };
     format!(
         "
-#[vc4_runtime::qpu_module(checks = {checks}, emit_ir)]
+#[vc4_runtime::qpu_module(checks = {checks}, cpu(allow), emit_ir)]
 mod kernel_{seed} {{
 use vc4_runtime::{{Atomics, Group, GroupMemory, Item, Scatter}};
 

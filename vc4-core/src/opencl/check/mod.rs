@@ -321,6 +321,10 @@ impl<'a> Checker<'a> {
                 body: None,
                 is_kernel,
                 group_size,
+                cpu: attributes().find_map(|attribute| match attribute {
+                    Attribute::Cpu(setting) => Some(*setting),
+                    _ => None,
+                }),
                 overload: checker.functions.get(&name.symbol).copied(),
                 is_overloadable: attributes()
                     .any(|attribute| matches!(attribute, Attribute::Overloadable)),
@@ -366,6 +370,7 @@ impl<'a> Checker<'a> {
                 let old = &mut self.program.functions[id];
                 old.is_kernel |= new.is_kernel;
                 old.group_size = new.group_size.or(old.group_size);
+                old.cpu = new.cpu.or(old.cpu);
                 if defines {
                     (old.parameters, old.at) = (new.parameters, new.at);
                 }

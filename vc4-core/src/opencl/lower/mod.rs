@@ -64,7 +64,11 @@ pub fn lower(
         let outcome = lowerer.kernel(id);
         let size = lowerer.size();
         match outcome {
-            Ok(elements) => kernels.push(Kernel { function: lowerer.builder.finish(), elements }),
+            Ok(elements) => kernels.push(Kernel {
+                function: lowerer.builder.finish(),
+                elements,
+                cpu: function.cpu,
+            }),
             Err(error) => report.add(error),
         }
         nodes += size;

@@ -306,6 +306,14 @@ impl Parser<'_> {
         }
         let name = self.peek().trim_matches('_');
         let start = self.advance();
+        if name == "vc4_cpu" {
+            self.expect("(")?;
+            let setting = crate::options::CpuUse::from_name(self.peek());
+            let setting = setting.ok_or_else(|| self.expected("`allow`, `warn` or `deny`"))?;
+            self.advance();
+            self.expect(")")?;
+            return Ok(Some(Attribute::Cpu(setting)));
+        }
         let mut arguments = Vec::new();
         if matches!(
             name,

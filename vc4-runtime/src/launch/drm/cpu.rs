@@ -2,6 +2,7 @@
 //!
 //! Items run one after another. Those of a group take turns, each as far as its next barrier.
 
+use rangemap::RangeSet;
 use vc4_core::binary::cpu::{Element, ID_REGISTERS, Operation, Routine, Space};
 use vc4_core::binary::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 
@@ -13,6 +14,8 @@ use crate::{Error, ErrorKind, Result, progress};
 const MAX_ROUNDS: u64 = 1 << 25;
 /// Far more than any compiled kernel has, so that a damaged plan cannot exhaust memory.
 const MAX_ITEM_BYTES: u32 = 4 << 20;
+/// About how many items run between two reports of progress. No group has more.
+const REPORT_EVERY: u32 = 4 * MAX_GROUP_ITEMS;
 
 #[derive(Clone)]
 struct Item {
@@ -26,6 +29,8 @@ struct Machine<'a> {
     routine: &'a Routine,
     /// By space. Empty for the private ones.
     shared: Vec<Vec<u8>>,
+    /// By space: the bytes that were stored, if it is a spoilt output. Only those are mended.
+    stored: Vec<Option<RangeSet<usize>>>,
     rounds_left: u64,
 }
 
@@ -40,28 +45,33 @@ impl Run<'_> {
         let mut items = vec![first; together.iter().product::<u32>().min(MAX_GROUP_ITEMS) as usize];
         let counts: [u32; 3] = std::array::from_fn(|axis| size[axis] / together[axis]);
         let total: u32 = counts.iter().product();
-        for index in 0..total {
-            let _part = progress::part(index.into()..i64::from(index) + 1, 0..total.into());
-            for (number, item) in (0..).zip(&mut items) {
-                let (outer, inner) = (position(index, counts), position(number, together));
-                for axis in 0..3 {
-                    let global = outer[axis] * together[axis] + inner[axis];
-                    let ids = [global, global % group[axis], global / group[axis]];
-                    ids.into_iter()
-                        .enumerate()
-                        .for_each(|(id, value)| item.registers[3 * id + axis] = value);
+        let mut corner = Ids::default();
+        for start in (0..total).step_by(REPORT_EVERY as usize / items.len()) {
+            let end = total.min(start + REPORT_EVERY / items.len() as u32);
+            let _part = progress::part(start.into()..end.into(), 0..total.into());
+            for _ in start..end {
+                let mut ids = corner;
+                for item in &mut items {
+                    item.registers[..ID_REGISTERS as usize].copy_from_slice(ids.0.as_flattened());
+                    item.next = 0;
+                    ids.step_in_group(group);
                 }
-                item.next = 0;
+                machine.run_together(&mut items)?;
+                corner.step(together, group, size);
             }
-            machine.run_together(&mut items)?;
         }
 
-        for (number, (space, copy)) in (0..).zip(routine.spaces.iter().zip(&machine.shared)) {
-            let writes = |operation: &_| matches!(operation, Operation::Update { at, .. } if at.space == number);
-            if let Space::Global(memory) = *space
-                && routine.operations.iter().any(writes)
-            {
+        for (space, memory) in routine.outputs() {
+            let copy = &machine.shared[space];
+            let Some(stored) = &machine.stored[space] else {
                 self.copy_back(memory, copy)?;
+                continue;
+            };
+            let region = self.memory(memory)?;
+            for bytes in stored.iter() {
+                region
+                    .allocation
+                    .write(region.offset + bytes.start as u32, &copy[bytes.clone()])?;
             }
         }
         self.launch.ledger.update(|stats| stats.host_items += u64::from(self.launch.grid.items()));
@@ -73,12 +83,16 @@ impl Run<'_> {
         let values = &self.cursor.values;
         let zeros = |bytes, most: u32| vec![0; values.word(bytes).min(most) as usize];
         let (mut shared, mut private) = (Vec::new(), Vec::new());
-        for &space in &routine.spaces {
+        let mut stored = vec![None; routine.spaces.len()];
+        for (number, &space) in routine.spaces.iter().enumerate() {
             let (all, own) = match space {
-                Space::Global(memory) => (
-                    self.copy_out([memory])?.into_values().collect::<Vec<_>>().concat(),
-                    Vec::new(),
-                ),
+                Space::Global(memory) => match self.copy_out([memory]) {
+                    Err(error) if error.kind() == ErrorKind::Reset && !reads(routine, number) => {
+                        stored[number] = Some(RangeSet::new());
+                        (vec![0; self.memory(memory)?.bytes as usize], Vec::new())
+                    }
+                    copies => (copies?.remove(&memory).unwrap_or_default(), Vec::new()),
+                },
                 Space::Local { bytes } => (zeros(bytes, MAX_LOCAL_BYTES), Vec::new()),
                 Space::Private { bytes } => (Vec::new(), zeros(bytes, MAX_ITEM_BYTES)),
             };
@@ -90,7 +104,10 @@ impl Run<'_> {
         for &(register, value) in &routine.inputs {
             *registers.get_mut(register as usize).ok_or_else(lacks_a_part)? = values.word(value);
         }
-        Ok((Machine { routine, shared, rounds_left: 0 }, Item { next: 0, registers, private }))
+        Ok((
+            Machine { routine, shared, stored, rounds_left: 0 },
+            Item { next: 0, registers, private },
+        ))
     }
 }
 
@@ -98,9 +115,62 @@ fn lacks_a_part() -> Error {
     damaged("has a routine that names what it lacks")
 }
 
-/// Where the point with an index lies in a box, along each axis.
-fn position(index: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
-    [index % width, index / width % height, index / width / height]
+/// An item's global id, local id and group id, along each axis. Stepping saves dividing, which the
+/// first Pis do in software.
+#[derive(Clone, Copy, Default)]
+struct Ids([[u32; 3]; 3]);
+
+impl Ids {
+    fn step_in_group(&mut self, group: [u32; 3]) {
+        let [global, local, _] = &mut self.0;
+        for axis in 0..3 {
+            (global[axis], local[axis]) = (global[axis] + 1, local[axis] + 1);
+            if local[axis] < group[axis] {
+                return;
+            }
+            (global[axis], local[axis]) = (global[axis] - group[axis], 0);
+        }
+    }
+
+    /// Goes on through the range, by single items or by whole groups.
+    fn step(&mut self, by: [u32; 3], group: [u32; 3], size: [u32; 3]) {
+        let [global, local, group_id] = &mut self.0;
+        for axis in 0..3 {
+            (global[axis], local[axis]) = (global[axis] + by[axis], local[axis] + by[axis]);
+            if local[axis] == group[axis] {
+                (local[axis], group_id[axis]) = (0, group_id[axis] + 1);
+            }
+            if global[axis] < size[axis] {
+                return;
+            }
+            (global[axis], group_id[axis]) = (0, 0);
+        }
+    }
+}
+
+/// Whether a routine's results can depend on what a space held.
+fn reads(routine: &Routine, space: usize) -> bool {
+    routine.operations.iter().any(|operation| match *operation {
+        Operation::Load { at, .. } => usize::from(at.space) == space,
+        Operation::Update { to, at, combiner, expected, .. } => {
+            usize::from(at.space) == space
+                && (combiner.is_some() || expected.is_some() || is_operand(routine, to))
+        }
+        _ => false,
+    })
+}
+
+fn is_operand(routine: &Routine, register: u32) -> bool {
+    routine.operations.iter().any(|operation| match *operation {
+        Operation::Compute { args, .. } => args.contains(&register),
+        Operation::Copy { from, .. } => from == register,
+        Operation::Load { at, .. } => at.offset == register,
+        Operation::Update { at, value, expected, .. } => {
+            [Some(at.offset), Some(value), expected].contains(&Some(register))
+        }
+        Operation::Jump { condition, .. } => condition == register,
+        Operation::Barrier => false,
+    })
 }
 
 impl Machine<'_> {
@@ -140,7 +210,14 @@ impl Machine<'_> {
                     let (offset, value, expected) =
                         (read(at.offset)?, read(value)?, expected.and_then(read));
                     let update = Update { offset, bytes: at.bytes, value, combiner, expected };
-                    (to, update.apply(self.memory(&mut item.private, at)?).unwrap_or(0))
+                    let old = update.apply(self.memory(&mut item.private, at)?);
+                    if let (Some(stored), Some(_)) = (&mut self.stored[usize::from(at.space)], old)
+                        && at.bytes > 0
+                    {
+                        let start = offset as usize;
+                        stored.insert(start..start + usize::from(at.bytes).min(4));
+                    }
+                    (to, old.unwrap_or(0))
                 }
                 Operation::Barrier => break,
                 Operation::Jump { condition, when, to } => {

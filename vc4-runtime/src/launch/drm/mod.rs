@@ -1,9 +1,7 @@
 //! Follows the launch plan of the `drm` target: each pass as frames, and the rest on the CPU.
 
 mod cpu;
-mod cursor;
 mod host;
-mod lattice;
 mod rectangle;
 mod scatter;
 
@@ -11,32 +9,26 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use vc4_core::binary::Uniform;
+use vc4_core::binary::cursor::Cursor;
 use vc4_core::binary::drm::{Backing, Given, MemoryId, Pass, Plan, Shader, Step, StoreMap};
+use vc4_core::binary::lattice::{Lattice, MAX_FRAME_UNITS};
 
-use self::cursor::Cursor;
 pub(super) use self::host::word;
-use self::lattice::{Lattice, MAX_FRAME_UNITS};
 use self::rectangle::{FrameLimits, Rectangle};
 use super::{Chosen, Launch, damaged};
 use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
 use crate::gpu::{Allocation, Region};
-use crate::{Result, progress};
+use crate::{Error, ErrorKind, Result, progress};
 
 /// Whether the plan's assumptions hold, and each pass can tell which item stores to a word, every
 /// time that this launch would reach them.
 pub(super) fn suits(launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> bool {
-    let mut cursor = Cursor::new(launch, chosen);
+    let input = |input| launch.input(input);
+    let mut cursor = Cursor::new(chosen.plan, chosen.expressions, &input, chosen.values.clone());
     loop {
-        let suits = match cursor.next() {
-            Ok(None) => return true,
-            Ok(Some(Step::Pass(Pass { map, .. }))) => {
-                !cursor.values.holds(map.runs) || Lattice::solve(map, &cursor.values).is_some()
-            }
-            Ok(Some(Step::Assume(condition))) => cursor.values.holds(*condition),
-            outcome => outcome.is_ok(),
-        };
-        if !suits {
-            return false;
+        match cursor.advance() {
+            Ok(Some(step)) if cursor.admits(step) => {}
+            outcome => return matches!(outcome, Ok(None)),
         }
     }
 }
@@ -52,14 +44,32 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
         }
     };
     let own = plan.memories.iter().map(allocate).collect::<Result<_>>()?;
-    let mut run = Run { gpu, launch, plan, cursor: Cursor::new(launch, chosen), own };
-    while let Some(step) = run.cursor.next()? {
+    let input = |input| launch.input(input);
+    let cursor = Cursor::new(plan, chosen.expressions, &input, values.clone());
+    let mut run = Run { gpu, launch, plan, cursor, own };
+    match follow(&mut run) {
+        Err(error) if error.kind() == ErrorKind::Reset => run.spoil_outputs(),
+        outcome => outcome,
+    }
+}
+
+fn follow(run: &mut Run<'_>) -> Result<()> {
+    let plan = run.plan;
+    let failed = |endless| Error::new(ErrorKind::KernelFailed, format!("{endless}"));
+    while let Some(step) = run.cursor.advance().map_err(failed)? {
         let done = run.cursor.position as i64;
         let _step = progress::part(done - 1..done, 0..plan.steps.len() as i64);
         match *step {
             Step::Pass(ref pass) => run.pass(pass)?,
             Step::Scatter(ref scatter) => run.scatter(scatter)?,
             Step::Cpu(ref routine) => run.on_the_cpu(routine)?,
+            Step::Denied => {
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    "this launch needs the CPU, whose use is denied: with these sizes and \
+                     arguments, shaders cannot tell which item stores to an element",
+                ));
+            }
             Step::Vote { ballots, state } => {
                 let any = run.copy_out([ballots])?.values().flatten().any(|&byte| byte != 0);
                 run.cursor.set(vec![(state, any.into())]);

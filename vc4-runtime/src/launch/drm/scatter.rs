@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use vc4_core::binary::Evaluated;
 use vc4_core::binary::drm::{Backing, HostStore, MemoryId, NO_STORE, RecordWord, Scatter};
+use vc4_core::binary::lattice::Lattice;
 
 use super::host::{Copies, Update};
-use super::lattice::Lattice;
 use super::{Canvas, Run, damaged};
 use crate::gpu::Allocation;
 use crate::{Result, progress};

@@ -6,15 +6,15 @@
 
 use std::ops::Range;
 
-use vc4_core::binary::Evaluated;
-use vc4_core::binary::drm::StoreMap;
+use super::Evaluated;
+use super::drm::StoreMap;
 
 /// A greater pitch is never divided by.
 const LARGE_PITCH: i64 = 1 << 20;
 /// The most units of one frame. With a phase below [`LARGE_PITCH`], a dividend stays below 2^22.
-pub(super) const MAX_FRAME_UNITS: i64 = 1 << 21;
+pub const MAX_FRAME_UNITS: i64 = 1 << 21;
 
-pub(super) struct Lattice {
+pub struct Lattice {
     /// The unit at the lowest address, counted from the start of the output. It may lie outside.
     lowest: i64,
     cell: i64,
@@ -23,7 +23,7 @@ pub(super) struct Lattice {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Rank {
+pub struct Rank {
     pub level: usize,
     pub pitch: i64,
     pub count: i64,
@@ -34,7 +34,7 @@ pub(super) struct Rank {
 }
 
 /// Where a frame starts in a lattice.
-pub(super) struct Start {
+pub struct Start {
     pub phase: i64,
     /// By rank.
     pub steps: Vec<i64>,
@@ -142,7 +142,7 @@ impl Rank {
 
 #[cfg(test)]
 mod tests {
-    use vc4_core::isa::alu::fmul;
+    use crate::isa::alu::fmul;
 
     use super::*;
 
