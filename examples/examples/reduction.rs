@@ -1,4 +1,4 @@
-//! Sums a buffer by folding it again and again, which needs no barrier and so runs on both targets.
+//! Sums a buffer by folding it again and again, with one launch for each fold and no barrier.
 
 use vc4_runtime::{Buffer, Device, Item, Result, qpu_kernel};
 

@@ -10,14 +10,18 @@ import launch
 
 
 def attempt(case: cases.Case, expected: launch.Outcome, target: str) -> str:
-    """Gives `right`, `refused` where the case allows that, or what went wrong."""
+    """Gives `right`, or what went wrong."""
     try:
         outcome = launch.run(case.launch, target)
     except launch.Failure as failure:
-        may_refuse = target == "drm" and case.options.get("drm") != "yes"
-        return "refused" if may_refuse and failure.status == launch.UNSUPPORTED_ON_TARGET else str(failure)
-    if case.options.get("cpu") == "no" and (outcome.stats["host_stores"] or outcome.stats.get("host_items")):
+        return str(failure)
+    if case.options.get("cpu") == "no" and outcome.used_cpu:
         return "the CPU did part of the work"
+    if target == "drm" and "passes" in case.options:
+        if outcome.used_cpu:
+            return "the CPU did work that the passes were to do"
+        if outcome.stats["passes"] > int(case.options["passes"]):
+            return f"{outcome.stats['passes']} passes, where {case.options['passes']} are allowed"
     return cases.mismatch(case, expected.buffers, outcome.buffers) or "right"
 
 
@@ -34,8 +38,8 @@ def main() -> int:
             result = attempt(case, expected, target)
             results[result] += 1
             print(f"{file.stem:28}{target:10}{result}", flush=True)
-    failed = results.total() - results["right"] - results["refused"]
-    print(f"{results['right']} right, {results['refused']} refused, {failed} failed")
+    failed = results.total() - results["right"]
+    print(f"{results['right']} right, {failed} failed")
     return int(failed > 0 or results["right"] == 0)
 
 

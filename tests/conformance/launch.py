@@ -14,7 +14,6 @@ import pyopencl as cl
 
 VC4 = os.environ.get("VC4", "target/release/vc4")
 TIME_LIMIT_S = 60
-UNSUPPORTED_ON_TARGET = 3  # the exit status of `vc4` for a valid kernel that this target cannot run
 
 
 @dataclass
@@ -40,6 +39,10 @@ class Launch:
 class Outcome:
     buffers: dict[int, np.ndarray]  # by argument position
     stats: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def used_cpu(self) -> bool:
+        return bool(self.stats.get("host_stores") or self.stats.get("host_items"))
 
 
 class Failure(Exception):
@@ -69,7 +72,7 @@ def _vc4(*words: str) -> None:
         raise Failure(f"no answer in {TIME_LIMIT_S} s", None) from None
     if done.returncode:
         lines = done.stderr.strip().splitlines() or ["no message"]
-        raise Failure(next((line for line in lines if "error" in line), lines[0]), done.returncode)
+        raise Failure(next((line for line in lines if line.startswith("error")), lines[0]), done.returncode)
 
 
 def _run_on_vc4(launch: Launch, target: str) -> Outcome:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +33,6 @@ EXTENSIONS = {
     *(f"cl_khr_{space}_int32_{kind}_atomics" for space in ("global", "local") for kind in ("base", "extended")),
 }
 ARGUMENT = re.compile(r"(\d+)\s+(buffer\s+)?([a-z]+)(\d*)(?:\[(\d+)\])?\s+(.*?)(?:\s+tolerance\s+(\S+)(\s+ulp)?)?$")
-REFUSED = "refused: "
 Section = dict[str, list[str]]
 
 
@@ -121,7 +121,12 @@ def applies(settings: dict[str, str], test: Section) -> bool:
     )
 
 
-def check(path: Path, settings: dict[str, str], test: Section, target: str) -> str | None:
+class Verdict(NamedTuple):
+    fault: str | None
+    used_cpu: bool = False
+
+
+def check(path: Path, settings: dict[str, str], test: Section, target: str) -> Verdict:
     source = path.parent / settings.get("program_source_file", path.name)
     options = settings.get("build_options", "")
     if not test:
@@ -129,8 +134,8 @@ def check(path: Path, settings: dict[str, str], test: Section, target: str) -> s
         try:
             launch.build(source, options, target)
         except launch.Failure as failure:
-            return None if should_fail and failure.status == 1 else str(failure)
-        return "it builds, and should not" if should_fail else None
+            return Verdict(None if should_fail and failure.status == 1 else str(failure))
+        return Verdict("it builds, and should not" if should_fail else None)
     expected = [Value(line) for line in test.get("arg_out", [])]
     args: dict[int, launch.Argument] = {value.index: np.zeros_like(value.data).ravel() for value in expected}
     args |= {value.index: value.argument() for value in map(Value, test.get("arg_in", []))}
@@ -149,10 +154,11 @@ def check(path: Path, settings: dict[str, str], test: Section, target: str) -> s
         options,
     )
     try:
-        buffers = launch.run(job, target).buffers
+        outcome = launch.run(job, target)
     except launch.Failure as failure:
-        return f"{REFUSED}{failure}" if failure.status == launch.UNSUPPORTED_ON_TARGET else str(failure)
-    return next(filter(None, (value.mismatch(buffers[value.index]) for value in expected)), None)
+        return Verdict(str(failure))
+    faults = (value.mismatch(outcome.buffers[value.index]) for value in expected)
+    return Verdict(next(filter(None, faults), None), outcome.used_cpu)
 
 
 def tests_in(root: Path, pattern: str) -> Iterator[tuple[Path, dict[str, str], Section]]:
@@ -178,21 +184,21 @@ def main() -> int:
     root = suite()
     tests = list(tests_in(root, cli.pattern))[:: cli.every]
 
-    passed, total, refused = Counter[str](), Counter[str](), 0
+    passed, total, needed_cpu = Counter[str](), Counter[str](), 0
     with ThreadPoolExecutor(1 if target == "pocl" else os.cpu_count()) as pool:
-        for (path, settings, _), fault in zip(
+        for (path, settings, _), (fault, used_cpu) in zip(
             tests, pool.map(lambda test: check(test[0], test[1], test[2], target), tests), strict=True
         ):
             group = str(path.parent.relative_to(root))
             total[group] += 1
             passed[group] += fault is None
+            needed_cpu += used_cpu
             if fault:
-                refused += fault.startswith(REFUSED)
                 print(f"FAIL {path.name} [{settings.get('name', '')}]: {fault}", flush=True)
     for group in total:
         print(f"{passed[group]:5} / {total[group]:<5} {group}")
     rate = 100 * passed.total() / max(total.total(), 1)
-    print(f"piglit on {target}: {passed.total()} of {total.total()} pass ({rate:.1f}%), {refused} refused")
+    print(f"piglit on {target}: {passed.total()} of {total.total()} pass ({rate:.1f}%), {needed_cpu} needed the CPU")
     return int(rate < cli.min)
 
 

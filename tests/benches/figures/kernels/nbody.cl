@@ -1,4 +1,4 @@
-// run: kernel=nbody global=192 args=in:f32[768]@0.1..4,i32:192,out:f32[768] rtol=1e-3 atol=2e-2 drm=yes cpu=no vc4c=3367728
+// run: kernel=nbody global=192 args=in:f32[768]@0.1..4,i32:192,out:f32[768] rtol=1e-3 atol=2e-2 cpu=no vc4c=3367728
 // All-pairs gravity: float4 arithmetic with a dead fourth component, and a special function.
 kernel void nbody(global const float4 *body, int n, global float4 *acceleration) {
     float4 self = body[get_global_id(0)], sum = 0;

@@ -1,4 +1,4 @@
-// run: kernel=saxpy global=12288 args=f32:2.5,in:f32[12288],inout:f32[12288],i32:12281 drm=yes cpu=no vc4c=663641
+// run: kernel=saxpy global=12288 args=f32:2.5,in:f32[12288],inout:f32[12288],i32:12281 cpu=no vc4c=663641
 // In-place update behind the usual bounds guard.
 kernel void saxpy(float alpha, global const float *x, global float *y, int n) {
     int i = get_global_id(0);

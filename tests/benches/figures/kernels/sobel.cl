@@ -1,4 +1,4 @@
-// run: kernel=sobel global=96,48 args=in:u8[4608],out:u8[4608],i32:96,i32:48 drm=yes cpu=no vc4c=1334568
+// run: kernel=sobel global=96,48 args=in:u8[4608],out:u8[4608],i32:96,i32:48 cpu=no vc4c=1334568
 // Edge strength of an 8-bit camera frame, with clamped borders.
 static int pixel(global const uchar *image, int x, int y, int w, int h) {
     return image[clamp(y, 0, h - 1) * w + clamp(x, 0, w - 1)];
