@@ -90,7 +90,7 @@ mod gpu {
         ];
     }
 
-    #[qpu_kernel]
+    #[qpu_kernel(cpu(allow))]
     pub fn reductions(item: Item, group: Group, x: &[u32], out: &mut [i32; 4]) {
         let value = x[item.index()];
         let wide = group.sum(u64::from(value) << 30) >> 31;
