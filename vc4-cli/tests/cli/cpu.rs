@@ -35,6 +35,12 @@ fn the_warning_names_the_line_the_cause_and_the_cure() {
             "earlier iteration",
         ),
         ("b[x] = 1;\na[x + get_global_id(1)] = n;", 3, "overlap"),
+        ("b[x] = 1;\nif (b[x + n]) a[0] = 1;", 3, "overlap"),
+        (
+            "b[get_global_id(1) * m + x] = 1;\nfor (int k = 0; k < n; k++) a[2 * x + k] = k;",
+            3,
+            "overlap",
+        ),
     ] {
         let (status, text) = build(&with_body(body), "");
         assert!(status == 0 && text.starts_with("warning: `k` will"), "{body}: {text}");
@@ -53,6 +59,8 @@ fn a_kernel_that_needs_the_cpu_only_for_odd_launches_gives_no_warning() {
         "if (x >= n && x < m) b[get_global_id(1) * m + x] = 1;",
         "if (x < n) ((global uchar *)b)[get_global_id(1) * m + 3 * x] = 1;",
         "tile[l] = a[x]; barrier(CLK_LOCAL_MEM_FENCE); b[x] = tile[a[x] & 63];",
+        "tile[get_local_id(1) * 8 + l] = a[x]; barrier(CLK_LOCAL_MEM_FENCE);
+         b[get_global_id(1) * n + x] = tile[a[x] & 63];",
     ] {
         for level in ["-O0", "-O2"] {
             assert_eq!(build(&with_body(body), level), (0, String::new()), "{body} {level}");

@@ -11,45 +11,65 @@ use crate::analysis::uses::contains;
 use crate::binary::cursor::Cursor;
 use crate::binary::drm::{Backing, Plan, Step};
 use crate::binary::{Axis, ExprTable, Input, MAX_LOCAL_BYTES, Param, ParamKind, Variant};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Function, Op, RegionKind};
-use crate::target::drm::obstacle;
+use crate::target::drm::{Suspect, obstacle};
 
 const TRIED_LAUNCHES: u32 = 200;
 /// A loop around a barrier is followed only this far.
 const FOLLOWED_STEPS: usize = 64;
 /// Small sizes, pitches and pitches of planes. With 0 or 1, loops would hardly run.
 const NUMBERS: [u32; 4] = [16, 1 << 7, 1 << 12, 1 << 16];
+/// A kernel with tiles of its own size may suit only groups that are no larger.
+const GROUP_SIDES: [u32; 4] = [16, 8, 4, 2];
 const BUFFER_BYTES: [u32; 3] = [1 << 28, 1 << 16, 1 << 10];
 
-/// The warning for a prepared kernel, if it deserves one. `known` is what kept a variant from compiling.
+/// What compiling the variants showed of where the blame may lie.
+#[derive(Default)]
+pub struct Clues {
+    /// The first thing that kept a variant from compiling.
+    pub obstacle: Option<Diagnostic>,
+    /// Those of the last variant that needs no CPU.
+    pub suspects: Vec<Suspect>,
+}
+
+/// The warning for a prepared kernel, if it deserves one.
 pub fn usual_need(
     kernel: &Function,
     expressions: &ExprTable,
     variants: &[Variant<Plan>],
-    known: Option<Diagnostic>,
+    clues: Clues,
 ) -> Option<Diagnostic> {
     if !variants.iter().any(|variant| variant.plan.uses_cpu()) {
         return None;
     }
-    let mut first_fall = None;
+    let mut falls = Vec::new();
     for launch in TypicalLaunch::all(kernel) {
         match launch.pick(expressions, variants) {
             Outcome::Gpu => return None,
             Outcome::Idle => {}
-            Outcome::Cpu(fall) => _ = first_fall.get_or_insert(fall),
+            Outcome::Cpu(fall) => falls.push((fall, launch)),
         }
     }
-    let Fall { plan, collision } = first_fall?;
+    let (conditions, renumber) =
+        kernel.expressions.prune(clues.suspects.iter().map(|it| it.condition));
+    let judged = falls.into_iter().map(|(fall, launch)| {
+        let values = conditions.evaluate(|input| launch.input(input));
+        (fall, clues.suspects.iter().position(|it| !values.holds(renumber(it.condition))))
+    });
+    // A launch may trip early on a store that others get past, so believe the one that got furthest.
+    let (Fall { plan, collision }, guilty) =
+        judged.max_by_key(|(fall, guilty)| (fall.collision.map(|(step, _)| step), *guilty))?;
     let scattered = plan.steps.iter().flat_map(|step| match step {
         Step::Scatter(_) => step.outputs(),
         _ => Vec::new(),
     });
     let scattered: Vec<_> = scattered.map(|memory| &plan.memories[usize::from(memory.0)]).collect();
-    let cause = match collision {
-        Some(output) => blame_stores(kernel, &[output]),
-        None if plan.scatters() => blame_stores(kernel, &scattered),
-        None => known,
+    let cause = match (collision, guilty) {
+        (Some((_, output)), _) => blame_stores(kernel, &[output]),
+        (_, Some(guilty)) => Some(overlap(clues.suspects[guilty].span)),
+        _ if plan.scatters() => blame_stores(kernel, &scattered),
+        _ => clues.obstacle,
     };
     let cause = cause.unwrap_or_else(|| {
         obstacle(
@@ -82,30 +102,33 @@ fn blame_stores(kernel: &Function, outputs: &[&Backing]) -> Option<Diagnostic> {
     let mut is_uneven = |site: &Site| {
         affines.of(site.address).terms.iter().any(|term| matches!(term.0, Atom::Opaque(_)))
     };
-    let (site, what, label, cure) =
-        if let Some(site) = stores.iter().find(|site| matches!(site.op, Op::Atomic(..))) {
-            (
-                site,
-                "a shader cannot make this atomic operation",
-                "many items may update one element",
-                "have each item store its own part, and combine the parts in a later launch",
-            )
-        } else if let Some(site) = stores.iter().find(|site| is_uneven(site)) {
-            (
-                site,
-                "a shader cannot work out which item stores to an element",
-                "this index depends on data, or does not step evenly with the ids",
-                "have each output look for its value, so that only loads use such an index",
-            )
-        } else {
-            (
-                stores.first()?,
-                "a shader cannot make stores that may land on one another",
-                "the elements of different items overlap or interleave",
-                "give each item elements of its own, as in `row * width + column`",
-            )
-        };
-    Some(obstacle(what, kernel[site.value].span, label, cure))
+    let span = |site: &Site| kernel[site.value].span;
+    if let Some(site) = stores.iter().find(|site| matches!(site.op, Op::Atomic(..))) {
+        return Some(obstacle(
+            "a shader cannot make this atomic operation",
+            span(site),
+            "many items may update one element",
+            "have each item store its own part, and combine the parts in a later launch",
+        ));
+    }
+    if let Some(site) = stores.iter().find(|site| is_uneven(site)) {
+        return Some(obstacle(
+            "a shader cannot work out which item stores to an element",
+            span(site),
+            "this index depends on data, or does not step evenly with the ids",
+            "have each output look for its value, so that only loads use such an index",
+        ));
+    }
+    stores.first().map(|site| overlap(span(site)))
+}
+
+fn overlap(store: Span) -> Diagnostic {
+    obstacle(
+        "a shader cannot make stores that may land on one another",
+        store,
+        "the elements of different items may overlap or interleave",
+        "give each item elements of its own, as in `row * width + column`",
+    )
 }
 
 struct TypicalLaunch<'a> {
@@ -124,8 +147,8 @@ enum Outcome<'a> {
 
 struct Fall<'a> {
     plan: &'a Plan,
-    /// The output of the last pass that was passed over because its stores might collide.
-    collision: Option<&'a Backing>,
+    /// The place in its plan, and the output, of the last pass whose stores might have collided.
+    collision: Option<(usize, &'a Backing)>,
 }
 
 impl<'a> TypicalLaunch<'a> {
@@ -156,7 +179,8 @@ impl<'a> TypicalLaunch<'a> {
                 let Ok(Some(step)) = cursor.advance() else { break };
                 let pass = if let Step::Pass(pass) = step { Some(pass) } else { None };
                 if !cursor.admits(step) {
-                    collision = pass.map(|pass| &plan.memories[usize::from(pass.output.0)]);
+                    collision = pass
+                        .map(|pass| (cursor.position, &plan.memories[usize::from(pass.output.0)]));
                     continue 'variants;
                 }
                 if pass.is_some_and(|pass| cursor.values.holds(pass.map.runs)) {
@@ -173,7 +197,8 @@ impl<'a> TypicalLaunch<'a> {
         let group = |axis: Axis| match signature.group_size {
             Some(required) => required[axis as usize],
             None if axis as u32 >= self.dimensions => 1,
-            None => [16, 4, 4][axis as usize],
+            None if self.dimensions == 3 => self.one_of(&GROUP_SIDES[2..], (u16::MAX, 0)),
+            None => self.one_of(&GROUP_SIDES, (u16::MAX, axis as u16)),
         };
         match input {
             Input::Argument { param, word } => {

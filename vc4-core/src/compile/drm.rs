@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::cpu_use::Clues;
 use super::shader;
 use super::strategy::first_that_fits;
 use crate::analysis::uses::contains;
@@ -43,15 +44,16 @@ struct Assembly<'a> {
     /// Whether every pass's map suits every launch.
     always_nests: bool,
     choices: Vec<Choice>,
+    suspects: Vec<target::Suspect>,
 }
 
-/// The variants of a prepared kernel, best first. The last suits every launch. Also gives
-/// the first obstacle that kept a variant from compiling, if the last is the CPU's.
+/// The variants of a prepared kernel, best first. The last suits every launch.
 pub fn compile(
     kernel: &Function,
     options: &Options,
-) -> Result<(Vec<Variant<Plan>>, Option<Diagnostic>), Failure> {
+) -> Result<(Vec<Variant<Plan>>, Clues), Failure> {
     let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
+    let mut suspects = Vec::new();
     let promoted = opt::promote_all_private(kernel.clone(), options);
     for assumes in [Assumes::Usual, Assumes::Nesting, Assumes::Nothing] {
         let attempt = |&strategy: &Strategy| {
@@ -73,15 +75,18 @@ pub fn compile(
         };
         let Assembly { memories, steps, conditions, always_nests, choices, .. } = assembly;
         let (plan, condition) = (Plan { memories: memories.all, steps }, e.all(conditions));
+        if !plan.scatters() {
+            suspects = assembly.suspects;
+        }
         // What the usual variant gains is small beside the cost of the CPU's stores.
         variants.retain(|earlier| plan.scatters() || !earlier.plan.scatters());
         variants.push(Variant { condition, plan, choices: [vec![choice], choices].concat() });
         if always_nests && e.constant(condition) == Some(1) {
-            return Ok((variants, None));
+            return Ok((variants, Clues { obstacle: None, suspects }));
         }
     }
     variants.push(on_the_cpu(kernel, obstacle.clone()));
-    Ok((variants, obstacle))
+    Ok((variants, Clues { obstacle, suspects }))
 }
 
 fn as_obstacle(failure: Failure) -> Option<Diagnostic> {
@@ -156,6 +161,7 @@ fn assemble<'a>(
         conditions: frame.assumptions.clone(),
         always_nests: true,
         choices: Vec::new(),
+        suspects: Vec::new(),
     };
     // Where each command's steps start, for the jumps.
     let mut starts = Vec::new();
@@ -189,6 +195,7 @@ impl Assembly<'_> {
     fn add_stage(&mut self, stage: Function) -> Result<(), Failure> {
         let (assumes, options) = (self.assumes, self.options);
         let mut draft = target::draft(stage, assumes, options).map_err(Failure::Unsuited)?;
+        self.suspects.extend(target::suspects(&draft));
         for draw in &mut draft.draws {
             let run = Runner::after("draw", draw.function.clone(), options);
             draw.function = run.through(opt::optimise).finish();

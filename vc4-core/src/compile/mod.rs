@@ -33,10 +33,10 @@ pub fn compile(
     function.expressions = function.expressions.fork();
     let (signature, checks) = (function.signature.clone(), function.checks.clone());
     let function = opt::prepare(function, options)?;
-    let mut obstacle = None;
+    let mut clues = cpu_use::Clues::default();
     let for_drm = |function: &_, options: &_| {
         drm::compile(function, options).map(|(variants, found)| {
-            obstacle = found;
+            clues = found;
             variants
         })
     };
@@ -49,7 +49,7 @@ pub fn compile(
     };
     let mut cpu_need = match &kernel.drm {
         Support::Built { expressions, variants, .. } if options.cpu != CpuUse::Allow => {
-            cpu_use::usual_need(&function, expressions, variants, obstacle)
+            cpu_use::usual_need(&function, expressions, variants, clues)
         }
         _ => None,
     };

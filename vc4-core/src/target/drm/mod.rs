@@ -14,6 +14,7 @@
 //! | `gather`, `pixels`, `slice`, `packing` | Build a pass's shader |
 //! | `records` | Builds the shader for the stores that the CPU must apply |
 //! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
+//! | `suspects` | Notes which store to blame for each assumption |
 //! | `loads` | Turns a shader's loads into fetches |
 
 mod clusters;
@@ -33,6 +34,7 @@ mod reroll;
 mod scratch;
 mod sequence;
 mod slice;
+mod suspects;
 mod widths;
 
 pub use self::draft::draft;
@@ -41,6 +43,7 @@ pub use self::memories::Memories;
 pub use self::order::{Wired, wire};
 pub use self::scratch::lower_to_scratch;
 pub use self::sequence::{Command, sequence};
+pub use self::suspects::{Suspect, suspects};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// How much a variant assumes of a launch.
