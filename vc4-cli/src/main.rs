@@ -1,7 +1,7 @@
 //! The `vc4` command. Each subcommand is a file with its arguments and a `run`.
 //!
 //! The exit status is 0 on success, 1 for an error in the source, the arguments or the run, 2 for usage,
-//! and 3 for a valid kernel that the target cannot run.
+//! and 3 for a valid kernel that needs the CPU where that is denied, or that has no code for the target.
 
 #![deny(unsafe_code)]
 

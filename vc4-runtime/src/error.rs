@@ -27,7 +27,8 @@ pub enum ErrorKind {
     InvalidArgument,
     /// A compiled program is damaged, or comes from a newer version of the compiler.
     InvalidProgram,
-    /// The request is valid, but this device's target cannot do it.
+    /// The request is valid, but this device's target cannot do it, or it needs the CPU where that
+    /// is denied.
     Unsupported,
     /// The GPU's memory is used up.
     OutOfMemory,

@@ -30,7 +30,7 @@ pub const VERSION: u32 = 2;
 pub enum Target {
     /// As fragment shaders, through Linux's vc4 driver. It needs no root and no set-up.
     Drm,
-    /// As user programs, through the firmware's mailbox. It runs every kernel, and needs KMS off.
+    /// As user programs, through the firmware's mailbox. It leaves nothing to the CPU, and needs KMS off.
     Firmware,
 }
 

@@ -12,7 +12,7 @@ use super::{Item, Number};
 ///
 /// All items of a group must reach the same calls of [`barrier`](Self::barrier),
 /// [`sum`](Self::sum), [`min`](Self::min) and [`max`](Self::max), or the kernel does not compile.
-/// Those four need the firmware target. [`run_groups`] runs such a kernel on the CPU.
+/// On `drm` those four can cost further passes. [`run_groups`] runs such a kernel on the CPU.
 #[derive(Clone, Copy)]
 pub struct Group<'a> {
     /// The group among the range's groups.

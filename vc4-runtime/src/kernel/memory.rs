@@ -15,12 +15,12 @@ use super::AtomicInteger;
 pub struct Scatter<T>(Mutex<Vec<T>>);
 
 /// A buffer of `u32` or `i32` that all items update atomically. A kernel takes `&Atomics<T>`, and
-/// `launch` takes `&mut Buffer<T>`. Using an update's result needs the firmware target.
+/// `launch` takes `&mut Buffer<T>`. On `drm`, a kernel that uses an update's result runs on the CPU.
 #[derive(Debug)]
 pub struct Atomics<T>(Mutex<Vec<T>>);
 
 /// `N` elements that the items of a group share, which start as zero. A kernel takes
-/// `&GroupMemory<T, N>`, and `launch` takes nothing for it. It needs the firmware target.
+/// `&GroupMemory<T, N>`, and `launch` takes nothing for it.
 ///
 /// A load sees other items' stores once a [barrier](super::Group::barrier) lies between them.
 #[derive(Debug)]
