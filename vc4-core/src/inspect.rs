@@ -23,7 +23,11 @@ const STEPS: [(&str, &[Pass], Option<&str>); 12] = {
             &[FastVariant, NarrowRange, FuseStores, Batches, LocalVersions, CombineAtomics],
             Some("writes the firmware target's program round the item, with masks and DMAs"),
         ),
-        ("shader", &[Reroll, ShareClamps], Some("writes the drm target's first shader")),
+        (
+            "shader",
+            &[ForwardLocal, MergeStages, FoldAtomics, Reroll, ShareClamps],
+            Some("writes the drm target's first shader"),
+        ),
         ("spill", &[], Some("on firmware, keeps values in the VPM when the registers run out")),
         ("prefetch", &[Prefetch], None),
         ("select", &[Packs, StreamLoads], Some("chooses QPU operations, which gives machine IR")),
@@ -70,11 +74,8 @@ pub fn print_after(mut function: Function, names: &[String]) -> Result<String, D
         return Err(Diagnostic::error(format!("`{name}` cannot be run beside `{}`", back_end[0]))
             .help("the whole optimiser runs before a pass of the back end"));
     }
-    if function.form != Form::Graph {
-        return Err(Diagnostic::error(format!(
-            "`{}` needs a function in the graph form",
-            names[0]
-        )));
+    if function.form == Form::Lanes {
+        return Err(Diagnostic::error(format!("`{}` needs a function without masks", names[0])));
     }
     let stages: Vec<usize> = names.iter().filter_map(|name| step_of(name)).collect();
     let last = STEPS[stages.iter().copied().max().unwrap_or(0)].0;
@@ -103,8 +104,8 @@ fn stages(function: Function) -> Result<String, Diagnostic> {
 }
 
 fn strategies(function: Function) -> Result<String, Diagnostic> {
-    if function.form != Form::Graph {
-        return Err(Diagnostic::error("`strategies` needs a function in the graph form"));
+    if function.form == Form::Lanes {
+        return Err(Diagnostic::error("`strategies` needs a function without masks"));
     }
     let kernel = compile(function, &Options::default(), &|_| None)?.kernel;
     let drm = kernel.drm.variants().iter().map(|variant| (Target::Drm, &variant.choices));

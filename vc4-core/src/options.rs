@@ -79,6 +79,9 @@ passes! {
     LocalVersions = "local-versions" from O1: "reads local memory through the TMUs, from copies that no cache holds",
     CombineAtomics = "combine-atomics" from O1: "combines atomics across lanes and batches before they reach memory",
 
+    ForwardLocal = "forward-local" from O2: "on drm, computes again what local memory holds, in place of loading it",
+    MergeStages = "merge-stages" from O1: "on drm, drops the barriers that order nothing",
+    FoldAtomics = "fold-atomics" from O1: "on drm, has each bin gather the atomics whose results are unused",
     Reroll = "reroll" from O1: "on drm, computes one component for each pixel where components are alike",
     ShareClamps = "share-clamps" from O1: "on drm, clamps once for loads that the launch proves in range",
     Threads = "threads" from O2: "on drm, runs two shaders on each QPU, so that one hides the other's loads",

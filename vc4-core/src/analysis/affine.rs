@@ -131,6 +131,12 @@ impl<'a> Affines<'a> {
     }
 }
 
+impl Atom {
+    pub fn opaque(self) -> Option<Value> {
+        if let Self::Opaque(value) = self { Some(value) } else { None }
+    }
+}
+
 impl Affine {
     pub fn launch(constant: Expr) -> Self {
         Self { constant, terms: Vec::new() }

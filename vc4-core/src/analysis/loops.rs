@@ -3,8 +3,11 @@
 //! Counters are found in the forms that `simplify` leaves: one `add` from each value to the next.
 
 use super::affine::{Affine, Affines, Atom};
+use super::overlap::moves;
+use super::sites::defined_in;
 use crate::ir::{
-    Expr, ExprNode, Expressions, Function, Loop, Op, Scalar, ScalarOp, Type, Value, polynomial,
+    Expr, ExprNode, Expressions, Function, Loop, Op, Rewriter, Scalar, ScalarOp, Type, Value,
+    polynomial,
 };
 
 /// How many conditions of an `and` are looked at.
@@ -51,6 +54,16 @@ pub struct Test {
     pub rising: bool,
     /// It need not be invariant.
     pub bound: Value,
+}
+
+impl Counter {
+    /// Binds the parameter to what it is in an iteration.
+    pub fn bind_at(&self, rewriter: &mut Rewriter, iteration: Value) {
+        let (init, step) = (rewriter.value(self.init), rewriter.value(self.step));
+        let advance = rewriter.new.mul(iteration, step);
+        let value = rewriter.new.add(init, advance);
+        rewriter.bind(self.param, value);
+    }
 }
 
 /// How many times a loop runs its body, once it is entered.
@@ -105,13 +118,51 @@ pub fn trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
     tests(function, repeat, &counters(function, repeat)).iter().find_map(|test| {
         let counter = affines.of(function[test.condition].args[usize::from(!test.rising)]);
         let (first, step) = (counter.without(iteration), counter.coefficient(iteration)?);
-        let bound = affines.of(test.bound);
-        let trips = match test.op {
-            ScalarOp::Ne => until_equal(&first, step, &bound, expressions),
-            _ => while_ordered(test, &first, step, &bound, function),
-        }?;
-        Some(Trips { exact: trips.exact && test.condition == repeat.again, ..trips })
+        let ends = ends(test, repeat, affines);
+        let each = ends.iter().filter_map(|end| match test.op {
+            ScalarOp::Ne => until_equal(&first, step, end, expressions),
+            _ => while_ordered(test, &first, step, end, function),
+        });
+        let trips = each.reduce(|a, b| fewer(a, b, expressions))?;
+        Some(Trips {
+            exact: trips.exact && ends.len() == 1 && test.condition == repeat.again,
+            ..trips
+        })
     })
+}
+
+/// What a counter stops at: its bound, or each operand of a bound that is the nearer of two.
+fn ends(test: &Test, repeat: &Loop, affines: &mut Affines) -> Vec<Affine> {
+    use ScalarOp::*;
+    let bound = &affines.function[test.bound];
+    if let (SLt | SLe, true, Op::Scalar(SMin))
+    | (ULt | ULe, true, Op::Scalar(UMin))
+    | (SLt | SLe, false, Op::Scalar(SMax))
+    | (ULt | ULe, false, Op::Scalar(UMax)) = (test.op, test.rising, bound.op)
+    {
+        let (ends, inside): (Vec<_>, _) =
+            (bound.args.iter().map(|&end| affines.of(end)).collect(), defined_in(repeat));
+        if !ends.iter().any(|end| moves(end, &inside)) {
+            return ends;
+        }
+    }
+    vec![affines.of(test.bound)]
+}
+
+/// The lower of two bounds. A constant is taken to be it, which keeps the count a constant.
+fn fewer(a: Trips, b: Trips, e: &Expressions) -> Trips {
+    [a, b]
+        .into_iter()
+        .filter(|each| e.constant(each.count).is_some())
+        .min_by_key(|each| e.constant(each.count))
+        .unwrap_or_else(|| {
+            let [x, y] = [a, b].map(|each| e.pick(each.valid, each.count, i32::MAX));
+            Trips {
+                count: e.calc(ScalarOp::SMin, x, y),
+                exact: false,
+                valid: e.calc(ScalarOp::Or, a.valid, b.valid),
+            }
+        })
 }
 
 /// Parts an `i32` into a value and the constant or launch value that is added to it.

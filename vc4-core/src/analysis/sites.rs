@@ -7,7 +7,7 @@ use cranelift_entity::EntitySet;
 
 use super::affine::Affines;
 use super::loops::{LoopId, Trips};
-use crate::ir::{Expr, Function, If, Loop, Node, Op, Region, Value, for_each_node};
+use crate::ir::{Body, Expr, Function, If, Loop, Node, Op, Region, Value, for_each_node};
 
 /// A load, a store or an atomic.
 pub struct Site<'a> {
@@ -80,10 +80,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn loops(&self) -> impl Iterator<Item = &'a Loop> {
-        self.path.iter().filter_map(|scope| match *scope {
-            Scope::Loop(repeat) => Some(repeat),
-            Scope::Arm(..) => None,
-        })
+        self.path.iter().filter_map(|scope| scope.as_loop())
     }
 
     /// The values that each of its loops defines, outermost first.
@@ -132,7 +129,24 @@ pub fn reached<'a>(function: &Function, path: impl IntoIterator<Item = Scope<'a>
     })
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub fn body(self) -> &'a Body {
+        match self {
+            Self::Arm(branch, holds) => {
+                if holds {
+                    &branch.then
+                } else {
+                    &branch.otherwise
+                }
+            }
+            Self::Loop(repeat) => &repeat.body,
+        }
+    }
+
+    pub fn as_loop(self) -> Option<&'a Loop> {
+        if let Self::Loop(repeat) = self { Some(repeat) } else { None }
+    }
+
     /// The value that decides whether, or how often, its body runs.
     pub fn condition(self) -> Value {
         match self {

@@ -15,9 +15,12 @@ use crate::ir::{Expr, ExprNode, Function, Input, Op};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
-use crate::stages::{StageGraph, Together, cut_where_crowded, lower_divergent_barriers};
+use crate::stages::{
+    StageGraph, Together, cut_where_crowded, flatten_barriers, lower_divergent_barriers,
+    merge_stages, needs_groups, unroll_barrier_loops,
+};
 use crate::target::cpu;
-use crate::target::drm::{self as target, Assumes, Command, Memories, Wired};
+use crate::target::drm::{self as target, Assumes, Command, Memories, Slices, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +66,8 @@ pub fn compile(
             {
                 return Err(Failure::Inapplicable);
             }
-            assemble(&staged(start, strategy, assumes, options)?, assumes, options)
+            let (staged, moved) = staged(start, strategy, assumes, options)?;
+            assemble(&staged, &moved, assumes, options)
         };
         let (assembly, choice) = match first_that_fits(assumes.to_string(), STRATEGIES, attempt) {
             Ok(found) => found,
@@ -116,12 +120,13 @@ fn on_the_cpu(kernel: &Function, obstacle: Option<Diagnostic>) -> Variant<Plan> 
 }
 
 /// The kernel with a barrier wherever a stage ends, and with only memory that shaders can reach.
+/// Also gives where its local memory went.
 fn staged(
     kernel: &Function,
     strategy: Strategy,
     assumes: Assumes,
     options: &Options,
-) -> Result<Function, Failure> {
+) -> Result<(Function, Vec<Slices>), Failure> {
     let has_stages = |f: &Function| contains(f, f.nodes(), |op| op == Op::Barrier);
     let kernel = match assumes {
         Assumes::Usual if !options.runs(Pass::FastVariant) => return Err(Failure::Inapplicable),
@@ -133,19 +138,48 @@ fn staged(
         _ => kernel.clone(),
     };
     let mut run = Runner::new(kernel, options);
+    if needs_groups(run.function()) {
+        run = with_fewer_stages(run, assumes);
+    }
     if let Strategy::Cut(budget) = strategy {
         run = run.through(|f, options| opt::reorder(&f, options).unwrap_or(f));
         if !run.try_step("crowding", |f| cut_where_crowded(f, budget)) {
             return Err(Failure::Inapplicable);
         }
     }
-    run.try_step("scratch", target::lower_to_scratch);
+    let mut moved = Vec::new();
+    run.try_step("scratch", |f| {
+        target::lower_to_scratch(f).map(|(f, slices)| {
+            moved = slices;
+            f
+        })
+    });
     run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Launch));
-    Ok(run.finish())
+    Ok((run.finish(), moved))
+}
+
+/// Forwards local memory where it can, and drops the barriers that then order nothing.
+fn with_fewer_stages(mut run: Runner<'_>, assumes: Assumes) -> Runner<'_> {
+    let options = run.options;
+    if assumes == Assumes::Usual && options.runs(Pass::ForwardLocal) {
+        let mut flat = Runner::new(run.function().clone(), options);
+        let is_reshaped = flat.try_step("unroll-barriers", unroll_barrier_loops)
+            | flat.try_step("flatten-barriers", flatten_barriers);
+        if is_reshaped {
+            flat = flat.through(opt::optimise);
+        }
+        flat.try_step("widths", target::lower_mixed_widths);
+        if flat.try_step(Pass::ForwardLocal.name(), target::forward_local_stores) {
+            run = flat.through(opt::optimise);
+        }
+    }
+    run.optional(Pass::MergeStages, merge_stages);
+    run
 }
 
 fn assemble<'a>(
     kernel: &Function,
+    moved: &[Slices],
     assumes: Assumes,
     options: &'a Options,
 ) -> Result<Assembly<'a>, Failure> {
@@ -171,7 +205,14 @@ fn assemble<'a>(
             Command::Stage(stage) => {
                 let run = Runner::after("stage", *stage, options);
                 let run = if is_as_written { run } else { run.through(opt::optimise) };
-                assembly.add_stage(run.finish())?;
+                let folds = assumes != Assumes::Nothing && options.runs(Pass::FoldAtomics);
+                match folds.then(|| target::fold_atomics(run.function(), moved)).flatten() {
+                    None => assembly.add_stage(run.finish())?,
+                    Some(stages) => stages.into_iter().try_for_each(|stage| {
+                        let run = Runner::after(Pass::FoldAtomics.name(), stage, options);
+                        assembly.add_stage(run.through(opt::optimise).finish())
+                    })?,
+                }
                 continue;
             }
             Command::Set(states) => Step::Set(states),

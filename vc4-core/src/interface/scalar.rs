@@ -158,6 +158,16 @@ impl ScalarOp {
         }
     }
 
+    /// For what an atomic operation combines with: the `i32` operand that changes nothing.
+    pub fn identity(self) -> i32 {
+        match self {
+            Self::And | Self::UMin => -1,
+            Self::SMin => i32::MAX,
+            Self::SMax => i32::MIN,
+            _ => 0,
+        }
+    }
+
     pub fn is_comparison(self) -> bool {
         use ScalarOp::*;
         matches!(self, Eq | Ne | SLt | SLe | ULt | ULe | FEq | FLt | FLe | RawAbove)

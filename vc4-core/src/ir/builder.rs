@@ -17,6 +17,13 @@ pub struct Builder {
     nodes: Vec<Node>,
 }
 
+/// A counted loop whose body is being built.
+pub struct Counted {
+    pub index: Value,
+    pub kind: LoopKind,
+    enclosing: Vec<Node>,
+}
+
 macro_rules! binary_methods {
     ($($method:ident => $op:ident),* $(,)?) => {$(
         pub fn $method(&mut self, a: Value, b: Value) -> Value {
@@ -160,6 +167,12 @@ impl Builder {
             index = self.add(before, position);
         }
         index
+    }
+
+    pub fn global_id(&mut self, axis: Axis, group: Value, local: Value) -> Value {
+        let size = self.launch(self.function.id_count(Id::Local, axis));
+        let before = self.mul(group, size);
+        self.add(before, local)
     }
 
     /// An item's id of any kind, from its global one.
@@ -333,6 +346,25 @@ impl Builder {
             Loop { params, inits, body, again, results: results.clone(), kind, span: self.span };
         self.nodes.push(Node::Loop(Box::new(repeat)));
         results
+    }
+
+    /// Starts a loop that carries only its index, from zero.
+    pub fn begin_counted(&mut self) -> Counted {
+        let zero = self.int(0);
+        Counted {
+            index: self.loop_params(&[zero])[0],
+            kind: LoopKind::ROLLED,
+            enclosing: self.begin_body(),
+        }
+    }
+
+    /// `count` is at least 1.
+    pub fn end_counted(&mut self, Counted { index, kind, enclosing }: Counted, count: Expr) {
+        let (zero, count, next) =
+            (self.int(0), self.launch(count), self.op_with(ScalarOp::Add, index, 1));
+        let again = self.op(ScalarOp::SLt, &[next, count]);
+        let body = self.end_body(enclosing, vec![next]);
+        self.push_loop(vec![index], vec![zero], body, again, kind);
     }
 
     /// A body from a closure that returns its yields.

@@ -123,6 +123,10 @@ impl Memory {
 }
 
 impl Access {
+    pub fn unsigned(bytes: u32) -> Self {
+        [Self::U8, Self::U16, Self::Full][bytes.ilog2() as usize]
+    }
+
     /// The bytes that one component of type `ty` takes.
     pub fn bytes(self, ty: Type) -> u32 {
         match self {

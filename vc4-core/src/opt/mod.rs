@@ -18,7 +18,7 @@ mod strength;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Op, Region, Scalar, Type, verify};
+use crate::ir::{Function, Op, Region, Scalar, Type, verify, Form};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
 use crate::lower::pointers::{check_stores, lower_pointers};
@@ -175,7 +175,9 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     Ok(run.finish())
 }
 
-fn structure(function: Function, options: &Options) -> Result<Function, Diagnostic> {
+fn structure(mut function: Function, options: &Options) -> Result<Function, Diagnostic> {
+    // A structured function is a graph too, of one block.
+    function.form = Form::Graph;
     options.watch.after("the front end", &function);
     if options.verify_each {
         verify(&function).map_err(Diagnostic::internal)?;

@@ -23,12 +23,12 @@ pub const STAGES: [(&str, &str); 5] = [
 pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnostic> {
     let all = &Options { verify_each: true, ..Options::default() };
     let bare = &Options { level: Level::O0, ..all.clone() };
-    let is_graph = function.form == Form::Graph;
+    let is_graph = function.form != Form::Lanes;
     let structured =
         |function| if is_graph { super::structure(function, bare) } else { Ok(function) };
     let need_graph = || match is_graph {
         true => Ok(()),
-        false => Err(Diagnostic::error(format!("`{name}` needs a function in the graph form"))),
+        false => Err(Diagnostic::error(format!("`{name}` needs a function without masks"))),
     };
     let simplified = |function, set: fn(&mut Goals)| {
         let mut goals = Goals::default();

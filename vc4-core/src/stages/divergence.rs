@@ -15,6 +15,7 @@
 use cranelift_entity::EntitySet;
 
 use super::Together;
+use super::rounds::group_rounds;
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::{can_repeat, synchronises};
 use crate::ir::{
@@ -34,6 +35,70 @@ pub fn lower_divergent_barriers(function: &Function, together: Together) -> Opti
         diverges |= node.condition().is_some_and(|it| pass.diverges(function, it, node.bodies()));
     });
     diverges.then(|| rewrite(function, &mut pass))
+}
+
+/// Takes barriers out of every `if` that holds no loop around one. `None` if there is no such `if`.
+pub fn flatten_barriers(function: &Function) -> Option<Function> {
+    let converge =
+        Converge { same: Uniformity::in_group(function), written: written_regions(function) };
+    let mut pass = Flatten { converge, has_changed: false };
+    Some(rewrite(function, &mut pass)).filter(|_| pass.has_changed)
+}
+
+struct Flatten {
+    converge: Converge,
+    has_changed: bool,
+}
+
+impl Rewrite for Flatten {
+    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
+        let (mut has_barrier, mut in_a_loop) = (false, false);
+        for body in [&branch.then, &branch.otherwise] {
+            for_each_node(&body.nodes, &mut |node| {
+                let waits = synchronises(rewriter.old, node);
+                (has_barrier, in_a_loop) =
+                    (has_barrier | waits, in_a_loop | (waits && matches!(node, Node::Loop(_))));
+            });
+        }
+        if !has_barrier || in_a_loop {
+            return rewriter.copy_if(self, branch);
+        }
+        self.has_changed = true;
+        let all = rewriter.new.bool(true);
+        self.converge.both_arms(rewriter, branch, all)
+    }
+}
+
+/// Unrolls the loops around barriers that only the group's size decides, as it does a tree's.
+/// It assumes that they end within the rounds that the largest group takes.
+pub fn unroll_barrier_loops(function: &Function) -> Option<Function> {
+    let converge =
+        Converge { same: Uniformity::in_group(function), written: written_regions(function) };
+    let mut pass = Unroll { converge, has_unrolled: false };
+    Some(rewrite(function, &mut pass)).filter(|_| pass.has_unrolled)
+}
+
+struct Unroll {
+    converge: Converge,
+    has_unrolled: bool,
+}
+
+impl Rewrite for Unroll {
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        let has_barrier = repeat.body.nodes.iter().any(|node| synchronises(rewriter.old, node));
+        let Some((rounds, ends)) =
+            has_barrier.then(|| group_rounds(rewriter.old, repeat)).flatten()
+        else {
+            return rewriter.copy_loop(self, repeat);
+        };
+        self.has_unrolled = true;
+        rewriter.new.function.assumptions.push(ends);
+        let (mut state, mut on) = (rewriter.values(&repeat.inits), rewriter.new.bool(true));
+        for _ in 0..rounds {
+            (state, on) = self.converge.round(rewriter, repeat, &state, on);
+        }
+        state
+    }
 }
 
 struct Converge {
@@ -127,17 +192,27 @@ impl Converge {
         choose(&mut rewriter.new, condition, &then, &otherwise)
     }
 
+    /// One iteration for the items that are `on`. Gives the next parameters, and the items that go on.
+    fn round(
+        &self,
+        rewriter: &mut Rewriter,
+        repeat: &Loop,
+        params: &[Value],
+        on: Value,
+    ) -> (Vec<Value>, Value) {
+        rewriter.bind_all(&repeat.params, params);
+        let next = self.for_some(rewriter, &repeat.body, on);
+        let (again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
+        (choose(b, on, &next, params), b.and(on, again))
+    }
+
     fn until_all_are_done(&self, rewriter: &mut Rewriter, repeat: &Loop, on: Value) -> Vec<Value> {
         let mut inits = rewriter.values(&repeat.inits);
         inits.push(on);
         let params = rewriter.new.loop_params(&inits);
         let (&on, own) = params.split_last().expect("one was added");
         let enclosing = rewriter.new.begin_body();
-        rewriter.bind_all(&repeat.params, own);
-        let next = self.for_some(rewriter, &repeat.body, on);
-        let (again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
-        let mut yields = choose(b, on, &next, own);
-        let goes_on = b.and(on, again);
+        let ((mut yields, goes_on), b) = (self.round(rewriter, repeat, own, on), &mut rewriter.new);
         yields.push(goes_on);
         let again = b.inst(Op::Vote, Type::BOOL, &[goes_on]);
         let body = b.end_body(enclosing, yields);

@@ -6,6 +6,7 @@
 //! | Step | Does |
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
+//! | `merge` | Drops the barriers that order nothing |
 //! | `crowding` | Adds barriers where the registers would run out |
 //! | `divergence` | Takes barriers out of control flow on which items differ |
 //! | `cut` | Cuts at the barriers, and finds the values that cross them |
@@ -16,7 +17,9 @@ mod cut;
 mod divergence;
 mod domain;
 pub mod guards;
+mod merge;
 mod narrow;
+mod rounds;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,8 +28,9 @@ use cranelift_entity::EntitySet;
 
 pub use self::assumptions::Assumptions;
 pub use self::crowding::cut_where_crowded;
-pub use self::divergence::lower_divergent_barriers;
+pub use self::divergence::{flatten_barriers, lower_divergent_barriers, unroll_barrier_loops};
 pub use self::domain::{Domain, is_linear, needs_groups};
+pub use self::merge::merge_stages;
 pub use self::narrow::opt_narrow_range;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{for_each_inst, synchronises};

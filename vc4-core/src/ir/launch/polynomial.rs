@@ -68,6 +68,18 @@ pub fn exact_quotient(e: &Expressions, a: Expr, divisor: i32) -> Option<Expr> {
     }
 }
 
+/// `multiple / divisor`, if it is plain from their forms that there is no remainder.
+pub fn cofactor(e: &Expressions, multiple: Expr, divisor: Expr) -> Option<Expr> {
+    match (&e[multiple], e.known(divisor)) {
+        _ if multiple == divisor => Some(e.int(1)),
+        (_, Some(divisor @ 1..)) => exact_quotient(e, multiple, divisor),
+        (ExprNode::Op { op: ScalarOp::Mul, args, .. }, _) => {
+            args.iter().copied().find(|&factor| mul(e, factor, divisor) == multiple)
+        }
+        _ => None,
+    }
+}
+
 /// Whether `a` is a multiple of a power of two.
 pub fn is_multiple(e: &Expressions, a: Expr, of: u32) -> Expr {
     match exact_quotient(e, a, of as i32) {

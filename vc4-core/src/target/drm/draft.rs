@@ -6,6 +6,7 @@ use cranelift_entity::SecondaryMap;
 use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
 use super::order::Version;
+use super::rewrite::{save_recurrence_states, split_ids};
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll, widths};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
@@ -65,7 +66,13 @@ pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Dra
     check_atomics(&stage)?;
     let mut run = Runner::new(stage, options);
     run.try_step("widths", widths::lower_mixed_widths);
-    let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
+    let mut epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
+    run.try_step("recurrences", |stage| {
+        let (restarted, saved) =
+            save_recurrence_states(stage).filter(|_| assumes != Assumes::Nothing)?;
+        epochs.extend(saved);
+        Some(restarted)
+    });
     let mut draft = Draft { stage: run.finish(), draws: Vec::new(), versions: SecondaryMap::new() };
     for [old, new] in epochs {
         let Version { buffer, epoch } = draft.version(old);
@@ -141,7 +148,10 @@ fn draws(draft: &Draft, assumes: Assumes, options: &Options) -> Result<Vec<Draw>
     let (mut passes, mut hosted) = (Vec::new(), Vec::new());
     for own in stores.chunk_by(|a, b| buffer(a) == buffer(b)) {
         let may_gather = assumes != Assumes::Nothing;
-        match may_gather.then(|| gathers(own, &ranges, &mut analyses, options)).flatten() {
+        let found = may_gather.then(|| gathers(own, &ranges, &mut analyses, options)).flatten();
+        match found
+            .or_else(|| (assumes == Assumes::Usual).then(|| with_split_ids(stage, own, options))?)
+        {
             Some(found) => passes.extend(found),
             None => hosted.extend(own),
         }
@@ -185,6 +195,23 @@ fn gathers<'s>(
         }
     }
     Some(passes)
+}
+
+fn with_split_ids(
+    stage: &Function,
+    stores: &[&Site],
+    options: &Options,
+) -> Option<Vec<(usize, Draw)>> {
+    let numbers: Vec<_> = stores.iter().map(|site| site.number).collect();
+    let split = Runner::after("split-ids", split_ids(stage, &numbers)?, options).finish();
+    let (sites, dependencies) = (sites(&split), Dependencies::of(&split));
+    let stores: Vec<_> = numbers.iter().map(|&number| &sites[number]).collect();
+    gathers(
+        &stores,
+        &Ranges::of(&split),
+        &mut Analyses::new(&split, &dependencies, Assumes::Usual),
+        options,
+    )
 }
 
 fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option<Draw> {

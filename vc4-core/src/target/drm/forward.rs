@@ -273,7 +273,7 @@ impl Forward<'_, '_> {
             .nth(self.depth)
             .is_some_and(|defined| !defined.contains(store.address))
         {
-            let access = [Access::U8, Access::U16, Access::Full][store.bytes.ilog2() as usize];
+            let access = Access::unsigned(store.bytes);
             let address = rewriter.value(store.address);
             let memory = Memory { region: Some(region), access };
             let original = rewriter.new.inst(Op::Load(memory), Type::I32, &[address]);

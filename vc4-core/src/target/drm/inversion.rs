@@ -152,6 +152,12 @@ impl Inversion {
 
     fn add_other_ids(&mut self, function: &Function) {
         let e = &function.expressions;
+        for value in function.insts() {
+            let (atom, ends) = (Atom::Opaque(value), coordinate_ends(function, value));
+            if let (Some([_, last]), None) = (ends, self.dimension_of(atom)) {
+                self.dimensions.push(Dimension::whole(Some(atom), polynomial::add(e, last, 1), e));
+            }
+        }
         for &axis in Axis::ALL {
             let has = |id| self.dimension_of(Atom::Id(id, axis)).is_some();
             let id = match [Id::Global, Id::Local, Id::Group].map(has) {
@@ -311,8 +317,12 @@ impl Inversion {
         for (index, range) in
             self.dimensions.iter().enumerate().filter(|(_, range)| range.pitch.is_none())
         {
-            let Some(Atom::Id(id, axis)) = range.atom else { continue };
-            let reads = |v: Value| matches!(function[v].op, Op::Id(i, a) if a == axis && (i == id || i == Id::Global || id == Id::Global));
+            let reads = |value: Value| match (range.atom, function[value].op) {
+                (Some(Atom::Id(id, axis)), Op::Id(read, along)) => {
+                    along == axis && (read == id || read == Id::Global || id == Id::Global)
+                }
+                (atom, _) => atom == Some(Atom::Opaque(value)),
+            };
             if deciding.iter().any(reads) || self.holes.iter().any(|hole| hole.0 == index) {
                 self.assumptions.push(analyses.e.calc(
                     ScalarOp::SLe,

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::binary::drm::{Backing, MemoryId};
-use crate::ir::{Function, Region, RegionKind};
+use crate::ir::{Expr, Function, Region, RegionKind};
 
 #[derive(Default)]
 pub struct Memories {
     pub all: Vec<Backing>,
-    homes: BTreeMap<Region, MemoryId>,
-    spares: BTreeMap<(Region, u32), MemoryId>,
+    /// Stages may add regions of their own under one number. If those are of one size, they share.
+    homes: BTreeMap<(Region, Expr), MemoryId>,
+    spares: BTreeMap<(Region, u32, Expr), MemoryId>,
 }
 
 impl Memories {
@@ -21,12 +22,18 @@ impl Memories {
             RegionKind::Verdicts => Backing::Verdicts,
             _ => Backing::Scratch { bytes: function.region_length(region) },
         };
-        *self.homes.entry(region).or_insert_with(|| add(&mut self.all, backing))
+        *self
+            .homes
+            .entry((region, function.region_length(region)))
+            .or_insert_with(|| add(&mut self.all, backing))
     }
 
     /// Room for a stage's copy of a region as it is in one epoch. Later stages use it again.
-    pub fn spare(&mut self, region: Region, epoch: u32, backing: Backing) -> MemoryId {
-        *self.spares.entry((region, epoch)).or_insert_with(|| add(&mut self.all, backing))
+    pub fn spare(&mut self, region: Region, epoch: u32, bytes: Expr) -> MemoryId {
+        *self
+            .spares
+            .entry((region, epoch, bytes))
+            .or_insert_with(|| add(&mut self.all, Backing::Scratch { bytes }))
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! | Step | Does |
 //! |---|---|
+//! | `rewrite` | Forwards local memory, folds atomics, splits ids and restarts recurrences |
 //! | `scratch` | Moves local memory and large private arrays to memory that a shader can read |
 //! | `sequence` | Makes a function of each stage, and leaves the control flow between them to the CPU |
 //! | `draft` | Finds a stage's draws, by the next five rows |
@@ -31,6 +32,7 @@ mod packing;
 mod pixels;
 mod records;
 mod reroll;
+mod rewrite;
 mod scratch;
 mod sequence;
 mod slice;
@@ -41,9 +43,11 @@ pub use self::draft::draft;
 pub use self::loads::{LoadAssumptions, lower_loads};
 pub use self::memories::Memories;
 pub use self::order::{Wired, wire};
-pub use self::scratch::lower_to_scratch;
+pub use self::rewrite::{fold_atomics, forward_local_stores};
+pub use self::scratch::{Slices, lower_to_scratch};
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};
+pub use self::widths::lower_mixed_widths;
 use crate::diagnostic::{Diagnostic, Span};
 
 /// How much a variant assumes of a launch.

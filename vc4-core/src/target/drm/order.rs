@@ -3,7 +3,7 @@
 
 use super::draft::{Draft, Draw, Output};
 use super::{Memories, copy};
-use crate::binary::drm::{Backing, HostStore, MemoryId, Pass, Scatter, Shader, Step, StoreMap};
+use crate::binary::drm::{HostStore, MemoryId, Pass, Scatter, Shader, Step, StoreMap};
 use crate::ir::Region;
 use crate::opt::used_regions;
 
@@ -99,8 +99,7 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
         for &Read { version, .. } in reads.filter(|read| footprint.overwrites(read)) {
             if copies.iter().all(|copy| copy.0 != version) {
                 let (draw, bytes) = copy::draw(stage, version.buffer);
-                let output =
-                    memories.spare(version.buffer, version.epoch, Backing::Scratch { bytes });
+                let output = memories.spare(version.buffer, version.epoch, bytes);
                 copies.push((version, output));
                 wired.push(Wired {
                     subject: format!("the copy of `{}`", stage.regions[version.buffer].name),

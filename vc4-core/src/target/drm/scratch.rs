@@ -22,13 +22,18 @@ use crate::mapping::words::WORD_BYTES;
 /// A launch that needs more for one array is left to the CPU: the display shares the pool.
 const MAX_SCRATCH_BYTES: u32 = 64 << 20;
 
+pub fn declare(b: &mut Builder, name: &str, bytes: Expr) -> Region {
+    b.function.assumptions.push(b.cpu().calc(ULt, bytes, MAX_SCRATCH_BYTES));
+    b.region(name, RegionKind::Scratch { bytes })
+}
+
 /// Scratch memory with a slice for each group or for each item.
 #[derive(Clone, Copy)]
 pub struct Slices {
     pub region: Region,
     /// [`Id::Group`] or [`Id::Global`].
     owner: Id,
-    stride: Expr,
+    pub stride: Expr,
 }
 
 impl Slices {
@@ -39,8 +44,7 @@ impl Slices {
         let stride = if is_whole { bytes } else { rounded };
         let counts = Axis::ALL.iter().map(|&axis| e.wide(b.function.id_count(owner, axis)));
         let bytes = e.narrow(counts.fold(e.wide(stride), |all, count| e.calc(Mul, all, count)));
-        b.function.assumptions.push(b.cpu().calc(ULt, bytes, MAX_SCRATCH_BYTES));
-        Self { region: b.region(name, RegionKind::Scratch { bytes }), owner, stride }
+        Self { region: declare(b, name, bytes), owner, stride }
     }
 
     /// Where a byte of the item's slice is.
@@ -51,8 +55,8 @@ impl Slices {
     }
 }
 
-/// `None` if there is nothing to move.
-pub fn lower_to_scratch(function: &Function) -> Option<Function> {
+/// Also gives where the regions went. `None` if there is nothing to move.
+pub fn lower_to_scratch(function: &Function) -> Option<(Function, Vec<Slices>)> {
     let sites = sites(function);
     let has_stages = contains(function, function.nodes(), |op| op == Op::Barrier);
     let has_private = sites.iter().any(|site| function.is_private(site.region));
@@ -87,7 +91,7 @@ pub fn lower_to_scratch(function: &Function) -> Option<Function> {
             slices[site.region].filter(|_| !is_dead).map_or(Fate::Dropped, Fate::Moved);
     }
     rewriter.nodes(&mut Relocate(fates), function.nodes());
-    Some(rewriter.new.finish())
+    Some((rewriter.new.finish(), slices.values().flatten().copied().collect()))
 }
 
 #[derive(Clone, Copy, Default)]

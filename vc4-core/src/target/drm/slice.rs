@@ -173,11 +173,7 @@ impl<'a> Slicer<'a> {
         match (id, global, local, group) {
             (Id::Local, _, Some(known), _) | (Id::Group, .., Some(known)) => known,
             (_, Some(global), ..) => b.id_from_global(id, axis, global),
-            (_, _, Some(local), Some(group)) => {
-                let size = b.launch(b.function.id_count(Id::Local, axis));
-                let before = b.mul(group, size);
-                b.add(before, local)
-            }
+            (_, _, Some(local), Some(group)) => b.global_id(axis, group, local),
             _ => unreachable!("an id that the slice needs has a range"),
         }
     }
@@ -229,12 +225,9 @@ impl<'a> Slicer<'a> {
         let enter = |rewriter: &mut Rewriter, iteration: Value| {
             let junk = undefined(rewriter, &repeat.params);
             rewriter.bind_all(&repeat.params, &junk);
-            for counter in counters(rewriter.old, repeat) {
-                let (init, step) = (rewriter.value(counter.init), rewriter.value(counter.step));
-                let advance = rewriter.new.mul(iteration, step);
-                let value = rewriter.new.add(init, advance);
-                rewriter.bind(counter.param, value);
-            }
+            counters(rewriter.old, repeat)
+                .iter()
+                .for_each(|counter| counter.bind_at(rewriter, iteration));
         };
         let test = guards::compared(rewriter.old, repeat.again).filter(|_| !exact);
         let Some((op, sides)) = test else {

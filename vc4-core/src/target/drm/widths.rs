@@ -50,7 +50,7 @@ impl Rewrite for Widths {
         };
         let (args, b) = (rewriter.args(value), &mut rewriter.new);
         let bytes = self.narrowest[region];
-        let piece = Memory { access: if bytes == 1 { Access::U8 } else { Access::U16 }, ..memory };
+        let piece = Memory { access: Access::unsigned(bytes), ..memory };
         let mut word = b.int(0);
         for start in (0..i64::from(memory.access.bytes(Type::I32))).step_by(bytes as usize) {
             let address = b.op_with(ScalarOp::Add, args[0], start);

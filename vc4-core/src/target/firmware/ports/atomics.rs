@@ -24,16 +24,6 @@ pub struct Table {
     pub fits: Expr,
 }
 
-/// The operand that changes nothing.
-pub fn identity(op: ScalarOp) -> i32 {
-    match op {
-        ScalarOp::And | ScalarOp::UMin => -1,
-        SMin => i32::MAX,
-        SMax => i32::MIN,
-        _ => 0,
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Atomic {
     pub vpm: Vpm,
@@ -95,16 +85,16 @@ impl Atomic {
         operand: Value,
     ) -> (Value, Value) {
         let same = b.emit(Eq, round.words, round.word);
-        let mut sums = b.choose(same, operand, identity(op));
+        let mut sums = b.choose(same, operand, op.identity());
         if !self.result_used {
             let total = b.reduce(op, sums);
             return (same, self.update(b, place, round.word, |b, old| b.emit(op, old, total)));
         }
         for distance in [1, 2, 4, 8] {
-            let earlier = shift_up(b, sums, distance, identity(op));
+            let earlier = shift_up(b, sums, distance, op.identity());
             sums = b.emit(op, sums, earlier);
         }
-        let (total, before) = (b.broadcast(sums, LANES - 1), shift_up(b, sums, 1, identity(op)));
+        let (total, before) = (b.broadcast(sums, LANES - 1), shift_up(b, sums, 1, op.identity()));
         let old = self.update(b, place, round.word, |b, old| b.emit(op, old, total));
         (same, b.emit(op, old, before))
     }
@@ -189,7 +179,7 @@ impl Atomic {
 impl Table {
     pub fn clear(self, b: &mut Builder, vpm: Vpm, place: Storage) {
         self.for_each_row(b, place, |b, index, _| {
-            let neutral = b.int(identity(self.op));
+            let neutral = b.int(self.op.identity());
             vpm.write_row(b, Home::Vpm { row: self.row }, index, neutral);
         });
     }
@@ -199,7 +189,7 @@ impl Table {
         let Home::Ram { address } = place.home else { return };
         self.for_each_row(b, place, |b, index, words| {
             let own = vpm.read_row(b, Home::Vpm { row: self.row }, index);
-            let changed = b.emit(Ne, own, identity(self.op));
+            let changed = b.emit(Ne, own, self.op.identity());
             let changed = b.any(changed);
             b.when(changed, None, |b| {
                 let offset = b.emit(Shl, index, ROW_BYTES.ilog2());

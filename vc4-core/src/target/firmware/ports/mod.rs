@@ -13,7 +13,7 @@ mod scatter;
 mod vpm;
 mod whole;
 
-pub use self::atomics::{Table, identity};
+pub use self::atomics::Table;
 pub use self::vpm::{Home, MAX_GAP, Orientation, Vpm};
 pub use self::whole::{Extent, Rectangle, balanced};
 use super::emit::Emit;

@@ -2,7 +2,7 @@
 
 use super::super::emit::Emit;
 use super::super::item::Burst;
-use super::super::ports::{Destination, Extent, Rectangle, Request, identity};
+use super::super::ports::{Destination, Extent, Rectangle, Request};
 use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::{
@@ -71,7 +71,7 @@ impl Rewrite for InBatch<'_, '_> {
                 {
                     let variable = self.writer.sums[sum];
                     let (before, operand) =
-                        (b.get(variable), b.choose(self.batch.active, args[1], identity(op)));
+                        (b.get(variable), b.choose(self.batch.active, args[1], op.identity()));
                     let after = b.emit(op, before, operand);
                     b.set(variable, after);
                     return after;

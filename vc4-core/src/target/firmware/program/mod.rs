@@ -25,12 +25,12 @@ pub use self::groups::Groups;
 use super::emit::{Emit, Operand, ROW_BYTES};
 use super::finish::Pace;
 use super::item::{Item, Layout};
-use super::ports::{Destination, Home, Request, Requests, Vpm, identity};
+use super::ports::{Destination, Home, Request, Requests, Vpm};
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::Code;
 use crate::binary::firmware::Plan;
 use crate::ir::ScalarOp::{Mul, SMax};
-use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, Type, Value, Variable};
+use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, ScalarOp, Type, Value, Variable};
 use crate::lower::variables::lower_variables;
 use crate::mapping::words::WORD_BYTES;
 use crate::options::{Options, Pass};
@@ -144,7 +144,7 @@ impl Writer<'_> {
 
     fn start_deferred(&mut self) {
         for (sum, &variable) in self.item.deferred.sums.iter().zip(&self.sums) {
-            let neutral = sum.op.combiner().map_or(0, identity).value(&mut self.b);
+            let neutral = sum.op.combiner().map_or(0, ScalarOp::identity).value(&mut self.b);
             self.b.set(variable, neutral);
         }
         for (&region, table) in self.item.deferred.tables.iter() {

@@ -1,0 +1,59 @@
+//! Drops the barriers that order nothing, so that the stages around them become one.
+
+use std::collections::BTreeSet;
+
+use crate::analysis::uses::{for_each_inst, synchronises};
+use crate::ir::{Function, Node, Op, Region};
+
+/// Regions that several items can reach, each with whether an access writes.
+type Accesses = BTreeSet<(Region, bool)>;
+
+pub fn merge_stages(function: &mut Function) {
+    let mut nodes = std::mem::take(function.nodes_mut());
+    let is_barrier =
+        |node: &Node| matches!(*node, Node::Inst(value) if function[value].op == Op::Barrier);
+    for at in 0..nodes.len() {
+        let (before, after) = (&nodes[..=at], &nodes[at..]);
+        if !is_barrier(&nodes[at])
+            && synchronises(function, &nodes[at])
+            && !conflict(&accesses(function, before), &accesses(function, after))
+        {
+            nodes[at].bodies_mut().for_each(|body| strip(&mut body.nodes, &is_barrier));
+        }
+    }
+    // A barrier is needed only where the stretch after it meets one since the last barrier that stays.
+    let (mut merged, mut since, mut barrier) = (Vec::new(), Accesses::new(), None);
+    for stretch in nodes.split_inclusive(is_barrier) {
+        let own = accesses(function, stretch);
+        if conflict(&since, &own) {
+            merged.extend(barrier);
+            since.clear();
+        }
+        since.extend(own);
+        barrier = stretch.last().filter(|node| is_barrier(node)).cloned();
+        merged.extend_from_slice(&stretch[..stretch.len() - usize::from(barrier.is_some())]);
+    }
+    *function.nodes_mut() = merged;
+}
+
+fn accesses(function: &Function, nodes: &[Node]) -> Accesses {
+    let mut accesses = Accesses::new();
+    for_each_inst(nodes, |value| {
+        let op = function[value].op;
+        let shared = op.region().filter(|&region| !function.is_private(region));
+        accesses.extend(shared.map(|region| (region, op.has_effect())));
+    });
+    accesses
+}
+
+fn conflict(earlier: &Accesses, later: &Accesses) -> bool {
+    let meets = |&(region, writes): &(Region, bool)| {
+        later.contains(&(region, true)) || writes && later.contains(&(region, false))
+    };
+    earlier.iter().any(meets)
+}
+
+fn strip(nodes: &mut Vec<Node>, is_barrier: &dyn Fn(&Node) -> bool) {
+    nodes.retain(|node| !is_barrier(node));
+    nodes.iter_mut().flat_map(Node::bodies_mut).for_each(|body| strip(&mut body.nodes, is_barrier));
+}

@@ -1,0 +1,404 @@
+//! Turns atomics whose results are unused into folds: each bin looks for the items that update it.
+//!
+//! ```text
+//! atomic.add bins + k(i), v(i)
+//!   =>   for c, bin { partial[c][bin] = sum of v(i), for chunk c's items with k(i) == bin }
+//!        for bin { bins[bin] += sum of partial[c][bin] }
+//! ```
+//!
+//! The work is that of the items times the bins, so it suits a fixed place or a few hundred bins.
+//! Local memory takes one step, in which each group is a chunk.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::ranges::Ranges;
+use crate::analysis::sites::{Site, sites};
+use crate::analysis::uses::{cost, use_counts};
+use crate::cost::PARKING;
+use crate::ir::ScalarOp::*;
+use crate::ir::{
+    Access, AtomicOp, Axis, Builder, Expr, Function, Id, LoopKind, Memory, Op, Region,
+    Rewrite, Rewriter, ScalarOp, Type, Unroll, Value, Variable, rewrite,
+};
+use crate::lower::variables::lower_variables;
+use crate::mapping::words::{WORD_BYTES, extract};
+use crate::opt::without_dead_code;
+use crate::target::drm::scratch::{self, Slices};
+
+const MAX_BINS: u32 = 1024;
+/// Each fixed place takes two passes.
+const MAX_FOLDS: usize = 8;
+/// The first step is spread over at least this many pixels, and a pixel folds at most this many items.
+const LEAST_PIXELS: u32 = 3072;
+const MAX_CHUNK_ITEMS: u32 = 2048;
+
+/// Atomics that fold together.
+struct Fold {
+    region: Region,
+    op: ScalarOp,
+    atomics: Vec<Value>,
+    bins: Bins,
+    /// The most that one item can add to a bin, if the atomics only count.
+    most_counted: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+enum Bins {
+    /// One, at this address.
+    Fixed(Expr),
+    /// This many, from the region's start.
+    Table(Expr),
+    /// The words of each group's slice.
+    OfGroup(Slices),
+}
+
+/// The stages that take this one's place, in order. `None` if it has no atomics that fold.
+pub fn fold_atomics(stage: &Function, moved: &[Slices]) -> Option<Vec<Function>> {
+    let folds = find(stage, moved)?;
+    let (mut frame, mut stages) = (stage.without_code(), Vec::new());
+    for fold in &folds {
+        let item = Item::of(stage, fold, &mut frame, &mut stages);
+        match fold.bins {
+            Bins::OfGroup(slices) => stages.push(fold.in_groups(&item, slices, &frame)),
+            Bins::Fixed(address) => stages.extend(fold.in_two_steps(
+                &item,
+                address,
+                frame.expressions.int(1),
+                &mut frame,
+            )),
+            Bins::Table(bins) => {
+                stages.extend(fold.in_two_steps(&item, frame.expressions.int(0), bins, &mut frame))
+            }
+        }
+    }
+    let folded: Vec<_> = folds.into_iter().flat_map(|fold| fold.atomics).collect();
+    stages.push(rewrite(
+        stage,
+        &mut Replace { atomics: &folded, keeps_the_rest: true, id: None, each: &mut |_, _, _| {} },
+    ));
+    Some(stages)
+}
+
+fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
+    let sites = sites(stage);
+    let mut by_region: BTreeMap<Region, Vec<&Site>> = BTreeMap::new();
+    sites.iter().for_each(|site| by_region.entry(site.region).or_default().push(site));
+    by_region.values().flatten().find(|site| matches!(site.op, Op::Atomic(..)))?;
+    // A fold runs the item without its stores.
+    let reads_back = |own: &Vec<&Site>| {
+        own.iter().any(|load| {
+            load.is_load() && own.iter().any(|it| !it.is_load() && it.may_precede(load))
+        })
+    };
+    if by_region.values().any(reads_back) {
+        return None;
+    }
+    let (uses, ranges) = (use_counts(stage), Ranges::of(stage));
+    let combiner = |site: &Site| match site.op {
+        Op::Atomic(op, _) if uses[site.value] == 0 => op.combiner(),
+        _ => None,
+    };
+    let folds_of = |(&region, own): (&Region, &Vec<&Site>)| {
+        let ops: Vec<_> = own.iter().map(|site| combiner(site)).collect::<Option<_>>()?;
+        let fold = |sites: &[&Site], bins| {
+            let op = combiner(sites[0]).expect("each has one");
+            let counted = |site: &&Site| {
+                let step = stage.constant(stage[site.value].args[1])?;
+                (op == Add && site.loops().next().is_none()).then_some(step)
+            };
+            let most_counted = sites.iter().map(counted).sum::<Option<u64>>();
+            let most_counted =
+                most_counted.filter(|most| (1..=16).contains(most)).map(|most| most as u32);
+            Fold {
+                region,
+                op,
+                atomics: sites.iter().map(|site| site.value).collect(),
+                bins,
+                most_counted,
+            }
+        };
+        let one_op = ops.iter().all(|&op| op == ops[0]);
+        let mut places: BTreeMap<Option<Expr>, Vec<&Site>> = BTreeMap::new();
+        own.iter()
+            .for_each(|site| places.entry(stage.expression(site.address)).or_default().push(site));
+        if !places.contains_key(&None) && places.len() <= MAX_FOLDS {
+            let is_apart = |sites: &Vec<&Site>| {
+                stage.constant(sites[0].address).is_some()
+                    && sites.iter().all(|it| it.op == sites[0].op)
+            };
+            let fixed =
+                places.iter().filter_map(|(&at, sites)| Some(fold(sites, Bins::Fixed(at?))));
+            return (one_op || places.values().all(is_apart)).then(|| fixed.collect());
+        }
+        let bins = match moved.iter().find(|slices| slices.region == region) {
+            Some(&slices) => Bins::OfGroup(slices),
+            None => {
+                let (e, last) =
+                    (&stage.expressions, own.iter().map(|site| ranges[site.address].max).max()?);
+                let words = e.calc(UDiv, stage.region_length(region), WORD_BYTES);
+                Bins::Table(e.calc(SMax, e.calc(SMin, words, last / WORD_BYTES as i32 + 1), 1))
+            }
+        };
+        one_op.then(|| vec![fold(own, bins)])
+    };
+    let folds: Vec<Fold> = by_region.iter().filter_map(folds_of).flatten().collect();
+    (!folds.is_empty()).then_some(folds)
+}
+
+/// Code that makes a fold's atomics, and nothing else.
+struct Item {
+    function: Function,
+    atomics: Vec<Value>,
+}
+
+impl Item {
+    /// If each of many bins would run a long item, a stage before notes what the item's atomics do.
+    fn of(stage: &Function, fold: &Fold, frame: &mut Function, stages: &mut Vec<Function>) -> Self {
+        let mut kept = Vec::new();
+        let mut keep = |b: &mut Builder, _, args: [Value; 2]| {
+            kept.push(b.inst(Op::Atomic(AtomicOp::Add, Some(fold.region)), Type::I32, &args));
+        };
+        let only = rewrite(
+            stage,
+            &mut Replace {
+                atomics: &fold.atomics,
+                keeps_the_rest: false,
+                id: None,
+                each: &mut keep,
+            },
+        );
+        let item = Self { function: without_dead_code(only), atomics: kept };
+        let is_long =
+            cost(&item.function, item.function.nodes()) > PARKING * (1 + item.atomics.len() as u32);
+        let in_loops = sites(&item.function)
+            .iter()
+            .any(|site| !site.is_load() && site.loops().next().is_some());
+        if matches!(fold.bins, Bins::Fixed(_)) || !is_long || in_loops {
+            return item;
+        }
+        let (noting, noted) = item.noted(fold.region, frame);
+        stages.push(noting);
+        noted
+    }
+
+    /// The stage that stores each atomic's address and operand, and an item that loads them.
+    fn noted(&self, region: Region, frame: &mut Function) -> (Function, Self) {
+        let mut b = Builder::new(frame.without_code());
+        let bytes = b.cpu().int((2 * self.atomics.len() as u32 * WORD_BYTES) as i32);
+        let notes = Slices::declare(&mut b, "operands of atomics", Id::Global, bytes);
+        *frame = b.function.without_code();
+        // An atomic that the item skips goes nowhere.
+        let nowhere = b.int(-1);
+        let variables: Vec<[Variable; 2]> =
+            self.atomics.iter().map(|_| [(); 2].map(|()| b.variable(Type::I32))).collect();
+        variables.iter().flatten().for_each(|&variable| b.set(variable, nowhere));
+        let mut note = |b: &mut Builder, index: usize, args: [Value; 2]| {
+            variables[index].into_iter().zip(args).for_each(|(variable, arg)| b.set(variable, arg));
+        };
+        b = self.run(b, None, &mut note);
+        let mut reader = Builder::new(frame.without_code());
+        let word = |b: &mut Builder, index: usize| {
+            let offset = b.int((index as u32 * WORD_BYTES) as i32);
+            notes.address(b, offset)
+        };
+        let mut atomics = Vec::new();
+        for (index, pair) in variables.iter().enumerate() {
+            let args = [0, 1].map(|part| {
+                let args = [word(&mut b, 2 * index + part), b.get(pair[part])];
+                b.effect(Op::Store(Memory::words(notes.region)), &args);
+                let at = word(&mut reader, 2 * index + part);
+                reader.inst(Op::Load(Memory::words(notes.region)), Type::I32, &[at])
+            });
+            atomics.push(reader.inst(Op::Atomic(AtomicOp::Add, Some(region)), Type::I32, &args));
+        }
+        (lower_variables(b.finish()), Self { function: reader.finish(), atomics })
+    }
+
+    /// Appends the item, or with `id` another one, with what `each` makes of each atomic.
+    fn run(&self, b: Builder, id: Option<&Ids>, each: &mut EachAtomic) -> Builder {
+        let mut rewriter = Rewriter::onto(&self.function, b);
+        let mut pass = Replace { atomics: &self.atomics, keeps_the_rest: false, id, each };
+        rewriter.nodes(&mut pass, self.function.nodes());
+        rewriter.new
+    }
+}
+
+/// Takes an atomic's place in its fold, and its address and operand.
+type EachAtomic<'a> = dyn FnMut(&mut Builder, usize, [Value; 2]) + 'a;
+type Ids<'a> = dyn Fn(&mut Builder, Id, Axis) -> Value + 'a;
+
+struct Replace<'a, 'e> {
+    atomics: &'a [Value],
+    /// Whether the other stores and atomics stay.
+    keeps_the_rest: bool,
+    id: Option<&'a Ids<'a>>,
+    each: &'a mut EachAtomic<'e>,
+}
+
+impl Rewrite for Replace<'_, '_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let op = rewriter.old[value].op;
+        match (op, self.id, self.atomics.iter().position(|&atomic| atomic == value)) {
+            (Op::Id(id, axis), Some(other), _) => return other(&mut rewriter.new, id, axis),
+            (.., Some(index)) => {
+                let args = rewriter.args(value);
+                (self.each)(&mut rewriter.new, index, [args[0], args[1]]);
+            }
+            _ if self.keeps_the_rest || !op.has_effect() => return rewriter.copy_inst(value),
+            _ => {}
+        }
+        rewriter.new.int(0)
+    }
+}
+
+/// The position along an axis of the `index`th of the items that an id counts.
+fn position(b: &mut Builder, index: Value, id: Id, axis: Axis) -> Value {
+    let sizes: Vec<_> = Axis::ALL.iter().map(|&axis| b.function.id_count(id, axis)).collect();
+    let e = b.cpu();
+    let below = sizes[..axis as usize].iter().fold(e.int(1), |all, &size| e.calc(Mul, all, size));
+    let is_last = e.all(sizes[axis as usize + 1..].iter().map(|&size| e.calc(Eq, size, 1)));
+    let (below, size, is_last) =
+        (b.launch(below), b.launch(sizes[axis as usize]), b.launch(is_last));
+    let quotient = b.op(UDiv, &[index, below]);
+    b.if_else(is_last, |_| vec![quotient], |b| vec![b.op(URem, &[quotient, size])])[0]
+}
+
+impl Fold {
+    /// What `each` adds over `count` rounds.
+    fn total(
+        &self,
+        mut b: Builder,
+        count: Expr,
+        round: impl FnOnce(Builder, Value, Variable) -> Builder,
+    ) -> (Builder, Value) {
+        let (total, neutral) = (b.variable(Type::I32), b.int(self.op.identity()));
+        b.set(total, neutral);
+        let mut rounds = b.begin_counted();
+        rounds.kind = LoopKind::Plain(Unroll::Auto);
+        b = round(b, rounds.index, total);
+        b.end_counted(rounds, count);
+        let total = b.get(total);
+        (b, total)
+    }
+
+    fn add_if(&self, b: &mut Builder, total: Variable, hit: Value, operand: Value) {
+        let before = b.get(total);
+        let after = b.op(self.op, &[before, operand]);
+        let after = b.select(hit, after, before);
+        b.set(total, after);
+    }
+
+    fn update(&self, b: &mut Builder, address: Value, total: Value) {
+        let old = b.inst(Op::Load(Memory::words(self.region)), Type::I32, &[address]);
+        let new = b.op(self.op, &[old, total]);
+        b.effect(Op::Store(Memory::words(self.region)), &[address, new]);
+    }
+
+    fn in_groups(&self, item: &Item, slices: Slices, frame: &Function) -> Function {
+        let (e, mut b) = (&frame.expressions, Builder::new(frame.without_code()));
+        let items = Axis::ALL
+            .iter()
+            .fold(e.int(1), |all, &axis| e.calc(Mul, all, frame.id_count(Id::Local, axis)));
+        let bins = e.calc(SMax, e.calc(UDiv, slices.stride, WORD_BYTES), 1);
+        b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
+        let bin = b.begin_counted();
+        let offset = b.op_with(Mul, bin.index, WORD_BYTES.into());
+        let address = slices.address(&mut b, offset);
+        let (mut b, total) = self.total(b, items, |b, index, total| {
+            let id = |b: &mut Builder, id, axis| match id {
+                Id::Group => b.id(id, axis),
+                Id::Local => position(b, index, id, axis),
+                Id::Global => {
+                    let (group, local) =
+                        (b.id(Id::Group, axis), position(b, index, Id::Local, axis));
+                    b.global_id(axis, group, local)
+                }
+            };
+            item.run(b, Some(&id), &mut |b, _, [at, operand]| {
+                let hit = b.op(Eq, &[at, address]);
+                self.add_if(b, total, hit, operand);
+            })
+        });
+        self.update(&mut b, address, total);
+        b.end_counted(bin, bins);
+        lower_variables(b.finish())
+    }
+
+    /// For `bins` words from the address `first` on.
+    fn in_two_steps(
+        &self,
+        item: &Item,
+        first: Expr,
+        bins: Expr,
+        frame: &mut Function,
+    ) -> [Function; 2] {
+        let (e, is_fixed) = (&frame.expressions.clone(), matches!(self.bins, Bins::Fixed(_)));
+        // Counts that stay below 256 take a byte each, so a pixel serves four bins.
+        let most_counted = self.most_counted.filter(|_| !is_fixed);
+        let per_word = if most_counted.is_some() { WORD_BYTES } else { 1 };
+        let chunk_items = most_counted.map_or(MAX_CHUNK_ITEMS, |most| u32::from(u8::MAX) / most);
+        let (items, words) = (e.items(), e.div_ceil(bins, per_word));
+        let chunks = e.calc(SMax, e.div_ceil(LEAST_PIXELS, words), e.div_ceil(items, chunk_items));
+        let chunks = e.calc(SMin, chunks, items);
+        let row_bytes = e.calc(Mul, words, WORD_BYTES);
+        let mut b = Builder::new(frame.without_code());
+        let bytes = e.narrow(e.calc(Mul, e.wide(chunks), e.wide(row_bytes)));
+        let partials = scratch::declare(&mut b, "partial results", bytes);
+        *frame = b.function.without_code();
+        b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
+        let partial = |b: &mut Builder, chunk: Value, word: Value| {
+            let (row_bytes, offset) =
+                (b.launch(row_bytes), b.op_with(Mul, word, WORD_BYTES.into()));
+            let row = b.mul(chunk, row_bytes);
+            b.add(row, offset)
+        };
+
+        let (chunk, word) = (b.begin_counted(), b.begin_counted());
+        let (mut b, total) = self.total(b, e.div_ceil(items, chunks), |mut b, round, total| {
+            // Neighbouring chunks take neighbouring items, so that their loads share cache lines.
+            let (step, last) = (b.launch(chunks), b.launch(e.calc(Sub, items, 1)));
+            let before = b.mul(round, step);
+            let index = b.add(before, chunk.index);
+            let (exists, index) = (b.op(SLe, &[index, last]), b.op(UMin, &[index, last]));
+            let id = |b: &mut Builder, id, axis| {
+                let global = position(b, index, Id::Global, axis);
+                b.id_from_global(id, axis, global)
+            };
+            item.run(b, Some(&id), &mut |b, _, [at, mut operand]| {
+                let its_word = b.op_with(UShr, at, (per_word * WORD_BYTES).ilog2().into());
+                let is_here =
+                    if is_fixed { b.bool(true) } else { b.op(Eq, &[its_word, word.index]) };
+                if per_word > 1 {
+                    let shift = b.op_with(Mul, at, (u8::BITS / WORD_BYTES).into());
+                    operand = b.op(Shl, &[operand, shift]);
+                }
+                let hit = b.and(exists, is_here);
+                self.add_if(b, total, hit, operand);
+            })
+        });
+        let at = partial(&mut b, chunk.index, word.index);
+        b.effect(Op::Store(Memory::words(partials)), &[at, total]);
+        b.end_counted(word, words);
+        b.end_counted(chunk, chunks);
+        let first_step = lower_variables(b.finish());
+
+        let mut b = Builder::new(frame.without_code());
+        let bin = b.begin_counted();
+        let (mut b, total) = self.total(b, chunks, |mut b, chunk, total| {
+            let word = b.op_with(UDiv, bin.index, per_word.into());
+            let at = partial(&mut b, chunk, word);
+            let mut part = b.inst(Op::Load(Memory::words(partials)), Type::I32, &[at]);
+            if per_word > 1 {
+                part = extract(&mut b, part, bin.index, Access::U8);
+            }
+            let always = b.bool(true);
+            self.add_if(&mut b, total, always, part);
+            b
+        });
+        let (first, offset) = (b.launch(first), b.op_with(Mul, bin.index, WORD_BYTES.into()));
+        let address = b.add(offset, first);
+        self.update(&mut b, address, total);
+        b.end_counted(bin, bins);
+        [first_step, lower_variables(b.finish())]
+    }
+}

@@ -1,0 +1,15 @@
+//! Rewrites that give a kernel fewer stages, or stores that a pass can make in about linear time.
+//!
+//! Some of them write loops that every item runs alike. A pass takes such a loop for an axis, so
+//! it runs once, over a domain that is the loop's own.
+
+mod atomics;
+mod local;
+mod locate;
+mod recurrence;
+mod split_ids;
+
+pub use atomics::fold_atomics;
+pub use local::forward_local_stores;
+pub use recurrence::save_recurrence_states;
+pub use split_ids::split_ids;
