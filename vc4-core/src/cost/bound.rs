@@ -17,7 +17,7 @@ use crate::ir::{
     Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Node, Op, Scalar, Term, Value,
     WritePort, for_each_node,
 };
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 
 const LANES: u32 = crate::isa::LANES as u32;
 const LINE_BYTES: u32 = LANES * WORD_BYTES;

@@ -397,7 +397,7 @@ impl Builder {
         self.push_loop(params, inits.to_vec(), body, again, LoopKind::Plain(Unroll::Auto))
     }
 
-    fn placeholders(&mut self, op: Op, like: &[Value]) -> Vec<Value> {
+    pub fn placeholders(&mut self, op: Op, like: &[Value]) -> Vec<Value> {
         let mut placeholder = |&model: &Value| {
             let data = ValueData { op, ty: self.ty(model), args: Vec::new(), span: self.span };
             self.function.values.push(data)

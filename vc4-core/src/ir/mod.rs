@@ -26,6 +26,7 @@ mod node;
 mod op;
 mod rewrite;
 pub mod text;
+pub mod words;
 mod types;
 mod verify;
 

@@ -4,6 +4,5 @@
 //! that their narrow results make whole words.
 
 mod side_by_side;
-pub mod words;
 
 pub use side_by_side::{Points, Replica, side_by_side};

@@ -12,7 +12,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::promote::extract;
+use crate::ir::words::extract;
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
 use crate::ir::ScalarOp::{self, *};

@@ -13,6 +13,7 @@ mod rotate;
 mod simplify;
 #[cfg(feature = "tools")]
 mod single;
+mod sink_stores;
 mod strength;
 
 use crate::analysis::uses::{contains, contains_loop};

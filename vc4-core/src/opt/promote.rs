@@ -15,9 +15,11 @@ use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 
+use super::sink_stores::sink_indexed_stores;
 use crate::analysis::ranges::Ranges;
+use crate::ir::words::{extract, insert, merge};
 use crate::analysis::uses::for_each_inst;
-use crate::ir::ScalarOp::{And, Eq, SShr, Shl, UShr};
+use crate::ir::ScalarOp::{And, Eq};
 use crate::ir::{
     Access, Body, Builder, Carry, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite,
     Rewriter, Type, Value, rewrite,
@@ -49,6 +51,9 @@ pub fn promote(
             _ => {}
         }
     }
+    let is_promoted = |region| !pinned[region] && words_of(region).is_some();
+    let sunk = allow_indexing.then(|| sink_indexed_stores(function, is_promoted));
+    let function = sunk.as_ref().unwrap_or(function);
     let mut pass = Promoter {
         ranges: if allow_indexing { Ranges::of(function) } else { Ranges::default() },
         words: SecondaryMap::new(),
@@ -116,7 +121,7 @@ impl Rewrite for Promoter {
         };
         for word in touched {
             let old = self.word(b, word);
-            let mut new = insert(b, old, stored, args[0], access);
+            let mut new = stored_in(b, old, stored, args[0], access);
             if !is_fixed {
                 let is_here = is_at(b, word);
                 new = b.select(is_here, new, old);
@@ -181,39 +186,13 @@ impl Carry for Promoter {
     }
 }
 
-/// What a load at `offset` gives, from the word that holds it.
-pub fn extract(b: &mut Builder, word: Value, offset: Value, access: Access) -> Value {
+/// The word `old` after a store to it.
+fn stored_in(b: &mut Builder, old: Value, value: Value, offset: Value, access: Access) -> Value {
     if access == Access::Full {
-        return word;
+        return convert(b, value, b.ty(old));
     }
-    let (shift, mask) = field(b, offset, access);
-    let lowered = b.op(UShr, &[word, shift]);
-    let bits = b.and(lowered, mask);
-    if matches!(access, Access::U8 | Access::U16) {
-        return bits;
-    }
-    let spare_bits = i64::from(32 - 8 * access.bytes(Type::I32));
-    let raised = b.op_with(Shl, bits, spare_bits);
-    b.op_with(SShr, raised, spare_bits)
-}
-
-fn insert(b: &mut Builder, word: Value, value: Value, offset: Value, access: Access) -> Value {
-    if access == Access::Full {
-        return convert(b, value, b.ty(word));
-    }
-    let (shift, mask) = field(b, offset, access);
-    let bits = b.and(value, mask);
-    let [bits, hole] = [bits, mask].map(|low| b.op(Shl, &[low, shift]));
-    let others = b.not(hole);
-    let kept = b.and(word, others);
-    b.or(kept, bits)
-}
-
-/// Where in its word a narrow access starts, in bits, and a mask as wide as it is.
-fn field(b: &mut Builder, offset: Value, access: Access) -> (Value, Value) {
-    let bytes = access.bytes(Type::I32);
-    let within = b.op_with(And, offset, (4 - bytes).into());
-    (b.op_with(Shl, within, 3), b.int((1 << (8 * bytes)) - 1))
+    let (bits, field) = insert(b, value, offset, access.bytes(Type::I32));
+    merge(b, field, bits, old)
 }
 
 /// The same word as another type.

@@ -9,7 +9,7 @@
 //! Split vectors come one operation at a time, and a hash fills its whole table before it reads it.
 //! Here each node with an effect keeps its place and pulls in its operands, the deepest first, as in
 //! Sethi and Ullman's order for trees. That is no sure gain on a graph, so each body keeps the
-//! better of the two orders. It costs the scheduler its independent work, and so waits until the
+//! best of the orders. It costs the scheduler its independent work, and so waits until the
 //! registers have run out.
 //!
 //! Needs and leaves: the structured or lanes form.
@@ -58,7 +58,9 @@ impl Reorder<'_> {
             }
         }
         let graph = self.graph(nodes, outputs);
-        let (old, new) = (Vec::from_iter(0..graph.len()), depth_first(&graph));
+        let old = Vec::from_iter(0..graph.len());
+        let orders = [First::Deepest, First::Latest].map(|first| depth_first(&graph, first));
+        let new = orders.into_iter().min_by_key(|order| peak(&graph, order)).expect("there are two");
         if peak(&graph, &new) < peak(&graph, &old) {
             let mut unplaced: Vec<_> = nodes.drain(..).map(Some).collect();
             nodes.extend(new.into_iter().filter_map(|index| unplaced.get_mut(index)?.take()));
@@ -95,8 +97,17 @@ impl Reorder<'_> {
     }
 }
 
+/// Which operand a node pulls in first.
+#[derive(Clone, Copy)]
+enum First {
+    Deepest,
+    /// The last made of those at least half as deep as the node. A chain that gathers the steps of
+    /// another chain, such as the sum of a sequence, then keeps up with it.
+    Latest,
+}
+
 /// Leaves out what nothing uses.
-fn depth_first(graph: &[Vertex]) -> Vec<usize> {
+fn depth_first(graph: &[Vertex], preferred: First) -> Vec<usize> {
     let mut depths = vec![0; graph.len()];
     for (index, vertex) in graph.iter().enumerate().filter(|(_, vertex)| vertex.may_move) {
         depths[index] = 1 + vertex.operands.iter().map(|&from| depths[from]).max().unwrap_or(0);
@@ -118,7 +129,10 @@ fn depth_first(graph: &[Vertex]) -> Vec<usize> {
             if graph[index].is_fence {
                 pending.extend((0..index).map(|earlier| (earlier, false)));
             }
-            pending[first..].sort_by_key(|&(operand, _)| (depths[operand], !operand));
+            pending[first..].sort_by_key(|&(operand, _)| match preferred {
+                First::Deepest => (depths[operand], !operand),
+                First::Latest => (depths[operand].min(depths[index] / 2), operand),
+            });
         }
     }
     order

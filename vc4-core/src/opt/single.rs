@@ -11,11 +11,12 @@ use crate::options::{Level, Options, Pass};
 use crate::runner::Runner;
 
 /// What can be run besides the optional passes, and what each is for.
-pub const STAGES: [(&str, &str); 5] = [
+pub const STAGES: [(&str, &str); 6] = [
     ("structure", "turns a graph into nested ifs and loops, and variables into values"),
     ("fold", "folds constants and launch values and removes dead code, as every level does"),
     ("prepare", "does all that comes before the targets"),
     ("optimise", "runs the simplifier with all its goals"),
+    ("promote-all", "on drm, also keeps in registers the private arrays that are indexed"),
     ("tune-loops", "reduces strength and unrolls in part"),
 ];
 
@@ -42,7 +43,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             "fold" => simplified(function, |_| {}),
             "optimise" => Ok(super::optimise(structured(function)?, all)),
             "prepare" => need_graph().and_then(|()| super::prepare(function, all)),
-
+            "promote-all" => Ok(super::promote_all_private(lowered(function)?, all)),
             "tune-loops" => Ok(super::tune_loops(lowered(function)?, MAX_UNROLLED, all)),
             _ => Err(Diagnostic::error(format!("there is no pass called `{name}`"))
                 .help("`--list` names them")),

@@ -23,7 +23,7 @@ use crate::ir::{
     Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
     Type, Value,
 };
-use crate::mapping::words::as_loaded;
+use crate::ir::words::as_loaded;
 
 /// Also returns each region that it adds, after the one that it succeeds.
 pub fn lower_own_stores(

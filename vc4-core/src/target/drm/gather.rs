@@ -17,7 +17,7 @@ use crate::ir::{
     Body, Builder, Expr, Lane, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
     for_each_node, polynomial,
 };
-use crate::mapping::words::{WORD_BYTES, insert, merge};
+use crate::ir::words::{WORD_BYTES, insert, merge};
 
 /// `None` if the cluster's address cannot be inverted.
 pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {

@@ -17,7 +17,7 @@ use crate::ir::{
     Axis, Body, Builder, Expr, Function, Id, Op, Region, RegionKind, Rewrite, Rewriter, Value,
     polynomial,
 };
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 
 /// A launch that needs more for one array is left to the CPU: the display shares the pool.
 const MAX_SCRATCH_BYTES: u32 = 64 << 20;

@@ -14,7 +14,7 @@ use crate::ir::ScalarOp::{Bitcast, Ne};
 use crate::ir::{
     Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewriter, Scalar, Type, Value,
 };
-use crate::mapping::words::{WORD_BYTES, from_word, to_word};
+use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::stages::{Flow, Spot, Stage, StageGraph};
 
 /// These mean what the [steps](crate::binary::drm::Step) of the same names do.

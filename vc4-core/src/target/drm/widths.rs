@@ -14,7 +14,7 @@ use crate::analysis::sites::sites;
 use crate::ir::{
     Access, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, rewrite,
 };
-use crate::mapping::words::as_loaded;
+use crate::ir::words::as_loaded;
 
 /// `None` if they have one already.
 pub fn lower_mixed_widths(function: &Function) -> Option<Function> {

@@ -23,7 +23,7 @@ use crate::ir::{
     Access, Builder, Expr, Function, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value, polynomial,
 };
-use crate::mapping::words::extract;
+use crate::ir::words::extract;
 
 /// What the lowering may add to the function's assumptions.
 #[derive(Clone, Copy)]

@@ -21,7 +21,7 @@ use crate::ir::{
     Rewrite, Rewriter, ScalarOp, Type, Unroll, Value, Variable, rewrite,
 };
 use crate::lower::variables::lower_variables;
-use crate::mapping::words::{WORD_BYTES, extract};
+use crate::ir::words::{WORD_BYTES, extract};
 use crate::opt::without_dead_code;
 use crate::target::drm::scratch::{self, Slices};
 

@@ -30,7 +30,7 @@ use crate::ir::{
     Access, Axis, Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewrite, Rewriter, Scalar,
     Type, Value, for_each_node, polynomial,
 };
-use crate::mapping::words::as_loaded;
+use crate::ir::words::as_loaded;
 use crate::stages::guards::compared;
 use crate::target::drm::scratch::Slices;
 

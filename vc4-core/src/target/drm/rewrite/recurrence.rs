@@ -20,7 +20,7 @@ use crate::ir::{
     Body, Expr, Function, Id, Loop, LoopKind, Memory, Op, Region, Rewrite, Rewriter, Scalar, Type,
     Value,
 };
-use crate::mapping::words::{WORD_BYTES, from_word, to_word};
+use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::target::drm::scratch::Slices;
 
 /// A shorter loop costs less than the pass that would save its states.

@@ -17,7 +17,7 @@ use crate::binary::firmware::vpm_areas;
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
 };
-use crate::mapping::words::{from_word, to_word};
+use crate::ir::words::{from_word, to_word};
 
 /// A value that was just written or read back is used from its register for this many operations.
 const LINGER: u32 = 4;

@@ -24,7 +24,7 @@ use crate::analysis::uses::{contains_loop, for_each_inst};
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::polynomial::{self, split_constant};
 use crate::ir::{Expr, Expressions, Function, Id, Node, Op, Region, Value};
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 
 /// The most stores that are held at once for a region: each takes a register.
 const MAX_HELD: usize = LANES as usize;

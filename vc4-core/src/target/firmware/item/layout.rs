@@ -12,7 +12,7 @@ use super::{Versions, versions};
 use crate::binary::firmware::{Supplied, VPM_ROWS};
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::{Expr, Expressions, Function, Region, RegionKind, Term};
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 use crate::opt::used_regions;
 use crate::options::{Options, Pass};
 use crate::stages::{Assumptions, Domain};

@@ -12,7 +12,7 @@ use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SLt, SMax, SMin, Shl, Sub, UDiv
 use crate::ir::{
     AtomicOp, Builder, Expr, LoopKind, Op, ReadPort, ScalarOp, Type, Value, WritePort,
 };
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 
 /// A program's own copy of a buffer, which starts neutral and is merged into it at the end.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use super::vpm::{Home, Vpm};
 use super::{Destination, Storage};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SMax, SMin, Shl, Sub, ULt, UShr};
 use crate::ir::{Builder, LoopKind, Type, Value};
-use crate::mapping::words::{WORD_BYTES, insert, merge, to_word};
+use crate::ir::words::{WORD_BYTES, insert, merge, to_word};
 
 /// Stands for the word of a lane that is off or has been served.
 pub const SERVED: i32 = -1;

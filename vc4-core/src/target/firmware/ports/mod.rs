@@ -22,7 +22,7 @@ use crate::ir::ScalarOp::{Add, And, SMax, SMin, Sub, ULt};
 use crate::ir::{
     Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value, rewrite,
 };
-use crate::mapping::words::extract;
+use crate::ir::words::extract;
 
 /// A region, as the program sees it.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use super::gather::{in_rounds, words_of, words_to_write};
 use super::vpm::{Home, Vpm};
 use crate::ir::ScalarOp::{Eq, UShr};
 use crate::ir::{Builder, Value};
-use crate::mapping::words::{WORD_BYTES, insert, merge, to_word};
+use crate::ir::words::{WORD_BYTES, insert, merge, to_word};
 
 /// The word that holds each lane's offset, which is in bounds.
 pub fn load(b: &mut Builder, vpm: Vpm, target: Destination, uniform: bool) -> Value {

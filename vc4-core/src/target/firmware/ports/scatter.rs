@@ -12,7 +12,7 @@ use crate::ir::ScalarOp::{
     Add, And, Eq, LeadingZeros, Mul24, Ne, Or, SLe, SLt, SMax, SMin, SShr, Shl, Sub, ULe, UShr,
 };
 use crate::ir::{Builder, Expr, LoopKind, ReadPort, Value};
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 
 /// Stands for the offset of a lane that is off. No region reaches it.
 const NOWHERE: i32 = -(1 << 30);

@@ -9,7 +9,7 @@ use crate::ir::{
     AtomicOp, Builder, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
 };
 use crate::mapping::Replica;
-use crate::mapping::words::{WORD_BYTES, from_word, to_word};
+use crate::ir::words::{WORD_BYTES, from_word, to_word};
 
 /// Which items a batch's lanes hold. An idle lane holds the last item again.
 #[derive(Clone)]

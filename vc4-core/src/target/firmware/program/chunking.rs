@@ -14,7 +14,7 @@ use crate::binary::firmware::vpm_areas;
 use crate::cost::{Split, TYPICAL_TRIPS, dma_clocks};
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
 use crate::ir::{Expressions, Id, Node, Op};
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 use crate::stages::Assumptions;
 
 /// The instructions that a chunk, and each of its DMAs, takes besides the items' own.

@@ -32,7 +32,7 @@ use crate::binary::firmware::Plan;
 use crate::ir::ScalarOp::{Mul, SMax};
 use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, ScalarOp, Type, Value, Variable};
 use crate::lower::variables::lower_variables;
-use crate::mapping::words::WORD_BYTES;
+use crate::ir::words::WORD_BYTES;
 use crate::options::{Options, Pass};
 use crate::stages::{Assumptions, StageGraph};
 
