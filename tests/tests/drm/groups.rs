@@ -53,3 +53,40 @@ fn a_private_array_outlives_a_barrier() {
         t[L] = a[X] % n; WAIT b[X] = row[t[SIZE - 1 - L]];";
     passes_on_the_gpu(kernel(body).check_groups(&[8], &[4], &[108, 8, 100]));
 }
+
+#[test]
+fn local_memory_that_only_stages_loads_costs_no_pass() {
+    let halo = "t[L + 1] = a[X + 1];
+        if (L == 0) { t[0] = a[X]; t[SIZE + 1] = a[X + SIZE + 1]; }
+        WAIT b[X] = t[L] * 5 + t[L + 1] * 3 + t[L + 2];";
+    let tiles = "uint sum = 0;
+        for (int k = 0; k < n; k++) { t[L] = a[k * SIZE + L] + X; WAIT sum += t[SIZE - 1 - L]; WAIT }
+        b[X] = sum;";
+    for (body, group) in [(halo, 1), (halo, 20), (tiles, 12)] {
+        let cost = kernel(body).check_groups(&[60], &[group], &[62, 60, 5]);
+        assert_eq!(passes_on_the_gpu(cost), 1, "{body}");
+    }
+}
+
+#[test]
+fn a_tree_reduction_and_a_scan_take_a_few_passes() {
+    let tree = "t[L] = a[X]; WAIT
+        for (int half_ = SIZE / 2; half_ > 0; half_ /= 2) { if (L < half_) t[L] = t[L] * 3 + t[L + half_]; WAIT }
+        if (L == 0) b[get_group_id(0)] = t[0];";
+    let scan = "t[L] = a[X]; WAIT
+        for (int step = 1; step < SIZE; step *= 2) { uint v = L >= step ? t[L - step] : 0; WAIT t[L] += v; WAIT }
+        b[X] = t[L];";
+    for body in [tree, scan] {
+        let kernel = kernel(body);
+        for group in [1, 6, 64] {
+            let cost = kernel.check_groups(&[192], &[group], &[192, 192, 0]);
+            assert!(passes_on_the_gpu(cost) <= 3, "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_group_counts_into_local_bins() {
+    let body = "t[L] = 0; WAIT atomic_add(t + a[X] % SIZE, X); WAIT b[X] = t[L];";
+    passes_on_the_gpu(kernel(body).check_groups(&[60], &[12], &[60, 60, 0]));
+}

@@ -6,3 +6,4 @@ mod groups;
 mod harness;
 mod limits;
 mod memory;
+mod rewrites;

@@ -55,9 +55,30 @@ fn the_cpu_applies_stores_whose_places_depend_on_data() {
 }
 
 #[test]
-fn the_cpu_applies_atomics_whose_results_are_unused() {
-    let body = "atomic_inc(b + a[X] % n); atomic_max(c, a[X]); atomic_xor(c + 1, a[Y]); atomic_cmpxchg(c + 2 + X, a[0], 5);";
-    assert_eq!(Kernel::new(TWO, body).check(&[30, 3], &[30, 7, 32, 7]).host_stores, 4 * 90);
+fn the_cpu_applies_atomics_that_may_go_to_many_places() {
+    let body = "atomic_inc(b + a[X] % n); atomic_cmpxchg(c + X, a[0], 5);";
+    assert_eq!(Kernel::new(TWO, body).check(&[30, 3], &[30, 5000, 30, 5000]).host_stores, 2 * 90);
+}
+
+#[test]
+fn a_stack_that_is_pushed_under_conditions_stays_in_registers() {
+    let body = "uint stack[32], sum = 0; int top = 1; stack[0] = 1;
+        for (int k = 0; k < n; k++) {
+            uint node = top > 0 ? stack[--top] : k;
+            sum = sum * 3 + node;
+            if (a[X + k] & 1) { if (a[X + k] & 6) stack[top++] = node + k; stack[top++] = sum; }
+            else if (top > 0) stack[top - 1] ^= k;
+        }
+        b[X] = sum;";
+    assert_eq!(Kernel::new(MAP, body).check(&[20], &[40, 20, 14]), passes(1));
+}
+
+#[test]
+fn a_row_longer_than_the_registers_is_built_in_one_pass() {
+    let body = "uint row[80], v = 0;
+        for (int k = 0; k < 80; k++) row[k] = v = (v ^ v << 3) + a[X + k];
+        for (int k = 0; k < 80; k++) b[X * 80 + k] = row[k];";
+    assert_eq!(Kernel::new(MAP, body).check(&[3], &[83, 240, 0]), passes(1));
 }
 
 #[test]

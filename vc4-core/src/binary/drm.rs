@@ -49,7 +49,7 @@ pub enum Step {
 pub enum Backing {
     Param(u16),
     Constant(Vec<u8>),
-    /// Backing for this launch alone.
+    /// Memory for this launch alone.
     Scratch {
         bytes: Expr,
     },

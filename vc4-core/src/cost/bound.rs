@@ -13,11 +13,11 @@ use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
     UToFTowardZero,
 };
+use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Node, Op, Scalar, Term, Value,
     WritePort, for_each_node,
 };
-use crate::ir::words::WORD_BYTES;
 
 const LANES: u32 = crate::isa::LANES as u32;
 const LINE_BYTES: u32 = LANES * WORD_BYTES;

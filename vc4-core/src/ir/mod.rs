@@ -26,9 +26,9 @@ mod node;
 mod op;
 mod rewrite;
 pub mod text;
-pub mod words;
 mod types;
 mod verify;
+pub mod words;
 
 pub use builder::Builder;
 pub use carry::Carry;

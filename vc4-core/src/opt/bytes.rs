@@ -12,10 +12,10 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::ir::words::extract;
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
 use crate::ir::ScalarOp::{self, *};
+use crate::ir::words::extract;
 use crate::ir::{
     Access, Function, Input, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
     rewrite,

@@ -19,7 +19,7 @@ mod strength;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Op, Region, Scalar, Type, verify, Form};
+use crate::ir::{Form, Function, Op, Region, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
 use crate::lower::pointers::{check_stores, lower_pointers};

@@ -17,9 +17,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::sink_stores::sink_indexed_stores;
 use crate::analysis::ranges::Ranges;
-use crate::ir::words::{extract, insert, merge};
 use crate::analysis::uses::for_each_inst;
 use crate::ir::ScalarOp::{And, Eq};
+use crate::ir::words::{extract, insert, merge};
 use crate::ir::{
     Access, Body, Builder, Carry, Function, If, Loop, Memory, Op, Region, RegionKind, Rewrite,
     Rewriter, Type, Value, rewrite,

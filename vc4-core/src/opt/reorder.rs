@@ -60,7 +60,8 @@ impl Reorder<'_> {
         let graph = self.graph(nodes, outputs);
         let old = Vec::from_iter(0..graph.len());
         let orders = [First::Deepest, First::Latest].map(|first| depth_first(&graph, first));
-        let new = orders.into_iter().min_by_key(|order| peak(&graph, order)).expect("there are two");
+        let new =
+            orders.into_iter().min_by_key(|order| peak(&graph, order)).expect("there are two");
         if peak(&graph, &new) < peak(&graph, &old) {
             let mut unplaced: Vec<_> = nodes.drain(..).map(Some).collect();
             nodes.extend(new.into_iter().filter_map(|index| unplaced.get_mut(index)?.take()));

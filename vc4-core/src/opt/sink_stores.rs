@@ -59,7 +59,9 @@ fn take_last_stores(
             nodes.remove(index);
             taken.insert(0, value);
         } else {
-            for_each_inst(&nodes[index..=index], |value| accessed.extend(function[value].op.region()));
+            for_each_inst(&nodes[index..=index], |value| {
+                accessed.extend(function[value].op.region())
+            });
         }
     }
     taken

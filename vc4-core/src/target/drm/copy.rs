@@ -4,8 +4,8 @@ use super::draft::{Draw, Output};
 use super::pixels;
 use crate::binary::drm::{Level, StoreMap};
 use crate::ir::ScalarOp::{Add, Ne, Shl};
-use crate::ir::{Builder, Expr, Function, Memory, Op, Region, RegionKind, Type};
 use crate::ir::words::WORD_BYTES;
+use crate::ir::{Builder, Expr, Function, Memory, Op, Region, RegionKind, Type};
 
 /// Also gives the size of the copy. It is in whole words, so that each byte keeps its place in its word.
 pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {

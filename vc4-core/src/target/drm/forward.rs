@@ -19,11 +19,11 @@ use super::hazards::Hazards;
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::overlap::distance;
 use crate::analysis::sites::{Scope, Site};
+use crate::ir::words::as_loaded;
 use crate::ir::{
     Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
     Type, Value,
 };
-use crate::ir::words::as_loaded;
 
 /// Also returns each region that it adds, after the one that it succeeds.
 pub fn lower_own_stores(

@@ -13,11 +13,11 @@ use super::packing::{UNIT_IN_WORD, pack_units};
 use super::pixels::{self, Located};
 use super::slice::{Point, Slice, Slicer};
 use crate::analysis::sites::defined_in;
+use crate::ir::words::{WORD_BYTES, insert, merge};
 use crate::ir::{
     Body, Builder, Expr, Lane, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
     for_each_node, polynomial,
 };
-use crate::ir::words::{WORD_BYTES, insert, merge};
 
 /// `None` if the cluster's address cannot be inverted.
 pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {

@@ -7,10 +7,10 @@ use cranelift_entity::EntitySet;
 
 use super::pixels;
 use crate::analysis::uniformity::Uniformity;
+use crate::ir::words::{WORD_BYTES, merge, pack};
 use crate::ir::{
     Axis, Builder, Function, Id, Node, Op, Rewrite, Rewriter, Value, WritePort, for_each_node,
 };
-use crate::ir::words::{WORD_BYTES, merge, pack};
 use crate::mapping::{Points, Replica, side_by_side};
 
 pub const UNIT_IN_WORD: Op = Op::Id(Id::Global, Axis::X);

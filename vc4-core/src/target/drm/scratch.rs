@@ -13,11 +13,11 @@ use crate::analysis::affine::Affines;
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{And, Mul, SMax, Sub, ULt};
+use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Axis, Body, Builder, Expr, Function, Id, Op, Region, RegionKind, Rewrite, Rewriter, Value,
     polynomial,
 };
-use crate::ir::words::WORD_BYTES;
 
 /// A launch that needs more for one array is left to the CPU: the display shares the pool.
 const MAX_SCRATCH_BYTES: u32 = 64 << 20;

@@ -11,10 +11,10 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::sites::sites;
+use crate::ir::words::as_loaded;
 use crate::ir::{
     Access, Function, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type, Value, rewrite,
 };
-use crate::ir::words::as_loaded;
 
 /// `None` if they have one already.
 pub fn lower_mixed_widths(function: &Function) -> Option<Function> {

@@ -3,11 +3,11 @@
 use crate::binary::firmware::Supplied;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Sub};
+use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Expressions, Lane, LoopKind, Op, ReadPort, Scalar, ScalarOp, Term, Value,
     WritePort,
 };
-use crate::ir::words::WORD_BYTES;
 
 pub const LANES: u32 = crate::isa::LANES as u32;
 /// A word for each lane: one row of the VPM.

@@ -19,11 +19,11 @@ use self::shared::SharedClamp;
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::ranges::Ranges;
 use crate::binary::drm::Given;
+use crate::ir::words::extract;
 use crate::ir::{
     Access, Builder, Expr, Function, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value, polynomial,
 };
-use crate::ir::words::extract;
 
 /// What the lowering may add to the function's assumptions.
 #[derive(Clone, Copy)]

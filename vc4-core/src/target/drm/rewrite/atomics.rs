@@ -16,12 +16,12 @@ use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::{cost, use_counts};
 use crate::cost::PARKING;
 use crate::ir::ScalarOp::*;
+use crate::ir::words::{WORD_BYTES, extract};
 use crate::ir::{
-    Access, AtomicOp, Axis, Builder, Expr, Function, Id, LoopKind, Memory, Op, Region,
-    Rewrite, Rewriter, ScalarOp, Type, Unroll, Value, Variable, rewrite,
+    Access, AtomicOp, Axis, Builder, Expr, Function, Id, LoopKind, Memory, Op, Region, Rewrite,
+    Rewriter, ScalarOp, Type, Unroll, Value, Variable, rewrite,
 };
 use crate::lower::variables::lower_variables;
-use crate::ir::words::{WORD_BYTES, extract};
 use crate::opt::without_dead_code;
 use crate::target::drm::scratch::{self, Slices};
 

@@ -26,11 +26,11 @@ use crate::analysis::sites::{Scope, Site, sites};
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::can_repeat;
 use crate::ir::ScalarOp::{Add, Eq, Mul, Ne, SMax, SMin, ULt};
+use crate::ir::words::as_loaded;
 use crate::ir::{
     Access, Axis, Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewrite, Rewriter, Scalar,
     Type, Value, for_each_node, polynomial,
 };
-use crate::ir::words::as_loaded;
 use crate::stages::guards::compared;
 use crate::target::drm::scratch::Slices;
 
@@ -85,7 +85,10 @@ impl<'a> Survey<'a> {
         let path = &sites[0].path[..depth];
         let outer_loops = path.iter().filter_map(|scope| scope.as_loop()).count();
         let feeds_back = |load: &&Site| {
-            load.is_load() && sites.iter().any(|it| !it.is_load() && it.shared_loops(load).count() > outer_loops)
+            load.is_load()
+                && sites
+                    .iter()
+                    .any(|it| !it.is_load() && it.shared_loops(load).count() > outer_loops)
         };
         if sites.iter().any(feeds_back) {
             return None;

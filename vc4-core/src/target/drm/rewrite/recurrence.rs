@@ -16,11 +16,11 @@ use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::{Counter, LoopId, counters};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
+use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
     Body, Expr, Function, Id, Loop, LoopKind, Memory, Op, Region, Rewrite, Rewriter, Scalar, Type,
     Value,
 };
-use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::target::drm::scratch::Slices;
 
 /// A shorter loop costs less than the pass that would save its states.

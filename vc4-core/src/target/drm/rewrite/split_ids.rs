@@ -13,8 +13,8 @@ use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Axis, Body, Builder, Expr, Function, Id, Input, Lane, Op, Rewrite,
-    Rewriter, Type, Value, polynomial,
+    Axis, Body, Builder, Expr, Function, Id, Input, Lane, Op, Rewrite, Rewriter, Type, Value,
+    polynomial,
 };
 
 /// An id is taken apart at most this often.

@@ -14,10 +14,10 @@ use super::super::ports::{Home, Vpm};
 use super::intervals::{self, Slots};
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
+use crate::ir::words::{from_word, to_word};
 use crate::ir::{
     Body, Function, If, Loop, Node, Op, ReadPort, Rewrite, Rewriter, Value, WritePort, rewrite,
 };
-use crate::ir::words::{from_word, to_word};
 
 /// A value that was just written or read back is used from its register for this many operations.
 const LINGER: u32 = 4;

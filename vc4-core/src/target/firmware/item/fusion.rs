@@ -23,8 +23,8 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains_loop, for_each_inst};
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::polynomial::{self, split_constant};
-use crate::ir::{Expr, Expressions, Function, Id, Node, Op, Region, Value};
 use crate::ir::words::WORD_BYTES;
+use crate::ir::{Expr, Expressions, Function, Id, Node, Op, Region, Value};
 
 /// The most stores that are held at once for a region: each takes a register.
 const MAX_HELD: usize = LANES as usize;

@@ -9,10 +9,10 @@ use super::gather::{Round, in_rounds, read_window, words_to_write};
 use super::vpm::{Home, Vpm};
 use super::{Destination, Storage};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SLt, SMax, SMin, Shl, Sub, UDiv, UShr};
+use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     AtomicOp, Builder, Expr, LoopKind, Op, ReadPort, ScalarOp, Type, Value, WritePort,
 };
-use crate::ir::words::WORD_BYTES;
 
 /// A program's own copy of a buffer, which starts neutral and is merged into it at the end.
 #[derive(Clone, Copy, Debug)]

@@ -8,8 +8,8 @@ use super::super::emit::{Emit, LANES};
 use super::vpm::{Home, Vpm};
 use super::{Destination, Storage};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, SLe, SMax, SMin, Shl, Sub, ULt, UShr};
-use crate::ir::{Builder, LoopKind, Type, Value};
 use crate::ir::words::{WORD_BYTES, insert, merge, to_word};
+use crate::ir::{Builder, LoopKind, Type, Value};
 
 /// Stands for the word of a lane that is off or has been served.
 pub const SERVED: i32 = -1;

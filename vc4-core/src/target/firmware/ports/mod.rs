@@ -19,10 +19,10 @@ pub use self::whole::{Extent, Rectangle, balanced};
 use super::emit::Emit;
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::ScalarOp::{Add, And, SMax, SMin, Sub, ULt};
+use crate::ir::words::extract;
 use crate::ir::{
     Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value, rewrite,
 };
-use crate::ir::words::extract;
 
 /// A region, as the program sees it.
 #[derive(Clone, Copy, Debug)]

@@ -8,8 +8,8 @@ use super::Destination;
 use super::gather::{in_rounds, words_of, words_to_write};
 use super::vpm::{Home, Vpm};
 use crate::ir::ScalarOp::{Eq, UShr};
-use crate::ir::{Builder, Value};
 use crate::ir::words::{WORD_BYTES, insert, merge, to_word};
+use crate::ir::{Builder, Value};
 
 /// The word that holds each lane's offset, which is in bounds.
 pub fn load(b: &mut Builder, vpm: Vpm, target: Destination, uniform: bool) -> Value {

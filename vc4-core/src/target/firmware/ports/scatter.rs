@@ -11,8 +11,8 @@ use super::whole::balanced;
 use crate::ir::ScalarOp::{
     Add, And, Eq, LeadingZeros, Mul24, Ne, Or, SLe, SLt, SMax, SMin, SShr, Shl, Sub, ULe, UShr,
 };
-use crate::ir::{Builder, Expr, LoopKind, ReadPort, Value};
 use crate::ir::words::WORD_BYTES;
+use crate::ir::{Builder, Expr, LoopKind, ReadPort, Value};
 
 /// Stands for the offset of a lane that is off. No region reaches it.
 const NOWHERE: i32 = -(1 << 30);

@@ -9,8 +9,8 @@
 use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
-use crate::ir::{Builder, Expr, Op, ReadPort, Term, Type, Value, WritePort};
 use crate::ir::words::{WORD_BYTES, to_word};
+use crate::ir::{Builder, Expr, Op, ReadPort, Term, Type, Value, WritePort};
 
 /// The largest distance from the end of one memory row of a DMA store to the start of the next.
 pub const MAX_GAP: u32 = 0xffff;

@@ -6,8 +6,8 @@
 use super::super::emit::{Emit, LANES, Operand};
 use super::vpm::{MAX_GAP, Orientation, Vpm};
 use crate::ir::ScalarOp::{Add, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
-use crate::ir::{Builder, Expr, Expressions, LoopKind, ReadPort, Value};
 use crate::ir::words::{WORD_BYTES, pack, to_word};
+use crate::ir::{Builder, Expr, Expressions, LoopKind, ReadPort, Value};
 
 /// The memory that a chunk's batches store to.
 #[derive(Clone, Copy, Debug)]

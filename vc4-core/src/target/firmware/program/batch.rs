@@ -5,11 +5,11 @@ use super::super::item::Burst;
 use super::super::ports::{Destination, Extent, Rectangle, Request};
 use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
+use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
     AtomicOp, Builder, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
 };
 use crate::mapping::Replica;
-use crate::ir::words::{WORD_BYTES, from_word, to_word};
 
 /// Which items a batch's lanes hold. An idle lane holds the last item again.
 #[derive(Clone)]
