@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::driver::{DriverError, Errno, Trap};
+use crate::gpu::usage::Spoilage;
 
 /// The result of anything that uses the GPU.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -65,12 +66,19 @@ impl Error {
         Self::new(ErrorKind::InvalidArgument, message)
     }
 
-    pub(crate) fn reset() -> Self {
-        Self::new(
-            ErrorKind::Reset,
-            "Linux reset the GPU, so the results of the launches that were queued, and all that was \
-             computed from them, are incomplete; a work-item that runs too long causes this",
-        )
+    pub(crate) fn spoilt(why: Spoilage) -> Self {
+        match why {
+            Spoilage::Reset => Self::new(
+                ErrorKind::Reset,
+                "Linux reset the GPU, so the results of the launches that were queued, and all that was \
+                 computed from them, are incomplete; a work-item that runs too long causes this",
+            ),
+            Spoilage::Stopped => Self::new(
+                ErrorKind::KernelFailed,
+                "an earlier launch was stopped, so its results, and all that was computed from them, \
+                 are incomplete",
+            ),
+        }
     }
 
     /// The failure of a driver call that was meant to `action`.

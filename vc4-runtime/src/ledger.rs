@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use crate::gpu::lock;
+use crate::gpu::usage::Spoilage;
 use crate::{Counters, Error, Modelled, Result, Stats};
 
 /// The running account of one launch.
@@ -16,7 +17,7 @@ pub(crate) struct Ledger {
 struct Entries {
     stats: Stats,
     last_seqno: u64,
-    is_spoilt: bool,
+    spoilage: Option<Spoilage>,
 }
 
 impl Ledger {
@@ -34,8 +35,13 @@ impl Ledger {
         stats.elapsed = self.started.elapsed();
     }
 
-    /// Records a pass, whose code starts at `first_instruction` of the kernel's listing.
-    pub fn pass_started(&self, seqno: u64, modelled: Option<&Modelled>, first_instruction: usize) {
+    /// Records a pass, whose code starts at `first_instruction` of the kernel's listing, if it is there.
+    pub fn pass_started(
+        &self,
+        seqno: u64,
+        modelled: Option<&Modelled>,
+        first_instruction: Option<usize>,
+    ) {
         lock(&self.entries).last_seqno = seqno;
         self.update(|stats| {
             stats.passes += 1;
@@ -46,14 +52,16 @@ impl Ledger {
     }
 
     /// Records the end of a pass that was queued.
-    pub fn pass_ended(&self, counters: Counters, is_spoilt: bool) {
+    pub fn pass_ended(&self, counters: Counters, spoilage: Option<Spoilage>) {
         self.update(|stats| *stats.counters.get_or_insert_default() += counters);
-        lock(&self.entries).is_spoilt |= is_spoilt;
+        if let Some(why) = spoilage {
+            self.spoil(why);
+        }
     }
 
     /// Records that the CPU's share of the work met spoilt bytes.
-    pub fn spoil(&self) {
-        lock(&self.entries).is_spoilt = true;
+    pub fn spoil(&self, why: Spoilage) {
+        lock(&self.entries).spoilage.get_or_insert(why);
     }
 
     /// The seqno of the last pass, or 0.
@@ -61,9 +69,9 @@ impl Ledger {
         lock(&self.entries).last_seqno
     }
 
-    /// What the launch cost, unless a reset spoilt one of its passes.
+    /// What the launch cost, unless one of its passes is spoilt.
     pub fn outcome(&self) -> Result<Stats> {
         let entries = lock(&self.entries);
-        if entries.is_spoilt { Err(Error::reset()) } else { Ok(entries.stats.clone()) }
+        entries.spoilage.map_or_else(|| Ok(entries.stats.clone()), |why| Err(Error::spoilt(why)))
     }
 }

@@ -119,7 +119,7 @@ impl Modelled {
     }
 
     /// Adds work that ran afterwards, whose code starts at index `first_instruction` of `profile`.
-    pub(crate) fn append(&mut self, later: &Self, first_instruction: usize) {
+    pub(crate) fn append(&mut self, later: &Self, first_instruction: Option<usize>) {
         self.instructions += later.instructions;
         self.cycles += later.cycles;
         self.launch_cycles += later.launch_cycles;
@@ -129,6 +129,7 @@ impl Modelled {
         self.delay_slots_filled += later.delay_slots_filled;
         self.stalls += later.stalls;
         self.busy += later.busy;
+        let Some(first_instruction) = first_instruction else { return };
         let end = first_instruction + later.profile.len();
         if self.profile.len() < end {
             self.profile.resize(end, InstructionCost::default());

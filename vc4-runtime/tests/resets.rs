@@ -18,6 +18,15 @@ fn collatz_steps(item: Item, starts: &[u32], steps: &mut u32) {
 }
 
 #[qpu_kernel(checks = false)]
+fn stir(item: Item, rounds: u32, value: &mut u32) {
+    let mut stirred = item.index() as u32;
+    for round in 0..rounds {
+        stirred = stirred.rotate_left(5) ^ round;
+    }
+    *value = stirred;
+}
+
+#[qpu_kernel(checks = false)]
 fn increment(value: &mut u32) {
     *value += 1;
 }
@@ -46,8 +55,7 @@ fn impatient_gpu() -> Device {
 }
 
 fn hang_into(gpu: &Device, mut output: &mut BufferSlice<u32>) {
-    let zeros = gpu.zeros::<u32>(output.len()).unwrap();
-    collatz_steps::launch(gpu, output.len(), &zeros, &mut output).unwrap();
+    stir::launch(gpu, output.len(), 100_000, &mut output).unwrap();
 }
 
 /// Four elements whose error has been reported.
@@ -108,6 +116,15 @@ fn a_launch_on_the_cpu_spoils_and_mends_as_any_other() {
     take_tickets::launch(&gpu, 3, &mut gpu.upload(&[5]).unwrap(), &mut tickets).unwrap();
     assert_eq!(tickets.view(..3).unwrap().to_vec().unwrap(), [5, 6, 7]);
     assert_spoilt(&tickets.view(3..).unwrap());
+}
+
+#[test]
+fn a_reset_spoils_a_launch_that_meters_its_loops() {
+    let gpu = impatient_gpu();
+    let [zeros, mut steps] = [(); 2].map(|()| gpu.zeros::<u32>(4).unwrap());
+    let job = collatz_steps::launch(&gpu, 4, &zeros, &mut steps).unwrap();
+    assert_eq!(job.wait().unwrap_err().kind(), ErrorKind::Reset);
+    assert_spoilt(&steps);
 }
 
 #[test]

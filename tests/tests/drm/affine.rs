@@ -164,5 +164,5 @@ fn counted_loops_are_axes() {
 #[test]
 fn loops_that_depend_on_data_end_in_lanes_with_no_item() {
     let body = "int steps = 0; for (int v = X + 1; v != 1; steps++) v = v & 1 ? 3 * v + 1 : v / 2; b[X] = steps;";
-    assert_eq!(Kernel::new("global int *b", body).check(&[37], &[40]), passes(1));
+    assert_eq!(Kernel::new("global int *b", body).check(&[37], &[40]), passes(2));
 }

@@ -36,14 +36,6 @@ fn values_that_pass_a_crowded_loop_wait_in_memory() {
 }
 
 #[test]
-fn a_tile_that_outlasts_linux_is_an_error() {
-    let kernel =
-        Kernel::new(MAP, "uint v = X; while (v != n) v = (v * 5 + a[v & 3]) | 1; b[X] = v;");
-    let error = kernel.run(&Launch::new(&[4]), 0, &mut kernel.arguments(&[4, 4, 8])).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Reset);
-}
-
-#[test]
 fn a_load_out_of_range_stays_inside_its_view() {
     let kernel = Kernel::new(
         "global const uchar *a, global const int *b, global int *c",

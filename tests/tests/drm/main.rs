@@ -6,4 +6,5 @@ mod groups;
 mod harness;
 mod limits;
 mod memory;
+mod metered;
 mod rewrites;

@@ -4,7 +4,6 @@
 mod source;
 
 use std::path::Path;
-use std::time::Duration;
 
 use source::{INPUT, OWN};
 use vc4_core::binary;
@@ -12,8 +11,7 @@ use vc4_core::compile::{Level, Options, Pass, compile};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
-use vc4_runtime::__private::emulator_with;
-use vc4_runtime::{Arg, Device, ErrorKind, Program, Range, Stats, Target, emulator};
+use vc4_runtime::{Arg, Device, Program, Range, Stats, Target};
 use vc4_tests::Random;
 use vc4_tests::groups::{BINS, Groups, MemoryKind};
 
@@ -22,8 +20,6 @@ const BUFFERS: usize = 8;
 const VALUES: usize = 2;
 /// A kernel that takes this many times as long on `drm` as on `firmware` is reported.
 const CLIFF: u64 = 100;
-/// Fifty times what Linux allows.
-const SLOW_TILE: Duration = Duration::from_secs(10);
 
 #[test]
 fn random_kernels_agree_everywhere() {
@@ -92,19 +88,8 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<[Stats; 2], S
         let program = build(&function, &options).map_err(|fault| format!("{setting}: {fault}"))?;
         for target in [Target::Firmware, Target::Drm] {
             let range = Range::new(size).group(group);
-            let run = |time_limit| {
-                let options = emulator::Options { seed, time_limit, ..Default::default() };
-                run(&program, &emulator_with(target, options), range, &before)
-            };
-            let (after, stats) = run(None)
-                .or_else(|error| {
-                    if error.kind() != ErrorKind::Reset {
-                        return Err(error);
-                    }
-                    // Linux would reset a tile this slow. Its code must still end, and be right.
-                    println!("seed {seed}: {setting}: a tile takes too long for Linux");
-                    run(Some(SLOW_TILE))
-                })
+            let device = Device::emulator_with_seed(target, seed);
+            let (after, stats) = run(&program, &device, range, &before)
                 .map_err(|error| format!("{setting}, {target}: {error}"))?;
             all_stats.push(stats);
             if let Some(index) = (0..BUFFERS).find(|&index| after[index] != expected[index]) {

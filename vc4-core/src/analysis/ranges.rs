@@ -184,16 +184,20 @@ impl Ranges {
         }
     }
 
+    /// The greatest iteration number, counted from 0, that a loop can reach.
+    pub fn last_round(&self, function: &Function, repeat: &Loop) -> Option<i64> {
+        let counters = counters(function, repeat);
+        let last = |test: &Test| {
+            let counter = &counters[test.counter];
+            self.last_iteration(function, test, counter.init, counter.step)
+        };
+        tests(function, repeat, &counters).iter().filter_map(last).min()
+    }
+
     /// Bounds the parameters of a loop before its body is seen. A value of the body is still `FULL`.
     fn enter(&mut self, function: &Function, repeat: &Loop) {
-        let counters = counters(function, repeat);
-        let mut last_iteration = None;
-        for test in tests(function, repeat, &counters) {
-            let counter = &counters[test.counter];
-            if let Some(last) = self.last_iteration(function, &test, counter.init, counter.step) {
-                last_iteration = Some(last_iteration.map_or(last, |known: i64| known.min(last)));
-            }
-        }
+        let (counters, last_iteration) =
+            (counters(function, repeat), self.last_round(function, repeat));
         for (k, &param) in repeat.params.iter().enumerate() {
             use ScalarOp::{SDiv, SShr, UDiv, UShr};
             let (init, next) = (self[repeat.inits[k]], &function[repeat.body.yields[k]]);

@@ -66,10 +66,24 @@ pub struct Shader {
     pub sources: Vec<MemoryId>,
     /// An estimate, on the high side, of the instruction times that one pixel takes.
     pub cost: Expr,
+    /// Whether it stops itself at [`Given::Budget`]. That matters where the cost is [`UNBOUNDED`].
+    pub metered: bool,
     /// Whether a pixel with nothing to store writes its old word back. A shader that loops does, so
     /// that the count of written quads shows whether Linux cut it short.
     pub writes_every_pixel: bool,
 }
+
+/// The cost of a metered shader in a launch that puts no fair bound on its time.
+pub const UNBOUNDED: u32 = u32::MAX;
+/// What a shader's cost has over its plain estimate, since in a shader everything may wait.
+pub const SHADER_MARGIN: u32 = 2;
+/// The cost that a tile may have on each QPU: 50 ms, a quarter of Linux's patience.
+pub const TILE_BUDGET: u32 = 3_000_000;
+/// The instruction times that a batch may take with a QPU to itself: 144 ms.
+pub const LONGEST_BATCH: u32 = 9_000_000;
+/// [`Given::Programs`] while every QPU is at work. Fewer than all are counted, as loads seldom all
+/// miss the caches. If they do, a tile still takes only half of the time that Linux allows.
+pub const BUSY_PROGRAMS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pass {
@@ -184,6 +198,12 @@ named_enum! {
         RecordBytes = "record_bytes" => 11,
         /// By number: a word that the control flow between stages carries. It starts as zero.
         State = "state" => 12,
+        /// The instruction times that a batch of a [metered](Shader::metered) shader may take.
+        Budget = "budget" => 13,
+        /// How many batches it must take to be using the memory at once.
+        Programs = "programs" => 14,
+        /// What a batch that runs out of time stores, in each of its words that has a wanted unit.
+        Sentinel = "sentinel" => 15,
     }
 }
 
@@ -244,7 +264,7 @@ wire_enum!(Step {
     7 => Denied,
 });
 wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
-wire_struct!(Shader { code, sources, cost, writes_every_pixel });
+wire_struct!(Shader { code, sources, cost, metered, writes_every_pixel });
 wire_struct!(Pass { shader, output, map, fills_cells });
 wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });
 wire_struct!(Level { pitch, count, backwards, shifts });

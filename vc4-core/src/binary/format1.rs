@@ -260,7 +260,7 @@ fn drm_plan(old: DrmPlan, verdicts: u16) -> drm::Plan {
 fn shader(old: Shader) -> drm::Shader {
     let sources = old.sources.into_iter().map(drm::MemoryId).collect();
     let Shader { cost, writes_every_pixel, .. } = old;
-    drm::Shader { code: code(old.code), sources, cost, writes_every_pixel }
+    drm::Shader { code: code(old.code), sources, cost, metered: false, writes_every_pixel }
 }
 
 fn map(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs }: StoreMap) -> drm::StoreMap {

@@ -17,6 +17,6 @@ mod operator;
 pub use expand::{emit_math, expand};
 pub use folding::Folding;
 pub use integer::IntegerType;
-pub use legalise::{is_legal, legalise};
+pub use legalise::{is_legal, legal_prices, legalise};
 pub use math::Rounding;
 pub use operator::{Comparison, Operator};

@@ -9,7 +9,6 @@ use crate::analysis::uses::contains;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Plan, Shader, Step};
 use crate::binary::{Choice, Variant};
-use crate::cost::bound::shader_slots;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, ExprNode, Function, Input, Op};
 use crate::opt;
@@ -20,7 +19,7 @@ use crate::stages::{
     merge_stages, needs_groups, unroll_barrier_loops,
 };
 use crate::target::cpu;
-use crate::target::drm::{self as target, Assumes, Command, Memories, Slices, Wired};
+use crate::target::drm::{self as target, Assumes, Command, Memories, Slices, Timing, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
 #[derive(Clone, Copy, PartialEq)]
@@ -246,12 +245,12 @@ impl Assembly<'_> {
         let first = self.steps.len();
         for Wired { draw, sources, subject, destination } in target::wire(draft, &mut self.memories)
         {
-            let ((code, assumptions), choice) =
-                shader::compile(subject, &draw.function, assumes, options)?;
-            let (cost, writes_every_pixel) =
-                (shader_slots(&draw.function), draw.writes_every_pixel);
+            let ((code, Timing { cost, metered }, assumptions), choice) =
+                shader::compile(subject, &draw, assumes, options)?;
+            let writes_every_pixel = draw.writes_every_pixel;
             self.steps.push(
-                destination.step(Shader { code, sources, cost, writes_every_pixel }, draw.map),
+                destination
+                    .step(Shader { code, sources, cost, metered, writes_every_pixel }, draw.map),
             );
             self.always_nests &= draw.always_nests;
             self.choices.push(choice);

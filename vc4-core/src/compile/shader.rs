@@ -6,11 +6,13 @@ use super::strategy::{Latest, first_that_fits};
 use crate::analysis::uses::{contains, contains_loop};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
-use crate::ir::{Expr, Function};
+use crate::ir::Expr;
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
-use crate::target::drm::{Assumes, LoadAssumptions, lower_loads};
+use crate::target::drm::{
+    Assumes, Draw, LoadAssumptions, Timing, lower_loads, meter_shader, time_shader,
+};
 
 #[derive(Clone, Copy)]
 struct Strategy {
@@ -37,13 +39,13 @@ const STRATEGIES: [(bool, bool, Tactic); 12] = [
     (false, false, Tactic::Bare),
 ];
 
-/// The code of an optimised shader, and what it assumes of a launch.
+/// The code of an optimised shader, its time, and what it assumes of a launch.
 pub fn compile(
     subject: String,
-    shader: &Function,
+    Draw { function: shader, map, .. }: &Draw,
     assumes: Assumes,
     options: &Options,
-) -> Result<((Code, Vec<Expr>), Choice), Failure> {
+) -> Result<((Code, Timing, Vec<Expr>), Choice), Failure> {
     let is_usual = assumes == Assumes::Usual;
     let loads = LoadAssumptions {
         whole_words: is_usual,
@@ -63,16 +65,24 @@ pub fn compile(
 
     let mut lowered = Latest::new();
     first_that_fits(subject, strategies, |&Strategy { tuned, threaded, tactic }| {
-        let (assumptions, generator) = lowered.get(tuned, || {
+        let (timing, assumptions, generator) = lowered.get(tuned, || {
             let mut run = Runner::new(shader.clone(), options);
             if tuned {
                 run = run.through(|f, options| opt::tune_loops(f, opt::MAX_UNROLLED, options));
             }
+            let timing = run.edit("watchdog", |f| time_shader(shader, f, is_usual));
             run.step("fetches", |f| lower_loads(f, loads));
             run.step("shader", lower_masks);
-            (run.function().assumptions.clone(), Generator::new(run.finish(), options))
+            if timing.metered {
+                run.step("meter", |f| meter_shader(f, map.unit));
+            }
+            (timing, run.function().assumptions.clone(), Generator::new(run.finish(), options))
         });
-        Ok((generator.generate(Flavour::Fragment { threaded }, tactic)?, assumptions.clone()))
+        Ok((
+            generator.generate(Flavour::Fragment { threaded }, tactic)?,
+            *timing,
+            assumptions.clone(),
+        ))
     })
 }
 

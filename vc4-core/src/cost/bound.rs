@@ -3,12 +3,17 @@
 //! It assumes that no load hits a cache, and that every other program wants the memory and the
 //! DMA engines at the same moment.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
+use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{self, op_cost};
+use crate::binary::drm::SHADER_MARGIN;
+use crate::builtins::{is_legal, legal_prices};
 use crate::ir::ScalarOp::{
     Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
     UToFTowardZero,
@@ -23,6 +28,8 @@ const LANES: u32 = crate::isa::LANES as u32;
 const LINE_BYTES: u32 = LANES * WORD_BYTES;
 
 const BRANCH: u32 = 4;
+/// A shader's loop aims the uniform stream anew and waits for it, and keeps its mask and its debt.
+const SHADER_TURN: u32 = 6;
 /// What a program waits for a load or a DMA when it has the chip to itself.
 const LATENCY: u32 = 12;
 /// The memory's time for one cache line.
@@ -33,7 +40,6 @@ const LONG_DMA: u32 = 72;
 /// A loop of more operations than this overflows the instruction cache, and is this much slower.
 const CACHED_OPERATIONS: u32 = 512;
 const UNCACHED_SLOWDOWN: f32 = 2.5;
-const GUESSED_TRIPS: f32 = 4096.0;
 
 /// `own + shared * programs`. Both are floats, which cannot wrap.
 #[derive(Clone, Copy)]
@@ -49,8 +55,9 @@ pub enum Loops {
     Longest,
     /// Count each at its bound, and give up at one that has none.
     Bounded,
-    /// Count each at its bound, and guess at one that has none.
-    Guessed,
+    /// Count each at its bound, or else at what the ranges of its values allow, which may be far more
+    /// than it takes.
+    Ranged,
     /// Leave them out.
     Skipped,
 }
@@ -59,6 +66,10 @@ pub struct Clock<'a> {
     affines: Affines<'a>,
     /// How far apart a value's lanes can be, if that is known.
     spreads: SecondaryMap<Value, Option<u32>>,
+    ranges: OnceCell<Ranges>,
+    legal_prices: OnceCell<SecondaryMap<Value, u32>>,
+    /// What a round of a loop takes besides its body and its branch.
+    turn: u32,
 }
 
 impl Time {
@@ -86,12 +97,22 @@ fn to_float(e: &Expressions, count: impl Term) -> Expr {
 
 impl<'a> Clock<'a> {
     pub fn new(function: &'a Function) -> Self {
-        Self { affines: Affines::new(function), spreads: spreads(function) }
+        let (affines, spreads) = (Affines::new(function), spreads(function));
+        Self { affines, spreads, ranges: OnceCell::new(), legal_prices: OnceCell::new(), turn: 0 }
+    }
+
+    pub fn for_shader(shader: &'a Function) -> Self {
+        Self { turn: SHADER_TURN, ..Self::new(shader) }
+    }
+
+    pub fn function(&self) -> &'a Function {
+        self.affines.function
     }
 
     /// The time of one round of a loop.
     pub fn round(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
         let mut time = self.nodes(&repeat.body.nodes, repeat.kind == LoopKind::Short, loops, e)?;
+        time.own = e.calc(FAdd, time.own, self.turn as f32);
         if uses::cost(self.affines.function, &repeat.body.nodes) > CACHED_OPERATIONS {
             let slowdown = UNCACHED_SLOWDOWN.expr(e);
             time.own = e.calc(FMul, time.own, slowdown);
@@ -108,14 +129,12 @@ impl<'a> Clock<'a> {
             {
                 to_float(e, LANES)
             }
-            Some(trips) => {
-                let (count, endless) = (
-                    to_float(e, trips.count),
-                    if loops == Loops::Guessed { GUESSED_TRIPS } else { f32::MAX },
-                );
-                e.pick(trips.valid, count, endless)
+            Some(trips) => e.pick(trips.valid, to_float(e, trips.count), f32::MAX),
+            None if loops == Loops::Ranged => {
+                let function = self.affines.function;
+                let ranges = self.ranges.get_or_init(|| Ranges::of(function));
+                ((ranges.last_round(function, repeat)? + 1) as f32).expr(e)
             }
-            None if loops == Loops::Guessed => GUESSED_TRIPS.expr(e),
             None => return None,
         };
         let round = self.round(repeat, loops, e)?;
@@ -175,7 +194,7 @@ impl<'a> Clock<'a> {
     fn inst(&self, value: Value, in_short_loop: bool) -> (u32, u32) {
         let data = &self.affines.function[value];
         match data.op {
-            Op::Fetch | Op::OrderedFetch => {
+            Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => {
                 let lines =
                     self.spreads[data.args[0]].map_or(LANES, |spread| spread / LINE_BYTES + 1);
                 (LATENCY, LINE * lines.min(LANES))
@@ -187,10 +206,18 @@ impl<'a> Clock<'a> {
             }
             Op::Write(WritePort::ReadSetup) => (BRANCH + 1, 0),
             Op::Write(WritePort::Vpm) => (1, LINE),
-            // The operations that the QPU lacks are dearer than the optimiser takes them to be.
-            op => ((2 * op_cost(op)).saturating_sub(1), 0),
+            Op::Scalar(op) if !is_legal(op) => {
+                let prices = || legal_prices(self.affines.function, price);
+                (self.legal_prices.get_or_init(prices)[value], 0)
+            }
+            op => (price(op), 0),
         }
     }
+}
+
+/// An operation that is more than an instruction is dearer than the optimiser takes it to be.
+fn price(op: Op) -> u32 {
+    (2 * op_cost(op)).saturating_sub(1)
 }
 
 fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
@@ -229,10 +256,8 @@ fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
 }
 
 /// The instruction times that one pixel of a structured shader takes at most.
-pub fn shader_slots(shader: &Function) -> Expr {
-    /// Nothing has been paired yet, and in a shader everything may wait.
-    const MARGIN: f32 = 2.0;
+pub fn shader_slots(shader: &Function, loops: Loops) -> Option<Expr> {
     let e = &shader.expressions;
-    let time = Clock::new(shader).nodes(shader.nodes(), false, Loops::Guessed, e);
-    to_integer(e, e.calc(FMul, time.expect("every loop has a bound or a guess").own, MARGIN))
+    let time = Clock::for_shader(shader).nodes(shader.nodes(), false, loops, e)?;
+    Some(to_integer(e, e.calc(FMul, time.own, SHADER_MARGIN as f32)))
 }

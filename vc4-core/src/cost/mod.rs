@@ -2,8 +2,10 @@
 //!
 //! It answers two questions. What code *typically* takes, in clocks, ranks the ways to compile a
 //! kernel. What it takes *at worst*, as a launch expression, keeps it within Linux's time limits.
+//! Where that is not known, the code gets a [meter].
 
 pub mod bound;
+pub mod meter;
 
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::op_cost;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::drm::Bo;
 use super::firmware::FirmwareMemory;
-use super::usage::SharedUsage;
+use super::usage::{SharedUsage, Spoilage};
 use super::{Gpu, lock};
 use crate::driver::{Mapping, PAGE_BYTES};
 use crate::{Error, ErrorKind, Result};
@@ -87,10 +87,10 @@ impl Allocation {
             (_, usage) => usage.last_use,
         };
         self.gpu.wait(seqno)?;
-        if access != HostAccess::Write && lock(&self.usage).is_any_spoilt(&bytes) {
-            return Err(Error::reset());
+        match lock(&self.usage).spoilage(&bytes) {
+            Some(why) if access != HostAccess::Write => Err(Error::spoilt(why)),
+            _ => Ok(&self.mapping),
         }
-        Ok(&self.mapping)
     }
 
     /// Copies out the bytes from `offset` on, once queued work has written them.
@@ -112,9 +112,9 @@ impl Allocation {
     }
 
     /// Marks bytes as spoilt, once queued work is done with them.
-    pub fn spoil(&self, bytes: Range<u32>) -> Result<()> {
+    pub fn spoil(&self, bytes: Range<u32>, why: Spoilage) -> Result<()> {
         self.acquire(HostAccess::Write, bytes.clone())?;
-        lock(&self.usage).spoil(bytes);
+        lock(&self.usage).spoil(bytes, why);
         Ok(())
     }
 }
@@ -129,7 +129,12 @@ pub(crate) struct Region<'a> {
     pub bytes: u32,
 }
 
-impl Region<'_> {
+impl<'a> Region<'a> {
+    /// A source from `offset` on, for work whose output is good even if the source is spoilt.
+    pub fn regardless(allocation: &'a Allocation, offset: u32) -> Self {
+        Self { allocation, offset, bytes: 0 }
+    }
+
     /// The alignment that kernels count on for elements of `size` bytes. They may load a `[u8; 4]`
     /// as one word, though Rust would put it anywhere.
     pub fn alignment_for(size: usize) -> usize {

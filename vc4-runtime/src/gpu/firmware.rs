@@ -103,7 +103,7 @@ impl FirmwareGpu {
             self.connection.lose();
             lost()
         })?;
-        ledger.pass_started(0, modelled.as_ref(), 0);
+        ledger.pass_started(0, modelled.as_ref(), Some(0));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ mod allocation;
 mod code_cache;
 pub(crate) mod drm;
 pub(crate) mod firmware;
-mod usage;
+pub(crate) mod usage;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

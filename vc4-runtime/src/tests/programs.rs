@@ -77,7 +77,7 @@ pub fn draw(
     let shader = gpu.shader(&assemble(SHADER))?;
     let mut frame = Frame {
         shader: &shader,
-        first_instruction: 0,
+        first_instruction: Some(0),
         loads: &[input],
         uniforms: &[width, input.bytes - 4, input.offset],
         output: output.region().allocation,

@@ -59,11 +59,13 @@ const SHADER: &str = "
     nop; sbdone
 ";
 
-pub(super) fn transfer(
+/// With `mends`, spoilt bytes that get good data are good again.
+pub(crate) fn transfer(
     gpu: &Arc<DrmGpu>,
     ledger: &Arc<Ledger>,
     source: Payload<'_>,
     into: Region<'_>,
+    mends: bool,
 ) -> Result<()> {
     static CODE: LazyLock<Vec<u64>> = LazyLock::new(|| assemble(SHADER));
     let shader = gpu.shader(&CODE)?;
@@ -81,7 +83,7 @@ pub(super) fn transfer(
                 [rows.pitch, first, limit, 0, limit, 0, ROW_BYTES, start, end.wrapping_sub(4)];
             let frame = Frame {
                 shader: &shader,
-                first_instruction: 0,
+                first_instruction: None,
                 loads: &[rows.source; 2],
                 uniforms: &uniforms,
                 output: into.allocation,
@@ -92,7 +94,7 @@ pub(super) fn transfer(
                 background: Background::Keep,
                 writes_every_pixel: false,
                 stores: offset + start..offset + end,
-                overwrites: true,
+                overwrites: mends,
             };
             gpu.draw(ledger, &frame)
         })?;

@@ -1,10 +1,11 @@
-//! Copies and fills on the GPU.
+//! Copies, fills and searches on the GPU.
 //!
-//! Their two small programs are written by hand. As kernels they would cost every application's
+//! Their small programs are written by hand. As kernels they would cost every application's
 //! build a run of the compiler, and the runtime could not be built to debug a broken compiler.
 
-mod drm;
+pub(crate) mod drm;
 mod firmware;
+pub(crate) mod search;
 
 use bytemuck::Pod;
 
@@ -38,7 +39,7 @@ impl Device {
         let ledger = Ledger::new(self.is_emulated());
         match self.gpu() {
             _ if into.bytes == 0 => {}
-            Gpu::Drm(gpu) => drm::transfer(gpu, &ledger, source, into)?,
+            Gpu::Drm(gpu) => drm::transfer(gpu, &ledger, source, into, true)?,
             Gpu::Firmware(gpu) => firmware::transfer(gpu, &ledger, source, into)?,
         }
         Ok(Job::new(self.gpu().clone(), ledger))
@@ -54,7 +55,7 @@ impl Device {
 
 /// The bytes to write. A *position* in them counts from the destination's first byte.
 #[derive(Clone, Copy)]
-enum Payload<'a> {
+pub(crate) enum Payload<'a> {
     Buffer(Region<'a>),
     /// These bytes, over and over.
     Repeat(&'a [u8]),

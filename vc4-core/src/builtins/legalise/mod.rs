@@ -13,12 +13,38 @@ mod divide;
 mod exact;
 mod multiply;
 
+use cranelift_entity::SecondaryMap;
+
 use super::emit::{Emitter, Facts, Float, Int, Term};
 use super::math;
 use crate::ir::{Function, Op, Rewrite, Rewriter, Scalar, ScalarOp, Value, rewrite};
 
 pub fn legalise(function: &Function) -> Function {
     rewrite(function, &mut Legaliser(Facts::of(function)))
+}
+
+/// For each instruction, the sum of `price` over the operations that it becomes.
+pub fn legal_prices(function: &Function, price: fn(Op) -> u32) -> SecondaryMap<Value, u32> {
+    let legaliser = Legaliser(Facts::of(function));
+    let mut pass = Pricer { legaliser, price, prices: SecondaryMap::new() };
+    rewrite(function, &mut pass);
+    pass.prices
+}
+
+struct Pricer {
+    legaliser: Legaliser,
+    price: fn(Op) -> u32,
+    prices: SecondaryMap<Value, u32>,
+}
+
+impl Rewrite for Pricer {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let before = rewriter.new.function.values.len();
+        let new = self.legaliser.inst(rewriter, value);
+        let ops = rewriter.new.function.values.values().skip(before).map(|data| data.op);
+        self.prices[value] = ops.filter(|op| !op.floats()).map(self.price).sum();
+        new
+    }
 }
 
 /// Whether instruction selection takes the operation as it is.

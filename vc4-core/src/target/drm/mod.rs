@@ -17,6 +17,7 @@
 //! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
 //! | `suspects` | Notes which store to blame for each assumption |
 //! | `loads` | Turns a shader's loads into fetches |
+//! | `watchdog` | Bounds a shader's time, or has it stop itself |
 
 mod clusters;
 mod copy;
@@ -37,9 +38,10 @@ mod scratch;
 mod sequence;
 mod slice;
 mod suspects;
+mod watchdog;
 mod widths;
 
-pub use self::draft::draft;
+pub use self::draft::{Draw, draft};
 pub use self::loads::{LoadAssumptions, lower_loads};
 pub use self::memories::Memories;
 pub use self::order::{Wired, wire};
@@ -47,6 +49,7 @@ pub use self::rewrite::{fold_atomics, forward_local_stores};
 pub use self::scratch::{Slices, lower_to_scratch};
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};
+pub use self::watchdog::{Timing, meter_shader, time_shader};
 pub use self::widths::lower_mixed_widths;
 use crate::diagnostic::{Diagnostic, Span};
 

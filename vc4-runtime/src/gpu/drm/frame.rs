@@ -19,8 +19,8 @@ const STORE_ALIGNMENT: u32 = 16;
 /// Pixel (x, y) is the word at byte `offset + 4 * (y * width + x)` of `output`.
 pub(crate) struct Frame<'a> {
     pub shader: &'a LoadedShader,
-    /// Where the shader starts in the kernel's listing, for the profile.
-    pub first_instruction: usize,
+    /// Where the shader starts in the kernel's listing, for the profile. The runtime's own are not in it.
+    pub first_instruction: Option<usize>,
     /// What each load instruction reads, in program order.
     pub loads: &'a [Region<'a>],
     /// The shader's uniforms, with a slot for each one that Linux fills in.

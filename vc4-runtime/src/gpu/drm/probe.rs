@@ -150,7 +150,7 @@ impl DrmGpu {
         let (ledger, width) = (Ledger::new(false), 1 << WIDTH_BITS);
         let frame = Frame {
             shader: &shader,
-            first_instruction: 0,
+            first_instruction: None,
             loads: &vec![input.region(); shader.layout.loads.len()],
             uniforms: job.uniforms,
             output: &output,

@@ -21,7 +21,7 @@ use super::perfmon::Perfmon;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
 use crate::driver::{PAGE_BYTES, Submit, Submitted};
 use crate::gpu::lock;
-use crate::gpu::usage::SharedUsage;
+use crate::gpu::usage::{SharedUsage, Spoilage};
 use crate::ledger::Ledger;
 use crate::{Counters, Error, Result};
 
@@ -237,14 +237,14 @@ impl InFlight {
 
     /// Records what became of its output.
     fn conclude(&self, counters: Counters) {
-        let is_spoilt = self.met_reset
-            || self.inputs.iter().any(|input| lock(&input.usage).is_any_spoilt(&input.bytes));
+        let inherited = || self.inputs.iter().find_map(|it| lock(&it.usage).spoilage(&it.bytes));
+        let spoilage = self.met_reset.then_some(Spoilage::Reset).or_else(inherited);
         let TrackedBytes { usage, bytes } = &self.output;
-        if is_spoilt {
-            lock(usage).spoil(bytes.clone());
+        if let Some(why) = spoilage {
+            lock(usage).spoil(bytes.clone(), why);
         } else if self.overwrites {
             lock(usage).mend(bytes.clone());
         }
-        self.ledger.pass_ended(counters, is_spoilt);
+        self.ledger.pass_ended(counters, spoilage);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use vc4_core::binary::drm::{MemoryId, Step};
+use vc4_core::binary::drm::MemoryId;
 use vc4_core::binary::{Scalar, ScalarOp};
 
 use super::Run;
@@ -23,15 +23,6 @@ impl Run<'_> {
             }
         }
         Ok(copies)
-    }
-
-    /// Ends a launch whose CPU met spoilt bytes, as a pass that reads them would end.
-    pub(super) fn spoil_outputs(&self) -> Result<()> {
-        self.launch.ledger.spoil();
-        self.plan.steps.iter().flat_map(Step::outputs).try_for_each(|memory| {
-            let region = self.memory(memory)?;
-            region.allocation.spoil(region.range())
-        })
     }
 
     pub(super) fn copy_back(&self, memory: MemoryId, copy: &[u8]) -> Result<()> {

@@ -1,22 +1,25 @@
 //! Follows the launch plan of the `drm` target: each pass as frames, and the rest on the CPU.
 
 mod cpu;
+mod drawing;
 mod host;
+mod metered;
 mod rectangle;
 mod scatter;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use vc4_core::binary::Uniform;
 use vc4_core::binary::cursor::Cursor;
-use vc4_core::binary::drm::{Backing, Given, MemoryId, Pass, Plan, Shader, Step, StoreMap};
-use vc4_core::binary::lattice::{Lattice, MAX_FRAME_UNITS};
+use vc4_core::binary::drm::{Backing, MemoryId, Pass, Plan, Shader, Step, StoreMap, UNBOUNDED};
+use vc4_core::binary::lattice::Lattice;
 
+use self::drawing::{Canvas, Drawing};
 pub(super) use self::host::word;
-use self::rectangle::{FrameLimits, Rectangle};
+use self::metered::Attempt;
 use super::{Chosen, Launch, damaged};
-use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
+use crate::gpu::drm::DrmGpu;
+use crate::gpu::usage::Spoilage;
 use crate::gpu::{Allocation, Region};
 use crate::{Error, ErrorKind, Result, progress};
 
@@ -48,7 +51,14 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
     let cursor = Cursor::new(plan, chosen.expressions, &input, values.clone());
     let mut run = Run { gpu, launch, plan, cursor, own };
     match follow(&mut run) {
-        Err(error) if error.kind() == ErrorKind::Reset => run.spoil_outputs(),
+        Err(error) if error.kind() == ErrorKind::Reset => {
+            // The CPU met spoilt bytes. The launch ends as a pass that reads them would.
+            launch.ledger.spoil(Spoilage::Reset);
+            run.abandon(Spoilage::Reset)
+        }
+        Err(error) if error.kind() == ErrorKind::KernelFailed => {
+            run.abandon(Spoilage::Stopped).and(Err(error))
+        }
         outcome => outcome,
     }
 }
@@ -92,17 +102,6 @@ struct Run<'a> {
     own: Vec<Option<Allocation>>,
 }
 
-/// Memory that holds a part of a lattice.
-struct Canvas<'a> {
-    output: Region<'a>,
-    /// In bytes.
-    unit: u32,
-    /// The units that it holds.
-    units: Range<i64>,
-    /// Whether the old contents of every stretch are overwritten.
-    disposable: bool,
-}
-
 impl Run<'_> {
     fn memory(&self, MemoryId(index): MemoryId) -> Result<Region<'_>> {
         let index = usize::from(index);
@@ -137,118 +136,63 @@ impl Run<'_> {
         lattice.ok_or_else(|| damaged("has stores that collide"))
     }
 
+    /// What each of a shader's load instructions reads.
+    fn loads(&self, shader: &Shader) -> Result<Vec<Region<'_>>> {
+        let load = |&index: &u16| {
+            let memory = shader.sources.get(usize::from(index));
+            self.memory(*memory.ok_or_else(|| damaged("loads from a source that it lacks"))?)
+        };
+        shader.code.loads.iter().map(load).collect()
+    }
+
     /// Queues the frames that cover what `canvas` holds of a lattice.
     fn draw(&self, shader: &Shader, lattice: &Lattice, canvas: &Canvas<'_>) -> Result<()> {
-        let Canvas { output, unit, .. } = *canvas;
-        let per_word = 4 / unit;
-        // From the lattice's units to those of the buffer object.
-        let shift = i64::from(output.offset / unit) - canvas.units.start;
-        let pitches = lattice.ranks.iter().filter(|rank| rank.count > 1).map(|rank| rank.pitch);
-        let limits = FrameLimits {
-            capacity: output.allocation.capacity() / 4,
-            most_words: MAX_FRAME_UNITS as u32 / per_word,
-            pitch: pitches.skip(1).map(|pitch| pitch as u32 / per_word).next(),
-            cost: self.cursor.values.word(shader.cost),
-        };
+        let drawing = Drawing { run: self, shader, lattice, canvas };
+        let (cost, shift) = (self.cursor.values.word(shader.cost), canvas.shift());
+        let is_metered = shader.metered && cost == UNBOUNDED;
         for stretch in lattice.stretches(canvas.units.clone()) {
             let (mut next, end) = ((stretch.start + shift) as u32, (stretch.end + shift) as u32);
-            let only_padding_follows =
-                output.owns_tail() && end * unit == output.offset + output.bytes;
             while next < end {
-                let rectangle =
-                    Rectangle::covering(next / per_word..end.div_ceil(per_word), limits);
-                let covered = rectangle.start * per_word..rectangle.end() * per_word;
-                let clears = canvas.disposable
-                    && covered.start == next
-                    && (covered.end <= end || only_padding_follows);
-                let wanted = next..covered.end.min(end);
-                let placed = Placed {
-                    rectangle,
-                    start: covered.start.wrapping_sub(next),
-                    units: i64::from(wanted.start) - shift..i64::from(wanted.end) - shift,
-                    background: if clears { Background::Clear } else { Background::Keep },
-                    bytes: wanted.start * unit..wanted.end * unit,
-                    overwrites: canvas.disposable,
-                };
+                let placed = drawing.place(next..end, if is_metered { 0 } else { cost });
                 let _frame = progress::part(placed.units.clone(), canvas.units.clone());
-                self.frame(shader, lattice, output.allocation, &placed)?;
-                next = wanted.end;
+                if is_metered {
+                    drawing.metered_frame(&placed)?;
+                } else {
+                    drawing.frame(&placed, Attempt::UNLIMITED)?;
+                }
+                next = placed.bytes.end / canvas.unit;
             }
         }
         Ok(())
     }
 
-    fn frame(
-        &self,
-        shader: &Shader,
-        lattice: &Lattice,
-        output: &Allocation,
-        placed: &Placed,
-    ) -> Result<()> {
-        let Placed { rectangle: Rectangle { start: first_word, width, height }, ref units, .. } =
-            *placed;
-        let sources: Vec<Region> = shader
-            .sources
-            .iter()
-            .map(|&memory| self.memory(memory))
-            .collect::<Result<Vec<_>, _>>()?;
-        let start = lattice.start(units.start);
-        let values = self.cursor.evaluate(|given, index| {
-            let rank = lattice.ranks.get(index);
-            match given {
-                Given::Width => Some(width),
-                Given::Start => Some(placed.start),
-                Given::Wanted => Some((units.end - units.start) as u32),
-                Given::Position => Some(units.start as u32),
-                Given::Phase => Some(start.phase as u32),
-                Given::Pitch => rank.map(|rank| rank.pitch as u32),
-                Given::Reciprocal => rank.map(|rank| rank.reciprocal()),
-                Given::Count => rank.map(|rank| rank.count as u32),
-                Given::Step => start.steps.get(index).map(|&step| step as u32),
-                Given::Rank => {
-                    lattice.ranks.iter().position(|rank| rank.level == index).map(|at| at as u32)
+    /// Spoils what the current step and those after it were to store.
+    fn abandon(&self, why: Spoilage) -> Result<()> {
+        let steps = &self.plan.steps;
+        // With control flow, any step may be still to come, and its map may change.
+        let is_straight =
+            !steps.iter().any(|step| matches!(step, Step::Set(_) | Step::Jump { .. }));
+        let spoil = |memory, bytes: Range<i64>| {
+            let Region { allocation, offset, bytes: length } = self.memory(memory)?;
+            let [start, end] = [bytes.start, bytes.end].map(|at| at.min(length.into()) as u32);
+            allocation.spoil(offset + start..offset + end, why)
+        };
+        for step in &steps[if is_straight { self.cursor.position - 1 } else { 0 }..] {
+            match step {
+                Step::Pass(Pass { map, .. })
+                    if is_straight && !self.cursor.values.holds(map.runs) => {}
+                Step::Pass(Pass { output, map, .. }) if is_straight => {
+                    let unit = i64::from(map.unit);
+                    let units = 0..i64::from(self.memory(*output)?.bytes) / unit;
+                    for stretch in self.lattice(map)?.stretches(units) {
+                        spoil(*output, stretch.start * unit..stretch.end * unit)?;
+                    }
                 }
-                Given::SourceOffset => sources.get(index).map(|source| source.offset & !3),
-                Given::RecordBytes => Some(output.bytes()),
-                Given::State => None,
+                _ => {
+                    step.outputs().into_iter().try_for_each(|memory| spoil(memory, 0..i64::MAX))?
+                }
             }
-        });
-        let word = |uniform: &Uniform| match *uniform {
-            Uniform::Value(expr) => values.word(expr),
-            Uniform::StreamAddress => 0,
-        };
-        let uniforms: Vec<u32> = shader.code.uniforms.iter().map(word).collect();
-        let source = |&index: &u16| sources.get(usize::from(index)).copied();
-        let loads: Option<Vec<_>> = shader.code.loads.iter().map(source).collect();
-        let frame = Frame {
-            shader: &*self.gpu.shader(&shader.code.words)?,
-            first_instruction: self.first_instruction(),
-            loads: &loads.ok_or_else(|| damaged("loads from a source that it lacks"))?,
-            uniforms: &uniforms,
-            output,
-            offset: 4 * first_word,
-            width,
-            height,
-            window: Window { x: 0, y: 0, width, height },
-            background: placed.background,
-            writes_every_pixel: shader.writes_every_pixel,
-            stores: placed.bytes.clone(),
-            overwrites: placed.overwrites,
-        };
-        let drawn = self.gpu.draw(self.launch.ledger, &frame);
-        drawn.map_err(|error| self.launch.locate_trap(error, &shader.code))
+        }
+        Ok(())
     }
-}
-
-/// A frame, and the part of a lattice that it is to store.
-struct Placed {
-    rectangle: Rectangle,
-    /// See [`Given::Start`].
-    start: u32,
-    units: Range<i64>,
-    background: Background,
-    /// Where the units lie in the buffer object.
-    bytes: Range<u32>,
-    /// Whether every unit is stored.
-    overwrites: bool,
 }

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
+use vc4_core::binary::drm::TILE_BUDGET;
+
 use crate::gpu::drm::{MAX_FRAME_SIDE, TILE_SIDE};
 
-/// Instruction times that a tile may take on each QPU: 50 ms, a quarter of Linux's patience.
-const TILE_BUDGET: u32 = 3_000_000;
 const QPUS: u32 = 12;
 /// A batch of 16 pixels is taken to be a square of this side.
 const BATCH_SIDE: u32 = 4;
 /// A frame starts at a multiple of this many words, and so does each row.
 const ROW_ALIGNMENT: u32 = 4;
-const CACHE_LINE_WORDS: u32 = 16;
+pub(super) const CACHE_LINE_WORDS: u32 = 16;
 
 /// A frame, in words of its buffer object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +72,26 @@ impl Rectangle {
 
     pub fn end(&self) -> u32 {
         self.start + self.width * self.height
+    }
+
+    /// The words in its fullest tile.
+    pub fn tile_words(&self) -> u32 {
+        self.width.min(TILE_SIDE) * self.height.min(TILE_SIDE)
+    }
+
+    /// The most batches in one of its tiles.
+    pub fn batches(&self) -> u32 {
+        most_batches(self.width.min(TILE_SIDE), self.height.min(TILE_SIDE))
+    }
+
+    /// The most of them that one QPU shades.
+    pub fn rounds(&self) -> u32 {
+        self.batches().div_ceil(QPUS)
+    }
+
+    /// Whether no frame has fewer batches.
+    pub fn is_narrowest(&self) -> bool {
+        self.width.max(self.height) <= BATCH_SIDE
     }
 }
 
