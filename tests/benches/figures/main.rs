@@ -5,6 +5,7 @@
 //! other word picks the kernels whose names hold it.
 
 mod case;
+mod saxpy;
 mod sgemm;
 
 use std::collections::BTreeMap;
@@ -84,6 +85,11 @@ fn main() -> ExitCode {
     {
         for target in TARGETS {
             measure(name, target, None, Some(sgemm::FLOPS), &|device| sgemm::run(device, blocked));
+        }
+    }
+    for (name, is_exact) in [("rust_saxpy_native", false), ("rust_saxpy_exact", true)] {
+        for target in TARGETS.into_iter().filter(|_| is_wanted(name)) {
+            measure(name, target, None, None, &|device| saxpy::run(device, is_exact));
         }
     }
     if filters.is_empty() {

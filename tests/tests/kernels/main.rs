@@ -12,4 +12,5 @@ mod iterators;
 mod launches;
 mod modules;
 mod names;
+mod rounding;
 mod sharing;

@@ -91,3 +91,29 @@ fn halves_are_stored_rounded_toward_zero() {
     let halves: Vec<u16> = arguments[0].chunks(2).map(bytemuck::pod_read_unaligned).collect();
     assert_eq!(halves, [0x3c00, 0x3c01, 0xbc00, 0x7bff, 0x3c00, 0x3c00, 0x3c00, 0x3c00]);
 }
+
+#[test]
+fn exact_floats_are_a_build_option() {
+    let source = "kernel void k(global float4 *out, global const float4 *in, int n) {
+        float4 x = in[0];
+        out[0] = x / 255.0f * 255.0f + 0.1f;
+        out[1] = sqrt(x) - (float)n * x;
+    }";
+    let mut options = opencl::Options::default();
+    options.parse("-cl-vc4-exact-floats").unwrap();
+    let mut translation =
+        opencl::translate(Path::new("k.cl"), &options, &mut |_| Ok(source.into()));
+    let (binary, _) = translation.compile(&compile::Options::default());
+    // SAFETY: the compiler has just made these bytes.
+    let program = unsafe { Program::from_bytes(&binary.to_bytes()) }.unwrap();
+    let (x, n) = ([1.0f32, 7.0, 0.3, 200.0], 16_777_219);
+    let expected = [x.map(|x| x / 255.0 * 255.0 + 0.1), x.map(|x| x.sqrt() - n as f32 * x)];
+    for target in [Target::Drm, Target::Firmware] {
+        let gpu = Device::emulator(target);
+        let (mut out, input) = (gpu.zeros::<[f32; 4]>(2).unwrap(), gpu.upload(&[x]).unwrap());
+        let arguments = [Arg::buffer_mut(&mut out), Arg::buffer(&input), Arg::value(&n)];
+        program.launch(&gpu, "k", Range::new(1), &arguments).unwrap();
+        assert_eq!(out.to_vec().unwrap(), expected, "on {target}");
+    }
+    assert!(options.parse("-cl-fast-relaxed-math").is_err());
+}

@@ -93,7 +93,9 @@ pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
 pub fn op_cost(op: Op) -> u32 {
     use ScalarOp::*;
     match op {
-        Op::Scalar(UDiv | SDiv | URem | SRem | FDiv | FSqrt) => 20,
+        Op::Scalar(UDiv | SDiv | URem | SRem | FDiv | FDivOrNan | FSqrt) => 20,
+        Op::Scalar(FAddNearest | FSubNearest | FMulNearest) => 25,
+        Op::Scalar(FDivNearest | FSqrtNearest) => 40,
         Op::Scalar(UMulHigh | SMulHigh | CountOnes)
         | Op::Atomic(..)
         | Op::Request(_)

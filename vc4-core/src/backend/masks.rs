@@ -167,7 +167,7 @@ impl Masks {
 }
 
 fn is_worth_skipping(function: &Function, body: &Body) -> bool {
-    use crate::ir::ScalarOp::{FDiv, FSqrt, SDiv, SRem, UDiv, URem};
+    use crate::ir::ScalarOp::{FDiv, FDivOrNan, FSqrt, FSqrtNearest, SDiv, SRem, UDiv, URem};
     let (mut cost, mut must_skip, mut ends_shader) = (0, false, false);
     for_each_node(&body.nodes, &mut |node| match node {
         Node::Loop(_) => must_skip = true,
@@ -178,6 +178,9 @@ fn is_worth_skipping(function: &Function, body: &Body) -> bool {
             op if op.has_effect() => must_skip = true,
             Op::Load(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => cost += EXPENSIVE,
             Op::Scalar(FDiv | FSqrt | UDiv | SDiv | URem | SRem) => cost += EXPENSIVE * EXPENSIVE,
+            Op::Scalar(op) if (FDivOrNan..=FSqrtNearest).contains(&op) => {
+                cost += EXPENSIVE * EXPENSIVE;
+            }
             _ => cost += 1,
         },
     });

@@ -48,7 +48,7 @@ named_enum! {
     /// have one type, but for the condition of `Select`.
     ///
     /// Float arithmetic is the QPU's: it rounds toward zero, takes denormals as zero and NaN as
-    /// infinity, and gives neither NaN nor -0.
+    /// infinity, and gives neither NaN nor -0. The operations from `FDivOrNan` on say how they differ.
     pub enum ScalarOp {
         Add = "add" => 0,
         Sub = "sub" => 1,
@@ -105,7 +105,7 @@ named_enum! {
         FNeg = "fneg" => 40,
         /// Clears the sign bit.
         FAbs = "fabs" => 41,
-        /// IEEE `minNum` and `maxNum`: a NaN operand is ignored. A denormal or -0 may become 0.
+        /// IEEE `minNum` and `maxNum`: a NaN operand is ignored. A denormal may become zero.
         FMin = "fmin" => 42,
         FMax = "fmax" => 43,
         /// IEEE comparisons, false if either operand is NaN. Denormals count as zero.
@@ -144,6 +144,16 @@ named_enum! {
         /// `f32` to an integer as Rust's `as`: toward zero, saturating, NaN to 0.
         FToSSaturating = "ftos_sat" => 67,
         FToUSaturating = "ftou_sat" => 68,
+
+        /// `FDiv`, but 0 / 0 is NaN.
+        FDivOrNan = "fdiv_nan" => 69,
+        /// This and the next four are IEEE 754's, to the nearest float and ties to even. A denormal
+        /// operand or result is the zero of its sign, and every NaN that they give is `f32::NAN`.
+        FAddNearest = "fadd_rte" => 70,
+        FSubNearest = "fsub_rte" => 71,
+        FMulNearest = "fmul_rte" => 72,
+        FDivNearest = "fdiv_rte" => 73,
+        FSqrtNearest = "fsqrt_rte" => 74,
     }
 }
 
@@ -152,7 +162,7 @@ impl ScalarOp {
         use ScalarOp::*;
         match self {
             Select => 3,
-            Not | LeadingZeros | CountOnes | FSqrt | FNeg | FAbs => 1,
+            Not | LeadingZeros | CountOnes | FSqrt | FSqrtNearest | FNeg | FAbs => 1,
             _ if (SfuRecip..=FToUSaturating).contains(&self) => 1,
             _ => 2,
         }
@@ -185,6 +195,7 @@ impl ScalarOp {
             self,
             Add | Mul | Mul24 | UMulHigh | SMulHigh | And | Or | Xor | Eq | Ne | FEq | FMul
         ) || matches!(self, SMin | SMax | UMin | UMax | BytesAdd | BytesMin | BytesMax)
+            || matches!(self, FAddNearest | FMulNearest)
     }
 
     /// The result, given the type of the last operand and of the result. Spare operands are ignored.
@@ -241,10 +252,16 @@ impl ScalarOp {
             FMul => alu::fmul(x, y).into(),
             FDiv => divide(x, y).into(),
             FSqrt => square_root(x).into(),
+            FDivOrNan if flushed(x) == 0.0 && flushed(y) == 0.0 => f32::NAN.to_bits().into(),
+            FDivOrNan => divide(x, y).into(),
+            FAddNearest => ieee(flushed(x) + flushed(y)).into(),
+            FSubNearest => ieee(flushed(x) - flushed(y)).into(),
+            FMulNearest => ieee(flushed(x) * flushed(y)).into(),
+            FDivNearest => ieee(flushed(x) / flushed(y)).into(),
+            FSqrtNearest => ieee(flushed(x).sqrt()).into(),
             FNeg => (x ^ SIGN).into(),
             FAbs => (x & !SIGN).into(),
-            FMin => flushed(x).min(flushed(y)).to_bits().into(),
-            FMax => flushed(x).max(flushed(y)).to_bits().into(),
+            FMin | FMax => extreme(self == FMax, flushed(x), flushed(y)).into(),
             FEq => u64::from(flushed(x) == flushed(y)),
             FLt => u64::from(flushed(x) < flushed(y)),
             FLe => u64::from(flushed(x) <= flushed(y)),
@@ -297,18 +314,35 @@ const SIGN: u32 = 1 << 31;
 const EXPONENT: u32 = 0xff << 23;
 
 fn flushed(bits: u32) -> f32 {
-    if bits & EXPONENT == 0 { 0.0 } else { f32::from_bits(bits) }
+    f32::from_bits(if bits & EXPONENT == 0 { bits & SIGN } else { bits })
+}
+
+/// The host's result, without what differs between hosts or is too small for the QPU.
+fn ieee(result: f32) -> u32 {
+    if result.is_nan() { f32::NAN } else { flushed(result.to_bits()) }.to_bits()
+}
+
+/// With the QPU's one zero.
+fn unsigned_zero(value: f32) -> f32 {
+    if value == 0.0 { 0.0 } else { value }
+}
+
+/// Of two zeros, `FMin` gives the first and `FMax` the second, as the QPU's do.
+fn extreme(is_max: bool, x: f32, y: f32) -> u32 {
+    let takes_first = y.is_nan() || if is_max { x > y } else { x <= y };
+    if takes_first { x } else { y }.to_bits()
 }
 
 /// A float as the QPU's arithmetic sees it.
 fn operand_of(bits: u32) -> f64 {
-    let value = flushed(bits);
+    let value = unsigned_zero(flushed(bits));
     if value.is_nan() { f32::from_bits(bits & (SIGN | EXPONENT)).into() } else { value.into() }
 }
 
 fn toward_zero(value: f64) -> u32 {
     const DROPPED_BITS: u64 = (1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) - 1;
-    flushed((f64::from_bits(value.to_bits() & !DROPPED_BITS) as f32).to_bits()).to_bits()
+    let truncated = f64::from_bits(value.to_bits() & !DROPPED_BITS) as f32;
+    unsigned_zero(flushed(truncated.to_bits())).to_bits()
 }
 
 /// An `f64` quotient or root of `f32`s is never close enough to an `f32` to be rounded onto it.

@@ -12,7 +12,8 @@ mod tests;
 
 use std::fmt;
 
-use crate::ir::{Axis, Function, Input};
+use crate::ir::{Axis, Floats, Function, Input};
+use crate::options::{Level, Options};
 use item::{Item, Machine, Stop};
 use memory::Regions;
 use program::Program;
@@ -62,6 +63,8 @@ pub enum InterpretError {
     BadLaunch(&'static str),
     /// A requirement, with its message, is false.
     Requirement(String),
+    /// The compiler would refuse the function, with this message.
+    Refused(String),
     /// The code was compiled for other launches.
     Assumption,
     /// An operation that only a QPU has.
@@ -75,7 +78,7 @@ impl fmt::Display for InterpretError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::BadLaunch(why) => f.write_str(why),
-            Self::Requirement(message) => f.write_str(message),
+            Self::Requirement(message) | Self::Refused(message) => f.write_str(message),
             Self::Assumption => f.write_str("the launch breaks an assumption of the code"),
             Self::Unsupported(op) => write!(f, "{op:?} cannot be interpreted"),
             Self::DivergentBarrier => f.write_str("a group's items wait at different barriers"),
@@ -95,6 +98,12 @@ pub fn interpret(
     launch: &Launch,
     arguments: &mut [Vec<u8>],
 ) -> Result<Outcome, InterpretError> {
+    if function.floats != Floats::Native {
+        let bare = Options { level: Level::O0, ..Options::default() };
+        let settled = crate::opt::structure(function.clone(), &bare)
+            .map_err(|error| InterpretError::Refused(error.message))?;
+        return interpret(&settled, launch, arguments);
+    }
     if arguments.len() != function.signature.params.len() {
         return Err(InterpretError::BadLaunch("the number of arguments is wrong"));
     }

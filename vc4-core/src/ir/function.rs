@@ -37,6 +37,18 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// Which of a front end's float operations are to give the CPU's results, and not the QPU's.
+    #[derive(Default)]
+    pub enum Floats {
+        #[default]
+        Native = "native",
+        /// Those whose result reaches a truncation, or has its bits looked at. And 0 / 0 is NaN.
+        Truncated = "truncated",
+        Exact = "exact",
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub form: Form,
@@ -45,6 +57,7 @@ pub struct Function {
     pub span: Span,
     /// Whether the author traded accuracy, infinities and NaN for speed.
     pub relaxed_math: bool,
+    pub floats: Floats,
     /// Whether a barrier under a condition that may differ within a group is an error, as in Rust.
     pub strict_barriers: bool,
     pub regions: PrimaryMap<Region, RegionData>,
@@ -153,6 +166,7 @@ impl Function {
             signature,
             span,
             relaxed_math: false,
+            floats: Floats::Native,
             strict_barriers: false,
             regions: PrimaryMap::new(),
             variables: PrimaryMap::new(),
@@ -171,6 +185,7 @@ impl Function {
         Self {
             form: self.form,
             relaxed_math: self.relaxed_math,
+            floats: self.floats,
             strict_barriers: self.strict_barriers,
             regions: self.regions.clone(),
             checks: self.checks.clone(),

@@ -103,17 +103,44 @@ named_enum! {
         ToHalfTowardZero = "to_half_rtz",
         ToHalfUp = "to_half_rtp",
         Trunc = "trunc",
+
+        /// The forms that [`Math::exact`] gives.
+        ExactCbrt = "exact_cbrt",
+        ExactFma = "exact_fma",
+        ExactHypot = "exact_hypot",
+        ExactLog10 = "exact_log10",
+        ExactLog2 = "exact_log2",
+        ExactPow = "exact_pow",
+        ExactPown = "exact_pown",
     }
 }
 
 impl Math {
+    /// The form that gives the true result wherever a float can hold it, if there is another such form.
+    /// That of `Fma` rounds to the nearest float, and that of `Pown` multiplies as Rust's `powi` does.
+    #[must_use]
+    pub fn exact(self) -> Self {
+        use Math::*;
+        match self {
+            Cbrt => ExactCbrt,
+            Fma => ExactFma,
+            Hypot => ExactHypot,
+            Log10 => ExactLog10,
+            Log2 => ExactLog2,
+            Pow => ExactPow,
+            Pown => ExactPown,
+            _ => self,
+        }
+    }
+
     pub fn operands(self) -> &'static [super::Scalar] {
         use super::Scalar::{F32, I32};
         use Math::*;
         match self {
-            Fma => &[F32, F32, F32],
-            Ldexp | Pown | Rootn => &[F32, I32],
+            Fma | ExactFma => &[F32, F32, F32],
+            Ldexp | Pown | ExactPown | Rootn => &[F32, I32],
             FromHalf => &[I32],
+            ExactHypot | ExactPow => &[F32, F32],
             Atan2 | Atan2pi | Copysign | Divide | Fdim | Fmod | Hypot | Maxmag | Minmag
             | NativeDivide | NativePowr | Nextafter | Pow | Powr | Remainder | RemquoQuotient => {
                 &[F32, F32]

@@ -33,8 +33,8 @@ pub mod words;
 pub use builder::Builder;
 pub use carry::Carry;
 pub use function::{
-    Block, BlockData, Form, Function, Region, RegionData, RegionKind, Terminator, Value, ValueData,
-    Variable,
+    Block, BlockData, Floats, Form, Function, Region, RegionData, RegionKind, Terminator, Value,
+    ValueData, Variable,
 };
 pub use launch::{Expressions, Term, polynomial};
 pub use math::Math;

@@ -13,7 +13,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use crate::diagnostic::Diagnostic;
 use crate::interface::{ParamKind, Requirement};
 use crate::ir::{
-    Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, for_each_node,
+    Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, ValueData,
+    for_each_node,
 };
 
 pub fn lower_pointers(old: &Function) -> Function {
@@ -40,10 +41,7 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
         if !matches!(data.op, Op::Store(_) | Op::Atomic(..)) {
             continue;
         }
-        let regions: Vec<Region> = match data.op.region() {
-            Some(region) => vec![region],
-            None => targets.regions[data.args[0]].iter().copied().collect(),
-        };
+        let regions = targets.accessed(data);
         if let Some(&first) = regions.first()
             && regions.iter().all(|&region| function.is_read_only(region))
         {
@@ -63,14 +61,22 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
 
 /// Where each pointer may point, whatever the path.
 #[derive(Default)]
-struct Targets {
+pub(super) struct Targets {
     regions: SecondaryMap<Value, BTreeSet<Region>>,
     /// The regions to which a pointer in memory or in an integer may point.
     packed: BTreeSet<Region>,
 }
 
 impl Targets {
-    fn of(function: &Function) -> Self {
+    /// The regions that a load, a store or an atomic may touch.
+    pub(super) fn accessed(&self, access: &ValueData) -> Vec<Region> {
+        match access.op.region() {
+            Some(region) => vec![region],
+            None => self.regions[access.args[0]].iter().copied().collect(),
+        }
+    }
+
+    pub(super) fn of(function: &Function) -> Self {
         // `None` stands for all packed pointers.
         let mut flows: Vec<(Option<Value>, Option<Value>)> = Vec::new();
         let mut pending: Vec<(Option<Value>, Region)> = Vec::new();

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use crate::builtins::Rounding;
 use crate::diagnostic::Diagnostic;
 
 /// How to compile OpenCL C: what `clBuildProgram` takes as a string.
@@ -15,6 +16,7 @@ pub struct Options {
     pub(super) version: u32,
     pub(super) fast_relaxed_math: bool,
     pub(super) exact_divide_and_sqrt: bool,
+    pub(super) exact_floats: bool,
     pub(super) hide_warnings: bool,
     pub(super) deny_warnings: bool,
 }
@@ -27,6 +29,7 @@ impl Default for Options {
             version: 120,
             fast_relaxed_math: false,
             exact_divide_and_sqrt: false,
+            exact_floats: false,
             hide_warnings: false,
             deny_warnings: false,
         }
@@ -62,6 +65,7 @@ impl Options {
                     self.fast_relaxed_math = true
                 }
                 "-cl-fp32-correctly-rounded-divide-sqrt" => self.exact_divide_and_sqrt = true,
+                "-cl-vc4-exact-floats" => self.exact_floats = true,
                 "-w" => self.hide_warnings = true,
                 "-Werror" => self.deny_warnings = true,
                 // These permit what we do anyway, or ask for nothing that changes a result.
@@ -85,6 +89,10 @@ impl Options {
                 }
             }
         }
+        if self.exact_floats && self.fast_relaxed_math {
+            let error = Diagnostic::error("`-cl-vc4-exact-floats` cannot go with relaxed math");
+            return Err(error.help("remove it, or `-cl-fast-relaxed-math` and its like"));
+        }
         Ok(self)
     }
 
@@ -98,6 +106,11 @@ impl Options {
     pub fn include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.include_folders.push(folder.into());
         self
+    }
+
+    /// How a conversion to `float` rounds if it does not say.
+    pub(super) fn rounding(&self) -> Rounding {
+        if self.exact_floats { Rounding::Nearest } else { Rounding::TowardZero }
     }
 
     /// The macros as source text, one directive each whatever they hold.

@@ -19,9 +19,10 @@ mod strength;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Form, Function, Op, Region, Scalar, Type, verify};
+use crate::ir::{Floats, Form, Function, Op, Region, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
+use crate::lower::floats::lower_floats;
 use crate::lower::pointers::{check_stores, lower_pointers};
 use crate::lower::reducible::lower_irreducible;
 use crate::lower::requirements::add_requirements;
@@ -176,7 +177,8 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     Ok(run.finish())
 }
 
-fn structure(mut function: Function, options: &Options) -> Result<Function, Diagnostic> {
+/// Nests a graph, and settles what each float operation means.
+pub(crate) fn structure(mut function: Function, options: &Options) -> Result<Function, Diagnostic> {
     // A structured function is a graph too, of one block.
     function.form = Form::Graph;
     options.watch.after("the front end", &function);
@@ -193,6 +195,9 @@ fn structure(mut function: Function, options: &Options) -> Result<Function, Diag
     let mut run = Runner::new(function, options);
     run.step("structure", |function| lower_structure(function, &graph, &nest));
     run.edit("dead-code", |function| dead_code::remove_dead_code(function, &[]));
+    if run.function().floats != Floats::Native {
+        run.edit("floats", lower_floats);
+    }
     Ok(run.finish())
 }
 

@@ -6,6 +6,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod division;
+mod exact;
 mod harness;
 mod math;
 mod operations;

@@ -43,8 +43,9 @@ fn every_function_is_within_its_limit() {
 /// These take shorter ways when the second operand is a constant or a launch value.
 #[test]
 fn known_second_operands_keep_the_limits() {
+    use Math::*;
     let mut random = Random(0);
-    for function in [Math::Divide, Math::Pow, Math::Pown, Math::Ldexp, Math::Fmod] {
+    for function in [Divide, Pow, Pown, Ldexp, Fmod, ExactPow, ExactPown] {
         for round in 0..24 * effort() {
             let whole = round as i32 / 2 - 2;
             let second = match (round < 24, function.operands()[1]) {
@@ -256,7 +257,7 @@ fn edges(function: Math) -> Vec<Row> {
     let mut rows = vec![[0; 3]];
     for (k, &scalar) in function.operands().iter().enumerate() {
         let few = [0.0, 1.5, f32::INFINITY, f32::NAN];
-        let floats = if function == Math::Fma { &few[..] } else { &EDGES };
+        let floats = if function.operands().len() == 3 { &few[..] } else { &EDGES };
         let choices: Vec<u32> = match scalar {
             Scalar::F32 => floats.iter().flat_map(|&x| [x, -x]).map(f32::to_bits).collect(),
             _ => [0, 1, -1, 2, -2, 3, -3, 253, -253, i32::MAX, i32::MIN]
@@ -300,8 +301,8 @@ fn sample(random: &mut Random, function: Math) -> Row {
     if random.below(2) == 0 {
         // A power that is finite, and a sum that cancels.
         let exponent = random.between(-130.0, 130.0) / x.abs().log2();
-        n = if function == Pown { exponent as i32 } else { n % 300 };
-        y = if matches!(function, Pow | Powr) {
+        n = if matches!(function, Pown | ExactPown) { exponent as i32 } else { n % 300 };
+        y = if matches!(function, Pow | Powr | ExactPow) {
             random.pick(&[exponent, exponent.round()])
         } else {
             y

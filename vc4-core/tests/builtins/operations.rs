@@ -22,6 +22,13 @@ fn float_operations_are_exact() {
 }
 
 #[test]
+fn ieee_operations_are_exact() {
+    [FDivOrNan, FAddNearest, FSubNearest, FMulNearest, FDivNearest, FSqrtNearest]
+        .into_iter()
+        .for_each(|op| check(op, Scalar::F32, Scalar::F32, 150));
+}
+
+#[test]
 fn conversions_are_exact() {
     for integer in [Scalar::I32, Scalar::I64] {
         let to_float = ScalarOp::ALL.iter().filter(|op| (SToFTowardZero..=UToFDown).contains(op));
@@ -50,7 +57,7 @@ fn a_small_number_times_a_large_negative_constant_keeps_its_top_byte() {
 #[test]
 fn what_is_known_of_operands_shortens_the_code() {
     let integers = "x = load.region0 at0\nbyte = load.u8.region0 at1\nshort = load.i16.region0 at2";
-    let floats = "f: f32 = load.region0 at0\ng = fmul f, f\nh = fadd f, f";
+    let floats = "f: f32 = load.region0 at0\nf2: f32 = load.region0 128\ng = fmul f, f\nh = fadd f, f\nwhole: f32 = stof_rtz byte";
     for (code, expected) in [
         ("mul byte, byte", 1),
         ("mul x, 64", 1),
@@ -62,6 +69,16 @@ fn what_is_known_of_operands_shortens_the_code() {
         ("umin byte, 7", 1),
         ("stof_rte short", 1),
         ("fdiv f, 4.0", 1),
+        ("fadd_rte whole, 300.0", 1),
+        ("fmul_rte whole, whole", 1),
+        ("fmul_rte whole, 0.375", 1),
+        ("fadd_rte f, f2", 32),
+        ("fmul_rte f, f2", 26),
+        ("fdiv_rte f, f2", 54),
+        ("fsqrt_rte f", 37),
+        ("fadd_rte whole, 0.1", 12),
+        ("fmul_rte whole, 0.1", 14),
+        ("fdiv_rte whole, 255.0", 30),
         ("flt g, h", 1),
         ("flt 0.0, f", 2),
         ("fmax h, 0.0", 1),
@@ -77,7 +94,9 @@ fn what_is_known_of_operands_shortens_the_code() {
 fn store_all(last: &str) -> String {
     let result =
         if last.starts_with("flt") { "s = select r, 1, 2\n" } else { "s = select true, r, r\n" };
-    format!("{result}store.region0 at0, s\nstore.region0 at1, g\nstore.region0 at2, h")
+    format!(
+        "{result}store.region0 at0, s\nstore.region0 at1, g\nstore.region0 at2, h\nstore.region0 64, whole"
+    )
 }
 
 /// The live operations but for casts and selects.
@@ -95,7 +114,12 @@ fn sample(random: &mut Random, ty: Scalar) -> u64 {
 fn narrowing(random: &mut Random, ty: Scalar) -> String {
     let name = ty.name();
     let (bits, count) = (sample(random, ty), random.below(ty.bits() as usize));
-    match (ty, random.below(7)) {
+    match (ty, random.below(if ty == Scalar::F32 { 11 } else { 7 })) {
+        (Scalar::F32, 7 | 8) => {
+            let op = random.pick(&["fadd_rte", "fsub_rte", "fmul_rte", "fdiv_rte"]);
+            random.pick(&[&format!("{op} @, {bits}:f32"), &format!("{op} {bits}:f32, @")]).clone()
+        }
+        (Scalar::F32, 9) => random.pick(&["fmul_rte @, @", "fsqrt_rte @", "fdiv_nan @, @"]).into(),
         (Scalar::F32, 0) => "fabs @".into(),
         (Scalar::F32, 1) => "fneg @".into(),
         (Scalar::F32, 2) => "fmul @, 1.0".into(),
@@ -136,7 +160,17 @@ fn build(random: &mut Random, op: ScalarOp, from: Scalar, to: Scalar) -> Functio
             "x0".into()
         } else {
             let step = step.replace('@', &format!("raw{k}"));
-            code += &format!("raw{k}: {ty} = load.region0 at{k}\nx{k} = {step}\n");
+            code += &match from == Scalar::F32 && random.below(3) == 0 {
+                true => {
+                    let shift =
+                        format!("{} word{k}, {}", random.pick(&["ushr", "sshr"]), random.below(32));
+                    format!(
+                        "word{k} = load.region0 at{k}\nn{k} = {shift}\nraw{k}: f32 = stof_rtz n{k}\n"
+                    )
+                }
+                false => format!("raw{k}: {ty} = load.region0 at{k}\n"),
+            };
+            code += &format!("x{k} = {step}\n");
             format!("x{k}")
         };
         code += &format!("store.region0 at{k}, {operand}\n");
@@ -162,7 +196,9 @@ fn check(op: ScalarOp, from: Scalar, to: Scalar, kernels: usize) {
             let is_nan = |bits: u64| f32::from_bits(bits as u32).is_nan();
             let is_right = match op {
                 UDiv | SDiv | URem | SRem if b == 0 => true,
-                FMin | FMax => flushed(found) == expected || is_nan(found) && is_nan(expected),
+                FMin | FMax => {
+                    flushed(found) == flushed(expected) || is_nan(found) && is_nan(expected)
+                }
                 _ => found == expected,
             };
             assert!(

@@ -20,6 +20,10 @@ pub enum Limit {
 /// OpenCL 1.2's embedded profile, table 10.2. It sets none for `lgamma` and the `native_` functions.
 pub fn limit(function: Math) -> Limit {
     match function {
+        ExactHypot | ExactLog10 | ExactLog2 => Limit::Ulp(1.0),
+        ExactCbrt => limit(Cbrt),
+        ExactPow => limit(Pow),
+        ExactFma | ExactPown => Limit::Ulp(0.0),
         Degrees | Radians => Limit::Ulp(2.0),
         Divide => Limit::Ulp(3.0),
         Acos | Acosh | Asin | Asinh | Cbrt | Cos | Cosh | Cospi | Exp | Exp10 | Exp2 | Expm1
@@ -50,7 +54,7 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         Atan2pi => x.atan2(y) / PI,
         Atanh => libm::atanh(x),
         Atanpi => x.atan() / PI,
-        Cbrt => x.cbrt(),
+        Cbrt | ExactCbrt => x.cbrt(),
         Ceil => x.ceil(),
         Copysign => x.copysign(y),
         Cos | NativeCos => x.cos(),
@@ -76,7 +80,7 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         FrexpExponent => 0.0,
         FrexpMantissa => libm::frexp(x).0,
         FromHalf => f16::from_bits(x as i64 as u16).into(),
-        Hypot => x.hypot(y),
+        Hypot | ExactHypot => x.hypot(y),
         Ilogb if x.is_nan() => i32::MAX.into(),
         Ilogb => libm::ilogb(x).into(),
         Ldexp => libm::ldexp(x, y.clamp(-500.0, 500.0) as i32),
@@ -84,9 +88,9 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         LgammaSign if x.is_nan() || x < 0.0 && x == x.floor() => 0.0,
         LgammaSign => libm::lgamma_r(x).1.into(),
         Log | NativeLog => x.ln(),
-        Log10 | NativeLog10 => x.log10(),
+        Log10 | NativeLog10 | ExactLog10 => x.log10(),
         Log1p => x.ln_1p(),
-        Log2 | NativeLog2 => x.log2(),
+        Log2 | NativeLog2 | ExactLog2 => x.log2(),
         Logb => x.abs().log2().floor(),
         Maxmag | Minmag if x.abs() < y.abs() => [x, y][usize::from(function == Maxmag)],
         Maxmag | Minmag if x.abs() > y.abs() => [y, x][usize::from(function == Maxmag)],
@@ -95,7 +99,7 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         Modf => libm::modf(x).0,
         NativeRecip => x.recip(),
         Nextafter => libm::nextafterf(x as f32, y as f32).into(),
-        Pow | Pown | NativePowr => x.powf(y),
+        Pow | Pown | NativePowr | ExactPow => x.powf(y),
         Powr if x < 0.0 => f64::NAN,
         Powr => (y * x.ln()).exp(),
         Radians => x.to_radians(),
@@ -121,7 +125,15 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         ToHalfTowardZero => to_half(x, |half| half.abs() > x.abs()),
         ToHalfUp => to_half(x, |half| half < x),
         Trunc => x.trunc(),
+        ExactFma => (x as f32).mul_add(y as f32, z as f32).into(),
+        ExactPown => powi(x as f32, y as i32).into(),
     }
+}
+
+/// The host's, but for a reciprocal of a denormal, which the QPU takes for zero.
+fn powi(x: f32, n: i32) -> f32 {
+    let is_flushed = n < 0 && x.abs() != 0.5 && x.powi(n.saturating_neg()).is_subnormal();
+    if is_flushed { f32::INFINITY.copysign(x.powi(n)) } else { x.powi(n) }
 }
 
 fn sinpi(x: f64) -> f64 {

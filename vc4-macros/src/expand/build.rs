@@ -45,6 +45,7 @@ pub fn kernel(
             params: signature::parameters(program, &instance)?,
             instance,
             checks: options.checks == Some(true),
+            floats: options.floats.unwrap_or(vc4_core::ir::Floats::Truncated),
             group_size: options.group_size,
         };
         let code =

@@ -41,6 +41,10 @@ impl Lowerer<'_, '_> {
         let initial = match consumer {
             Fold => call.args[1].clone(),
             All => val([self.b.bool(true)]),
+            // Rust's sums start at -0, which the QPU's arithmetic would not tell from 0.
+            Sum if ty.is_float() && self.b.function.floats == vc4_core::ir::Floats::Exact => {
+                val([self.b.float(-0.0)])
+            }
             Product if ty.is_float() => val([self.b.float(1.0)]),
             Product => self.constant_value(&crate::tree::Constant::Int(1), ty)?,
             _ => self.zero(ty)?,

@@ -71,8 +71,10 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// For methods that pass NaN on. It looks at no bits, and so does not ask for exact arithmetic.
     pub(super) fn is_nan(&mut self, x: Value) -> Value {
-        self.inspect_bits(IsNan, x)
+        let size = self.b.op(ScalarOp::FAbs, &[x]);
+        self.b.op_with(ScalarOp::RawAbove, size, INFINITY_BITS as i64)
     }
 
     fn float_euclid(&mut self, method: FloatMethod, x: Value, y: Value) -> Value {

@@ -22,6 +22,7 @@ pub struct KernelDeclaration {
     pub instance: FunctionInstance,
     pub params: Vec<KernelParam>,
     pub checks: bool,
+    pub floats: vc4_core::ir::Floats,
     pub group_size: Option<[u32; 3]>,
 }
 
@@ -84,6 +85,7 @@ impl<'p, 'a> Lowerer<'p, 'a> {
             Signature { name: name_of(&kernel.name), params, group_size: kernel.group_size };
         let mut b = Builder::new(Function::new(signature, vc4_core::diagnostic::Span(0)));
         b.function.strict_barriers = true;
+        b.function.floats = kernel.floats;
         Self {
             exit: b.new_block(),
             program,

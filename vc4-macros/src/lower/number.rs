@@ -132,7 +132,8 @@ impl Lowerer<'_, '_> {
         if let Some(int) = ty.int() {
             return int.ty().clamp(&mut self.b, value, low, high);
         }
-        let raised = self.b.op(ScalarOp::RawMax, &[value, low]);
+        // In this order, a zero at either end keeps its own sign.
+        let raised = self.b.op(ScalarOp::RawMax, &[low, value]);
         let clamped = self.b.op(ScalarOp::RawMin, &[raised, high]);
         let is_nan = self.is_nan(value);
         self.b.select(is_nan, value, clamped)

@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, Ident, LitBool, LitInt, LitStr, Token};
 use vc4_core::binary::{MAX_GROUP_ITEMS, Target};
 use vc4_core::compile::{self, CpuUse, Level, Pass};
+use vc4_core::ir::Floats;
 
 use crate::error::Result;
 
@@ -15,13 +16,15 @@ pub struct MacroOptions {
     pub compile: compile::Options,
     /// Whether a kernel makes its checks; `None` until the build's profile is known.
     pub checks: Option<bool>,
+    /// `None` is the default setting.
+    pub floats: Option<Floats>,
     pub instances: Vec<AngleBracketedGenericArguments>,
     pub group_size: Option<[u32; 3]>,
     pub emit_ir: bool,
 }
 
 const CHOICES: &str = "expected `targets(...)`, `instances(...)`, `group_size(...)`, \
-    `cpu(...)`, `checks = ...`, `opt_level = ...`, `disable(...)` or `emit_ir`";
+    `cpu(...)`, `checks = ...`, `floats(...)`, `opt_level = ...`, `disable(...)` or `emit_ir`";
 
 impl MacroOptions {
     /// These options, but for those that `tokens` gives.
@@ -39,6 +42,7 @@ impl MacroOptions {
             "group_size" => self.group_size = Some(group_size(meta)?),
             "cpu" => self.compile.cpu = cpu_use(meta)?,
             "checks" => self.checks = Some(meta.value()?.parse::<LitBool>()?.value),
+            "floats" => self.floats = Some(floats(meta)?),
             "opt_level" => self.compile.level = level(&meta.value()?.parse()?)?,
             "disable" => self.compile.disabled = list(meta, pass)?,
             "emit_ir" => self.emit_ir = true,
@@ -71,6 +75,14 @@ fn cpu_use(meta: &ParseNestedMeta) -> syn::Result<CpuUse> {
     match list(meta, |name: Ident| Ok(CpuUse::from_name(&name.to_string())))?[..] {
         [Some(setting)] => Ok(setting),
         _ => fail(meta.path.span(), "expected `cpu(allow)`, `cpu(warn)` or `cpu(deny)`"),
+    }
+}
+
+fn floats(meta: &ParseNestedMeta) -> syn::Result<Floats> {
+    match &list(meta, Ok::<Ident, _>)?[..] {
+        [name] if name == "exact" => Ok(Floats::Exact),
+        [name] if name == "native" => Ok(Floats::Native),
+        _ => fail(meta.path.span(), "expected `floats(exact)` or `floats(native)`"),
     }
 }
 

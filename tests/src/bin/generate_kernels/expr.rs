@@ -84,12 +84,8 @@ impl RustGenerator {
                 self.int(int, depth)
             ),
             9 => {
-                let from = self.pick(&[
-                    ValueType::Int(other),
-                    ValueType::Int(other),
-                    ValueType::Bool,
-                    ValueType::Float,
-                ]);
+                let from =
+                    self.pick(&[ValueType::Int(other), ValueType::Int(other), ValueType::Bool]);
                 format!("({} as {int})", self.expr(from, depth))
             }
             10 | 11 => self.method(int, depth),
@@ -102,6 +98,8 @@ impl RustGenerator {
             15 => format!("{}.unwrap_or({})", self.option(int, depth), self.loose(int, 0)),
             16 => self.choice(int, depth),
             17 => self.fold(int, depth),
+            18 if self.one_in(2) => format!("({} as {int})", self.float(depth + 1)),
+            18 => format!("(bits({}) as {int})", self.float(depth + 1)),
             _ => self.leaf(int),
         }
     }
@@ -218,27 +216,10 @@ impl RustGenerator {
             }
             (4, _) if depth > 0 => format!("(!{})", self.condition(inner)),
             (5, _) if depth > 0 => {
-                format!("({} {comparison} {})", self.float(inner), self.float(0))
+                format!("({} {comparison} {})", self.compared_float(inner), self.compared_float(0))
             }
             (6, _) => format!("({} & {} == 0)", self.int(int, inner), 1 << self.random.below(4)),
             _ => format!("({} {comparison} {})", self.int(int, inner), self.loose(int, 0)),
-        }
-    }
-
-    fn float(&mut self, depth: usize) -> String {
-        let byte = IntType { signed: self.one_in(2), ..U8 };
-        let small = format!("({} as f32)", self.int(byte, depth.min(1)));
-        match (self.random.below(6), self.variable(|variable| variable.ty == ValueType::Float)) {
-            (0, Some(variable)) => variable.name,
-            (1, _) => format!("({small} * {}.0 - 300.0)", self.random.below(2000)),
-            (2, _) => format!("({small} * ({} as f32))", self.int(byte, 0)),
-            (3, _) if depth > 0 => {
-                format!("{small}.{}({})", self.pick(&["min", "max"]), self.float(depth - 1))
-            }
-            (4, _) => {
-                format!("({small} * 0.25).{}()", self.pick(&["floor", "ceil", "abs", "round"]))
-            }
-            _ => small,
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Prints a test crate of random kernels, each compared with itself as rustc compiles it.
 //!
 //! Usage: `generate_kernels FIRST_SEED COUNT`. A seed always gives the same kernel, which has groups
-//! if the seed is odd. The kernels overflow freely, so the crate is compiled without overflow
+//! if the seed is odd, and `floats(exact)` if it is a multiple of 3. The kernels overflow freely, so the crate is compiled without overflow
 //! checks, but they never panic.
 
 mod expr;
+mod float;
 mod group;
 mod stmt;
 
@@ -49,7 +50,7 @@ fn program(seed: u64) -> String {
     };
     format!(
         "
-#[vc4_runtime::qpu_module(checks = {checks}, cpu(allow), emit_ir)]
+#[vc4_runtime::qpu_module(checks = {checks}, cpu(allow), {floats}emit_ir)]
 mod kernel_{seed} {{
 use vc4_runtime::{{Atomics, Group, GroupMemory, Item, Scatter}};
 
@@ -57,6 +58,7 @@ use vc4_runtime::{{Atomics, Group, GroupMemory, Item, Scatter}};
 struct Pair {{ low: u8, high: i32 }}
 
 const TABLE: [i16; 5] = [3, -200, 77, 0, i16::MIN];
+{functions}
 {helpers}
 {kernel}
 }}
@@ -67,7 +69,9 @@ fn seed_{seed}() {{
     let (uniform, x) = (inputs({seed})[63], &inputs({seed})[..]);
     {comparison}
 }}",
-        checks = seed % 8 < 2
+        checks = seed % 8 < 2,
+        floats = if generator.has_exact_floats { "floats(exact), " } else { "" },
+        functions = float::FUNCTIONS,
     )
 }
 
@@ -91,7 +95,6 @@ impl fmt::Display for IntType {
 enum ValueType {
     Int(IntType),
     Bool,
-    /// Only numbers that need no rounding, in which the CPU and the QPU differ.
     Float,
     Array(IntType, usize),
     Option(IntType),
@@ -125,6 +128,7 @@ struct RustGenerator {
     result: Option<IntType>,
     /// An item may not return while others go on to a barrier.
     may_return: bool,
+    has_exact_floats: bool,
     names: usize,
 }
 
@@ -144,6 +148,7 @@ impl RustGenerator {
             loops: vec![],
             result: None,
             may_return: true,
+            has_exact_floats: seed.is_multiple_of(3),
             names: 0,
         }
     }

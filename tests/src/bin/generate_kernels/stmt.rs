@@ -34,7 +34,7 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
         let word = |Variable { name, ty, .. }: Variable| match ty {
             ValueType::Int(IntType { bits: 64, .. }) => format!("({name} ^ {name} >> 32) as u32"),
             ValueType::Int(_) | ValueType::Bool => format!("{name} as u32"),
-            ValueType::Float => format!("({name} * 4.0) as i32 as u32"),
+            ValueType::Float => format!("bits(moderate({name}))"),
             ValueType::Array(_, length) => {
                 format!("({name}[0] - {name}[{}] ^ {name}[1]) as u32", length - 1)
             }

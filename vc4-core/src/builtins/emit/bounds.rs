@@ -1,11 +1,11 @@
 //! What is known of each float: an interval in the QPU's order, in which NaN lies beyond infinity.
 //!
-//! Arithmetic gives no NaN, denormal or -0, so most floats need none of the care that IEEE
+//! The QPU's arithmetic gives no NaN, denormal or -0, so most floats need none of the care that IEEE
 //! comparisons and the library's special cases otherwise cost.
 
 use cranelift_entity::SecondaryMap;
 
-use super::{EXPONENT, MANTISSA, SIGN};
+use super::{BIAS, EXPONENT, HIDDEN_BIT, MANTISSA, MANTISSA_BITS, SIGN};
 use crate::analysis::ranges::{Range, Ranges};
 use crate::ir::{Function, Lane, Math, Node, Op, Scalar, ScalarOp, Type, Value};
 use crate::isa::alu::float_rank;
@@ -18,7 +18,14 @@ pub struct FloatBounds {
     /// Whether it may be a denormal, of either sign.
     pub denormal: bool,
     pub negative_zero: bool,
+    /// If it is finite, it is a multiple of `2^grain`. So is a result before it is rounded, but for
+    /// a quotient or a root.
+    pub grain: i32,
 }
+
+/// The grain of the least denormal, and of zero.
+const FINEST: i32 = 1 - BIAS - MANTISSA_BITS;
+const COARSEST: i32 = BIAS;
 
 impl Default for FloatBounds {
     fn default() -> Self {
@@ -28,17 +35,41 @@ impl Default for FloatBounds {
 
 impl FloatBounds {
     pub const ANY: Self =
-        Self { low: -i32::MAX, high: i32::MAX, denormal: true, negative_zero: true };
+        Self { low: -i32::MAX, high: i32::MAX, denormal: true, negative_zero: true, grain: FINEST };
     pub const ARITHMETIC: Self = Self::between(-EXPONENT, EXPONENT);
 
     const fn between(low: i32, high: i32) -> Self {
-        Self { low, high, denormal: false, negative_zero: false }
+        Self { low, high, denormal: false, negative_zero: false, grain: FINEST }
     }
 
     pub fn exactly(bits: u32) -> Self {
         let rank = float_rank(bits);
         let denormal = (1..=MANTISSA).contains(&rank);
-        Self { low: rank, high: rank, denormal, negative_zero: bits == SIGN as u32 }
+        let grain = match f32::from_bits(bits).is_normal() {
+            true => {
+                exponent(rank) - MANTISSA_BITS + (rank.abs() | HIDDEN_BIT).trailing_zeros() as i32
+            }
+            false if denormal => FINEST,
+            false => COARSEST,
+        };
+        Self { low: rank, high: rank, denormal, negative_zero: bits == SIGN as u32, grain }
+    }
+
+    /// Whether it may be infinite or NaN.
+    pub fn may_be_special(self) -> bool {
+        self.magnitude().high >= EXPONENT
+    }
+
+    /// Whether a result may have been too small for a normal float, and yet not zero.
+    pub fn may_underflow(self) -> bool {
+        self.grain < 1 - BIAS && self.magnitude().low <= HIDDEN_BIT
+    }
+
+    /// Whether a sum or a product with these bounds has few enough bits to be exact.
+    pub fn needs_no_rounding(self) -> bool {
+        self.grain > -BIAS
+            && !self.may_be_special()
+            && exponent(self.magnitude().high) <= self.grain + MANTISSA_BITS
     }
 
     pub fn may_be_nan(self) -> bool {
@@ -70,6 +101,7 @@ impl FloatBounds {
             high: self.high.max(other.high),
             denormal: self.denormal || other.denormal,
             negative_zero: self.negative_zero || other.negative_zero,
+            grain: self.grain.min(other.grain),
         }
     }
 
@@ -78,13 +110,25 @@ impl FloatBounds {
     pub fn of(op: ScalarOp, [a, b, c]: [Self; 3], integer: Range, is_square: bool) -> Self {
         use ScalarOp::*;
         let converted = |ends: [u32; 2]| {
-            Self::hull(ends.map(|end| op.evaluate(Scalar::I32, Scalar::F32, [end.into(), 0, 0])))
+            let ends = ends.map(|end| op.evaluate(Scalar::I32, Scalar::F32, [end.into(), 0, 0]));
+            Self { grain: 0, ..Self::hull(ends) }
         };
         let either = a.union(b);
         match op {
             FMul if is_square => Self::corners(op, a.magnitude(), a.magnitude()),
             FAdd | FSub | FMul => Self::corners(op, a, b),
             FDiv if a.low >= 0 && b.low >= 0 => Self::between(0, EXPONENT),
+            FDivOrNan => {
+                let quotient = Self::of(FDiv, [a, b, c], integer, is_square);
+                let may_be_nan = a.may_be_zero() && b.may_be_zero();
+                if may_be_nan { Self { high: i32::MAX, ..quotient } } else { quotient }
+            }
+            FSubNearest => {
+                Self::nearest(FAddNearest, a, Self::of(FNeg, [b; 3], integer, false), false)
+            }
+            FAddNearest | FMulNearest | FDivNearest | FSqrtNearest => {
+                Self::nearest(op, a, b, is_square)
+            }
             FSqrt if a.low >= 0 => Self::between(0, EXPONENT),
             FSqrt => Self::between(0, i32::MAX),
             SfuRsqrt | SfuExp2 => Self::between(0, EXPONENT),
@@ -108,6 +152,52 @@ impl FloatBounds {
         }
     }
 
+    /// The result of an IEEE sum, product, quotient or root.
+    pub fn nearest(op: ScalarOp, a: Self, b: Self, is_square: bool) -> Self {
+        use ScalarOp::*;
+        let is_square = is_square && op == FMulNearest;
+        let [a, b] = match op {
+            FSqrtNearest => [a; 2],
+            _ if is_square => [a.magnitude(); 2],
+            _ => [a, b],
+        };
+        let is_positive = |x: Self| x.low >= 0 && !x.may_flush();
+        let are_positive = is_square || is_positive(a) && is_positive(b);
+        let are_special = a.may_be_special() && b.may_be_special();
+        let may_be_nan = a.union(b).may_be_nan()
+            || match op {
+                FAddNearest => are_special && !are_positive,
+                FMulNearest if is_square => false,
+                FMulNearest => {
+                    a.may_be_zero() && b.may_be_special() || a.may_be_special() && b.may_be_zero()
+                }
+                FDivNearest => are_special || a.may_be_zero() && b.may_be_zero(),
+                _ => a.low < 0,
+            };
+        let range = if may_be_nan || op == FDivNearest && b.may_be_zero() {
+            let low = if are_positive || op == FSqrtNearest { 0 } else { -EXPONENT };
+            Self::between(low, if may_be_nan { i32::MAX } else { EXPONENT })
+        } else {
+            Self::corners(op, a, b)
+        };
+        // The least exponent that an operand can have, unless it is zero.
+        let least = a.grain.max(exponent(a.magnitude().low));
+        let grain = match op {
+            FAddNearest => a.grain.min(b.grain),
+            FMulNearest => a.grain + b.grain,
+            FDivNearest => least - (exponent(b.magnitude().high) + 1) - MANTISSA_BITS,
+            _ => (least >> 1) - MANTISSA_BITS,
+        };
+        let mut result = Self { grain: grain.clamp(FINEST, COARSEST), ..range };
+        result.negative_zero = result.may_be_zero()
+            && !are_positive
+            && match op {
+                FAddNearest => a.may_flush() && b.may_flush() || result.may_underflow(),
+                _ => true,
+            };
+        result
+    }
+
     fn magnitude(self) -> Self {
         let (low, high) = (self.low.max(-self.high).max(0), self.high.max(-self.low));
         Self { low, high, negative_zero: false, ..self }
@@ -117,9 +207,9 @@ impl FloatBounds {
     fn corners(op: ScalarOp, a: Self, b: Self) -> Self {
         let bits = |rank: i32| u64::from(rank.unsigned_abs() | (rank & SIGN) as u32);
         let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
-        Self::hull(
-            corners.map(|(x, y)| op.evaluate(Scalar::F32, Scalar::F32, [bits(x), bits(y), 0])),
-        )
+        let ends =
+            corners.map(|(x, y)| op.evaluate(Scalar::F32, Scalar::F32, [bits(x), bits(y), 0]));
+        Self { grain: FINEST, ..Self::hull(ends) }
     }
 
     fn hull<const N: usize>(floats: [u64; N]) -> Self {
@@ -146,6 +236,11 @@ impl FloatBounds {
         }
         result
     }
+}
+
+/// The power of two at or below the size of the float with this rank.
+fn exponent(rank: i32) -> i32 {
+    (rank.abs() >> MANTISSA_BITS) - BIAS
 }
 
 /// The bounds of each scalar `f32` of a structured or lanes function.

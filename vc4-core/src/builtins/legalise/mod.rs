@@ -12,6 +12,7 @@ mod convert;
 mod divide;
 mod exact;
 mod multiply;
+mod nearest;
 
 use cranelift_entity::SecondaryMap;
 
@@ -93,6 +94,12 @@ fn lower<'a>(op: ScalarOp, ty: Scalar, first: Term<'a>, last: Term<'a>) -> Term<
         FSqrt if x.emitter.is_relaxed => *math::sqrt(x),
         FDiv => *exact::quotient(x, y),
         FSqrt => *exact::root(x),
+        FDivOrNan => *exact::quotient(x, y).unless(nearest::are_zeros(x, y), f32::NAN),
+        FAddNearest => *nearest::sum(x, y),
+        FSubNearest => *nearest::sum(x, -y),
+        FMulNearest => *nearest::product(x, y),
+        FDivNearest => *nearest::quotient(x, y),
+        FSqrtNearest => *nearest::root(x),
         FMin | FMax => *compare::extreme(op == FMax, x, y),
         FEq => *compare::equal(x, y),
         FLt | FLe => *compare::less(op == FLe, x, y),

@@ -3,7 +3,7 @@
 use super::{nan_where, parts};
 use crate::builtins::emit::{BIAS, EXPONENT, Float, two_to};
 use crate::builtins::long::Long;
-use crate::ir::ScalarOp::UShr;
+use crate::ir::ScalarOp::{SToFNearest, UShr};
 
 /// `1 / x`, for a divisor of moderate size.
 pub fn reciprocal(x: Float) -> Float {
@@ -50,18 +50,26 @@ pub fn cbrt(x: Float) -> Float {
 }
 
 pub fn hypot<'a>(x: Float<'a>, y: Float<'a>) -> Float<'a> {
+    with_scaled_sides(x, y, |a, b| root(a * a + b * b))
+}
+
+/// `hypot`, given it for sides of which the longer is between 1 and 4.
+pub fn with_scaled_sides<'a>(
+    x: Float<'a>,
+    y: Float<'a>,
+    length: impl FnOnce(Float<'a>, Float<'a>) -> Float<'a>,
+) -> Float<'a> {
     let larger = x.abs().max(y.abs());
     let exponent = larger.clamp(f32::MIN_POSITIVE, two_to(126)).bits() & EXPONENT;
     let shrink = (two_to(BIAS).to_bits() as i32 - exponent).reinterpret();
-    let (a, b) = (x * shrink, y * shrink);
-    let length = root(a * a + b * b) * exponent.reinterpret();
+    let length = length(x * shrink, y * shrink) * exponent.reinterpret();
     // An infinity beats a NaN.
     let is_infinite = x.abs().bits().eq(EXPONENT) | y.abs().bits().eq(EXPONENT);
     length.unless(larger.above(f32::MAX), is_infinite.select(f32::INFINITY, f32::NAN))
 }
 
-/// `x * y + z`, rounded once, toward zero. The mantissas are added as 64-bit integers.
-pub fn fma<'a>(x: Float<'a>, y: Float<'a>, z: Float<'a>) -> Float<'a> {
+/// `x * y + z`, rounded once, by default toward zero. The mantissas are added as 64-bit integers.
+pub fn fma<'a>(x: Float<'a>, y: Float<'a>, z: Float<'a>, to_nearest: bool) -> Float<'a> {
     if x.emitter.is_relaxed {
         return x * y + z;
     }
@@ -79,15 +87,21 @@ pub fn fma<'a>(x: Float<'a>, y: Float<'a>, z: Float<'a>) -> Float<'a> {
     let is_difference = (product_sign ^ z.sign()).sign_mask();
     let sum = major + minor.shifted_sticky(UShr, distance).negated_by(is_difference);
     let (narrow, shift) = sum.narrowed(true);
-    let signed = narrow.float().flipped_by(product_leads.select(product_sign, z.sign()));
+    let rounded = if to_nearest { narrow.unary(SToFNearest) } else { narrow.float() };
+    let signed = rounded.flipped_by(product_leads.select(product_sign, z.sign()));
     let fused = parts::ldexp(signed, product_exponent.max(addend_exponent) + shift - (60 + BIAS));
 
     let has_zero = x.is_zero() | y.is_zero();
     let is_infinite = x.is_special() | y.is_special();
-    let [result] =
-        x.emitter.rarely(is_infinite | z.is_special(), [fused.unless(has_zero, z)], || {
-            let cancels = is_infinite & (has_zero | z.is_special() & is_difference.ne(0));
-            [(x * y + z).unless(cancels, f32::NAN).or_nan(x).or_nan(y).or_nan(z)]
-        });
+    let usual = if to_nearest {
+        let fused = (fused.bits() | signed.flushed().sign()).reinterpret();
+        fused.unless(has_zero, z.unless(z.is_zero(), (product_sign & z.sign()).reinterpret()))
+    } else {
+        fused.unless(has_zero, z)
+    };
+    let [result] = x.emitter.rarely(is_infinite | z.is_special(), [usual], || {
+        let cancels = is_infinite & (has_zero | z.is_special() & is_difference.ne(0));
+        [(x * y + z).unless(cancels, f32::NAN).or_nan(x).or_nan(y).or_nan(z)]
+    });
     result
 }

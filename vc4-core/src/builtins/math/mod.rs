@@ -7,6 +7,7 @@
 mod algebraic;
 mod coefficients;
 mod division;
+mod exact;
 mod exponential;
 mod gamma;
 mod inverse;
@@ -63,7 +64,7 @@ pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
         Expm1 => *exponential::expm1(x),
         Fdim => *x.above(y).select(x - y, 0.0).or_nan(x).or_nan(y),
         Floor => *rounding::floor(x),
-        Fma => *algebraic::fma(x, y, z),
+        Fma => *algebraic::fma(x, y, z, false),
         Fmod => *remainder::fmod(x, y),
         Fract => *rounding::fract(x),
         FrexpExponent => *parts::frexp(x).1,
@@ -120,6 +121,13 @@ pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
         ToHalfTowardZero => *parts::to_half(x, Rounding::TowardZero),
         ToHalfUp => *parts::to_half(x, Rounding::Up),
         Trunc => *rounding::trunc(x),
+        ExactCbrt => *exact::cbrt(x),
+        ExactFma => *algebraic::fma(x, y, z, true),
+        ExactHypot => *exact::hypot(x, y),
+        ExactLog10 => *exact::log10(x),
+        ExactLog2 => *exact::log2(x),
+        ExactPow => *exact::pow(x, y),
+        ExactPown => *exact::pown(x, n),
     }
 }
 

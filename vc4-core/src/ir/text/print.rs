@@ -97,6 +97,9 @@ impl<'a> Printer<'a> {
         if function.relaxed_math {
             writeln!(f, "    relaxed_math")?;
         }
+        if function.floats != crate::ir::Floats::Native {
+            writeln!(f, "    floats {}", function.floats.name())?;
+        }
         if let Some([x, y, z]) = function.signature.group_size {
             writeln!(f, "    group_size {x}, {y}, {z}")?;
         }

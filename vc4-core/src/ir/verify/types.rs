@@ -133,6 +133,7 @@ fn scalar_result(op: ScalarOp, args: &[Type], stated: Type) -> Option<Type> {
         (FToSSaturating | FToUSaturating, F32) => I32,
         (_, I32 | I64) if (SToFTowardZero..=UToFDown).contains(&op) => F32,
         (_, F32) if (FAdd..=SfuLog2).contains(&op) => F32,
+        (_, F32) if (FDivOrNan..=FSqrtNearest).contains(&op) => F32,
         (And | Or | Xor | Not, Bool) => Bool,
         (Mul24 | BytesAdd | BytesSub | BytesMin | BytesMax, I64) => return None,
         (_, integer @ (I32 | I64)) if op < Select => integer,

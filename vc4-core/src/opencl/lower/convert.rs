@@ -36,7 +36,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// With no rounding given, it is toward zero, the QPU's own mode.
+    /// With no rounding given, an integer result is rounded toward zero, and a float as sums are.
     pub(super) fn convert_components(
         &mut self,
         value: Value,
@@ -48,7 +48,7 @@ impl Lowerer<'_> {
         let op = match (from, to) {
             _ if from == to => return value,
             (_, Scalar::Float) if from.bits() < 32 => SToFTowardZero,
-            (_, Scalar::Float) => match rounding.unwrap_or(Rounding::TowardZero) {
+            (_, Scalar::Float) => match rounding.unwrap_or(self.options.rounding()) {
                 Rounding::TowardZero => from.integer_type().by_sign(SToFTowardZero, UToFTowardZero),
                 Rounding::Nearest => from.integer_type().by_sign(SToFNearest, UToFNearest),
                 Rounding::Up => from.integer_type().by_sign(SToFUp, UToFUp),

@@ -128,6 +128,9 @@ impl<'a> Lowerer<'a> {
             return Err(self.text.error(function.at, message));
         }
         self.builder.function.relaxed_math = self.options.fast_relaxed_math;
+        if self.options.exact_floats {
+            self.builder.function.floats = ir::Floats::Exact;
+        }
         let (mut arguments, mut elements) = (Vec::new(), Vec::new());
         for (&parameter, index) in function.parameters.iter().zip(0..) {
             let variable = &program.variables[parameter];

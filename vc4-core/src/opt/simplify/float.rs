@@ -24,6 +24,11 @@ impl Simplifier<'_> {
             }
         }
         match (op, self.float(x), self.float(y)) {
+            (FDivOrNan, dividend, divisor)
+                if [dividend, divisor].into_iter().flatten().any(f32::is_normal) =>
+            {
+                Some(self.op(FDiv, args))
+            }
             (FNeg, ..) => negated_x,
             (FAbs, ..) => negated_x.or(self.operand_of(x, FAbs)).map(|x| self.op(FAbs, &[x])),
             (FMul, _, Some(0.0)) => Some(self.floating(Op::Constant(0), Type::F32)),

@@ -12,9 +12,9 @@ use super::spelling;
 use crate::diagnostic::Span;
 use crate::interface::{Check, Param, Requirement, Signature};
 use crate::ir::{
-    Block, BlockData, Body, Expr, ExprNode, Form, Function, If, Loop, LoopKind, Node, Op, Region,
-    RegionData, RegionKind, Scalar, ScalarOp, Sweep, Terminator, Type, Unroll, Value, ValueData,
-    Variable, verify,
+    Block, BlockData, Body, Expr, ExprNode, Floats, Form, Function, If, Loop, LoopKind, Node, Op,
+    Region, RegionData, RegionKind, Scalar, ScalarOp, Sweep, Terminator, Type, Unroll, Value,
+    ValueData, Variable, verify,
 };
 
 /// Passes recurse through nested bodies.
@@ -77,6 +77,8 @@ impl<'a> Parser<'a> {
             function.form = tokens.take("a form", Form::from_name)?;
         } else if tokens.eat("relaxed_math") {
             function.relaxed_math = true;
+        } else if tokens.eat("floats") {
+            function.floats = tokens.take("a setting for floats", Floats::from_name)?;
         } else if tokens.eat("strict_barriers") {
             function.strict_barriers = true;
         } else if tokens.eat("group_size") {
