@@ -39,13 +39,16 @@ const STRATEGIES: [(bool, bool, Tactic); 12] = [
     (false, false, Tactic::Bare),
 ];
 
-/// The code of an optimised shader, its time, and what it assumes of a launch.
+/// A shader's code, its time, and what it assumes of a launch.
+type TimedCode = (Code, Timing, Vec<Expr>);
+
+/// Compiles an optimised shader.
 pub fn compile(
     subject: String,
     Draw { function: shader, map, .. }: &Draw,
     assumes: Assumes,
     options: &Options,
-) -> Result<((Code, Timing, Vec<Expr>), Choice), Failure> {
+) -> Result<(TimedCode, Choice), Failure> {
     let is_usual = assumes == Assumes::Usual;
     let loads = LoadAssumptions {
         whole_words: is_usual,
