@@ -162,6 +162,16 @@ impl Affine {
         Self { constant: self.constant, terms }
     }
 
+    /// With the global id along an axis written as `group * size + local`.
+    #[must_use]
+    pub fn in_groups(&self, axis: Axis, size: Expr, e: &Expressions) -> Self {
+        let [global, local, group] =
+            [Id::Global, Id::Local, Id::Group].map(|id| Atom::Id(id, axis));
+        let Some(factor) = self.coefficient(global) else { return self.clone() };
+        let id = Self::atom(group, e).times(size, e).plus(&Self::atom(local, e), e);
+        self.without(global).plus(&id.times(factor, e), e)
+    }
+
     #[must_use]
     pub fn plus(&self, other: &Self, expressions: &Expressions) -> Self {
         let mut terms = self.terms.clone();

@@ -2,7 +2,8 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Function, Node, Op, Value, for_each_node};
+use super::uses::for_each_merge;
+use crate::ir::{Function, Op, Value, for_each_node};
 
 /// The operands of every value, results and loop parameters included. Memory is not followed.
 pub struct Dependencies<'a> {
@@ -13,20 +14,8 @@ pub struct Dependencies<'a> {
 impl<'a> Dependencies<'a> {
     pub fn of(function: &'a Function) -> Self {
         let mut merged = SecondaryMap::new();
-        for_each_node(function.nodes(), &mut |node| match node {
-            Node::Inst(_) => {}
-            Node::If(branch) => {
-                for (k, &result) in branch.results.iter().enumerate() {
-                    merged[result] =
-                        vec![branch.condition, branch.then.yields[k], branch.otherwise.yields[k]];
-                }
-            }
-            Node::Loop(repeat) => {
-                for (k, &next) in repeat.body.yields.iter().enumerate() {
-                    merged[repeat.params[k]] = vec![repeat.inits[k], next];
-                    merged[repeat.results[k]] = vec![repeat.again, next];
-                }
-            }
+        for_each_node(function.nodes(), &mut |node| {
+            for_each_merge(node, |value, sources| merged[value] = sources.to_vec());
         });
         Self { function, merged }
     }

@@ -6,8 +6,7 @@ use super::affine::{Affine, Affines, Atom};
 use super::overlap::moves;
 use super::sites::defined_in;
 use crate::ir::{
-    Expr, ExprNode, Expressions, Function, Loop, Op, Rewriter, Scalar, ScalarOp, Type, Value,
-    polynomial,
+    Expr, Expressions, Function, Loop, Op, Rewriter, Scalar, ScalarOp, Type, Value, polynomial,
 };
 
 /// How many conditions of an `and` are looked at.
@@ -178,7 +177,7 @@ fn addends(function: &Function, value: Value) -> (Value, Option<Value>) {
 }
 
 fn until_equal(first: &Affine, step: Expr, bound: &Affine, e: &Expressions) -> Option<Trips> {
-    let step = e.constant(step)? as i32;
+    let step = e.known(step)?;
     let (from, to) = if step > 0 { (first, bound) } else { (bound, first) };
     let distance = to.minus(from, e).as_launch()?;
     let [zero, one, stride, most] = [0, 1, step.wrapping_abs(), i32::MAX].map(|value| e.int(value));
@@ -240,7 +239,7 @@ fn within(form: &Affine, low: Expr, high: Expr, function: &Function) -> Option<E
     let e = &function.expressions;
     let Some(value) = form.as_launch() else {
         let sweep = form.sweep(function, |_| None)?;
-        return Some(e.intern(ExprNode::Within { sweep, low, high }));
+        return Some(e.within(sweep, low, high));
     };
     let ends = [e.calc(ScalarOp::SLe, low, value), e.calc(ScalarOp::SLe, value, high)];
     Some(e.op(ScalarOp::And, Scalar::Bool, &ends))

@@ -83,6 +83,16 @@ impl<'a> Site<'a> {
         self.path.iter().filter_map(|scope| scope.as_loop())
     }
 
+    /// The values that decide whether, and how often, it runs.
+    pub fn conditions(&self) -> impl Iterator<Item = Value> {
+        self.path.iter().map(|scope| scope.condition())
+    }
+
+    /// Its operands and its [conditions](Self::conditions).
+    pub fn inputs(&self, function: &Function) -> impl Iterator<Item = Value> {
+        function[self.value].args.iter().copied().chain(self.conditions())
+    }
+
     /// The values that each of its loops defines, outermost first.
     pub fn loop_values(&self) -> impl Iterator<Item = &EntitySet<Value>> {
         let loops = self.loops().zip(&self.definitions);

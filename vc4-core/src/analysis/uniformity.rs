@@ -5,7 +5,8 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::ir::{Function, Id, Lane, Node, Op, Value, for_each_node};
+use super::uses::for_each_merge;
+use crate::ir::{Function, Id, Lane, Node, Op, Region, Value, for_each_node};
 
 pub struct Uniformity {
     varying: EntitySet<Value>,
@@ -47,26 +48,10 @@ impl Uniformity {
             Node::Inst(value) => {
                 dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
             }
-            Node::If(branch) => {
-                for (index, &result) in branch.results.iter().enumerate() {
-                    let sources = [
-                        branch.condition,
-                        branch.then.yields[index],
-                        branch.otherwise.yields[index],
-                    ];
-                    dependents.extend(sources.map(|source| (source, result)));
-                }
-            }
-            Node::Loop(repeat) => {
-                for (index, &next) in repeat.body.yields.iter().enumerate() {
-                    let (param, result) = (repeat.params[index], repeat.results[index]);
-                    dependents.extend([(repeat.inits[index], param), (next, param)]);
-                    dependents.extend([(next, result), (repeat.again, result)]);
-                }
-            }
-        });
-        for_each_node(function.nodes(), &mut |node| {
-            if node.condition().is_some() {
+            _ => {
+                for_each_merge(node, |value, sources| {
+                    dependents.extend(sources.iter().map(|&source| (source, value)));
+                });
                 pending.extend(node.results().iter().filter(|&&result| differs(result)));
             }
         });
@@ -88,7 +73,7 @@ impl Uniformity {
 }
 
 /// The regions that some store or atomic writes.
-pub fn written_regions(function: &Function) -> EntitySet<crate::ir::Region> {
+pub fn written_regions(function: &Function) -> EntitySet<Region> {
     let ops = function.insts().into_iter().map(|value| function[value].op);
     let mut written = EntitySet::new();
     written.extend(ops.filter(|op| op.has_effect()).filter_map(Op::region));

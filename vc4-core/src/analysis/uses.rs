@@ -26,6 +26,27 @@ fn visit_operands(function: &Function, node: &Node, visit: &mut dyn FnMut(Value)
     }
 }
 
+/// Visits each result and parameter of an `If` or a `Loop`, with the values that decide it.
+pub fn for_each_merge(node: &Node, mut visit: impl FnMut(Value, &[Value])) {
+    match node {
+        Node::Inst(_) => {}
+        Node::If(branch) => {
+            for (k, &result) in branch.results.iter().enumerate() {
+                visit(
+                    result,
+                    &[branch.condition, branch.then.yields[k], branch.otherwise.yields[k]],
+                );
+            }
+        }
+        Node::Loop(repeat) => {
+            for (k, &next) in repeat.body.yields.iter().enumerate() {
+                visit(repeat.params[k], &[repeat.inits[k], next]);
+                visit(repeat.results[k], &[repeat.again, next]);
+            }
+        }
+    }
+}
+
 /// Visits each instruction of some nodes, nested ones included, in program order.
 pub fn for_each_inst(nodes: &[Node], mut visit: impl FnMut(Value)) {
     for_each_node(nodes, &mut |node| {
@@ -42,7 +63,11 @@ pub fn contains(function: &Function, nodes: &[Node], test: impl Fn(Op) -> bool) 
     found
 }
 
-/// Whether a node is a barrier, or holds one.
+pub fn contains_barrier(function: &Function, nodes: &[Node]) -> bool {
+    contains(function, nodes, |op| op == Op::Barrier)
+}
+
+/// Whether a node is a barrier or a vote, or holds one.
 pub fn synchronises(function: &Function, node: &Node) -> bool {
     contains(function, std::slice::from_ref(node), |op| matches!(op, Op::Barrier | Op::Vote))
 }

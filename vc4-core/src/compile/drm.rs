@@ -5,12 +5,12 @@ use std::fmt;
 use super::cpu_use::Clues;
 use super::shader;
 use super::strategy::first_that_fits;
-use crate::analysis::uses::contains;
+use crate::analysis::uses::contains_barrier;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Plan, Shader, Step};
 use crate::binary::{Choice, Variant};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Expr, ExprNode, Function, Input, Op};
+use crate::ir::{Expr, ExprNode, Function, Input};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
@@ -126,7 +126,7 @@ fn staged(
     assumes: Assumes,
     options: &Options,
 ) -> Result<(Function, Vec<Slices>), Failure> {
-    let has_stages = |f: &Function| contains(f, f.nodes(), |op| op == Op::Barrier);
+    let has_stages = |f: &Function| contains_barrier(f, f.nodes());
     let kernel = match assumes {
         Assumes::Usual if !options.runs(Pass::FastVariant) => return Err(Failure::Inapplicable),
         Assumes::Usual => opt::speculate(kernel, options),

@@ -16,7 +16,7 @@ mod single;
 mod sink_stores;
 mod strength;
 
-use crate::analysis::uses::{contains, contains_loop};
+use crate::analysis::uses::{contains_barrier, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Floats, Form, Function, Op, Region, Scalar, Type, verify};
@@ -44,10 +44,7 @@ const MAX_ROUNDS: u32 = 8;
 pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagnostic> {
     crate::limits::check_size(&function)?;
     let has_barrier = |function: &Function| {
-        function
-            .blocks
-            .values()
-            .any(|block| contains(function, &block.nodes, |op| op == Op::Barrier))
+        function.blocks.values().any(|block| contains_barrier(function, &block.nodes))
     };
     if function.strict_barriers && has_barrier(&function) {
         // Whether a kernel compiles does not depend on the options.

@@ -17,11 +17,10 @@ use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Counter, Trips, counters, trips};
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::uses::{contains, contains_loop, cost, for_each_inst};
+use crate::analysis::uses::{contains_barrier, contains_loop, cost, for_each_inst};
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, UDiv, URem};
 use crate::ir::{
-    Body, Expr, Expressions, Function, Loop, LoopKind, Op, Rewrite, Rewriter, Unroll, Value,
-    rewrite,
+    Body, Expr, Expressions, Function, Loop, LoopKind, Rewrite, Rewriter, Unroll, Value, rewrite,
 };
 
 /// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
@@ -102,7 +101,7 @@ impl Unroller<'_> {
         let (function, nodes) = (self.affines.function, &repeat.body.nodes);
         let each = cost(function, nodes).max(1);
         let most = match repeat.kind.unroll() {
-            _ if contains_loop(nodes) || contains(function, nodes, |op| op == Op::Barrier) => {
+            _ if contains_loop(nodes) || contains_barrier(function, nodes) => {
                 return None;
             }
             Unroll::Never => return None,

@@ -8,8 +8,8 @@
 //! originals, which only structuring accepts.
 
 use crate::analysis::graph::{Graph, Nest};
-use crate::analysis::uses::{contains, cost};
-use crate::ir::{Block, BlockData, Function, Op, Terminator};
+use crate::analysis::uses::{contains_barrier, cost};
+use crate::ir::{Block, BlockData, Function, Terminator};
 
 const MAX_TEST_COST: u32 = 64;
 
@@ -54,6 +54,6 @@ fn stays_if(function: &Function, graph: &Graph, nest: &Nest, header: Block) -> O
     let worthwhile = members.contains(&then) != members.contains(&otherwise)
         && !graph.predecessors[header].iter().any(tests_last)
         && cost(function, &test.nodes) <= MAX_TEST_COST
-        && !contains(function, &test.nodes, |op| op == Op::Barrier);
+        && !contains_barrier(function, &test.nodes);
     worthwhile.then(|| members.contains(&then))
 }

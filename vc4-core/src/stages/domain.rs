@@ -75,10 +75,7 @@ impl Domain {
             if !self.axes.contains(&axis) {
                 restricted = restricted.without(atom);
             } else if let (Id::Global, Some(size)) = (id, self.group) {
-                let before =
-                    Affine::atom(Atom::Id(Id::Group, axis), e).times(size[axis as usize], e);
-                let global = before.plus(&Affine::atom(Atom::Id(Id::Local, axis), e), e);
-                restricted = restricted.without(atom).plus(&global.times(coefficient, e), e);
+                restricted = restricted.in_groups(axis, size[axis as usize], e);
             } else {
                 restricted.constant =
                     e.scale(coefficient, self.low[axis as usize], restricted.constant);

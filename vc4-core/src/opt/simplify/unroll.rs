@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
-use crate::analysis::uses::{contains, contains_loop, cost, nests_loops};
+use crate::analysis::uses::{contains_barrier, contains_loop, cost, nests_loops};
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.
@@ -51,7 +51,7 @@ impl Simplifier<'_> {
             _ if is_wanted => LARGE,
             Unroll::By(times) => times.saturating_mul(each).min(LARGE),
             // Inner loops go first, so that the size is known. Barriers are loops to the target.
-            _ if contains_loop(nodes) || contains(self.old, nodes, |op| op == Op::Barrier) => 0,
+            _ if contains_loop(nodes) || contains_barrier(self.old, nodes) => 0,
             _ => (CACHED + each).saturating_sub(total).clamp(TINY, SMALL),
         };
         let most = (room.min(HUGE.saturating_sub(total)) / each).max(1);

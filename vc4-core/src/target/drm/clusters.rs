@@ -5,10 +5,10 @@
 //! that depends on data, so long as its range is known.
 
 use crate::analysis::affine::{Affine, Affines, Atom};
-use crate::analysis::overlap::never_meet;
+use crate::analysis::loops::LoopId;
+use crate::analysis::overlap::{distance, never_meet};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::Site;
-use crate::ir::polynomial::constant_distance;
 use crate::ir::{Expr, Expressions, Function, Lane, Op, polynomial};
 
 /// Every unit of a cell runs the item, so a larger one would cost too much.
@@ -55,10 +55,7 @@ pub fn group<'a>(
                 return None;
             }
             let moves = |id| a.start.coefficient(Atom::Iteration(id)).is_some();
-            let loops = a
-                .first()
-                .loops()
-                .filter(|repeat| moves(crate::analysis::loops::LoopId::of(repeat)));
+            let loops = a.first().loops().filter(|repeat| moves(LoopId::of(repeat)));
             let loops: Vec<_> = loops.collect();
             conditions.push(never_meet(&a.start, offset, &loops, a.bytes.max(b.bytes), affines)?);
         }
@@ -85,7 +82,7 @@ impl<'a> Cluster<'a> {
         let (mut low, mut high) = (0, 0);
         for &(atom, coefficient) in &wandering {
             let Atom::Opaque(value) = atom else { continue };
-            let factor = i64::from(e.constant(coefficient)? as i32);
+            let factor = i64::from(e.known(coefficient)?);
             let ends = [ranges[value].min, ranges[value].max].map(|end| factor * i64::from(end));
             (low, high) = (low + ends[0].min(ends[1]), high + ends[0].max(ends[1]));
             if high - low > MAX_CELL_BYTES {
@@ -101,9 +98,7 @@ impl<'a> Cluster<'a> {
 
     /// Takes in a cluster of one store, or gives it back.
     fn absorb(&mut self, mut other: Self, e: &Expressions) -> Option<Self> {
-        let distance = constant_distance(e, self.start.constant, other.start.constant);
-        let Some(from) = distance.filter(|_| self.start.terms == other.start.terms).map(i64::from)
-        else {
+        let Some(from) = distance(e, &self.start, &other.start).map(i64::from) else {
             return Some(other);
         };
         let (low, high) = (from.min(0), (from + i64::from(other.bytes)).max(self.bytes.into()));
@@ -125,8 +120,8 @@ impl<'a> Cluster<'a> {
 
     /// The most bytes that the cell can have without reaching the next.
     fn room(&self, e: &Expressions) -> i64 {
-        let pitches = self.start.terms.iter().filter_map(|term| e.constant(term.1));
-        pitches.map(|pitch| i64::from(pitch as i32).abs()).fold(MAX_CELL_BYTES, i64::min)
+        let pitches = self.start.terms.iter().filter_map(|term| e.known(term.1));
+        pitches.map(|pitch| i64::from(pitch).abs()).fold(MAX_CELL_BYTES, i64::min)
     }
 
     pub fn first(&self) -> &'a Site<'a> {

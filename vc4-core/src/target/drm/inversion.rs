@@ -4,14 +4,14 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Assumes;
 use super::clusters::Cluster;
-use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
+use crate::analysis::affine::{Affines, Atom, coordinate_ends};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
 use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
 use crate::ir::{
-    Axis, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Value,
-    polynomial,
+    Axis, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Sweep,
+    Value, polynomial,
 };
 use crate::stages::guards::{self, Decided, Interval};
 
@@ -85,8 +85,7 @@ impl Inversion {
                 == pair[1].pitch
         });
         let innermost = inversion.dimensions.first().and_then(|range| range.pitch);
-        let innermost =
-            innermost.and_then(|pitch| analyses.e.constant(pitch)).map(|bits| bits as i32);
+        let innermost = innermost.and_then(|pitch| analyses.e.known(pitch));
         inversion.always_nests = inversion.dimensions.is_empty() || is_dense && innermost.is_some();
         inversion.map.sorted_at_launch =
             analyses.assumes != Assumes::Usual && !inversion.always_nests;
@@ -122,10 +121,8 @@ impl Inversion {
             let [global, local, group] =
                 [Id::Global, Id::Local, Id::Group].map(|id| Atom::Id(id, axis));
             let is_split = start.coefficient(local).or(start.coefficient(group)).is_some();
-            if let Some(factor) = start.coefficient(global).filter(|_| is_split) {
-                let terms = vec![(local, e.int(1)), (group, function.id_count(Id::Local, axis))];
-                let id = Affine { constant: e.int(0), terms }.times(factor, e);
-                start = start.without(global).plus(&id, e);
+            if is_split && start.coefficient(global).is_some() {
+                start = start.in_groups(axis, function.id_count(Id::Local, axis), e);
             }
         }
         for &(atom, bytes) in &start.terms {
@@ -242,11 +239,7 @@ impl Inversion {
                     .map(|(term, level)| (term.1, level.interval.size))
                     .collect();
                 let [zero, most] = [0, i32::MAX - 1].map(|value| e.int(value));
-                self.assumptions.push(e.within(
-                    crate::ir::Sweep { constant: zero, terms },
-                    zero,
-                    most,
-                ));
+                self.assumptions.push(e.within(Sweep { constant: zero, terms }, zero, most));
             }
             let one = Dimension { pitch: levels[0].pitch, ..Dimension::whole(None, size, e) };
             self.dimensions.splice(..levels.len(), [one]);
@@ -310,7 +303,7 @@ impl Inversion {
         let function = analyses.affines.function;
         let deciding = cluster.stores.iter().flat_map(|member| {
             let address = member.offset.is_none().then_some(member.site.address);
-            member.site.path.iter().map(|scope| scope.condition()).chain(address)
+            member.site.conditions().chain(address)
         });
         let deciding =
             analyses.dependencies.reach(deciding, |value| self.implied.outcome(value).is_some());
@@ -366,7 +359,7 @@ impl Inversion {
                 self.assumptions.push(polynomial::is_multiple(e, *in_words, self.packed));
                 *in_words = e.calc(ScalarOp::SShr, *in_words, per_word.ilog2());
             }
-            let magnitude = e.constant(pitch).map(|bits| (bits as i32).unsigned_abs());
+            let magnitude = e.known(pitch).map(i32::unsigned_abs);
             let shifts = !self.map.sorted_at_launch
                 && magnitude
                     .is_some_and(|pitch| pitch.is_power_of_two() && pitch <= MAX_SHIFTED_PITCH);
@@ -388,7 +381,7 @@ pub fn roots(function: &Function, cluster: &Cluster) -> Vec<Value> {
     for member in &cluster.stores {
         roots.push(function[member.site.value].args[1]);
         roots.extend(member.offset.is_none().then_some(member.site.address));
-        roots.extend(member.site.path.iter().map(|scope| scope.condition()));
+        roots.extend(member.site.conditions());
     }
     roots
 }

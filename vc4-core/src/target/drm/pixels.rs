@@ -80,9 +80,7 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
         let first = given(b, Given::Step, rank);
         steps[rank] = b.add(quotient, first);
     }
-    let pitch = |level: &Level| {
-        b.function.expressions.constant(level.pitch).map(|bits| (bits as i32).unsigned_abs())
-    };
+    let pitch = |level: &Level| b.cpu().known(level.pitch).map(i32::unsigned_abs);
     if map
         .levels
         .first()
@@ -111,8 +109,8 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
 }
 
 fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Value, Value) {
-    if let Some(pitch) = b.function.expressions.constant(level.pitch).filter(|_| level.shifts) {
-        let pitch = (pitch as i32).unsigned_abs();
+    if let Some(pitch) = b.cpu().known(level.pitch).filter(|_| level.shifts) {
+        let pitch = pitch.unsigned_abs();
         let quotient = b.op_with(ScalarOp::UShr, dividend, pitch.ilog2().into());
         return (quotient, b.op_with(ScalarOp::And, dividend, i64::from(pitch) - 1));
     }

@@ -51,13 +51,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     }
     let cell = header + records.iter().map(|record| record.values.len()).max().unwrap_or(0);
 
-    let roots = stores.iter().flat_map(|site| {
-        kernel[site.value]
-            .args
-            .iter()
-            .copied()
-            .chain(site.path.iter().map(|scope| scope.condition()))
-    });
+    let roots = stores.iter().flat_map(|site| site.inputs(kernel));
     let needed = analyses.dependencies.reach(roots, |_| false);
     let [mut loops, mut may_spin] = [false; 2];
     for_each_node(kernel.nodes(), &mut |node| match node {

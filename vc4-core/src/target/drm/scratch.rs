@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use super::hazards;
 use crate::analysis::affine::Affines;
 use crate::analysis::sites::{Site, sites};
-use crate::analysis::uses::contains;
+use crate::analysis::uses::contains_barrier;
 use crate::ir::ScalarOp::{And, Mul, SMax, Sub, ULt};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
@@ -58,7 +58,7 @@ impl Slices {
 /// Also gives where the regions went. `None` if there is nothing to move.
 pub fn lower_to_scratch(function: &Function) -> Option<(Function, Vec<Slices>)> {
     let sites = sites(function);
-    let has_stages = contains(function, function.nodes(), |op| op == Op::Barrier);
+    let has_stages = contains_barrier(function, function.nodes());
     let has_private = sites.iter().any(|site| function.is_private(site.region));
     let hazards = has_private.then(|| hazards::find(&sites, &mut Affines::new(function)));
     let owner = |region| match &hazards {

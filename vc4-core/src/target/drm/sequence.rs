@@ -13,7 +13,7 @@ use crate::binary::drm::Given;
 use crate::ir::ScalarOp::{Bitcast, Ne};
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
-    Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewriter, Scalar, Type, Value,
+    Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewriter, Scalar, Term, Type, Value,
 };
 use crate::stages::{Flow, Spot, Stage, StageGraph};
 
@@ -130,9 +130,7 @@ impl Sequencer<'_> {
     fn expr(&self, value: Value) -> Expr {
         let function = self.graph.function;
         let known = self.shared[value].or_else(|| function.expression(value));
-        known.unwrap_or_else(|| {
-            crate::ir::Term::expr_of(0, &function.expressions, function.ty(value).scalar)
-        })
+        known.unwrap_or_else(|| Term::expr_of(0, &function.expressions, function.ty(value).scalar))
     }
 
     fn new_state(&mut self) -> u16 {

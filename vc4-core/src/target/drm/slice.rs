@@ -12,8 +12,8 @@ use crate::analysis::affine::Atom;
 use crate::analysis::loops::{LoopId, counters, tests};
 use crate::analysis::sites::{Scope, defined_in};
 use crate::ir::{
-    Body, Builder, Id, If, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
-    Type, Value,
+    Axis, Body, Builder, Id, If, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar,
+    ScalarOp, Type, Value,
 };
 use crate::stages::guards;
 
@@ -167,7 +167,7 @@ impl<'a> Slicer<'a> {
         self.inversion.dimension_of(atom).map(|index| self.point.positions[index])
     }
 
-    fn id(&self, b: &mut Builder, id: Id, axis: crate::ir::Axis) -> Value {
+    fn id(&self, b: &mut Builder, id: Id, axis: Axis) -> Value {
         let [global, local, group] =
             [Id::Global, Id::Local, Id::Group].map(|id| self.position(Atom::Id(id, axis)));
         match (id, global, local, group) {

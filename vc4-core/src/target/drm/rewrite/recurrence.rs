@@ -50,10 +50,7 @@ pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region
             continue;
         }
         let inside = stores().filter(|other| other.shares_a_loop(store));
-        let roots = inside.flat_map(|site| {
-            let conditions = site.path.iter().map(|scope| scope.condition());
-            stage[site.value].args.iter().copied().chain(conditions)
-        });
+        let roots = inside.flat_map(|site| site.inputs(stage));
         let (needed, counters) = (dependencies.reach(roots, |_| false), counters(stage, repeat));
         let is_state = |&index: &usize| {
             needed.contains(repeat.params[index])

@@ -13,7 +13,7 @@ use crate::analysis::affine::Affines;
 use crate::analysis::overlap::{distance, misses_earlier_iterations, overlap};
 use crate::analysis::sites::Site;
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::contains;
+use crate::analysis::uses::contains_barrier;
 use crate::ir::ScalarOp::{Add, ULe};
 use crate::ir::{Function, Op, polynomial};
 use crate::stages::Assumptions;
@@ -36,7 +36,7 @@ impl<'a> Freshness<'a> {
             from_data: Uniformity::with_sources(function, &|value| {
                 function[value].op.region().is_some()
             }),
-            has_barrier: contains(function, function.nodes(), |op| op == Op::Barrier),
+            has_barrier: contains_barrier(function, function.nodes()),
             has_handshake: uses_atomic_results(function),
         }
     }
