@@ -28,8 +28,7 @@ pub fn lower_divergent_barriers(function: &Function, together: Together) -> Opti
     if !function.nodes().iter().any(|node| synchronises(function, node)) {
         return None;
     }
-    let mut pass =
-        Converge { same: together.uniformity(function), written: written_regions(function) };
+    let mut pass = Converge::new(function, together);
     let mut diverges = false;
     for_each_node(function.nodes(), &mut |node| {
         diverges |= node.condition().is_some_and(|it| pass.diverges(function, it, node.bodies()));
@@ -39,8 +38,7 @@ pub fn lower_divergent_barriers(function: &Function, together: Together) -> Opti
 
 /// Takes barriers out of every `if` that holds no loop around one. `None` if there is no such `if`.
 pub fn flatten_barriers(function: &Function) -> Option<Function> {
-    let converge =
-        Converge { same: Uniformity::in_group(function), written: written_regions(function) };
+    let converge = Converge::new(function, Together::Group);
     let mut pass = Flatten { converge, has_changed: false };
     Some(rewrite(function, &mut pass)).filter(|_| pass.has_changed)
 }
@@ -72,8 +70,7 @@ impl Rewrite for Flatten {
 /// Unrolls the loops around barriers that only the group's size decides, as it does a tree's.
 /// It assumes that they end within the rounds that the largest group takes.
 pub fn unroll_barrier_loops(function: &Function) -> Option<Function> {
-    let converge =
-        Converge { same: Uniformity::in_group(function), written: written_regions(function) };
+    let converge = Converge::new(function, Together::Group);
     let mut pass = Unroll { converge, has_unrolled: false };
     Some(rewrite(function, &mut pass)).filter(|_| pass.has_unrolled)
 }
@@ -126,6 +123,10 @@ impl Rewrite for Converge {
 }
 
 impl Converge {
+    fn new(function: &Function, together: Together) -> Self {
+        Self { same: together.uniformity(function), written: written_regions(function) }
+    }
+
     fn diverges<'a>(
         &self,
         function: &Function,

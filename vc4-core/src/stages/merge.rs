@@ -1,12 +1,8 @@
 //! Drops the barriers that order nothing, so that the stages around them become one.
 
-use std::collections::BTreeSet;
-
-use crate::analysis::uses::{for_each_inst, synchronises};
+use super::{Accesses, accesses};
+use crate::analysis::uses::synchronises;
 use crate::ir::{Function, Node, Op, Region};
-
-/// Regions that several items can reach, each with whether an access writes.
-type Accesses = BTreeSet<(Region, bool)>;
 
 pub fn merge_stages(function: &mut Function) {
     let mut nodes = std::mem::take(function.nodes_mut());
@@ -16,7 +12,7 @@ pub fn merge_stages(function: &mut Function) {
         let (before, after) = (&nodes[..=at], &nodes[at..]);
         if !is_barrier(&nodes[at])
             && synchronises(function, &nodes[at])
-            && !conflict(&accesses(function, before), &accesses(function, after))
+            && !conflict(&shared_accesses(function, before), &shared_accesses(function, after))
         {
             nodes[at].bodies_mut().for_each(|body| strip(&mut body.nodes, &is_barrier));
         }
@@ -24,7 +20,7 @@ pub fn merge_stages(function: &mut Function) {
     // A barrier is needed only where the stretch after it meets one since the last barrier that stays.
     let (mut merged, mut since, mut barrier) = (Vec::new(), Accesses::new(), None);
     for stretch in nodes.split_inclusive(is_barrier) {
-        let own = accesses(function, stretch);
+        let own = shared_accesses(function, stretch);
         if conflict(&since, &own) {
             merged.extend(barrier);
             since.clear();
@@ -36,14 +32,11 @@ pub fn merge_stages(function: &mut Function) {
     *function.nodes_mut() = merged;
 }
 
-fn accesses(function: &Function, nodes: &[Node]) -> Accesses {
-    let mut accesses = Accesses::new();
-    for_each_inst(nodes, |value| {
-        let op = function[value].op;
-        let shared = op.region().filter(|&region| !function.is_private(region));
-        accesses.extend(shared.map(|region| (region, op.has_effect())));
-    });
-    accesses
+/// Those that several items can reach.
+fn shared_accesses(function: &Function, nodes: &[Node]) -> Accesses {
+    let mut shared = accesses(function, nodes);
+    shared.retain(|&(region, _)| !function.is_private(region));
+    shared
 }
 
 fn conflict(earlier: &Accesses, later: &Accesses) -> bool {

@@ -6,9 +6,10 @@
 //! | Step | Does |
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
+//! | `assumptions` | Collects what a variant relies on meanwhile |
 //! | `merge` | Drops the barriers that order nothing |
 //! | `crowding` | Adds barriers where the registers would run out |
-//! | `divergence` | Takes barriers out of control flow on which items differ |
+//! | `divergence`, `rounds` | Take barriers out of control flow on which items differ, and unroll a tree's loop |
 //! | `cut` | Cuts at the barriers, and finds the values that cross them |
 
 mod assumptions;
@@ -130,15 +131,19 @@ impl StageGraph<'_> {
         all.filter_map(|(taker, source)| Some((*self.parked.get(&taker)?, source))).collect()
     }
 
-    /// The regions that a stage accesses, each with whether that access writes.
-    pub fn accesses(&self, stage: &Stage) -> BTreeSet<(Region, bool)> {
-        let mut accesses = BTreeSet::new();
-        for nodes in [&stage.recomputed, &stage.nodes] {
-            for_each_inst(nodes, |value| {
-                let op = self.function[value].op;
-                accesses.extend(op.region().map(|region| (region, op.has_effect())));
-            });
-        }
-        accesses
+    pub fn accesses(&self, stage: &Stage) -> Accesses {
+        &accesses(self.function, &stage.recomputed) | &accesses(self.function, &stage.nodes)
     }
+}
+
+/// Regions, each with whether an access to it writes.
+type Accesses = BTreeSet<(Region, bool)>;
+
+fn accesses(function: &Function, nodes: &[Node]) -> Accesses {
+    let mut accesses = Accesses::new();
+    for_each_inst(nodes, |value| {
+        let op = function[value].op;
+        accesses.extend(op.region().map(|region| (region, op.has_effect())));
+    });
+    accesses
 }

@@ -15,7 +15,7 @@ use super::slice::{Point, Slice, Slicer};
 use crate::analysis::sites::defined_in;
 use crate::ir::words::{WORD_BYTES, insert, merge};
 use crate::ir::{
-    Body, Builder, Expr, Lane, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
+    Body, Builder, Expr, Lane, Loop, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
     for_each_node, polynomial,
 };
 
@@ -27,20 +27,12 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
         return None;
     }
     let slice = Slice::of(cluster, &mut inversion, analyses);
-    let (mut loops, mut may_spin) = (false, false);
-    for_each_node(kernel.nodes(), &mut |node| match node {
-        Node::Loop(repeat)
-            if slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none() =>
-        {
-            loops = true;
-            may_spin |= !runs_alike_in_all_lanes(repeat, analyses);
-        }
-        _ => {}
+    let Looping { loops, may_spin } = Looping::of(analyses, |repeat| {
+        slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none()
     });
     // Where most pixels may be gaps, whole batches of them can skip the loops.
-    let innermost = inversion.map.levels.first().and_then(|level| analyses.e.constant(level.pitch));
-    let may_be_sparse =
-        innermost.is_none_or(|pitch| (pitch as i32).unsigned_abs() > 2 * inversion.map.cell);
+    let innermost = inversion.map.levels.first().and_then(|level| analyses.e.known(level.pitch));
+    let may_be_sparse = innermost.is_none_or(|pitch| pitch.unsigned_abs() > 2 * inversion.map.cell);
     let is_guarded = may_spin || loops && may_be_sparse;
     let mut function = kernel.without_code();
     function.assumptions.extend(&inversion.assumptions);
@@ -63,9 +55,32 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     })
 }
 
+/// What the loops that a shader runs ask of it.
+#[derive(Default)]
+pub struct Looping {
+    /// Whether there are any.
+    pub loops: bool,
+    /// Whether a lane with no item could keep one going.
+    pub may_spin: bool,
+}
+
+impl Looping {
+    pub fn of(analyses: &mut Analyses, is_run: impl Fn(&Loop) -> bool) -> Self {
+        let (kernel, mut found) = (analyses.affines.function, Self::default());
+        for_each_node(kernel.nodes(), &mut |node| match node {
+            Node::Loop(repeat) if is_run(repeat) => {
+                found.loops = true;
+                found.may_spin |= !runs_alike_in_all_lanes(repeat, analyses);
+            }
+            _ => {}
+        });
+        found
+    }
+}
+
 /// Whether a loop's trip count depends on the launch alone, so that a lane with no item, whose
 /// ids are junk, cannot keep it going.
-pub fn runs_alike_in_all_lanes(repeat: &crate::ir::Loop, analyses: &mut Analyses) -> bool {
+fn runs_alike_in_all_lanes(repeat: &Loop, analyses: &mut Analyses) -> bool {
     let function = analyses.affines.function;
     let (inside, deciding) =
         (defined_in(repeat), analyses.dependencies.reach([repeat.again], |_| false));

@@ -9,14 +9,14 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Assumes;
 use super::draft::{Draw, Output};
-use super::gather::{coordinate, runs_alike_in_all_lanes};
+use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
 use super::pixels;
 use crate::analysis::sites::{Scope, Site};
 use crate::binary::drm::{HostStore, Level, NO_STORE, RecordWord, StoreMap};
 use crate::ir::{
-    AtomicOp, Axis, Body, Builder, Expr, If, Input, Loop, Node, Op, Region, Rewrite, Rewriter,
-    Scalar, ScalarOp, Value, for_each_node, polynomial,
+    AtomicOp, Axis, Body, Builder, Expr, Expressions, If, Input, Loop, Op, Region, Rewrite,
+    Rewriter, Scalar, ScalarOp, Value, polynomial,
 };
 
 /// The most values of one record.
@@ -53,14 +53,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
 
     let roots = stores.iter().flat_map(|site| site.inputs(kernel));
     let needed = analyses.dependencies.reach(roots, |_| false);
-    let [mut loops, mut may_spin] = [false; 2];
-    for_each_node(kernel.nodes(), &mut |node| match node {
-        Node::Loop(repeat) if needed.contains(repeat.again) => {
-            loops = true;
-            may_spin |= !runs_alike_in_all_lanes(repeat, analyses);
-        }
-        _ => {}
-    });
+    let Looping { loops, may_spin } = Looping::of(analyses, |repeat| needed.contains(repeat.again));
 
     let mut function = kernel.without_code();
     let rounds = records.len() as u32;
@@ -154,7 +147,7 @@ fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<Record<'a>
     records
 }
 
-fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &crate::ir::Expressions) -> StoreMap {
+fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &Expressions) -> StoreMap {
     let mut counts: Vec<_> = axes.iter().map(|&axis| e.input(Input::GlobalSize(axis))).collect();
     counts.extend(has_rounds.then(|| e.int(i32::MAX)));
     let mut pitch = e.int(cell as i32);
