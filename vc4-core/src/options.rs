@@ -1,6 +1,6 @@
 //! What a user may choose about a compilation.
 
-use crate::binary::Target;
+use crate::interface::Target;
 use crate::watch::Watch;
 
 #[derive(Clone, Debug)]

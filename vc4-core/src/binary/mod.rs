@@ -24,25 +24,6 @@ const MAGIC: [u8; 4] = *b"VC4K";
 /// The format that this release writes.
 pub const VERSION: u32 = 2;
 
-/// A way to run kernels on the GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// As fragment shaders, through Linux's vc4 driver. It needs no root and no set-up.
-    Drm,
-    /// As user programs, through the firmware's mailbox. It leaves nothing to the CPU, and needs KMS off.
-    Firmware,
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Drm => "drm",
-            Self::Firmware => "firmware",
-        })
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
     pub kernels: Vec<Kernel>,
@@ -58,14 +39,6 @@ pub struct Kernel {
     pub locations: Vec<(u32, Location)>,
     pub drm: Support<drm::Plan>,
     pub firmware: Support<firmware::Plan>,
-}
-
-/// A place in a source file. Lines and columns count from 1.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
 }
 
 /// What a binary holds of a kernel for one target.
@@ -178,12 +151,6 @@ fn checksum(bytes: &[u8]) -> u64 {
     const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
     const PRIME: u64 = 0x100_0000_01b3;
     bytes.iter().fold(OFFSET_BASIS, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME))
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
-    }
 }
 
 impl fmt::Display for Choice {

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::token::TokenRange;
-use crate::binary::Location;
 use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::interface::Location;
 
 const COUNTS_TOKENS: u32 = 1 << 31;
 const LENGTH_BITS: u32 = 9;

@@ -21,8 +21,8 @@ use super::scope::Scopes;
 use super::token::{Symbol, TokenRange};
 use super::tree::{Expr, Function, FunctionId, Statement, TranslationUnit, Variable, VariableId};
 use super::types::{AddressSpace, Qualifiers, Scalar, Type};
-use crate::binary::MAX_GROUP_ITEMS;
 use crate::diagnostic::Diagnostic;
+use crate::interface::MAX_GROUP_ITEMS;
 use typing::DeclaredType;
 
 pub fn check(file: &ast::File, text: &Preprocessed, report: &mut Diagnostics) -> TranslationUnit {

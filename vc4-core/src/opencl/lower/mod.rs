@@ -21,8 +21,8 @@ use super::token::TokenRange;
 use super::tree::{Expr, FunctionId, Label, Loop, Statement, TranslationUnit, VariableId};
 use super::types::{AddressSpace, Number, Scalar, Type};
 use super::{Kernel, Options, limits};
-use crate::binary::{MAX_VALUE_BYTES, Param, ParamKind, Signature};
 use crate::diagnostic::Diagnostic;
+use crate::interface::{MAX_VALUE_BYTES, Param, ParamKind, Signature};
 use crate::ir::{self, Access, Block, Builder, Input, Region, RegionKind, ScalarOp, Value};
 use place::Lvalue;
 

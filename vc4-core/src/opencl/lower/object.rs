@@ -5,8 +5,8 @@
 
 use super::place::{Addressed, Lvalue};
 use super::{Lowerer, Result, ir_type, number_of};
-use crate::binary::MAX_LOCAL_BYTES;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::interface::MAX_LOCAL_BYTES;
 use crate::ir::{self, Region, RegionKind};
 use crate::opencl::tree::{Initializer, Variable, VariableId};
 use crate::opencl::types::{AddressSpace, Scalar, Type};
