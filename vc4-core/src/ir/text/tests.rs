@@ -1,3 +1,6 @@
+use proptest::prelude::RngExt;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+
 use super::parse;
 use crate::ir::verify;
 
@@ -94,11 +97,8 @@ fn errors_name_their_line() {
 
 #[test]
 fn damaged_text_is_refused_or_prints_stably() {
-    let mut state = 1u64;
-    let mut below = |bound: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    };
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let mut below = |end: usize| random.random_range(0..end);
     let mut accepted = 0;
     for round in 0..1500 {
         let mut pieces: Vec<&str> =
