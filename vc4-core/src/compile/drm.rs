@@ -222,6 +222,7 @@ fn assemble<'a>(
         };
         assembly.steps.push(step);
     }
+    // Jumps have named commands so far, and now name steps.
     starts.push(assembly.steps.len() as u32);
     for step in &mut assembly.steps {
         if let Step::Jump { to, .. } = step {

@@ -116,8 +116,11 @@ impl<'a> Simplifier<'a> {
         self.forget_all(writes);
         self.span = span;
 
+        // Stores that both arms make move after the `If`, and their values become results.
         let count = then.yields.len();
         let stores = self.take_common_stores(&mut then, &mut otherwise);
+
+        // Only the pairs that cannot be worked out outside stay results, each once.
         let mut kept = BTreeMap::new();
         let pairs =
             std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
@@ -139,6 +142,8 @@ impl<'a> Simplifier<'a> {
         }
         let branch = If { condition, then, otherwise, results: results.clone(), expected, span };
         self.push(Node::If(Box::new(branch)));
+
+        // After it come the values that were asked for, and then the common stores.
         let mut values: Vec<_> = (sources.into_iter())
             .map(|source| match source {
                 Source::Outside(value) => value,

@@ -51,6 +51,7 @@ impl Simplifier<'_> {
         self.open(Kind::Loop { writes, room });
         self.span = old.span;
 
+        // The body, with only the parameters that it really carries.
         let (mut roles, carried) = self.roles(old, old_inits);
         let mut inits: Vec<_> = carried.iter().map(|&k| old_inits[k]).collect();
         let mut params: Vec<_> = (carried.iter().map(|&k| old.params[k]))
@@ -82,6 +83,7 @@ impl Simplifier<'_> {
             self.reshaped = true;
         }
 
+        // A value that the iteration before has computed already becomes a parameter.
         let early = self.computed_ahead(&params, &yields);
         let mut body = self.close(yields);
         self.contents = before;

@@ -79,6 +79,8 @@ impl Inversion {
             assumptions: Vec::new(),
             always_nests: false,
         };
+
+        // The levels, whose pitches tell whether they nest, and then the ids that the address lacks.
         inversion.add_levels(cluster, analyses)?;
         let is_dense = inversion.dimensions.windows(2).all(|pair| {
             pair[0].pitch.map(|pitch| polynomial::mul(analyses.e, pitch, pair[0].interval.size))
@@ -93,6 +95,8 @@ impl Inversion {
         if let Some(pitch) = innermost.filter(|_| !inversion.map.sorted_at_launch) {
             inversion.find_multiples(cluster, pitch, is_dense, analyses);
         }
+
+        // Narrow units that follow one another share a pixel, if the buffer holds whole words.
         if analyses.assumes == Assumes::Usual
             && innermost == Some(1)
             && inversion.can_pack(analyses.e)
@@ -108,6 +112,8 @@ impl Inversion {
                 }
             }
         }
+
+        // The box shrinks to the points that store, and then becomes the map.
         inversion.apply_guards(cluster, analyses);
         inversion.require_single_writers(cluster, analyses);
         inversion.lay_out(analyses);
@@ -198,6 +204,8 @@ impl Inversion {
         let function = affines.function;
         let levels: Vec<_> =
             self.dimensions.iter().copied().filter(|range| range.pitch.is_some()).collect();
+
+        // `flat` is the address, in steps of the innermost level.
         let term = |range: &Dimension| {
             Some((range.atom?, polynomial::exact_quotient(e, range.pitch?, innermost)?))
         };
@@ -219,6 +227,9 @@ impl Inversion {
                 self.multiples[value] = Some([factor, form.constant]);
             }
         }
+
+        // If nothing else needs the levels' own positions, `flat` replaces them. Otherwise it is kept
+        // only where it is the pixel's word.
         let needed =
             dependencies.reach(roots(function, cluster), |value| self.multiples[value].is_some());
         let is_needed = |atom: Atom| match atom {

@@ -67,6 +67,8 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
     let position = b.add(unit, position);
     let mut wanted = b.op(ScalarOp::ULt, &[unit, count]);
     let mut rest = b.add(unit, phase);
+
+    // The divisions, by rank. A unit in a gap between steps, or between cells, is not wanted.
     let mut steps = vec![rest; map.levels.len()];
     for (rank, level) in map.levels.iter().enumerate().rev() {
         let quotient;
@@ -89,6 +91,8 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
         let exists = b.op_with(ScalarOp::SLt, rest, map.cell.into());
         wanted = b.and(wanted, exists);
     }
+
+    // From ranks to levels, each counted in its own direction.
     let steps = map.levels.iter().enumerate().map(|(index, level)| {
         let e = &b.function.expressions;
         let last = polynomial::add(e, level.count, -1);

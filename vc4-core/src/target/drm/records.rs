@@ -32,6 +32,8 @@ struct Record<'a> {
 
 pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     let kernel = analyses.affines.function;
+
+    // Records that do the same share a channel. A record's values follow its tag and offset.
     let (mut records, mut channels) = (group(stores, analyses), Vec::new());
     for record in &mut records {
         record.channel =
@@ -51,10 +53,12 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     }
     let cell = header + records.iter().map(|record| record.values.len()).max().unwrap_or(0);
 
+    // What the shader needs of the kernel.
     let roots = stores.iter().flat_map(|site| site.inputs(kernel));
     let needed = analyses.dependencies.reach(roots, |_| false);
     let Looping { loops, may_spin } = Looping::of(analyses, |repeat| needed.contains(repeat.again));
 
+    // The map has a record for each item and round, from which a pixel finds its item's ids.
     let mut function = kernel.without_code();
     let rounds = records.len() as u32;
     let is_used = |axis| {
@@ -83,6 +87,8 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
         let ends = [e.int(0), polynomial::add(e, map.levels[axis].count, -1)];
         coordinate(&mut b, place.steps[axis], ends)
     });
+
+    // It runs that item, and keeps its own word of the record that is due.
     let (zero, nothing) = (b.int(0), b.int(if tagged { 0 } else { NO_STORE }));
     let guard = may_spin.then(|| (pixels::is_live(&mut b, place.wanted), b.begin_body()));
     let mut ends = SecondaryMap::new();

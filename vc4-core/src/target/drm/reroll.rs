@@ -96,6 +96,8 @@ impl Tuples {
                 }
             }
         });
+
+        // Each tuple is one value, a stride, or one operation, whose operands are further tuples.
         let mut affines = Affines::new(function);
         let mut numbers = FxHashMap::from_iter([(stored.clone(), 0)]);
         let mut tuples = Self { all: vec![(stored, Kind::Choice)], anchored: SecondaryMap::new() };
@@ -110,6 +112,8 @@ impl Tuples {
                 tuples.all[next].1 = Kind::Stride(step);
                 continue;
             }
+
+            // An operation is made where the last of its components was.
             let first = &function[values[0]];
             let agree = values
                 .iter()

@@ -48,6 +48,8 @@ impl Slice {
             needed
         };
         let mut needed = reach(inversion);
+
+        // Of the loops that move the store, those that only count need not be run.
         let is_axis =
             |repeat: &&Loop| inversion.dimension_of(Atom::Iteration(LoopId::of(repeat))).is_some();
         let axes: Vec<_> = cluster.first().loops().filter(is_axis).collect();
@@ -71,6 +73,7 @@ impl Slice {
             needed = reach(inversion);
         }
 
+        // A pixel may read its own unit in place, since no other pixel stores there.
         let mut own_loads = EntitySet::new();
         if !runs_an_axis && cluster.bytes == cluster.unit {
             let is_alike = |&value: &Value| match function[value].op {
@@ -84,6 +87,8 @@ impl Slice {
             own_loads
                 .extend(loads.filter(|&load| affines.of(function[load].args[0]) == cluster.start));
         }
+
+        // The cell is filled if each of its units has a store that always runs.
         let is_certain = |scope: &Scope| match *scope {
             Scope::Arm(branch, holds) => {
                 inversion.implied.implies(function, (branch.condition, holds))

@@ -93,6 +93,8 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
     if by_region.values().any(reads_back) {
         return None;
     }
+
+    // A region folds only if all its accesses are atomics whose results are unused.
     let (uses, ranges) = (use_counts(stage), Ranges::of(stage));
     let combiner = |site: &Site| match site.op {
         Op::Atomic(op, _) if uses[site.value] == 0 => op.combiner(),
@@ -117,6 +119,8 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
                 most_counted,
             }
         };
+
+        // A few places that the launch knows get a fold each.
         let one_op = ops.iter().all(|&op| op == ops[0]);
         let mut places: BTreeMap<Option<Expr>, Vec<&Site>> = BTreeMap::new();
         own.iter()
@@ -130,6 +134,8 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
                 places.iter().filter_map(|(&at, sites)| Some(fold(sites, Bins::Fixed(at?))));
             return (one_op || places.values().all(is_apart)).then(|| fixed.collect());
         }
+
+        // Otherwise one fold has a bin for each word that they may reach.
         let bins = match moved.iter().find(|slices| slices.region == region) {
             Some(&slices) => Bins::OfGroup(slices),
             None => {
@@ -264,7 +270,7 @@ fn position(b: &mut Builder, index: Value, id: Id, axis: Axis) -> Value {
 }
 
 impl Fold {
-    /// What `each` adds over `count` rounds.
+    /// What `round` adds over `count` rounds.
     fn total(
         &self,
         mut b: Builder,
@@ -353,6 +359,7 @@ impl Fold {
             b.add(row, offset)
         };
 
+        // The first step: each word of each chunk's row folds that chunk's items.
         let (chunk, word) = (b.begin_counted(), b.begin_counted());
         let (mut b, total) = self.total(b, e.div_ceil(items, chunks), |mut b, round, total| {
             // Neighbouring chunks take neighbouring items, so that their loads share cache lines.
@@ -382,6 +389,7 @@ impl Fold {
         b.end_counted(chunk, chunks);
         let first_step = lower_variables(b.finish());
 
+        // The second: each bin folds its column into what the memory holds.
         let mut b = Builder::new(frame.without_code());
         let bin = b.begin_counted();
         let (mut b, total) = self.total(b, chunks, |mut b, chunk, total| {

@@ -102,6 +102,8 @@ impl Rewrite for Restart {
 impl Recurrence {
     fn restart(&self, rewriter: &mut Rewriter, repeat: &Loop) -> [Region; 2] {
         let e = &rewriter.old.expressions;
+
+        // The stride is a power of two near the root of the trips. A short loop is one stretch.
         let bits = e.calc(Sub, u32::BITS, e.op(LeadingZeros, Scalar::I32, &[self.trips]));
         let is_long = e.calc(SLe, LEAST_TRIPS, self.trips);
         let shift = e.pick(is_long, e.calc(UShr, bits, 1), bits);
@@ -121,6 +123,7 @@ impl Recurrence {
             saved.address(b, offset)
         };
 
+        // The first loop saves the state at the start of each stretch but the first.
         let (enclosing, is_long) = (b.begin_body(), b.launch(is_long));
         let saving = b.begin_counted();
         let (after, most) = (b.op_with(Add, saving.index, 1), b.launch(self.trips));
@@ -136,6 +139,7 @@ impl Recurrence {
         let all_saves = b.end_body(enclosing, Vec::new());
         b.push_if(is_long, all_saves, Body::default(), None);
 
+        // The second starts from its stretch's state, catches up, and runs one iteration with its stores.
         let storing = b.begin_counted();
         let stretch = b.op(UShr, &[storing.index, shift]);
         let (first, save) = (b.op(Shl, &[stretch, shift]), b.op_with(Sub, stretch, 1));

@@ -139,12 +139,16 @@ impl Scan<'_> {
                     for &param in &repeat.params {
                         self.define(param, entry, 0.0);
                     }
+
+                    // What the body uses from outside lives until the loop ends.
                     self.open.push((entry, Vec::new()));
                     self.body(&repeat.body, inner);
                     self.touch(repeat.again, inner);
                     for outer in self.open.pop().map_or(Vec::new(), |(_, outer)| outer) {
                         self.lives[outer].end = self.position;
                     }
+
+                    // A parameter shares a slot with its result, and may with its first and next values.
                     for (index, &param) in repeat.params.iter().enumerate() {
                         let (init, next, result) =
                             (repeat.inits[index], repeat.body.yields[index], repeat.results[index]);
