@@ -52,7 +52,7 @@ const REPORTS: [(&str, &str); 2] = [
 pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
     let passes = Pass::ALL.iter().map(|pass| (pass.name(), pass.purpose()));
     let stages = STEPS.into_iter().filter_map(|(name, _, purpose)| Some((name, purpose?)));
-    passes.chain(opt::STAGES).chain(stages).chain(REPORTS)
+    passes.chain(opt::FIXED_PASSES).chain(stages).chain(REPORTS)
 }
 
 pub fn print_after(mut function: Function, names: &[String]) -> Result<String, Diagnostic> {

@@ -27,7 +27,7 @@ struct Edges {
 }
 
 /// Values, and those that they take.
-type Flow<'a> = (&'a [Value], &'a [Value]);
+type Handover<'a> = (&'a [Value], &'a [Value]);
 
 impl Components {
     pub fn of(function: &Function) -> Self {
@@ -58,7 +58,7 @@ impl Components {
 
 impl Edges {
     fn add_node(&mut self, function: &Function, node: &Node) {
-        let (condition, flows): (Value, [Flow; 3]) = match node {
+        let (condition, flows): (Value, [Handover; 3]) = match node {
             Node::Inst(value) => return self.add_inst(function, *value),
             Node::If(branch) => {
                 let (then, otherwise) = (&branch.then.yields, &branch.otherwise.yields);

@@ -10,20 +10,21 @@ use crate::ir::{Body, Function, Node, Op, ScalarOp, Type, Value, for_each_node};
 /// The most values that are live at once, and a place where they are. Conditions are left out,
 /// since they may live in the flags.
 pub fn peak(function: &Function) -> (usize, Span) {
-    let mut scan = Scan { function, live: EntitySet::new(), count: 0, peak: (0, function.span) };
+    let mut scan =
+        LiveScan { function, live: EntitySet::new(), count: 0, peak: (0, function.span) };
     scan.nodes(function.nodes());
     scan.peak
 }
 
 /// Walks backward.
-struct Scan<'a> {
+struct LiveScan<'a> {
     function: &'a Function,
     live: EntitySet<Value>,
     count: usize,
     peak: (usize, Span),
 }
 
-impl Scan<'_> {
+impl LiveScan<'_> {
     fn used(&mut self, value: Value) {
         let data = &self.function[value];
         if !data.op.floats() && data.ty != Type::BOOL {

@@ -13,14 +13,14 @@
 
 use std::collections::BTreeMap;
 
-use super::machine::{Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
+use super::machine::{Dest, Inst, MachineFunction, Opcode, Operand, Reg, Role, Word};
 use crate::ir::{Expr, Expressions, polynomial};
 use crate::isa::AddOp;
 
 /// A chain needs its first offset, its step and a link, so a shorter one saves no register.
 const SHORTEST_CHAIN: usize = 4;
 
-pub fn chain_addresses(program: &mut Program, expressions: &Expressions) {
+pub fn chain_addresses(program: &mut MachineFunction, expressions: &Expressions) {
     for position in 0..program.blocks.len() {
         let insts = &program.blocks[position].insts;
         if !insts.iter().any(Inst::restarts_stream) {

@@ -13,12 +13,12 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use super::machine::{Class, Dest, Inst, Liveness, Opcode, Program, Reg, RegSet, Role};
+use super::machine::{Class, Dest, Inst, Liveness, MachineFunction, Opcode, Reg, RegSet, Role};
 
 /// How many instructions a loop counter's update may sink to get past its old value's last use.
 const SINK_REACH: usize = 512;
 
-pub fn coalesce(program: &mut Program) {
+pub fn coalesce(program: &mut MachineFunction) {
     let liveness = Liveness::of(program);
     remove_dead(program, &liveness);
     for block in &mut program.blocks {
@@ -54,7 +54,7 @@ pub fn coalesce(program: &mut Program) {
     }
 }
 
-fn remove_dead(program: &mut Program, liveness: &Liveness) {
+fn remove_dead(program: &mut MachineFunction, liveness: &Liveness) {
     let mut live = RegSet::default();
     for (block, live_out) in program.blocks.iter_mut().zip(&liveness.live_out) {
         live.reset(live_out);
@@ -109,7 +109,7 @@ fn sink_updates(insts: &mut [Inst]) {
 
 /// For each register that is copied, the others such that cannot share with it.
 fn conflicts(
-    program: &Program,
+    program: &MachineFunction,
     liveness: &Liveness,
     copies: &[(u64, Reg, Reg)],
 ) -> SecondaryMap<Reg, BTreeSet<Reg>> {

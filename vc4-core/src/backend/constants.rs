@@ -7,7 +7,9 @@
 use std::collections::BTreeMap;
 
 use super::Flavour;
-use super::machine::{Block, Dest, Inst, Opcode, Operand, Program, Reg, Role, StreamWord, Word};
+use super::machine::{
+    Block, Dest, Inst, MachineFunction, Opcode, Operand, Reg, Role, StreamWord, Word,
+};
 use crate::diagnostic::Span;
 use crate::isa::{AddOp, Space, WriteAddress};
 
@@ -15,7 +17,7 @@ use crate::isa::{AddOp, Space, WriteAddress};
 const IMMEDIATES_PER_RESTART: usize = 2;
 
 /// Takes at most `spare` more registers.
-pub fn place_constants(program: &mut Program, spare: usize) {
+pub fn place_constants(program: &mut MachineFunction, spare: usize) {
     hoist(program, spare);
     let mut stream_address = None;
     for position in 0..program.blocks.len() {
@@ -59,7 +61,7 @@ fn replace_constants(block: &mut Block, place: impl Fn(Word) -> Option<Operand>)
     }
 }
 
-fn hoist(program: &mut Program, spare: usize) {
+fn hoist(program: &mut MachineFunction, spare: usize) {
     let mut gains: BTreeMap<Word, u64> = BTreeMap::new();
     for block in program.blocks.iter().skip(1).filter(|block| !reads_stream(block)) {
         let count = constants(block).count();
@@ -99,7 +101,11 @@ fn hoist(program: &mut Program, spare: usize) {
 
 /// A block that aims the stream at a buffer has its own uniforms only until then. So just before, it
 /// reads the launch values that it still needs; later constants are load immediates.
-fn read_before_aiming(program: &mut Program, position: usize, stream_address: &mut Option<Reg>) {
+fn read_before_aiming(
+    program: &mut MachineFunction,
+    position: usize,
+    stream_address: &mut Option<Reg>,
+) {
     let block = &mut program.blocks[position];
     let aimed_at = block.insts.iter().position(Inst::restarts_stream).unwrap_or(0);
     let mut homes = BTreeMap::new();
@@ -129,7 +135,7 @@ fn read_before_aiming(program: &mut Program, position: usize, stream_address: &m
     }
 }
 
-fn load_immediates(program: &mut Program, position: usize) {
+fn load_immediates(program: &mut MachineFunction, position: usize) {
     for mut inst in std::mem::take(&mut program.blocks[position].insts) {
         for index in 0..inst.args.len() {
             let Operand::Constant(Word::Bits(bits)) = inst.args[index] else { continue };
@@ -153,7 +159,7 @@ fn load_immediates(program: &mut Program, position: usize) {
 
 /// Linux gives a shader the stream's address in the stream itself, wherever a restart reads it. A
 /// user program reads it once, into `address`.
-fn restart_stream(program: &mut Program, position: usize, address: &mut Option<Reg>) {
+fn restart_stream(program: &mut MachineFunction, position: usize, address: &mut Option<Reg>) {
     let from_stream = Operand::Uniform(StreamWord::StreamAddress);
     let base = match program.flavour {
         Flavour::Fragment { .. } => from_stream,

@@ -4,11 +4,11 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::machine::{
-    Class, Dest, Inst, Liveness, Opcode, Operand, Program, Queue, Reg, StreamWord,
+    Class, Dest, Inst, Liveness, MachineFunction, Opcode, Operand, Queue, Reg, StreamWord,
 };
 
 /// The scheduler copies a value out of r4 again if it must.
-pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
+pub fn forward_r4(program: &mut MachineFunction, liveness: &Liveness) {
     program.shares_r4 = true;
     let mut kept: EntitySet<Reg> = EntitySet::new();
     kept.extend(liveness.live_out.iter().flatten().copied());
@@ -39,7 +39,7 @@ pub fn forward_r4(program: &mut Program, liveness: &Liveness) {
 
 /// A word that has one user, with no other use of the stream in between, is read by that user.
 /// But the words after it must wait for that user, so it may not be much later than they could be.
-pub fn forward_stream(program: &mut Program, liveness: &Liveness) {
+pub fn forward_stream(program: &mut MachineFunction, liveness: &Liveness) {
     const DATA: Operand = Operand::Uniform(StreamWord::Data);
     for (block, live_out) in program.blocks.iter_mut().zip(&liveness.live_out) {
         let insts = &mut block.insts;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::fmt;
 
 use super::emit::emit;
-use super::machine::{Liveness, Program, Scheduled, verify, verify_bundles};
+use super::machine::{Liveness, MachineFunction, Scheduled, verify, verify_bundles};
 use super::schedule::{Freedom, schedule};
 use super::select::{Style, select};
 use super::{
@@ -120,11 +120,11 @@ fn run(
 ) -> Result<Code, Failure> {
     let internal =
         |fault| Failure::Error(Diagnostic::internal(fault).label(function.span, "in this kernel"));
-    let checked = |program: &Program| {
+    let checked = |program: &MachineFunction| {
         let liveness = Liveness::of(program);
         verify(program, &liveness).map(|()| liveness).map_err(internal)
     };
-    let after = |stage, program: &Program| {
+    let after = |stage, program: &MachineFunction| {
         options.watch.after(stage, program);
         if options.verify_each { checked(program).map(drop) } else { Ok(()) }
     };
@@ -195,7 +195,7 @@ fn run(
     Ok(code)
 }
 
-fn overflow_in(program: &Program, block: usize) -> Failure {
+fn overflow_in(program: &MachineFunction, block: usize) -> Failure {
     let mut spans = program.blocks[block].insts.iter().map(|inst| inst.span);
     out_of_registers(spans.find(|&span| span != Span::NONE).unwrap_or(Span::NONE), 1)
 }

@@ -4,9 +4,9 @@
 //! Here a jump to a block with nothing in it goes straight on, a jump to the next block goes, and a
 //! block joins the one before it when nothing else leads to it, the entry and the exit included.
 
-use super::machine::{Block, Exit, Program};
+use super::machine::{Block, Exit, MachineFunction};
 
-pub fn merge_blocks(program: &mut Program) {
+pub fn merge_blocks(program: &mut MachineFunction) {
     let blocks = &mut program.blocks;
     // Where control that reaches each block first does something. Only loops jump backwards, by a branch.
     let mut landing: Vec<usize> = (0..blocks.len()).collect();

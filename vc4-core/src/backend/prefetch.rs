@@ -46,14 +46,14 @@ struct Prefetcher {
     fetched: EntitySet<Value>,
 }
 
-struct Plan {
+struct PrefetchPlan {
     fetches: Vec<Value>,
     /// The fetches and what computes their addresses from the parameters, in order.
     slice: Vec<Node>,
 }
 
 impl Prefetcher {
-    fn plan(&self, function: &Function, repeat: &Loop) -> Option<Plan> {
+    fn plan(&self, function: &Function, repeat: &Loop) -> Option<PrefetchPlan> {
         let as_inst = |node: &Node| if let Node::Inst(value) = node { Some(*value) } else { None };
         let insts: Vec<Value> =
             repeat.body.nodes.iter().map(as_inst).collect::<Option<Vec<_>>>()?;
@@ -78,7 +78,7 @@ impl Prefetcher {
             }
         }
         let slice = insts.into_iter().filter(|&value| needed.contains(value)).map(Node::Inst);
-        Some(Plan { fetches, slice: slice.collect() })
+        Some(PrefetchPlan { fetches, slice: slice.collect() })
     }
 }
 
@@ -103,7 +103,7 @@ fn late_values(function: &Function, repeat: &Loop, insts: &[Value]) -> EntitySet
     }
 }
 
-impl Plan {
+impl PrefetchPlan {
     /// What the iteration with these parameters loads.
     fn load(&self, rewriter: &mut Rewriter, repeat: &Loop, params: &[Value]) -> Vec<Value> {
         rewriter.bind_all(&repeat.params, params);

@@ -6,12 +6,12 @@
 
 use std::collections::BTreeMap;
 
-use super::machine::{Class, Dest, Inst, Opcode, Operand, Program, Reg, Role, Word};
+use super::machine::{Class, Dest, Inst, MachineFunction, Opcode, Operand, Reg, Role, Word};
 
 /// An operand is worth an accumulator if this many instructions of a block read it, and one in this many.
 const BUSY_OPERAND: usize = 6;
 
-pub fn free_read_ports(program: &mut Program) {
+pub fn free_read_ports(program: &mut MachineFunction) {
     for block in &mut program.blocks {
         let mut constants: BTreeMap<Word, usize> = BTreeMap::new();
         let mut regs: BTreeMap<Reg, usize> = BTreeMap::new();

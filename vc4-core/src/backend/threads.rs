@@ -15,11 +15,11 @@
 
 use std::collections::BTreeSet;
 
-use super::machine::{Block, Exit, Inst, Program, Queue};
+use super::machine::{Block, Exit, Inst, MachineFunction, Queue};
 use super::schedule::predecessors;
 
 /// Fails if the tile buffer is needed before the last load, or if flags would have to outlive a switch.
-pub fn switch_threads(program: &mut Program) -> Option<()> {
+pub fn switch_threads(program: &mut MachineFunction) -> Option<()> {
     let (regs, tmu_depth) = (program.classes.len(), program.flavour.tmu_depth());
     let mut new_position = Vec::new();
     for block in std::mem::take(&mut program.blocks) {

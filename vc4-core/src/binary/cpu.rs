@@ -8,24 +8,24 @@ use super::wire::{wire_enum, wire_struct};
 use super::{Expr, Scalar, ScalarOp};
 
 /// One of an item's words.
-pub type Register = u32;
+pub type CpuRegister = u32;
 
 /// The first registers start as the item's global, local and group id, each along x, y and z.
-pub const ID_REGISTERS: Register = 9;
+pub const ID_REGISTERS: CpuRegister = 9;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Routine {
     pub registers: u32,
     /// What other registers hold at the start. No instruction changes them.
-    pub inputs: Vec<(Register, Expr)>,
+    pub inputs: Vec<(CpuRegister, Expr)>,
     /// Instructions name memory by its place here.
-    pub spaces: Vec<Space>,
+    pub spaces: Vec<CpuSpace>,
     /// An item ends when it runs past the last.
     pub operations: Vec<Operation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
+pub enum CpuSpace {
     Global(MemoryId),
     Local { bytes: Expr },
     Private { bytes: Expr },
@@ -35,37 +35,37 @@ pub enum Space {
 pub enum Operation {
     /// `operands` is the type of the last operand, and `ty` that of the result.
     Compute {
-        to: Register,
+        to: CpuRegister,
         op: ScalarOp,
         operands: Scalar,
         ty: Scalar,
-        args: [Register; 3],
+        args: [CpuRegister; 3],
     },
     Copy {
-        to: Register,
-        from: Register,
+        to: CpuRegister,
+        from: CpuRegister,
     },
     /// Outside its space it gives the nearest element, or zero if there is none.
     Load {
-        to: Register,
+        to: CpuRegister,
         at: Element,
         signed: bool,
     },
     /// A store or an atomic, which does nothing outside its space. `to` gets the old value.
     Update {
-        to: Register,
+        to: CpuRegister,
         at: Element,
-        value: Register,
+        value: CpuRegister,
         /// Gives the new word from the old one and the value.
         combiner: Option<ScalarOp>,
         /// If there is one, the update takes place only where the old word equals it.
-        expected: Option<Register>,
+        expected: Option<CpuRegister>,
     },
     /// Lets the group's other items catch up.
     Barrier,
     /// Goes on at operation `to` if the condition is `when`.
     Jump {
-        condition: Register,
+        condition: CpuRegister,
         when: bool,
         to: u32,
     },
@@ -74,7 +74,7 @@ pub enum Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Element {
     pub space: u16,
-    pub offset: Register,
+    pub offset: CpuRegister,
     pub bytes: u8,
 }
 
@@ -82,7 +82,7 @@ impl Routine {
     /// The global spaces that it may store to, each with its memory.
     pub fn outputs(&self) -> impl Iterator<Item = (usize, MemoryId)> {
         self.spaces.iter().enumerate().filter_map(|(number, space)| {
-            let Space::Global(memory) = *space else { return None };
+            let CpuSpace::Global(memory) = *space else { return None };
             let writes = |operation: &_| matches!(operation, Operation::Update { at, .. } if usize::from(at.space) == number);
             self.operations.iter().any(writes).then_some((number, memory))
         })
@@ -90,7 +90,7 @@ impl Routine {
 }
 
 wire_struct!(Routine { registers, inputs, spaces, operations });
-wire_enum!(Space { 0 => Global(memory), 1 => Local { bytes }, 2 => Private { bytes } });
+wire_enum!(CpuSpace { 0 => Global(memory), 1 => Local { bytes }, 2 => Private { bytes } });
 wire_enum!(Operation {
     0 => Compute { to, op, operands, ty, args },
     1 => Copy { to, from },

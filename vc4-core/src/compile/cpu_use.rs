@@ -46,9 +46,9 @@ pub fn usual_need(
     let mut falls = Vec::new();
     for launch in TypicalLaunch::all(kernel) {
         match launch.pick(expressions, variants) {
-            Outcome::Gpu => return None,
-            Outcome::Idle => {}
-            Outcome::Cpu(fall) => falls.push((fall, launch)),
+            Picked::Gpu => return None,
+            Picked::Idle => {}
+            Picked::Cpu(fall) => falls.push((fall, launch)),
         }
     }
     let (conditions, renumber) =
@@ -138,7 +138,7 @@ struct TypicalLaunch<'a> {
     number: u32,
 }
 
-enum Outcome<'a> {
+enum Picked<'a> {
     Gpu,
     /// No item stores, so the launch says nothing.
     Idle,
@@ -164,17 +164,17 @@ impl<'a> TypicalLaunch<'a> {
         })
     }
 
-    fn pick<'v>(&self, expressions: &'v ExprTable, variants: &'v [Variant<Plan>]) -> Outcome<'v> {
+    fn pick<'v>(&self, expressions: &'v ExprTable, variants: &'v [Variant<Plan>]) -> Picked<'v> {
         let input = |input| self.input(input);
         let (values, mut collision) = (expressions.evaluate(input), None);
         'variants: for Variant { plan, .. } in
             variants.iter().filter(|it| values.holds(it.condition))
         {
             if plan.uses_cpu() {
-                return Outcome::Cpu(Fall { plan, collision });
+                return Picked::Cpu(Fall { plan, collision });
             }
             let mut cursor = Cursor::new(plan, expressions, &input, values.clone());
-            let mut outcome = Outcome::Idle;
+            let mut outcome = Picked::Idle;
             for _ in 0..FOLLOWED_STEPS {
                 let Ok(Some(step)) = cursor.advance() else { break };
                 let pass = if let Step::Pass(pass) = step { Some(pass) } else { None };
@@ -184,12 +184,12 @@ impl<'a> TypicalLaunch<'a> {
                     continue 'variants;
                 }
                 if pass.is_some_and(|pass| cursor.values.holds(pass.map.runs)) {
-                    outcome = Outcome::Gpu;
+                    outcome = Picked::Gpu;
                 }
             }
             return outcome;
         }
-        Outcome::Idle
+        Picked::Idle
     }
 
     fn input(&self, input: Input) -> u32 {

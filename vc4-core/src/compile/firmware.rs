@@ -26,7 +26,7 @@ const SPILLING: [(usize, Tactic); 9] = [
     (12, Tactic::Bare),
 ];
 
-struct Strategy {
+struct ProgramStrategy {
     chunking: Chunking,
     /// The most values that are not spilled.
     live_limit: Option<usize>,
@@ -60,7 +60,7 @@ pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>
 }
 
 /// When the registers run out, it gives up batches first, and then spills.
-fn strategies(item: &Item, options: &Options) -> impl Iterator<Item = Strategy> {
+fn strategies(item: &Item, options: &Options) -> impl Iterator<Item = ProgramStrategy> {
     let fuses = options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
     let best = Chunking::choose(item, if fuses { Chunking::MAX_BATCHES } else { 1 });
     let fewer =
@@ -70,7 +70,7 @@ fn strategies(item: &Item, options: &Options) -> impl Iterator<Item = Strategy> 
         let spilled = SPILLING.map(|(limit, tactic)| (Some(limit), tactic));
         let all =
             unspilled.into_iter().chain(spilled.into_iter().filter(move |_| chunking.batches == 1));
-        all.map(move |(live_limit, tactic)| Strategy { chunking, live_limit, tactic })
+        all.map(move |(live_limit, tactic)| ProgramStrategy { chunking, live_limit, tactic })
     })
 }
 
@@ -81,7 +81,7 @@ fn variant(
     options: &Options,
 ) -> Result<Variant<Plan>, Failure> {
     let (mut written, mut tidied, mut finished) = (Latest::new(), Latest::new(), Latest::new());
-    let attempt = |&Strategy { chunking, live_limit, tactic }: &Strategy| {
+    let attempt = |&ProgramStrategy { chunking, live_limit, tactic }: &ProgramStrategy| {
         let mut program = written.get(chunking, || write(item, graph, chunking, groups, options));
         if live_limit.is_some() {
             program = tidied.get(chunking, || tidy(program, options));
@@ -142,7 +142,7 @@ fn finish(
     (program, pace, Generator::new(run.finish(), options))
 }
 
-impl fmt::Display for Strategy {
+impl fmt::Display for ProgramStrategy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}, {}", self.chunking, self.tactic)?;
         self.live_limit.map_or(Ok(()), |limit| write!(f, ", all but {limit} values spilled"))

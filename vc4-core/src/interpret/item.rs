@@ -1,13 +1,13 @@
 //! Runs one item until it ends or meets a barrier.
 
 use super::memory::{Pointer, Regions, little_endian};
-use super::program::{Program, Slot, Step};
+use super::program::{FlatFunction, FlatStep, Slot};
 use super::{InterpretError, Launch, Outcome};
 use crate::ir::{Access, AtomicOp, Id, Op, Scalar, ScalarOp, Type};
 use crate::isa::{AddOp, SfuOp, alu};
 
-pub struct Item<'a> {
-    program: &'a Program,
+pub struct RunningItem<'a> {
+    program: &'a FlatFunction,
     slots: Vec<u64>,
     next_step: usize,
     local_id: [u32; 3],
@@ -21,8 +21,8 @@ pub enum Stop {
     Barrier { next_step: usize },
 }
 
-impl<'a> Item<'a> {
-    pub fn new(program: &'a Program, local_id: [u32; 3], index_in_group: usize) -> Self {
+impl<'a> RunningItem<'a> {
+    pub fn new(program: &'a FlatFunction, local_id: [u32; 3], index_in_group: usize) -> Self {
         let slots = program.slots.clone();
         Self { program, slots, next_step: 0, local_id, group_id: [0; 3], index_in_group }
     }
@@ -40,14 +40,14 @@ impl<'a> Item<'a> {
 
 /// What the items of a run share.
 pub struct Machine<'a> {
-    pub program: &'a Program,
+    pub program: &'a FlatFunction,
     pub launch: &'a Launch,
     pub regions: Regions<'a>,
     pub outcome: Outcome,
 }
 
 impl Machine<'_> {
-    pub fn run(&mut self, item: &mut Item) -> Result<Stop, InterpretError> {
+    pub fn run(&mut self, item: &mut RunningItem) -> Result<Stop, InterpretError> {
         let program = self.program;
         let mut copied = Vec::new();
         while self.outcome.steps < self.launch.step_limit {
@@ -56,30 +56,30 @@ impl Machine<'_> {
             let slots = &mut item.slots[..];
             match program.steps[item.next_step - 1] {
                 // A pointer's bits are wider than `evaluate` takes them to be.
-                Step::Scalar { op: ScalarOp::Select, to, from: [condition, a, b], .. } => {
+                FlatStep::Scalar { op: ScalarOp::Select, to, from: [condition, a, b], .. } => {
                     slots[to] = slots[if slots[condition] != 0 { a } else { b }];
                 }
-                Step::Scalar { op, operand, result, to, from: [a, b, c] } => {
+                FlatStep::Scalar { op, operand, result, to, from: [a, b, c] } => {
                     let ideal = op.evaluate(operand, result, [slots[a], slots[b], slots[c]]);
                     slots[to] = match self.launch.sfu_seed {
                         Some(seed) => perturb(op, slots[a] as u32, seed, ideal),
                         None => ideal,
                     };
                 }
-                Step::Copy(ref pairs) => {
+                FlatStep::Copy(ref pairs) => {
                     copied.extend(pairs.iter().map(|&(to, from)| (to, slots[from])));
                     copied.drain(..).for_each(|(to, bits)| slots[to] = bits);
                 }
-                Step::Jump(label) => item.next_step = program.labels[label],
-                Step::Branch { condition, then, otherwise } => {
+                FlatStep::Jump(label) => item.next_step = program.labels[label],
+                FlatStep::Branch { condition, then, otherwise } => {
                     item.next_step =
                         program.labels[if slots[condition] != 0 { then } else { otherwise }];
                 }
-                Step::End => return Ok(Stop::End),
-                Step::Inst { op: Op::Barrier, .. } => {
+                FlatStep::End => return Ok(Stop::End),
+                FlatStep::Inst { op: Op::Barrier, .. } => {
                     return Ok(Stop::Barrier { next_step: item.next_step });
                 }
-                Step::Inst { op, ty, to, ref from } => self.inst(item, op, ty, to, from)?,
+                FlatStep::Inst { op, ty, to, ref from } => self.inst(item, op, ty, to, from)?,
             }
         }
         Err(InterpretError::StepLimit)
@@ -87,7 +87,7 @@ impl Machine<'_> {
 
     fn inst(
         &mut self,
-        item: &mut Item,
+        item: &mut RunningItem,
         op: Op,
         ty: Type,
         to: Slot,

@@ -35,7 +35,7 @@ impl Pointer {
     }
 }
 
-enum Storage {
+enum RegionBytes {
     Argument(usize),
     Constant(Vec<u8>),
     Local(Vec<u8>),
@@ -45,7 +45,7 @@ enum Storage {
 
 pub struct Regions<'a> {
     arguments: &'a mut [Vec<u8>],
-    storage: Vec<Storage>,
+    storage: Vec<RegionBytes>,
     /// The integer that a pointer to each region's first byte becomes.
     bases: Vec<u32>,
 }
@@ -54,17 +54,17 @@ impl<'a> Regions<'a> {
     pub fn new(function: &Function, arguments: &'a mut [Vec<u8>], group_items: u32) -> Self {
         let storage = function.regions.iter().map(|(region, data)| match data.kind {
             RegionKind::Param(param) if function.param_kind(region) == Some(ParamKind::Local) => {
-                Storage::Local(arguments[usize::from(param)].clone())
+                RegionBytes::Local(arguments[usize::from(param)].clone())
             }
-            RegionKind::Param(param) => Storage::Argument(param.into()),
+            RegionKind::Param(param) => RegionBytes::Argument(param.into()),
             // What the compiler adds is given as one more argument.
             RegionKind::Verdicts | RegionKind::Scratch { .. } => {
-                Storage::Argument(function.signature.params.len())
+                RegionBytes::Argument(function.signature.params.len())
             }
-            RegionKind::Constant(ref bytes) => Storage::Constant(bytes.clone()),
-            RegionKind::Local { bytes } => Storage::Local(vec![0; bytes as usize]),
+            RegionKind::Constant(ref bytes) => RegionBytes::Constant(bytes.clone()),
+            RegionKind::Local { bytes } => RegionBytes::Local(vec![0; bytes as usize]),
             RegionKind::Private { bytes } => {
-                Storage::Private(vec![vec![0; bytes as usize]; group_items as usize])
+                RegionBytes::Private(vec![vec![0; bytes as usize]; group_items as usize])
             }
         });
         let mut regions = Self { storage: storage.collect(), arguments, bases: Vec::new() };
@@ -80,9 +80,11 @@ impl<'a> Regions<'a> {
     pub fn begin_group(&mut self) {
         for storage in &mut self.storage {
             match storage {
-                Storage::Local(bytes) => bytes.fill(UNDEFINED as u8),
-                Storage::Private(items) => items.iter_mut().for_each(|b| b.fill(UNDEFINED as u8)),
-                Storage::Argument(_) | Storage::Constant(_) => {}
+                RegionBytes::Local(bytes) => bytes.fill(UNDEFINED as u8),
+                RegionBytes::Private(items) => {
+                    items.iter_mut().for_each(|b| b.fill(UNDEFINED as u8))
+                }
+                RegionBytes::Argument(_) | RegionBytes::Constant(_) => {}
             }
         }
     }
@@ -91,9 +93,9 @@ impl<'a> Regions<'a> {
     pub fn bytes(&mut self, region: Option<usize>, item: usize) -> &mut [u8] {
         match region.map(|region| &mut self.storage[region]) {
             None => &mut [],
-            Some(Storage::Argument(param)) => &mut self.arguments[*param],
-            Some(Storage::Constant(bytes) | Storage::Local(bytes)) => bytes,
-            Some(Storage::Private(items)) => &mut items[item],
+            Some(RegionBytes::Argument(param)) => &mut self.arguments[*param],
+            Some(RegionBytes::Constant(bytes) | RegionBytes::Local(bytes)) => bytes,
+            Some(RegionBytes::Private(items)) => &mut items[item],
         }
     }
 

@@ -14,9 +14,9 @@ use std::fmt;
 
 use crate::ir::{Axis, Floats, Function, Input};
 use crate::options::{Level, Options};
-use item::{Item, Machine, Stop};
+use item::{Machine, RunningItem, Stop};
 use memory::Regions;
-use program::Program;
+use program::FlatFunction;
 
 /// What is run, and how.
 #[derive(Clone, Debug)]
@@ -119,11 +119,11 @@ pub fn interpret(
         return Err(InterpretError::Assumption);
     }
 
-    let program = Program::new(function, &evaluated);
+    let program = FlatFunction::new(function, &evaluated);
     let regions = Regions::new(function, arguments, launch.group.iter().product());
     let mut machine = Machine { program: &program, launch, regions, outcome: Outcome::default() };
-    let mut items: Vec<Item> =
-        positions(launch.group).zip(0..).map(|(id, k)| Item::new(&program, id, k)).collect();
+    let mut items: Vec<RunningItem> =
+        positions(launch.group).zip(0..).map(|(id, k)| RunningItem::new(&program, id, k)).collect();
     for group in positions(std::array::from_fn(|axis| launch.global[axis] / launch.group[axis])) {
         machine.regions.begin_group();
         items.iter_mut().for_each(|item| item.restart(group));

@@ -11,7 +11,7 @@ use crate::ir::{Block, Builder, Function, Node, Op, Scalar, ScalarOp, Terminator
 pub type Slot = usize;
 pub type Label = usize;
 
-pub enum Step {
+pub enum FlatStep {
     Scalar {
         op: ScalarOp,
         operand: Scalar,
@@ -37,8 +37,8 @@ pub enum Step {
     End,
 }
 
-pub struct Program {
-    pub steps: Vec<Step>,
+pub struct FlatFunction {
+    pub steps: Vec<FlatStep>,
     /// The step at each label. A block's label is its number.
     pub labels: Vec<usize>,
     /// The slots of an item that has yet to run. Variables come first.
@@ -46,7 +46,7 @@ pub struct Program {
     pub variable_slots: usize,
 }
 
-impl Program {
+impl FlatFunction {
     pub fn new(function: &Function, launch: &Evaluated) -> Self {
         let (mut slots, mut variables) = (Vec::new(), Vec::new());
         for ty in function.variables.values() {
@@ -77,7 +77,7 @@ impl Program {
 }
 
 struct Flattener<'a> {
-    program: Program,
+    program: FlatFunction,
     /// A copy of the function, to which the expansions of `Math` are added.
     builder: Builder,
     slots: SecondaryMap<Value, Option<Slot>>,
@@ -88,8 +88,8 @@ struct Flattener<'a> {
 impl Flattener<'_> {
     fn terminator(&mut self, terminator: Terminator) {
         match terminator {
-            Terminator::Return => self.program.steps.push(Step::End),
-            Terminator::Jump(target) => self.program.steps.push(Step::Jump(target.index())),
+            Terminator::Return => self.program.steps.push(FlatStep::End),
+            Terminator::Jump(target) => self.program.steps.push(FlatStep::Jump(target.index())),
             Terminator::Branch { condition, then, otherwise, .. } => {
                 self.branch(condition, then.index(), otherwise.index());
             }
@@ -107,7 +107,7 @@ impl Flattener<'_> {
                         self.place(label);
                         self.nodes(&body.nodes);
                         self.copy(&branch.results, &body.yields);
-                        self.program.steps.push(Step::Jump(end));
+                        self.program.steps.push(FlatStep::Jump(end));
                     }
                     self.place(end);
                 }
@@ -119,7 +119,7 @@ impl Flattener<'_> {
                     self.branch(repeat.again, again, end);
                     self.place(again);
                     self.copy(&repeat.params, &repeat.body.yields);
-                    self.program.steps.push(Step::Jump(start));
+                    self.program.steps.push(FlatStep::Jump(start));
                     self.place(end);
                     self.copy(&repeat.results, &repeat.body.yields);
                 }
@@ -142,7 +142,7 @@ impl Flattener<'_> {
                     let mut operands = from.iter().zip(&data.args).map(component);
                     let from = std::array::from_fn(|_| operands.next().unwrap_or(to));
                     let (operand, result, to) = (last.scalar, ty.scalar, to + usize::from(k));
-                    self.program.steps.push(Step::Scalar { op, operand, result, to, from });
+                    self.program.steps.push(FlatStep::Scalar { op, operand, result, to, from });
                 }
                 return;
             }
@@ -151,19 +151,19 @@ impl Flattener<'_> {
                 self.nodes(&body.nodes);
                 return self.copy(&[value], &body.yields);
             }
-            Op::Collect => Step::Copy((to..).zip(from).collect()),
-            Op::Extract(index) => Step::Copy(vec![(to, from[0] + usize::from(index))]),
+            Op::Collect => FlatStep::Copy((to..).zip(from).collect()),
+            Op::Extract(index) => FlatStep::Copy(vec![(to, from[0] + usize::from(index))]),
             Op::Insert(index) => {
                 let replaced = (to + usize::from(index), from[1]);
-                Step::Copy(pairs(to, from[0], ty).chain([replaced]).collect())
+                FlatStep::Copy(pairs(to, from[0], ty).chain([replaced]).collect())
             }
             Op::Get(variable) => {
-                Step::Copy(pairs(to, self.variables[variable.index()], ty).collect())
+                FlatStep::Copy(pairs(to, self.variables[variable.index()], ty).collect())
             }
             Op::Set(variable) => {
-                Step::Copy(pairs(self.variables[variable.index()], from[0], last).collect())
+                FlatStep::Copy(pairs(self.variables[variable.index()], from[0], last).collect())
             }
-            op => Step::Inst { op, ty: if ty == Type::VOID { last } else { ty }, to, from },
+            op => FlatStep::Inst { op, ty: if ty == Type::VOID { last } else { ty }, to, from },
         };
         self.program.steps.push(step);
     }
@@ -174,12 +174,12 @@ impl Flattener<'_> {
             let components = self.builder.ty(to).components.into();
             pairs.extend((self.slot(to)..).zip(self.slot(from)..).take(components));
         }
-        self.program.steps.push(Step::Copy(pairs));
+        self.program.steps.push(FlatStep::Copy(pairs));
     }
 
     fn branch(&mut self, condition: Value, then: Label, otherwise: Label) {
         let condition = self.slot(condition);
-        self.program.steps.push(Step::Branch { condition, then, otherwise });
+        self.program.steps.push(FlatStep::Branch { condition, then, otherwise });
     }
 
     fn slot(&mut self, value: Value) -> Slot {

@@ -41,19 +41,19 @@ pub fn lower_structure(function: &Function, graph: &Graph, nest: &Nest) -> Funct
 }
 
 /// A block, or `None` for the end of the item.
-type Target = Option<Block>;
+type ExitTarget = Option<Block>;
 
 #[derive(Clone)]
 struct Exits {
     /// Each with the number of edges to it that are in this set.
-    targets: Vec<(Target, usize)>,
-    choice: Choice,
+    targets: Vec<(ExitTarget, usize)>,
+    choice: ExitChoice,
     /// The branch that last chose among them.
     span: Span,
 }
 
 #[derive(Clone)]
-enum Choice {
+enum ExitChoice {
     /// A `bool` for each target; just one is true.
     Flags(Vec<Value>),
     /// The target's [`number`].
@@ -101,7 +101,7 @@ impl Structurer<'_> {
         }
     }
 
-    fn if_ready(&self, (target, edges): (Target, usize)) -> Option<Block> {
+    fn if_ready(&self, (target, edges): (ExitTarget, usize)) -> Option<Block> {
         let block = target.filter(|&block| self.nest.enclosing[block] == self.open_loop)?;
         let all = self.graph.predecessors[block].iter();
         (all.filter(|&&from| !self.graph.is_back_edge(from, block)).count() == edges)
@@ -146,7 +146,7 @@ impl Structurer<'_> {
             Terminator::Branch { condition, then, otherwise, span } => {
                 self.rewriter.new.span = span;
                 let condition = self.rewriter.value(condition);
-                let choice = Choice::Flags(vec![condition, self.rewriter.new.not(condition)]);
+                let choice = ExitChoice::Flags(vec![condition, self.rewriter.new.not(condition)]);
                 Exits { targets: vec![(Some(then), 1), (Some(otherwise), 1)], choice, span }
             }
         }
@@ -241,7 +241,7 @@ impl Structurer<'_> {
     }
 
     /// The arm's body, yielding the slots and then the choice among `targets`.
-    fn close(&mut self, arm: &mut Arm, slots: &[usize], targets: &[(Target, usize)]) -> Body {
+    fn close(&mut self, arm: &mut Arm, slots: &[usize], targets: &[(ExitTarget, usize)]) -> Body {
         let enclosing = self.rewriter.new.begin_body();
         let mut yields = Vec::new();
         for &slot in slots {
@@ -268,7 +268,7 @@ impl Structurer<'_> {
     fn resume(
         &mut self,
         slots: &[usize],
-        targets: Vec<(Target, usize)>,
+        targets: Vec<(ExitTarget, usize)>,
         results: &[Value],
         span: Span,
     ) -> Exits {
@@ -277,14 +277,14 @@ impl Structurer<'_> {
         }
         let choice = match results[slots.len()..] {
             [] => return self.only(targets[0].0, targets[0].1),
-            [selector] => Choice::Selector(selector),
-            ref flags => Choice::Flags(flags.to_vec()),
+            [selector] => ExitChoice::Selector(selector),
+            ref flags => ExitChoice::Flags(flags.to_vec()),
         };
         Exits { targets, choice, span }
     }
 
-    fn only(&mut self, target: Target, edges: usize) -> Exits {
-        let choice = Choice::Flags(vec![self.rewriter.new.bool(true)]);
+    fn only(&mut self, target: ExitTarget, edges: usize) -> Exits {
+        let choice = ExitChoice::Flags(vec![self.rewriter.new.bool(true)]);
         Exits { targets: vec![(target, edges)], choice, span: self.rewriter.new.span }
     }
 
@@ -293,7 +293,7 @@ impl Structurer<'_> {
         let mut rest = exits.clone();
         if let Some(at) = rest.targets.iter().position(|exit| exit.0 == Some(block)) {
             rest.targets.remove(at);
-            if let Choice::Flags(flags) = &mut rest.choice {
+            if let ExitChoice::Flags(flags) = &mut rest.choice {
                 flags.remove(at);
             }
         }
@@ -304,12 +304,12 @@ impl Structurer<'_> {
         }
     }
 
-    fn flag(&mut self, exits: &Exits, target: Target) -> Value {
+    fn flag(&mut self, exits: &Exits, target: ExitTarget) -> Value {
         let b = &mut self.rewriter.new;
         match (exits.targets.iter().position(|exit| exit.0 == target), &exits.choice) {
             (None, _) => b.bool(false),
-            (Some(at), Choice::Flags(flags)) => flags[at],
-            (_, &Choice::Selector(chosen)) => {
+            (Some(at), ExitChoice::Flags(flags)) => flags[at],
+            (_, &ExitChoice::Selector(chosen)) => {
                 b.op_with(ScalarOp::Eq, chosen, number(target).into())
             }
         }
@@ -318,8 +318,8 @@ impl Structurer<'_> {
     fn selector(&mut self, exits: &Exits) -> Value {
         let b = &mut self.rewriter.new;
         match &exits.choice {
-            &Choice::Selector(selector) => selector,
-            Choice::Flags(flags) => {
+            &ExitChoice::Selector(selector) => selector,
+            ExitChoice::Flags(flags) => {
                 let first = b.int(number(exits.targets[0].0));
                 exits.targets.iter().zip(flags).skip(1).fold(first, |rest, (exit, &flag)| {
                     let this = b.int(number(exit.0));
@@ -329,7 +329,7 @@ impl Structurer<'_> {
         }
     }
 
-    fn is_live(&self, slot: usize, targets: &[(Target, usize)]) -> bool {
+    fn is_live(&self, slot: usize, targets: &[(ExitTarget, usize)]) -> bool {
         targets.iter().any(|exit| exit.0.is_some_and(|block| self.slots.live_in[block][slot]))
     }
 
@@ -348,6 +348,6 @@ impl Structurer<'_> {
 }
 
 /// No jump leads to the entry block, so its number is free for the end.
-fn number(target: Target) -> i32 {
+fn number(target: ExitTarget) -> i32 {
     target.map_or(0, |block| block.index() as i32)
 }

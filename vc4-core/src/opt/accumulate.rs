@@ -43,7 +43,7 @@ pub fn opt_accumulate(function: &Function) -> Option<Function> {
 }
 
 /// A place, an access to it, and a store to it if there is one.
-struct Element {
+struct Accumulator {
     place: Place,
     access: Value,
     store: Option<Value>,
@@ -91,8 +91,9 @@ fn replace(
     });
     for_each_inst(&nodes[run.clone()], |value| {
         let place = Place::of(&b.function, value);
-        let is_here =
-            |element: &Element| place.and_then(|place| element.place.distance_to(place)) == Some(0);
+        let is_here = |element: &Accumulator| {
+            place.and_then(|place| element.place.distance_to(place)) == Some(0)
+        };
         if let Some(index) = elements.iter().position(is_here) {
             let offset = b.int(4 * index as i32);
             let data = &mut b.function.values[value];
@@ -132,7 +133,7 @@ fn transfer(
 }
 
 /// The elements that some nodes access, if they qualify and a store is nested in them.
-fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<Element>> {
+fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<Accumulator>> {
     let stores_here = |op: Op| matches!(op, Op::Store(_)) && op.region() == Some(region);
     nodes
         .iter()
@@ -140,7 +141,7 @@ fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<E
         .find(|body| contains(function, &body.nodes, stores_here))?;
     let mut insts = Vec::new();
     for_each_inst(nodes, |value| insts.push(value));
-    let mut elements: Vec<Element> = Vec::new();
+    let mut elements: Vec<Accumulator> = Vec::new();
     for value in insts {
         let op = function[value].op;
         if op.has_effect() && !matches!(op, Op::Store(_) | Op::Fail(_)) {
@@ -162,7 +163,7 @@ fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<E
         match same {
             Some(index) => elements[index].store = store.or(elements[index].store),
             None if elements.len() < MAX_PLACES => {
-                elements.push(Element { place, access: value, store })
+                elements.push(Accumulator { place, access: value, store })
             }
             None => return None,
         }
@@ -171,7 +172,7 @@ fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<E
     for_each_node(nodes, &mut |node| {
         is_computed_here |= node.defined().any(|value| Some(value) == elements[0].place.base);
     });
-    let is_sure = |element: &Element| {
+    let is_sure = |element: &Accumulator| {
         element.store.is_none() || surely_stores(function, nodes, element.place)
     };
     (!is_computed_here && elements.iter().all(is_sure)).then_some(elements)

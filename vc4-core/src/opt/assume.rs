@@ -101,7 +101,7 @@ pub fn assume_whole_words(function: &mut Function) {
 /// Bounds the launch values behind each costly operation that is then cheap.
 pub fn assume_small(function: &mut Function) {
     let ranges = Ranges::of(function);
-    let sources = Sources::of(function);
+    let sources = RangeSources::of(function);
     let mut costly = function.insts();
     costly.retain(|&value| {
         (function.ty(value) != Type::BOOL || sources.windows.contains(value))
@@ -193,7 +193,7 @@ fn grows(op: ScalarOp) -> bool {
 }
 
 /// What decides the range of each parameter and result.
-struct Sources {
+struct RangeSources {
     merged: SecondaryMap<Value, Vec<Value>>,
     /// What loops compare their counters with.
     ends: EntitySet<Value>,
@@ -202,7 +202,7 @@ struct Sources {
     windows: EntitySet<Value>,
 }
 
-impl Sources {
+impl RangeSources {
     fn of(function: &Function) -> Self {
         let (mut merged, mut ends) = (SecondaryMap::<Value, Vec<Value>>::new(), EntitySet::new());
         let mut windows = EntitySet::new();

@@ -28,13 +28,13 @@ const MAX_DEPTH: u32 = 6;
 const MAX_OPEN_WORDS: usize = 16;
 
 pub fn opt_merge_loads(function: &Function) -> Option<Function> {
-    let plan = Plan::of(function)?;
+    let plan = WordPlan::of(function)?;
     let is_merged = |&value: &Value| plan.merged_load(value).is_some();
     function.insts().iter().any(is_merged).then(|| rewrite(function, &mut MergeLoads(&plan)))
 }
 
 pub fn opt_merge_stores(function: &Function) -> Option<Function> {
-    let plan = Plan::of(function)?;
+    let plan = WordPlan::of(function)?;
     (!plan.words.is_empty()).then(|| rewrite(function, &mut MergeStores(&plan)))
 }
 
@@ -58,7 +58,7 @@ pub fn narrow_region(op: Op) -> Option<Region> {
     }
 }
 
-struct Plan<'a> {
+struct WordPlan<'a> {
     function: &'a Function,
     ranges: Ranges,
     /// The stores that fill each word, in order, with the byte at which each starts.
@@ -68,7 +68,7 @@ struct Plan<'a> {
     stays_narrow: SecondaryMap<Region, bool>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> WordPlan<'a> {
     fn of(function: &'a Function) -> Option<Self> {
         function.values.values().find_map(|data| narrow_region(data.op))?;
         let mut plan = Self {
@@ -145,7 +145,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-struct MergeLoads<'a>(&'a Plan<'a>);
+struct MergeLoads<'a>(&'a WordPlan<'a>);
 
 impl Rewrite for MergeLoads<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
@@ -161,10 +161,10 @@ impl Rewrite for MergeLoads<'_> {
     }
 }
 
-struct MergeStores<'a>(&'a Plan<'a>);
+struct MergeStores<'a>(&'a WordPlan<'a>);
 
 /// A byte's place in a word, and an old value whose low byte belongs there.
-type Lane = (u32, Value);
+type BytePart = (u32, Value);
 
 impl Rewrite for MergeStores<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
@@ -190,10 +190,10 @@ impl Rewrite for MergeStores<'_> {
 
 impl MergeStores<'_> {
     /// Takes the largest set of bytes that are computed together, and inserts the rest.
-    fn pack(&self, rewriter: &mut Rewriter, lanes: &[Lane]) -> Value {
+    fn pack(&self, rewriter: &mut Rewriter, lanes: &[BytePart]) -> Value {
         const SUBSETS: [u32; 11] = [15, 7, 14, 13, 11, 3, 12, 5, 10, 6, 9];
         for subset in SUBSETS {
-            let (alike, rest): (Vec<Lane>, Vec<Lane>) =
+            let (alike, rest): (Vec<BytePart>, Vec<BytePart>) =
                 lanes.iter().partition(|lane| subset >> lane.0 & 1 != 0);
             if let Some(word) = self.together(rewriter, &alike, MAX_DEPTH) {
                 let mask = alike.iter().fold(0, |mask, lane| mask | BYTE << (8 * lane.0));
@@ -206,7 +206,7 @@ impl MergeStores<'_> {
     }
 
     /// A word that has these bytes, and anything in its others, if few operations give one.
-    fn together(&self, rewriter: &mut Rewriter, lanes: &[Lane], depth: u32) -> Option<Value> {
+    fn together(&self, rewriter: &mut Rewriter, lanes: &[BytePart], depth: u32) -> Option<Value> {
         let function = self.0.function;
         if lanes.iter().all(|lane| function[lane.1].op.floats()) {
             return Some(assemble(rewriter, lanes, Some(1)));
@@ -277,7 +277,7 @@ impl MergeStores<'_> {
 }
 
 /// Shifts values into place. Each is `width` bytes wide, or else reaches to the next.
-fn assemble(rewriter: &mut Rewriter, lanes: &[Lane], width: Option<u32>) -> Value {
+fn assemble(rewriter: &mut Rewriter, lanes: &[BytePart], width: Option<u32>) -> Value {
     let mut word = rewriter.new.int(0);
     for (index, &(byte, value)) in lanes.iter().enumerate() {
         let bytes = width.unwrap_or(lanes.get(index + 1).map_or(4, |next| next.0) - byte);

@@ -13,7 +13,7 @@ use crate::ir::{Function, Node, Op, Region, RegionKind, Value};
 pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
     let mut marker = Marker {
         function,
-        places: vec![Place::default(); function.values.len()],
+        places: vec![Enclosure::default(); function.values.len()],
         constructs: Vec::new(),
         live: vec![false; function.values.len()],
         pending: Vec::new(),
@@ -39,7 +39,7 @@ pub fn remove_dead_code(function: &mut Function, overwritten: &[Value]) {
 
 /// For an instruction, the construct round it. For a parameter or result, its own, and its index.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Enclosure {
     construct: Option<usize>,
     index: usize,
 }
@@ -53,7 +53,7 @@ struct Construct<'a> {
 
 struct Marker<'a> {
     function: &'a Function,
-    places: Vec<Place>,
+    places: Vec<Enclosure>,
     constructs: Vec<Construct<'a>>,
     live: Vec<bool>,
     pending: Vec<Value>,
@@ -66,7 +66,7 @@ impl<'a> Marker<'a> {
             if let Node::Inst(value) = *node {
                 self.places[value.index()].construct = enclosing;
                 match self.function[value].op {
-                    op @ Op::Store(_) if let Some(region) = self.scratch_region(op) => {
+                    op @ Op::Store(_) if let Some(region) = self.transient_region(op) => {
                         self.unread_stores[region].push(value);
                     }
                     op if op.has_effect() => self.pending.push(value),
@@ -78,7 +78,7 @@ impl<'a> Marker<'a> {
             self.constructs.push(Construct { node, enclosing, live: false });
 
             for (value, index) in node.defined().zip((0..node.results().len()).cycle()) {
-                self.places[value.index()] = Place { construct, index };
+                self.places[value.index()] = Enclosure { construct, index };
             }
             for body in node.bodies() {
                 self.index(&body.nodes, construct);
@@ -86,7 +86,7 @@ impl<'a> Marker<'a> {
         }
     }
 
-    fn scratch_region(&self, op: Op) -> Option<Region> {
+    fn transient_region(&self, op: Op) -> Option<Region> {
         op.region().filter(|&region| {
             let kind = &self.function.regions[region].kind;
             matches!(kind, RegionKind::Private { .. } | RegionKind::Local { .. })

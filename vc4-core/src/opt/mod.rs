@@ -34,7 +34,7 @@ pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
 
 use simplify::Goals;
 #[cfg(feature = "tools")]
-pub use single::{STAGES, run_named};
+pub use single::{FIXED_PASSES, run_named};
 
 /// How often the simplifier may run in a row. Each round unrolls one more level of a nest.
 const MAX_ROUNDS: u32 = 8;

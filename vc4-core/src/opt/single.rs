@@ -11,7 +11,7 @@ use crate::options::{Level, Options, Pass};
 use crate::runner::Runner;
 
 /// What can be run besides the optional passes, and what each is for.
-pub const STAGES: [(&str, &str); 6] = [
+pub const FIXED_PASSES: [(&str, &str); 6] = [
     ("structure", "turns a graph into nested ifs and loops, and variables into values"),
     ("fold", "folds constants and launch values and removes dead code, as every level does"),
     ("prepare", "does all that comes before the targets"),

@@ -14,7 +14,7 @@ use crate::ir::{Function, Node, Op, Type, Value, ValueData, for_each_node};
 pub fn cut_where_crowded(function: &Function, budget: u32) -> Option<Function> {
     let mut cut = function.clone();
     let mut nodes = std::mem::take(cut.nodes_mut());
-    let mut scan = Scan {
+    let mut scan = CrowdScan {
         function: &mut cut,
         budget,
         live: Vec::new(),
@@ -27,7 +27,7 @@ pub fn cut_where_crowded(function: &Function, budget: u32) -> Option<Function> {
 }
 
 /// A *moment* is a node outside every loop without a barrier, or the end of a body.
-struct Scan<'a> {
+struct CrowdScan<'a> {
     function: &'a mut Function,
     budget: u32,
     /// For each moment, how many values are live just before it.
@@ -38,7 +38,7 @@ struct Scan<'a> {
     touched: SecondaryMap<Value, Option<usize>>,
 }
 
-impl Scan<'_> {
+impl CrowdScan<'_> {
     fn nodes(&mut self, nodes: &mut Vec<Node>, yields: &[Value]) {
         for mut node in std::mem::take(nodes) {
             let has_barrier = synchronises(self.function, &node);

@@ -71,16 +71,16 @@ impl Rewrite for Flatten {
 /// It assumes that they end within the rounds that the largest group takes.
 pub fn unroll_barrier_loops(function: &Function) -> Option<Function> {
     let converge = Converge::new(function, Together::Group);
-    let mut pass = Unroll { converge, has_unrolled: false };
+    let mut pass = UnrollRounds { converge, has_unrolled: false };
     Some(rewrite(function, &mut pass)).filter(|_| pass.has_unrolled)
 }
 
-struct Unroll {
+struct UnrollRounds {
     converge: Converge,
     has_unrolled: bool,
 }
 
-impl Rewrite for Unroll {
+impl Rewrite for UnrollRounds {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         let has_barrier = repeat.body.nodes.iter().any(|node| synchronises(rewriter.old, node));
         let Some((rounds, ends)) =

@@ -3,42 +3,43 @@
 use cranelift_entity::SecondaryMap;
 
 use super::drm::Memories;
-use crate::binary::cpu::{Element, ID_REGISTERS, Operation, Register, Routine, Space};
+use crate::binary::cpu::{CpuRegister, CpuSpace, Element, ID_REGISTERS, Operation, Routine};
 use crate::ir::{Access, Body, Function, Node, Op, Region, Value};
 use crate::opt::used_regions;
 
 pub fn flatten(function: &Function, memories: &mut Memories) -> Routine {
     let regions = used_regions(function);
     let space = |&region: &Region| match function.region_length(region) {
-        bytes if function.is_private(region) => Space::Private { bytes },
-        bytes if function.is_local(region) => Space::Local { bytes },
-        _ => Space::Global(memories.home(function, region)),
+        bytes if function.is_private(region) => CpuSpace::Private { bytes },
+        bytes if function.is_local(region) => CpuSpace::Local { bytes },
+        _ => CpuSpace::Global(memories.home(function, region)),
     };
     let spaces = regions.iter().map(space).collect();
     let routine =
         Routine { registers: ID_REGISTERS, inputs: Vec::new(), spaces, operations: Vec::new() };
-    let mut flattener = Flattener { function, regions, routine, registers: SecondaryMap::new() };
+    let mut flattener =
+        RoutineWriter { function, regions, routine, registers: SecondaryMap::new() };
     flattener.nodes(function.nodes());
     flattener.routine
 }
 
-struct Flattener<'a> {
+struct RoutineWriter<'a> {
     function: &'a Function,
     /// In the order of their spaces.
     regions: Vec<Region>,
     routine: Routine,
-    registers: SecondaryMap<Value, Option<Register>>,
+    registers: SecondaryMap<Value, Option<CpuRegister>>,
 }
 
-impl Flattener<'_> {
-    fn fresh(&mut self) -> Register {
+impl RoutineWriter<'_> {
+    fn fresh(&mut self) -> CpuRegister {
         self.routine.registers += 1;
         self.routine.registers - 1
     }
 
-    fn register(&mut self, value: Value) -> Register {
+    fn register(&mut self, value: Value) -> CpuRegister {
         if let Op::Id(id, axis) = self.function[value].op {
-            return 3 * id as Register + axis as Register;
+            return 3 * id as CpuRegister + axis as CpuRegister;
         }
         self.registers[value].unwrap_or_else(|| {
             let register = self.fresh();

@@ -6,13 +6,13 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::backend::machine::{Class, Liveness, Operand, Program, Reg};
+use crate::backend::machine::{Class, Liveness, MachineFunction, Operand, Reg};
 use crate::isa::Space;
 
 /// Registers of each file that are left to temporaries, if there is a choice.
 const RESERVE: usize = 3;
 
-pub fn choose_files(program: &mut Program, liveness: &Liveness) {
+pub fn choose_files(program: &mut MachineFunction, liveness: &Liveness) {
     // The blocks at whose end each register is live; every register that crosses an edge is in some.
     let mut ends: SecondaryMap<Reg, Vec<usize>> = SecondaryMap::new();
     let (mut crossing, mut seen) = (Vec::new(), EntitySet::new());
@@ -72,6 +72,6 @@ pub fn choose_files(program: &mut Program, liveness: &Liveness) {
     }
 }
 
-fn port(program: &Program, operand: Operand) -> Option<Space> {
+fn port(program: &MachineFunction, operand: Operand) -> Option<Space> {
     operand.port(|reg| program.classes[reg])
 }

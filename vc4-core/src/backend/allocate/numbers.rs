@@ -5,7 +5,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::backend::machine::{Bundle, Class, Liveness, Program, Reg, RegSet};
+use crate::backend::machine::{Bundle, Class, Liveness, MachineFunction, Reg, RegSet};
 use crate::isa::ACCUMULATORS;
 
 /// Each register's number within its class.
@@ -13,7 +13,7 @@ pub type Numbers = SecondaryMap<Reg, u8>;
 
 /// Fails with the position of a block in which a class overflows.
 pub fn number(
-    program: &Program,
+    program: &MachineFunction,
     liveness: &Liveness,
     blocks: &[Vec<Bundle>],
 ) -> Result<Numbers, usize> {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Line;
 use crate::backend::allocate::Numbers;
-use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Program, Reg, Role};
+use crate::backend::machine::{
+    Bundle, Class, Dest, Inst, MachineFunction, Opcode, Operand, Reg, Role,
+};
 use crate::diagnostic::Span;
 use crate::isa::{
     Alu, Condition, Instruction, LoadImmediate, LoadMode, MulOp, Mux, Output, ReadAddress,
@@ -12,7 +14,7 @@ use crate::isa::{
 };
 
 pub struct Encoder<'a> {
-    pub program: &'a Program,
+    pub program: &'a MachineFunction,
     pub numbers: &'a Numbers,
 }
 

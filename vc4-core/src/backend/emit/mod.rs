@@ -5,7 +5,7 @@ mod encode;
 
 use super::Flavour;
 use super::allocate::Numbers;
-use super::machine::{Bundle, Exit, Opcode, Program, StreamWord, Word};
+use super::machine::{Bundle, Exit, MachineFunction, Opcode, StreamWord, Word};
 use crate::binary::{Code, Uniform};
 use crate::diagnostic::Span;
 use crate::ir::{Expr, Expressions};
@@ -51,7 +51,7 @@ struct Section {
 }
 
 pub fn emit(
-    program: &Program,
+    program: &MachineFunction,
     blocks: &[Vec<Bundle>],
     numbers: &Numbers,
     fill_slots: bool,

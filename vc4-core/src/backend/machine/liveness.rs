@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::{Inst, Program, Reg};
+use super::{Inst, MachineFunction, Reg};
 use crate::diagnostic::Span;
 
 pub struct Liveness {
@@ -13,7 +13,7 @@ pub struct Liveness {
 
 impl Liveness {
     /// Walks back from each register's uses to its writes, so the cost is the size of the answer.
-    pub fn of(program: &Program) -> Self {
+    pub fn of(program: &MachineFunction) -> Self {
         const NOWHERE: usize = usize::MAX;
         let blocks = program.blocks.len();
         let (mut exposed, mut writes) = (Vec::new(), Vec::new());
@@ -62,7 +62,7 @@ impl Liveness {
     }
 
     /// The most registers that are live at once, and where.
-    pub fn peak(&self, program: &Program) -> (usize, Span) {
+    pub fn peak(&self, program: &MachineFunction) -> (usize, Span) {
         let mut peak = (0, Span::NONE);
         let mut live = RegSet::default();
         for (block, live_out) in program.blocks.iter().zip(&self.live_out) {

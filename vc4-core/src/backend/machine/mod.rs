@@ -31,7 +31,7 @@ entity_impl!(Reg, "%");
 pub struct Flags(pub u32);
 
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct MachineFunction {
     pub flavour: Flavour,
     /// In the order of their layout. The first is the entry, and the last ends the program.
     pub blocks: Vec<Block>,
@@ -337,7 +337,7 @@ impl Exit {
     }
 }
 
-impl Program {
+impl MachineFunction {
     pub fn new(flavour: Flavour) -> Self {
         let mut classes = PrimaryMap::new();
         let r5 = classes.push(Some(Class::R5));

@@ -10,13 +10,13 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Bundle, Dest, Exit, Inst, Opcode, Operand, Program, StreamWord, Word};
+use super::{Bundle, Dest, Exit, Inst, MachineFunction, Opcode, Operand, StreamWord, Word};
 use crate::isa::Space;
 
 /// A program's blocks as bundles, whose instructions `;` divides.
-pub struct Scheduled<'a>(pub &'a Program, pub &'a [Vec<Bundle>]);
+pub struct Scheduled<'a>(pub &'a MachineFunction, pub &'a [Vec<Bundle>]);
 
-impl Display for Program {
+impl Display for MachineFunction {
     fn fmt(&self, f: &mut Formatter) -> Result {
         self.blocks
             .iter()

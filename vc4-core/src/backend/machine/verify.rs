@@ -7,9 +7,9 @@
 //! - Each queue takes its operations in the order in which they were selected.
 //! - No register is needed before it is written.
 
-use super::{Block, Bundle, Class, Dest, Exit, Flags, Inst, Liveness, Program, Queue, Reg};
+use super::{Block, Bundle, Class, Dest, Exit, Flags, Inst, Liveness, MachineFunction, Queue, Reg};
 
-pub fn verify(program: &Program, liveness: &Liveness) -> Result<(), String> {
+pub fn verify(program: &MachineFunction, liveness: &Liveness) -> Result<(), String> {
     if let Some(reg) = liveness.live_in[0].first() {
         return Err(format!("{reg} is needed before it is written"));
     }
@@ -24,7 +24,7 @@ pub fn verify(program: &Program, liveness: &Liveness) -> Result<(), String> {
 }
 
 /// The instructions of a bundle all see the state from before it.
-pub fn verify_bundles(program: &Program, bundles: &[Vec<Bundle>]) -> Result<(), String> {
+pub fn verify_bundles(program: &MachineFunction, bundles: &[Vec<Bundle>]) -> Result<(), String> {
     program.blocks.iter().zip(bundles).try_for_each(|(block, bundles)| {
         let mut state = State::default();
         for bundle in bundles {
@@ -55,7 +55,7 @@ fn index(queue: Queue) -> usize {
 }
 
 impl State {
-    fn check(&self, program: &Program, inst: &Inst) -> Result<(), String> {
+    fn check(&self, program: &MachineFunction, inst: &Inst) -> Result<(), String> {
         let stale_r4 = |reg: &Reg| {
             !program.shares_r4 && program.classes[*reg] == Some(Class::R4) && self.r4 != Some(*reg)
         };
@@ -72,7 +72,7 @@ impl State {
         Err(format!("an instruction {fault}: {inst:?}"))
     }
 
-    fn update(&mut self, program: &Program, inst: &Inst) {
+    fn update(&mut self, program: &MachineFunction, inst: &Inst) {
         self.flags = inst.sets.or(self.flags);
         self.r4 =
             inst.dest.reg().filter(|&reg| program.classes[reg] == Some(Class::R4)).or(self.r4);
@@ -98,7 +98,7 @@ mod tests {
     use crate::backend::select::{Style, select};
 
     /// Two loads and two selects, each on flags of its own.
-    fn program() -> Program {
+    fn program() -> MachineFunction {
         let text = "kernel k {
             lane = lane_index
             a = fetch lane

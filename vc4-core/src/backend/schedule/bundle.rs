@@ -1,6 +1,6 @@
 //! Whether instructions can share one word, and with which classes for their open registers.
 
-use super::graph::Node;
+use super::graph::DagNode;
 use super::registers::{FILES, Registers};
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Queue, Reg, Role};
 use crate::isa::{SmallImmediate, Space};
@@ -13,7 +13,7 @@ const LOOKAHEAD: usize = 6;
 
 /// A bundle that is being filled, with nodes by index.
 #[derive(Clone, Copy, Default)]
-pub struct Draft {
+pub struct OpenBundle {
     add: Option<usize>,
     mul: Option<usize>,
     signal: Option<usize>,
@@ -27,7 +27,7 @@ fn runs_on_either(inst: &Inst) -> bool {
     matches!(inst.opcode, Opcode::Either(..)) && inst.sets.is_none()
 }
 
-impl Draft {
+impl OpenBundle {
     pub fn nodes(&self) -> impl Iterator<Item = usize> + use<> {
         [self.add, self.mul, self.signal].into_iter().flatten()
     }
@@ -41,7 +41,7 @@ impl Draft {
     }
 
     /// With one more node, if a unit is free for it.
-    pub fn with(mut self, nodes: &[Node], node: usize) -> Option<Self> {
+    pub fn with(mut self, nodes: &[DagNode], node: usize) -> Option<Self> {
         let inst = &nodes[node].inst;
         let (wanted, other) = match inst.opcode {
             Opcode::Collect(_) => (&mut self.signal, &mut None),
@@ -65,7 +65,7 @@ impl Draft {
         (!self.nodes().any(clashes)).then_some(self)
     }
 
-    pub fn to_bundle(self, nodes: &[Node]) -> Bundle {
+    pub fn to_bundle(self, nodes: &[DagNode]) -> Bundle {
         let inst = |node: Option<usize>| node.map(|node| nodes[node].inst);
         Bundle { add: inst(self.add), mul: inst(self.mul), signal: inst(self.signal) }
     }
@@ -82,9 +82,9 @@ pub enum Question {
 
 /// A search for classes of the open registers that a draft reads.
 pub struct Search<'a> {
-    nodes: &'a [Node],
+    nodes: &'a [DagNode],
     registers: &'a mut Registers,
-    draft: Draft,
+    draft: OpenBundle,
     question: Question,
     /// Each with whether it is rotated, and so needs an accumulator.
     open: Vec<(Reg, bool)>,
@@ -101,9 +101,9 @@ pub fn port(registers: &Registers, operand: Operand) -> Option<Space> {
 impl<'a> Search<'a> {
     /// The classes with which the draft is a legal instruction, if there are any.
     pub fn run(
-        nodes: &'a [Node],
+        nodes: &'a [DagNode],
         registers: &'a mut Registers,
-        draft: Draft,
+        draft: OpenBundle,
         question: Question,
     ) -> Option<Vec<(Reg, Class)>> {
         let mut search =
@@ -208,7 +208,7 @@ impl<'a> Search<'a> {
     }
 
     /// The accesses of a register that this bundle leaves, soonest first.
-    fn later(&self, reg: Reg) -> impl Iterator<Item = &Node> {
+    fn later(&self, reg: Reg) -> impl Iterator<Item = &DagNode> {
         let accesses = self.registers[reg].accesses.iter().rev();
         accesses.filter(|&&node| !self.draft.holds(node)).map(|&node| &self.nodes[node])
     }
@@ -217,7 +217,7 @@ impl<'a> Search<'a> {
         if self.question != Question::BestClasses {
             return 0;
         }
-        let clashes = |node: &&Node| {
+        let clashes = |node: &&DagNode| {
             let reads = node.inst.args.iter().any(|arg| arg.reg() == Some(reg));
             reads && node.inst.args.iter().any(|&arg| port(self.registers, arg) == Some(file))
         };
@@ -290,7 +290,7 @@ enum Write {
     Open(Reg),
 }
 
-fn writes(nodes: &[Node], registers: &Registers, draft: Draft) -> [Write; 2] {
+fn writes(nodes: &[DagNode], registers: &Registers, draft: OpenBundle) -> [Write; 2] {
     [draft.add, draft.mul].map(|node| match node.map(|node| nodes[node].inst.dest) {
         Some(Dest::Port(Some(space), _)) => Write::To(space),
         Some(Dest::Reg(reg) | Dest::Merge(reg)) => match registers[reg].class {
@@ -304,7 +304,7 @@ fn writes(nodes: &[Node], registers: &Registers, draft: Draft) -> [Write; 2] {
 }
 
 /// Gives a finished draft's registers their classes, and records what its writes rule out.
-pub fn commit(nodes: &[Node], registers: &mut Registers, draft: Draft) -> Option<()> {
+pub fn commit(nodes: &[DagNode], registers: &mut Registers, draft: OpenBundle) -> Option<()> {
     for (reg, class) in Search::run(nodes, registers, draft, Question::BestClasses)? {
         registers.decide(reg, class);
     }

@@ -33,7 +33,7 @@ pub struct Edge {
     pub expected: u32,
 }
 
-pub struct Node {
+pub struct DagNode {
     pub inst: Inst,
     /// Its place in the selected order.
     pub position: usize,
@@ -50,7 +50,7 @@ pub struct Node {
     pub is_placed: bool,
 }
 
-impl Node {
+impl DagNode {
     pub fn new(inst: Inst, position: usize) -> Self {
         let successors = Vec::new();
         Self {
@@ -67,7 +67,7 @@ impl Node {
     }
 }
 
-pub fn link(nodes: &mut [Node], from: usize, to: usize, latency: u32) {
+pub fn link(nodes: &mut [DagNode], from: usize, to: usize, latency: u32) {
     nodes[from].successors.push(Edge { to, latency, expected: latency });
     nodes[to].waiting += 1;
 }
@@ -79,10 +79,13 @@ pub fn build(
     exit: Exit,
     tmu_depth: usize,
     order: Order,
-) -> Vec<Node> {
+) -> Vec<DagNode> {
     let needed = needed_results(&insts, regs);
-    let mut nodes: Vec<_> =
-        insts.into_iter().enumerate().map(|(position, inst)| Node::new(inst, position)).collect();
+    let mut nodes: Vec<_> = insts
+        .into_iter()
+        .enumerate()
+        .map(|(position, inst)| DagNode::new(inst, position))
+        .collect();
     let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
     let (mut flags, mut queues) = (Resource::default(), Queues::default());
     for node in 0..nodes.len() {
@@ -132,7 +135,7 @@ struct Resource {
 
 impl Resource {
     /// The extra instruction that a file register needs is for `registers` to see to.
-    fn read(&mut self, nodes: &mut [Node], node: usize) {
+    fn read(&mut self, nodes: &mut [DagNode], node: usize) {
         if let Some(writer) = self.writer {
             let latency =
                 if matches!(nodes[writer].inst.dest, Dest::Sfu(..)) { SFU_LATENCY } else { 1 };
@@ -141,7 +144,7 @@ impl Resource {
         self.readers.push(node);
     }
 
-    fn write(&mut self, nodes: &mut [Node], node: usize) {
+    fn write(&mut self, nodes: &mut [DagNode], node: usize) {
         for reader in self.readers.drain(..).filter(|&reader| reader != node) {
             link(nodes, reader, node, 0);
         }
@@ -165,7 +168,7 @@ struct Queues {
 }
 
 impl Queues {
-    fn add(&mut self, nodes: &mut [Node], node: usize, tmu_depth: usize, is_needed: bool) {
+    fn add(&mut self, nodes: &mut [DagNode], node: usize, tmu_depth: usize, is_needed: bool) {
         let inst = nodes[node].inst;
         let mut after = |earlier: Option<usize>, latency| {
             if let Some(earlier) = earlier {
@@ -239,7 +242,7 @@ impl Queues {
     }
 }
 
-fn prioritise(nodes: &mut [Node], order: Order) {
+fn prioritise(nodes: &mut [DagNode], order: Order) {
     /// An instruction holds about two operations, and a fetch may take far longer than expected.
     const OPERATIONS_PER_SLOT: i64 = 4;
     let end = nodes.len() as i64;

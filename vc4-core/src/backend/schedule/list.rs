@@ -2,12 +2,12 @@
 
 use cranelift_entity::EntityRef;
 
-use super::bundle::{self, Draft, Question, Search};
-use super::graph::{self, Node, Order, SFU_LATENCY};
+use super::bundle::{self, OpenBundle, Question, Search};
+use super::graph::{self, DagNode, Order, SFU_LATENCY};
 use super::registers::{Local, Registers, accessed};
 use super::{Freedom, lives};
 use crate::backend::machine::{
-    Bundle, Class, Dest, Exit, Inst, Liveness, Opcode, Operand, Program, Reg, Role,
+    Bundle, Class, Dest, Exit, Inst, Liveness, MachineFunction, Opcode, Operand, Reg, Role,
 };
 use crate::isa::{AddOp, BRANCH_DELAY_SLOTS};
 
@@ -20,7 +20,7 @@ const PATIENCE: u32 = 16;
 
 /// One way to schedule a block. Its registers have their own, dense numbering.
 pub struct Attempt {
-    nodes: Vec<Node>,
+    nodes: Vec<DagNode>,
     registers: Registers,
     /// Nodes whose predecessors are all placed, most urgent first.
     ready: Vec<usize>,
@@ -40,7 +40,7 @@ pub struct Attempt {
 
 /// What a look through the ready nodes came to.
 enum Pick {
-    Node(usize, Draft),
+    DagNode(usize, OpenBundle),
     /// A copy was added, so look again.
     Changed,
     /// `stalls_until` is set if nothing will fit but a result that has not arrived.
@@ -52,7 +52,7 @@ enum Pick {
 
 impl Attempt {
     pub fn run(
-        program: &Program,
+        program: &MachineFunction,
         liveness: &Liveness,
         position: usize,
         order: Order,
@@ -76,7 +76,7 @@ impl Attempt {
     }
 
     /// Writes the classes to the program, and gives the bundles in the program's registers.
-    pub fn accept(mut self, program: &mut Program) -> Vec<Bundle> {
+    pub fn accept(mut self, program: &mut MachineFunction) -> Vec<Bundle> {
         let export = |local: &Local| {
             let reg = local.reg.unwrap_or_else(|| program.classes.push(None));
             program.classes[reg] = local.class;
@@ -90,7 +90,7 @@ impl Attempt {
     }
 
     fn new(
-        program: &Program,
+        program: &MachineFunction,
         liveness: &Liveness,
         position: usize,
         order: Order,
@@ -125,11 +125,11 @@ impl Attempt {
         }
     }
 
-    fn fill(&mut self) -> Option<Draft> {
-        let (mut draft, mut must_free_r4) = (Draft::default(), false);
+    fn fill(&mut self) -> Option<OpenBundle> {
+        let (mut draft, mut must_free_r4) = (OpenBundle::default(), false);
         loop {
             match self.pick(draft, must_free_r4)? {
-                Pick::Node(node, fuller) => {
+                Pick::DagNode(node, fuller) => {
                     draft = fuller;
                     self.place(node);
                     if self.freedom == Freedom::InOrder {
@@ -147,7 +147,7 @@ impl Attempt {
         }
     }
 
-    fn pick(&mut self, draft: Draft, must_free_r4: bool) -> Option<Pick> {
+    fn pick(&mut self, draft: OpenBundle, must_free_r4: bool) -> Option<Pick> {
         let (mut is_hopeful, mut stalls_until) = (false, None::<u32>);
         for rank in 0..self.ready.len() {
             let node = self.ready[rank];
@@ -156,7 +156,7 @@ impl Attempt {
             if !is_due && (rank >= WINDOW || !self.may_run_ahead(node)) {
                 continue;
             }
-            let Node { earliest, expected, inst, .. } = self.nodes[node];
+            let DagNode { earliest, expected, inst, .. } = self.nodes[node];
             if earliest > self.registers.now() {
                 is_hopeful |= expected <= self.clock + earliest - self.registers.now();
                 continue;
@@ -170,7 +170,7 @@ impl Attempt {
                 self.loads_r4(&inst) && self.remaining(held, fuller).next().is_some()
             }) {
                 let is_blocked =
-                    |user: &Node| user.waiting > 0 && user.priority >= self.nodes[node].priority;
+                    |user: &DagNode| user.waiting > 0 && user.priority >= self.nodes[node].priority;
                 if must_free_r4
                     || self.remaining(held, fuller).all(|user| is_blocked(&self.nodes[user]))
                 {
@@ -180,7 +180,7 @@ impl Attempt {
                 continue;
             }
             if Search::run(&self.nodes, &mut self.registers, fuller, Question::FitsNow).is_some() {
-                return Some(Pick::Node(node, fuller));
+                return Some(Pick::DagNode(node, fuller));
             }
             if draft.is_empty() {
                 let awaits_accumulator = node >= self.selected;
@@ -202,7 +202,7 @@ impl Attempt {
     }
 
     /// The accesses of a register that are neither placed nor in the draft.
-    fn remaining(&self, reg: Reg, draft: Draft) -> impl Iterator<Item = usize> {
+    fn remaining(&self, reg: Reg, draft: OpenBundle) -> impl Iterator<Item = usize> {
         self.registers[reg]
             .accesses
             .iter()
@@ -255,10 +255,10 @@ impl Attempt {
     /// Adds `copy = mov source` ahead of `users`, which read the copy from then on.
     fn add_copy(&mut self, source: Operand, copy: Local, users: &[usize], like: usize) -> usize {
         let (node, copy) = (self.nodes.len(), self.registers.add(copy));
-        let Node { position, priority, inst, .. } = self.nodes[like];
-        self.nodes.push(Node {
+        let DagNode { position, priority, inst, .. } = self.nodes[like];
+        self.nodes.push(DagNode {
             priority,
-            ..Node::new(Inst::mov(Dest::Reg(copy), source, inst.span), position)
+            ..DagNode::new(Inst::mov(Dest::Reg(copy), source, inst.span), position)
         });
         for &user in users {
             let inst = &mut self.nodes[user].inst;
@@ -289,7 +289,7 @@ impl Attempt {
 
     fn move_out_of_r4(&mut self, held: Reg, loader: usize) {
         let users: Vec<usize> =
-            self.remaining(held, Draft::default()).filter(|&user| user != loader).collect();
+            self.remaining(held, OpenBundle::default()).filter(|&user| user != loader).collect();
         let arrives = self.registers[held].last_written.map_or(0, |written| {
             let from_sfu = self.bundles[written as usize]
                 .insts()

@@ -3,20 +3,20 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::graph::{self, Node, Order};
+use super::graph::{self, DagNode, Order};
 use super::registers::{Local, accessed};
 use crate::backend::Flavour;
-use crate::backend::machine::{Class, Dest, Liveness, Opcode, Program, Queue, Reg};
+use crate::backend::machine::{Class, Dest, Liveness, MachineFunction, Opcode, Queue, Reg};
 
 /// A shader's first instructions may not touch the tile buffer.
 const TILE_BUFFER_DELAY: u32 = 2;
 
 pub fn prepare(
-    program: &Program,
+    program: &MachineFunction,
     liveness: &Liveness,
     position: usize,
     order: Order,
-) -> (Vec<Node>, Vec<Local>) {
+) -> (Vec<DagNode>, Vec<Local>) {
     let block = &program.blocks[position];
     let (mut locals, mut numbers) = (Vec::new(), FxHashMap::default());
     let mut number = |reg: Reg| {

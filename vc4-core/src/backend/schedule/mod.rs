@@ -15,7 +15,7 @@ mod list;
 mod lives;
 mod registers;
 
-use super::machine::{Block, Bundle, Exit, Inst, Liveness, Program};
+use super::machine::{Block, Bundle, Exit, Inst, Liveness, MachineFunction};
 use graph::Order;
 use list::Attempt;
 
@@ -30,7 +30,7 @@ pub enum Freedom {
 
 /// The bundles of each block, or the position of a block that ran out of registers.
 pub fn schedule(
-    program: &mut Program,
+    program: &mut MachineFunction,
     liveness: &Liveness,
     freedom: Freedom,
 ) -> Result<Vec<Vec<Bundle>>, usize> {

@@ -17,7 +17,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Flavour;
-use super::machine::{Block, Dest, Exit, Flags, Inst, Opcode, Operand, Program, Reg, Word};
+use super::machine::{Block, Dest, Exit, Flags, Inst, MachineFunction, Opcode, Operand, Reg, Word};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
 use crate::diagnostic::Span;
@@ -44,14 +44,18 @@ pub struct Style {
     pub shares_clamps: bool,
 }
 
-pub fn select(function: &Function, flavour: Flavour, style: Style) -> Result<Program, String> {
+pub fn select(
+    function: &Function,
+    flavour: Flavour,
+    style: Style,
+) -> Result<MachineFunction, String> {
     let mut selector = Selector {
         function,
         style,
         uses: Uses::of(function),
         ranges: Ranges::of(function),
         uniformity: Uniformity::of(function),
-        program: Program::new(flavour),
+        program: MachineFunction::new(flavour),
         operands: SecondaryMap::with_capacity(function.values.len()),
         run: Run::default(),
         frequency: Block::ONCE,
@@ -72,7 +76,7 @@ struct Selector<'a> {
     uses: Uses,
     ranges: Ranges,
     uniformity: Uniformity,
-    program: Program,
+    program: MachineFunction,
     /// Where each value is, unless it is deferred.
     operands: SecondaryMap<Value, Option<Operand>>,
     run: Run,

@@ -56,7 +56,7 @@ fn require(holds: bool, complaint: &str) -> Verdict {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum State {
+enum Visibility {
     #[default]
     Unseen,
     InScope,
@@ -65,7 +65,7 @@ enum State {
 
 struct Verifier<'a> {
     function: &'a Function,
-    states: SecondaryMap<Value, State>,
+    states: SecondaryMap<Value, Visibility>,
 }
 
 impl Verifier<'_> {
@@ -142,7 +142,7 @@ impl Verifier<'_> {
                     self.condition(repeat.again).map_err(here)?;
                     self.leave(&repeat.body, &repeat.results).map_err(here)?;
                     for &param in &repeat.params {
-                        self.states[param] = State::OutOfScope;
+                        self.states[param] = Visibility::OutOfScope;
                     }
                     self.define(&repeat.results, Op::Result).map_err(here)?;
                 }
@@ -169,7 +169,7 @@ impl Verifier<'_> {
 
     fn define(&mut self, values: &[Value], op: Op) -> Verdict {
         for &value in values {
-            require(self.states[value] == State::Unseen, "a value is defined twice")?;
+            require(self.states[value] == Visibility::Unseen, "a value is defined twice")?;
             require(self.function[value].op == op, "a parameter or result has the wrong `Op`")?;
             let ty = self.function.ty(value);
             let fits_lane = !ty.is_vector() && ty != Type::I64;
@@ -177,7 +177,7 @@ impl Verifier<'_> {
                 fits_lane || self.function.form != Form::Lanes,
                 "the value does not fit in a lane",
             )?;
-            self.states[value] = State::InScope;
+            self.states[value] = Visibility::InScope;
         }
         Ok(())
     }
@@ -194,7 +194,7 @@ impl Verifier<'_> {
                 require(bits == 0, "the only pointer constant is null")
             }
             Op::Constant(_) | Op::Undefined => Ok(()),
-            _ => require(self.states[value] == State::InScope, "a value is not defined here"),
+            _ => require(self.states[value] == Visibility::InScope, "a value is not defined here"),
         }
     }
 
@@ -217,7 +217,7 @@ impl Verifier<'_> {
 
     fn close(&mut self, nodes: &[Node]) {
         for &value in nodes.iter().flat_map(Node::results) {
-            self.states[value] = State::OutOfScope;
+            self.states[value] = Visibility::OutOfScope;
         }
     }
 }

@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
-use super::emit::Kind;
+use super::emit::FrameKind;
 use super::usage::Writes;
 use crate::analysis::uses::{for_each_inst, op_cost};
 use crate::diagnostic::Span;
@@ -65,7 +65,7 @@ impl<'a> Simplifier<'a> {
             return Some(bits != 0);
         }
         self.frames.iter().find_map(|frame| match frame.kind {
-            Kind::Arm { condition: known, holds, .. } if self.goals.algebra => {
+            FrameKind::Arm { condition: known, holds, .. } if self.goals.algebra => {
                 self.implied(known, holds, condition, 2)
             }
             _ => None,
@@ -108,7 +108,7 @@ impl<'a> Simplifier<'a> {
         self.forget_all(&Writes::default());
         let before = self.contents.clone();
         let [mut then, mut otherwise] = [true, false].map(|holds| {
-            self.open(Kind::Arm { condition, holds, rare: expected == Some(!holds) });
+            self.open(FrameKind::Arm { condition, holds, rare: expected == Some(!holds) });
             let yields = build(self, holds != swapped);
             self.contents = before.clone();
             self.close(yields)

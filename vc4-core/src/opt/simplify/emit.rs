@@ -17,10 +17,10 @@ const MAX_RULE_DEPTH: u32 = 12;
 pub struct Frame {
     pub nodes: Vec<Node>,
     pub serial: u32,
-    pub kind: Kind,
+    pub kind: FrameKind,
 }
 
-pub enum Kind {
+pub enum FrameKind {
     Function,
     Arm {
         condition: Value,
@@ -36,18 +36,18 @@ pub enum Kind {
 
 /// The frame that defines a value. Floating values are the function's.
 #[derive(Clone, Copy, Default)]
-pub struct Home {
+pub struct FrameId {
     depth: u32,
     serial: u32,
 }
 
 /// The pure instructions so far, chained by hash, newest first.
-pub struct Table {
+pub struct PureTable {
     buckets: Vec<Option<Value>>,
     older: SecondaryMap<Value, Option<Value>>,
 }
 
-impl Table {
+impl PureTable {
     pub fn new(values: usize) -> Self {
         Self {
             buckets: vec![None; (4 * values + 1024).next_power_of_two()],
@@ -229,7 +229,7 @@ impl Simplifier<'_> {
     fn define(&mut self, depth: usize, op: Op, ty: Type, args: &[Value], range: Range) -> Value {
         let value =
             self.new.values.push(ValueData { op, ty, args: args.to_vec(), span: self.span });
-        self.homes[value] = Home { depth: depth as u32, serial: self.frames[depth].serial };
+        self.homes[value] = FrameId { depth: depth as u32, serial: self.frames[depth].serial };
         self.ranges.set(value, range);
         value
     }
@@ -250,8 +250,8 @@ impl Simplifier<'_> {
         }
         for depth in (floor + 1..self.frames.len()).rev() {
             match &mut self.frames[depth].kind {
-                Kind::Arm { rare: false, .. } if may_speculate => {}
-                Kind::Loop { writes, room } if *room >= u32::from(takes_register) => {
+                FrameKind::Arm { rare: false, .. } if may_speculate => {}
+                FrameKind::Loop { writes, room } if *room >= u32::from(takes_register) => {
                     if op.region().is_some_and(|region| {
                         !may_speculate && writes.may_change(&self.new, region)
                     }) {
@@ -266,7 +266,7 @@ impl Simplifier<'_> {
         chosen
     }
 
-    pub(super) fn open(&mut self, kind: Kind) {
+    pub(super) fn open(&mut self, kind: FrameKind) {
         self.frames_opened += 1;
         self.frames.push(Frame { nodes: Vec::new(), serial: self.frames_opened, kind });
     }
@@ -280,7 +280,7 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn is_visible(&self, value: Value) -> bool {
-        let Home { depth, serial } = self.homes[value];
+        let FrameId { depth, serial } = self.homes[value];
         self.frames.get(depth as usize).is_some_and(|frame| frame.serial == serial)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Simplifier;
 use super::branches::MAX_LIFTED;
-use super::emit::Kind;
+use super::emit::FrameKind;
 use super::usage::Writes;
 use crate::analysis::loops::counters;
 use crate::analysis::ranges::Range;
@@ -21,7 +21,7 @@ const MAX_ROTATION: u32 = 4;
 
 /// What an old parameter becomes.
 #[derive(Clone, Copy)]
-enum Role {
+enum ParamRole {
     Invariant,
     /// The new parameter with this index.
     Carried(usize),
@@ -48,7 +48,7 @@ impl Simplifier<'_> {
         let before = self.contents.clone();
         let is_hot = !nests_loops(&old.body.nodes, MAX_HOT_LEVELS);
         let room = if self.goals.hoist && is_hot { self.room_in(old) } else { 0 };
-        self.open(Kind::Loop { writes, room });
+        self.open(FrameKind::Loop { writes, room });
         self.span = old.span;
 
         // The body, with only the parameters that it really carries.
@@ -58,7 +58,8 @@ impl Simplifier<'_> {
             .map(|param| self.placeholder(Op::Param, self.old.ty(param), self.usage.ranges[param]))
             .collect();
         for (k, role) in roles.iter().enumerate() {
-            let new = if let Role::Carried(index) = *role { params[index] } else { old_inits[k] };
+            let new =
+                if let ParamRole::Carried(index) = *role { params[index] } else { old_inits[k] };
             self.bind(old.params[k], new);
         }
         let all_yields = self.inline(&old.body);
@@ -73,8 +74,8 @@ impl Simplifier<'_> {
             let Some(next) = self.next_count(params[index], yields[index], again) else { continue };
             let last = std::mem::replace(&mut yields[index], next);
             for role in &mut roles {
-                if matches!(*role, Role::Carried(found) if found == index) {
-                    *role = Role::Carried(yields.len());
+                if matches!(*role, ParamRole::Carried(found) if found == index) {
+                    *role = ParamRole::Carried(yields.len());
                 }
             }
             yields.push(last);
@@ -104,7 +105,7 @@ impl Simplifier<'_> {
             })
             .collect();
         let values = (0..roles.len()).map(|k| match roles[k] {
-            Role::Carried(index) if !self.is_visible(all_yields[k]) => results[index],
+            ParamRole::Carried(index) if !self.is_visible(all_yields[k]) => results[index],
             _ => all_yields[k],
         });
         let values: Vec<_> = values.collect();
@@ -114,7 +115,7 @@ impl Simplifier<'_> {
     }
 
     /// Each old parameter's role, and which of them the new parameters stand for.
-    fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<Role>, Vec<usize>) {
+    fn roles(&self, old: &Loop, inits: &[Value]) -> (Vec<ParamRole>, Vec<usize>) {
         // Parameters agree if they start alike and take the same value, or the same step.
         let mut courses: Vec<_> = old.body.yields.iter().map(|&next| (false, next)).collect();
         for counter in &counters(self.old, old) {
@@ -123,9 +124,9 @@ impl Simplifier<'_> {
         let (mut known, mut carried) = (BTreeMap::new(), Vec::new());
         let role = |k: usize| {
             if self.keeps_first_value(old, inits, k) {
-                return Role::Invariant;
+                return ParamRole::Invariant;
             }
-            Role::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
+            ParamRole::Carried(*known.entry((inits[k], courses[k])).or_insert_with(|| {
                 carried.push(k);
                 carried.len() - 1
             }))

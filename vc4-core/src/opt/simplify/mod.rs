@@ -26,7 +26,7 @@ use super::dead_code::remove_dead_code;
 use crate::analysis::ranges::Ranges;
 use crate::diagnostic::Span;
 use crate::ir::{Body, Function, Node, Op, Value};
-use emit::{Frame, Home, Kind, Table};
+use emit::{Frame, FrameId, FrameKind, PureTable};
 use memory::Contents;
 use usage::Usage;
 
@@ -49,12 +49,12 @@ pub fn simplify(old: &Function, goals: Goals) -> (Function, bool) {
         ranges: Ranges::empty(old),
         new,
         goals,
-        frames: vec![Frame { nodes: Vec::new(), serial: 0, kind: Kind::Function }],
+        frames: vec![Frame { nodes: Vec::new(), serial: 0, kind: FrameKind::Function }],
         frames_opened: 0,
         homes: SecondaryMap::new(),
         shared: SecondaryMap::new(),
         merges: SecondaryMap::new(),
-        table: Table::new(old.values.len()),
+        table: PureTable::new(old.values.len()),
         contents: Contents::default(),
         overwritten: Vec::new(),
         span: old.span,
@@ -81,12 +81,12 @@ struct Simplifier<'a> {
     /// The bodies that are being built, outermost first.
     frames: Vec<Frame>,
     frames_opened: u32,
-    homes: SecondaryMap<Value, Home>,
+    homes: SecondaryMap<Value, FrameId>,
     /// Whether a value has several uses, so that rewriting one does not remove it.
     shared: SecondaryMap<Value, bool>,
     /// For a result of an `If`, the operands of the `select` that it amounts to.
     merges: SecondaryMap<Value, Option<[Value; 3]>>,
-    table: Table,
+    table: PureTable,
     contents: Contents,
     overwritten: Vec<Value>,
     span: Span,

@@ -26,7 +26,7 @@ const MAX_DEPTH: usize = 80;
 
 /// What is known of a value in one iteration: `base + constant`, or only the constant.
 #[derive(Clone, Copy, PartialEq)]
-struct Known {
+struct Offset {
     base: Option<Value>,
     constant: u32,
 }
@@ -90,7 +90,7 @@ impl Simplifier<'_> {
     fn count_trips(&mut self, old: &Loop, inits: &[Value], most: u32) -> Option<(u32, bool)> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
-        let mut known: BTreeMap<Value, Option<Known>> = BTreeMap::new();
+        let mut known: BTreeMap<Value, Option<Offset>> = BTreeMap::new();
         let mut inside: Vec<_> = old.body.nodes.iter().flat_map(Node::results).copied().collect();
         inside.sort();
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
@@ -127,8 +127,8 @@ impl Simplifier<'_> {
                 known.insert(value, self.step(op, operand, data.ty, &args));
             }
             match known[&old.again] {
-                Some(Known { base: None, constant: 0 }) => return Some((trips, is_exact)),
-                Some(Known { base: None, .. }) => {}
+                Some(Offset { base: None, constant: 0 }) => return Some((trips, is_exact)),
+                Some(Offset { base: None, .. }) => {}
                 _ => is_exact = false,
             }
             let next: Vec<_> =
@@ -143,19 +143,25 @@ impl Simplifier<'_> {
         None
     }
 
-    fn known(&self, value: Value) -> Option<Known> {
+    fn known(&self, value: Value) -> Option<Offset> {
         let ty = self.new.ty(value);
         match (self.bits(value), self.with_constant(value, ScalarOp::Add)) {
             _ if !matches!(ty, Type::I32 | Type::F32 | Type::BOOL) => None,
-            (Some(constant), _) => Some(Known { base: None, constant }),
-            (_, Some((base, constant))) => Some(Known { base: Some(base), constant }),
-            _ => (ty == Type::I32).then_some(Known { base: Some(value), constant: 0 }),
+            (Some(constant), _) => Some(Offset { base: None, constant }),
+            (_, Some((base, constant))) => Some(Offset { base: Some(base), constant }),
+            _ => (ty == Type::I32).then_some(Offset { base: Some(value), constant: 0 }),
         }
     }
 
-    fn step(&self, op: ScalarOp, operand: Type, ty: Type, args: &[Option<Known>]) -> Option<Known> {
+    fn step(
+        &self,
+        op: ScalarOp,
+        operand: Type,
+        ty: Type,
+        args: &[Option<Offset>],
+    ) -> Option<Offset> {
         use ScalarOp::*;
-        let exactly = |constant: u32| Known { base: None, constant };
+        let exactly = |constant: u32| Offset { base: None, constant };
         if ty.scalar == Scalar::I64 || ty.is_vector() {
             return None;
         }
@@ -173,7 +179,7 @@ impl Simplifier<'_> {
         match (op, a.base, b.base) {
             (_, None, None) => Some(exactly(evaluate(op))),
             (Add | Sub, base, None) | (Add, None, base) => {
-                Some(Known { base, constant: evaluate(op) })
+                Some(Offset { base, constant: evaluate(op) })
             }
             (_, Some(base), other) if other == Some(base) => {
                 let range = self.ranges[base];

@@ -1,6 +1,6 @@
 //! Builds the pass that copies a buffer, for a stage that reads what it overwrites.
 
-use super::draft::{Draw, Output};
+use super::draft::{Draw, DrawOutput};
 use super::pixels;
 use crate::binary::drm::{Level, StoreMap};
 use crate::ir::ScalarOp::{Add, Ne, Shl};
@@ -29,7 +29,7 @@ pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {
     let (value, always) =
         (b.inst(Op::Load(Memory::words(words)), Type::I32, &[address]), b.bool(true));
     pixels::write(&mut b, value, always, false);
-    let output = Output::Cells { region: buffer, own_region: words, fills_cells: true };
+    let output = DrawOutput::Cells { region: buffer, own_region: words, fills_cells: true };
     (
         Draw { function: b.finish(), map, output, writes_every_pixel: true, always_nests: true },
         bytes,

@@ -35,13 +35,13 @@ pub struct Draft {
 pub struct Draw {
     pub function: Function,
     pub map: StoreMap,
-    pub output: Output,
+    pub output: DrawOutput,
     pub writes_every_pixel: bool,
     /// Whether the map suits every launch.
     pub always_nests: bool,
 }
 
-pub enum Output {
+pub enum DrawOutput {
     Cells {
         region: Region,
         /// Another name for the region, by which a pixel loads only its own word.

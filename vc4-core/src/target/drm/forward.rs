@@ -33,7 +33,7 @@ pub fn lower_own_stores(
 ) -> (Function, Vec<[Region; 2]>) {
     let old = affines.function;
     let mut rewriter = Rewriter::new(old);
-    let mut pass = Forward {
+    let mut pass = ForwardOwn {
         sites,
         hazards,
         affines,
@@ -47,7 +47,7 @@ pub fn lower_own_stores(
     (rewriter.new.finish(), pass.epochs)
 }
 
-struct Forward<'a, 'f> {
+struct ForwardOwn<'a, 'f> {
     sites: &'a [Site<'a>],
     hazards: &'a Hazards,
     affines: &'a mut Affines<'f>,
@@ -81,7 +81,7 @@ impl Stored {
     }
 }
 
-impl Rewrite for Forward<'_, '_> {
+impl Rewrite for ForwardOwn<'_, '_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let data = &rewriter.old[value];
         let (Op::Load(memory) | Op::Store(memory)) = data.op else {
@@ -184,7 +184,7 @@ impl Rewrite for Forward<'_, '_> {
     }
 }
 
-impl Forward<'_, '_> {
+impl ForwardOwn<'_, '_> {
     fn epoch(&self, buffer: Region) -> Region {
         self.current[buffer].unwrap_or(buffer)
     }

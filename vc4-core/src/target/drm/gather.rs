@@ -7,10 +7,10 @@
 //! row, and share all that they can. Otherwise a loop finds each one's place anew.
 
 use super::clusters::Cluster;
-use super::draft::{Draw, Output};
+use super::draft::{Draw, DrawOutput};
 use super::inversion::{Analyses, Inversion};
 use super::packing::{UNIT_IN_WORD, pack_units};
-use super::pixels::{self, Located};
+use super::pixels::{self, PixelPlace};
 use super::slice::{Point, Slice, Slicer};
 use crate::analysis::sites::defined_in;
 use crate::ir::words::{WORD_BYTES, insert, merge};
@@ -28,7 +28,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     }
     let slice = Slice::of(cluster, &mut inversion, analyses);
     let Looping { loops, may_spin } = Looping::of(analyses, |repeat| {
-        slice.needed.contains(repeat.again) && slice.is_unrolled(repeat).is_none()
+        slice.needed.contains(repeat.again) && slice.is_spread(repeat).is_none()
     });
     // Where most pixels may be gaps, whole batches of them can skip the loops.
     let innermost = inversion.map.levels.first().and_then(|level| analyses.e.known(level.pitch));
@@ -38,8 +38,14 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     function.assumptions.extend(&inversion.assumptions);
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
     let rewriter = Rewriter::onto(kernel, Builder::new(function));
-    let mut shader =
-        Writer { rewriter, cluster, inversion: &inversion, slice: &slice, own_region, is_guarded };
+    let mut shader = PassWriter {
+        rewriter,
+        cluster,
+        inversion: &inversion,
+        slice: &slice,
+        own_region,
+        is_guarded,
+    };
     shader.build(loops);
     let (mut function, fills_cells) =
         (shader.rewriter.new.finish(), slice.fills && inversion.holes.is_empty());
@@ -48,7 +54,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     }
     Some(Draw {
         function,
-        output: Output::Cells { region: cluster.first().region, own_region, fills_cells },
+        output: DrawOutput::Cells { region: cluster.first().region, own_region, fills_cells },
         writes_every_pixel: loops,
         always_nests: inversion.always_nests,
         map: inversion.map,
@@ -92,7 +98,7 @@ fn runs_alike_in_all_lanes(repeat: &Loop, analyses: &mut Analyses) -> bool {
     !deciding.iter().any(differs) && analyses.affines.trips(repeat).is_some()
 }
 
-struct Writer<'a> {
+struct PassWriter<'a> {
     rewriter: Rewriter<'a>,
     cluster: &'a Cluster<'a>,
     inversion: &'a Inversion,
@@ -104,15 +110,15 @@ struct Writer<'a> {
 
 /// What a pixel, or one unit of it, stores.
 #[derive(Clone, Copy)]
-struct Outcome {
+struct UnitStore {
     value: Value,
     stored: Value,
 }
 
-impl Writer<'_> {
+impl PassWriter<'_> {
     fn build(&mut self, writes_every_pixel: bool) {
         let word = pixels::word(&mut self.rewriter.new);
-        let Outcome { value, stored } = if u32::from(self.inversion.map.unit) == WORD_BYTES {
+        let UnitStore { value, stored } = if u32::from(self.inversion.map.unit) == WORD_BYTES {
             let place = pixels::locate(&mut self.rewriter.new, &self.inversion.map, word);
             self.unit(&place)
         } else {
@@ -124,7 +130,7 @@ impl Writer<'_> {
     }
 
     /// A word whose units may belong to any items, or to none.
-    fn strangers(&mut self, word: Value) -> Outcome {
+    fn strangers(&mut self, word: Value) -> UnitStore {
         let (b, unit) = (&mut self.rewriter.new, i64::from(self.cluster.unit));
         let first = b.op_with(ScalarOp::Mul, word, 4 / unit);
         let inits = vec![b.int(0); 3];
@@ -132,7 +138,7 @@ impl Writer<'_> {
         let enclosing = b.begin_body();
         let (number, byte) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], unit));
         let place = pixels::locate(b, &self.inversion.map, number);
-        let Outcome { value, stored } = self.unit(&place);
+        let UnitStore { value, stored } = self.unit(&place);
         let b = &mut self.rewriter.new;
         let ((bits, field), zero) = (insert(b, value, byte, self.cluster.unit), b.int(0));
         let field = b.select(stored, field, zero);
@@ -143,17 +149,17 @@ impl Writer<'_> {
         let body = b.end_body(enclosing, vec![next, bits, mask]);
         let results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
         let old = pixels::old_word(b);
-        Outcome { value: merge(b, results[2], results[1], old), stored: b.bool(true) }
+        UnitStore { value: merge(b, results[2], results[1], old), stored: b.bool(true) }
     }
 
     /// Runs the item at `place`, or one of those that are packed there.
-    fn unit(&mut self, place: &Located) -> Outcome {
+    fn unit(&mut self, place: &PixelPlace) -> UnitStore {
         let point = self.point(place);
         let b = &mut self.rewriter.new;
         let mut wanted = place.wanted;
-        for &(range, hole) in &self.inversion.holes {
+        for &(dimension, hole) in &self.inversion.holes {
             let hole = b.launch(hole);
-            let is_clear = b.op(ScalarOp::Ne, &[point.positions[range], hole]);
+            let is_clear = b.op(ScalarOp::Ne, &[point.positions[dimension], hole]);
             wanted = b.and(wanted, is_clear);
         }
         let guard = self.is_guarded.then(|| (pixels::is_live(b, wanted), b.begin_body()));
@@ -168,19 +174,19 @@ impl Writer<'_> {
                 b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
             (value, stored) = (results[0], results[1]);
         }
-        Outcome { value, stored: b.and(wanted, stored) }
+        UnitStore { value, stored: b.and(wanted, stored) }
     }
 
-    fn point(&mut self, place: &Located) -> Point {
+    fn point(&mut self, place: &PixelPlace) -> Point {
         let (b, inversion) = (&mut self.rewriter.new, self.inversion);
         let mut positions = Vec::with_capacity(inversion.dimensions.len());
-        for (level, range) in inversion.dimensions.iter().enumerate() {
+        for (level, dimension) in inversion.dimensions.iter().enumerate() {
             let packed = if level == 0 { inversion.packed } else { 1 };
             let e = &b.function.expressions;
-            let ends = [range.interval.first, range.interval.last]
+            let ends = [dimension.interval.first, dimension.interval.last]
                 .map(|end| e.calc(ScalarOp::SShr, end, packed.ilog2()));
             let Some(&step) = place.steps.get(level) else {
-                positions.push(b.launch(range.interval.last));
+                positions.push(b.launch(dimension.interval.last));
                 continue;
             };
             let first = b.launch(ends[0]);
@@ -206,15 +212,15 @@ impl Writer<'_> {
 fn flat_position(
     b: &mut Builder,
     inversion: &Inversion,
-    place: &Located,
+    place: &PixelPlace,
     origin: Expr,
     sign: i32,
 ) -> Value {
     let e = &b.function.expressions;
     let mut ends = [e.int(0); 2];
-    for (level, range) in inversion.map.levels.iter().zip(&inversion.dimensions) {
+    for (level, dimension) in inversion.map.levels.iter().zip(&inversion.dimensions) {
         let pitch = if sign < 0 { polynomial::sub(e, 0, level.pitch) } else { level.pitch };
-        let mut own = [range.interval.first, range.interval.last];
+        let mut own = [dimension.interval.first, dimension.interval.last];
         if level.backwards != (sign < 0) {
             own.reverse();
         }

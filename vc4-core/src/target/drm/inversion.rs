@@ -28,7 +28,7 @@ pub struct Inversion {
     pub implied: Decided,
     /// Positions in `dimensions` that are ruled out.
     pub holes: Vec<(usize, Expr)>,
-    /// How many steps of the innermost range one step of the map's innermost level is.
+    /// How many steps of the innermost dimension one step of the map's innermost level is.
     pub packed: u32,
     pub assumptions: Vec<Expr>,
     /// Whether the map suits every launch.
@@ -86,7 +86,7 @@ impl Inversion {
             pair[0].pitch.map(|pitch| polynomial::mul(analyses.e, pitch, pair[0].interval.size))
                 == pair[1].pitch
         });
-        let innermost = inversion.dimensions.first().and_then(|range| range.pitch);
+        let innermost = inversion.dimensions.first().and_then(|dimension| dimension.pitch);
         let innermost = innermost.and_then(|pitch| analyses.e.known(pitch));
         inversion.always_nests = inversion.dimensions.is_empty() || is_dense && innermost.is_some();
         inversion.map.sorted_at_launch =
@@ -149,7 +149,7 @@ impl Inversion {
             self.dimensions
                 .push(Dimension { pitch: Some(pitch), ..Dimension::whole(Some(atom), size, e) });
         }
-        self.dimensions.sort_by_key(|range| range.pitch.map(|pitch| likely_size(e, pitch)));
+        self.dimensions.sort_by_key(|dimension| dimension.pitch.map(|pitch| likely_size(e, pitch)));
         Some(())
     }
 
@@ -181,14 +181,14 @@ impl Inversion {
     fn can_pack(&self, e: &Expressions) -> bool {
         let per_word = 4 / i32::from(self.map.unit);
         let is_whole = |expr: Expr, of: i32| polynomial::split_constant(e, expr).1 % of == 0;
-        let mut pitches = self.dimensions[1..].iter().filter_map(|range| range.pitch);
+        let mut pitches = self.dimensions[1..].iter().filter_map(|dimension| dimension.pitch);
         is_whole(self.map.origin, 4)
             && is_whole(self.dimensions[0].interval.size, per_word)
             && pitches.all(|pitch| is_whole(pitch, per_word))
     }
 
     pub fn dimension_of(&self, atom: Atom) -> Option<usize> {
-        self.dimensions.iter().position(|range| range.atom == Some(atom))
+        self.dimensions.iter().position(|dimension| dimension.atom == Some(atom))
     }
 
     /// Finds the multiples of `flat`. If the stores need nothing else of dense levels, it makes
@@ -203,11 +203,11 @@ impl Inversion {
         let (affines, e, dependencies) = (&mut analyses.affines, analyses.e, analyses.dependencies);
         let function = affines.function;
         let levels: Vec<_> =
-            self.dimensions.iter().copied().filter(|range| range.pitch.is_some()).collect();
+            self.dimensions.iter().copied().filter(|dimension| dimension.pitch.is_some()).collect();
 
         // `flat` is the address, in steps of the innermost level.
-        let term = |range: &Dimension| {
-            Some((range.atom?, polynomial::exact_quotient(e, range.pitch?, innermost)?))
+        let term = |dimension: &Dimension| {
+            Some((dimension.atom?, polynomial::exact_quotient(e, dimension.pitch?, innermost)?))
         };
         let Some(flat) =
             levels.iter().map(term).collect::<Option<Vec<_>>>().filter(|flat| flat.len() > 1)
@@ -318,10 +318,10 @@ impl Inversion {
         });
         let deciding =
             analyses.dependencies.reach(deciding, |value| self.implied.outcome(value).is_some());
-        for (index, range) in
-            self.dimensions.iter().enumerate().filter(|(_, range)| range.pitch.is_none())
+        for (index, dimension) in
+            self.dimensions.iter().enumerate().filter(|(_, dimension)| dimension.pitch.is_none())
         {
-            let reads = |value: Value| match (range.atom, function[value].op) {
+            let reads = |value: Value| match (dimension.atom, function[value].op) {
                 (Some(Atom::Id(id, axis)), Op::Id(read, along)) => {
                     along == axis && (read == id || read == Id::Global || id == Id::Global)
                 }
@@ -330,8 +330,8 @@ impl Inversion {
             if deciding.iter().any(reads) || self.holes.iter().any(|hole| hole.0 == index) {
                 self.assumptions.push(analyses.e.calc(
                     ScalarOp::SLe,
-                    range.interval.last,
-                    range.interval.first,
+                    dimension.interval.last,
+                    dimension.interval.first,
                 ));
             }
         }
@@ -339,31 +339,33 @@ impl Inversion {
 
     fn lay_out(&mut self, analyses: &mut Analyses) {
         let e = analyses.e;
-        for range in &self.dimensions {
-            if !range.interval.is_whole(e) {
-                let has_items = e.calc(ScalarOp::SLe, range.interval.first, range.interval.last);
+        for dimension in &self.dimensions {
+            if !dimension.interval.is_whole(e) {
+                let has_items =
+                    e.calc(ScalarOp::SLe, dimension.interval.first, dimension.interval.last);
                 self.map.runs = e.calc(ScalarOp::And, self.map.runs, has_items);
             }
         }
         let per_word = i64::from(self.packed);
         if self.packed > 1 {
-            let range = &mut self.dimensions[0];
+            let dimension = &mut self.dimensions[0];
             self.assumptions.extend([
-                polynomial::is_multiple(e, range.interval.size, self.packed),
+                polynomial::is_multiple(e, dimension.interval.size, self.packed),
                 polynomial::is_multiple(e, self.map.origin, 4),
             ]);
-            if range.interval.last != polynomial::add(e, range.interval.size, -1) {
-                range.interval.last = e.calc(ScalarOp::Or, range.interval.last, per_word - 1);
+            if dimension.interval.last != polynomial::add(e, dimension.interval.size, -1) {
+                dimension.interval.last =
+                    e.calc(ScalarOp::Or, dimension.interval.last, per_word - 1);
             }
-            range.interval.first = e.calc(ScalarOp::And, range.interval.first, -per_word);
+            dimension.interval.first = e.calc(ScalarOp::And, dimension.interval.first, -per_word);
         }
         let unit = e.int(self.map.unit.into());
-        for (index, range) in self.dimensions.iter().enumerate() {
-            let Some(mut pitch) = range.pitch else { break };
-            let skipped = polynomial::mul(e, pitch, range.interval.first);
+        for (index, dimension) in self.dimensions.iter().enumerate() {
+            let Some(mut pitch) = dimension.pitch else { break };
+            let skipped = polynomial::mul(e, pitch, dimension.interval.first);
             let skipped = polynomial::mul(e, skipped, unit);
             self.map.origin = polynomial::add(e, self.map.origin, skipped);
-            let mut count = range.interval.count(e);
+            let mut count = dimension.interval.count(e);
             let backwards = likely_size(e, pitch).2;
             if self.packed > 1 {
                 let in_words = if index == 0 { &mut count } else { &mut pitch };

@@ -1,7 +1,7 @@
 //! Orders a stage's draws so that few inputs are overwritten before they are read, copies those that
 //! still are, and gives each draw its memories.
 
-use super::draft::{Draft, Draw, Output};
+use super::draft::{Draft, Draw, DrawOutput};
 use super::{Memories, copy};
 use crate::binary::drm::{HostStore, MemoryId, Pass, Scatter, Shader, Step, StoreMap};
 use crate::ir::Region;
@@ -59,10 +59,10 @@ struct Read {
 impl Footprint {
     fn of(draw: &Draw, draft: &Draft) -> Self {
         let (writes, own) = match draw.output {
-            Output::Cells { region, own_region, .. } => {
+            DrawOutput::Cells { region, own_region, .. } => {
                 (Some(draft.version(region)), Some(own_region))
             }
-            Output::Records { .. } => (None, None),
+            DrawOutput::Records { .. } => (None, None),
         };
         let read = |region| {
             let own = writes.filter(|_| own == Some(region));
@@ -136,14 +136,14 @@ fn most_harmless(waiting: &[(Footprint, Draw)]) -> usize {
     (0..waiting.len()).find(is_harmless).unwrap_or(0)
 }
 
-fn sink(output: &Output, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
+fn sink(output: &DrawOutput, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
     let mut home = |region| memories.home(&draft.stage, draft.version(region).buffer);
     match *output {
-        Output::Cells { region, fills_cells, .. } => (
+        DrawOutput::Cells { region, fills_cells, .. } => (
             format!("a pass for `{}`", draft.stage.regions[region].name),
             Sink::Cells { output: home(region), fills_cells },
         ),
-        Output::Records { ref channels, tagged, rounds } => {
+        DrawOutput::Records { ref channels, tagged, rounds } => {
             let mut placed =
                 |&HostStore { memory, offset, bytes, value, combiner, expected }: &_| HostStore {
                     memory: home(memory),

@@ -15,7 +15,7 @@ use crate::ir::{
     Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort, polynomial,
 };
 
-pub struct Located {
+pub struct PixelPlace {
     /// For each level, how many steps from its first.
     pub steps: Vec<Value>,
     /// Which unit of its cell it is.
@@ -60,7 +60,7 @@ pub fn write(b: &mut Builder, mut value: Value, mut stored: Value, always: bool)
 }
 
 /// The place of a unit that is counted from the frame's first.
-pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
+pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> PixelPlace {
     let [start, count, position, phase] =
         [Given::Start, Given::Wanted, Given::Position, Given::Phase].map(|what| given(b, what, 0));
     let unit = b.add(unit, start);
@@ -109,7 +109,7 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> Located {
         let reversed = b.sub(last, step);
         b.select(backwards, reversed, step)
     });
-    Located { steps: steps.collect(), in_cell: rest, position, wanted }
+    PixelPlace { steps: steps.collect(), in_cell: rest, position, wanted }
 }
 
 fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Value, Value) {

@@ -8,7 +8,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Assumes;
-use super::draft::{Draw, Output};
+use super::draft::{Draw, DrawOutput};
 use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
 use super::pixels;
@@ -23,7 +23,7 @@ use crate::ir::{
 const MAX_VALUES: usize = 16;
 
 /// Stores that share an address.
-struct Record<'a> {
+struct StoreRecord<'a> {
     sites: Vec<&'a Site<'a>>,
     stores: Vec<HostStore<Region>>,
     values: Vec<Value>,
@@ -108,14 +108,14 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
                 [0];
     }
     pixels::write(&mut b, kept, place.wanted, loops);
-    let output = Output::Records { channels, tagged, rounds };
+    let output = DrawOutput::Records { channels, tagged, rounds };
     Draw { function: b.finish(), map, output, writes_every_pixel: loops, always_nests: true }
 }
 
-fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<Record<'a>> {
+fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<StoreRecord<'a>> {
     let (affines, e) = (&mut analyses.affines, analyses.e);
     let function = affines.function;
-    let mut records: Vec<Record> = Vec::new();
+    let mut records: Vec<StoreRecord> = Vec::new();
     for &site in stores {
         let own = affines.of(site.address);
         let offset = records.last().and_then(|record| {
@@ -126,7 +126,7 @@ fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<Record<'a>
                 .then(|| polynomial::sub(e, own.constant, start.constant))
         });
         if offset.is_none() {
-            records.push(Record {
+            records.push(StoreRecord {
                 sites: Vec::new(),
                 stores: Vec::new(),
                 values: Vec::new(),
@@ -184,9 +184,9 @@ struct Recorder<'a> {
     is_alone: bool,
     needed: EntitySet<Value>,
     /// The record that each store is the last of.
-    ends: SecondaryMap<Value, Option<&'a Record<'a>>>,
+    ends: SecondaryMap<Value, Option<&'a StoreRecord<'a>>>,
     tagged: bool,
-    place: &'a pixels::Located,
+    place: &'a pixels::PixelPlace,
     ids: [Value; 3],
     state: [Value; 2],
 }
@@ -197,7 +197,7 @@ impl Recorder<'_> {
         self.place.steps[self.place.steps.len() - 1]
     }
 
-    fn record(&mut self, rewriter: &mut Rewriter, record: &Record) {
+    fn record(&mut self, rewriter: &mut Rewriter, record: &StoreRecord) {
         let mut words = vec![rewriter.value(record.sites[0].address)];
         words.extend(rewriter.values(&record.values));
         let b = &mut rewriter.new;

@@ -63,7 +63,7 @@ fn is_same(values: &[Value]) -> bool {
     values.iter().all(|&value| value == values[0])
 }
 
-enum Kind {
+enum TupleKind {
     /// Each is the one before plus this.
     Stride(i32),
     /// One operation, or results or parameters of one node, with these tuples of operands.
@@ -74,7 +74,7 @@ enum Kind {
 
 struct Tuples {
     /// The stored values come first.
-    all: Vec<(Vec<Value>, Kind)>,
+    all: Vec<(Vec<Value>, TupleKind)>,
     /// For each value, the `Alike` tuples whose last member, or whose node's first result, it is.
     anchored: SecondaryMap<Value, Vec<usize>>,
 }
@@ -100,7 +100,8 @@ impl Tuples {
         // Each tuple is one value, a stride, or one operation, whose operands are further tuples.
         let mut affines = Affines::new(function);
         let mut numbers = FxHashMap::from_iter([(stored.clone(), 0)]);
-        let mut tuples = Self { all: vec![(stored, Kind::Choice)], anchored: SecondaryMap::new() };
+        let mut tuples =
+            Self { all: vec![(stored, TupleKind::Choice)], anchored: SecondaryMap::new() };
         for next in 0..most {
             let Some(values) = tuples.all.get(next).map(|tuple| tuple.0.clone()) else {
                 return Some(tuples);
@@ -109,7 +110,7 @@ impl Tuples {
                 continue;
             }
             if let Some(step) = stride(&values, &mut affines, e) {
-                tuples.all[next].1 = Kind::Stride(step);
+                tuples.all[next].1 = TupleKind::Stride(step);
                 continue;
             }
 
@@ -137,13 +138,13 @@ impl Tuples {
                 let operands: Vec<_> =
                     values.iter().map(|&value| dependencies.operands(value)[index]).collect();
                 *numbers.entry(operands.clone()).or_insert_with(|| {
-                    tuples.all.push((operands, Kind::Choice));
+                    tuples.all.push((operands, TupleKind::Choice));
                     tuples.all.len() - 1
                 })
             };
             let operands: Vec<_> =
                 (0..dependencies.operands(values[0]).len()).map(operand).collect();
-            tuples.all[next].1 = Kind::Alike(operands);
+            tuples.all[next].1 = TupleKind::Alike(operands);
             tuples.anchored[anchor].push(next);
         }
         None
@@ -164,12 +165,12 @@ impl Tuples {
         let mut used_at = vec![1; self.all.len()];
         for (index, (values, kind)) in self.all.iter().enumerate() {
             match kind {
-                Kind::Stride(_) => kept.push(values[0]),
-                Kind::Choice => {
+                TupleKind::Stride(_) => kept.push(values[0]),
+                TupleKind::Choice => {
                     kept.extend(values);
                     rolled += choosing(values) * used_at[index];
                 }
-                Kind::Alike(operands) => {
+                TupleKind::Alike(operands) => {
                     let weight = values.iter().map(|&value| weights[value]).fold(1, usize::max);
                     for &operand in operands {
                         used_at[operand] = weight;
@@ -226,9 +227,11 @@ impl Reroll<'_> {
     fn member(&self, rewriter: &mut Rewriter, tuple: usize) -> Value {
         let (values, kind) = &self.tuples.all[tuple];
         match *kind {
-            Kind::Alike(_) => self.made[tuple].expect("a tuple's last member precedes its uses"),
-            Kind::Stride(step) => self.stepped(rewriter, values[0], step),
-            Kind::Choice => {
+            TupleKind::Alike(_) => {
+                self.made[tuple].expect("a tuple's last member precedes its uses")
+            }
+            TupleKind::Stride(step) => self.stepped(rewriter, values[0], step),
+            TupleKind::Choice => {
                 let mut chosen = rewriter.value(values[0]);
                 for (index, pair) in
                     (1..).zip(values.windows(2)).filter(|(_, pair)| pair[0] != pair[1])
@@ -254,7 +257,7 @@ impl Reroll<'_> {
     }
 
     fn operands(&self, tuple: usize) -> &[usize] {
-        if let Kind::Alike(operands) = &self.tuples.all[tuple].1 { operands } else { &[] }
+        if let TupleKind::Alike(operands) = &self.tuples.all[tuple].1 { operands } else { &[] }
     }
 
     /// The `index`th operand of each of some tuples.

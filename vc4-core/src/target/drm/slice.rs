@@ -20,8 +20,8 @@ use crate::stages::guards;
 /// What a cluster needs of its kernel.
 pub struct Slice {
     pub needed: EntitySet<Value>,
-    /// The loops that are axes, each with whether every item makes all its iterations.
-    pub unrolled: Vec<(LoopId, bool)>,
+    /// The loops whose iterations are spread over the pixels, each with whether every item makes all its iterations.
+    pub spread: Vec<(LoopId, bool)>,
     /// The loads of the very unit that the pixel stores.
     pub own_loads: EntitySet<Value>,
     /// Whether every unit of every cell is stored.
@@ -53,7 +53,7 @@ impl Slice {
         let is_axis =
             |repeat: &&Loop| inversion.dimension_of(Atom::Iteration(LoopId::of(repeat))).is_some();
         let axes: Vec<_> = cluster.first().loops().filter(is_axis).collect();
-        let mut unrolled = Vec::new();
+        let mut spread = Vec::new();
         for &repeat in &axes {
             let counters = counters(function, repeat);
             let is_counter = |param: &Value| counters.iter().any(|counter| counter.param == *param);
@@ -63,11 +63,10 @@ impl Slice {
                 .iter()
                 .any(|test| test.condition == repeat.again);
             if only_counts && !carried.any(|&value| needed.contains(value)) {
-                unrolled
-                    .extend(affines.trips(repeat).map(|trips| (LoopId::of(repeat), trips.exact)));
+                spread.extend(affines.trips(repeat).map(|trips| (LoopId::of(repeat), trips.exact)));
             }
         }
-        let runs_an_axis = unrolled.len() < axes.len();
+        let runs_an_axis = spread.len() < axes.len();
         if runs_an_axis {
             inversion.multiples.clear();
             needed = reach(inversion);
@@ -95,7 +94,7 @@ impl Slice {
             }
             Scope::Loop(repeat) => {
                 !axes.iter().any(|&axis| std::ptr::eq(axis, repeat))
-                    || unrolled.contains(&(LoopId::of(repeat), true))
+                    || spread.contains(&(LoopId::of(repeat), true))
             }
         };
         let certain =
@@ -104,17 +103,17 @@ impl Slice {
         filled.sort();
         filled.dedup();
         let fills = filled.len() as u32 * cluster.unit == cluster.bytes;
-        Self { needed, unrolled, own_loads, fills }
+        Self { needed, spread, own_loads, fills }
     }
 
-    pub fn is_unrolled(&self, repeat: &Loop) -> Option<bool> {
-        self.unrolled.iter().find(|each| each.0 == LoopId::of(repeat)).map(|each| each.1)
+    pub fn is_spread(&self, repeat: &Loop) -> Option<bool> {
+        self.spread.iter().find(|each| each.0 == LoopId::of(repeat)).map(|each| each.1)
     }
 }
 
 /// Where in the inversion a unit lies.
 pub struct Point {
-    /// For each of the inversion's ranges.
+    /// For each of the inversion's dimensions.
     pub positions: Vec<Value>,
     pub flat: Option<Value>,
     /// Which unit of its cell it is.
@@ -179,7 +178,7 @@ impl<'a> Slicer<'a> {
             (Id::Local, _, Some(known), _) | (Id::Group, .., Some(known)) => known,
             (_, Some(global), ..) => b.id_from_global(id, axis, global),
             (_, _, Some(local), Some(group)) => b.global_id(axis, group, local),
-            _ => unreachable!("an id that the slice needs has a range"),
+            _ => unreachable!("an id that the slice needs has a dimension"),
         }
     }
 
@@ -343,7 +342,7 @@ impl Rewrite for Slicer<'_> {
             };
         }
         let iteration = self.position(Atom::Iteration(LoopId::of(repeat)));
-        if let Some((iteration, exact)) = iteration.zip(self.slice.is_unrolled(repeat)) {
+        if let Some((iteration, exact)) = iteration.zip(self.slice.is_spread(repeat)) {
             self.one_iteration(rewriter, repeat, iteration, exact);
             return undefined(rewriter, &repeat.results);
         }

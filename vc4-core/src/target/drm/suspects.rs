@@ -1,6 +1,6 @@
 //! Traces what a stage's passes assume of a launch back to the stores that make them assume it.
 
-use super::draft::{Draft, Output};
+use super::draft::{Draft, DrawOutput};
 use crate::analysis::sites::sites;
 use crate::diagnostic::Span;
 use crate::ir::Expr;
@@ -16,7 +16,7 @@ pub fn suspects(draft: &Draft) -> Vec<Suspect> {
     let (stage, mut suspects) = (&draft.stage, Vec::new());
     let sites = sites(stage);
     for draw in &draft.draws {
-        let Output::Cells { region, .. } = draw.output else { continue };
+        let DrawOutput::Cells { region, .. } = draw.output else { continue };
         let store = sites.iter().rfind(|site| site.region == region && !site.is_load());
         let span = store.map_or(Span::NONE, |site| stage[site.value].span);
         let own = draw.function.assumptions.iter().filter(|it| !stage.assumptions.contains(it));

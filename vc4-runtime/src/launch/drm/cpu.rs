@@ -3,7 +3,7 @@
 //! Items run one after another. Those of a group take turns, each as far as its next barrier.
 
 use rangemap::RangeSet;
-use vc4_core::binary::cpu::{Element, ID_REGISTERS, Operation, Routine, Space};
+use vc4_core::binary::cpu::{CpuSpace, Element, ID_REGISTERS, Operation, Routine};
 use vc4_core::binary::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 
 use super::host::{Update, word};
@@ -38,7 +38,7 @@ impl Run<'_> {
     pub(super) fn on_the_cpu(&self, routine: &Routine) -> Result<()> {
         let (mut machine, first) = self.machine(routine)?;
         let shares = routine.operations.contains(&Operation::Barrier)
-            || routine.spaces.iter().any(|space| matches!(space, Space::Local { .. }));
+            || routine.spaces.iter().any(|space| matches!(space, CpuSpace::Local { .. }));
         // Items that share nothing run in the order of their indices, as if each were a group.
         let (size, group) = (self.launch.grid.size, self.launch.group);
         let together = if shares { group } else { [1; 3] };
@@ -86,15 +86,15 @@ impl Run<'_> {
         let mut stored = vec![None; routine.spaces.len()];
         for (number, &space) in routine.spaces.iter().enumerate() {
             let (all, own) = match space {
-                Space::Global(memory) => match self.copy_out([memory]) {
+                CpuSpace::Global(memory) => match self.copy_out([memory]) {
                     Err(error) if error.kind() == ErrorKind::Reset && !reads(routine, number) => {
                         stored[number] = Some(RangeSet::new());
                         (vec![0; self.memory(memory)?.bytes as usize], Vec::new())
                     }
                     copies => (copies?.remove(&memory).unwrap_or_default(), Vec::new()),
                 },
-                Space::Local { bytes } => (zeros(bytes, MAX_LOCAL_BYTES), Vec::new()),
-                Space::Private { bytes } => (Vec::new(), zeros(bytes, MAX_ITEM_BYTES)),
+                CpuSpace::Local { bytes } => (zeros(bytes, MAX_LOCAL_BYTES), Vec::new()),
+                CpuSpace::Private { bytes } => (Vec::new(), zeros(bytes, MAX_ITEM_BYTES)),
             };
             shared.push(all);
             private.push(own);
@@ -238,7 +238,7 @@ impl Machine<'_> {
 
     fn memory<'m>(&'m mut self, private: &'m mut [Vec<u8>], at: Element) -> Option<&'m mut [u8]> {
         let space = usize::from(at.space);
-        let is_private = matches!(self.routine.spaces.get(space)?, Space::Private { .. });
+        let is_private = matches!(self.routine.spaces.get(space)?, CpuSpace::Private { .. });
         Some(if is_private { &mut private[space] } else { &mut self.shared[space] })
     }
 }

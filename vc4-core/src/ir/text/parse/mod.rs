@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use cranelift_entity::EntityRef;
 
-use self::tokens::{LINE_END, Parsed, Tokens};
+use self::tokens::{LINE_END, ParseResult, Tokens};
 use super::spelling;
 use crate::diagnostic::Span;
 use crate::interface::{Check, Param, Requirement, Signature};
@@ -24,7 +24,7 @@ const MAX_REGION_BYTES: u32 = 1 << 20;
 
 /// Reads one kernel.
 pub fn parse(text: &str) -> Result<Function, ParseError> {
-    let mut parser = Parser {
+    let mut parser = IrParser {
         tokens: Tokens::new(text)?,
         function: Function::new(Signature::default(), Span::NONE),
         values: HashMap::new(),
@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<Function, ParseError> {
     }
 }
 
-struct Parser<'a> {
+struct IrParser<'a> {
     tokens: Tokens<'a>,
     function: Function,
     values: HashMap<&'a str, Named>,
@@ -54,8 +54,8 @@ struct Named {
 /// A name that is being defined, with its type if that is stated.
 type Declared<'a> = (&'a str, Option<Type>);
 
-impl<'a> Parser<'a> {
-    fn kernel(&mut self) -> Parsed<()> {
+impl<'a> IrParser<'a> {
+    fn kernel(&mut self) -> ParseResult<()> {
         self.tokens.expect("kernel")?;
         self.function.signature.name = self.tokens.string()?;
         self.function.span = self.open()?;
@@ -71,7 +71,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a declaration, if one is next.
-    fn declaration(&mut self) -> Parsed<bool> {
+    fn declaration(&mut self) -> ParseResult<bool> {
         let (tokens, function) = (&mut self.tokens, &mut self.function);
         if tokens.eat("form") {
             function.form = tokens.take("a form", Form::from_name)?;
@@ -117,7 +117,7 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    fn region_kind(&mut self) -> Parsed<RegionKind> {
+    fn region_kind(&mut self) -> ParseResult<RegionKind> {
         let tokens = &mut self.tokens;
         let size = |tokens: &mut Tokens| {
             let wanted = format!("a size of at most {MAX_REGION_BYTES} bytes");
@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn expression_line(&mut self) -> Parsed<()> {
+    fn expression_line(&mut self) -> ParseResult<()> {
         let name = self.tokens.word("a name")?;
         self.tokens.expect(":")?;
         let ty = self.tokens.take("a scalar type", Scalar::from_name)?;
@@ -165,7 +165,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn block(&mut self) -> Parsed<()> {
+    fn block(&mut self) -> ParseResult<()> {
         let mut data = BlockData::default();
         let block = self.function.blocks.next_key();
         if block.index() > 0 || self.tokens.peek() == "block0" {
@@ -192,11 +192,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn target(&mut self) -> Parsed<Block> {
+    fn target(&mut self) -> ParseResult<Block> {
         self.tokens.take("a block", |word| words::entity(word, "block"))
     }
 
-    fn nodes(&mut self, depth: usize) -> Parsed<Vec<Node>> {
+    fn nodes(&mut self, depth: usize) -> ParseResult<Vec<Node>> {
         if depth > MAX_DEPTH {
             return self.tokens.error(format!("bodies nest more than {MAX_DEPTH} deep"));
         }
@@ -222,7 +222,7 @@ impl<'a> Parser<'a> {
         Ok(nodes)
     }
 
-    fn inst(&mut self, names: &[Declared<'a>]) -> Parsed<Node> {
+    fn inst(&mut self, names: &[Declared<'a>]) -> ParseResult<Node> {
         let op = self.tokens.take("an operation", words::op)?;
         let (args, span) = (self.list(Self::value)?, self.span()?);
         let mut data = ValueData { op, ty: Type::VOID, args, span };
@@ -237,7 +237,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn branch(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
+    fn branch(&mut self, names: &[Declared<'a>], depth: usize) -> ParseResult<Node> {
         let condition = self.value()?;
         let hint = |word| matches!(word, "likely" | "unlikely").then_some(word == "likely");
         let (expected, span) = (self.tokens.optional(hint), self.open()?);
@@ -250,7 +250,7 @@ impl<'a> Parser<'a> {
         Ok(Node::If(Box::new(If { condition, then, otherwise, results, expected, span })))
     }
 
-    fn repeat(&mut self, names: &[Declared<'a>], depth: usize) -> Parsed<Node> {
+    fn repeat(&mut self, names: &[Declared<'a>], depth: usize) -> ParseResult<Node> {
         let kind = self.tokens.optional(words::loop_kind).unwrap_or(LoopKind::Plain(Unroll::Auto));
         let carried = self.list(|parser| {
             let declared = parser.declared()?;
@@ -268,14 +268,14 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads the end of a line that opens a body.
-    fn open(&mut self) -> Parsed<Span> {
+    fn open(&mut self) -> ParseResult<Span> {
         let span = self.span()?;
         self.tokens.expect("{")?;
         self.tokens.expect(LINE_END)?;
         Ok(span)
     }
 
-    fn body(&mut self, depth: usize) -> Parsed<Body> {
+    fn body(&mut self, depth: usize) -> ParseResult<Body> {
         let mut body = Body { nodes: self.nodes(depth + 1)?, yields: Vec::new() };
         if self.tokens.eat("yield") {
             body.yields = self.list(Self::value)?;
@@ -291,7 +291,7 @@ impl<'a> Parser<'a> {
         names: &[Declared<'a>],
         like: &[Value],
         span: Span,
-    ) -> Parsed<Vec<Value>> {
+    ) -> ParseResult<Vec<Value>> {
         if names.len() != like.len() {
             return self.tokens.error(format!("{} names for {} values", names.len(), like.len()));
         }
@@ -302,7 +302,7 @@ impl<'a> Parser<'a> {
     }
 
     /// `data` has the implied type, or `void` if there is none.
-    fn define(&mut self, (name, stated): Declared<'a>, mut data: ValueData) -> Parsed<Value> {
+    fn define(&mut self, (name, stated): Declared<'a>, mut data: ValueData) -> ParseResult<Value> {
         data.ty = stated.unwrap_or(data.ty);
         if data.ty.scalar == Scalar::Void {
             return self.tokens.error(format!("`{name}` needs a type, as in `{name}: i32`"));
@@ -325,13 +325,13 @@ impl<'a> Parser<'a> {
     }
 
     /// A word, and perhaps a colon and a type.
-    fn declared(&mut self) -> Parsed<Declared<'a>> {
+    fn declared(&mut self) -> ParseResult<Declared<'a>> {
         let word = self.tokens.word("a value")?;
         let ty = self.tokens.eat(":").then(|| self.tokens.take("a type", words::ty));
         Ok((word, ty.transpose()?))
     }
 
-    fn value(&mut self) -> Parsed<Value> {
+    fn value(&mut self) -> ParseResult<Value> {
         let (word, stated) = self.declared()?;
         let (op, ty) = if word.starts_with('$') {
             let expr = match (self.expressions.get(word), words::input(word)) {
@@ -353,7 +353,7 @@ impl<'a> Parser<'a> {
         Ok(self.function.floating(op, ty))
     }
 
-    fn expr(&mut self) -> Parsed<Expr> {
+    fn expr(&mut self) -> ParseResult<Expr> {
         let value = self.value()?;
         match self.function.expression(value) {
             Some(expr) => Ok(expr),
@@ -361,12 +361,12 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn span(&mut self) -> Parsed<Span> {
+    fn span(&mut self) -> ParseResult<Span> {
         if self.tokens.eat("@") { self.tokens.number().map(Span) } else { Ok(Span::NONE) }
     }
 
     /// Items between commas; perhaps none.
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> ParseResult<T>) -> ParseResult<Vec<T>> {
         let mut items = Vec::new();
         let mut more = !matches!(self.tokens.peek(), LINE_END | "@" | "{");
         while more {

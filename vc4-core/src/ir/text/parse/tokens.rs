@@ -8,7 +8,7 @@ pub const LINE_END: &str = "\n";
 const MAX_BYTES: usize = 16 << 20;
 const PUNCTUATION: &str = ",:={}@";
 
-pub type Parsed<T> = Result<T, ParseError>;
+pub type ParseResult<T> = Result<T, ParseError>;
 
 /// The tokens that are still to be read. Past the last, there are empty ones.
 pub struct Tokens<'a> {
@@ -17,7 +17,7 @@ pub struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(text: &'a str) -> Parsed<Self> {
+    pub fn new(text: &'a str) -> ParseResult<Self> {
         let mut tokens = Vec::new();
         if text.len() > MAX_BYTES {
             let message = format!("the text is longer than the limit of {} MiB", MAX_BYTES >> 20);
@@ -43,7 +43,7 @@ impl<'a> Tokens<'a> {
         self.tokens.get(self.position).or(self.tokens.last()).map_or(1, |(_, line)| *line)
     }
 
-    pub fn error<T>(&self, message: impl Into<String>) -> Parsed<T> {
+    pub fn error<T>(&self, message: impl Into<String>) -> ParseResult<T> {
         Err(ParseError { line: self.line(), message: message.into() })
     }
 
@@ -64,27 +64,31 @@ impl<'a> Tokens<'a> {
         read(self.peek()).inspect(|_| self.position += 1)
     }
 
-    pub fn take<T>(&mut self, wanted: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+    pub fn take<T>(
+        &mut self,
+        wanted: &str,
+        read: impl FnOnce(&'a str) -> Option<T>,
+    ) -> ParseResult<T> {
         match self.optional(read) {
             Some(found) => Ok(found),
             None => self.error(format!("expected {wanted}, found {}", describe(self.peek()))),
         }
     }
 
-    pub fn expect(&mut self, token: &str) -> Parsed<()> {
+    pub fn expect(&mut self, token: &str) -> ParseResult<()> {
         self.take(&describe(token), |next| (next == token).then_some(()))
     }
 
-    pub fn word(&mut self, wanted: &str) -> Parsed<&'a str> {
+    pub fn word(&mut self, wanted: &str) -> ParseResult<&'a str> {
         self.take(wanted, |next| next.starts_with(is_in_word).then_some(next))
     }
 
-    pub fn number<T: FromStr>(&mut self) -> Parsed<T> {
+    pub fn number<T: FromStr>(&mut self) -> ParseResult<T> {
         self.take("a number", |next| next.parse().ok())
     }
 
     /// A quoted string, or a bare word.
-    pub fn string(&mut self) -> Parsed<String> {
+    pub fn string(&mut self) -> ParseResult<String> {
         let unquote = |token: &'a str| token.strip_prefix('"')?.strip_suffix('"');
         let Some(inside) = self.optional(unquote) else {
             return self.word("a string").map(Into::into);

@@ -57,7 +57,7 @@ pub fn fold_atomics(stage: &Function, moved: &[Slices]) -> Option<Vec<Function>>
     let folds = find(stage, moved)?;
     let (mut frame, mut stages) = (stage.without_code(), Vec::new());
     for fold in &folds {
-        let item = Item::of(stage, fold, &mut frame, &mut stages);
+        let item = Updater::of(stage, fold, &mut frame, &mut stages);
         match fold.bins {
             Bins::OfGroup(slices) => stages.push(fold.in_groups(&item, slices, &frame)),
             Bins::Fixed(address) => stages.extend(fold.in_two_steps(
@@ -152,12 +152,12 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
 }
 
 /// Code that makes a fold's atomics, and nothing else.
-struct Item {
+struct Updater {
     function: Function,
     atomics: Vec<Value>,
 }
 
-impl Item {
+impl Updater {
     /// If each of many bins would run a long item, a stage before notes what the item's atomics do.
     fn of(stage: &Function, fold: &Fold, frame: &mut Function, stages: &mut Vec<Function>) -> Self {
         let mut kept = Vec::new();
@@ -300,7 +300,7 @@ impl Fold {
         b.effect(Op::Store(Memory::words(self.region)), &[address, new]);
     }
 
-    fn in_groups(&self, item: &Item, slices: Slices, frame: &Function) -> Function {
+    fn in_groups(&self, item: &Updater, slices: Slices, frame: &Function) -> Function {
         let (e, mut b) = (&frame.expressions, Builder::new(frame.without_code()));
         let items = Axis::ALL
             .iter()
@@ -333,7 +333,7 @@ impl Fold {
     /// For `bins` words from the address `first` on.
     fn in_two_steps(
         &self,
-        item: &Item,
+        item: &Updater,
         first: Expr,
         bins: Expr,
         frame: &mut Function,

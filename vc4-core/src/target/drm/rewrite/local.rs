@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::locate::{self, Term, emit, form_of};
+use super::locate::{self, AddressTerm, emit, form_of};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::conditions::facts_on;
 use crate::analysis::dependencies::Dependencies;
@@ -157,7 +157,7 @@ impl<'a> Survey<'a> {
 
     /// Leaves the first `kept` sites as they are. Also gives what was wanted of each save.
     fn forward(&self, kept: usize, sizes: Wanted) -> Option<(Function, Wanted)> {
-        let mut pass = Forward {
+        let mut pass = ForwardLocal {
             survey: self,
             kept,
             sizes,
@@ -178,7 +178,7 @@ impl<'a> Survey<'a> {
 /// An item of the group, by its local ids, and an iteration of the loop around its store, if there is one.
 type Storer = Vec<(Atom, Affine)>;
 
-struct Forward<'a> {
+struct ForwardLocal<'a> {
     survey: &'a Survey<'a>,
     kept: usize,
     sizes: Wanted,
@@ -193,7 +193,7 @@ struct Forward<'a> {
     has_failed: bool,
 }
 
-impl Rewrite for Forward<'_> {
+impl Rewrite for ForwardLocal<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let survey = self.survey;
         let replaced =
@@ -213,7 +213,7 @@ impl Rewrite for Forward<'_> {
     }
 }
 
-impl Forward<'_> {
+impl ForwardLocal<'_> {
     fn start(&mut self, b: &Builder) {
         self.limit = MAX_VALUES.min(b.function.values.len() + MAX_VALUES_OF_A_LOAD);
         self.words.clear();
@@ -374,7 +374,7 @@ impl Forward<'_> {
     }
 
     /// How a store's address depends on the local ids, and on the one loop that it may be in.
-    fn terms(&mut self, store: &Site, is_first: bool) -> Option<Vec<Term>> {
+    fn terms(&mut self, store: &Site, is_first: bool) -> Option<Vec<AddressTerm>> {
         let function = self.survey.function;
         let (e, address, mut terms) =
             (&function.expressions, self.affines.of(store.address), Vec::new());
@@ -382,7 +382,7 @@ impl Forward<'_> {
             let parts = [Id::Local, Id::Global].map(|id| address.coefficient(Atom::Id(id, axis)));
             let pitch = parts.into_iter().flatten().reduce(|a, b| polynomial::add(e, a, b));
             let count = function.id_count(Id::Local, axis);
-            terms.extend(pitch.filter(|&it| e.known(it) != Some(0)).map(|pitch| Term {
+            terms.extend(pitch.filter(|&it| e.known(it) != Some(0)).map(|pitch| AddressTerm {
                 atom: Atom::Id(Id::Local, axis),
                 pitch,
                 count,
@@ -396,7 +396,7 @@ impl Forward<'_> {
                 .trips(repeat)
                 .filter(|trips| (trips.exact || is_first) && loops.next().is_none())?;
             let atom = Atom::Iteration(LoopId::of(repeat));
-            terms.push(Term {
+            terms.push(AddressTerm {
                 atom,
                 pitch: address.coefficient(atom)?,
                 count: e.pick(trips.valid, trips.count, i32::MAX),
@@ -411,7 +411,7 @@ impl Forward<'_> {
 
     /// The local ids that the address lacks. Each is the one that a guard asks for, or else zero,
     /// if no guard cares. Also gives whether a group has such an item.
-    fn pinned(&mut self, store: &Site, terms: &[Term]) -> Option<(Storer, Expr)> {
+    fn pinned(&mut self, store: &Site, terms: &[AddressTerm]) -> Option<(Storer, Expr)> {
         let (function, e) = (self.survey.function, &self.survey.function.expressions);
         let (facts, mut storer, mut exist) =
             (facts_on(function, &store.path[self.survey.depth..]), Vec::new(), Vec::new());

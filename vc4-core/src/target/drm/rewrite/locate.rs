@@ -7,7 +7,7 @@ use crate::ir::{Builder, Expr, Id, Value, polynomial};
 
 /// What a store's address is made of, besides what the whole group shares.
 #[derive(Clone, Copy)]
-pub struct Term {
+pub struct AddressTerm {
     pub atom: Atom,
     pub pitch: Expr,
     /// How many values the atom takes.
@@ -41,7 +41,7 @@ pub fn emit(b: &mut Builder, form: &Affine) -> Value {
 /// `None` if there are plainly none. It assumes that each pitch spans the terms with smaller ones.
 pub fn solve(
     b: &mut Builder,
-    terms: &[Term],
+    terms: &[AddressTerm],
     mut rest: Affine,
     bytes: u32,
 ) -> Option<(Vec<(Atom, Affine)>, Value)> {

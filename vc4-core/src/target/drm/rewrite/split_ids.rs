@@ -78,7 +78,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
     let (divisor, end) = (b.launch(finest.divisor), b.launch(size));
     let whole = scaled(b, high, divisor, low);
     let exists = b.op(SLt, &[whole, end]);
-    let mut pass = Split { affines, finest, high, low, whole };
+    let mut pass = SplitIds { affines, finest, high, low, whole };
     let item = Body { nodes: function.nodes().to_vec(), yields: Vec::new() };
     let item = rewriter.body(&mut pass, &item);
     rewriter.new.push_if(exists, item, Body::default(), Some(true));
@@ -141,7 +141,7 @@ fn plain_id(form: &Affine, function: &Function) -> Option<(Atom, Expr)> {
         .then(|| (atom, e.all(flat)))
 }
 
-struct Split<'a> {
+struct SplitIds<'a> {
     affines: Affines<'a>,
     finest: Piece,
     high: Value,
@@ -149,7 +149,7 @@ struct Split<'a> {
     whole: Value,
 }
 
-impl Split<'_> {
+impl SplitIds<'_> {
     /// A piece of the same whole, whose divisor is a multiple of the finest.
     fn piece(&mut self, b: &mut Builder, value: Value) -> Option<Value> {
         let e = &self.affines.function.expressions;
@@ -175,7 +175,7 @@ impl Split<'_> {
     }
 }
 
-impl Rewrite for Split<'_> {
+impl Rewrite for SplitIds<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let b = &mut rewriter.new;
         match (rewriter.old[value].op, self.finest.whole) {

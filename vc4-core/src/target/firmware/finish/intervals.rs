@@ -14,7 +14,7 @@ const LOOP_WEIGHT: f32 = 8.0;
 const SHORT_LIFE: u32 = 3;
 
 /// Where the spilled values go.
-pub struct Slots {
+pub struct SpillSlots {
     pub of: SecondaryMap<Value, Option<usize>>,
     /// How often each slot is accessed, and how many operations the function has, both weighted.
     pub traffic: Vec<f32>,
@@ -29,7 +29,7 @@ struct Life {
     traffic: f32,
 }
 
-struct Scan<'a> {
+struct LifeScan<'a> {
     function: &'a Function,
     lives: SecondaryMap<Value, Life>,
     /// The value that names each one's web, if it is not itself.
@@ -51,8 +51,8 @@ enum Join {
 }
 
 /// Leaves at most `limit` values in registers at once, besides short-lived ones.
-pub fn choose(function: &Function, limit: usize) -> Slots {
-    let mut scan = Scan {
+pub fn choose(function: &Function, limit: usize) -> SpillSlots {
+    let mut scan = LifeScan {
         function,
         lives: SecondaryMap::new(),
         webs: SecondaryMap::new(),
@@ -82,7 +82,7 @@ pub fn choose(function: &Function, limit: usize) -> Slots {
 
     spilled.sort_by_key(|(_, life)| life.start);
     let mut slots =
-        Slots { of: SecondaryMap::new(), traffic: Vec::new(), operations: scan.operations };
+        SpillSlots { of: SecondaryMap::new(), traffic: Vec::new(), operations: scan.operations };
     let mut busy_until: Vec<u32> = Vec::new();
     for (web, life) in spilled {
         let slot = busy_until.iter().position(|&end| end < life.start).unwrap_or_else(|| {
@@ -99,7 +99,7 @@ pub fn choose(function: &Function, limit: usize) -> Slots {
     slots
 }
 
-impl Scan<'_> {
+impl LifeScan<'_> {
     fn nodes(&mut self, nodes: &[Node], weight: f32) {
         let first = self.position;
         for node in nodes {

@@ -9,9 +9,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::super::emit::Emit;
-use super::super::item::Layout;
+use super::super::item::RegionLayout;
 use super::super::ports::{Home, Vpm};
-use super::intervals::{self, Slots};
+use super::intervals::{self, SpillSlots};
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
 use crate::ir::words::{from_word, to_word};
@@ -27,7 +27,7 @@ const VPM_ACCESS: f32 = 3.0;
 const DMA_ACCESS: f32 = 20.0;
 
 /// Leaves about `limit` values live at most.
-pub fn spill(function: &mut Function, limit: usize, vpm: Vpm, layout: &mut Layout) {
+pub fn spill(function: &mut Function, limit: usize, vpm: Vpm, layout: &mut RegionLayout) {
     let (mut nodes, mut sequences) = (std::mem::take(function.nodes_mut()), FxHashMap::default());
     gather_sequences(function, &mut nodes, &mut sequences);
     *function.nodes_mut() = nodes;
@@ -56,7 +56,7 @@ pub fn spill(function: &mut Function, limit: usize, vpm: Vpm, layout: &mut Layou
 }
 
 /// How many of the slots, busiest first, are best kept in the VPM.
-fn rows_to_take(slots: &Slots, order: &[usize], vpm: Vpm, layout: &Layout) -> usize {
+fn rows_to_take(slots: &SpillSlots, order: &[usize], vpm: Vpm, layout: &RegionLayout) -> usize {
     let total: f32 = slots.traffic.iter().sum();
     let (mut best, mut in_memory) = ((0, f32::INFINITY), total);
     for taken in 0..=order.len() {
@@ -117,7 +117,7 @@ fn continues(last: Op, next: Op) -> bool {
 }
 
 struct Spills {
-    slots: Slots,
+    slots: SpillSlots,
     homes: Vec<Home>,
     vpm: Vpm,
     sequences: FxHashMap<Value, Vec<Value>>,

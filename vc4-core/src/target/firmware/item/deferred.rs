@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::Table;
-use super::Layout;
+use super::RegionLayout;
 use crate::analysis::uses::use_counts;
 use crate::ir::ScalarOp::{And, ULe};
 use crate::ir::{AtomicOp, Function, Op, Region, Value};
@@ -31,7 +31,7 @@ pub struct Sum {
 }
 
 impl Deferred {
-    pub fn find(function: &Function, layout: &mut Layout) -> Self {
+    pub fn find(function: &Function, layout: &mut RegionLayout) -> Self {
         let uses = use_counts(function);
         let mut regions: BTreeMap<Region, Option<Vec<Sum>>> = BTreeMap::new();
         for value in function.insts() {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::super::emit::LANES;
 use super::super::ports::{Home, MAX_GAP, Rectangle};
-use super::Layout;
+use super::RegionLayout;
 use super::bounds::Prover;
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::sites::{Site, sites};
@@ -61,13 +61,13 @@ impl Bursts {
 }
 
 pub struct Fusion<'a> {
-    pub layout: &'a Layout,
+    pub layout: &'a RegionLayout,
     pub fuses: bool,
     /// Whether stores that every item makes run with all lanes on.
     pub unmasked: bool,
 }
 
-struct Search<'a> {
+struct BurstSearch<'a> {
     fusion: &'a Fusion<'a>,
     function: &'a Function,
     prover: Prover<'a>,
@@ -87,7 +87,7 @@ impl Fusion<'_> {
             Op::Id(_, axis) => domain.group.is_some() || axis == domain.axes[0],
             op => op.region().is_some(),
         });
-        let mut search = Search {
+        let mut search = BurstSearch {
             fusion: self,
             function,
             prover: Prover { affines, domain, assumptions },
@@ -107,7 +107,7 @@ struct Held<'a> {
     offset: Affine,
 }
 
-impl<'a> Search<'a> {
+impl<'a> BurstSearch<'a> {
     fn body(&mut self, nodes: &[Node]) {
         let mut held: BTreeMap<Region, Vec<Held>> = BTreeMap::new();
         for node in nodes {

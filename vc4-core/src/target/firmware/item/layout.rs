@@ -23,7 +23,7 @@ const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
 const TYPICAL_SIZE: u32 = 4;
 
 #[derive(Clone)]
-pub struct Layout {
+pub struct RegionLayout {
     places: BTreeMap<Region, Storage>,
     pub constants: Vec<u8>,
     pub resident_rows: Expr,
@@ -37,7 +37,7 @@ pub struct Layout {
     pub batches: Expr,
 }
 
-impl Layout {
+impl RegionLayout {
     pub fn of(
         function: &Function,
         domain: &Domain,

@@ -5,7 +5,7 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
-use super::Layout;
+use super::RegionLayout;
 use super::bounds::Prover;
 use super::freshness::Freshness;
 use crate::analysis::sites::sites;
@@ -15,7 +15,7 @@ use crate::ir::ScalarOp::{And, Or, Select};
 use crate::ir::words::from_word;
 use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
-pub fn lower_loads(mut prover: Prover, layout: &Layout) -> Function {
+pub fn lower_loads(mut prover: Prover, layout: &RegionLayout) -> Function {
     let function = prover.affines.function;
     let (sites, written, needed) = (sites(function), written_regions(function), needed(function));
     let (freshness, mut fetches) = (Freshness::new(function, &sites), FxHashMap::default());
@@ -27,7 +27,7 @@ pub fn lower_loads(mut prover: Prover, layout: &Layout) -> Function {
             fetches.insert(site.value, (op, in_bounds));
         }
     }
-    rewrite(function, &mut Fetches { fetches, layout })
+    rewrite(function, &mut LoadsToFetches { fetches, layout })
 }
 
 /// Of the loads that are left, those that need no clamp.
@@ -82,13 +82,13 @@ fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value
     }
 }
 
-struct Fetches<'a> {
+struct LoadsToFetches<'a> {
     /// The kind of fetch that a load becomes, and whether it is surely in bounds.
     fetches: FxHashMap<Value, (Op, bool)>,
-    layout: &'a Layout,
+    layout: &'a RegionLayout,
 }
 
-impl Rewrite for Fetches<'_> {
+impl Rewrite for LoadsToFetches<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let data = &rewriter.old[value];
         let (Some(&(fetch, in_bounds)), Op::Load(memory), Some(region)) =

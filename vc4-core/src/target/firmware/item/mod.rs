@@ -17,7 +17,7 @@ use cranelift_entity::EntitySet;
 use self::bounds::Prover;
 pub use self::deferred::Deferred;
 pub use self::fusion::{Burst, Bursts};
-pub use self::layout::Layout;
+pub use self::layout::RegionLayout;
 pub use self::versions::Versions;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
@@ -33,7 +33,7 @@ pub struct Item {
     pub function: Function,
     pub domain: Domain,
     pub assumptions: Assumptions,
-    pub layout: Layout,
+    pub layout: RegionLayout,
     /// The loads that need no clamp.
     pub in_bounds: EntitySet<Value>,
     pub bursts: Bursts,
@@ -93,7 +93,7 @@ fn fetching(
     may_assume: bool,
     may_be_linear: bool,
     options: &Options,
-) -> (Function, Domain, Layout, Assumptions) {
+) -> (Function, Domain, RegionLayout, Assumptions) {
     let (grouped, mut assumptions) = (needs_groups(kernel), Assumptions::of(kernel, may_assume));
     let mut run = Runner::new(kernel.clone(), options);
     if !grouped && run.try_step("group-ids", ids::lower_group_ids) {
@@ -111,7 +111,7 @@ fn fetching(
             in_range::opt_stores_in_range(Prover::new(f, &domain, &mut assumptions))
         });
     }
-    let layout = Layout::of(run.function(), &domain, options, &mut assumptions);
+    let layout = RegionLayout::of(run.function(), &domain, options, &mut assumptions);
 
     // The general variant is seldom run, unless it is the only one.
     let tunes = may_assume || !options.runs(Pass::FastVariant);

@@ -89,16 +89,19 @@ impl Requests {
 /// `None` if there are no requests.
 pub fn lower_requests(function: &Function, requests: &Requests, vpm: Vpm) -> Option<Function> {
     requests.0.first()?;
-    Some(rewrite(function, &mut Lowering { uniformity: Uniformity::of(function), requests, vpm }))
+    Some(rewrite(
+        function,
+        &mut PortLowering { uniformity: Uniformity::of(function), requests, vpm },
+    ))
 }
 
-struct Lowering<'a> {
+struct PortLowering<'a> {
     uniformity: Uniformity,
     requests: &'a Requests,
     vpm: Vpm,
 }
 
-impl Rewrite for Lowering<'_> {
+impl Rewrite for PortLowering<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let Op::Request(number) = rewriter.old[value].op else {
             return rewriter.copy_inst(value);

@@ -33,7 +33,7 @@ pub struct MaskedStore {
 
 /// How the lanes of a run lie in memory.
 #[derive(Clone, Copy)]
-struct Pattern {
+struct RunShape {
     orientation: Orientation,
     depth: u32,
     /// The bytes from one lane to the next.
@@ -76,7 +76,7 @@ impl MaskedStore {
         }
     }
 
-    fn pattern(self, b: &mut Builder, depth: u32) -> Pattern {
+    fn pattern(self, b: &mut Builder, depth: u32) -> RunShape {
         let length = depth * self.bytes;
         let guess = self.stride.filter(|_| self.vpm.allows(Orientation::Down, self.bytes));
         let gap = guess.map_or(b.cpu().int(0), |stride| {
@@ -89,14 +89,14 @@ impl MaskedStore {
             && b.cpu().known(gap) == Some(0)
             && self.vpm.allows(Orientation::Across, self.bytes)
         {
-            Pattern { orientation: Orientation::Across, depth, step, gap: None }
+            RunShape { orientation: Orientation::Across, depth, step, gap: None }
         } else {
-            Pattern { orientation: Orientation::Down, depth, step, gap: Some(gap.value(b)) }
+            RunShape { orientation: Orientation::Down, depth, step, gap: Some(gap.value(b)) }
         }
     }
 
     /// Whether the lanes are anything but one run.
-    fn is_broken(self, b: &mut Builder, offset: Value, pattern: Pattern) -> Value {
+    fn is_broken(self, b: &mut Builder, offset: Value, pattern: RunShape) -> Value {
         let span = b.cpu().scale(pattern.step, LANES - 1, pattern.depth * self.bytes);
         let last_start = b.cpu().calc(Sub, self.target.place.length, span);
         let lane = b.lane_index();
@@ -112,7 +112,7 @@ impl MaskedStore {
         b.any(differs)
     }
 
-    fn runs(self, b: &mut Builder, offset: Value, pattern: Pattern, first_element: Value) {
+    fn runs(self, b: &mut Builder, offset: Value, pattern: RunShape, first_element: Value) {
         let (vpm, lane) = (self.vpm, b.lane_index());
         let whole = self.target.place.contains(b, offset, pattern.depth * self.bytes);
         let (stores, offset, skipped, depth) = self.clip(b, offset, whole, pattern.depth);

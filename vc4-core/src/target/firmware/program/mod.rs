@@ -24,7 +24,7 @@ pub use self::chunking::Chunking;
 pub use self::groups::Groups;
 use super::emit::{Emit, Operand, ROW_BYTES};
 use super::finish::Pace;
-use super::item::{Item, Layout};
+use super::item::{Item, RegionLayout};
 use super::ports::{Destination, Home, Request, Requests, Vpm};
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::Code;
@@ -39,7 +39,7 @@ use crate::stages::{Assumptions, StageGraph};
 #[derive(Clone)]
 pub struct UserProgram {
     pub function: Function,
-    pub layout: Layout,
+    pub layout: RegionLayout,
     pub vpm: Vpm,
     pub assumptions: Assumptions,
     pub chunks: Expr,
@@ -47,7 +47,7 @@ pub struct UserProgram {
 
 impl UserProgram {
     pub fn plan(&self, code: Code, Pace { own_slots, shared_slots, metered }: Pace) -> Plan {
-        let Layout { resident_rows, scratch_bytes, fresh_bytes, .. } = self.layout;
+        let RegionLayout { resident_rows, scratch_bytes, fresh_bytes, .. } = self.layout;
         Plan {
             code,
             constants: self.layout.constants.clone(),
@@ -68,7 +68,7 @@ struct Writer<'a> {
     b: Builder,
     item: &'a Item,
     uses: SecondaryMap<Value, u32>,
-    layout: Layout,
+    layout: RegionLayout,
     vpm: Vpm,
     requests: Requests,
     /// What each deferred sum has come to, in each lane.

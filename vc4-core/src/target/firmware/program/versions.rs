@@ -15,11 +15,11 @@ use crate::ir::{Builder, LoopKind, ReadPort, Region, Type, Variable};
 pub struct Cursors {
     /// Where no version has been yet.
     unused: Variable,
-    regions: BTreeMap<Region, Cursor>,
+    regions: BTreeMap<Region, VersionCursor>,
 }
 
 #[derive(Clone, Copy)]
-struct Cursor {
+struct VersionCursor {
     versions: Versions,
     current: Variable,
     /// 1 once a TMU has read the current version.
@@ -34,7 +34,7 @@ impl Cursors {
         let cursor = |(&region, &versions): (&Region, &Versions)| {
             (
                 region,
-                Cursor {
+                VersionCursor {
                     versions,
                     current: b.variable(Type::I32),
                     was_read: b.variable(Type::I32),
@@ -72,7 +72,7 @@ impl Cursors {
         }
     }
 
-    fn start_writing(&self, writer: &mut Writer, cursor: Cursor) {
+    fn start_writing(&self, writer: &mut Writer, cursor: VersionCursor) {
         let (b, vpm) = (&mut writer.b, writer.vpm);
         let was_read = b.get(cursor.was_read);
         let was_read = b.emit(Ne, was_read, 0);
@@ -97,7 +97,7 @@ impl Cursors {
         });
     }
 
-    fn advance(&self, b: &mut Builder, cursor: Cursor) {
+    fn advance(&self, b: &mut Builder, cursor: VersionCursor) {
         let (unused, zero) = (b.get(self.unused), 0.value(b));
         let after = b.emit(Add, unused, cursor.versions.stride);
         b.set(cursor.current, unused);
