@@ -107,7 +107,7 @@ pub struct StoreMap {
     /// The byte offset of the cell where every level is at its first step. Signed.
     pub origin: Expr,
     /// Innermost first, unless `sorted_at_launch`.
-    pub levels: Vec<Level>,
+    pub levels: Vec<MapLevel>,
     /// Whether the shader takes levels in any order and direction, as [`Given::Rank`] tells it.
     pub sorted_at_launch: bool,
     /// Whether any item stores. If so, every count is at least 1.
@@ -115,7 +115,7 @@ pub struct StoreMap {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Level {
+pub struct MapLevel {
     /// Units from one step to the next. Signed.
     pub pitch: Expr,
     pub count: Expr,
@@ -267,7 +267,7 @@ wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { byt
 wire_struct!(Shader { code, sources, cost, metered, writes_every_pixel });
 wire_struct!(Pass { shader, output, map, fills_cells });
 wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });
-wire_struct!(Level { pitch, count, backwards, shifts });
+wire_struct!(MapLevel { pitch, count, backwards, shifts });
 wire_struct!(Scatter { shader, map, channels, tagged, rounds });
 wire_struct!(HostStore { memory, offset, bytes, value, combiner, expected });
 wire_enum!(RecordWord { 0 => Field(field), 1 => Launch(expr) });

@@ -264,8 +264,12 @@ fn shader(old: Shader) -> drm::Shader {
 }
 
 fn map(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs }: StoreMap) -> drm::StoreMap {
-    let level =
-        |Level { pitch, count, backwards, shifts }| drm::Level { pitch, count, backwards, shifts };
+    let level = |Level { pitch, count, backwards, shifts }| drm::MapLevel {
+        pitch,
+        count,
+        backwards,
+        shifts,
+    };
     let levels = levels.into_iter().map(level).collect();
     drm::StoreMap { unit, cell, origin, levels, sorted_at_launch, runs }
 }

@@ -15,7 +15,7 @@ use crate::target::drm::{
 };
 
 #[derive(Clone, Copy)]
-struct Strategy {
+struct ShaderStrategy {
     /// Whether its loops are unrolled and their addresses stepped.
     tuned: bool,
     /// Two threads hide one another's loads, but have half the registers each.
@@ -63,11 +63,11 @@ pub fn compile(
             op.region().is_some_and(|it| !shader.is_private(it))
         });
     let strategies = (STRATEGIES.into_iter())
-        .map(|(tuned, threaded, tactic)| Strategy { tuned, threaded, tactic })
+        .map(|(tuned, threaded, tactic)| ShaderStrategy { tuned, threaded, tactic })
         .filter(|each| (may_tune || !each.tuned) && (may_thread || !each.threaded));
 
     let mut lowered = Latest::new();
-    first_that_fits(subject, strategies, |&Strategy { tuned, threaded, tactic }| {
+    first_that_fits(subject, strategies, |&ShaderStrategy { tuned, threaded, tactic }| {
         let (timing, assumptions, generator) = lowered.get(tuned, || {
             let mut run = Runner::new(shader.clone(), options);
             if tuned {
@@ -89,7 +89,7 @@ pub fn compile(
     })
 }
 
-impl fmt::Display for Strategy {
+impl fmt::Display for ShaderStrategy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let loops = if self.tuned { "tuned loops, " } else { "" };
         let threads = if self.threaded { "two threads" } else { "one thread" };

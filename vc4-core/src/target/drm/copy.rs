@@ -2,7 +2,7 @@
 
 use super::draft::{Draw, DrawOutput};
 use super::pixels;
-use crate::binary::drm::{Level, StoreMap};
+use crate::binary::drm::{MapLevel, StoreMap};
 use crate::ir::ScalarOp::{Add, Ne, Shl};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Builder, Expr, Function, Memory, Op, Region, RegionKind, Type};
@@ -17,7 +17,7 @@ pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {
         unit: WORD_BYTES as u8,
         cell: 1,
         origin: e.int(0),
-        levels: vec![Level { pitch: e.int(1), count, backwards: false, shifts: true }],
+        levels: vec![MapLevel { pitch: e.int(1), count, backwards: false, shifts: true }],
         sorted_at_launch: false,
         runs: e.calc(Ne, count, 0),
     };

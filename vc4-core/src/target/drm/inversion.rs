@@ -8,7 +8,7 @@ use crate::analysis::affine::{Affines, Atom, coordinate_ends};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
-use crate::binary::drm::{Level, MAX_SHIFTED_PITCH, StoreMap};
+use crate::binary::drm::{MAX_SHIFTED_PITCH, MapLevel, StoreMap};
 use crate::ir::{
     Axis, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Sweep,
     Value, polynomial,
@@ -376,7 +376,7 @@ impl Inversion {
             let shifts = !self.map.sorted_at_launch
                 && magnitude
                     .is_some_and(|pitch| pitch.is_power_of_two() && pitch <= MAX_SHIFTED_PITCH);
-            self.map.levels.push(Level { pitch, count, backwards, shifts });
+            self.map.levels.push(MapLevel { pitch, count, backwards, shifts });
         }
         self.map.unit *= self.packed as u8;
     }

@@ -10,7 +10,7 @@
 //! The runtime keeps `rest` below 2^22, so a division is one float multiplication. The optimiser
 //! drops the levels that nothing asks for.
 
-use crate::binary::drm::{Given, Level, StoreMap};
+use crate::binary::drm::{Given, MapLevel, StoreMap};
 use crate::ir::{
     Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort, polynomial,
 };
@@ -82,7 +82,7 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> PixelPlace {
         let first = given(b, Given::Step, rank);
         steps[rank] = b.add(quotient, first);
     }
-    let pitch = |level: &Level| b.cpu().known(level.pitch).map(i32::unsigned_abs);
+    let pitch = |level: &MapLevel| b.cpu().known(level.pitch).map(i32::unsigned_abs);
     if map
         .levels
         .first()
@@ -112,7 +112,7 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> PixelPlace {
     PixelPlace { steps: steps.collect(), in_cell: rest, position, wanted }
 }
 
-fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Value, Value) {
+fn divide(b: &mut Builder, dividend: Value, level: &MapLevel, rank: usize) -> (Value, Value) {
     if let Some(pitch) = b.cpu().known(level.pitch).filter(|_| level.shifts) {
         let pitch = pitch.unsigned_abs();
         let quotient = b.op_with(ScalarOp::UShr, dividend, pitch.ilog2().into());
@@ -129,7 +129,7 @@ fn divide(b: &mut Builder, dividend: Value, level: &Level, rank: usize) -> (Valu
 }
 
 /// Whether the steps of `inner` leave no gap in a step of `outer`, whatever the launch.
-fn is_filled_by(b: &mut Builder, outer: &Level, inner: &Level) -> bool {
+fn is_filled_by(b: &mut Builder, outer: &MapLevel, inner: &MapLevel) -> bool {
     let e = &b.function.expressions;
     let span = polynomial::mul(e, inner.pitch, inner.count);
     outer.pitch == span || outer.pitch == polynomial::sub(e, 0, span)

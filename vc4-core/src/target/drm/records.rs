@@ -13,7 +13,7 @@ use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
 use super::pixels;
 use crate::analysis::sites::{Scope, Site};
-use crate::binary::drm::{HostStore, Level, NO_STORE, RecordWord, StoreMap};
+use crate::binary::drm::{HostStore, MapLevel, NO_STORE, RecordWord, StoreMap};
 use crate::ir::{
     AtomicOp, Axis, Body, Builder, Expr, Expressions, If, Input, Loop, Op, Region, Rewrite,
     Rewriter, Scalar, ScalarOp, Value, polynomial,
@@ -159,7 +159,7 @@ fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &Expressions) -> St
     let mut pitch = e.int(cell as i32);
     let level = |count: Expr| {
         let shifts = e.constant(pitch).is_some_and(u64::is_power_of_two);
-        let level = Level { pitch, count, backwards: false, shifts };
+        let level = MapLevel { pitch, count, backwards: false, shifts };
         pitch = polynomial::mul(e, pitch, count);
         level
     };

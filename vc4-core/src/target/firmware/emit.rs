@@ -14,17 +14,17 @@ pub const LANES: u32 = crate::isa::LANES as u32;
 pub const ROW_BYTES: u32 = LANES * WORD_BYTES;
 
 /// A value, or anything that can become one.
-pub trait Operand: Copy {
+pub trait IntoValue: Copy {
     fn value(self, builder: &mut Builder) -> Value;
 }
 
-impl Operand for Value {
+impl IntoValue for Value {
     fn value(self, _: &mut Builder) -> Value {
         self
     }
 }
 
-impl<T: Term> Operand for T {
+impl<T: Term> IntoValue for T {
     fn value(self, builder: &mut Builder) -> Value {
         let expr = self.expr(&builder.function.expressions);
         builder.launch(expr)
@@ -36,7 +36,7 @@ pub trait Emit: Sized {
     fn builder(&mut self) -> &mut Builder;
 
     /// A binary operation, left to the CPU if its operands allow.
-    fn emit(&mut self, op: ScalarOp, a: impl Operand, b: impl Operand) -> Value {
+    fn emit(&mut self, op: ScalarOp, a: impl IntoValue, b: impl IntoValue) -> Value {
         let builder = self.builder();
         let (a, b) = (a.value(builder), b.value(builder));
         match (builder.function.expression(a), builder.function.expression(b)) {
@@ -45,7 +45,7 @@ pub trait Emit: Sized {
         }
     }
 
-    fn choose(&mut self, condition: Value, a: impl Operand, b: impl Operand) -> Value {
+    fn choose(&mut self, condition: Value, a: impl IntoValue, b: impl IntoValue) -> Value {
         let builder = self.builder();
         let (a, b) = (a.value(builder), b.value(builder));
         match builder.function.constant(condition) {
@@ -68,7 +68,7 @@ pub trait Emit: Sized {
     }
 
     /// Moves each lane's value up by `count` lanes.
-    fn rotate(&mut self, value: Value, count: impl Operand) -> Value {
+    fn rotate(&mut self, value: Value, count: impl IntoValue) -> Value {
         let builder = self.builder();
         let count = count.value(builder);
         match builder.function.constant(count) {
@@ -78,7 +78,7 @@ pub trait Emit: Sized {
     }
 
     /// What one lane holds, in every lane.
-    fn broadcast(&mut self, value: Value, lane: impl Operand) -> Value {
+    fn broadcast(&mut self, value: Value, lane: impl IntoValue) -> Value {
         let down = self.emit(Sub, 0, lane);
         let moved = self.rotate(value, down);
         self.first(moved)
@@ -93,7 +93,7 @@ pub trait Emit: Sized {
         value
     }
 
-    fn write(&mut self, port: WritePort, value: impl Operand) {
+    fn write(&mut self, port: WritePort, value: impl IntoValue) {
         let builder = self.builder();
         let value = value.value(builder);
         builder.effect(Op::Write(port), &[value]);
@@ -153,7 +153,7 @@ pub trait Emit: Sized {
     fn count_to(
         &mut self,
         kind: LoopKind,
-        count: impl Operand,
+        count: impl IntoValue,
         body: impl FnOnce(&mut Self, Value),
     ) {
         let (zero, count) = (0.value(self.builder()), count.value(self.builder()));

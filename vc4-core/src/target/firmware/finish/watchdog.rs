@@ -6,7 +6,7 @@
 //! Otherwise the program is [metered](crate::cost::meter). With a part of the budget gone it starts
 //! no further chunk, and the runtime calls it again. With all of it gone the launch is an error.
 
-use super::super::emit::{Emit, Operand};
+use super::super::emit::{Emit, IntoValue};
 use super::super::ports::Vpm;
 use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied};
 use crate::cost::bound::{Clock, Loops, Time, to_integer};

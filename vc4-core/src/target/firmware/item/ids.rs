@@ -3,7 +3,7 @@
 //! Such a kernel runs 16 items to a batch whatever its group size, so only global ids exist.
 //! `group * size + local` is taken for one; other uses divide by the group size.
 
-use super::super::emit::{Emit, Operand};
+use super::super::emit::{Emit, IntoValue};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{Add, Mul};

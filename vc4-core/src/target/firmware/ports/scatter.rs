@@ -4,7 +4,7 @@
 //! DMA for each *run* of such lanes, down to one for each lane. Runs go in the order of their
 //! lanes, so of two items that store to one place the later wins.
 
-use super::super::emit::{Emit, LANES, Operand};
+use super::super::emit::{Emit, IntoValue, LANES};
 use super::Destination;
 use super::vpm::{MAX_GAP, Orientation, Vpm};
 use super::whole::balanced;

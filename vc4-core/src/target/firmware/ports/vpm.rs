@@ -6,7 +6,7 @@
 //!
 //! Each sequence of ports is emitted with nothing in between, which the spiller relies on.
 
-use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
+use super::super::emit::{Emit, IntoValue, LANES, ROW_BYTES};
 use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
 use crate::ir::words::{WORD_BYTES, to_word};
@@ -97,8 +97,8 @@ impl Vpm {
         b: &mut Builder,
         orientation: Orientation,
         bytes: u32,
-        lanes: impl Operand,
-        depth: impl Operand,
+        lanes: impl IntoValue,
+        depth: impl IntoValue,
     ) -> Value {
         let (lane_shift, depth_shift) = match orientation {
             Orientation::Across => (STORE_DEPTH_SHIFT, STORE_UNITS_SHIFT),
@@ -144,14 +144,14 @@ impl Vpm {
     }
 
     /// Stores the first `words` lanes of a value.
-    pub fn store_words(self, b: &mut Builder, address: Value, words: impl Operand, value: Value) {
+    pub fn store_words(self, b: &mut Builder, address: Value, words: impl IntoValue, value: Value) {
         let setup = self.store_setup(b, Orientation::Across, WORD_BYTES, words, 1);
         self.stage(b, &[value], WORD_BYTES);
         self.start_store(b, setup, address, None);
     }
 
     /// Loads 1 to 16 words into the first lanes, past every cache.
-    pub fn load_words(self, b: &mut Builder, address: Value, words: impl Operand) -> Value {
+    pub fn load_words(self, b: &mut Builder, address: Value, words: impl IntoValue) -> Value {
         let origin = self.origin(b, LOAD_Y_SHIFT, 0);
         let direction = if self.transposed { LOAD_VERTICAL } else { 0 };
         let fixed = b.cpu().calc(Add, origin, LOAD_ONE_ROW | direction);
@@ -166,7 +166,7 @@ impl Vpm {
     }
 
     /// A whole row of a home. Lane 0 says which.
-    pub fn read_row(self, b: &mut Builder, home: Home, index: impl Operand) -> Value {
+    pub fn read_row(self, b: &mut Builder, home: Home, index: impl IntoValue) -> Value {
         match home {
             Home::Ram { address } => {
                 let address = row_address(b, address, index);
@@ -182,7 +182,7 @@ impl Vpm {
         }
     }
 
-    pub fn write_row(self, b: &mut Builder, home: Home, index: impl Operand, value: Value) {
+    pub fn write_row(self, b: &mut Builder, home: Home, index: impl IntoValue, value: Value) {
         match home {
             Home::Ram { address } => {
                 let address = row_address(b, address, index);
@@ -219,7 +219,7 @@ impl Vpm {
     }
 }
 
-fn row_address(b: &mut Builder, first: Expr, index: impl Operand) -> Value {
+fn row_address(b: &mut Builder, first: Expr, index: impl IntoValue) -> Value {
     let offset = b.emit(Shl, index, ROW_BYTES.ilog2());
     b.emit(Add, offset, first)
 }

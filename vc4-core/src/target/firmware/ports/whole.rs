@@ -3,7 +3,7 @@
 //!
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
-use super::super::emit::{Emit, LANES, Operand};
+use super::super::emit::{Emit, IntoValue, LANES};
 use super::vpm::{MAX_GAP, Orientation, Vpm};
 use crate::ir::ScalarOp::{Add, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::words::{WORD_BYTES, pack, to_word};

@@ -4,7 +4,7 @@
 //! neighbouring chunks run at the same time and uneven work evens out. Its position steps like an
 //! odometer, with no division.
 
-use super::super::emit::{Emit, Operand};
+use super::super::emit::{Emit, IntoValue};
 use super::Writer;
 use crate::binary::firmware::Supplied;
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::emit::{Emit, LANES, Operand};
+use super::super::emit::{Emit, IntoValue, LANES};
 use super::super::item::Item;
 use super::super::ports::{Extent, Home};
 use super::Writer;

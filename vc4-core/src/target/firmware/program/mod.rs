@@ -22,7 +22,7 @@ use cranelift_entity::SecondaryMap;
 
 pub use self::chunking::Chunking;
 pub use self::groups::Groups;
-use super::emit::{Emit, Operand, ROW_BYTES};
+use super::emit::{Emit, IntoValue, ROW_BYTES};
 use super::finish::Pace;
 use super::item::{Item, RegionLayout};
 use super::ports::{Destination, Home, Request, Requests, Vpm};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::emit::{Emit, LANES, Operand, ROW_BYTES};
+use super::super::emit::{Emit, IntoValue, LANES, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
