@@ -62,7 +62,10 @@ fn local_memory_that_only_stages_loads_costs_no_pass() {
     let tiles = "uint sum = 0;
         for (int k = 0; k < n; k++) { t[L] = a[k * SIZE + L] + X; WAIT sum += t[SIZE - 1 - L]; WAIT }
         b[X] = sum;";
-    for (body, group) in [(halo, 1), (halo, 20), (tiles, 12)] {
+    let rows =
+        "for (int k = L; k < 35; k += 12) ((local uint (*)[7])t)[k / 7][k % 7] = a[k] + X - L;
+        WAIT b[X] = t[L] - t[L + 23];";
+    for (body, group) in [(halo, 1), (halo, 20), (tiles, 12), (rows, 12)] {
         let cost = kernel(body).check_groups(&[60], &[group], &[62, 60, 5]);
         assert_eq!(passes_on_the_gpu(cost), 1, "{body}");
     }
@@ -76,13 +79,26 @@ fn a_tree_reduction_and_a_scan_take_a_few_passes() {
     let scan = "t[L] = a[X]; WAIT
         for (int step = 1; step < SIZE; step *= 2) { uint v = L >= step ? t[L - step] : 0; WAIT t[L] += v; WAIT }
         b[X] = t[L];";
-    for body in [tree, scan] {
+    let place_of_greatest = "local uint at[64]; t[L] = a[X]; at[L] = X; WAIT
+        for (int step = SIZE / 2; step > 0; step /= 2) {
+            if (L < step && t[L + step] > t[L]) { t[L] = t[L + step]; at[L] = at[L + step]; }
+            WAIT
+        }
+        if (L == 0) b[get_group_id(0)] = at[0];";
+    for body in [tree, scan, place_of_greatest] {
         let kernel = kernel(body);
         for group in [1, 6, 64] {
             let cost = kernel.check_groups(&[192], &[group], &[192, 192, 0]);
             assert!(passes_on_the_gpu(cost) <= 3, "{body}");
         }
     }
+}
+
+#[test]
+fn the_first_item_of_a_square_group_may_store_alone() {
+    let body =
+        "if (L + SIZE * get_local_id(1) < n) b[get_group_id(1) * 9 + get_group_id(0)] = a[X] + Y;";
+    assert_eq!(passes_on_the_gpu(kernel(body).check_groups(&[12, 6], &[4, 3], &[12, 20, 1])), 1);
 }
 
 #[test]

@@ -32,10 +32,10 @@ fn a_word_that_a_loop_updates_stays_in_a_register() {
 }
 
 #[test]
-fn a_row_that_is_read_back_takes_a_second_pass() {
+fn a_row_that_is_read_back_takes_a_pass_for_each_loop_and_one_for_its_sum() {
     let body = "uint sum = 0; for (int k = 0; k < n; k++) sum += b[X * n + k] = a[k] + X;
         for (int k = 0; k < n; k++) b[X * n + k] ^= sum;";
-    assert_eq!(Kernel::new(MAP, body).check(&[6], &[11, 66, 11]), passes(2));
+    assert_eq!(Kernel::new(MAP, body).check(&[6], &[11, 66, 11]), passes(3));
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn checks_follow_the_builds_profile_unless_a_kernel_chooses() -> Result<()> {
     Ok(())
 }
 
-#[qpu_kernel(checks = true, cpu(allow))]
+#[qpu_kernel(checks = true)]
 fn fails_before_a_barrier(item: Item, group: Group, x: &[u32], out: &mut u32) {
     let share = 100 / x[item.index()];
     assert!(x[item.index()] > 0);

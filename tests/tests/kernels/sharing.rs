@@ -71,7 +71,7 @@ mod gpu {
         *out = sums.load(local);
     }
 
-    #[qpu_kernel(group_size(4, 6), cpu(allow))]
+    #[qpu_kernel(group_size(4, 6))]
     pub fn places(group: Group, counts: &GroupMemory<u32, 3>, out: &mut [u32; 3]) {
         counts.fetch_add(group.local_index() % 3, group.local_y() as u32);
         group.barrier();
@@ -90,7 +90,7 @@ mod gpu {
         ];
     }
 
-    #[qpu_kernel(cpu(allow))]
+    #[qpu_kernel]
     pub fn reductions(item: Item, group: Group, x: &[u32], out: &mut [i32; 4]) {
         let value = x[item.index()];
         let wide = group.sum(u64::from(value) << 30) >> 31;

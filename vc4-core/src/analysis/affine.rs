@@ -65,6 +65,7 @@ impl<'a> Affines<'a> {
             if pending.len() == waiting {
                 let form = self.derive(next, operands, expressions);
                 let form = form.filter(|form| form.terms.len() <= MAX_TERMS);
+                let form = form.map(|form| self.rejoined(&form).unwrap_or(form));
                 self.known[next] =
                     Some(form.unwrap_or_else(|| Affine::atom(Atom::Opaque(next), expressions)));
             }
@@ -80,6 +81,32 @@ impl<'a> Affines<'a> {
             self.trips.insert(id, found);
             found
         })
+    }
+
+    /// Makes `i` of `i / n * n + i % n`, as in `tile[i / 10][i % 10]`.
+    fn rejoined(&mut self, form: &Affine) -> Option<Affine> {
+        use ScalarOp::*;
+        let (function, e) = (self.function, &self.function.expressions);
+        let piece = |&(atom, factor): &(Atom, Expr)| {
+            let data = &function[atom.opaque()?];
+            let (Op::Scalar(op), &[whole, by]) = (data.op, &data.args[..]) else { return None };
+            let by = function.expression(by).filter(|_| data.ty == Type::I32)?;
+            Some((atom, factor, op, whole, by))
+        };
+        let pieces: Vec<_> = form.terms.iter().filter_map(piece).collect();
+        let mut pairs = pieces.iter().flat_map(|high| pieces.iter().map(move |low| (high, low)));
+        let (high, low) = pairs.find(|(high, low)| {
+            let numbers = e.known(high.4).zip(e.known(low.4));
+            let divisor = match (high.2, low.2, numbers) {
+                (UDiv, URem, Some((a, b))) | (SDiv, SRem, Some((a, b))) if a == b && a > 0 => a,
+                (UShr | SShr, And, Some((shift @ 1..31, mask))) if mask == (1 << shift) - 1 => {
+                    mask + 1
+                }
+                _ => return false,
+            };
+            high.3 == low.3 && high.1 == polynomial::mul(e, low.1, divisor)
+        })?;
+        Some(form.without(high.0).without(low.0).plus(&self.of(low.3).times(low.1, e), e))
     }
 
     fn operands(&self, value: Value) -> Option<[Value; 2]> {

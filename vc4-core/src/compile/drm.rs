@@ -140,6 +140,9 @@ fn staged(
     if needs_groups(run.function()) {
         run = with_fewer_stages(run, assumes);
     }
+    if assumes != Assumes::Nothing {
+        run.try_step("rows", target::cut_before_rows);
+    }
     if let Strategy::Cut(budget) = strategy {
         run = run.through(|f, options| opt::reorder(&f, options).unwrap_or(f));
         if !run.try_step("crowding", |f| cut_where_crowded(f, budget)) {

@@ -3,7 +3,7 @@
 //! `if (x < w && y >= 1)` leaves a smaller box. That makes `out[y * w + x]` invertible on a range
 //! that was rounded up, saves a mask, and lets a launch prove the accesses under it in range.
 
-use crate::analysis::affine::{Affine, Affines};
+use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::conditions::{Fact, conjuncts};
 use crate::ir::ScalarOp::*;
 use crate::ir::{
@@ -137,6 +137,26 @@ impl Guard {
         let first = low.map_or(first, |low| e.calc(SMax, first, position(low, stride - 1)));
         let last = high.map_or(last, |high| e.calc(SMin, last, position(high, 0)));
         Some(Narrowed { interval: Interval { first, last, size }, hole: None, valid })
+    }
+
+    /// For an operand that is a sum of ids, the last value of each at which the guard may hold.
+    /// `local_index() == 0` leaves only zero.
+    pub fn caps(&self, function: &Function) -> Option<Vec<(Atom, Expr)>> {
+        let e = &function.expressions;
+        let slack = match self.relation {
+            Relation::AtMost(slack) => slack,
+            Relation::Equal => 0,
+            _ => return None,
+        };
+        let sweep = self.moving.sweep(function, |_| None)?;
+        let rising = self.moving.terms.iter().map(|term| e.calc(SLt, 0, term.1));
+        let limits = [e.within(sweep, 0, i32::MAX), e.calc(SLe, 0, self.bound)];
+        let valid = e.all(rising.chain(limits).chain([e.calc(SLe, 0, self.moving.constant)]));
+        let room = e.calc(Add, e.calc(Sub, self.bound, self.moving.constant), slack);
+        let cap = |&(atom, factor): &(Atom, Expr)| {
+            (atom, e.pick(valid, e.calc(SDiv, room, factor), i32::MAX))
+        };
+        Some(self.moving.terms.iter().map(cap).collect())
     }
 
     /// The least and the greatest `i64` that passes, and the condition for the operand not to wrap.

@@ -271,7 +271,10 @@ impl Inversion {
             }
         }
         for guard in guards::among(&facts, &mut analyses.affines) {
-            let Some((index, step)) = self.guarded(&guard, e) else { continue };
+            let Some((index, step)) = self.guarded(&guard, e) else {
+                self.cap_other_ids(&guard, function);
+                continue;
+            };
             let interval = &mut self.dimensions[index].interval;
             let Some(narrowed) = guard.narrow(step, *interval, e) else { continue };
             if analyses.assumes != Assumes::Usual && e.constant(narrowed.valid) != Some(1) {
@@ -293,6 +296,16 @@ impl Inversion {
             self.implied.0.push(guard.fact);
             let is_inside = |&hole: &Expr| e.constant(hole) != Some(0);
             self.holes.extend(narrowed.hole.filter(is_inside).map(|hole| (index, hole)));
+        }
+    }
+
+    /// Narrows the ids that the address lacks, by a guard that the shader must still test.
+    fn cap_other_ids(&mut self, guard: &guards::Guard, function: &Function) {
+        for (atom, cap) in guard.caps(function).into_iter().flatten() {
+            let is_other = |each: &&mut Dimension| each.atom == Some(atom) && each.pitch.is_none();
+            if let Some(Dimension { interval, .. }) = self.dimensions.iter_mut().find(is_other) {
+                interval.last = function.expressions.calc(ScalarOp::SMin, interval.last, cap);
+            }
         }
     }
 

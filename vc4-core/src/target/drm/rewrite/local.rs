@@ -24,7 +24,7 @@ use crate::analysis::loops::{LoopId, counters};
 use crate::analysis::overlap::moves;
 use crate::analysis::sites::{Scope, Site, sites};
 use crate::analysis::uniformity::{Uniformity, written_regions};
-use crate::analysis::uses::can_repeat;
+use crate::analysis::uses::{can_repeat, for_each_inst};
 use crate::ir::ScalarOp::{Add, Eq, Mul, Ne, SMax, SMin, ULt};
 use crate::ir::words::as_loaded;
 use crate::ir::{
@@ -155,6 +155,25 @@ impl<'a> Survey<'a> {
             && later.iter().filter(|site| !site.is_load()).all(&mut is_covered)
     }
 
+    /// What the kernel still needs once the stores after the first `kept` sites are gone.
+    fn live(&self, kept: usize) -> EntitySet<Value> {
+        let function = self.function;
+        let stays = |value: Value| {
+            function[value].op.has_effect() && self.places[value].is_none_or(|place| place < kept)
+        };
+        let mut roots: Vec<_> = self.at_hand.iter().collect();
+        for_each_node(function.nodes(), &mut |node| {
+            let mut has_effect = matches!(node, Node::Loop(_));
+            for_each_inst(std::slice::from_ref(node), |value| has_effect |= stays(value));
+            match node {
+                Node::Inst(value) if has_effect => roots.extend(&function[*value].args),
+                _ if has_effect => roots.extend(node.condition()),
+                _ => {}
+            }
+        });
+        self.dependencies.reach(roots, |_| false)
+    }
+
     /// Leaves the first `kept` sites as they are. Also gives what was wanted of each save.
     fn forward(&self, kept: usize, sizes: Wanted) -> Option<(Function, Wanted)> {
         let mut pass = ForwardLocal {
@@ -166,6 +185,7 @@ impl<'a> Survey<'a> {
             affines: Affines::new(self.function),
             words: FxHashMap::default(),
             values: FxHashMap::default(),
+            live: self.live(kept),
             limit: 0,
             has_failed: false,
         };
@@ -188,6 +208,7 @@ struct ForwardLocal<'a> {
     /// What has been computed for the load in hand.
     words: FxHashMap<(Region, usize, Affine), Value>,
     values: FxHashMap<(Value, Storer), Value>,
+    live: EntitySet<Value>,
     /// The load in hand fails when the function has this many values.
     limit: usize,
     has_failed: bool,
@@ -199,12 +220,16 @@ impl Rewrite for ForwardLocal<'_> {
         let replaced =
             match (survey.places[value], survey.saves.iter().find(|save| save.0 == value)) {
                 _ if self.has_failed => None,
-                (Some(place), _) if place >= self.kept && survey.sites[place].is_load() => {
+                (Some(place), _) if place >= self.kept && self.live.contains(value) => {
                     let address = rewriter.value(survey.sites[place].address);
                     self.start(&rewriter.new);
                     self.load(rewriter, place, address)
                 }
-                (Some(place), _) if place >= self.kept => Some(rewriter.new.int(0)),
+                (Some(place), _) if place >= self.kept => {
+                    let is_load = survey.sites[place].is_load();
+                    let ty = if is_load { survey.function.ty(value) } else { Type::I32 };
+                    Some(rewriter.new.constant(ty, 0))
+                }
                 (_, Some(&(barrier, before))) => self.save(rewriter, barrier, before),
                 _ => return rewriter.copy_inst(value),
             };

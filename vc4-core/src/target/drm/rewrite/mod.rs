@@ -7,8 +7,10 @@ mod atomics;
 mod local;
 mod locate;
 mod recurrence;
+mod rows;
 mod split_ids;
 
+pub use self::rows::cut_before_rows;
 pub use atomics::fold_atomics;
 pub use local::forward_local_stores;
 pub use recurrence::save_recurrence_states;

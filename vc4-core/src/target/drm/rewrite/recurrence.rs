@@ -13,7 +13,7 @@
 
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::dependencies::Dependencies;
-use crate::analysis::loops::{Counter, LoopId, counters};
+use crate::analysis::loops::{Counter, LoopId, Trips, counters};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
@@ -41,10 +41,9 @@ pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region
     for store in stores() {
         let Some(repeat) = store.loops().next() else { continue };
         let id = LoopId::of(repeat);
-        let trips = affines.trips(repeat).filter(|trips| trips.exact);
-        let is_long =
-            |count| stage.expressions.known(count).is_none_or(|count| count >= LEAST_TRIPS);
-        let Some(trips) = trips.filter(|trips| is_long(trips.count)) else { continue };
+        let Some(trips) = long_trips(repeat, &mut affines).filter(|trips| trips.exact) else {
+            continue;
+        };
         let moves = affines.of(store.address).coefficient(Atom::Iteration(id)).is_some();
         if !moves || recurrences.iter().any(|each| each.id == id) {
             continue;
@@ -72,6 +71,14 @@ pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region
         (Rewriter::new(stage), Restart { recurrences, regions: Vec::new() });
     rewriter.nodes(&mut pass, stage.nodes());
     Some((rewriter.new.finish(), pass.regions))
+}
+
+/// The trips of a counted loop, unless they are known to be few.
+pub fn long_trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
+    let e = &affines.function.expressions;
+    affines
+        .trips(repeat)
+        .filter(|trips| e.known(trips.count).is_none_or(|count| count >= LEAST_TRIPS))
 }
 
 struct Recurrence {
