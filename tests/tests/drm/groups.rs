@@ -102,6 +102,14 @@ fn the_first_item_of_a_square_group_may_store_alone() {
 }
 
 #[test]
+fn local_memory_need_not_be_a_whole_number_of_the_groups_rows() {
+    let body = "int own = L + SIZE * get_local_id(1), all = SIZE * get_local_size(1);
+        for (int k = own; k < 64; k += all) t[k] = k;
+        WAIT atomic_add(t + a[X] % 64, Y); WAIT b[Y * n + X] = t[own] + t[63];";
+    passes_on_the_gpu(kernel(body).check_groups(&[10, 6], &[5, 3], &[10, 60, 10]));
+}
+
+#[test]
 fn a_group_counts_into_local_bins() {
     let body = "t[L] = 0; WAIT atomic_add(t + a[X] % SIZE, X); WAIT b[X] = t[L];";
     passes_on_the_gpu(kernel(body).check_groups(&[60], &[12], &[60, 60, 0]));

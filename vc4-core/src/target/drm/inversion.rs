@@ -272,7 +272,7 @@ impl Inversion {
         }
         for guard in guards::among(&facts, &mut analyses.affines) {
             let Some((index, step)) = self.guarded(&guard, e) else {
-                self.cap_other_ids(&guard, function);
+                self.cap(&guard, function);
                 continue;
             };
             let interval = &mut self.dimensions[index].interval;
@@ -299,12 +299,12 @@ impl Inversion {
         }
     }
 
-    /// Narrows the ids that the address lacks, by a guard that the shader must still test.
-    fn cap_other_ids(&mut self, guard: &guards::Guard, function: &Function) {
+    /// Narrows several dimensions by one guard, which the shader must still test.
+    fn cap(&mut self, guard: &guards::Guard, function: &Function) {
         for (atom, cap) in guard.caps(function).into_iter().flatten() {
-            let is_other = |each: &&mut Dimension| each.atom == Some(atom) && each.pitch.is_none();
-            if let Some(Dimension { interval, .. }) = self.dimensions.iter_mut().find(is_other) {
-                interval.last = function.expressions.calc(ScalarOp::SMin, interval.last, cap);
+            if let Some(index) = self.dimension_of(atom) {
+                let last = &mut self.dimensions[index].interval.last;
+                *last = function.expressions.calc(ScalarOp::SMin, *last, cap);
             }
         }
     }

@@ -9,9 +9,10 @@
 use cranelift_entity::SecondaryMap;
 
 use super::hazards;
-use crate::analysis::affine::Affines;
+use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::contains_barrier;
+use crate::interface::MAX_LOCAL_BYTES;
 use crate::ir::ScalarOp::{And, Mul, SMax, Sub, ULt};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
@@ -33,18 +34,25 @@ pub struct Slices {
     pub region: Region,
     /// [`Id::Group`] or [`Id::Global`].
     owner: Id,
-    pub stride: Expr,
+    /// Whole words.
+    pub bytes: Expr,
+    stride: Expr,
 }
 
 impl Slices {
     pub fn declare(b: &mut Builder, name: &str, owner: Id, bytes: Expr) -> Self {
+        Self::with_gap(b, name, owner, bytes, b.cpu().int(0))
+    }
+
+    fn with_gap(b: &mut Builder, name: &str, owner: Id, bytes: Expr, gap: Expr) -> Self {
         let e = b.cpu();
         let is_whole = polynomial::exact_quotient(e, bytes, WORD_BYTES as i32).is_some();
         let rounded = e.calc(And, polynomial::add(e, bytes, WORD_BYTES - 1), -(WORD_BYTES as i32));
-        let stride = if is_whole { bytes } else { rounded };
+        let bytes = if is_whole { bytes } else { rounded };
+        let stride = polynomial::add(e, bytes, gap);
         let counts = Axis::ALL.iter().map(|&axis| e.wide(b.function.id_count(owner, axis)));
-        let bytes = e.narrow(counts.fold(e.wide(stride), |all, count| e.calc(Mul, all, count)));
-        Self { region: declare(b, name, bytes), owner, stride }
+        let total = e.narrow(counts.fold(e.wide(stride), |all, count| e.calc(Mul, all, count)));
+        Self { region: declare(b, name, total), owner, bytes, stride }
     }
 
     /// Where a byte of the item's slice is.
@@ -76,7 +84,9 @@ pub fn lower_to_scratch(function: &Function) -> Option<(Function, Vec<Slices>)> 
         let (name, bytes) =
             (&function.regions[site.region].name, function.region_length(site.region));
         if let (None, Some(owner)) = (slices[site.region], owner(site.region)) {
-            slices[site.region] = Some(Slices::declare(&mut rewriter.new, name, owner, bytes));
+            let gap = overhang(&moved, site.region, &mut Affines::new(function));
+            slices[site.region] =
+                Some(Slices::with_gap(&mut rewriter.new, name, owner, bytes, gap));
         }
     }
     let mut fates = SecondaryMap::new();
@@ -92,6 +102,25 @@ pub fn lower_to_scratch(function: &Function) -> Option<(Function, Vec<Slices>)> 
     }
     rewriter.nodes(&mut Relocate(fates), function.nodes());
     Some((rewriter.new.finish(), slices.values().flatten().copied().collect()))
+}
+
+/// How far a pass may reach past the end of a group's memory. When a group fills it row by row,
+/// the pass covers all of the last row, even if only some of its items store.
+fn overhang(sites: &[&Site], region: Region, affines: &mut Affines) -> Expr {
+    let (function, e) = (affines.function, &affines.function.expressions);
+    let is_partial = |site: &&&Site| {
+        site.region == region && matches!(site.op, Op::Store(_)) && !site.path.is_empty()
+    };
+    let steps = sites.iter().filter(is_partial).filter_map(|site| {
+        let address = affines.of(site.address);
+        let step = address.coefficient(Atom::Id(Id::Local, Axis::X))?;
+        e.known(step).filter(|_| address.terms.len() > 1)
+    });
+    let step = steps.max().unwrap_or(0).clamp(0, MAX_LOCAL_BYTES as i32) as u32;
+    let sides = Axis::ALL.iter().map(|&axis| function.id_count(Id::Local, axis));
+    sides.fold(e.int(step.next_multiple_of(WORD_BYTES) as i32), |all, side| {
+        polynomial::mul(e, all, side)
+    })
 }
 
 #[derive(Clone, Copy, Default)]

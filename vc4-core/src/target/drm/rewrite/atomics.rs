@@ -305,7 +305,7 @@ impl Fold {
         let items = Axis::ALL
             .iter()
             .fold(e.int(1), |all, &axis| e.calc(Mul, all, frame.id_count(Id::Local, axis)));
-        let bins = e.calc(SMax, e.calc(UDiv, slices.stride, WORD_BYTES), 1);
+        let bins = e.calc(SMax, e.calc(UDiv, slices.bytes, WORD_BYTES), 1);
         b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
         let bin = b.begin_counted();
         let offset = b.op_with(Mul, bin.index, WORD_BYTES.into());
