@@ -23,6 +23,12 @@ fn atomics_on_a_fixed_place_or_a_few_bins_are_folded() {
 }
 
 #[test]
+fn an_atomic_that_takes_anothers_result_gets_it() {
+    let params = "global const uint *a, global uint *b, global uint *c, int n";
+    Kernel::new(params, "atomic_add(b, atomic_inc(c));").check(&[9], &[9, 4, 4, 0]);
+}
+
+#[test]
 fn an_id_that_is_taken_apart_is_put_together_again() {
     for (index, n) in [
         ("2 * X - (X & (n - 1))", 8),

@@ -90,14 +90,16 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
             load.is_load() && own.iter().any(|it| !it.is_load() && it.may_precede(load))
         })
     };
-    if by_region.values().any(reads_back) {
+    let uses = use_counts(stage);
+    let gives_result = |site: &Site| matches!(site.op, Op::Atomic(..)) && uses[site.value] > 0;
+    if by_region.values().any(reads_back) || sites.iter().any(gives_result) {
         return None;
     }
 
-    // A region folds only if all its accesses are atomics whose results are unused.
-    let (uses, ranges) = (use_counts(stage), Ranges::of(stage));
+    // A region folds only if all its accesses are atomics.
+    let ranges = Ranges::of(stage);
     let combiner = |site: &Site| match site.op {
-        Op::Atomic(op, _) if uses[site.value] == 0 => op.combiner(),
+        Op::Atomic(op, _) => op.combiner(),
         _ => None,
     };
     let folds_of = |(&region, own): (&Region, &Vec<&Site>)| {
