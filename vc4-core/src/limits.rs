@@ -1,6 +1,7 @@
 //! How large a kernel may be, so that no input keeps the compiler busy for long.
 
-use crate::analysis::uses::{for_each_inst, op_cost};
+use crate::analysis::uses::for_each_inst;
+use crate::cost::size::op_cost;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Scalar, ScalarOp, Value};
 

@@ -104,3 +104,9 @@ fn a_loop_that_would_outlast_linux_is_an_error() {
         assert_eq!(error.kind(), ErrorKind::KernelFailed, "{body}");
     }
 }
+
+#[test]
+fn a_counted_loop_of_loads_that_miss_every_cache_is_not_reset() {
+    let body = "uint v = X; for (int k = 0; k < n; k++) v = a[v & 0xfffff] + X; b[X] = v;";
+    Kernel::new(WORDS, body).check(&[TILE as u32], &[1 << 20, TILE, 2000]);
+}

@@ -6,6 +6,7 @@ pub mod conditions;
 pub mod dependencies;
 pub mod graph;
 pub mod loops;
+pub mod needed;
 pub mod overlap;
 pub mod place;
 pub mod pressure;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Function, Node, Op, Region, ScalarOp, Value, for_each_node};
+use crate::ir::{Function, Node, Op, Region, Value, for_each_node};
 
 /// Visits what a node itself uses, its bodies' yields included, but not their nodes.
 pub fn for_each_operand(function: &Function, node: &Node, mut visit: impl FnMut(Value)) {
@@ -98,37 +98,4 @@ pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
         for_each_operand(function, node, |value| counts[value] += 1);
     });
     counts
-}
-
-/// About how many QPU operations some nodes take, each body counted once.
-pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
-    const BRANCH: u32 = 4;
-    let mut total = 0;
-    for_each_node(nodes, &mut |node| {
-        total += match node {
-            Node::Inst(value) => {
-                op_cost(function[*value].op) * u32::from(function.ty(*value).components)
-            }
-            _ => BRANCH,
-        };
-    });
-    total
-}
-
-pub fn op_cost(op: Op) -> u32 {
-    use ScalarOp::*;
-    match op {
-        Op::Scalar(UDiv | SDiv | URem | SRem | FDiv | FDivOrNan | FSqrt) => 20,
-        Op::Scalar(FAddNearest | FSubNearest | FMulNearest) => 25,
-        Op::Scalar(FDivNearest | FSqrtNearest) => 40,
-        Op::Scalar(UMulHigh | SMulHigh | CountOnes)
-        | Op::Atomic(..)
-        | Op::Request(_)
-        | Op::Barrier => 12,
-        Op::Scalar(Mul | SfuRecip | SfuRsqrt | SfuExp2 | SfuLog2) => 2,
-        Op::Scalar(Bitcast) | Op::Get(_) | Op::Set(_) | Op::Address(_) | Op::Id(..) => 0,
-        Op::Math(_) => 30,
-        Op::Load(_) | Op::Store(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => 3,
-        _ => 1,
-    }
 }

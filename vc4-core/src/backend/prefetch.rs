@@ -17,7 +17,8 @@
 use cranelift_entity::EntitySet;
 
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::{contains_loop, cost};
+use crate::analysis::uses::contains_loop;
+use crate::cost::size::cost;
 use crate::ir::{Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node, rewrite};
 use crate::opt;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::drm::{Given, Pass, Plan, Step};
+use super::drm::{DrawnPass, Given, Plan, Step};
 use super::lattice::Lattice;
 use super::{Evaluated, ExprTable, Input};
 
@@ -40,7 +40,7 @@ impl<'a> Cursor<'a> {
     /// Whether an assumption holds, or a pass can tell which item stores to a word, in the present state.
     pub fn admits(&self, step: &Step) -> bool {
         match step {
-            Step::Pass(Pass { map, .. }) => {
+            Step::Pass(DrawnPass { map, .. }) => {
                 !self.values.holds(map.runs) || Lattice::solve(map, &self.values).is_some()
             }
             Step::Assume(condition) => self.values.holds(*condition),

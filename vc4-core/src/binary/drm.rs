@@ -1,6 +1,6 @@
 //! The launch plan of the `drm` target.
 //!
-//! A shader can store only at its own pixel. So a [`Pass`] lays a frame over the words that some
+//! A shader can store only at its own pixel. So a [`DrawnPass`] lays a frame over the words that some
 //! of the kernel's stores reach, and each pixel runs the item that stores there. Stores that
 //! cannot be turned round like that are a [`Scatter`], which the CPU applies.
 
@@ -23,7 +23,7 @@ pub struct MemoryId(pub u16);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    Pass(Pass),
+    Pass(DrawnPass),
     Scatter(Scatter),
     /// The CPU runs every item.
     Cpu(Routine),
@@ -86,7 +86,7 @@ pub const LONGEST_BATCH: u32 = 9_000_000;
 pub const BUSY_PROGRAMS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pass {
+pub struct DrawnPass {
     pub shader: Shader,
     pub output: MemoryId,
     pub map: StoreMap,
@@ -245,7 +245,9 @@ impl Step {
 
     pub fn shader(&self) -> Option<&Shader> {
         match self {
-            Self::Pass(Pass { shader, .. }) | Self::Scatter(Scatter { shader, .. }) => Some(shader),
+            Self::Pass(DrawnPass { shader, .. }) | Self::Scatter(Scatter { shader, .. }) => {
+                Some(shader)
+            }
             _ => None,
         }
     }
@@ -265,7 +267,7 @@ wire_enum!(Step {
 });
 wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
 wire_struct!(Shader { code, sources, cost, metered, writes_every_pixel });
-wire_struct!(Pass { shader, output, map, fills_cells });
+wire_struct!(DrawnPass { shader, output, map, fills_cells });
 wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });
 wire_struct!(MapLevel { pitch, count, backwards, shifts });
 wire_struct!(Scatter { shader, map, channels, tagged, rounds });

@@ -246,7 +246,7 @@ fn drm_plan(old: DrmPlan, verdicts: u16) -> drm::Plan {
     };
     let pass = |old: Pass| {
         let (shader, output) = (shader(old.shader), drm::MemoryId(old.output));
-        drm::Step::Pass(drm::Pass {
+        drm::Step::Pass(drm::DrawnPass {
             shader,
             output,
             map: map(old.map),

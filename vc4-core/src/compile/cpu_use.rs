@@ -3,8 +3,6 @@
 //! The compiler cannot know a kernel's launches, so it tries some that are typical, and lets each
 //! pick a variant as the runtime would. If any of them stays on the GPU, the kernel is in the clear.
 
-use std::hash::{DefaultHasher, Hasher};
-
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::contains;
@@ -218,10 +216,11 @@ impl<'a> TypicalLaunch<'a> {
     }
 
     fn one_of(&self, choices: &[u32], key: (u16, u16)) -> u32 {
+        // Not the standard hasher: a new toolchain must not change which kernels are warned of.
         let mixed = || {
-            let mut hasher = DefaultHasher::new();
-            hasher.write(&[self.number as u8, key.0 as u8, key.1 as u8]);
-            choices[(hasher.finish() % choices.len() as u64) as usize]
+            let seed = self.number << 16 ^ u32::from(key.0) << 8 ^ u32::from(key.1);
+            let hash = (0..3).fold(seed, |hash, _| (hash ^ hash >> 15).wrapping_mul(0x9e37_79b1));
+            choices[(hash >> 16) as usize % choices.len()]
         };
         choices.get(self.number as usize).copied().unwrap_or_else(mixed)
     }

@@ -18,7 +18,7 @@ use crate::stages::{
     StageGraph, Together, cut_where_crowded, flatten_barriers, lower_divergent_barriers,
     merge_stages, needs_groups, unroll_barrier_loops,
 };
-use crate::target::cpu;
+use crate::target::drm::cpu;
 use crate::target::drm::{self as target, Assumes, Command, Memories, Slices, Timing, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
@@ -61,7 +61,7 @@ pub fn compile(
         let attempt = |&strategy: &Strategy| {
             let start = if strategy == Strategy::ArraysInMemory { kernel } else { &promoted };
             if strategy == Strategy::ArraysInMemory
-                && opt::used_regions(kernel) == opt::used_regions(&promoted)
+                && kernel.used_regions() == promoted.used_regions()
             {
                 return Err(Failure::Inapplicable);
             }

@@ -3,6 +3,8 @@
 mod cpu_use;
 mod drm;
 mod firmware;
+#[cfg(feature = "opencl")]
+mod opencl;
 mod shader;
 mod strategy;
 

@@ -5,23 +5,23 @@
 
 use std::cell::OnceCell;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::{self, op_cost};
-use crate::binary::drm::SHADER_MARGIN;
+use crate::binary::drm::{BUSY_PROGRAMS, SHADER_MARGIN};
 use crate::builtins::{is_legal, legal_prices};
+use crate::cost::size::{cost, op_cost};
 use crate::ir::ScalarOp::{
-    Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, UMax, UMin,
-    UToFTowardZero,
+    Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, ULt, UMax,
+    UMin, UToFTowardZero,
 };
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Node, Op, Scalar, Term, Value,
-    WritePort, for_each_node,
+    Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Memory, Node, Op, Scalar, Term,
+    Value, WritePort, for_each_node,
 };
 
 const LANES: u32 = crate::isa::LANES as u32;
@@ -34,6 +34,8 @@ const SHADER_TURN: u32 = 6;
 const LATENCY: u32 = 12;
 /// The memory's time for one cache line.
 const LINE: u32 = 3;
+/// The size of the second-level cache.
+const CACHED_BYTES: u32 = 32 << 10;
 /// A DMA engine's time for one memory row, and for sixteen.
 const SHORT_DMA: u32 = 20;
 const LONG_DMA: u32 = 72;
@@ -66,6 +68,7 @@ pub struct Clock<'a> {
     affines: Affines<'a>,
     /// How far apart a value's lanes can be, if that is known.
     spreads: SecondaryMap<Value, Option<u32>>,
+    erratic: OnceCell<EntitySet<Value>>,
     ranges: OnceCell<Ranges>,
     legal_prices: OnceCell<SecondaryMap<Value, u32>>,
     /// What a round of a loop takes besides its body and its branch.
@@ -98,7 +101,8 @@ fn to_float(e: &Expressions, count: impl Term) -> Expr {
 impl<'a> Clock<'a> {
     pub fn new(function: &'a Function) -> Self {
         let (affines, spreads) = (Affines::new(function), spreads(function));
-        Self { affines, spreads, ranges: OnceCell::new(), legal_prices: OnceCell::new(), turn: 0 }
+        let (erratic, ranges, legal_prices) = Default::default();
+        Self { affines, spreads, erratic, ranges, legal_prices, turn: 0 }
     }
 
     pub fn for_shader(shader: &'a Function) -> Self {
@@ -113,7 +117,7 @@ impl<'a> Clock<'a> {
     pub fn round(&mut self, repeat: &Loop, loops: Loops, e: &Expressions) -> Option<Time> {
         let mut time = self.nodes(&repeat.body.nodes, repeat.kind == LoopKind::Short, loops, e)?;
         time.own = e.calc(FAdd, time.own, self.turn as f32);
-        if uses::cost(self.affines.function, &repeat.body.nodes) > CACHED_OPERATIONS {
+        if cost(self.affines.function, &repeat.body.nodes) > CACHED_OPERATIONS {
             let slowdown = UNCACHED_SLOWDOWN.expr(e);
             time.own = e.calc(FMul, time.own, slowdown);
         }
@@ -168,6 +172,7 @@ impl<'a> Clock<'a> {
                 Node::Inst(value) => {
                     let (alone, together) = self.inst(*value, in_short_loop);
                     (own, shared) = (own.saturating_add(alone), shared.saturating_add(together));
+                    nested.extend(self.misses(*value, e));
                 }
                 Node::If(branch) => {
                     let then = self.nodes(&branch.then.nodes, in_short_loop, loops, e)?;
@@ -189,6 +194,16 @@ impl<'a> Clock<'a> {
         Some(
             nested.into_iter().fold(flat, |sum, time| sum.combine(time, |a, b| e.calc(FAdd, a, b))),
         )
+    }
+
+    /// What a load of a structured function adds if its lanes may be anywhere in a large region.
+    fn misses(&mut self, load: Value, e: &Expressions) -> Option<Time> {
+        let function = self.affines.function;
+        let Op::Load(Memory { region: Some(region), .. }) = function[load].op else { return None };
+        self.erratic.get_or_init(|| erratic(function)).contains(function[load].args[0]).then(|| {
+            let is_large = e.calc(ULt, CACHED_BYTES, function.region_length(region));
+            Time { own: 0.0.expr(e), shared: e.pick(is_large, (LINE * LANES) as f32, 0.0) }
+        })
     }
 
     fn inst(&self, value: Value, in_short_loop: bool) -> (u32, u32) {
@@ -218,6 +233,31 @@ impl<'a> Clock<'a> {
 /// An operation that is more than an instruction is dearer than the optimiser takes it to be.
 fn price(op: Op) -> u32 {
     (2 * op_cost(op)).saturating_sub(1)
+}
+
+/// The values that come from memory, or that a loop carries other than by counting.
+fn erratic(function: &Function) -> EntitySet<Value> {
+    let mut erratic = EntitySet::with_capacity(function.values.len());
+    for_each_node(function.nodes(), &mut |node| match node {
+        Node::Inst(value) => {
+            let data = &function[*value];
+            if matches!(data.op, Op::Load(_)) || data.args.iter().any(|&arg| erratic.contains(arg))
+            {
+                erratic.insert(*value);
+            }
+        }
+        Node::If(branch) => erratic.extend(branch.results.iter().copied()),
+        Node::Loop(repeat) => {
+            let counters = counters(function, repeat);
+            let is_erratic = |param: &Value| {
+                let counter = counters.iter().find(|counter| counter.param == *param);
+                counter.is_none_or(|it| erratic.contains(it.init) || erratic.contains(it.step))
+            };
+            let params: Vec<_> = repeat.params.iter().copied().filter(is_erratic).collect();
+            erratic.extend(params.into_iter().chain(repeat.results.iter().copied()));
+        }
+    });
+    erratic
 }
 
 fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
@@ -259,5 +299,6 @@ fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
 pub fn shader_slots(shader: &Function, loops: Loops) -> Option<Expr> {
     let e = &shader.expressions;
     let time = Clock::for_shader(shader).nodes(shader.nodes(), false, loops, e)?;
-    Some(to_integer(e, e.calc(FMul, time.own, SHADER_MARGIN as f32)))
+    let busy = e.calc(FAdd, time.own, e.calc(FMul, time.shared, BUSY_PROGRAMS as f32));
+    Some(to_integer(e, e.calc(FMul, busy, SHADER_MARGIN as f32)))
 }

@@ -6,13 +6,13 @@
 //! Needs: the lanes form, in which all lanes go round together and so have one debt.
 
 use super::bound::{Clock, Loops, Time};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{SLt, Sub, ULe, UMin};
 use crate::ir::{
     Builder, Expr, Function, Loop, LoopKind, Node, Rewrite, Rewriter, Type, Value, Variable,
     for_each_node,
 };
 use crate::lower::variables::lower_variables;
-use crate::stages::Assumptions;
 
 /// The most that is charged at once: more than any budget, and too little to wrap the debt.
 const MAX_CHARGE: u32 = 1 << 26;

@@ -6,9 +6,10 @@
 
 pub mod bound;
 pub mod meter;
+pub mod size;
 
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::op_cost;
+use crate::cost::size::op_cost;
 use crate::ir::{Function, Node, Op};
 
 // Times are in clocks, as in `docs/emulator.md`.

@@ -306,6 +306,15 @@ impl Function {
     pub fn is_private(&self, region: Region) -> bool {
         matches!(self.regions[region].kind, RegionKind::Private { .. })
     }
+
+    /// The regions that some instruction accesses, in order. The rest can be ignored.
+    pub fn used_regions(&self) -> Vec<Region> {
+        let mut regions: Vec<_> =
+            self.insts().into_iter().filter_map(|value| self[value].op.region()).collect();
+        regions.sort();
+        regions.dedup();
+        regions
+    }
 }
 
 impl std::ops::Index<Value> for Function {

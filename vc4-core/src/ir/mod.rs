@@ -17,6 +17,7 @@
 //! if it is empty; a store outside it does nothing; an operation with no meaning gives some value.
 //! So everything without an effect may be executed where the source would not have.
 
+mod assumptions;
 mod builder;
 mod carry;
 mod function;
@@ -30,6 +31,7 @@ mod types;
 mod verify;
 pub mod words;
 
+pub use assumptions::Assumptions;
 pub use builder::Builder;
 pub use carry::Carry;
 pub use function::{

@@ -14,7 +14,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::graph::Graph;
-use crate::analysis::uses::cost;
+use crate::cost::size::cost;
 use crate::diagnostic::Span;
 use crate::ir::{Block, Function, Node, Op, ScalarOp, Terminator, Type, Value, ValueData};
 

@@ -19,7 +19,7 @@ mod strength;
 use crate::analysis::uses::{contains_barrier, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Floats, Form, Function, Op, Region, Scalar, Type, verify};
+use crate::ir::{Floats, Form, Function, Op, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::lower_checks;
 use crate::lower::floats::lower_floats;
@@ -129,15 +129,6 @@ pub fn reorder(function: &Function, options: &Options) -> Option<Function> {
 pub fn without_dead_code(mut function: Function) -> Function {
     dead_code::remove_dead_code(&mut function, &[]);
     function
-}
-
-/// The regions that some instruction accesses, in order. The rest can be ignored.
-pub fn used_regions(function: &Function) -> Vec<Region> {
-    let mut regions: Vec<_> =
-        function.insts().into_iter().filter_map(|value| function[value].op.region()).collect();
-    regions.sort();
-    regions.dedup();
-    regions
 }
 
 /// From a graph to scalar structured code that makes just the accesses that the source does.

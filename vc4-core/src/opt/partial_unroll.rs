@@ -17,7 +17,8 @@ use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Counter, Trips, counters, trips};
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::uses::{contains_barrier, contains_loop, cost, for_each_inst};
+use crate::analysis::uses::{contains_barrier, contains_loop, for_each_inst};
+use crate::cost::size::cost;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, UDiv, URem};
 use crate::ir::{
     Body, Expr, Expressions, Function, Loop, LoopKind, Rewrite, Rewriter, Unroll, Value, rewrite,

@@ -8,7 +8,8 @@
 //! originals, which only structuring accepts.
 
 use crate::analysis::graph::{Graph, Nest};
-use crate::analysis::uses::{contains_barrier, cost};
+use crate::analysis::uses::contains_barrier;
+use crate::cost::size::cost;
 use crate::ir::{Block, BlockData, Function, Terminator};
 
 const MAX_TEST_COST: u32 = 64;

@@ -16,7 +16,8 @@ use cranelift_entity::SecondaryMap;
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{LoopId, counters};
 use crate::analysis::ranges::Ranges;
-use crate::analysis::uses::{for_each_operand, op_cost, use_counts};
+use crate::analysis::uses::{for_each_operand, use_counts};
+use crate::cost::size::op_cost;
 use crate::ir::ScalarOp::{self, Add, Mul, Shl, Sub};
 use crate::ir::{
     Expr, Expressions, Function, Loop, Node, Op, Rewrite, Rewriter, Value, for_each_node,

@@ -12,8 +12,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{Flow, Spot, Stage, StageGraph, Together};
 use crate::analysis::uniformity::written_regions;
-use crate::analysis::uses::{can_repeat, for_each_operand, op_cost, synchronises};
+use crate::analysis::uses::{can_repeat, for_each_operand, synchronises};
 use crate::cost::PARKING;
+use crate::cost::size::op_cost;
 use crate::ir::{Body, Function, Loop, Node, Op, Region, Value, for_each_node};
 
 struct Cutter<'a> {

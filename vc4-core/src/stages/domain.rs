@@ -3,10 +3,10 @@
 //! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
 //! uses its ids only as `(z * height + y) * width + x` runs over one long line.
 
-use super::Assumptions;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::uses::{contains, for_each_operand};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Eq, Mul, UDiv};
 use crate::ir::{
     Axis, Expr, Expressions, Function, Id, Input, Node, Op, Sweep, for_each_node, polynomial,

@@ -12,7 +12,6 @@
 //! | `divergence`, `rounds` | Take barriers out of control flow on which items differ, and unroll a tree's loop |
 //! | `cut` | Cuts at the barriers, and finds the values that cross them |
 
-mod assumptions;
 mod crowding;
 mod cut;
 mod divergence;
@@ -27,7 +26,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::EntitySet;
 
-pub use self::assumptions::Assumptions;
 pub use self::crowding::cut_where_crowded;
 pub use self::divergence::{flatten_barriers, lower_divergent_barriers, unroll_barrier_loops};
 pub use self::domain::{Domain, is_linear, needs_groups};

@@ -7,11 +7,12 @@
 //! A guard qualifies if it covers all of the kernel's effects, and compares one id, scaled and
 //! shifted, with a launch value.
 
+use super::Domain;
 use super::guards::{self, Decided, Guard, Interval};
-use super::{Assumptions, Domain};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::sites::sites;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Or, SLt, SMax, UMin};
 use crate::ir::{Expr, Expressions, Function, Id, Input, rewrite};
 

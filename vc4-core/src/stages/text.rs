@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Flow, Stage, StageGraph};
-use crate::analysis::uses::cost;
+use crate::cost::size::cost;
 
 impl Display for StageGraph<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

@@ -40,7 +40,7 @@ fn check(seed: u64) {
         let promoted = opt::promote_all_private(prepared.clone(), options);
         let is_private =
             |region| matches!(promoted.regions[region].kind, RegionKind::Private { .. });
-        assert!(!opt::used_regions(&promoted).into_iter().any(is_private));
+        assert!(!promoted.used_regions().into_iter().any(is_private));
         let tuned = opt::tune_loops(speculated.clone(), opt::MAX_UNROLLED, options);
         stages.extend([
             ("prepare", prepared),

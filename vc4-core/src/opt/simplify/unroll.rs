@@ -7,7 +7,8 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
-use crate::analysis::uses::{contains_barrier, contains_loop, cost, nests_loops};
+use crate::analysis::uses::{contains_barrier, contains_loop, nests_loops};
+use crate::cost::size::cost;
 use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
 
 /// A loop this small when unrolled always is.

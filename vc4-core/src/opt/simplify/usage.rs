@@ -6,7 +6,8 @@ use cranelift_entity::SecondaryMap;
 
 use super::Goals;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::uses::{cost, for_each_operand};
+use crate::analysis::uses::for_each_operand;
+use crate::cost::size::cost;
 use crate::ir::{Function, Loop, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node};
 
 pub struct Usage {

@@ -16,11 +16,13 @@
 //! | `records` | Builds the shader for the stores that the CPU must apply |
 //! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
 //! | `suspects` | Notes which store to blame for each assumption |
+//! | `cpu` | Flattens the kernel for the CPU, as a last resort |
 //! | `loads` | Turns a shader's loads into fetches |
 //! | `watchdog` | Bounds a shader's time, or has it stop itself |
 
 mod clusters;
 mod copy;
+pub mod cpu;
 mod draft;
 mod forward;
 mod gather;

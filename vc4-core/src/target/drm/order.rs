@@ -3,9 +3,8 @@
 
 use super::draft::{Draft, Draw, DrawOutput};
 use super::{Memories, copy};
-use crate::binary::drm::{HostStore, MemoryId, Pass, Scatter, Shader, Step, StoreMap};
+use crate::binary::drm::{DrawnPass, HostStore, MemoryId, Scatter, Shader, Step, StoreMap};
 use crate::ir::Region;
-use crate::opt::used_regions;
 
 /// A buffer as one of its epochs finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +32,7 @@ impl Sink {
     pub fn step(self, shader: Shader, map: StoreMap) -> Step {
         match self {
             Self::Cells { output, fills_cells } => {
-                Step::Pass(Pass { shader, output, map, fills_cells })
+                Step::Pass(DrawnPass { shader, output, map, fills_cells })
             }
             Self::Records { channels, tagged, rounds } => {
                 Step::Scatter(Scatter { shader, map, channels, tagged, rounds: Some(rounds) })
@@ -68,7 +67,7 @@ impl Footprint {
             let own = writes.filter(|_| own == Some(region));
             Read { region, version: own.unwrap_or(draft.version(region)), is_own: own.is_some() }
         };
-        let regions = used_regions(&draw.function).into_iter();
+        let regions = draw.function.used_regions().into_iter();
         let reads = regions.filter(|&region| !draw.function.is_private(region)).map(read).collect();
         Self { writes, reads }
     }

@@ -11,12 +11,12 @@ use crate::binary::drm::{
 };
 use crate::cost::bound::{Clock, Loops, shader_slots};
 use crate::cost::meter::{Debt, Metered, Terms, meter};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, Mul, ULe, ULt, UMin};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Function, Node, Op, Rewriter, Term, Value, WritePort, for_each_node,
 };
-use crate::stages::Assumptions;
 
 /// The greatest cost at which tiles are whole: each QPU then shades 24 batches of one.
 const WHOLE_TILES: u32 = TILE_BUDGET / 24;

@@ -11,7 +11,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use vc4_core::binary::cursor::Cursor;
-use vc4_core::binary::drm::{Backing, MemoryId, Pass, Plan, Shader, Step, StoreMap, UNBOUNDED};
+use vc4_core::binary::drm::{
+    Backing, DrawnPass, MemoryId, Plan, Shader, Step, StoreMap, UNBOUNDED,
+};
 use vc4_core::binary::lattice::Lattice;
 
 use self::drawing::{Canvas, Drawing};
@@ -119,7 +121,7 @@ impl Run<'_> {
         earlier.map(|shader| shader.code.words.len()).sum()
     }
 
-    fn pass(&self, pass: &Pass) -> Result<()> {
+    fn pass(&self, pass: &DrawnPass) -> Result<()> {
         if !self.cursor.values.holds(pass.map.runs) {
             return Ok(());
         }
@@ -179,9 +181,9 @@ impl Run<'_> {
         };
         for step in &steps[if is_straight { self.cursor.position - 1 } else { 0 }..] {
             match step {
-                Step::Pass(Pass { map, .. })
+                Step::Pass(DrawnPass { map, .. })
                     if is_straight && !self.cursor.values.holds(map.runs) => {}
-                Step::Pass(Pass { output, map, .. }) if is_straight => {
+                Step::Pass(DrawnPass { output, map, .. }) if is_straight => {
                     let unit = i64::from(map.unit);
                     let units = 0..i64::from(self.memory(*output)?.bytes) / unit;
                     for stretch in self.lattice(map)?.stretches(units) {

@@ -9,7 +9,9 @@ use super::Loads;
 use crate::analysis::affine::Affine;
 use crate::analysis::conditions::conjuncts;
 use crate::analysis::dependencies::Dependencies;
+use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::{Scope, Site, reached, sites};
+use crate::ir::Node;
 use crate::ir::polynomial::constant_distance;
 use crate::ir::{Expr, Expressions, Function, Lane, Op, ScalarOp, Sweep, Value, polynomial};
 
@@ -26,7 +28,8 @@ impl Loads<'_> {
     /// Groups the loads that every item makes by how their addresses move.
     pub fn share_clamps(&mut self, new: &mut Function) {
         let function = self.affines.function;
-        let (sites, used) = (sites(function), surely_used(function));
+        let (sites, used) =
+            (sites(function), surely_needed(function, &|node| is_choice(function, node)));
         let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
         for site in &sites {
             let is_certain = |scope: &Scope| match scope {
@@ -121,29 +124,18 @@ impl Loads<'_> {
     }
 }
 
-/// The values that the result depends on whichever way each `select` goes. A load that is not among
-/// them may have been lifted out of the `if` that kept it in range.
-fn surely_used(function: &Function) -> EntitySet<Value> {
-    let dependencies = Dependencies::of(function);
-    let mut used = EntitySet::with_capacity(function.values.len());
-    let mut pending: Vec<_> =
-        function.insts().into_iter().filter(|&v| function[v].op.has_effect()).collect();
-    while let Some(value) = pending.pop() {
-        if !used.insert(value) {
-            continue;
-        }
-        let operands = dependencies.operands(value);
-        let is_old_word = |&arm: &Value| matches!(function[arm].op, Op::Read(_));
-        let is_choice =
-            function[value].op == Op::Scalar(ScalarOp::Select) && !operands.iter().any(is_old_word);
-        let picks_a_component = is_choice
-            && function[operands[0]].args.first().is_some_and(|&tested| {
-                function[operands[0]].op == Op::Scalar(ScalarOp::Eq)
-                    && is_from_the_pixel(function, tested)
-            });
-        pending.extend(if is_choice && !picks_a_component { &operands[..1] } else { operands });
-    }
-    used
+/// Whether a node is a `select` of the kernel's, and not one that keeps the old word or picks the
+/// pixel's component.
+fn is_choice(function: &Function, node: &Node) -> bool {
+    let Node::Inst(value) = *node else { return false };
+    let (Op::Scalar(ScalarOp::Select), operands) = (function[value].op, &function[value].args)
+    else {
+        return false;
+    };
+    let test = &function[operands[0]];
+    let picks_a_component =
+        test.op == Op::Scalar(ScalarOp::Eq) && is_from_the_pixel(function, test.args[0]);
+    !picks_a_component && !operands.iter().any(|&arm| matches!(function[arm].op, Op::Read(_)))
 }
 
 /// Whether a condition is the shader's own test for lanes that have an item.

@@ -13,8 +13,9 @@ use std::collections::BTreeMap;
 
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::{Site, sites};
-use crate::analysis::uses::{cost, use_counts};
+use crate::analysis::uses::use_counts;
 use crate::cost::PARKING;
+use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::words::{WORD_BYTES, extract};
 use crate::ir::{

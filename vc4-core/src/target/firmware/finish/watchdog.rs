@@ -12,9 +12,9 @@ use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied}
 use crate::cost::bound::{Clock, Loops, Time, to_integer};
 use crate::cost::meter::{Debt, Metered, Terms, meter};
 use crate::diagnostic::Span;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, ULe};
 use crate::ir::{Builder, Expr, Function, LoopKind, Term, Type, Variable};
-use crate::stages::Assumptions;
 
 /// A metered program starts no chunk with less than this left.
 const RESERVE: u32 = LAUNCH_SLOTS / 8 * 7;

@@ -3,9 +3,10 @@
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::loops::LoopId;
 use crate::analysis::sites::{Scope, Site, reached};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Or, Sub};
 use crate::ir::{Expr, Function};
-use crate::stages::{Assumptions, Domain};
+use crate::stages::Domain;
 
 pub struct Prover<'a> {
     pub affines: Affines<'a>,

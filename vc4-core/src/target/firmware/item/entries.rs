@@ -3,9 +3,9 @@
 //! That saves its guard, and a second home for each of its results.
 
 use crate::analysis::loops::{counters, tests};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Ne, SLt, ULt};
 use crate::ir::{Expr, ExprNode, Function, Input, Node, Op, for_each_node, rewrite};
-use crate::stages::Assumptions;
 use crate::stages::guards::Decided;
 
 pub fn opt_enter_loops(function: &Function, assumptions: &mut Assumptions) -> Option<Function> {

@@ -14,9 +14,9 @@ use crate::analysis::overlap::{distance, misses_earlier_iterations, overlap};
 use crate::analysis::sites::Site;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains_barrier;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, ULe};
 use crate::ir::{Function, Op, polynomial};
-use crate::stages::Assumptions;
 
 /// Past this many assumptions, addresses that differ by a launch value are taken to meet.
 const MAX_ASSUMPTIONS: usize = 128;

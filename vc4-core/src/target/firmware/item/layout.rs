@@ -10,12 +10,12 @@ use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::{Home, Storage};
 use super::{Versions, versions};
 use crate::binary::firmware::{Supplied, VPM_ROWS};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Expr, Expressions, Function, Region, RegionKind, Term};
-use crate::opt::used_regions;
 use crate::options::{Options, Pass};
-use crate::stages::{Assumptions, Domain};
+use crate::stages::Domain;
 
 /// With one staging row, this many resident ones leave room for two programs.
 const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
@@ -44,7 +44,8 @@ impl RegionLayout {
         options: &Options,
         assumptions: &mut Assumptions,
     ) -> Self {
-        let mut regions: Vec<_> = used_regions(function)
+        let mut regions: Vec<_> = function
+            .used_regions()
             .into_iter()
             .map(|region| (region, function.region_length(region)))
             .collect();

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::RegionLayout;
 use super::bounds::Prover;
 use super::freshness::Freshness;
+use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::sites;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
@@ -47,39 +48,8 @@ pub fn find_in_bounds(prover: &mut Prover) -> EntitySet<Value> {
 }
 
 fn needed(function: &Function) -> EntitySet<Value> {
-    let mut needed = EntitySet::new();
-    mark_needed(function, function.nodes(), &mut needed);
-    needed
-}
-
-/// Marks the values that every item needs.
-///
-/// The optimiser moves loads out from under the conditions that keep them in bounds, so one that
-/// only feeds a side of a `select` is not expected to be.
-fn mark_needed(function: &Function, nodes: &[Node], needed: &mut EntitySet<Value>) {
-    for node in nodes.iter().rev() {
-        match node {
-            Node::Inst(value) => {
-                let data = &function[*value];
-                let operands = match data.op {
-                    op if !op.has_effect() && !needed.contains(*value) => &[],
-                    Op::Scalar(Select) => &data.args[..1],
-                    Op::Scalar(And | Or) if data.ty == Type::BOOL => &[],
-                    _ => &data.args[..],
-                };
-                needed.extend(operands.iter().copied());
-            }
-            Node::If(branch) if !function[branch.condition].op.floats() => {
-                needed.insert(branch.condition);
-            }
-            _ => {
-                for_each_operand(function, node, |operand| _ = needed.insert(operand));
-                for body in node.bodies() {
-                    mark_needed(function, &body.nodes, needed);
-                }
-            }
-        }
-    }
+    let is_fixed = |condition: Value| function[condition].op.floats();
+    surely_needed(function, &|node| !node.condition().is_some_and(is_fixed))
 }
 
 struct LoadsToFetches<'a> {

@@ -21,11 +21,12 @@ pub use self::layout::RegionLayout;
 pub use self::versions::Versions;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
+use crate::ir::Assumptions;
 use crate::ir::{Function, Node, Op, Region, Value, for_each_node};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
-use crate::stages::{Assumptions, Domain, is_linear, needs_groups, opt_narrow_range};
+use crate::stages::{Domain, is_linear, needs_groups, opt_narrow_range};
 
 /// One variant of a kernel, ready to be wrapped in a program.
 pub struct Item {

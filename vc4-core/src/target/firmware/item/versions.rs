@@ -13,9 +13,10 @@ use crate::analysis::loops::trips;
 use crate::analysis::uses::{for_each_inst, synchronises};
 use crate::binary::firmware::FRESH_BYTES;
 use crate::interface::MAX_LOCAL_BYTES;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
 use crate::ir::{Expr, Expressions, Function, Node, Op, Region, Type, Value};
-use crate::stages::{Assumptions, Domain};
+use crate::stages::Domain;
 
 /// Counts of versions saturate here, where no region fits any more and no product wraps.
 const TOO_MANY: u32 = 1 << 14;

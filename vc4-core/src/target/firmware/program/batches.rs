@@ -6,10 +6,10 @@ use super::batch::Batch;
 use super::chunks::{ChunkAxis, for_each_chunk};
 use super::{Chunking, Writer};
 use crate::analysis::uniformity::Uniformity;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
 use crate::ir::{Builder, Expr, Id, Node, Op, Value};
 use crate::mapping::{Points, Replica, side_by_side};
-use crate::stages::Assumptions;
 
 /// Positions are below this, unless a range is longer.
 const POSITION_MASK: u32 = (1 << 30) - 1;

@@ -12,10 +12,10 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains;
 use crate::binary::firmware::vpm_areas;
 use crate::cost::{Split, TYPICAL_TRIPS, dma_clocks};
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Expressions, Id, Node, Op};
-use crate::stages::Assumptions;
 
 /// The instructions that a chunk, and each of its DMAs, takes besides the items' own.
 const CHUNK_OVERHEAD: f32 = 12.0;

@@ -15,11 +15,12 @@ use super::batch::Batch;
 use super::chunks::{ChunkAxis, for_each_chunk};
 use super::versions::Cursors;
 use crate::interface::MAX_GROUP_ITEMS;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::words::{from_word, to_word};
 use crate::ir::{Body, Builder, Expr, Id, Loop, LoopKind, Node, Op, Type, Value, Variable};
 use crate::mapping::Replica;
-use crate::stages::{Assumptions, Flow, Spot, Stage, StageGraph};
+use crate::stages::{Flow, Spot, Stage, StageGraph};
 
 /// The registers that the queues may take.
 const QUEUE_REGISTERS: u32 = 32;

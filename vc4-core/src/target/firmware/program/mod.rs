@@ -29,12 +29,13 @@ use super::ports::{Destination, Home, Request, Requests, Vpm};
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::Code;
 use crate::binary::firmware::Plan;
+use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Mul, SMax};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, ScalarOp, Type, Value, Variable};
 use crate::lower::variables::lower_variables;
 use crate::options::{Options, Pass};
-use crate::stages::{Assumptions, StageGraph};
+use crate::stages::StageGraph;
 
 #[derive(Clone)]
 pub struct UserProgram {

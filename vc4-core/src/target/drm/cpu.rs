@@ -2,13 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::drm::Memories;
+use super::Memories;
 use crate::binary::cpu::{CpuRegister, CpuSpace, Element, ID_REGISTERS, Operation, Routine};
 use crate::ir::{Access, Body, Function, Node, Op, Region, Value};
-use crate::opt::used_regions;
 
 pub fn flatten(function: &Function, memories: &mut Memories) -> Routine {
-    let regions = used_regions(function);
+    let regions = function.used_regions();
     let space = |&region: &Region| match function.region_length(region) {
         bytes if function.is_private(region) => CpuSpace::Private { bytes },
         bytes if function.is_local(region) => CpuSpace::Local { bytes },

@@ -1,6 +1,6 @@
 //! The conditions on a launch that a variant relies on.
 
-use crate::ir::{Expr, Expressions, Function};
+use super::{Expr, Expressions, Function};
 
 #[derive(Clone, Debug)]
 pub struct Assumptions {
