@@ -83,7 +83,8 @@ fn main() -> ExitCode {
         .into_iter()
         .filter(|(name, _)| is_wanted(name))
     {
-        for target in TARGETS {
+        // The blocked product is written for the firmware target alone.
+        for target in TARGETS.into_iter().filter(|&target| !blocked || target == Target::Firmware) {
             measure(name, target, None, Some(sgemm::FLOPS), &|device| sgemm::run(device, blocked));
         }
     }

@@ -9,13 +9,13 @@ const GRAPH: &str = r#"kernel "sum" @1 {
     group_size 16, 1, 1
     param "n" value "uint" 4
     param "out" write "struct \"é\"\r\n" 8
+    $0: i32 = mul $arg.0, $global_size.x
+    $1: bool = within 0, $length.1, 4, $0, 7
     region0 "out" param 1 @2
     region1 "table" constant "00ff10"
     region2 "shared" local 64
     var0 f32x4
     check "index out of bounds" @9
-    $0: i32 = mul $arg.0, $global_size.x
-    $1: bool = within 0, $length.1, 4, $0, 7
     require $1 "too short" @3
     assume $1
 block0:

@@ -3,12 +3,9 @@
 //! It adds the assumption that they are in range. To tell which loads those are, it must know the
 //! shader's own tests, which `pixels` wrote, from the kernel's.
 
-use cranelift_entity::EntitySet;
-
 use super::Loads;
 use crate::analysis::affine::Affine;
 use crate::analysis::conditions::conjuncts;
-use crate::analysis::dependencies::Dependencies;
 use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::{Scope, Site, reached, sites};
 use crate::ir::Node;

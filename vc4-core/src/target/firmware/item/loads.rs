@@ -11,10 +11,9 @@ use super::freshness::Freshness;
 use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::sites;
 use crate::analysis::uniformity::written_regions;
-use crate::analysis::uses::{contains, for_each_operand};
-use crate::ir::ScalarOp::{And, Or, Select};
+use crate::analysis::uses::contains;
 use crate::ir::words::from_word;
-use crate::ir::{Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
+use crate::ir::{Function, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
 pub fn lower_loads(mut prover: Prover, layout: &RegionLayout) -> Function {
     let function = prover.affines.function;
