@@ -34,6 +34,8 @@ fn an_id_that_is_taken_apart_is_put_together_again() {
         ("2 * X - (X & (n - 1))", 8),
         ("X % n * 50 + X / n", 6),
         ("(X >> 2) * 7 + (X & 3)", 0),
+        ("X >> n << n + 1 | X & (1 << n) - 1", 3),
+        ("mad24((uint)X, (uint)n, 1u)", 3),
         ("X / 5 * 9 + X % 5", 0),
     ] {
         let kernel = Kernel::new(MAP, &format!("b[{index}] = a[X];"));
@@ -44,6 +46,25 @@ fn an_id_that_is_taken_apart_is_put_together_again() {
 #[test]
 fn a_mask_that_is_not_of_low_bits_still_gives_the_right_places() {
     Kernel::new(MAP, "b[4 * X - (X & (n - 1))] = a[X];").check(&[47], &[47, 400, 3]);
+}
+
+#[test]
+fn an_or_of_bits_that_overlap_is_not_taken_for_a_sum() {
+    let kernel = Kernel::new(MAP, "b[Y << 4 | X] = Y << 4 | X;");
+    assert_eq!(kernel.check(&[16, 3], &[1, 80, 0]), passes(1));
+    kernel.check(&[17, 2], &[1, 80, 0]);
+}
+
+#[test]
+fn a_few_rows_may_each_have_a_guard_or_a_break() {
+    let start = "int y = Y * 4, at = y * 12 + X;";
+    for (rows, expected) in [
+        ("for (int k = 0; k < 4; k++) if (y < n) { b[at] = a[X] + y; y++; at += 12; }", 4),
+        ("for (int k = 0; k < 4; k++, y++) { if (y >= n) break; b[y * 12 + X] = a[X] + y; }", 1),
+    ] {
+        let cost = Kernel::new(MAP, &format!("{start} {rows}")).check(&[9, 3], &[9, 150, 10]);
+        assert_eq!(cost, passes(expected), "{rows}");
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::ir::{
 
 /// How many conditions of an `and` are looked at.
 const MAX_TESTS: usize = 8;
+const FEW_TRIPS: u64 = 16;
 
 /// Names a loop within its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -114,7 +115,8 @@ pub fn trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
     let expressions = &affines.function.expressions;
     let function = affines.function;
     let iteration = Atom::Iteration(LoopId::of(repeat));
-    tests(function, repeat, &counters(function, repeat)).iter().find_map(|test| {
+    let tests = tests(function, repeat, &counters(function, repeat));
+    let bounds = tests.iter().filter_map(|test| {
         let counter = affines.of(function[test.condition].args[usize::from(!test.rising)]);
         let (first, step) = (counter.without(iteration), counter.coefficient(iteration)?);
         let ends = ends(test, repeat, affines);
@@ -127,6 +129,9 @@ pub fn trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
             exact: trips.exact && ends.len() == 1 && test.condition == repeat.again,
             ..trips
         })
+    });
+    bounds.reduce(|a, b| {
+        [a, b].into_iter().find(|each| each.exact).unwrap_or_else(|| fewer(a, b, expressions))
     })
 }
 
@@ -148,11 +153,11 @@ fn ends(test: &Test, repeat: &Loop, affines: &mut Affines) -> Vec<Affine> {
     vec![affines.of(test.bound)]
 }
 
-/// The lower of two bounds. A constant is taken to be it, which keeps the count a constant.
+/// The lower of two bounds. A small constant is taken to be it, which keeps the count a constant.
 fn fewer(a: Trips, b: Trips, e: &Expressions) -> Trips {
     [a, b]
         .into_iter()
-        .filter(|each| e.constant(each.count).is_some())
+        .filter(|each| e.constant(each.count).is_some_and(|count| count <= FEW_TRIPS))
         .min_by_key(|each| e.constant(each.count))
         .unwrap_or_else(|| {
             let [x, y] = [a, b].map(|each| e.pick(each.valid, each.count, i32::MAX));

@@ -141,6 +141,9 @@ fn staged(
         run = with_fewer_stages(run, assumes);
     }
     if assumes != Assumes::Nothing {
+        if run.try_step("nest", target::nest_repeated_guards) {
+            run = run.through(opt::optimise);
+        }
         run.try_step("rows", target::cut_before_rows);
     }
     if let Strategy::Cut(budget) = strategy {

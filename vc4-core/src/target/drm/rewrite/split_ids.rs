@@ -9,6 +9,9 @@
 //! Leaves: a function that serves only for the passes of these stores, since only they can give the
 //! coordinates their values. Its accesses keep their order.
 
+use cranelift_entity::EntitySet;
+
+use super::arithmetic::{TYPICAL_INPUT, as_arithmetic, may_be_arithmetic};
 use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
@@ -17,10 +20,8 @@ use crate::ir::{
     polynomial,
 };
 
-/// An id is taken apart at most this often.
-const MAX_SPLITS: usize = 4;
-/// What each launch value is taken to be, in telling a mask of low bits from one of high bits.
-const TYPICAL_INPUT: u32 = 8;
+/// An index is rewritten at most this often.
+const MAX_STEPS: usize = 8;
 
 /// A quotient or a remainder of an id, or of a coordinate.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ enum Part {
 /// `stores` are numbers of sites. `None` if none of their indices has such a piece.
 pub fn split_ids(function: &Function, stores: &[usize]) -> Option<Function> {
     let first = split_once(function, stores);
-    std::iter::successors(first, |split| split_once(split, stores)).take(MAX_SPLITS).last()
+    std::iter::successors(first, |split| split_once(split, stores)).take(MAX_STEPS).last()
 }
 
 fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
@@ -52,11 +53,22 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
         stores.iter().flat_map(|&store| affines.of(sites[store].address).terms).collect();
     let mut pending: Vec<_> = terms.iter().filter_map(|term| term.0.opaque()).collect();
     let mut pieces = Vec::new();
+    let mut seen = EntitySet::new();
     while let Some(value) = pending.pop() {
+        if !seen.insert(value) {
+            continue;
+        }
+        if let Some(plain) = as_arithmetic(value, &mut affines) {
+            return Some(plain);
+        }
         match Piece::of(value, &mut affines) {
             Some(piece) => pieces.push(piece),
             // In `i / w % h`, the inner piece comes first.
             None if divides(function[value].op) => pending.push(function[value].args[0]),
+            None if may_be_arithmetic(function[value].op) => {
+                let terms = function[value].args.iter().flat_map(|&arg| affines.of(arg).terms);
+                pending.extend(terms.filter_map(|term| term.0.opaque()));
+            }
             None => {}
         }
     }

@@ -1,0 +1,41 @@
+//! Makes an index affine that adds with `|` or multiplies with `mul24`, in launches where those are
+//! the plain operations.
+
+use crate::analysis::affine::{Affine, Affines};
+use crate::ir::ScalarOp::{Add, And, Mul, Mul24, Or, Sub, Xor};
+use crate::ir::{Expr, Function, Op, Type, Value};
+
+/// What each launch value is taken to be, in guessing what a usual launch is like.
+pub const TYPICAL_INPUT: u32 = 8;
+const GREATEST_FACTOR: i32 = (1 << 24) - 1;
+
+pub fn may_be_arithmetic(op: Op) -> bool {
+    matches!(op, Op::Scalar(Or | Xor | Mul24))
+}
+
+/// The function with one value as a sum or a product, if its operands are affine.
+pub fn as_arithmetic(value: Value, affines: &mut Affines) -> Option<Function> {
+    let (function, e) = (affines.function, &affines.function.expressions);
+    let data =
+        Some(&function[value]).filter(|it| may_be_arithmetic(it.op) && it.ty == Type::I32)?;
+    let [a, b] = [0, 1].map(|side| affines.of(data.args[side]));
+    let is_up_to =
+        |form: &Affine, most: Expr| Some(e.within(form.sweep(function, |_| None)?, 0, most));
+    let fits_below = |high: &Affine, low: &Affine| {
+        let bits = high.terms.iter().fold(high.constant, |bits, term| e.calc(Or, bits, term.1));
+        let lowest = e.calc(And, bits, e.calc(Sub, 0, bits));
+        is_up_to(low, e.calc(Sub, lowest, 1))
+    };
+    let (op, condition) = if data.op == Op::Scalar(Mul24) {
+        let most = e.int(GREATEST_FACTOR);
+        (Mul, e.all([is_up_to(&a, most)?, is_up_to(&b, most)?]))
+    } else {
+        let orders = [fits_below(&a, &b), fits_below(&b, &a)].into_iter().flatten();
+        let condition = orders.reduce(|one, other| e.calc(Or, one, other))?;
+        (Add, Some(condition).filter(|&it| e.evaluate(it, |_| TYPICAL_INPUT) != 0)?)
+    };
+    let mut plain = function.clone();
+    plain.values[value].op = Op::Scalar(op);
+    plain.assumptions.push(condition);
+    Some(plain)
+}
