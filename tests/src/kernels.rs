@@ -96,10 +96,11 @@ impl<T: Pod + Debug> CpuComparison<T> {
         launch: impl Fn(&Device, [usize; 3], &mut Buffer<T>) -> Result<vc4_runtime::Job>,
     ) {
         let count = if self.is_thorough() { usize::MAX } else { self.targets.len() };
+        let mut launches = Vec::new();
         for (place, gpu) in devices(self.targets).into_iter().take(count) {
-            let run = || {
+            let mut run = || {
                 let mut out = gpu.upload(&poisoned(self.expected.len()))?;
-                launch(&gpu, self.size, &mut out)?.wait()?;
+                launches.push((gpu.target(), launch(&gpu, self.size, &mut out)?.wait()?));
                 out.to_vec()
             };
             self.expect(
@@ -107,6 +108,7 @@ impl<T: Pod + Debug> CpuComparison<T> {
                 &run().unwrap_or_else(|error| panic!("{} on {place}: {error}", self.name)),
             );
         }
+        crate::report_cliff(self.name, &launches);
     }
 
     fn expect(&self, place: &str, found: &[T]) {

@@ -1,9 +1,11 @@
 //! What the tests share.
 
+mod cliffs;
 pub mod groups;
 pub mod kernels;
 mod random;
 
+pub use cliffs::report_cliff;
 pub use random::{Random, seeds};
 
 /// Loads a binary that a test has compiled, stored or damaged.

@@ -1,6 +1,6 @@
 //! Checks what a random Rust kernel with groups leaves in its buffers.
 
-use vc4_runtime::{Buffer, Device, Job, Result};
+use vc4_runtime::{Buffer, Device, Job, Result, Stats};
 
 use super::BINS;
 use crate::Random;
@@ -26,17 +26,20 @@ impl WrittenBuffers {
 
     /// Expects that `launch` turns these contents into `expected`.
     pub fn expect(&self, expected: &Self, launch: LaunchFn) {
+        let mut launches = Vec::new();
         for (device, gpu) in devices(BOTH_TARGETS) {
-            let found =
+            let (found, stats) =
                 self.after(&gpu, launch).unwrap_or_else(|error| panic!("{device}: {error}"));
             assert_eq!(&found, expected, "on {device}");
+            launches.push((gpu.target(), stats));
         }
+        crate::report_cliff("kernel", &launches);
     }
 
-    fn after(&self, gpu: &Device, launch: LaunchFn) -> Result<Self> {
+    fn after(&self, gpu: &Device, launch: LaunchFn) -> Result<(Self, Stats)> {
         let (mut pool, mut bins) = (gpu.upload(&self.pool)?, gpu.upload(&self.bins)?);
         let mut out = gpu.upload(&self.out)?;
-        launch(gpu, &mut pool, &mut bins, &mut out)?.wait()?;
-        Ok(Self { pool: pool.to_vec()?, bins: bins.to_vec()?, out: out.to_vec()? })
+        let stats = launch(gpu, &mut pool, &mut bins, &mut out)?.wait()?;
+        Ok((Self { pool: pool.to_vec()?, bins: bins.to_vec()?, out: out.to_vec()? }, stats))
     }
 }

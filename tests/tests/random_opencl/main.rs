@@ -1,5 +1,6 @@
 //! Random OpenCL kernels give the same bytes on the interpreter, unoptimised, as on both targets.
-//! Odd seeds give kernels with groups. `VC4_SEEDS=0..2000` asks for a longer run.
+//! Odd seeds give kernels with groups. `VC4_SEEDS=0..2000` asks for a longer run,
+//! and a range of one seed prints its kernel.
 
 mod source;
 
@@ -18,8 +19,6 @@ use vc4_tests::groups::{BINS, Groups, MemoryKind};
 const INPUTS: usize = 2;
 const BUFFERS: usize = 8;
 const VALUES: usize = 2;
-/// A kernel that takes this many times as long on `drm` as on `firmware` is reported.
-const CLIFF: u64 = 100;
 
 #[test]
 fn random_kernels_agree_everywhere() {
@@ -29,19 +28,15 @@ fn random_kernels_agree_everywhere() {
         let mut random = Random::new(seed);
         let groups = (seed % 2 == 1).then(|| Groups::new(&mut random));
         let text = source::kernel(&mut random, groups.as_ref());
+        if seeds.clone().count() == 1 {
+            println!("{text}");
+        }
         let outcome = std::panic::catch_unwind(|| check(&text, groups.as_ref(), seed));
         match outcome.unwrap_or(Err("a panic".into())) {
             Ok([firmware, drm]) => {
                 on_the_gpu += usize::from(drm.host_items == 0);
-                let [fast, slow] =
-                    [&firmware, &drm].map(|stats| stats.modelled.as_ref().unwrap().cycles);
-                if slow > CLIFF * fast.max(1) {
-                    println!(
-                        "seed {seed}: drm takes {} times as long, in {} passes",
-                        slow / fast.max(1),
-                        drm.passes
-                    );
-                }
+                let launches = [(Target::Firmware, firmware), (Target::Drm, drm)];
+                vc4_tests::report_cliff(&format!("seed {seed}"), &launches);
             }
             Err(fault) => {
                 eprintln!("{text}seed {seed}: {fault}\n");

@@ -20,6 +20,7 @@ const FOLLOWED_STEPS: usize = 64;
 const NUMBERS: [u32; 4] = [16, 1 << 7, 1 << 12, 1 << 16];
 /// A kernel with tiles of its own size may suit only groups that are no larger.
 const GROUP_SIDES: [u32; 4] = [16, 8, 4, 2];
+const LOCAL_BYTES: [u32; 2] = [MAX_LOCAL_BYTES / 2, 1 << 10];
 const BUFFER_BYTES: [u32; 3] = [1 << 28, 1 << 16, 1 << 10];
 
 /// What compiling the variants showed of where the blame may lie.
@@ -204,7 +205,7 @@ impl<'a> TypicalLaunch<'a> {
                 argument_word(&signature.params[usize::from(param)], word, number)
             }
             Input::Length { param } => match signature.params[usize::from(param)].kind {
-                ParamKind::Local => MAX_LOCAL_BYTES / 2,
+                ParamKind::Local => self.one_of(&LOCAL_BYTES, (param, 0)),
                 _ => self.one_of(&BUFFER_BYTES, (param, 0)),
             },
             Input::GlobalSize(axis) if axis as u32 >= self.dimensions => group(axis),
