@@ -334,3 +334,11 @@ methods! {
         CompareAndSwap = compare_and_swap(usize, T, T) -> T;
     }
 }
+
+impl SliceMethod {
+    /// Whether it takes `&mut self`.
+    pub fn mutates(self) -> bool {
+        use SliceMethod::{CopyFromSlice, Fill, GetMut, IterMut, Reverse, Swap};
+        matches!(self, GetMut | Swap | Fill | Reverse | CopyFromSlice | IterMut)
+    }
+}

@@ -165,6 +165,11 @@ fn what_would_take_another_meaning_is_refused() {
         ("const C: usize = 1 << 31 << 1;", "C;", "`usize` has 32 bits"),
         ("const C: f32 = f32::from_bits(0x7f80_0001);", "C;", "cannot evaluate"),
         ("macro_rules! matches { ($($t:tt)*) => { true } }", "matches!(x, 0);", "write out"),
+        (
+            "struct S; impl PartialEq for S { fn eq(&self, _: &S) -> bool { true } ne!(); }",
+            "S != S;",
+            "replaces a default",
+        ),
         ("", "other::matches!(x, 0);", "write out"),
         (
             "fn f<T>(mut v: [T; 2]) { let mut i = 0; v[{ i += 1; 0 }] += v[i]; }",

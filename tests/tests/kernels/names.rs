@@ -152,6 +152,84 @@ mod gpu {
             *core::cmp::max(&n, &3) + (&n).min(&2),
         ];
     }
+
+    struct Row<'a, T, const N: usize>(&'a [T; N]);
+
+    impl<'a, T: Copy, const N: usize> Row<'a, T, N> {
+        fn values(&self) -> impl Iterator<Item = &'a T> + use<'a, T, N> {
+            let first = 1usize;
+            self.0.iter().skip(first)
+        }
+    }
+
+    trait Ends<'a, T: 'a> {
+        fn ends(&self) -> impl Iterator<Item = &'a T>;
+    }
+
+    impl<'a, T, const N: usize> Ends<'a, T> for Row<'a, T, N> {
+        fn ends(&self) -> impl Iterator<Item = &'a T> {
+            self.0.iter().step_by(N - 1)
+        }
+    }
+
+    #[repr(C, packed)]
+    struct Packed(u8, u32);
+
+    trait Scale {
+        type Factor;
+
+        fn scale(&self, by: u32) -> impl Fn(u32) -> u32;
+        fn twice(&self) -> impl Fn(u32) -> u32 {
+            let by = 2;
+            self.scale(by)
+        }
+    }
+
+    impl Scale for Twin {
+        type Factor = u32;
+
+        fn scale(&self, by: Self::Factor) -> impl Fn(u32) -> u32 {
+            move |x| x.pow(2) * by + self.get()
+        }
+    }
+
+    fn evens(values: &[u32]) -> impl Iterator<Item = u32> {
+        values.iter().map(|x| x.wrapping_mul(2))
+    }
+
+    // Beside a macro's items, those that are written out stay usable.
+    macro_rules! default {
+        () => {
+            fn again(&self) -> u32 {
+                0
+            }
+        };
+    }
+
+    impl Get for Odd {
+        fn get(&self) -> u32 {
+            self.0 + 1
+        }
+        default!();
+    }
+
+    #[qpu_kernel]
+    pub fn opaque(item: Item, out: &mut [u32; 4]) {
+        let n = item.index() as u32;
+        let mut values = [n, 2, 3];
+        (0..2).for_each(|i| values.swap(i, i + 1));
+        *out = [
+            Row(&values).values().sum::<u32>() + Row(&values).ends().sum::<u32>(),
+            Twin(n).twice()(n),
+            evens(&values).sum(),
+            Odd(n).get() + Packed(1, n).1.count_ones(),
+        ];
+    }
+}
+
+#[test]
+fn functions_and_methods_return_impl_trait() {
+    compare!(opaque, [8]);
 }
 
 #[test]

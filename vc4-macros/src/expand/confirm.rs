@@ -10,15 +10,24 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Ident, Item, Signature, Stmt, parse_quote, parse_quote_spanned};
+use syn::{Block, Expr, Ident, Item, Signature, Stmt, parse_quote};
 
 use super::launcher::spell;
+use super::opaque::{self, Owner};
+use super::probes;
 use crate::infer::Claims;
 use crate::parse::items::name_of;
+use crate::parse::macros::expanded_from;
 
 /// `expanded` is the copy of `items` that the claims are about.
 pub fn insert_copies(items: &mut [Item], expanded: &mut [Item], claims: &Claims) {
-    let mut annotator = Annotator { claims, copies: VecDeque::new(), has_claims: false };
+    let mut annotator = Annotator {
+        claims,
+        copies: VecDeque::new(),
+        has_claims: false,
+        owner: None,
+        is_const_block: false,
+    };
     expanded.iter_mut().for_each(|item| annotator.visit_item_mut(item));
     let mut inserter = Inserter { copies: annotator.copies };
     items.iter_mut().for_each(|item| inserter.visit_item_mut(item));
@@ -48,22 +57,26 @@ pub fn no_destructors(items: &[Item], claims: &Claims) -> TokenStream {
 }
 
 /// What a function or a constant needs in front of its code, if anything.
-type Copies = VecDeque<(Ident, Option<Stmt>)>;
+type Copies = VecDeque<(Ident, Option<TokenStream>)>;
 
 struct Annotator<'c> {
     claims: &'c Claims,
     copies: Copies,
     has_claims: bool,
+    /// The `impl` or trait that the function at hand is a member of.
+    owner: Option<Owner>,
+    /// Such a block is borrow-checked even in the copy. It can call no trait's method.
+    is_const_block: bool,
 }
 
 impl Annotator<'_> {
     /// Notes the statement that `annotate` makes, if that meets any claim.
-    fn record(&mut self, name: &Ident, annotate: impl FnOnce(&mut Self) -> Option<TokenStream>) {
+    fn record(&mut self, name: &Ident, annotate: impl FnOnce(&mut Self) -> TokenStream) {
         let enclosing = std::mem::take(&mut self.has_claims);
-        let copy = annotate(self).filter(|_| self.has_claims).map(|copy| {
+        let copy = Some(annotate(self)).filter(|_| self.has_claims).map(|copy| {
             // After `loop`, the copy is neither borrow-checked nor compiled.
-            parse_quote! {
-                #[allow(unused, overflowing_literals)]
+            quote! {
+                #[allow(warnings, unused, overflowing_literals)]
                 #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
                 let () = if false { loop {} #copy };
             }
@@ -73,21 +86,31 @@ impl Annotator<'_> {
     }
 
     fn function(&mut self, sig: &Signature, block: &mut Block) {
+        let owner = self.owner.take();
         self.record(&sig.ident, |this| {
             this.visit_block_mut(block);
             let stmts = block.stmts.iter().filter(|stmt| !matches!(stmt, Stmt::Item(_)));
-            // A second closure or iterator would be a second type behind an `impl Trait`.
-            let output = &sig.output;
-            let is_opaque = quote!(#output).into_iter().any(|token| token.to_string() == "impl");
-            (!is_opaque).then(|| quote!(return { #(#stmts)* };))
+            let body = quote!({ #(#stmts)* });
+            if opaque::returns_impl(sig) {
+                return opaque::copy(owner.as_ref(), sig, &body);
+            }
+            quote!(return #body;)
         });
+        self.owner = owner;
     }
 
     fn constant(&mut self, name: &Ident, ty: &syn::Type, value: &mut Expr) {
         self.record(name, |this| {
             this.visit_expr_mut(value);
-            Some(quote!(let _: #ty = #value;))
+            quote!(let _: #ty = #value;)
         });
+    }
+
+    fn replace(&mut self, expr: &mut Expr, confirmed: Option<TokenStream>) {
+        if let Some(confirmed) = confirmed {
+            *expr = Expr::Verbatim(confirmed);
+            self.has_claims = true;
+        }
     }
 
     /// Gives variables that are spelled alike, but are not one variable, different names.
@@ -131,24 +154,61 @@ macro_rules! visit_bodies {
 impl VisitMut for Annotator<'_> {
     visit_bodies!();
 
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        let owner = match item {
+            Item::Impl(item) => Some(Owner::of_impl(item)),
+            Item::Trait(item) => Some(Owner::of_trait(item)),
+            _ => None,
+        };
+        let enclosing = std::mem::replace(&mut self.owner, owner);
+        visit_mut::visit_item_mut(self, item);
+        self.owner = enclosing;
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let address = std::ptr::from_ref(expr);
-        if let Some(ty) = self.claims.literals.get(&address) {
+        let (address, claims) = (std::ptr::from_ref(expr), self.claims);
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::Paren(paren) = expr
+            && expanded_from(paren).is_some()
+        {
+            paren.attrs.clear();
+        }
+        let is_probed = !self.is_const_block;
+        let confirmed = if let Some(ty) = claims.literals.get(&address) {
             let (ty, span) = (spell(ty, &TokenStream::new()), expr.span());
             let confirm =
                 quote_spanned!(span=> ::vc4_runtime::__private::give_this_literal_a_suffix);
-            *expr = parse_quote_spanned!(span=> #confirm::<#ty, _>(#expr));
-        } else if let Some(value) = self.claims.floats.get(&address) {
+            Some(quote_spanned!(span=> #confirm::<#ty, _>(#expr)))
+        } else if let Some(value) = claims.floats.get(&address) {
             let (bits, message) =
                 (value.to_bits(), "a kernel takes this name from `core::f32::consts`");
-            *expr = parse_quote_spanned!(expr.span()=> ({
+            Some(quote_spanned!(expr.span()=> ({
                 const _: () = ::core::assert!(::core::primitive::f32::to_bits(#expr) == #bits, #message);
                 #expr
-            }));
+            })))
+        } else if let Some(name) = claims.macros.get(&address) {
+            Some(probes::standard_macro(expr, name))
         } else {
-            return visit_mut::visit_expr_mut(self, expr);
-        }
-        self.has_claims = true;
+            let claim = claims.paths.get(&address).filter(|_| is_probed);
+            claim.map(|(ty, name, provider)| probes::path(expr, ty, name, provider))
+        };
+        self.replace(expr, confirmed);
+        let claim = claims.receivers.get(&address).filter(|_| is_probed);
+        let confirmed = claim.and_then(|claim| probes::receiver(expr, claim));
+        self.replace(expr, confirmed);
+    }
+
+    fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
+        visit_mut::visit_expr_closure_mut(self, closure);
+        // A closure is borrow-checked by itself, even where nothing reaches it.
+        let body = &closure.body;
+        *closure.body = Expr::Verbatim(quote!({ loop {} (#body) }));
+    }
+
+    fn visit_expr_const_mut(&mut self, block: &mut syn::ExprConst) {
+        let enclosing = std::mem::replace(&mut self.is_const_block, true);
+        visit_mut::visit_expr_const_mut(self, block);
+        self.is_const_block = enclosing;
     }
 
     fn visit_ident_mut(&mut self, ident: &mut Ident) {
@@ -188,7 +248,7 @@ struct Inserter {
 }
 
 impl Inserter {
-    fn next(&mut self, name: &Ident) -> Option<Stmt> {
+    fn next(&mut self, name: &Ident) -> Option<TokenStream> {
         let position = self.copies.iter().position(|(owner, _)| owner == name)?;
         self.copies.remove(position)?.1
     }
@@ -197,13 +257,14 @@ impl Inserter {
         self.visit_block_mut(block);
         // After any leading items, so that no lint finds those to follow a statement.
         let start = block.stmts.iter().take_while(|stmt| matches!(stmt, Stmt::Item(_))).count();
-        block.stmts.splice(start..start, self.next(&sig.ident));
+        let copy = self.next(&sig.ident).map(|copy| Stmt::Item(Item::Verbatim(copy)));
+        block.stmts.splice(start..start, copy);
     }
 
     fn constant(&mut self, name: &Ident, _: &syn::Type, value: &mut Expr) {
         self.visit_expr_mut(value);
         if let Some(copy) = self.next(name) {
-            *value = parse_quote!({ #copy #value });
+            *value = Expr::Verbatim(quote!({ #copy #value }));
         }
     }
 }

@@ -130,6 +130,8 @@ pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
         Head::Ref { mutable: false } => quote!(&#(#args)*),
         Head::Ref { mutable: true } => quote!(&mut #(#args)*),
         Head::Const(value) => Literal::i128_unsuffixed(value).into_token_stream(),
+        Head::Tuple => quote!((#(#args,)*)),
+        Head::Option => quote!(::core::option::Option<#(#args)*>),
         Head::Parameter => quote!(#name),
         Head::Struct(_) | Head::Enum(..) => quote!(#module #name<#(#args),*>),
         Head::Group => quote!(::vc4_runtime::Group<'_>),

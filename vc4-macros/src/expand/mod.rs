@@ -6,6 +6,8 @@
 mod build;
 mod confirm;
 mod launcher;
+mod opaque;
+mod probes;
 mod signature;
 
 use proc_macro2::TokenStream;
@@ -108,11 +110,12 @@ fn compile_items(mut items: Vec<Item>, defaults: &MacroOptions) -> Vec<Item> {
             Err(error) => errors.add(error),
         }
     }
-    errors.add(program.overrun.unwrap_or_default());
-    let claims = program.claims;
+    errors.add(program.overrun.take().unwrap_or_default());
+    let claims = program.into_claims();
     if errors.clone().into_result().is_ok() {
         confirm::insert_copies(&mut items, &mut expanded, &claims);
         additions.extend(confirm::no_destructors(&items, &claims));
+        additions.extend(probes::items(&claims));
     }
     items.push(Item::Verbatim([additions, errors.to_compile_errors()].into_iter().collect()));
     items

@@ -29,6 +29,7 @@ impl<'a> Inference<'_, 'a> {
             && self.local_variable(path)?.is_none()
         {
             let callee = self.named(path.qself.as_ref(), &path.path)?;
+            self.claim_path(unwrapped(&call.func), path, &callee);
             if let PathMeaning::Library(
                 library @ (LibraryFunction::Assert | LibraryFunction::Panic),
             ) = callee

@@ -129,11 +129,20 @@ impl<'a> Inference<'_, 'a> {
         ty: &Ty,
         body: impl FnOnce(&mut Self) -> Result<Expr>,
     ) -> Result<(Label, Expr, bool)> {
+        if let Some(label) = name {
+            self.claim_shadowing(&label.name.ident, self.labels_like(&label.name));
+        }
         let (label, name) = (self.fresh_id(), name.map(|label| name_of(&label.name.ident)));
         self.targets.push(BreakTarget { label, kind, name, ty: ty.clone(), is_reached: false });
         let body = body(self);
         let is_reached = self.targets.pop().is_some_and(|target| target.is_reached);
         Ok((label, body?, is_reached))
+    }
+
+    /// How many labels in scope are spelled like `label`.
+    fn labels_like(&self, label: &syn::Lifetime) -> usize {
+        let name = Some(name_of(&label.ident));
+        self.targets.iter().filter(|target| target.name == name).count()
     }
 
     /// The body of a function or closure.
@@ -279,6 +288,9 @@ impl<'a> Inference<'_, 'a> {
         name: Option<&syn::Lifetime>,
         span: Span,
     ) -> Result<&mut BreakTarget> {
+        if let Some(label) = name {
+            self.claim_shadowing(&label.ident, self.labels_like(label).saturating_sub(1));
+        }
         let name = name.map(|name| name_of(&name.ident));
         let is_wanted =
             |t: &BreakTarget| if name.is_some() { t.name == name } else { t.kind == kind };

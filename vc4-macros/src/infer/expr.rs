@@ -8,6 +8,7 @@ use super::{Inference, as_slice, coerce, refuse_cfg, unify, unknown_type};
 use crate::error::{Error, Result, refuse};
 use crate::methods::Builtin;
 use crate::parse::items::name_of;
+use crate::parse::macros::expanded_from;
 use crate::tree::{Expr, ExprKind, RangeEnds};
 use crate::types::{Head, Int, Ty, UnknownKind};
 
@@ -27,7 +28,12 @@ impl<'a> Inference<'_, 'a> {
         use syn::Expr::*;
         refuse_cfg(attributes(expr))?;
         match expr {
-            Paren(inner) => self.expr(&inner.expr, hint),
+            Paren(inner) => {
+                if let Some(name) = expanded_from(inner) {
+                    self.program.claims.macros.insert(expr, name);
+                }
+                self.expr(&inner.expr, hint)
+            }
             Group(inner) => self.expr(&inner.expr, hint),
             Lit(literal) => self.claimed_literal(expr, &literal.lit, hint),
             Path(path) => self.path_value(expr, path, hint),
@@ -240,7 +246,7 @@ pub(super) fn unwrapped(expr: &syn::Expr) -> &syn::Expr {
     }
 }
 
-fn is_literal(expr: &syn::Expr) -> bool {
+pub(super) fn is_literal(expr: &syn::Expr) -> bool {
     match unwrapped(expr) {
         syn::Expr::Unary(unary) => is_literal(&unary.expr),
         syn::Expr::Block(syn::ExprBlock { block, .. }) => {

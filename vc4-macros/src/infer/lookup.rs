@@ -7,6 +7,8 @@ use proc_macro2::Span;
 use syn::{Ident, PathSegment};
 
 use super::call::CallArgument;
+use super::claims::forms;
+use super::expr::is_literal;
 use super::resolve::unknown_arguments;
 use super::{Inference, ModuleFacts, unify};
 use crate::error::{Result, refuse};
@@ -56,6 +58,18 @@ impl ModuleFacts<'_> {
         })
     }
 
+    /// Refuses to take a trait's default for an `impl` in which a macro may have replaced it.
+    pub(super) fn refuse_macro_members(&self, owner: usize) -> Result<()> {
+        for member in &self.items.impls[owner].item.items {
+            if let syn::ImplItem::Macro(call) = member {
+                let message = "the GPU compiler cannot see whether this macro replaces a default \
+                    of the trait that a kernel uses; write out what it makes";
+                return refuse(super::path::last_span(&call.mac.path), message);
+            }
+        }
+        Ok(())
+    }
+
     fn trait_of(&self, owner: usize) -> Option<Trait> {
         let implementation = self.items.impls[owner];
         let path: Vec<_> =
@@ -87,8 +101,11 @@ impl<'a> Inference<'_, 'a> {
             self.prefer_inherent(&mut candidates, ty, &segment.ident)?;
         }
         let must_choose = candidates.len() > 1 || ty.peeled().is_number();
-        if must_choose && !candidates.is_empty() {
+        // A literal may choose an `impl` that we cannot see, so rustc must confirm its type.
+        let is_of_trait = candidates.iter().any(|member| member.of.is_some());
+        if (must_choose && !candidates.is_empty()) || is_of_trait {
             let inferred = args.drain(..).map(|arg| match arg {
+                CallArgument::Written(written) if !must_choose && !is_literal(written) => Ok(arg),
                 CallArgument::Written(syn::Expr::Closure(_)) => Ok(arg),
                 _ => self.argument(arg, None).map(CallArgument::Inferred),
             });
@@ -141,13 +158,24 @@ impl<'a> Inference<'_, 'a> {
         name: &Ident,
         wanted: Option<&Trait>,
     ) -> Result<Vec<ImplMember>> {
+        let mut members = self.constants_named(ty, name, wanted);
+        self.prefer_inherent(&mut members, ty, name)?;
+        Ok(members)
+    }
+
+    fn constants_named(&mut self, ty: &Ty, name: &Ident, of: Option<&Trait>) -> Vec<ImplMember> {
         let constants = self.program.items.constants.iter().enumerate();
         let named = constants.filter(|(_, constant)| name_of(constant.name) == name_of(name));
         let owned: Vec<_> =
             named.filter_map(|(id, constant)| Some((id, constant.owner?))).collect();
-        let mut members = self.members(owned, ty, wanted);
-        self.prefer_inherent(&mut members, ty, name)?;
-        Ok(members)
+        self.members(owned, ty, of)
+    }
+
+    /// Whether the module gives `ty` an inherent function or constant called `name`.
+    pub(super) fn has_inherent(&mut self, ty: &Ty, name: &Ident) -> bool {
+        let mut members = self.functions_of(ty, &name_of(name), None);
+        members.extend(self.constants_named(ty, name, None));
+        members.iter().any(|member| member.of.is_none())
     }
 
     /// Of items and their `impl`s, those whose `Self` can be `ty` or refer to it.
@@ -182,7 +210,7 @@ impl<'a> Inference<'_, 'a> {
         Ok(())
     }
 
-    fn is_parameter(&self, ty: &Ty) -> bool {
+    pub(super) fn is_parameter(&self, ty: &Ty) -> bool {
         self.env.arguments.iter().any(|argument| argument.peeled().is_same(ty.peeled()))
     }
 
@@ -257,9 +285,7 @@ impl<'a> Inference<'_, 'a> {
 
 /// How many forms of the receiver rustc tries before `param`: itself, `&`, `&mut`, then its referent's.
 fn distance(receiver: &Ty, param: &Ty) -> usize {
-    let steps = std::iter::successors(Some(receiver), |ty| ty.is_ref().then(|| ty.inner()));
-    let mut forms = steps.flat_map(|ty| [ty.clone(), ty.reference(false), ty.reference(true)]);
-    forms.position(|form| form.fits(param)).unwrap_or(usize::MAX)
+    forms(receiver).position(|(_, form)| form.fits(param)).unwrap_or(usize::MAX)
 }
 
 pub(super) fn ambiguous<T>(name: &Ident, ty: &Ty) -> Result<T> {

@@ -22,13 +22,11 @@ impl<'a> Inference<'_, 'a> {
         let arguments = call.turbofish.clone().map(syn::PathArguments::AngleBracketed);
         let segment =
             PathSegment { ident: call.method.clone(), arguments: arguments.unwrap_or_default() };
-        self.method(
-            receiver,
-            None,
-            &segment,
-            call.args.iter().map(CallArgument::Written).collect(),
-            hint,
-        )
+        let ty = receiver.ty.clone();
+        let args = call.args.iter().map(CallArgument::Written).collect();
+        let made = self.method(receiver, None, &segment, args, hint)?;
+        self.claim_method(call, &ty, &made)?;
+        Ok(made)
     }
 
     /// Calls a method, which must be of the trait `of` if there is one.
@@ -198,10 +196,7 @@ impl<'a> Inference<'_, 'a> {
         // Borrow the receiver as Rust's method does.
         let is_shared = matches!(builtin, Builtin::Shared(_) | Builtin::Atomic(_));
         if is_shared || matches!(builtin, Builtin::Slice(_) | Builtin::Array(ArrayMethod::Len)) {
-            let mutates = |method| builtin == Builtin::Slice(method);
-            use SliceMethod::{CopyFromSlice, Fill, GetMut, IterMut, Reverse, Swap};
-            let mutable =
-                [GetMut, Swap, Fill, Reverse, CopyFromSlice, IterMut].into_iter().any(mutates);
+            let mutable = matches!(builtin, Builtin::Slice(method) if method.mutates());
             receiver = receiver.borrowed(mutable);
         }
         let params = [&[receiver.ty.clone()], params].concat();
@@ -215,7 +210,7 @@ fn ignores_one_argument(args: &[CallArgument]) -> bool {
     closure.inputs.len() == 1 && matches!(closure.inputs[0], syn::Pat::Wild(_))
 }
 
-fn find(ty: &Ty, name: &str) -> Option<(Builtin, String)> {
+pub(super) fn find(ty: &Ty, name: &str) -> Option<(Builtin, String)> {
     let shared = || SharedMethod::find(name);
     match ty.head() {
         _ if ty.is_integer() => NumberMethod::find(name)

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod budget;
 mod call;
+mod claims;
 mod constant;
 mod control;
 mod evaluate;
@@ -21,12 +22,12 @@ mod resolve;
 mod variables;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use syn::Ident;
 
+pub use claims::{Claims, Form, MethodClaim, Provider};
 pub use resolve::{TypeScope, parameters};
 
 use self::budget::WorkDone;
@@ -52,21 +53,6 @@ pub struct ModuleFacts<'a> {
 /// Keeps expressions that were copied out of types alive for as long as the items.
 #[derive(Default)]
 pub struct ExprArena(OnceCell<Box<(syn::Expr, ExprArena)>>);
-
-/// What rustc is to confirm, by the address of the syntax node that each claim is about.
-#[derive(Default)]
-pub struct Claims {
-    /// Literals without a suffix have these types.
-    pub literals: HashMap<*const syn::Expr, Ty>,
-    /// Paths such as `PI` have these values.
-    pub floats: HashMap<*const syn::Expr, f32>,
-    /// These refutable patterns bind a name, and do not compare with a constant.
-    pub bindings: BTreeSet<*const Ident>,
-    /// These names, bound or used, mean a variable that hides so many others of its spelling.
-    pub shadows: BTreeMap<*const Ident, usize>,
-    /// The structs and enums of these names in the module have no destructor.
-    pub undropped: BTreeSet<String>,
-}
 
 impl<'a> ModuleFacts<'a> {
     pub fn new(arena: &'a ExprArena) -> Self {

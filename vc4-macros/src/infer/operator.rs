@@ -154,6 +154,12 @@ impl<'a> Inference<'_, 'a> {
             (left, right) = (left.borrowed(false), right.borrowed(false));
             let result = self.call_operator(("PartialEq", name), vec![left, right], span)?;
             let is_inverse = how == Comparison::NotEqual && name == "eq";
+            if is_inverse
+                && let ExprKind::Call(eq, _) = &result.kind
+                && let Some(owner) = self.program.items.functions[eq.function].owner
+            {
+                self.program.refuse_macro_members(owner)?;
+            }
             return Ok(if is_inverse {
                 result.wrap(ExprKind::Not, Head::Bool.into())
             } else {

@@ -48,7 +48,9 @@ impl<'a> Inference<'_, 'a> {
             return Ok(variable);
         }
         let span = last_span(&path.path);
-        match self.named(path.qself.as_ref(), &path.path)? {
+        let meaning = self.named(path.qself.as_ref(), &path.path)?;
+        self.claim_path(at, path, &meaning);
+        match meaning {
             PathMeaning::Value(value) => Ok(value),
             PathMeaning::None => {
                 Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span))
@@ -176,6 +178,9 @@ impl<'a> Inference<'_, 'a> {
             && let Some(variant) = self.variant(&ty, &segment.ident)?
         {
             return Ok(PathMeaning::Value(variant));
+        }
+        if of.is_none() {
+            self.claim_not_inherent(&ty, &segment.ident);
         }
         let mut candidates = self.constants_of(&ty, &segment.ident, of.as_ref())?;
         let built_in = number_constant(&ty, &name, span)

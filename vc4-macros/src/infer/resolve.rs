@@ -109,6 +109,7 @@ impl<'a> ModuleFacts<'a> {
         let Some(owner) = owner else { return Ok(TypeScope::new(scope)) };
         let of_impl = self.impl_env(owner, generics)?;
         let Some(declared) = default_of else { return Ok(of_impl) };
+        self.refuse_macro_members(owner)?;
         let named = self.items.impls[owner].item.trait_.as_ref();
         let args = match named.and_then(|(path, ..)| path.segments.last()).map(|s| &s.arguments) {
             Some(PathArguments::AngleBracketed(list)) => {

@@ -73,8 +73,8 @@ impl Inference<'_, '_> {
         Ok(Some(Expr::new(ExprKind::Local(local), ty, ident.span())))
     }
 
-    /// Macros can make variables that are spelled alike yet distinct, which we cannot see.
-    fn claim_shadowing(&mut self, ident: &Ident, hidden: usize) {
+    /// Macros can make variables and labels that are spelled alike yet distinct, which we cannot see.
+    pub(super) fn claim_shadowing(&mut self, ident: &Ident, hidden: usize) {
         if hidden > 0 {
             self.program.claims.shadows.insert(ident, hidden);
         } else {

@@ -21,6 +21,10 @@ pub struct Items<'a> {
     pub structs: Vec<(&'a syn::ItemStruct, ScopeId)>,
     pub enums: Vec<(&'a syn::ItemEnum, ScopeId)>,
     pub impls: Vec<Impl<'a>>,
+    /// Whether a macro makes some of the module's items.
+    has_macro_calls: bool,
+    /// The enums whose variants the module imports by `*`.
+    globbed_enums: Vec<usize>,
 }
 
 struct ItemScope<'a> {
@@ -88,7 +92,20 @@ pub fn name_of(ident: &Ident) -> String {
 impl<'a> Items<'a> {
     /// The scope of a module's items, or of a kernel that stands alone.
     pub fn add_root(&mut self, items: &'a [Item]) -> ScopeId {
+        self.has_macro_calls =
+            items.iter().any(|item| matches!(item, Item::Macro(call) if call.ident.is_none()));
         self.add_scope(None, None, items.iter().collect())
+    }
+
+    /// The variants, each after its enum, that are imported by `*` beside items that we cannot see.
+    pub fn variants_that_macros_may_hide(&self) -> Vec<(Ident, Ident)> {
+        let enums = self.globbed_enums.iter().filter(|_| self.has_macro_calls);
+        let variants = enums.map(|&id| self.enums[id].0).flat_map(|item| {
+            item.variants.iter().map(|variant| (item.ident.clone(), variant.ident.clone()))
+        });
+        let is_alone =
+            |name: &Ident| self.names(ROOT).filter(|known| **known == name_of(name)).count() == 1;
+        variants.filter(|(_, name)| is_alone(name)).collect()
     }
 
     /// The scope inside `block`.
@@ -190,6 +207,7 @@ impl<'a> Items<'a> {
     fn import_all(&mut self, path: Vec<Ident>, scope: ScopeId) {
         let names: Vec<Ident> = match (self.find_type(scope, &path), path.as_slice()) {
             (Some(Definition::Enum(id)), _) => {
+                self.globbed_enums.extend((scope == ROOT).then_some(id));
                 self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect()
             }
             (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {

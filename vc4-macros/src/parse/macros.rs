@@ -68,11 +68,24 @@ impl VisitMut for ExpandMacros {
             && self.is_standard(&call.mac.path)
             && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
         {
-            *expr = expanded;
+            let name = call.mac.path.get_ident().cloned();
+            *expr = match name {
+                Some(name) => Expr::Paren(syn::ExprParen {
+                    attrs: vec![syn::parse_quote!(#[expanded_from(#name)])],
+                    paren_token: syn::token::Paren(name.span()),
+                    expr: Box::new(expanded),
+                }),
+                None => expanded,
+            };
             KeepGrouping.visit_expr_mut(expr);
         }
         visit_mut::visit_expr_mut(self, expr);
     }
+}
+
+/// The macro that these parentheses replace, if its bare name could also mean one from outside.
+pub fn expanded_from(expr: &syn::ExprParen) -> Option<syn::Ident> {
+    expr.attrs.iter().find(|attr| attr.path().is_ident("expanded_from"))?.parse_args().ok()
 }
 
 fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {

@@ -66,3 +66,9 @@ pub const fn assert<T>(condition: bool, message: &str, _debug_only: bool, _opera
 pub const fn panic<T>(message: &str, _operands: &T) -> ! {
     panic!("{}", message)
 }
+
+/// Imported by `*`, each of these is ambiguous beside any other macro of its name.
+pub mod kernels_use_only_the_standard_macros {
+    pub use std::{assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne};
+    pub use std::{matches, panic, todo, unimplemented, unreachable};
+}
