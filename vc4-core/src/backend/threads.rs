@@ -95,7 +95,9 @@ fn phases(insts: &[Inst], regs: usize, tmu_depth: usize) -> Vec<Vec<Inst>> {
             let copies_it = |index: &usize| {
                 insts.get(*index).is_some_and(|next| next.args[0].reg() == insts[result].dest.reg())
             };
-            for index in [result].into_iter().chain(Some(result + 1).filter(copies_it)) {
+            // The copy must wait for whatever still reads the register that it overwrites.
+            let last = Some(result + 1).filter(copies_it).unwrap_or(result);
+            for index in ancestors(&predecessors, &is_taken, last) {
                 is_taken[index] = true;
                 phase.push(index);
             }
