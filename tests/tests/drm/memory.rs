@@ -32,6 +32,19 @@ fn a_word_that_a_loop_updates_stays_in_a_register() {
 }
 
 #[test]
+fn a_load_does_not_overwrite_a_value_that_is_still_to_be_read() {
+    for step in ["v = min(v, next)", "v = max(~v, next)", "v = v & 1 ? v + 1 : next"] {
+        let body = format!(
+            "uint v = -1; int k = 0; do {{ uint next = a[k * 3 + X]; {step}; }} while (++k < n); b[X] = v;"
+        );
+        let kernel = Kernel::new(MAP, &body);
+        for n in [4, 13, 29] {
+            assert_eq!(kernel.check(&[40], &[130, 40, n]), passes(1));
+        }
+    }
+}
+
+#[test]
 fn a_row_that_is_read_back_takes_a_pass_for_each_loop_and_one_for_its_sum() {
     let body = "uint sum = 0; for (int k = 0; k < n; k++) sum += b[X * n + k] = a[k] + X;
         for (int k = 0; k < n; k++) b[X * n + k] ^= sum;";
@@ -71,6 +84,19 @@ fn a_stack_that_is_pushed_under_conditions_stays_in_registers() {
         }
         b[X] = sum;";
     assert_eq!(Kernel::new(MAP, body).check(&[20], &[40, 20, 14]), passes(1));
+}
+
+#[test]
+fn a_stack_that_an_inner_loop_pushes_stays_in_registers() {
+    let body = "uint stack[32], sum = 0, node = 1; int top = 0;
+        for (;;) {
+            for (; node < 16; node *= 2) if (a[node] >> X & 1) stack[top++] = 2 * node + 1;
+            sum = sum * 3 + a[node];
+            if (top == 0) break;
+            node = stack[--top];
+        }
+        b[X] = sum;";
+    assert_eq!(Kernel::new(MAP, body).check(&[20], &[32, 20, 0]), passes(2));
 }
 
 #[test]

@@ -30,7 +30,8 @@ const EXPENSIVE: usize = 4;
 /// Takes a structured function to the lanes form.
 pub fn lower_masks(function: &Function) -> Function {
     let (uniformity, written) = (Uniformity::of(function), written_regions(function));
-    let mut pass = Masks { uniformity, written, uses: use_counts(function), mask: None };
+    let (uses, kept) = (use_counts(function), SecondaryMap::new());
+    let mut pass = Masks { uniformity, written, uses, mask: None, kept };
     let mut lanes = rewrite(function, &mut pass);
     lanes.form = Form::Lanes;
     lanes
@@ -42,6 +43,8 @@ struct Masks {
     uses: SecondaryMap<Value, u32>,
     /// The lanes that are on, unless all are.
     mask: Option<Value>,
+    /// For the new results of a loop: a mask, and the value that they have wherever it is off.
+    kept: SecondaryMap<Value, Option<[Value; 2]>>,
 }
 
 impl Rewrite for Masks {
@@ -116,7 +119,11 @@ impl Rewrite for Masks {
         yields[params.len() - 1] = still_active;
         let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
         let body = rewriter.new.end_body(enclosing, yields);
-        let results = rewriter.new.push_loop(params, inits, body, any_active, repeat.kind);
+        let results = rewriter.new.push_loop(params, inits.clone(), body, any_active, repeat.kind);
+        for (&holder, &result) in holders.iter().zip(&repeat.results) {
+            let mask = self.mask.filter(|_| self.uses[result] > 0);
+            self.kept[results[holder]] = mask.map(|mask| [mask, inits[holder]]);
+        }
         holders.iter().map(|&holder| results[holder]).collect()
     }
 }
@@ -147,7 +154,10 @@ impl Masks {
         let mut yields = rewriter.inline(self, arm.body);
         self.mask = outer_mask;
         for (own, &other) in yields.iter_mut().zip(others.iter().flatten()) {
-            *own = rewriter.new.select(arm.on, *own, other);
+            // Choosing again would keep a loop's first values live throughout it.
+            if self.kept[*own] != Some([mask, other]) {
+                *own = rewriter.new.select(arm.on, *own, other);
+            }
         }
         let Some(enclosing) = enclosing else { return yields };
 

@@ -15,6 +15,7 @@
 //! Needs and leaves: the structured or lanes form.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, for_each_operand};
@@ -25,7 +26,7 @@ pub fn opt_reorder(function: &Function) -> Option<Function> {
     let written = written_regions(function);
     let mut pass = Reorder { function, written, places: SecondaryMap::new(), has_gained: false };
     let mut result = function.clone();
-    pass.body(result.nodes_mut(), &[]);
+    pass.body(result.nodes_mut(), &[], &[]);
     pass.has_gained.then_some(result)
 }
 
@@ -41,6 +42,8 @@ struct Reorder<'a> {
 struct Vertex {
     /// The vertices whose results it uses.
     operands: Vec<usize>,
+    /// The places of the loop's parameters that it uses.
+    params: Vec<usize>,
     results: usize,
     may_move: bool,
     /// Whether all that was before it must stay so.
@@ -48,16 +51,19 @@ struct Vertex {
 }
 
 impl Reorder<'_> {
-    /// `outputs` are used at the body's end.
-    fn body(&mut self, nodes: &mut Vec<Node>, outputs: &[Value]) {
+    /// `params` are defined at the body's start, and `outputs` are used at its end.
+    fn body(&mut self, nodes: &mut Vec<Node>, params: &[Value], outputs: &[Value]) {
         for node in nodes.iter_mut() {
-            let again = if let Node::Loop(repeat) = node { Some(repeat.again) } else { None };
+            let (params, again) = match node {
+                Node::Loop(repeat) => (repeat.params.clone(), Some(repeat.again)),
+                _ => (Vec::new(), None),
+            };
             for body in node.bodies_mut() {
                 let outputs: Vec<_> = body.yields.iter().copied().chain(again).collect();
-                self.body(&mut body.nodes, &outputs);
+                self.body(&mut body.nodes, &params, &outputs);
             }
         }
-        let graph = self.graph(nodes, outputs);
+        let graph = self.graph(nodes, params, outputs);
         let old = Vec::from_iter(0..graph.len());
         let orders = [First::Deepest, First::Latest].map(|first| depth_first(&graph, first));
         let new =
@@ -69,17 +75,22 @@ impl Reorder<'_> {
         }
     }
 
-    fn graph(&mut self, nodes: &[Node], outputs: &[Value]) -> Vec<Vertex> {
+    fn graph(&mut self, nodes: &[Node], params: &[Value], outputs: &[Value]) -> Vec<Vertex> {
         let function = self.function;
+        let param = |value: Value| params.iter().position(|&param| param == value);
         let is_fixed = |op: Op| match (op, op.region()) {
             (Op::Load(_), Some(region)) => self.written.contains(region),
             _ => !op.is_pure(),
         };
         let mut graph = Vec::with_capacity(nodes.len() + 1);
         for (index, node) in nodes.iter().enumerate() {
-            let (whole, mut operands) = (std::slice::from_ref(node), Vec::new());
+            let (whole, mut operands, mut params) =
+                (std::slice::from_ref(node), Vec::new(), Vec::new());
             for_each_node(whole, &mut |inner| {
-                for_each_operand(function, inner, |value| operands.extend(self.places[value]));
+                for_each_operand(function, inner, |value| {
+                    operands.extend(self.places[value]);
+                    params.extend(param(value));
+                });
             });
             let (results, may_move) = (node.results(), !contains(function, whole, is_fixed));
             for &result in results {
@@ -87,10 +98,11 @@ impl Reorder<'_> {
             }
             // A shader that has read the tile buffer may no longer switch threads for a load.
             let is_fence = contains(function, whole, |op| op == Op::Read(ReadPort::TileColour));
-            graph.push(Vertex { operands, results: results.len(), may_move, is_fence });
+            graph.push(Vertex { operands, params, results: results.len(), may_move, is_fence });
         }
         let operands: Vec<_> = outputs.iter().filter_map(|&value| self.places[value]).collect();
-        graph.push(Vertex { operands, results: 0, may_move: false, is_fence: false });
+        let params = outputs.iter().copied().filter_map(param).collect();
+        graph.push(Vertex { operands, params, results: 0, may_move: false, is_fence: false });
         for &result in nodes.iter().flat_map(Node::results) {
             self.places[result] = None;
         }
@@ -139,10 +151,12 @@ fn depth_first(graph: &[Vertex], preferred: First) -> Vec<usize> {
     order
 }
 
-/// The most results that are live at once.
+/// The most results and parameters that are live at once.
 fn peak(graph: &[Vertex], order: &[usize]) -> usize {
     let (mut is_live, mut live, mut peak) = (vec![false; graph.len()], 0, 0);
+    let mut params = FxHashSet::<usize>::default();
     for &index in order.iter().rev() {
+        params.extend(&graph[index].params);
         if is_live[index] {
             live -= graph[index].results;
         }
@@ -151,7 +165,7 @@ fn peak(graph: &[Vertex], order: &[usize]) -> usize {
                 live += graph[operand].results;
             }
         }
-        peak = peak.max(live);
+        peak = peak.max(live + params.len());
     }
     peak
 }
