@@ -72,6 +72,23 @@ fn local_memory_that_only_stages_loads_costs_no_pass() {
 }
 
 #[test]
+fn only_the_items_that_enter_a_branch_store_in_it() {
+    for body in [
+        "if (L == 2) { for (int k = 0; k < n; k++) t[k] = X + k; b[X] = t[n - 1]; }",
+        "if (X >= n) return; t[L + n] = 100 + X; t[L] = 200 + X; b[X] = t[L + n * (a[X] & 1)];",
+    ] {
+        kernel(body).check_groups(&[16], &[8], &[16, 16, 5]);
+    }
+}
+
+#[test]
+fn a_loops_first_store_overwrites_the_second_one_of_the_round_before() {
+    let body = "for (int k = 0; k < n; k++) { t[L * 32 + k] = k + 1; t[L * 32 + k + 1] = 0; }
+        WAIT b[X] = t[(1 - L) * 32 + X % n];";
+    kernel(body).check_groups(&[8], &[2], &[8, 8, 5]);
+}
+
+#[test]
 fn a_tree_reduction_and_a_scan_take_a_few_passes() {
     let tree = "t[L] = a[X]; WAIT
         for (int half_ = SIZE / 2; half_ > 0; half_ /= 2) { if (L < half_) t[L] = t[L] * 3 + t[L + half_]; WAIT }

@@ -60,8 +60,7 @@ impl Counter {
     /// Binds the parameter to what it is in an iteration.
     pub fn bind_at(&self, rewriter: &mut Rewriter, iteration: Value) {
         let (init, step) = (rewriter.value(self.init), rewriter.value(self.step));
-        let advance = rewriter.new.mul(iteration, step);
-        let value = rewriter.new.add(init, advance);
+        let value = rewriter.new.scaled(iteration, step, init);
         rewriter.bind(self.param, value);
     }
 }

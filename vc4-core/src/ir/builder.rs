@@ -185,6 +185,12 @@ impl Builder {
         }
     }
 
+    /// `high * factor + low`.
+    pub fn scaled(&mut self, high: Value, factor: Value, low: Value) -> Value {
+        let product = self.mul(high, factor);
+        self.add(product, low)
+    }
+
     pub fn lane(&mut self, op: Lane, args: &[Value]) -> Value {
         self.inst(Op::Lane(op), args.first().map_or(Type::I32, |&value| self.ty(value)), args)
     }

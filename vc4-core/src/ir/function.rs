@@ -262,6 +262,13 @@ impl Function {
         }
     }
 
+    /// How many items a group has.
+    pub fn group_items(&self) -> Expr {
+        let (e, sides) =
+            (&self.expressions, Axis::ALL.iter().map(|&axis| self.id_count(Id::Local, axis)));
+        sides.fold(e.int(1), |all, side| super::polynomial::mul(e, all, side))
+    }
+
     /// The size of a region in bytes.
     pub fn region_length(&self, region: Region) -> Expr {
         match &self.regions[region].kind {

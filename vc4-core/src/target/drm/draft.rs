@@ -123,7 +123,7 @@ fn forward_own_stores(
             "a shader cannot read back a chain of its own stores",
             stage[load].span,
             "this may read what an earlier iteration stored",
-            "keep such values in variables, or in a private array of at most 32 words",
+            "keep such values in variables, or in a private array that fits the registers (about 40 words)",
         ));
     }
     if hazards.seen.is_empty() {

@@ -1,11 +1,12 @@
 //! The `drm` target: kernels as fragment shaders that Linux's vc4 driver accepts.
 //!
 //! A shader loads anywhere but stores only at its own pixel. So "item `i` stores to `f(i)`" is
-//! turned round into "the pixel at `p` runs the item that stores there". In order:
+//! turned round into "the pixel at `p` runs the item that stores there". `compile::drm` runs
+//! these in about this order, and each rewrite where it applies.
 //!
 //! | Step | Does |
 //! |---|---|
-//! | `rewrite` | Forwards local memory, folds atomics, splits ids and restarts recurrences |
+//! | `rewrite` | Saves stages, and makes more stores invertible or cheaper |
 //! | `scratch` | Moves local memory and large private arrays to memory that a shader can read |
 //! | `sequence` | Makes a function of each stage, and leaves the control flow between them to the CPU |
 //! | `draft` | Finds a stage's draws, by the next five rows |

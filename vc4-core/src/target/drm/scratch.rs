@@ -58,8 +58,7 @@ impl Slices {
     /// Where a byte of the item's slice is.
     pub fn address(self, b: &mut Builder, offset: Value) -> Value {
         let (owner, stride) = (b.linear_id(self.owner), b.launch(self.stride));
-        let start = b.mul(owner, stride);
-        b.add(start, offset)
+        b.scaled(owner, stride, offset)
     }
 }
 
@@ -117,10 +116,7 @@ fn overhang(sites: &[&Site], region: Region, affines: &mut Affines) -> Expr {
         e.known(step).filter(|_| address.terms.len() > 1)
     });
     let step = steps.max().unwrap_or(0).clamp(0, MAX_LOCAL_BYTES as i32) as u32;
-    let sides = Axis::ALL.iter().map(|&axis| function.id_count(Id::Local, axis));
-    sides.fold(e.int(step.next_multiple_of(WORD_BYTES) as i32), |all, side| {
-        polynomial::mul(e, all, side)
-    })
+    polynomial::mul(e, function.group_items(), step.next_multiple_of(WORD_BYTES))
 }
 
 #[derive(Clone, Copy, Default)]

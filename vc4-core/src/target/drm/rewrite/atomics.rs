@@ -305,9 +305,7 @@ impl Fold {
 
     fn in_groups(&self, item: &Updater, slices: Slices, frame: &Function) -> Function {
         let (e, mut b) = (&frame.expressions, Builder::new(frame.without_code()));
-        let items = Axis::ALL
-            .iter()
-            .fold(e.int(1), |all, &axis| e.calc(Mul, all, frame.id_count(Id::Local, axis)));
+        let items = frame.group_items();
         let bins = e.calc(SMax, e.calc(UDiv, slices.bytes, WORD_BYTES), 1);
         b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
         let bin = b.begin_counted();

@@ -21,7 +21,7 @@ use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::conditions::facts_on;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::{LoopId, counters};
-use crate::analysis::overlap::moves;
+use crate::analysis::overlap::{distance, moves};
 use crate::analysis::sites::{Scope, Site, sites};
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::{can_repeat, for_each_inst};
@@ -79,8 +79,12 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn of(function: &'a Function, sites: &'a [&'a Site<'a>], first_load: usize) -> Option<Self> {
-        let shared =
-            |site: &&Site| site.path.iter().zip(&sites[0].path).take_while(|(a, b)| a == b).count();
+        // The whole group must enter the home together, or some storer might never get there.
+        let same = Uniformity::in_group(function);
+        let shared = |site: &&Site| {
+            let pairs = site.path.iter().zip(&sites[0].path);
+            pairs.take_while(|(a, b)| a == b && same.is_uniform(a.condition())).count()
+        };
         let depth = sites.iter().map(shared).min()?;
         let path = &sites[0].path[..depth];
         let outer_loops = path.iter().filter_map(|scope| scope.as_loop()).count();
@@ -90,13 +94,12 @@ impl<'a> Survey<'a> {
                     .iter()
                     .any(|it| !it.is_load() && it.shared_loops(load).count() > outer_loops)
         };
-        if sites.iter().any(feeds_back) {
+        if sites.iter().any(feeds_back) || stores_may_overtake(function, sites, outer_loops) {
             return None;
         }
         let mut bodies = vec![function.nodes()];
         bodies.extend(path.iter().map(|scope| &scope.body().nodes[..]));
-        let (same, mut at_hand, mut places) =
-            (Uniformity::in_group(function), EntitySet::new(), SecondaryMap::new());
+        let (mut at_hand, mut places) = (EntitySet::new(), SecondaryMap::new());
         let params = sites[0].loops().take(outer_loops).flat_map(|it| &it.params);
         let defined =
             bodies.iter().flat_map(|nodes| nodes.iter().flat_map(Node::results)).chain(params);
@@ -128,15 +131,14 @@ impl<'a> Survey<'a> {
 
     /// In a loop, whether each iteration's first stores cover all that an earlier iteration stored.
     fn leaves_nothing_stale(&self, first_load: usize) -> bool {
-        let around =
-            self.sites[0].path[..self.depth].iter().any(|scope| matches!(scope, Scope::Loop(_)));
-        let Some(changing) = self.sites[0].loop_values().next().filter(|_| around) else {
+        let home_loops: Vec<_> =
+            self.sites[0].path[..self.depth].iter().filter_map(|scope| scope.as_loop()).collect();
+        let Some(changing) = self.sites[0].loop_values().next().filter(|_| !home_loops.is_empty())
+        else {
             return true;
         };
         let (function, mut affines) = (self.function, Affines::new(self.function));
         let (first, later) = self.sites.split_at(first_load);
-        let home_loops: Vec<_> =
-            self.sites[0].path[..self.depth].iter().filter_map(|scope| scope.as_loop()).collect();
         let is_steady = |site: &&Site| {
             let deciding =
                 site.path[self.depth..].iter().map(|scope| scope.condition()).chain([site.address]);
@@ -193,6 +195,22 @@ impl<'a> Survey<'a> {
         rewriter.nodes(&mut pass, self.function.nodes());
         (!pass.has_failed).then(|| (rewriter.new.finish(), pass.wanted))
     }
+}
+
+/// Whether a store may overwrite what a later one in the source stored in an earlier iteration.
+/// Those that lie in one cell, as a vector's components do, cannot.
+fn stores_may_overtake(function: &Function, sites: &[&Site], outer_loops: usize) -> bool {
+    let (e, mut affines) = (&function.expressions, Affines::new(function));
+    let stores = || sites.iter().filter(|site| !site.is_load());
+    let mut pairs = stores().flat_map(|a| stores().map(move |b| (a, b))).filter(|(a, b)| {
+        a.number < b.number && a.region == b.region && a.shared_loops(b).count() > outer_loops
+    });
+    pairs.any(|(a, b)| {
+        let [first, second] = [a, b].map(|site| affines.of(site.address));
+        let pitches = first.terms.iter().filter_map(|term| e.known(term.1));
+        let cell = pitches.map(i32::unsigned_abs).min().unwrap_or(a.bytes);
+        distance(e, &first, &second).is_none_or(|apart| apart.unsigned_abs() >= cell)
+    })
 }
 
 /// An item of the group, by its local ids, and an iteration of the loop around its store, if there is one.
@@ -529,7 +547,6 @@ impl ForwardLocal<'_> {
             (self.value(rewriter, counter.init, storer)?, rewriter.value(counter.step));
         let b = &mut rewriter.new;
         let iteration = emit(b, iteration);
-        let advance = b.mul(iteration, step);
-        Some(b.add(init, advance))
+        Some(b.scaled(iteration, step, init))
     }
 }

@@ -14,7 +14,7 @@
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::{Counter, LoopId, Trips, counters};
-use crate::analysis::sites::sites;
+use crate::analysis::sites::{Site, sites};
 use crate::ir::ScalarOp::*;
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
@@ -39,13 +39,9 @@ pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region
             .filter(|site| matches!(site.op, Op::Store(_)) && !stage.is_private(site.region))
     };
     for store in stores() {
-        let Some(repeat) = store.loops().next() else { continue };
+        let Some((repeat, trips)) = long_row(store, &mut affines) else { continue };
         let id = LoopId::of(repeat);
-        let Some(trips) = long_trips(repeat, &mut affines).filter(|trips| trips.exact) else {
-            continue;
-        };
-        let moves = affines.of(store.address).coefficient(Atom::Iteration(id)).is_some();
-        if !moves || recurrences.iter().any(|each| each.id == id) {
+        if !trips.exact || recurrences.iter().any(|each| each.id == id) {
             continue;
         }
         let inside = stores().filter(|other| other.shares_a_loop(store));
@@ -73,12 +69,12 @@ pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region
     Some((rewriter.new.finish(), pass.regions))
 }
 
-/// The trips of a counted loop, unless they are known to be few.
-pub fn long_trips(repeat: &Loop, affines: &mut Affines) -> Option<Trips> {
-    let e = &affines.function.expressions;
-    affines
-        .trips(repeat)
-        .filter(|trips| e.known(trips.count).is_none_or(|count| count >= LEAST_TRIPS))
+/// The outermost loop around a store, if it moves the store along and is counted, and may be long.
+pub fn long_row<'a>(store: &Site<'a>, affines: &mut Affines) -> Option<(&'a Loop, Trips)> {
+    let (repeat, e) = (store.loops().next()?, &affines.function.expressions);
+    affines.of(store.address).coefficient(Atom::Iteration(LoopId::of(repeat)))?;
+    let trips = affines.trips(repeat)?;
+    e.known(trips.count).is_none_or(|count| count >= LEAST_TRIPS).then_some((repeat, trips))
 }
 
 struct Recurrence {

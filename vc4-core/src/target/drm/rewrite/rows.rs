@@ -6,8 +6,8 @@
 //!
 //! Each of those stores has a pixel, which would otherwise run the earlier loop again.
 
-use super::recurrence::long_trips;
-use crate::analysis::affine::{Affines, Atom};
+use super::recurrence::long_row;
+use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
 use crate::analysis::sites::sites;
@@ -24,16 +24,10 @@ pub fn cut_before_rows(function: &Function) -> Option<Function> {
     });
     let mut rows = Vec::new();
     for store in sites.iter().filter(|site| matches!(site.op, Op::Store(_))) {
-        let Some(row) = store.loops().next() else { continue };
+        let Some((row, _)) = long_row(store, &mut affines) else { continue };
         let id = LoopId::of(row);
         let Some(place) = loops.iter().position(|&each| LoopId::of(each) == id) else { continue };
-        let moves = affines.of(store.address).coefficient(Atom::Iteration(id)).is_some();
-        if !moves || long_trips(row, &mut affines).is_none() {
-            continue;
-        }
-        let conditions = store.path.iter().map(|scope| scope.condition());
-        let roots = function[store.value].args.iter().copied().chain(conditions);
-        let needed = dependencies.reach(roots, |_| false);
+        let needed = dependencies.reach(store.inputs(function), |_| false);
         if loops[..place].iter().flat_map(|each| &each.results).any(|&it| needed.contains(it)) {
             rows.push(id);
         }

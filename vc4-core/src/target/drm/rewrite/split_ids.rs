@@ -88,7 +88,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
         b.lane(Lane::Coordinate, &[zero, zero, last])
     });
     let (divisor, end) = (b.launch(finest.divisor), b.launch(size));
-    let whole = scaled(b, high, divisor, low);
+    let whole = b.scaled(high, divisor, low);
     let exists = b.op(SLt, &[whole, end]);
     let mut pass = SplitIds { affines, finest, high, low, whole };
     let item = Body { nodes: function.nodes().to_vec(), yields: Vec::new() };
@@ -99,12 +99,6 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
 
 fn divides(op: Op) -> bool {
     matches!(op, Op::Scalar(UDiv | SDiv | URem | SRem | UShr | SShr | And))
-}
-
-/// `high * factor + low`.
-fn scaled(b: &mut Builder, high: Value, factor: Value, low: Value) -> Value {
-    let product = b.mul(high, factor);
-    b.add(product, low)
 }
 
 impl Piece {
@@ -177,7 +171,7 @@ impl SplitIds<'_> {
         } else {
             let rest = b.launch(rest);
             let middle = b.op(URem, &[self.high, rest]);
-            (b.op(UDiv, &[self.high, rest]), scaled(b, middle, finest, self.low))
+            (b.op(UDiv, &[self.high, rest]), b.scaled(middle, finest, self.low))
         };
         Some(match piece.part {
             Part::Quotient => quotient,
