@@ -15,7 +15,8 @@ use std::process::ExitCode;
 use vc4_tests::Random;
 use vc4_tests::groups::Groups;
 
-const PRELUDE: &str = "#![allow(warnings, arithmetic_overflow, unconditional_panic)]
+const PRELUDE: &str =
+    "#![allow(overflowing_literals, warnings, arithmetic_overflow, unconditional_panic)]
 
 fn inputs(seed: u64) -> Vec<u32> {
     let mut random = vc4_tests::Random::new(seed);
