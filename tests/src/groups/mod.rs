@@ -1,6 +1,6 @@
 //! Writes the part of a random kernel in which a group's items work together, in either language.
 //!
-//! The kernels have no race. From one barrier to the next, each shared memory has one [`AccessRule`], and
+//! The kernels have no race. From one barrier to the next, each shared memory has one `AccessRule`, and
 //! every access follows it, so the results do not depend on the order in which the items run.
 //!
 //! The kernel must declare these unsigned 32-bit numbers: `l`, the item's index in its group; `n`,

@@ -11,7 +11,7 @@ use super::drm::StoreMap;
 
 /// A greater pitch is never divided by.
 const LARGE_PITCH: i64 = 1 << 20;
-/// The most units of one frame. With a phase below [`LARGE_PITCH`], a dividend stays below 2^22.
+/// The most units of one frame. With a phase below `LARGE_PITCH`, a dividend stays below 2^22.
 pub const MAX_FRAME_UNITS: i64 = 1 << 21;
 
 pub struct Lattice {

@@ -1,7 +1,7 @@
 //! Runs a graph or structured function on the CPU, as the reference for every pass.
 //!
 //! Groups run in order. In a group, each item runs to its next barrier before the next one starts.
-//! Scalar operations are [`ScalarOp::evaluate`](super::ScalarOp::evaluate), and `Math` is its
+//! Scalar operations are [`ScalarOp::evaluate`](crate::ir::ScalarOp::evaluate), and `Math` is its
 //! expansion. Undefined values and memory hold a fixed pattern.
 
 mod item;
