@@ -61,8 +61,9 @@ fn a_full_disk_changes_nothing() {
         "disasm memory -o old".into(),
         "emulate memory --start 0:256 --stats old".into(),
     ] {
-        // A limit on the size of files stands in for the end of the disk.
-        let run = folder.shell(&format!("trap '' XFSZ; ulimit -f 2; $0 {command}"));
+        // A limit on the size of files stands in for the end of the disk. It would cut a dumped job short too.
+        let run =
+            folder.shell(&format!("unset VC4_DUMP_JOBS; trap '' XFSZ; ulimit -f 2; $0 {command}"));
         assert!(run.status == 1 && run.stderr.contains("too large"), "{command}: {}", run.stderr);
         assert_eq!([folder.read("a"), folder.read("old")], [&b"abcd"[..], b"old"], "{command}");
         assert!(folder.read("memory") == image && folder.names() == names, "{command}");
