@@ -68,12 +68,13 @@ pub use vc4_macros::{qpu_kernel, qpu_module};
 #[doc(hidden)]
 pub mod __private {
     pub use bytemuck;
+    pub use vc4_core::binary::drm::Feature;
 
     #[cfg(feature = "emulator")]
     pub use crate::device::emulated::emulator_with;
     pub use crate::device::ident1;
     pub use crate::device::probes::{has_feature, run_known_answer};
-    pub use crate::gpu::drm::{Feature, KnownAnswer};
+    pub use crate::gpu::drm::{KnownAnswer, Samples};
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;

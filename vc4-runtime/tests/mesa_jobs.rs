@@ -1,7 +1,8 @@
 //! Replays on the emulator jobs that Mesa's vc4 driver submitted, and compares the pixels with those
 //! that Mesa's software renderer gave for the same GL calls.
 //!
-//! `VC4_MESA_JOBS` names the folder of `plain/` and `random/`. Each folder in those is a case:
+//! `VC4_MESA_JOBS` names the folder of `plain/`, `random/` and `further/`. Each folder in the first two
+//! is a case, and so is each `further/msaa-*`:
 //!
 //! | File | Holds |
 //! |---|---|
@@ -36,8 +37,16 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let (mut matching, mut differing, mut failed) = (0, 0, 0);
-    for entry in fs::read_dir(root.join("plain"))?.chain(fs::read_dir(root.join("random"))?) {
-        let case = entry?.path();
+    let mut cases = Vec::new();
+    for (folder, prefix) in [("plain", ""), ("random", ""), ("further", "msaa-")] {
+        for entry in fs::read_dir(root.join(folder))? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(prefix) {
+                cases.push(entry.path());
+            }
+        }
+    }
+    for case in cases {
         match compare(&case) {
             Ok(Verdict::Matches) => matching += 1,
             Ok(Verdict::DiffersOnPurpose) => differing += 1,
@@ -165,6 +174,7 @@ fn parse(text: &str) -> Result<(Vec<Object>, Submit)> {
             }
             ("color_read", _) => job.color_read = surface(),
             ("color_write", _) => job.color_write = surface(),
+            ("msaa_color_write", _) => job.msaa_color_write = surface(),
             _ => return Err(format!("a job has the unknown key `{key}`").into()),
         }
     }

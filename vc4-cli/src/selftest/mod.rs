@@ -71,8 +71,8 @@ pub fn run(arguments: &Arguments) -> CommandResult {
             for shader in &shaders::SHADERS {
                 report(shader.name, shader.assumption, system::known_answer(shader, device))?;
             }
-            for feature in Feature::ALL {
-                let KnownAnswer { name, assumption, .. } = feature.probe();
+            for &feature in Feature::ALL {
+                let KnownAnswer { name, assumption, .. } = KnownAnswer::of(feature);
                 report(name, assumption, system::feature(feature, device))?;
             }
         }

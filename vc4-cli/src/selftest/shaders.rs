@@ -2,7 +2,7 @@
 //!
 //! They are written by hand, so that each does its one thing whatever the compiler would choose.
 
-use vc4_runtime::__private::KnownAnswer;
+use vc4_runtime::__private::{KnownAnswer, Samples};
 
 pub const SHADERS: [KnownAnswer; 6] =
     [SAMPLE_FLAGS, SLOT_LOADS, SLOT_UNIFORMS, EARLY_SWITCH, COLOUR_ON_N, COLOUR_ON_C];
@@ -20,6 +20,7 @@ const SAMPLE_FLAGS: KnownAnswer = KnownAnswer {
         mov.setf -, ms_flags
         add.ifnz tlbc, ra0, 1",
     uniforms: &[],
+    samples: Samples::One,
     answer: |pixel| 4 * pixel + 1,
 };
 
@@ -54,6 +55,7 @@ const SLOT_LOADS: KnownAnswer = KnownAnswer {
         nop; ldtmu0
         xor tlbc, ra1, r4",
     uniforms: &[LAST_WORD, 0, STREAM, LAST_WORD, 0, STREAM],
+    samples: Samples::One,
     answer: |pixel| {
         let loaded = (pixel..pixel + 3).map(KnownAnswer::input);
         let sum = loaded.fold(0u32, |sum, word| sum.rotate_right(7).wrapping_add(word));
@@ -77,6 +79,7 @@ const SLOT_UNIFORMS: KnownAnswer = KnownAnswer {
         add r1, r1, unif
         mov tlbc, r1",
     uniforms: &[STREAM, ADDENDS[0], ADDENDS[1], STREAM],
+    samples: Samples::One,
     answer: three_rounds_of_addends,
 };
 
@@ -104,6 +107,7 @@ const EARLY_SWITCH: KnownAnswer = KnownAnswer {
         nop
         mov tlbc, ra0",
     uniforms: &[STREAM, ADDENDS[0], ADDENDS[1], STREAM],
+    samples: Samples::One,
     answer: three_rounds_of_addends,
 };
 
@@ -123,6 +127,7 @@ const COLOUR_ON_N: KnownAnswer = KnownAnswer {
         mov.setf -, r4
         mov.ifn tlbc, r4",
     uniforms: &[LAST_WORD, 0],
+    samples: Samples::One,
     answer: |pixel| KnownAnswer::input(pixel).cast_signed().min(0).cast_unsigned(),
 };
 
@@ -140,19 +145,21 @@ const COLOUR_ON_C: KnownAnswer = KnownAnswer {
         sub.setf -, r4, unif
         mov.ifc tlbc, r4",
     uniforms: &[LAST_WORD, 0, THRESHOLD],
+    samples: Samples::One,
     answer: |pixel| Some(KnownAnswer::input(pixel)).filter(|&word| word < THRESHOLD).unwrap_or(0),
 };
 
 #[cfg(test)]
 mod tests {
     use vc4_core::isa::check::{ProgramKind, Strictness, check, linux_shader};
+    use vc4_runtime::__private::Feature;
 
     use super::*;
 
     /// They run on a real GPU, where a broken rule can hang it.
     #[test]
     fn the_shaders_keep_every_rule() {
-        for shader in SHADERS {
+        for shader in SHADERS.iter().chain(Feature::ALL.iter().map(|&it| KnownAnswer::of(it))) {
             let kind =
                 ProgramKind::Fragment { threaded: linux_shader(&shader.code()).unwrap().threaded };
             assert_eq!(check(&shader.code(), kind, Strictness::All), Ok(()), "{}", shader.name);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::drm::{DrawnPass, Given, Plan, Step};
+use super::drm::{DrawnPass, Given, Plan, Step, WIDE_BUDGET};
 use super::lattice::Lattice;
 use super::{Evaluated, ExprTable, Input};
 
@@ -37,12 +37,14 @@ impl<'a> Cursor<'a> {
         Self { plan, expressions, launch, position: 0, jumps: 0, state: BTreeMap::new(), values }
     }
 
-    /// Whether an assumption holds, or a pass can tell which item stores to a word, in the present state.
+    /// Whether an assumption holds, a pass can tell which item stores to a word, or a wide pass is
+    /// quick enough, in the present state.
     pub fn admits(&self, step: &Step) -> bool {
         match step {
             Step::Pass(DrawnPass { map, .. }) => {
                 !self.values.holds(map.runs) || Lattice::solve(map, &self.values).is_some()
             }
+            Step::Wide { shader, .. } => self.values.word(shader.cost) <= WIDE_BUDGET,
             Step::Assume(condition) => self.values.holds(*condition),
             _ => true,
         }

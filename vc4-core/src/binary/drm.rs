@@ -24,12 +24,28 @@ pub struct MemoryId(pub u16);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Pass(DrawnPass),
+    /// A pass of `points` pixels, each of which stores four words. It needs [`Feature::FourWords`].
+    ///
+    /// The output is scratch memory of whole tiles, whose old contents are lost. Pixel (x, y) of a
+    /// frame is the point `position + 1024 * tile + 64 * (y % 32 / 2) + 4 * (x % 32 / 2) + 2 * (y % 2)
+    /// + x % 2`, where `tile` is `y / 32 * (width / 32) + x / 32`: see [`Given::Position`] and
+    /// [`Given::Width`]. Word `s` of point `p` is word `16 * (p / 4) + 4 * s + p % 4` of the output.
+    ///
+    /// The shader writes every pixel that it runs for, which may include the rest of the last tile.
+    /// The plan suits a launch only if the shader's cost is at most [`WIDE_BUDGET`].
+    Wide {
+        shader: Shader,
+        output: MemoryId,
+        points: Expr,
+    },
     Scatter(Scatter),
     /// The CPU runs every item.
     Cpu(Routine),
     /// The launch fails, for it would need the CPU, and the author has ruled that out.
     Denied,
     Assume(Expr),
+    /// The plan suits only a device that has the feature, whether or not this step is reached.
+    Needs(Feature),
     /// Changes some words of the [state](Given::State), all at once.
     Set(Vec<(u16, Expr)>),
     /// Goes on at another step, if the condition holds.
@@ -43,6 +59,18 @@ pub enum Step {
         ballots: MemoryId,
         state: u16,
     },
+}
+
+named_enum! {
+    /// Something that the chip should do, but that no Pi has confirmed. The runtime probes it first.
+    pub enum Feature {
+        /// A threaded shader has two loads in flight on each TMU. Mesa uses only the first TMU.
+        FourLoads = "four_loads",
+        /// A pixel's four writes of `tlb_colour_ms` land as [`Step::Wide`] says.
+        FourWords = "four_words",
+        /// Lanes `4q` to `4q + 3` are a quad, row by row, and a rotation passes values among them.
+        QuadRotation = "quad_rotation",
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +107,10 @@ pub const UNBOUNDED: u32 = u32::MAX;
 pub const SHADER_MARGIN: u32 = 2;
 /// The cost that a tile may have on each QPU: 50 ms, a quarter of Linux's patience.
 pub const TILE_BUDGET: u32 = 3_000_000;
+/// The points in a tile of a [wide](Step::Wide) pass.
+pub const WIDE_TILE_POINTS: u32 = 1024;
+/// The highest cost of a wide pass's shader. No QPU shades more than eight batches of its tile.
+pub const WIDE_BUDGET: u32 = TILE_BUDGET / 8;
 /// The instruction times that a batch may take with a QPU to itself: 144 ms.
 pub const LONGEST_BATCH: u32 = 9_000_000;
 /// [`Given::Programs`] while every QPU is at work. Fewer than all are counted, as loads seldom all
@@ -178,7 +210,7 @@ named_enum! {
         Start = "start" => 1,
         /// How many units are wanted.
         Wanted = "wanted" => 2,
-        /// Where in the output the first wanted unit is, in units.
+        /// Where in the output the first wanted unit is, in units. In a wide pass, the frame's first point.
         Position = "position" => 3,
         /// Added to a unit's number before the divisions.
         Phase = "phase" => 4,
@@ -234,7 +266,7 @@ impl Step {
     /// The memories that it may store to.
     pub fn outputs(&self) -> Vec<MemoryId> {
         match self {
-            Self::Pass(pass) => vec![pass.output],
+            Self::Pass(DrawnPass { output, .. }) | Self::Wide { output, .. } => vec![*output],
             Self::Scatter(scatter) => {
                 scatter.channels.iter().flatten().map(|store| store.memory).collect()
             }
@@ -245,9 +277,18 @@ impl Step {
 
     pub fn shader(&self) -> Option<&Shader> {
         match self {
-            Self::Pass(DrawnPass { shader, .. }) | Self::Scatter(Scatter { shader, .. }) => {
-                Some(shader)
-            }
+            Self::Pass(DrawnPass { shader, .. })
+            | Self::Wide { shader, .. }
+            | Self::Scatter(Scatter { shader, .. }) => Some(shader),
+            _ => None,
+        }
+    }
+
+    /// The feature without which a device cannot run it.
+    pub fn needs(&self) -> Option<Feature> {
+        match self {
+            Self::Needs(feature) => Some(*feature),
+            Self::Wide { .. } => Some(Feature::FourWords),
             _ => None,
         }
     }
@@ -264,7 +305,10 @@ wire_enum!(Step {
     5 => Jump { condition, to },
     6 => Vote { ballots, state },
     7 => Denied,
+    8 => Needs(feature),
+    9 => Wide { shader, output, points },
 });
+wire_enum!(Feature { 0 => FourLoads, 1 => FourWords, 2 => QuadRotation });
 wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
 wire_struct!(Shader { code, sources, cost, metered, writes_every_pixel });
 wire_struct!(DrawnPass { shader, output, map, fills_cells });

@@ -29,6 +29,8 @@ pub use text::{AssemblyError, assemble, disassemble, disassemble_lines};
 
 /// Lanes in a QPU's vector.
 pub const LANES: usize = 16;
+/// The samples of a pixel, in a multisampled frame.
+pub const SAMPLES: usize = 4;
 /// Bytes in an instruction.
 pub const INSTRUCTION_BYTES: u32 = 8;
 /// Instructions that run after a branch, taken or not.

@@ -15,6 +15,7 @@ fn words(body: &str) -> Vec<u64> {
     let end = if body.contains("thrend") { "" } else { "| thrend | nop | nop" };
     let text = format!("{start}{}{end}", body.trim_start_matches('^'));
     let text = text
+        .replace("SAMPLE", "mov tlbm, r0")
         .replace("SLOTS", "nop | nop | nop")
         .replace("LOAD", "max r2, r0, 0 | min r2, r2, unif | ADD");
     let text = text
@@ -42,6 +43,7 @@ const CASES: &[(Rule, ProgramKind, &str, &str)] = &[
     (Rule::RotateAfterWrite, USER, "mov r1, r0 | mov r2, r1 >> 1", "mov r1, r0 | mov r2, r0 >> 1"),
     (Rule::RotateCountAfterWrite, USER, "mov r5rep, r0 | mov r2, r1 >> r5", "mov r5rep, r0 | mov r2, r5"),
     (Rule::RotateOperands, USER, "mov r2, elem_num >> 1", "mov r2, r0 >> 1; mov r3, elem_num"),
+    (Rule::RotateOperands, FRAGMENT, "nop; mul24 r2, x_coord, r0 >> 1", "mov r2, x_coord >> 1"),
     (Rule::UniformsAddress, USER, "mov unif_addr, r0 | nop | read unif", "mov unif_addr, r0 | nop | nop | read unif"),
     (Rule::UniformsAddress, USER, "mov unif_addr_rel, r0", "mov unif_addr, r0"),
     (Rule::OneUniform, USER, "add r0, ra32, rb32", "add r0, unif, unif"),
@@ -94,6 +96,11 @@ const CASES: &[(Rule, ProgramKind, &str, &str)] = &[
     (Rule::LoadsAcrossSwitch, THREADED, "LOAD | thrsw | nop | nop | lthrsw | nop | nop | ldtmu0",
         "LOAD | thrsw | nop | nop | ldtmu0 | lthrsw | nop | nop"),
     (Rule::LastThreadSwitch, THREADED, "loadc | lthrsw | nop | nop", "lthrsw | nop | nop | loadc"),
+    (Rule::SampleWrites, FRAGMENT, "SAMPLE | SAMPLE | SAMPLE", "SAMPLE | SAMPLE | SAMPLE | mov.ifz tlbm, r1"),
+    (Rule::SampleWrites, FRAGMENT, "SAMPLE | SAMPLE | SAMPLE | SAMPLE | SAMPLE", "SAMPLE | SAMPLE | nop; SAMPLE | SAMPLE"),
+    (Rule::SampleWrites, FRAGMENT, "mov tlbc, r0 | SAMPLE | SAMPLE | SAMPLE | SAMPLE", "mov tlbc, r0"),
+    (Rule::SampleWrites, FRAGMENT, "brr.allz -, r:a | SAMPLE | SAMPLE | nop | SAMPLE | :a SAMPLE",
+        "brr.allz -, r:a | SAMPLE | SAMPLE | SAMPLE | nop | :a SAMPLE"),
     (Rule::LinuxWrite, FRAGMENT, "mov.never irq, r0", "mov.never r3, r0"),
     (Rule::LinuxSignal, FRAGMENT, "loadcv", "loadc"),
     (Rule::LinuxEnd, FRAGMENT, "thrend | SLOTS", "thrend | nop | sbdone"),

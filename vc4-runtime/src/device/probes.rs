@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use vc4_core::binary::drm::Feature;
+
 use super::Device;
 use crate::gpu::Gpu;
-use crate::gpu::drm::{DrmGpu, Feature, KnownAnswer};
+use crate::gpu::drm::{DrmGpu, KnownAnswer};
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// Whether the runtime uses a feature on this device.

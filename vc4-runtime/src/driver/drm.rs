@@ -151,6 +151,12 @@ impl Surface {
     pub const WRITE_LINEAR_RGBA8888: u16 = 0x0004;
     /// `bits` of a linear RGBA8888 `color_read`.
     pub const READ_LINEAR_RGBA8888: u16 = 0x0001;
+    /// The `bits` of `color_write` that give a frame four samples a pixel, and store their mean.
+    pub const FOUR_SAMPLES: u16 = 0x0011;
+    /// The flag of a `color_read` that reloads what `msaa_color_write` dumped.
+    pub const FULL_RESOLUTION: u16 = 1;
+    /// The hindex of no buffer object. The `bits` of such a `color_write` still count.
+    pub const NO_BUFFER: u32 = !0;
 }
 
 /// A job that the driver has taken.

@@ -47,6 +47,8 @@ pub(super) struct SharedUnits {
     pub sfu_free: [Clock; SLICES],
     /// Whether a threaded shader's share of a TMU's queue is its share of both TMUs together.
     pub tmus_share_a_queue: bool,
+    /// Whether a fragment shader's rotations never stay within quads.
+    pub shaders_turn_whole: bool,
     /// What the first QPU to interrupt the host knew to be over.
     pub interrupt: Option<VectorClock>,
     /// Something has happened that a blocked QPU may be waiting for.
@@ -92,10 +94,11 @@ impl Chip {
             vpm: Vpm::new(options.strictness, &mut random),
             engines: Default::default(),
             sync: Synchronisation::default(),
-            tile: TileBuffer::new(&mut random),
+            tile: TileBuffer::new(&mut random, options.seed % 9 == 2),
             tmu_free: Default::default(),
             sfu_free: Default::default(),
             tmus_share_a_queue: options.seed % 5 == 1,
+            shaders_turn_whole: options.seed % 8 == 3,
             interrupt: None,
             signalled: false,
             stats: Modelled::default(),

@@ -1,11 +1,26 @@
 //! The tile buffer, and the scoreboard that lets batches at the same pixels into it in order.
 
+use vc4_core::isa::SAMPLES;
+
 use super::random::Random;
 use super::timing::Clock;
 
 /// The width and height of a tile, in pixels.
 pub(super) const TILE: usize = 64;
 const QUADS_ACROSS: usize = TILE / 2;
+/// The same for a multisampled tile, whose samples fill the same buffer.
+pub(super) const MULTISAMPLED_TILE: usize = TILE / 2;
+
+pub(super) fn tile_side(multisampled: bool) -> usize {
+    if multisampled { MULTISAMPLED_TILE } else { TILE }
+}
+
+/// Where a sample of a pixel is in a multisampled tile, and in its dump.
+#[inline]
+pub(super) fn sample_place([x, y]: [usize; 2], sample: usize) -> usize {
+    let quad = y % MULTISAMPLED_TILE / 2 * (MULTISAMPLED_TILE / 2) + x % MULTISAMPLED_TILE / 2;
+    4 * (SAMPLES * quad + sample) + 2 * (y % 2) + x % 2
+}
 
 /// Up to four 2 × 2 quads, which one thread shades together.
 #[derive(Clone, Copy)]
@@ -16,10 +31,8 @@ pub(super) struct Batch {
     pub facet: Facet,
     /// The lanes whose colour reaches the tile buffer.
     pub covered: u16,
-    /// The lanes whose multisample flags are not zero. An absent quad may claim to be there.
-    pub flagged: u16,
-    /// What those flags are.
-    pub sample_flags: u32,
+    /// For each multisample flag, the lanes that have it. An absent quad may claim to be there.
+    pub flagged: [u16; SAMPLES],
     /// Its place among the tile's batches, from 1, and the last earlier batch at each quad, or 0.
     pub number: u32,
     pub after: [u32; 4],
@@ -55,8 +68,7 @@ impl Batch {
         quads: [[0; 2]; 4],
         facet: Facet { faces_back: false, z: Plane::ZERO, inverse_w: Plane::ZERO },
         covered: 0,
-        flagged: 0,
-        sample_flags: 0,
+        flagged: [0; SAMPLES],
         number: 0,
         after: [0; 4],
     };
@@ -83,15 +95,17 @@ impl Batch {
         self.facet.inverse_w.at(self.x(lane), self.y(lane)).recip()
     }
 
-    /// A lane's place in the tile buffer.
     #[inline]
-    pub fn pixel(&self, lane: usize) -> usize {
-        self.y(lane) as usize % TILE * TILE + self.x(lane) as usize % TILE
+    pub fn sample_flags(&self, lane: usize) -> u32 {
+        (0..SAMPLES).map(|sample| u32::from(self.flagged[sample] >> lane & 1) << sample).sum()
     }
 }
 
 pub(super) struct TileBuffer {
     pub colors: Box<[u32; TILE * TILE]>,
+    pub multisampled: bool,
+    /// Whether a shader reads and writes a pixel's samples from the last to the first.
+    reverses_samples: bool,
     /// When the last tile has been stored and this one loaded.
     pub ready: Clock,
     /// For each batch number, whether it has left, and whether any other comes after it.
@@ -99,8 +113,25 @@ pub(super) struct TileBuffer {
 }
 
 impl TileBuffer {
-    pub fn new(random: &mut Random) -> Self {
-        Self { colors: Box::new(random.words()), ready: 0, batches: Vec::new() }
+    pub fn new(random: &mut Random, reverses_samples: bool) -> Self {
+        let colors = Box::new(random.words());
+        Self { colors, multisampled: false, reverses_samples, ready: 0, batches: Vec::new() }
+    }
+
+    /// The sample that a shader reaches after so many others.
+    pub fn sample_after(&self, earlier: usize) -> usize {
+        if self.reverses_samples { SAMPLES - 1 - earlier } else { earlier }
+    }
+
+    /// The colour of a lane's pixel or, in a multisampled tile, of one of its samples.
+    #[inline]
+    pub fn color(&mut self, batch: &Batch, lane: usize, sample: usize) -> &mut u32 {
+        let [x, y] = [batch.x(lane) as usize, batch.y(lane) as usize];
+        let place = match self.multisampled {
+            true => sample_place([x, y], sample),
+            false => y % TILE * TILE + x % TILE,
+        };
+        &mut self.colors[place]
     }
 
     /// Numbers a tile's batches, and finds those that each must let go first.

@@ -54,14 +54,15 @@ fn execute(
     let launch = Launch { kernel, grid, group, ledger, args, verdicts: verdicts.as_ref() };
     match gpu {
         Gpu::Drm(gpu) => {
-            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, drm::suits)? {
+            let suits = |chosen: &Chosen<'_, _>| drm::suits(gpu, &launch, chosen);
+            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, suits)? {
                 launch.count_code(chosen.plan.codes());
                 drm::run(gpu, &launch, &chosen)?;
             }
         }
         Gpu::Firmware(gpu) => {
             gpu.check_usable()?;
-            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_, _| true)? {
+            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_| Ok(true))? {
                 launch.count_code(chosen.plan.codes());
                 firmware::run(gpu, &launch, &chosen)?;
             }
@@ -163,7 +164,7 @@ impl<'a> Launch<'a> {
         &self,
         support: &'k Support<Plan>,
         target: Target,
-        suits: fn(&Launch<'_>, &Chosen<'_, Plan>) -> bool,
+        suits: impl Fn(&Chosen<'_, Plan>) -> Result<bool>,
     ) -> Result<Option<Chosen<'k, Plan>>> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (expressions, requirements, variants) = match support {
@@ -185,17 +186,14 @@ impl<'a> Launch<'a> {
         if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
             return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
         }
-        let possible = variants.iter().filter(|variant| values.holds(variant.condition));
-        let mut candidates = possible.map(|variant| Chosen {
-            plan: &variant.plan,
-            expressions,
-            values: values.clone(),
-        });
-        let chosen = candidates.find(|candidate| suits(self, candidate));
+        for variant in variants.iter().filter(|variant| values.holds(variant.condition)) {
+            let candidate = Chosen { plan: &variant.plan, expressions, values: values.clone() };
+            if suits(&candidate)? {
+                return Ok(Some(candidate));
+            }
+        }
         // The last variant assumes only what the language does.
-        chosen
-            .map(Some)
-            .ok_or_else(|| Error::invalid("it would store through a pointer that is not aligned"))
+        Err(Error::invalid("it would store through a pointer that is not aligned"))
     }
 
     fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {

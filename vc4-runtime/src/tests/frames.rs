@@ -1,8 +1,12 @@
 //! The DRM job builder, on the emulator.
 
+use std::time::Duration;
+
 use super::assert_fails;
 use super::programs::{draw, drm};
-use crate::gpu::drm::{Background, Frame, Window};
+use crate::device::emulated::emulator_with;
+use crate::emulator::Options;
+use crate::gpu::drm::{Background, Frame, Samples, Window};
 use crate::{Buffer, Device, ErrorKind, Target};
 
 fn counting(device: &Device, len: u32) -> Buffer<u32> {
@@ -44,6 +48,37 @@ fn pixels_outside_the_window_are_kept_or_cleared() {
 }
 
 #[test]
+fn samples_outside_the_window_are_kept_or_cleared() {
+    const OLD: u32 = 0xdead_beef;
+    for (background, outside) in [(Background::Keep, OLD), (Background::Clear, 0)] {
+        let device = Device::emulator(Target::Drm);
+        let (input, output) =
+            (counting(&device, 64 * 64), device.upload(&[OLD; 4 * 4096 + 8]).unwrap());
+        let adjust = |frame: &mut Frame| {
+            (frame.samples, frame.background) = (Samples::Four, background);
+            frame.window = Window { x: 34, y: 32, width: 2, height: 2 };
+        };
+        draw(&device, &input, &output.view(4..).unwrap(), [64, 64], adjust).unwrap();
+
+        // The second quad of the fourth tile.
+        let mut expected = [&[OLD; 4][..], &[outside; 4 * 4096], &[OLD; 4]].concat();
+        let quad = [32 * 64 + 35, 32 * 64 + 36, 33 * 64 + 35, 33 * 64 + 36];
+        expected[4 + 3 * 4096 + 16..][..16].copy_from_slice([quad; 4].as_flattened());
+        assert!(output.to_vec().unwrap() == expected, "{background:?}");
+    }
+}
+
+#[test]
+fn a_reset_spoils_a_frame_of_samples() {
+    let time_limit = Some(Duration::from_micros(3));
+    let device = emulator_with(Target::Drm, Options { time_limit, ..Options::default() });
+    let (input, output) = (counting(&device, 1024), counting(&device, 4096));
+    let job = draw(&device, &input, &output, [32, 32], |frame| frame.samples = Samples::Four);
+    assert_fails(job.unwrap().wait(), ErrorKind::Reset, "reset");
+    assert_fails(output.to_vec(), ErrorKind::Reset, "reset");
+}
+
+#[test]
 fn a_buffer_that_is_both_input_and_output_is_listed_once() {
     let device = Device::emulator(Target::Drm);
     let buffer = counting(&device, 64);
@@ -76,6 +111,8 @@ fn what_linux_overlooks_is_refused() {
     refused("past the end of its buffer", |frame| frame.offset = !15);
     refused("not a multiple of 4", |frame| frame.width = 30);
     refused("a frame of 2048 × 32", |frame| frame.width = 2048);
+    refused("past the end of its buffer", |frame| frame.samples = Samples::Four);
+    refused("not whole tiles", |frame| (frame.samples, frame.height) = (Samples::Four, 8));
     refused("outside its frame", |frame| frame.window.x = 1);
     refused("outside its frame", |frame| frame.window.y = u32::MAX);
     assert_fails(drm(&device).shader(&[0; 4]), ErrorKind::InvalidProgram, "unsound");

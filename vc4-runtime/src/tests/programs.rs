@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::gpu::Gpu;
-use crate::gpu::drm::{Background, DrmGpu, Frame, Window};
+use crate::gpu::drm::{Background, DrmGpu, Frame, Samples, Window};
 use crate::gpu::firmware::Start;
 use crate::ledger::Ledger;
 use crate::{BufferSlice, Device, Job, Result};
@@ -82,6 +82,7 @@ pub fn draw(
         uniforms: &[width, input.bytes - 4, input.offset],
         output: output.region().allocation,
         offset: output.region().offset,
+        samples: Samples::One,
         width,
         height,
         window: Window { x: 0, y: 0, width, height },

@@ -6,7 +6,7 @@ use super::{Payload, assemble};
 use crate::Result;
 use crate::driver::PAGE_BYTES;
 use crate::gpu::Region;
-use crate::gpu::drm::{Background, DrmGpu, Frame, MAX_FRAME_SIDE, Window};
+use crate::gpu::drm::{Background, DrmGpu, Frame, MAX_FRAME_SIDE, Samples, Window};
 use crate::ledger::Ledger;
 
 const ROW_BYTES: u32 = PAGE_BYTES as u32;
@@ -88,6 +88,7 @@ pub(crate) fn transfer(
                 uniforms: &uniforms,
                 output: into.allocation,
                 offset,
+                samples: Samples::One,
                 width: ROW_BYTES / 4,
                 height,
                 window: Window { x: left, y: 0, width: right - left, height },

@@ -12,7 +12,7 @@ use super::assemble;
 use crate::Result;
 use crate::gpu::Allocation;
 use crate::gpu::Region;
-use crate::gpu::drm::{Background, DrmGpu, Frame, TILE_SIDE, Window};
+use crate::gpu::drm::{Background, DrmGpu, Frame, Samples, TILE_SIDE, Window};
 use crate::ledger::Ledger;
 
 const SQUARE_SIDE: u32 = 4;
@@ -79,6 +79,7 @@ pub(crate) fn search(
         uniforms: &uniforms,
         output: &output,
         offset: 0,
+        samples: Samples::One,
         width,
         height,
         window: Window { x: 0, y: 0, width, height },

@@ -3,7 +3,7 @@
 //! These need no knowledge of paths or values, so the scheduler asks them what it may pair and how far
 //! apart to keep things, and the emulator asks them about the instructions that it has just run.
 
-use super::{Rule, Strictness};
+use super::{ProgramKind, Rule, Strictness};
 use crate::isa::{
     Access, AddOp, Alu, Condition, Effects, Instruction, MulOp, Mux, Pack, ReadAddress, Registers,
     Space, Unit, WriteAddress,
@@ -20,7 +20,12 @@ const UNMASKED: Access =
     Access::TMU_WRITE.union(Access::SFU).union(Access::VPM).union(Access::MUTEX_RELEASE);
 
 /// The first rule that an instruction breaks by itself. `effects` is its [`Instruction::effects`].
-pub fn alone(instruction: &Instruction, effects: &Effects, strictness: Strictness) -> Option<Rule> {
+pub fn alone(
+    instruction: &Instruction,
+    effects: &Effects,
+    kind: ProgramKind,
+    strictness: Strictness,
+) -> Option<Rule> {
     let mut found = None;
     let mut rule = |rule: Rule, broken: bool| {
         if broken && found.is_none() && strictness.enforces(rule) {
@@ -55,10 +60,15 @@ pub fn alone(instruction: &Instruction, effects: &Effects, strictness: Strictnes
     // The fields that only one kind of instruction has.
     match instruction {
         Instruction::Alu(alu) => {
-            let is_whole = |operands: [Mux; 2]| operands[0] <= Mux::R3 && operands[1] <= Mux::R3;
+            // Other operands turn within each four lanes, which mean something only as a quad.
+            let has_quads = matches!(kind, ProgramKind::Fragment { .. });
+            let may_turn = |operands: [Mux; 2]| {
+                operands.iter().all(|&mux| mux <= Mux::R3)
+                    || has_quads && operands.iter().all(|mux| matches!(mux, Mux::A | Mux::R4))
+            };
             rule(
                 Rule::RotateOperands,
-                alu.rotation().is_some() && !alu.operands(Unit::Mul).is_none_or(is_whole),
+                alu.rotation().is_some() && !alu.operands(Unit::Mul).is_none_or(may_turn),
             );
             rule(
                 Rule::OneUniform,

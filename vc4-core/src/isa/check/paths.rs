@@ -166,7 +166,7 @@ impl Walker<'_> {
                     verdict.violation = Some(Violation::new(rule, index).because(detail));
                 }
             };
-            if let Some(rule) = alone(instruction, effects, strictness) {
+            if let Some(rule) = alone(instruction, effects, self.kind, strictness) {
                 report(rule, &"");
             }
             let mut branches_twice = false;

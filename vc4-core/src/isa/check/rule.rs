@@ -22,7 +22,7 @@ impl Strictness {
 
 macro_rules! rules {
     ($($variant:ident = $number:literal, $name:literal, $starred:literal, $statement:literal;)*) => {
-        /// A rule. 1 to 31 are the pipeline's, 32 to 36 depend on the kind of program, and 37 to 43 are Linux's.
+        /// A rule. 1 to 31 are the pipeline's, 32 to 36 and 44 depend on the kind of program, and 37 to 43 are Linux's.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Rule {
             $(#[doc = $statement] $variant = $number,)*
@@ -70,7 +70,7 @@ rules! {
     RotateCountAfterWrite = 6, "rotate-count-after-write", false,
         "r5 is not a rotation count in the instruction after the one that writes it";
     RotateOperands = 7, "rotate-operands", true,
-        "a rotation has both mul operands in r0 to r3";
+        "a rotation has both mul operands in r0 to r3 or, to turn within a fragment shader's quads, both in file A or r4";
     UniformsAddress = 8, "uniforms-address", false,
         "the uniforms address is written through space A, and the next two instructions read no uniform";
     OneUniform = 9, "one-uniform", true,
@@ -143,6 +143,8 @@ rules! {
         "each block of a shader but the first resets the uniforms address to its own place before it reads one";
     LinuxThreads = 43, "linux-threads", false,
         "a threaded shader uses only registers 0 to 15, and its switches are three instructions apart or more";
+    SampleWrites = 44, "sample-writes", false,
+        "a shader that writes `tlb_colour_ms` does so exactly four times, and never writes `tlb_colour_all`";
 }
 
 impl fmt::Display for Rule {

@@ -10,7 +10,8 @@ use super::vpm::VpmFacts;
 use super::{LONGEST_HAZARD, ProgramKind, Rule, Strictness, between};
 use crate::isa::{
     Access, AddOp, Alu, Branch, Condition, Effects, INSTRUCTION_BYTES, Instruction, LoadMode,
-    MulOp, Mux, Pack, Registers, START_UP_SLOTS, Signal, Space, TMU_QUEUE_DEPTH, Unit, Unpack, alu,
+    MulOp, Mux, Pack, Registers, SAMPLES, START_UP_SLOTS, Signal, Space, TMU_QUEUE_DEPTH, Unit,
+    Unpack, WriteAddress, alu,
 };
 
 /// Takes a broken rule, with what its statement does not say.
@@ -38,6 +39,10 @@ impl PossibleCounts {
 
     pub(super) fn may_reach(self, count: usize) -> bool {
         self.0 >> count != 0
+    }
+
+    fn may_be(self, count: usize) -> bool {
+        self.0 >> count & 1 != 0
     }
 
     fn up(self) -> Self {
@@ -76,6 +81,9 @@ struct PathFacts {
     older_lookups: [PossibleCounts; 2],
     /// How often `lthrsw` has run.
     last_switches: PossibleCounts,
+    /// How many of a pixel's samples have been written one by one.
+    samples: PossibleCounts,
+    wrote_all_samples: bool,
     holds_mutex: bool,
 }
 
@@ -93,6 +101,7 @@ impl AbstractState {
             lookups: [PossibleCounts::ZERO; 2],
             older_lookups: [PossibleCounts::ZERO; 2],
             last_switches: PossibleCounts::ZERO,
+            samples: PossibleCounts::ZERO,
             ..PathFacts::default()
         };
         Self { facts, vpm: VpmFacts::at_entry(), ..Self::after_unknown_code() }
@@ -130,6 +139,8 @@ impl AbstractState {
             ours.older_lookups[tmu] = ours.older_lookups[tmu].or(theirs.older_lookups[tmu]);
         }
         ours.last_switches = ours.last_switches.or(theirs.last_switches);
+        ours.samples = ours.samples.or(theirs.samples);
+        ours.wrote_all_samples |= theirs.wrote_all_samples;
         ours.holds_mutex |= theirs.holds_mutex;
         self.vpm.join(&other.vpm);
         before != (self.known, self.facts, self.vpm)
@@ -164,6 +175,9 @@ impl AbstractState {
         }
         if !effects.access.is_empty() {
             facts.use_units(index, instruction.signal(), effects.access, kind, report);
+        }
+        if effects.access.intersects(Access::TILE_WRITE) {
+            facts.write_colour(instruction, report);
         }
         facts.written = (facts.written | effects.writes) - (effects.spoils & effects.replaces);
         let latest =
@@ -205,6 +219,9 @@ impl AbstractState {
         }
         if kind.is_threaded() && facts.last_switches.may_be_zero() {
             report(Rule::LastThreadSwitch, &"the thread ends without it");
+        }
+        if (1..SAMPLES).any(|count| facts.samples.may_be(count)) {
+            report(Rule::SampleWrites, &"the thread ends after fewer");
         }
         self.vpm.end_thread(report);
     }
@@ -294,6 +311,18 @@ impl PathFacts {
             self.holds_mutex = !access.intersects(Access::MUTEX_RELEASE);
         }
         self.use_tmus(access, kind, report);
+    }
+
+    fn write_colour(&mut self, instruction: &Instruction, report: &mut Reporter) {
+        let writes = [Unit::Add, Unit::Mul].map(|unit| instruction.output().write(unit));
+        let writes = |address| writes.iter().any(|it| it.happens() && it.address == address);
+        self.wrote_all_samples |= writes(WriteAddress::TLB_COLOR_ALL);
+        if writes(WriteAddress::TLB_COLOR_MS) {
+            self.samples = self.samples.up();
+        }
+        if self.samples.may_reach(if self.wrote_all_samples { 1 } else { SAMPLES + 1 }) {
+            report(Rule::SampleWrites, &"");
+        }
     }
 
     fn use_tmus(&mut self, access: Access, kind: ProgramKind, report: &mut Reporter) {

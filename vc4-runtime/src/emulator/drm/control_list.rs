@@ -37,6 +37,7 @@ const PLAIN_CONFIGURATION: u32 = 0x7003;
 /// The bits that must be as above: all but winding, depth offset, antialiasing and early updates.
 const CONFIGURATION_MASK: u32 = 0x1_ffc3;
 const CLOCKWISE: u32 = 4;
+const OVERSAMPLED: u32 = 0x40;
 /// Past these the binner miscounts vertices, or its lists overflow (Mesa's vc4 driver).
 const MOST_VERTICES: u32 = 65535;
 const MOST_DRAWS: usize = 7900;
@@ -45,6 +46,7 @@ const MOST_DRAWS: usize = 7900;
 pub(super) struct ControlList {
     /// Columns and rows of tiles. `None` if the list is empty.
     pub tiles: Option<[u8; 2]>,
+    pub multisampled: bool,
     /// The number of attributes in each shader record.
     pub records: Vec<usize>,
     pub draws: Vec<Draw>,
@@ -129,7 +131,7 @@ impl ControlList {
                     flags & REFUSED_MODES == 0,
                     "64-bit colour and double buffering are not allowed",
                 )?;
-                require_emulated(flags & MULTISAMPLED == 0, "multisampled frames")?;
+                self.multisampled = flags & MULTISAMPLED != 0;
             }
             START_BINNING => {
                 require(
@@ -178,9 +180,10 @@ impl ControlList {
                 "a draw precedes the start, configuration, clip window or viewport",
             );
         };
+        let oversampling = if self.multisampled { OVERSAMPLED } else { 0 };
         require_emulated(
-            bits & CONFIGURATION_MASK == PLAIN_CONFIGURATION,
-            "culling, oversampling and depth tests",
+            bits & CONFIGURATION_MASK == PLAIN_CONFIGURATION | oversampling,
+            "culling, depth tests and oversampling that differs from the frame's",
         )?;
         let record = self.records.len() - 1;
         self.draws.push(Draw {

@@ -31,7 +31,7 @@ impl<'a> ValidJob<'a> {
     pub fn validate(submit: &Submit, bos: &JobBos<'a>) -> DriverResult<Self> {
         let list = control_list::parse(&submit.bin_cl, submit.shader_rec_count)?;
         let (records, uniforms) = record::parse(submit, &list, bos)?;
-        let frame = RenderTarget::validate(submit, list.tiles, bos)?;
+        let frame = RenderTarget::validate(submit, &list, bos)?;
         Ok(Self { flags: submit.flags, frame, draws: list.draws, records, uniforms })
     }
 
@@ -67,12 +67,15 @@ impl<'a> ValidJob<'a> {
 
         // Rendering then loads, shades and stores one tile after another.
         chip.clear_caches();
-        let output = self.frame.write.0.address;
+        let output = self.frame.write.bo.address;
         let in_place = self.uniforms.loaded.contains(&output);
         if in_place {
             chip.shared.memory.watch(output);
         }
-        let mut rasteriser = Rasteriser::new(seed, Random::new(chip.random.word().into()));
+        let multisampled = self.frame.multisampled;
+        chip.shared.tile.multisampled = multisampled;
+        let mut rasteriser =
+            Rasteriser::new(seed, multisampled, Random::new(chip.random.word().into()));
         let mut batches = Vec::new();
         let tiles = self.tile_order(seed, &mut chip.random);
         for (done, &tile) in (0..).zip(&tiles) {

@@ -69,7 +69,7 @@ fn prepare_operands(registers: &mut RegisterValues, op: &DecodedOp) {
         Rotation::ByR5 => registers[Reg::R5][0] as usize % LANES,
     };
     for ((source, whole), rotated) in operands.into_iter().zip(Reg::ROTATED) {
-        let moving = if whole { LANES - 1 } else { 3 };
+        let moving = if whole || registers.turns_whole { LANES - 1 } else { 3 };
         let turn = |from: &Lanes| {
             lanes(|lane| from[(lane & !moving | lane.wrapping_sub(by) & moving) % LANES])
         };

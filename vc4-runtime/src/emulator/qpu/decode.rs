@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use vc4_core::isa::check::{Rule, Strictness, alone};
+use vc4_core::isa::check::{ProgramKind, Rule, Strictness, alone};
 use vc4_core::isa::{
     self, Access, AddOp, Alu, Condition, Effects, INSTRUCTION_BYTES, Instruction, LANES, MulOp,
     Mux, Pack, ReadAddress, Rotation, Signal, Space, Unit, Unpack, Write, WriteAddress,
@@ -96,7 +96,7 @@ pub(super) struct DecodedOp {
     /// A word with a reserved code is a `nop` that breaks a rule.
     pub instruction: Instruction,
     pub effects: Effects,
-    /// The rule that it breaks wherever it stands.
+    /// The rule that it breaks wherever it stands in a user program. No kind of program has more.
     pub breaks: Option<Rule>,
     /// The add and the mul ALU.
     pub halves: [Half; 2],
@@ -184,8 +184,9 @@ impl DecodedOp {
             word,
             instruction,
             effects,
-            breaks: decoded
-                .map_or(Some(Rule::Undefined), |_| alone(&instruction, &effects, strictness)),
+            breaks: decoded.map_or(Some(Rule::Undefined), |_| {
+                alone(&instruction, &effects, ProgramKind::User, strictness)
+            }),
             halves: [half(Unit::Add), half(Unit::Mul)],
             constant: None,
             unpack: None,

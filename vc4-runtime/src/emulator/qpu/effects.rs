@@ -217,6 +217,10 @@ impl ActiveThread<'_> {
             WriteAddress::TMU0_S => self.request(0, source),
             WriteAddress::TMU1_S => self.request(1, source),
             WriteAddress::TLB_COLOR_ALL => self.write_color(source, enabled),
+            WriteAddress::TLB_COLOR_MS => self.write_sample(source, enabled),
+            WriteAddress::PIXEL_FLAGS if space == Space::A && self.shared.tile.multisampled => {
+                self.drop_samples(source, enabled)
+            }
             WriteAddress::VPM => {
                 let registers = &self.thread.registers;
                 self.thread.block.write(
@@ -259,9 +263,7 @@ impl ActiveThread<'_> {
             }
             WriteAddress::HOST_INTERRUPT => self.interrupt(source, enabled),
             _ => {
-                let op = address
-                    .sfu()
-                    .ok_or_else(|| unsupported("textures, depth, stencil and multisampling"))?;
+                let op = address.sfu().ok_or_else(|| unsupported("textures, depth and stencil"))?;
                 self.start_sfu(op, source);
                 Ok(())
             }
@@ -325,7 +327,7 @@ impl ActiveThread<'_> {
                 self.thread.due |= due::SWITCH << (8 * THREAD_DELAY_SLOTS);
             }
             Signal::ScoreboardUnlock => self.unlock_scoreboard(),
-            Signal::LoadColor => self.load_color(),
+            Signal::LoadColor => self.load_color()?,
             Signal::Breakpoint => {
                 let message = "a breakpoint, which is also what zeroed memory decodes to";
                 return Err(Fault::new(TrapKind::Unsupported, message));

@@ -1,7 +1,7 @@
 //! Holds each instruction against the ones that really ran before it, and against its kind of task.
 
 use vc4_core::isa::Access;
-use vc4_core::isa::check::{LONGEST_HAZARD, Rule, Strictness, between};
+use vc4_core::isa::check::{LONGEST_HAZARD, ProgramKind, Rule, Strictness, alone, between};
 
 use super::TaskKind;
 use super::decode::{DecodedCode, DecodedOp};
@@ -15,6 +15,7 @@ pub(super) struct Pipeline {
     strictness: Strictness,
     /// What this kind of program does not have.
     unavailable: Access,
+    is_fragment: bool,
     history: u64,
 }
 
@@ -33,7 +34,8 @@ impl Pipeline {
                 user_only | Access::VPM | Access::THREAD_SWITCH
             }
         };
-        Self { strictness, unavailable, history: 0 }
+        let is_fragment = matches!(kind, TaskKind::Fragment { .. });
+        Self { strictness, unavailable, is_fragment, history: 0 }
     }
 
     #[inline]
@@ -54,8 +56,14 @@ impl Pipeline {
         };
         let unavailable =
             op.effects.access.intersects(self.unavailable).then_some(Rule::Unavailable);
-        if let Some(rule) =
-            unavailable.or(op.breaks).or_else(|| (1..=LONGEST_HAZARD).find_map(after))
+        let breaks = match op.breaks {
+            Some(Rule::RotateOperands) if self.is_fragment => {
+                let kind = ProgramKind::Fragment { threaded: false };
+                alone(&op.instruction, &op.effects, kind, self.strictness)
+            }
+            breaks => breaks,
+        };
+        if let Some(rule) = unavailable.or(breaks).or_else(|| (1..=LONGEST_HAZARD).find_map(after))
         {
             return Err(Fault::broken(rule));
         }

@@ -148,6 +148,8 @@ impl Thread {
         (self.block, self.vpm_readable) = (BlockPort::default(), 0);
         self.dma = [Direction::Load, Direction::Store].map(DmaPort::new);
         self.progress = ShaderProgress::default();
+        self.registers.turns_whole =
+            shared.shaders_turn_whole && matches!(task.kind, TaskKind::Fragment { .. });
         self.registers.trust(!0);
         if shared.strictness == Strictness::All {
             self.registers.forget(Reg::FILES | Reg::VOLATILE);

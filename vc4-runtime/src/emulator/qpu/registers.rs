@@ -96,6 +96,8 @@ pub(super) struct RegisterValues {
     pub unwritten: RegSet,
     /// Picks the results that the chip leaves open.
     pub seed: u64,
+    /// Whether a rotation moves every operand across all lanes, and none within its quad.
+    pub turns_whole: bool,
 }
 
 impl RegisterValues {
@@ -104,7 +106,14 @@ impl RegisterValues {
         for flag in Reg::FLAGS {
             values[usize::from(flag.0)] = random.words().map(|word| mask(word & 1 != 0));
         }
-        Self { values, poison: [Poison::NONE; COUNT], suspect: 0, unwritten: 0, seed }
+        Self {
+            values,
+            poison: [Poison::NONE; COUNT],
+            suspect: 0,
+            unwritten: 0,
+            seed,
+            turns_whole: false,
+        }
     }
 
     #[inline]

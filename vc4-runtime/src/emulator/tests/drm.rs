@@ -101,6 +101,20 @@ impl Job {
         self
     }
 
+    /// The frame has four samples a pixel, which are dumped to the output.
+    fn multisampled(mut self) -> Self {
+        let job = &mut self.submit;
+        let tiles = [job.width, job.height].map(|pixels| pixels.div_ceil(32) as u8);
+        job.bin_cl[13..16].copy_from_slice(&[tiles[0], tiles[1], 1]);
+        job.bin_cl[29] |= 0x40;
+        job.max_tile = tiles.map(|count| count - 1);
+        let dump = Surface { hindex: OUTPUT, offset: 0, bits: 0, flags: 0 };
+        job.msaa_color_write = Some(dump);
+        job.color_write =
+            Some(Surface { hindex: Surface::NO_BUFFER, bits: Surface::FOUR_SAMPLES, ..dump });
+        self
+    }
+
     fn run(&self) -> DriverResult<Modelled> {
         self.run_other(&self.submit)
     }
@@ -155,6 +169,43 @@ fn quads_on_the_diagonal_run_twice() {
     assert_eq!(job.counters([3, 9]), [32 * 32 + 32; 2]);
     let profile = job.run().unwrap().profile;
     assert_eq!(profile.iter().map(|cost| cost.issued).collect::<Vec<_>>(), [264; 7]);
+}
+
+#[test]
+fn every_sample_is_shaded_exactly_once_on_every_seed() {
+    let body =
+        "nop | nop | loadc | add r0, r4, 1 | loadc | add r1, r4, 1 | loadc | add r2, r4, 1 | loadc
+        mov tlbm, r0 | mov tlbm, r1 | mov tlbm, r2 | add tlbm, r4, 1";
+    for seed in 0..12 {
+        let mut job = Job::with(seeded(seed), [96, 32], body, &[]).multisampled();
+        let flags = Surface::FULL_RESOLUTION;
+        job.submit.color_read = Some(Surface { hindex: INPUT, offset: 16, bits: 0, flags });
+        job.submit.flags = 0;
+        job.run().unwrap();
+        let mut words = vec![0; 3 * 4096];
+        job.output.read_words(0, &mut words);
+        assert!(words.into_iter().eq((4..3 * 4096 + 4).map(|index| 3 * index + 2)), "seed {seed}");
+    }
+}
+
+#[test]
+fn misused_samples_are_named() {
+    let four = "nop | nop | mov tlbm, 0 | mov tlbm, 1 | mov tlbm, 2 | mov tlbm, 3";
+    let rule = |body: &str, mutate: Mutation| {
+        let mut job = Job::new([64, 64], body, &[]).multisampled();
+        mutate(&mut job.submit);
+        trap(job.run()).rule
+    };
+    for body in [
+        "nop | nop | mov tlbm, 0",
+        &format!("{four} | mov tlbm, 4"),
+        &format!("{four} | mov tlbc, 4"),
+    ] {
+        assert_eq!(rule(body, |_| {}), "sample-writes", "{body}");
+    }
+    assert_eq!(rule(four, |job| job.msaa_color_write.as_mut().unwrap().offset = 16), "unsafe-job");
+    assert_eq!(rule(four, |job| job.bin_cl[29] &= !0x40), "unsupported");
+    assert_eq!(rule(four, |job| job.color_write = None), "unsafe-job");
 }
 
 #[test]
@@ -213,10 +264,11 @@ fn misbehaving_shaders_are_named() {
         format!("{load} | nop; thrsw | nop | nop | nop; lthrsw | nop | nop | ldtmu0");
     let no_switch = format!("{load} | ldtmu0 | nop; lthrsw | nop | nop");
     let in_delay_slot = format!("{load} | nop; lthrsw | nop | ldtmu0");
-    let cases: [(&str, &str, &[u32]); 13] = [
+    let cases: [(&str, &str, &[u32]); 14] = [
         ("early-tile-access", "nop | mov tlbc, 0", &[]),
         ("tile-buffer", "nop | nop | mov tlbc, 0 | mov tlbc, 1", &[]),
         ("tile-buffer", "nop | nop | nop; sbdone | mov tlbc, 1", &[]),
+        ("tile-buffer", "nop | nop | mov tlbm, 0", &[]),
         ("unavailable", "ldi vw_setup, 0x1a00", &[]),
         ("unsupported", "nop | nop | mov tlbz, 0", &[]),
         ("undefined-value", "and.setf -, x_coord, 1 | mov.ifz r0, 1 | mov tlbc, r0", &[]),

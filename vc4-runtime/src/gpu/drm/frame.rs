@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use vc4_core::isa::SAMPLES;
+
 use super::LoadedShader;
 use crate::gpu::{Allocation, Region};
 use crate::{Error, ErrorKind, Result};
@@ -16,7 +18,7 @@ pub(crate) const TILE_SIDE: u32 = 64;
 /// The tile buffer stores whole groups of this many bytes.
 const STORE_ALIGNMENT: u32 = 16;
 
-/// Pixel (x, y) is the word at byte `offset + 4 * (y * width + x)` of `output`.
+/// Its pixels start at byte `offset` of `output`, and lie as `samples` says.
 pub(crate) struct Frame<'a> {
     pub shader: &'a LoadedShader,
     /// Where the shader starts in the kernel's listing, for the profile. The runtime's own are not in it.
@@ -28,6 +30,7 @@ pub(crate) struct Frame<'a> {
     pub output: &'a Allocation,
     /// A multiple of 16.
     pub offset: u32,
+    pub samples: Samples,
     /// A multiple of 4.
     pub width: u32,
     pub height: u32,
@@ -40,6 +43,33 @@ pub(crate) struct Frame<'a> {
     pub stores: Range<u32>,
     /// Whether it stores to every one of them, so that nothing of their old contents is left.
     pub overwrites: bool,
+}
+
+/// How many words a pixel stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Samples {
+    /// Pixel (x, y) is word `y * width + x`.
+    One,
+    /// The frame is whole tiles of 32 × 32 pixels, each stored as 16 KiB, row after row. A tile holds
+    /// its quads row after row too, and a quad its pixels' first words, then their second, and so on.
+    Four,
+}
+
+impl Samples {
+    /// The pixels across and down a tile.
+    pub(crate) const fn tile_side(self) -> u32 {
+        match self {
+            Self::One => TILE_SIDE,
+            Self::Four => TILE_SIDE / 2,
+        }
+    }
+
+    pub(crate) const fn pixel_bytes(self) -> u32 {
+        match self {
+            Self::One => 4,
+            Self::Four => 4 * SAMPLES as u32,
+        }
+    }
 }
 
 /// A rectangle of pixels.
@@ -75,16 +105,21 @@ impl Window {
 impl Frame<'_> {
     /// Refuses what Linux would let through, and which, with no MMU, could corrupt the system.
     pub(super) fn check(&self) -> Result<()> {
-        let Self { width, height, offset, window, shader, .. } = *self;
+        let Self { width, height, offset, window, shader, samples, .. } = *self;
+        let is_whole_tiles = |side: u32| side.is_multiple_of(samples.tile_side());
         let sides = 1..=MAX_FRAME_SIDE;
         let fits = |start: u32, length: u32, side: u32| start <= side && length <= side - start;
         let fault = if !sides.contains(&width) || !sides.contains(&height) {
             format!("a frame of {width} × {height} pixels")
         } else if !(4 * width).is_multiple_of(STORE_ALIGNMENT) {
             format!("a frame {width} pixels wide, which is not a multiple of 4")
+        } else if samples == Samples::Four && !(is_whole_tiles(width) && is_whole_tiles(height)) {
+            format!("four words a pixel in a frame of {width} × {height}, which is not whole tiles")
+        } else if samples == Samples::One && shader.writes_samples {
+            "a shader that writes samples, in a frame that has none".into()
         } else if !offset.is_multiple_of(STORE_ALIGNMENT) {
             format!("an output at byte {offset}, which is not a multiple of {STORE_ALIGNMENT}")
-        } else if !fits(offset, 4 * width * height, self.output.capacity()) {
+        } else if !fits(offset, samples.pixel_bytes() * width * height, self.output.capacity()) {
             format!("a frame of {width} × {height} at byte {offset}, past the end of its buffer")
         } else if !fits(window.x, window.width, width) || !fits(window.y, window.height, height) {
             format!("{window:?}, outside its frame of {width} × {height}")

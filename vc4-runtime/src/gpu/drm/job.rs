@@ -3,7 +3,7 @@
 //! Packets and records are those of the *VideoCore IV 3D Architecture Reference Guide*, section 9,
 //! in the order in which Mesa sends them for a frame with no depth test.
 
-use super::frame::{Background, Frame, TILE_SIDE, Window};
+use super::frame::{Background, Frame, Samples, Window};
 use super::geometry::{self, Geometry};
 use super::shader::LoadedShader;
 use crate::driver::{BoHandle, PAGE_BYTES, Submit, Surface};
@@ -35,10 +35,26 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
 
     let hindex = table.data(frame.output.bo_handle(), frame.output.capacity());
     let surface = |bits| Surface { hindex, offset: frame.offset, bits, flags: 0 };
+    let (read, color_write, msaa_color_write) = match frame.samples {
+        Samples::One => {
+            (surface(Surface::READ_LINEAR_RGBA8888), surface(Surface::WRITE_LINEAR_RGBA8888), None)
+        }
+        Samples::Four => (
+            Surface { flags: Surface::FULL_RESOLUTION, ..surface(0) },
+            Surface {
+                hindex: Surface::NO_BUFFER,
+                offset: 0,
+                bits: Surface::FOUR_SAMPLES,
+                flags: 0,
+            },
+            Some(surface(0)),
+        ),
+    };
     let keep = frame.background == Background::Keep;
     let whole = Window { x: 0, y: 0, width: frame.width, height: frame.height };
     // A tile that is only loaded and stored back need not be rendered at all.
-    let [columns, rows] = if keep { frame.window } else { whole }.squares(TILE_SIDE);
+    let [columns, rows] =
+        if keep { frame.window } else { whole }.squares(frame.samples.tile_side());
 
     let job = Submit {
         bin_cl: control_list(frame),
@@ -50,8 +66,9 @@ pub(super) fn build<'a>(frame: &Frame<'a>, geometry: &'a Geometry) -> (Submit, V
         height: frame.height as u16,
         min_tile: [columns[0] as u8, rows[0] as u8],
         max_tile: [columns[1] as u8, rows[1] as u8],
-        color_read: keep.then(|| surface(Surface::READ_LINEAR_RGBA8888)),
-        color_write: Some(surface(Surface::WRITE_LINEAR_RGBA8888)),
+        color_read: keep.then_some(read),
+        color_write: Some(color_write),
+        msaa_color_write,
         flags: if keep { 0 } else { Submit::USE_CLEAR_COLOR },
         ..Submit::default()
     };
@@ -126,12 +143,20 @@ mod packet {
 
 const TRIANGLES_WITH_16_BIT_INDICES: u8 = 0x12;
 /// Both faces are drawn, the depth test always passes, and no depth is written.
-const NO_CULLING_OR_DEPTH: [u8; 3] = [0x03, 0x70, 0x02];
+const NO_CULLING_OR_DEPTH: u32 = 0x02_7003;
+/// Four samples a pixel, as the binning mode and the configuration say it.
+const MULTISAMPLED: u8 = 1;
+const OVERSAMPLED: u32 = 0x40;
 const TRIANGLES: u8 = 4;
 const ATTRIBUTES: u32 = 1;
 
 fn control_list(frame: &Frame<'_>) -> Vec<u8> {
-    let tiles = [frame.width, frame.height].map(|side| side.div_ceil(TILE_SIDE) as u8);
+    let tiles =
+        [frame.width, frame.height].map(|side| side.div_ceil(frame.samples.tile_side()) as u8);
+    let (mode, configuration) = match frame.samples {
+        Samples::One => (0, NO_CULLING_OR_DEPTH),
+        Samples::Four => (MULTISAMPLED, NO_CULLING_OR_DEPTH | OVERSAMPLED),
+    };
     let Window { x, y, width, height } = frame.window;
     let window = [x, y, width, height].map(|value| (value as u16).to_le_bytes());
     let half = half_size(frame);
@@ -146,11 +171,11 @@ fn control_list(frame: &Frame<'_>) -> Vec<u8> {
         }
     };
     // Linux fills in the three addresses that open this packet.
-    emit(packet::BINNING_MODE, &[&[0; 12], &tiles, &[0]]);
+    emit(packet::BINNING_MODE, &[&[0; 12], &tiles, &[mode]]);
     emit(packet::START_BINNING, &[]);
     emit(packet::PRIMITIVE_LIST_FORMAT, &[&[TRIANGLES_WITH_16_BIT_INDICES]]);
     emit(packet::CLIP_WINDOW, &[window.as_flattened()]);
-    emit(packet::CONFIGURATION, &[&NO_CULLING_OR_DEPTH]);
+    emit(packet::CONFIGURATION, &[&configuration.to_le_bytes()[..3]]);
     emit(packet::DEPTH_OFFSET, &[&[0; 4]]);
     emit(packet::POINT_SIZE, &[&1f32.to_le_bytes()]);
     emit(packet::LINE_WIDTH, &[&1f32.to_le_bytes()]);

@@ -20,8 +20,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(super) use bo::Bo;
+pub use frame::Samples;
 pub(crate) use frame::{Background, Frame, MAX_FRAME_SIDE, TILE_SIDE, Window};
-pub use probe::{Feature, KnownAnswer};
+pub use probe::KnownAnswer;
 pub(crate) use shader::LoadedShader;
 
 use self::bo::DrmConnection;

@@ -5,31 +5,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use vc4_core::binary::drm::Feature;
 use vc4_core::isa::{Access, Alu, Instruction, Signal, assemble, decode};
 
-use super::{Background, DrmGpu, Frame, LoadedShader, Window};
+use super::{Background, DrmGpu, Frame, LoadedShader, Samples, Window};
 use crate::gpu::lock;
 use crate::ledger::Ledger;
 use crate::{ErrorKind, Result, Stats, progress};
-
-/// Something that the chip should do, by its guide, but that Mesa never asks of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    /// A threaded shader has two loads in flight on each TMU. Mesa uses only the first TMU.
-    FourLoads,
-}
-
-impl Feature {
-    /// Every feature.
-    pub const ALL: [Self; 1] = [Self::FourLoads];
-
-    /// The job that tries it.
-    pub fn probe(self) -> &'static KnownAnswer {
-        match self {
-            Self::FourLoads => &FOUR_LOADS,
-        }
-    }
-}
 
 /// A hand-written fragment shader, and what it must store if the chip is as we believe.
 pub struct KnownAnswer {
@@ -41,16 +23,29 @@ pub struct KnownAnswer {
     pub body: &'static str,
     /// With a slot for each one that Linux fills in.
     pub uniforms: &'static [u32],
-    /// What the pixel of each index must hold afterwards. It starts as zero.
+    /// How many words each pixel stores.
+    pub samples: Samples,
+    /// What each word of the output must hold afterwards. It starts as zero.
     pub answer: fn(u32) -> u32,
 }
 
 /// A frame's width, as a shift, and its height: enough for two threads on every QPU, twice over.
 const WIDTH_BITS: u32 = 6;
 const HEIGHT: u32 = 16;
+/// With four samples: two rows of two tiles.
+const WIDE_HEIGHT: u32 = 2 * Samples::Four.tile_side();
 
 impl KnownAnswer {
-    /// The pixels that are shaded.
+    /// The job that tries a feature.
+    pub fn of(feature: Feature) -> &'static Self {
+        match feature {
+            Feature::FourLoads => &FOUR_LOADS,
+            Feature::FourWords => &FOUR_WORDS,
+            Feature::QuadRotation => &QUAD_ROTATION,
+        }
+    }
+
+    /// The pixels that are shaded, if each has one sample.
     pub const PIXELS: u32 = HEIGHT << WIDTH_BITS;
     /// The size of the buffer that every load reads: four words for each pixel.
     pub const INPUT_BYTES: u32 = 16 * Self::PIXELS;
@@ -60,9 +55,17 @@ impl KnownAnswer {
         (index + 1).wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b)
     }
 
-    /// Every pixel's answer.
+    /// Every word's answer.
     pub fn expected(&self) -> Vec<u32> {
-        (0..Self::PIXELS).map(self.answer).collect()
+        (0..self.words()).map(self.answer).collect()
+    }
+
+    fn height(&self) -> u32 {
+        if self.samples == Samples::One { HEIGHT } else { WIDE_HEIGHT }
+    }
+
+    fn words(&self) -> u32 {
+        (self.height() << WIDTH_BITS) * self.samples.pixel_bytes() / 4
     }
 
     /// The whole shader.
@@ -86,7 +89,7 @@ impl KnownAnswer {
 const FOUR_LOADS: KnownAnswer = {
     const PIXELS: u32 = KnownAnswer::PIXELS;
     KnownAnswer {
-        name: "four_loads",
+        name: Feature::FourLoads.name(),
         assumption: "a threaded shader may have two loads in flight on each TMU",
         body: "
             max r0, ra0, 0
@@ -105,11 +108,68 @@ const FOUR_LOADS: KnownAnswer = {
             ror r0, r0, 7
             add tlbc, r0, r4",
         uniforms: &[4 * PIXELS - 4, 0, 4 * PIXELS, 8 * PIXELS, 12 * PIXELS],
+        samples: Samples::One,
         answer: |pixel| {
             let loaded = (0..4).map(|load| KnownAnswer::input(load * PIXELS + pixel));
             loaded.fold(0, |sum, word| sum.rotate_right(7).wrapping_add(word))
         },
     }
+};
+
+const FOUR_WORDS: KnownAnswer = KnownAnswer {
+    name: Feature::FourWords.name(),
+    assumption: "a pixel's four samples are dumped in the order in which they were written",
+    body: "
+        max r0, ra0, 0
+        min r0, r0, unif
+        add t0s, r0, unif
+        nop; ldtmu0
+        mov tlbm, r4
+        ror tlbm, r4, 1
+        ror tlbm, r4, 2
+        ror tlbm, r4, 3",
+    uniforms: &[KnownAnswer::INPUT_BYTES - 4, 0],
+    samples: Samples::Four,
+    answer: |word| {
+        let (tile, quad, sample, lane) = (word / 4096, word / 16 % 256, word / 4 % 4, word % 4);
+        let x = 32 * (tile % 2) + 2 * (quad % 16) + lane % 2;
+        let y = 32 * (tile / 2) + 2 * (quad / 16) + lane / 2;
+        KnownAnswer::input((y << WIDTH_BITS) + x).rotate_right(sample)
+    },
+};
+
+/// It turns r4 and a register of file A, which stay within their quads. Then it swaps each quad's rows
+/// as Mesa does, by turning an accumulator both ways.
+const QUAD_ROTATION: KnownAnswer = KnownAnswer {
+    name: Feature::QuadRotation.name(),
+    assumption: "a rotation passes values among the pixels of a quad, covered or not",
+    body: "
+        max r0, ra0, 0
+        min r0, r0, unif
+        add t0s, r0, unif
+        nop; ldtmu0
+        mov ra1, r4
+        mov r2, r4
+        mov r0, r4 >> 1
+        mov r1, ra1 >> 3
+        ror r0, r0, 7
+        add r0, r0, r1
+        ror r0, r0, 7
+        and.setf -, elem_num, 2
+        mov r1, r2 >> 2
+        mov.ifz r1, r2 << 2
+        add tlbc, r0, r1",
+    uniforms: &[KnownAnswer::INPUT_BYTES - 4, 0],
+    samples: Samples::One,
+    answer: |pixel| {
+        let (column, row) = (pixel & 1, pixel >> WIDTH_BITS & 1);
+        let corner = pixel - column - (row << WIDTH_BITS);
+        let turned = [1, 3, 2].map(|by| {
+            let lane = (2 * row + column + 4 - by) % 4;
+            KnownAnswer::input(corner + ((lane / 2) << WIDTH_BITS) + lane % 2)
+        });
+        turned.iter().fold(0, |sum, &word| sum.rotate_right(7).wrapping_add(word))
+    },
 };
 
 /// Whether each feature works on one device, once it has been tried.
@@ -123,7 +183,7 @@ impl DrmGpu {
         if let Some(works) = *finding {
             return Ok(works);
         }
-        let probe = feature.probe();
+        let probe = KnownAnswer::of(feature);
         let works = match self.run_known_answer(probe) {
             Ok((pixels, _)) => pixels == probe.expected(),
             Err(error) if error.kind() == ErrorKind::Reset => false,
@@ -144,10 +204,10 @@ impl DrmGpu {
         let words: Vec<u32> = (0..KnownAnswer::INPUT_BYTES / 4).map(KnownAnswer::input).collect();
         let input = self.allocate(size_of_val(&words[..]))?;
         input.write(0, bytemuck::cast_slice(&words))?;
-        let mut pixels = vec![0; KnownAnswer::PIXELS as usize];
+        let mut pixels = vec![0; job.words() as usize];
         let output = self.allocate(size_of_val(&pixels[..]))?;
 
-        let (ledger, width) = (Ledger::new(false), 1 << WIDTH_BITS);
+        let (ledger, width, height) = (Ledger::new(false), 1 << WIDTH_BITS, job.height());
         let frame = Frame {
             shader: &shader,
             first_instruction: None,
@@ -155,9 +215,10 @@ impl DrmGpu {
             uniforms: job.uniforms,
             output: &output,
             offset: 0,
+            samples: job.samples,
             width,
-            height: HEIGHT,
-            window: Window { x: 0, y: 0, width, height: HEIGHT },
+            height,
+            window: Window { x: 0, y: 0, width, height },
             background: Background::Clear,
             writes_every_pixel: false,
             stores: output.region().range(),

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use super::bo::{Bo, DrmConnection};
 use super::dump;
-use super::frame::Frame;
+use super::frame::{Frame, Samples};
 use super::job::{self, JobObject};
 use super::perfmon::Perfmon;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
@@ -50,8 +50,9 @@ struct QueueState {
     newest: u64,
     /// Whether somebody else submitted the job before that one.
     follows_foreign_job: bool,
-    /// Of the quads rasterised, and of those written.
-    counters: [QuadCounter; 2],
+    /// For each kind of [`Samples`], which may count differently: of the quads rasterised, and of
+    /// those written.
+    counters: [[QuadCounter; 2]; 2],
 }
 
 struct InFlight {
@@ -61,6 +62,7 @@ struct InFlight {
     /// An emulated GPU does not keep the host's time.
     emulated: bool,
     quads: Quads,
+    samples: Samples,
     writes_every_pixel: bool,
     /// Whether a reset may have cut it short, or run it out of turn.
     met_reset: bool,
@@ -109,6 +111,7 @@ impl Queue {
             submitted,
             emulated: modelled.is_some(),
             quads: Quads::of(frame.window, [frame.width, frame.height]),
+            samples: frame.samples,
             writes_every_pixel: frame.writes_every_pixel,
             met_reset: false,
             inputs,
@@ -190,16 +193,17 @@ impl Queue {
         if state.jobs[0].met_reset {
             return Ok(counters);
         }
+        let kind = state.jobs[0].samples as usize;
         let which = usize::from(state.jobs[0].writes_every_pixel);
-        if state.jobs[0].falls_short(state.counters[which], &counters) {
+        if state.jobs[0].falls_short(state.counters[kind][which], &counters) {
             // It may have yet to run. Besides, Linux calls a job finished just before it saves them.
             self.settle(state)?;
             counters = state.jobs[0].perfmon.read()?;
         }
         let job = &state.jobs[0];
         if !job.emulated && job.submitted.elapsed() < EARLIEST_RESET {
-            state.counters[which].learn(job.counted(&counters), job.quads);
-        } else if job.falls_short(state.counters[which], &counters) {
+            state.counters[kind][which].learn(job.counted(&counters), job.quads);
+        } else if job.falls_short(state.counters[kind][which], &counters) {
             state.jobs.iter_mut().for_each(|job| job.met_reset = true);
         }
         Ok(counters)

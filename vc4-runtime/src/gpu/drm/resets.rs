@@ -14,7 +14,8 @@ pub(super) const EARLIEST_RESET: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy)]
 pub(super) struct Quads {
     touched: u64,
-    /// Those with pixels on both sides of the frame's diagonal, which each triangle shades.
+    /// Those with pixels on both sides of the frame's diagonal, which each triangle shades. Four samples
+    /// around each centre split these too, and perhaps more.
     split: u64,
 }
 

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use vc4_core::isa::check::{ShaderLayout, linux_shader};
+use vc4_core::isa::{Unit, WriteAddress, decode};
 
 use super::bo::{Bo, DrmConnection};
 use crate::{Error, ErrorKind, Result};
@@ -14,6 +15,7 @@ pub(crate) struct LoadedShader {
     pub(super) bo: Bo,
     pub(super) code: Box<[u64]>,
     pub(super) layout: ShaderLayout,
+    pub(super) writes_samples: bool,
 }
 
 impl LoadedShader {
@@ -23,6 +25,10 @@ impl LoadedShader {
         })?;
         let bo = Bo::with_code(connection, code)
             .map_err(|error| Error::driver("load a shader", error))?;
-        Ok(Self { bo, code: code.into(), layout })
+        let outputs = code.iter().filter_map(|&word| Some(decode(word).ok()?.output()));
+        let mut writes =
+            outputs.flat_map(|output| [Unit::Add, Unit::Mul].map(|it| output.write(it)));
+        let writes_samples = writes.any(|write| write.address == WriteAddress::TLB_COLOR_MS);
+        Ok(Self { bo, code: code.into(), layout, writes_samples })
     }
 }

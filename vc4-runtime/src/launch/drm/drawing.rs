@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use vc4_core::binary::Uniform;
 use vc4_core::binary::drm::{Given, Shader};
 use vc4_core::binary::lattice::{Lattice, MAX_FRAME_UNITS};
 
@@ -11,7 +10,7 @@ use super::metered::Attempt;
 use super::rectangle::{FrameLimits, Rectangle};
 use crate::Result;
 use crate::gpu::Region;
-use crate::gpu::drm::{Background, Frame, Window};
+use crate::gpu::drm::{Background, Frame, Samples, Window};
 
 /// Memory that holds a part of a lattice.
 pub(super) struct Canvas<'a> {
@@ -94,10 +93,8 @@ impl Drawing<'_> {
         let Placed { rectangle: Rectangle { start: first_word, width, height }, ref units, .. } =
             *placed;
         let output = canvas.output.allocation;
-        let sources: Vec<Region> =
-            shader.sources.iter().map(|&memory| run.memory(memory)).collect::<Result<_>>()?;
         let start = lattice.start(units.start);
-        let values = run.cursor.evaluate(|given, index| {
+        let uniforms = run.uniforms(shader, |given, index| {
             let rank = lattice.ranks.get(index);
             match given {
                 Given::Width => Some(width),
@@ -112,19 +109,13 @@ impl Drawing<'_> {
                 Given::Rank => {
                     lattice.ranks.iter().position(|rank| rank.level == index).map(|at| at as u32)
                 }
-                Given::SourceOffset => sources.get(index).map(|source| source.offset & !3),
                 Given::RecordBytes => Some(output.bytes()),
-                Given::State => None,
+                Given::State | Given::SourceOffset => None,
                 Given::Budget => Some(attempt.budget),
                 Given::Programs => Some(attempt.programs),
                 Given::Sentinel => Some(attempt.sentinel),
             }
-        });
-        let word = |uniform: &Uniform| match *uniform {
-            Uniform::Value(expr) => values.word(expr),
-            Uniform::StreamAddress => 0,
-        };
-        let uniforms: Vec<u32> = shader.code.uniforms.iter().map(word).collect();
+        })?;
         let frame = Frame {
             shader: &*run.gpu.shader(&shader.code.words)?,
             first_instruction: Some(run.first_instruction()),
@@ -132,6 +123,7 @@ impl Drawing<'_> {
             uniforms: &uniforms,
             output,
             offset: 4 * first_word,
+            samples: Samples::One,
             width,
             height,
             window: Window { x: 0, y: 0, width, height },

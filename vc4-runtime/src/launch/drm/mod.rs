@@ -6,13 +6,15 @@ mod host;
 mod metered;
 mod rectangle;
 mod scatter;
+mod wide;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use vc4_core::binary::Uniform;
 use vc4_core::binary::cursor::Cursor;
 use vc4_core::binary::drm::{
-    Backing, DrawnPass, MemoryId, Plan, Shader, Step, StoreMap, UNBOUNDED,
+    Backing, DrawnPass, Given, MemoryId, Plan, Shader, Step, StoreMap, UNBOUNDED,
 };
 use vc4_core::binary::lattice::Lattice;
 
@@ -26,16 +28,28 @@ use crate::gpu::{Allocation, Region};
 use crate::{Error, ErrorKind, Result, progress};
 
 /// Whether the plan's assumptions hold, and each pass can tell which item stores to a word, every
-/// time that this launch would reach them.
-pub(super) fn suits(launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> bool {
+/// time that this launch would reach them; and whether the device has what the plan needs.
+pub(super) fn suits(
+    gpu: &Arc<DrmGpu>,
+    launch: &Launch<'_>,
+    chosen: &Chosen<'_, Plan>,
+) -> Result<bool> {
     let input = |input| launch.input(input);
     let mut cursor = Cursor::new(chosen.plan, chosen.expressions, &input, chosen.values.clone());
     loop {
         match cursor.advance() {
             Ok(Some(step)) if cursor.admits(step) => {}
-            outcome => return matches!(outcome, Ok(None)),
+            Ok(None) => break,
+            _ => return Ok(false),
         }
     }
+    // This comes last, so that only a launch that would use a feature has it probed.
+    for feature in chosen.plan.steps.iter().filter_map(Step::needs) {
+        if !gpu.has(feature)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> Result<()> {
@@ -73,6 +87,7 @@ fn follow(run: &mut Run<'_>) -> Result<()> {
         let _step = progress::part(done - 1..done, 0..plan.steps.len() as i64);
         match *step {
             Step::Pass(ref pass) => run.pass(pass)?,
+            Step::Wide { ref shader, output, points } => run.wide(shader, output, points)?,
             Step::Scatter(ref scatter) => run.scatter(scatter)?,
             Step::Cpu(ref routine) => run.on_the_cpu(routine)?,
             Step::Denied => {
@@ -89,7 +104,7 @@ fn follow(run: &mut Run<'_>) -> Result<()> {
             Step::Assume(condition) if !run.cursor.values.holds(condition) => {
                 return Err(damaged("assumes something of a vote"));
             }
-            Step::Assume(_) | Step::Set(_) | Step::Jump { .. } => {}
+            Step::Assume(_) | Step::Needs(_) | Step::Set(_) | Step::Jump { .. } => {}
         }
     }
     Ok(())
@@ -145,6 +160,25 @@ impl Run<'_> {
             self.memory(*memory.ok_or_else(|| damaged("loads from a source that it lacks"))?)
         };
         shader.code.loads.iter().map(load).collect()
+    }
+
+    /// A shader's uniforms. `frame` gives what it is told about the frame.
+    fn uniforms(
+        &self,
+        shader: &Shader,
+        frame: impl Fn(Given, usize) -> Option<u32>,
+    ) -> Result<Vec<u32>> {
+        let sources: Vec<Region> =
+            shader.sources.iter().map(|&memory| self.memory(memory)).collect::<Result<_>>()?;
+        let values = self.cursor.evaluate(|given, index| match given {
+            Given::SourceOffset => sources.get(index).map(|source| source.offset & !3),
+            _ => frame(given, index),
+        });
+        let word = |uniform: &Uniform| match *uniform {
+            Uniform::Value(expr) => values.word(expr),
+            Uniform::StreamAddress => 0,
+        };
+        Ok(shader.code.uniforms.iter().map(word).collect())
     }
 
     /// Queues the frames that cover what `canvas` holds of a lattice.

@@ -167,7 +167,7 @@ fn gem_handle(bo: BoHandle) -> DriverResult<drm::buffer::Handle> {
 }
 
 fn surface(surface: Option<Surface>) -> abi::drm_vc4_submit_rcl_surface {
-    const UNUSED: Surface = Surface { hindex: !0, offset: 0, bits: 0, flags: 0 };
+    const UNUSED: Surface = Surface { hindex: Surface::NO_BUFFER, offset: 0, bits: 0, flags: 0 };
     let Surface { hindex, offset, bits, flags } = surface.unwrap_or(UNUSED);
     abi::drm_vc4_submit_rcl_surface { hindex, offset, bits, flags }
 }
