@@ -10,7 +10,7 @@ use crate::driver::{DriverError, DriverResult, Submit, Surface};
 use crate::emulator::chip::SharedUnits;
 use crate::emulator::tile::{MULTISAMPLED_TILE, TILE, sample_place, tile_side};
 use crate::emulator::timing::Clock;
-use crate::emulator::timing::parameters::TILE_PIXELS_PER_CLOCK;
+use crate::emulator::timing::parameters::{DUMP_WORDS_PER_CLOCK, TILE_PIXELS_PER_CLOCK};
 
 /// Clear, and the three flags that fix the order of tiles.
 const KNOWN_FLAGS: u32 = 0xf;
@@ -129,7 +129,7 @@ impl<'a> RenderTarget<'a> {
         }
         let Some(read @ ColorSurface { bo, .. }) = self.read else { return };
         for (pixels, word) in self.rows(tile, read, false) {
-            occupy(shared, bo.address + 4 * word as u32, pixels.len(), now);
+            occupy(shared, read, bo.address + 4 * word as u32, pixels.len(), now);
             bo.mapping.read_words(word, &mut shared.tile.colors[pixels]);
         }
     }
@@ -149,7 +149,7 @@ impl<'a> RenderTarget<'a> {
         }
         for (pixels, word) in self.rows(tile, self.write, padded) {
             let address = bo.address + 4 * word as u32;
-            occupy(shared, address, pixels.len(), now);
+            occupy(shared, self.write, address, pixels.len(), now);
             let new = &shared.tile.colors[pixels];
             if is_loaded {
                 let mut old = [0; TILE];
@@ -182,10 +182,17 @@ fn resolve(colors: &mut [u32; TILE * TILE]) {
 }
 
 /// Books the time for moving a row to or from the tile buffer.
-fn occupy(shared: &mut SharedUnits, address: u32, pixels: usize, now: Clock) {
+fn occupy(
+    shared: &mut SharedUnits,
+    surface: ColorSurface<'_>,
+    address: u32,
+    pixels: usize,
+    now: Clock,
+) {
+    let rate = if surface.is_dump { DUMP_WORDS_PER_CLOCK } else { TILE_PIXELS_PER_CLOCK };
     let begin = shared.tile.ready.max(now);
     let done = shared.caches.transfer(address, 4 * pixels as u32, begin);
-    shared.tile.ready = done.max(begin + (pixels as Clock).div_ceil(TILE_PIXELS_PER_CLOCK));
+    shared.tile.ready = done.max(begin + (pixels as Clock).div_ceil(rate));
     shared.stats.busy.tile_transfers += shared.tile.ready - begin;
 }
 

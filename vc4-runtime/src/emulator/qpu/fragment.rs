@@ -10,6 +10,7 @@ use crate::emulator::Strictness;
 use crate::emulator::chip::SharedUnits;
 use crate::emulator::fault::{Fallible, Fault, TrapKind};
 use crate::emulator::tile::Batch;
+use crate::emulator::timing::parameters::SAMPLE_WRITE;
 
 /// How far a fragment shader has come.
 #[derive(Default)]
@@ -104,6 +105,7 @@ impl ActiveThread<'_> {
             return Err(Fault::broken(Rule::SampleWrites));
         }
         self.thread.progress.samples_written += 1;
+        self.stall(self.clock + SAMPLE_WRITE, |stalls| &mut stalls.tile_buffer);
         self.store_sample(self.shared.tile.sample_after(earlier), source, enabled)?;
         if earlier + 1 == SAMPLES {
             self.count_written(enabled);

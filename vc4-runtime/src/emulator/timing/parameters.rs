@@ -80,6 +80,11 @@ pub const BATCH_INTERVAL: Clock = 4;
 pub const TILE_START: Clock = 100;
 /// The tile buffer loads and stores at the fill rate, unless memory is slower (guide).
 pub const TILE_PIXELS_PER_CLOCK: Clock = 4;
+/// A dump of samples moves a word a clock: no faster than the fastest stores that anybody has
+/// measured from the 3D block, which are the DMA engine's (assumed).
+pub const DUMP_WORDS_PER_CLOCK: Clock = 1;
+/// What writing one sample adds to its instruction (assumed).
+pub const SAMPLE_WRITE: Clock = SLOT;
 /// Linux resets the GPU when one tile takes this long (its vc4 driver).
 pub const TILE_LIMIT: Clock = 200 * MILLISECOND;
 
