@@ -4,8 +4,8 @@
 use vc4_core::binary::{Param, ParamKind, Signature};
 use vc4_core::diagnostic::Span;
 use vc4_core::ir::{
-    Access, Axis, Builder, Function, Id, Input, Memory, Op, Region, RegionKind, Scalar, ScalarOp,
-    Type, Value,
+    Access, Axis, Builder, Function, Id, Input, LoopKind, Memory, Op, Region, RegionKind, Scalar,
+    ScalarOp, Type, Unroll, Value,
 };
 use vc4_tests::Random;
 
@@ -133,13 +133,13 @@ impl LanesGenerator {
         let bound = self.leaf(builder, pool);
         let bound = builder.op_with(ScalarOp::And, bound, 3);
         pool.push(builder.int(0));
-        *pool = builder.do_while(pool, |builder, params| {
-            let mut pool = params.to_vec();
-            let counter = pool.pop().unwrap();
-            body(self, builder, &mut pool);
-            pool.push(builder.op_with(ScalarOp::Add, counter, 1));
-            (pool, builder.op(ScalarOp::SLt, &[counter, bound]))
-        });
+        let open = builder.begin_loop(pool.clone());
+        let mut next = open.params.clone();
+        let counter = next.pop().unwrap();
+        body(self, builder, &mut next);
+        next.push(builder.op_with(ScalarOp::Add, counter, 1));
+        let again = builder.op(ScalarOp::SLt, &[counter, bound]);
+        *pool = builder.end_loop(open, next, again, LoopKind::Plain(Unroll::Auto));
         pool.pop();
     }
 

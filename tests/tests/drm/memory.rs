@@ -100,11 +100,15 @@ fn a_stack_that_an_inner_loop_pushes_stays_in_registers() {
 }
 
 #[test]
-fn a_row_longer_than_the_registers_is_built_in_one_pass() {
+fn a_row_longer_than_the_registers_needs_no_copy_in_memory() {
     let body = "uint row[80], v = 0;
         for (int k = 0; k < 80; k++) row[k] = v = (v ^ v << 3) + a[X + k];
         for (int k = 0; k < 80; k++) b[X * 80 + k] = row[k];";
-    assert_eq!(Kernel::new(MAP, body).check(&[3], &[83, 240, 0]), passes(1));
+    assert_eq!(
+        Kernel::new(MAP, body).check(&[3], &[83, 240, 0]),
+        passes(2),
+        "one is for its segments"
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use vc4_core::interpret::Launch;
 
-use crate::harness::{Kernel, passes};
+use crate::harness::{Cost, Kernel, passes};
 
 const MAP: &str = "global const uint *a, global uint *b, int n";
 
@@ -77,6 +77,27 @@ fn rows_may_be_addressed_in_bytes_and_end_at_a_minimum() {
 const RECURRENCE: &str = "uint v = X, w = 1;
     for (int k = 0; k < n; k++) { w += v; b[X * n + k] = v = v * 5 + (a[k] ^ w); }";
 
+/// Rows that need an earlier loop, or a value that their own loop or an enclosing one carries.
+const NESTED_ROWS: [&str; 4] = [
+    "for (int r = 0; r < ROWS; r++) { uint v = X + r;
+        for (int k = 0; k < n; k++) b[(X * ROWS + r) * n + k] = v = v * 5 + a[k]; }",
+    "uint v = X; for (int r = 0; r < ROWS; r++)
+        for (int k = 0; k < n; k++) b[(X * ROWS + r) * n + k] = v = v * 5 + a[k];",
+    "for (int r = 0; r < ROWS; r++) { uint v = X; for (int k = 0; k < n; k++) v += a[k] >> r;
+        if (v & 6) for (int k = 0; k < n; k++) b[(X * ROWS + r) * n + k] = a[k] - v; }",
+    "uint v = X; for (int r = 0; r < ROWS; r++) { for (int k = 0; k < n; k++) v += a[k] >> r;
+        for (int k = 0; k < n; k++) b[(X * ROWS + r) * n + k] = a[k] - v; }",
+];
+
+/// `count` statements that change `v`, each in its own way and followed by a store to `place`.
+fn unrolled(count: i32, place: &str) -> String {
+    let step = |k: i32| {
+        let change = ["v * 3 + a[K]", "v ^ v >> 3 ^ a[K]", "v + (a[K] & v | 1)"][k as usize % 3];
+        format!("v = {change}; b[{place}] = v;").replace('K', &k.to_string())
+    };
+    format!("uint v = X; {}", (0..count).map(step).collect::<String>())
+}
+
 #[test]
 fn a_recurrence_restarts_from_saved_states() {
     let kernel = Kernel::new(MAP, RECURRENCE);
@@ -87,24 +108,54 @@ fn a_recurrence_restarts_from_saved_states() {
 }
 
 #[test]
+fn rows_inside_loops_load_what_other_loops_made() {
+    for body in NESTED_ROWS {
+        let kernel = Kernel::new(&format!("{MAP}, int ROWS"), body);
+        for [n, rows] in [[0, 2], [50, 2], [2, 50]] {
+            let cost = kernel.check(&[2], &[50, 200, n, rows]);
+            assert_eq!(cost.host_stores + cost.host_items, 0, "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_long_run_of_stores_is_divided_into_segments() {
+    let row = unrolled(70, "(X * n + r) * 70 + K");
+    let rows = Kernel::new(MAP, &format!("for (int r = 0; r < n; r++) {{ {row} }}"));
+    assert_eq!(rows.check(&[3], &[70, 420, 2]), passes(2));
+    let scatter = Kernel::new(MAP, &unrolled(70, "X * n + (v & n - 1)"));
+    assert_eq!(scatter.check(&[3], &[70, 48, 16]), Cost { host_stores: 210, ..passes(2) });
+}
+
+#[test]
 fn ten_times_the_work_takes_at_most_35_times_the_instructions() {
-    for body in [
+    let instructions = |kernel: &Kernel, numbers: &[i32]| {
+        let stats = kernel.run(&Launch::new(&[16]), 0, &mut kernel.arguments(numbers)).unwrap();
+        assert_eq!(stats.host_items, 0);
+        (stats.modelled.unwrap().instructions, stats.host_stores)
+    };
+    let loops = [
         "uint v = 0; for (int k = 0; k < n; k++) v = v * 3 + a[k]; b[X] = v;",
         "for (int k = 0; k < n; k++) b[X * n + k] = a[k] + X;",
         "for (int k = 0; k < n; k++) b[X] += a[k] >> X;",
         "for (int k = 0; k < n; k++) atomic_inc(b + (a[k] + X & 15));",
+        "atomic_inc(b + a[X] % n);",
         "uint v = 0; for (int k = 0; k < n; k++) v += b[X * n + k] = a[k] + X; b[X + 16 * n] = v;",
         "uint v = 0; for (int k = 0; k < n; k++) v += a[k] >> X;
             for (int k = 0; k < n; k++) b[X * n + k] = a[k] - v;",
         RECURRENCE,
-    ] {
-        let kernel = Kernel::new(MAP, body);
-        let [few, many] = [100, 1000].map(|n| {
-            let mut arguments = kernel.arguments(&[n, 16 * n + 16, n]);
-            let stats = kernel.run(&Launch::new(&[16]), 0, &mut arguments).unwrap();
-            assert_eq!(stats.host_stores + stats.host_items, 0, "{body}");
-            stats.modelled.unwrap().instructions
+    ];
+    for body in loops.into_iter().chain(NESTED_ROWS) {
+        let kernel = Kernel::new(&format!("{MAP}, int ROWS"), body);
+        let words = |n| if body.contains("% n") { n } else { 32 * n };
+        let [few, many] = [100, 1000].map(|n| instructions(&kernel, &[n, words(n), n, 2]));
+        assert!(many.0 <= 35 * few.0 && many.1 == 0, "{few:?} became {many:?}: {body}");
+    }
+    for place in ["X * N + K", "v >> 20"] {
+        let [few, many] = [24, 240].map(|n| {
+            let kernel = Kernel::new(MAP, &unrolled(n, &place.replace('N', &n.to_string())));
+            instructions(&kernel, &[n, 4096, 0]).0
         });
-        assert!(many <= 35 * few, "{few} became {many}: {body}");
+        assert!(many <= 35 * few, "{few} became {many}: {place}");
     }
 }

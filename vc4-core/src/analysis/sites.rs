@@ -157,6 +157,12 @@ impl<'a> Scope<'a> {
         if let Self::Loop(repeat) = self { Some(repeat) } else { None }
     }
 
+    /// The place of its node among those of the body around it.
+    pub fn place_among(self, nodes: &[Node]) -> usize {
+        let holds = |node: &Node| node.bodies().any(|body| std::ptr::eq(body, self.body()));
+        nodes.iter().position(holds).expect("a scope is in the body around it")
+    }
+
     /// The value that decides whether, or how often, its body runs.
     pub fn condition(self) -> Value {
         match self {

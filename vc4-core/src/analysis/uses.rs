@@ -26,6 +26,17 @@ fn visit_operands(function: &Function, node: &Node, visit: &mut dyn FnMut(Value)
     }
 }
 
+/// All that a node and those in it use.
+pub fn all_operands(function: &Function, node: &Node) -> Vec<Value> {
+    let mut operands = Vec::new();
+    for_each_node(std::slice::from_ref(node), &mut |node| {
+        for_each_operand(function, node, |value| operands.push(value));
+    });
+    operands.sort();
+    operands.dedup();
+    operands
+}
+
 /// Visits each result and parameter of an `If` or a `Loop`, with the values that decide it.
 pub fn for_each_merge(node: &Node, mut visit: impl FnMut(Value, &[Value])) {
     match node {

@@ -16,16 +16,15 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::uniformity::{Uniformity, written_regions};
-use crate::analysis::uses::use_counts;
+use crate::analysis::uses::{contains, contains_loop, use_counts};
+use crate::cost::size::cost;
 use crate::ir::{
-    Body, Form, Function, If, Lane, Loop, Node, Op, Region, Rewrite, Rewriter, Value, WritePort,
-    for_each_node, rewrite,
+    Body, Form, Function, If, Lane, Loop, Op, ReadPort, Region, Rewrite, Rewriter, Value,
+    WritePort, rewrite,
 };
 
 /// A body of at most this cost is cheaper to run than to test for and jump over.
-const CHEAPER_THAN_A_SKIP: usize = 40;
-/// Roughly the instructions that a load, or an operation that the QPU lacks, comes to.
-const EXPENSIVE: usize = 4;
+const CHEAPER_THAN_A_SKIP: u32 = 40;
 
 /// Takes a structured function to the lanes form.
 pub fn lower_masks(function: &Function) -> Function {
@@ -176,24 +175,11 @@ impl Masks {
     }
 }
 
-fn is_worth_skipping(function: &Function, body: &Body) -> bool {
-    use crate::ir::ScalarOp::{FDiv, FDivOrNan, FSqrt, FSqrtNearest, SDiv, SRem, UDiv, URem};
-    let (mut cost, mut must_skip, mut ends_shader) = (0, false, false);
-    for_each_node(&body.nodes, &mut |node| match node {
-        Node::Loop(_) => must_skip = true,
-        Node::If(_) => cost += EXPENSIVE,
-        Node::Inst(value) => match function[*value].op {
-            Op::Write(WritePort::TileColour) => ends_shader = true,
-            Op::Read(crate::ir::ReadPort::TileColour) => ends_shader = true,
-            op if op.has_effect() => must_skip = true,
-            Op::Load(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => cost += EXPENSIVE,
-            Op::Scalar(FDiv | FSqrt | UDiv | SDiv | URem | SRem) => cost += EXPENSIVE * EXPENSIVE,
-            Op::Scalar(op) if (FDivOrNan..=FSqrtNearest).contains(&op) => {
-                cost += EXPENSIVE * EXPENSIVE;
-            }
-            _ => cost += 1,
-        },
-    });
+fn is_worth_skipping(function: &Function, Body { nodes, .. }: &Body) -> bool {
     // The tile buffer must be reached on every path.
-    !ends_shader && (must_skip || cost > CHEAPER_THAN_A_SKIP)
+    let ends_shader = contains(function, nodes, |op| {
+        matches!(op, Op::Write(WritePort::TileColour) | Op::Read(ReadPort::TileColour))
+    });
+    let must_skip = contains_loop(nodes) || contains(function, nodes, Op::has_effect);
+    !ends_shader && (must_skip || cost(function, nodes) > CHEAPER_THAN_A_SKIP)
 }

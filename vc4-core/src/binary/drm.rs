@@ -159,17 +159,20 @@ pub struct MapLevel {
 }
 
 pub const MAX_SHIFTED_PITCH: u32 = 1 << 16;
+/// If an item has this many stores, a pixel may run only the segment of it that has its own. With
+/// fewer, that gains less than a pass costs.
+pub const LEAST_SEGMENTED_STORES: u32 = 32;
 
 /// Stores and atomics that a shader describes and the CPU carries out.
 ///
-/// An item's stores are numbered as it makes them. Round `r` holds a record of every item's `r`th:
+/// An item's stores are numbered in order. Round `r` holds a record of every item's `r`th:
 /// its tag if the scatter is `tagged`, a byte offset, and values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scatter {
     pub shader: Shader,
     /// The cell is a record. Records lie in the order of the items' indices, round after round.
     pub map: StoreMap,
-    /// What a record with tag `k + 1` does. Tag 0 means that the item had no more stores.
+    /// What a record with tag `k + 1` does. Tag 0 means that the item did not make that store.
     pub channels: Vec<Vec<HostStore>>,
     /// If not, there is one channel, and an empty record has the offset [`NO_STORE`].
     pub tagged: bool,

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Evaluated;
-use super::drm::StoreMap;
+use super::drm::{LEAST_SEGMENTED_STORES, StoreMap};
 
 /// A greater pitch is never divided by.
 const LARGE_PITCH: i64 = 1 << 20;
@@ -80,6 +80,12 @@ impl Lattice {
             span = span.checked_add(rank.pitch.checked_mul(rank.count - 1)?)?;
         }
         Some(Self { lowest, cell: map.cell.into(), ranks })
+    }
+
+    /// The units from one cell to the next, if cells are long enough to be divided into segments.
+    pub fn long_cell_pitch(&self) -> Option<i64> {
+        let innermost = self.ranks.iter().find(|rank| rank.count > 1)?;
+        (self.cell >= LEAST_SEGMENTED_STORES.into()).then_some(innermost.pitch)
     }
 
     /// Whether the cells lie side by side.

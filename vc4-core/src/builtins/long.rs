@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::emit::{BIAS, Bool, Float, Int, Term, TermType, Typed, two_to};
+use super::emit::{BIAS, Bool, Float, Int, Ranged, TermType, Typed, two_to};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::Value;
 
@@ -58,7 +58,7 @@ pub fn operate<'a>(op: ScalarOp, a: Long<'a>, b: Long<'a>) -> ResultWords {
 }
 
 /// A conversion to `i64`.
-pub fn widen(op: ScalarOp, operand: Term) -> Long {
+pub fn widen(op: ScalarOp, operand: Ranged) -> Long {
     let (low, x): (Int, Float) = (operand.into(), operand.into());
     match op {
         SignExtend => Long { low, high: low.sign_mask() },

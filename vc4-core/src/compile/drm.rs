@@ -140,11 +140,8 @@ fn staged(
     if needs_groups(run.function()) {
         run = with_fewer_stages(run, assumes);
     }
-    if assumes != Assumes::Nothing {
-        if run.try_step("nest", target::nest_repeated_guards) {
-            run = run.through(opt::optimise);
-        }
-        run.try_step("rows", target::cut_before_rows);
+    if assumes != Assumes::Nothing && run.try_step("nest", target::nest_repeated_guards) {
+        run = run.through(opt::optimise);
     }
     if let Strategy::Cut(budget) = strategy {
         run = run.through(|f, options| opt::reorder(&f, options).unwrap_or(f));

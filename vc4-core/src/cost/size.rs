@@ -1,6 +1,10 @@
 //! The size of code, by which the optimiser weighs its changes.
 
-use crate::ir::{Function, Node, Op, ScalarOp, for_each_node};
+use cranelift_entity::EntitySet;
+
+use super::PARKING;
+use crate::analysis::uses::can_repeat;
+use crate::ir::{Function, Node, Op, Region, ScalarOp, Value, for_each_node};
 
 /// About how many QPU operations some nodes take, each body counted once.
 pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
@@ -15,6 +19,19 @@ pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
         };
     });
     total
+}
+
+/// What it takes to compute an instruction again, operands included, if that is possible and cheap.
+pub fn cheaper_than_parking(
+    function: &Function,
+    value: Value,
+    written: &EntitySet<Region>,
+    of_operand: impl Fn(Value) -> Option<u32>,
+) -> Option<u32> {
+    let data = &function[value];
+    let operands = data.args.iter().map(|&arg| of_operand(arg)).sum::<Option<u32>>()?;
+    let total = operands + op_cost(data.op).max(1);
+    (can_repeat(data.op, written) && total <= PARKING).then_some(total)
 }
 
 pub fn op_cost(op: Op) -> u32 {

@@ -16,6 +16,13 @@ named_enum! {
     }
 }
 
+impl Axis {
+    /// Something for each axis, in their order.
+    pub fn each<T>(mut make: impl FnMut(Self) -> T) -> [T; 3] {
+        std::array::from_fn(|index| make(Self::ALL[index]))
+    }
+}
+
 /// An `i32` that the launch supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {

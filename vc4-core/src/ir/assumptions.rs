@@ -2,6 +2,23 @@
 
 use super::{Expr, Expressions, Function};
 
+impl Function {
+    /// For code that cannot do without a condition. Launches that break it need another variant.
+    pub fn assume(&mut self, condition: Expr) {
+        add(&mut self.assumptions, &self.expressions, condition);
+    }
+
+    pub fn assume_all(&mut self, conditions: impl IntoIterator<Item = Expr>) {
+        conditions.into_iter().for_each(|condition| self.assume(condition));
+    }
+
+    /// Whether the code may rely on a condition from now on. Unless `allowed`, only on a plain truth.
+    pub fn try_assume(&mut self, allowed: bool, condition: Expr) -> bool {
+        try_assume(&mut self.assumptions, &self.expressions, allowed, condition)
+    }
+}
+
+/// A function's assumptions, held apart so that they can grow while analyses borrow the function.
 #[derive(Clone, Debug)]
 pub struct Assumptions {
     expressions: Expressions,
@@ -17,15 +34,9 @@ impl Assumptions {
         Self { expressions: function.expressions.clone(), allowed, made }
     }
 
-    /// Whether the code may rely on a condition from now on.
+    /// See [`Function::try_assume`].
     pub fn assume(&mut self, condition: Expr) -> bool {
-        if let Some(holds) = self.expressions.constant(condition) {
-            return holds != 0;
-        }
-        if self.allowed && !self.made.contains(&condition) {
-            self.made.push(condition);
-        }
-        self.allowed
+        try_assume(&mut self.made, &self.expressions, self.allowed, condition)
     }
 
     /// Keeps what `attempt` assumes only if it succeeds.
@@ -41,5 +52,19 @@ impl Assumptions {
     /// What a launch must satisfy to use the variant.
     pub fn condition(&self) -> Expr {
         self.expressions.all(self.made.iter().copied())
+    }
+}
+
+fn try_assume(made: &mut Vec<Expr>, e: &Expressions, allowed: bool, condition: Expr) -> bool {
+    let may_rely = e.constant(condition).map_or(allowed, |holds| holds != 0);
+    if may_rely {
+        add(made, e, condition);
+    }
+    may_rely
+}
+
+fn add(made: &mut Vec<Expr>, e: &Expressions, condition: Expr) {
+    if e.constant(condition) != Some(1) && !made.contains(&condition) {
+        made.push(condition);
     }
 }

@@ -3,7 +3,7 @@
 use super::{
     Access, AtomicOp, Axis, Block, BlockData, Body, Expr, Expressions, Function, Id, If, Input,
     Lane, Loop, LoopKind, Math, Memory, Node, Op, Region, RegionData, RegionKind, Scalar, ScalarOp,
-    Terminator, Type, Unroll, Value, ValueData, Variable,
+    Term, Terminator, Type, Value, ValueData, Variable,
 };
 use crate::diagnostic::Span;
 use crate::interface::Check;
@@ -17,11 +17,36 @@ pub struct Builder {
     nodes: Vec<Node>,
 }
 
-/// A counted loop whose body is being built.
+/// A loop whose body is being built.
+pub struct OpenLoop {
+    pub params: Vec<Value>,
+    inits: Vec<Value>,
+    enclosing: Vec<Node>,
+}
+
+/// One that carries only its index, from zero.
 pub struct Counted {
     pub index: Value,
     pub kind: LoopKind,
-    enclosing: Vec<Node>,
+    open: OpenLoop,
+}
+
+/// A value, or anything that can become one.
+pub trait IntoValue: Copy {
+    fn value(self, builder: &mut Builder) -> Value;
+}
+
+impl IntoValue for Value {
+    fn value(self, _: &mut Builder) -> Value {
+        self
+    }
+}
+
+impl<T: Term> IntoValue for T {
+    fn value(self, builder: &mut Builder) -> Value {
+        let expr = self.expr(&builder.function.expressions);
+        builder.launch(expr)
+    }
 }
 
 macro_rules! binary_methods {
@@ -163,16 +188,14 @@ impl Builder {
         for axis in [Axis::Y, Axis::X] {
             let (size, position) =
                 (self.launch(self.function.id_count(id, axis)), self.id(id, axis));
-            let before = self.mul(index, size);
-            index = self.add(before, position);
+            index = self.scaled(index, size, position);
         }
         index
     }
 
     pub fn global_id(&mut self, axis: Axis, group: Value, local: Value) -> Value {
         let size = self.launch(self.function.id_count(Id::Local, axis));
-        let before = self.mul(group, size);
-        self.add(before, local)
+        self.scaled(group, size, local)
     }
 
     /// An item's id of any kind, from its global one.
@@ -264,7 +287,7 @@ impl Builder {
         self.effect(Op::Fail(index), &[]);
     }
 
-    // The graph form. None of this may be used inside `if_else` or `do_while`.
+    // The graph form. None of this may be used inside a nested body.
 
     pub fn variable(&mut self, ty: Type) -> Variable {
         self.function.variables.push(ty)
@@ -354,23 +377,34 @@ impl Builder {
         results
     }
 
-    /// Starts a loop that carries only its index, from zero.
+    /// Starts a loop's body. Hand what it returns to `end_loop`.
+    pub fn begin_loop(&mut self, inits: Vec<Value>) -> OpenLoop {
+        OpenLoop { params: self.loop_params(&inits), inits, enclosing: self.begin_body() }
+    }
+
+    /// Takes the parameters' next values and whether to go on, and gives the results.
+    pub fn end_loop(
+        &mut self,
+        OpenLoop { params, inits, enclosing }: OpenLoop,
+        yields: Vec<Value>,
+        again: Value,
+        kind: LoopKind,
+    ) -> Vec<Value> {
+        let body = self.end_body(enclosing, yields);
+        self.push_loop(params, inits, body, again, kind)
+    }
+
     pub fn begin_counted(&mut self) -> Counted {
         let zero = self.int(0);
-        Counted {
-            index: self.loop_params(&[zero])[0],
-            kind: LoopKind::ROLLED,
-            enclosing: self.begin_body(),
-        }
+        let open = self.begin_loop(vec![zero]);
+        Counted { index: open.params[0], kind: LoopKind::ROLLED, open }
     }
 
     /// `count` is at least 1.
-    pub fn end_counted(&mut self, Counted { index, kind, enclosing }: Counted, count: Expr) {
-        let (zero, count, next) =
-            (self.int(0), self.launch(count), self.op_with(ScalarOp::Add, index, 1));
+    pub fn end_counted(&mut self, Counted { index, kind, open }: Counted, count: impl IntoValue) {
+        let (count, next) = (count.value(self), self.op_with(ScalarOp::Add, index, 1));
         let again = self.op(ScalarOp::SLt, &[next, count]);
-        let body = self.end_body(enclosing, vec![next]);
-        self.push_loop(vec![index], vec![zero], body, again, kind);
+        self.end_loop(open, vec![next], again, kind);
     }
 
     /// A body from a closure that returns its yields.
@@ -388,19 +422,6 @@ impl Builder {
     ) -> Vec<Value> {
         let (then, otherwise) = (self.body(then), self.body(otherwise));
         self.push_if(condition, then, otherwise, None)
-    }
-
-    /// `body` takes the parameters, and returns their next values and whether to go on.
-    pub fn do_while(
-        &mut self,
-        inits: &[Value],
-        body: impl FnOnce(&mut Self, &[Value]) -> (Vec<Value>, Value),
-    ) -> Vec<Value> {
-        let params = self.loop_params(inits);
-        let enclosing = self.begin_body();
-        let (yields, again) = body(self, &params);
-        let body = self.end_body(enclosing, yields);
-        self.push_loop(params, inits.to_vec(), body, again, LoopKind::Plain(Unroll::Auto))
     }
 
     pub fn placeholders(&mut self, op: Op, like: &[Value]) -> Vec<Value> {

@@ -15,44 +15,74 @@ pub trait Carry: Rewrite + Sized {
 
     /// For [`Rewrite::branch`].
     fn carry_through_if(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
-        let slots = self.written_in(rewriter.old, &[&branch.then, &branch.otherwise]);
-        let mut before = Vec::new();
-        append_values(self, rewriter, &slots, &mut before);
         let condition = rewriter.value(branch.condition);
-        let then = body(self, rewriter, &branch.then, &slots, &before);
-        let otherwise = body(self, rewriter, &branch.otherwise, &slots, &before);
-        let mut results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
-        write_all(self, &slots, &results.split_off(branch.results.len()));
+        self.carry_through_arms(rewriter, branch, condition)
+    }
+
+    /// The same, with a new value in the place of its condition.
+    fn carry_through_arms(
+        &mut self,
+        rewriter: &mut Rewriter,
+        branch: &If,
+        condition: Value,
+    ) -> Vec<Value> {
+        let slots = self.written_in(rewriter.old, &[&branch.then, &branch.otherwise]);
+        self.carrying_if(rewriter, &slots, condition, branch.expected, |pass, rewriter, holds| {
+            rewriter.inline(pass, if holds { &branch.then } else { &branch.otherwise })
+        })
+    }
+
+    /// An `If` whose arms may write `slots`. `arm` builds each, and returns its own yields.
+    fn carrying_if(
+        &mut self,
+        rewriter: &mut Rewriter,
+        slots: &[Self::Slot],
+        condition: Value,
+        expected: Option<bool>,
+        mut arm: impl FnMut(&mut Self, &mut Rewriter, bool) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let mut before = Vec::new();
+        append_values(self, rewriter, slots, &mut before);
+        let [then, otherwise] = [true, false].map(|holds| {
+            write_all(self, slots, &before);
+            let enclosing = rewriter.new.begin_body();
+            let mut yields = arm(self, rewriter, holds);
+            append_values(self, rewriter, slots, &mut yields);
+            rewriter.new.end_body(enclosing, yields)
+        });
+        let mut results = rewriter.new.push_if(condition, then, otherwise, expected);
+        write_all(self, slots, &results.split_off(results.len() - slots.len()));
         results
     }
 
     /// For [`Rewrite::repeat`].
     fn carry_through_loop(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let (slots, own) = (self.written_in(rewriter.old, &[&repeat.body]), repeat.params.len());
-        let mut inits = rewriter.values(&repeat.inits);
-        append_values(self, rewriter, &slots, &mut inits);
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let body = body(self, rewriter, &repeat.body, &slots, &params[own..]);
+        let slots = self.written_in(rewriter.old, &[&repeat.body]);
+        self.carrying_loop(rewriter, &slots, repeat, |pass, rewriter| {
+            rewriter.inline(pass, &repeat.body)
+        })
+    }
+
+    /// A copy of a loop that may write `slots`. `body` builds its body, and returns its own yields.
+    fn carrying_loop(
+        &mut self,
+        rewriter: &mut Rewriter,
+        slots: &[Self::Slot],
+        repeat: &Loop,
+        body: impl FnOnce(&mut Self, &mut Rewriter) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (mut inits, own) = (rewriter.values(&repeat.inits), repeat.params.len());
+        append_values(self, rewriter, slots, &mut inits);
+        let open = rewriter.new.begin_loop(inits);
+        rewriter.bind_all(&repeat.params, &open.params);
+        write_all(self, slots, &open.params[own..]);
+        let mut yields = body(self, rewriter);
+        append_values(self, rewriter, slots, &mut yields);
         let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
-        write_all(self, &slots, &results.split_off(own));
+        let mut results = rewriter.new.end_loop(open, yields, again, repeat.kind);
+        write_all(self, slots, &results.split_off(own));
         results
     }
-}
-
-/// A body that starts with `first` in the slots, and also yields what it leaves in them.
-fn body<P: Carry>(
-    pass: &mut P,
-    rewriter: &mut Rewriter,
-    old: &Body,
-    slots: &[P::Slot],
-    first: &[Value],
-) -> Body {
-    write_all(pass, slots, first);
-    let mut body = rewriter.body(pass, old);
-    append_values(pass, rewriter, slots, &mut body.yields);
-    body
 }
 
 fn append_values<P: Carry>(

@@ -32,7 +32,7 @@ mod verify;
 pub mod words;
 
 pub use assumptions::Assumptions;
-pub use builder::Builder;
+pub use builder::{Builder, IntoValue};
 pub use carry::Carry;
 pub use function::{
     Block, BlockData, Floats, Form, Function, Region, RegionData, RegionKind, Terminator, Value,
@@ -42,7 +42,7 @@ pub use launch::{Expressions, Term, polynomial};
 pub use math::Math;
 pub use node::{Body, If, Loop, LoopKind, Node, Unroll, for_each_node};
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
-pub use rewrite::{Rewrite, Rewriter, rewrite};
+pub use rewrite::{Rewrite, Rewriter, WithoutEffects, rewrite};
 #[cfg(feature = "tools")]
 pub use text::{ParseError, parse};
 pub use types::Type;

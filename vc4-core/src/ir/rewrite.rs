@@ -43,6 +43,19 @@ impl<T: Rewrite> AsDyn for T {
 /// The pass that changes nothing.
 impl Rewrite for () {}
 
+/// The pass that leaves out every effect. An atomic's result must be unused.
+pub struct WithoutEffects;
+
+impl Rewrite for WithoutEffects {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        if rewriter.old[value].op.has_effect() {
+            rewriter.new.int(0)
+        } else {
+            rewriter.copy_inst(value)
+        }
+    }
+}
+
 pub struct Rewriter<'a> {
     pub old: &'a Function,
     pub new: Builder,

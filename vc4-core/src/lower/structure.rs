@@ -61,7 +61,7 @@ enum ExitChoice {
 }
 
 /// A finished body, with the slots that it assigns, in order.
-struct Arm {
+struct FinishedArm {
     body: Body,
     exits: Exits,
     assigned: Vec<(usize, Option<Value>)>,
@@ -224,7 +224,7 @@ impl Structurer<'_> {
         self.resume(&slots, targets, &results, arm.exits.span)
     }
 
-    fn arm(&mut self, emit: impl FnOnce(&mut Self) -> Exits) -> Arm {
+    fn arm(&mut self, emit: impl FnOnce(&mut Self) -> Exits) -> FinishedArm {
         let (enclosing, mark) = (self.rewriter.new.begin_body(), self.undo.len());
         self.depth += 1;
         let exits = emit(self);
@@ -237,11 +237,16 @@ impl Structurer<'_> {
         for (slot, before) in replaced.into_iter().rev() {
             self.current[slot] = before;
         }
-        Arm { body: self.rewriter.new.end_body(enclosing, Vec::new()), exits, assigned }
+        FinishedArm { body: self.rewriter.new.end_body(enclosing, Vec::new()), exits, assigned }
     }
 
     /// The arm's body, yielding the slots and then the choice among `targets`.
-    fn close(&mut self, arm: &mut Arm, slots: &[usize], targets: &[(ExitTarget, usize)]) -> Body {
+    fn close(
+        &mut self,
+        arm: &mut FinishedArm,
+        slots: &[usize],
+        targets: &[(ExitTarget, usize)],
+    ) -> Body {
         let enclosing = self.rewriter.new.begin_body();
         let mut yields = Vec::new();
         for &slot in slots {

@@ -38,7 +38,7 @@ struct Splitter<'a> {
 }
 
 /// An index into a list of values, and a component of the value there.
-type Position = (usize, u8);
+type Component = (usize, u8);
 
 impl Splitter<'_> {
     fn nodes(&mut self, nodes: &[Node]) {
@@ -135,7 +135,7 @@ impl Splitter<'_> {
         }
     }
 
-    fn body(&mut self, body: &Body, kept: &[Position]) -> Body {
+    fn body(&mut self, body: &Body, kept: &[Component]) -> Body {
         let enclosing = self.new.begin_body();
         self.nodes(&body.nodes);
         let yields = self.parts_at(&body.yields, kept);
@@ -147,14 +147,14 @@ impl Splitter<'_> {
     }
 
     /// The positions that matter in either of two like lists.
-    fn kept(&self, first: &[Value], second: &[Value]) -> Vec<Position> {
+    fn kept(&self, first: &[Value], second: &[Value]) -> Vec<Component> {
         let all = (0..first.len())
             .flat_map(|index| (0..self.old.ty(first[index]).components).map(move |k| (index, k)));
         all.filter(|&(index, k)| self.matters(first[index], k) || self.matters(second[index], k))
             .collect()
     }
 
-    fn bind(&mut self, old: &[Value], kept: &[Position], new: &[Value]) {
+    fn bind(&mut self, old: &[Value], kept: &[Component], new: &[Value]) {
         for (&(index, k), &new) in kept.iter().zip(new) {
             let parts = &mut self.parts[old[index]];
             parts.resize(k.into(), None);
@@ -162,7 +162,7 @@ impl Splitter<'_> {
         }
     }
 
-    fn parts_at(&mut self, values: &[Value], kept: &[Position]) -> Vec<Value> {
+    fn parts_at(&mut self, values: &[Value], kept: &[Component]) -> Vec<Value> {
         kept.iter().map(|&(index, k)| self.part(values[index], k)).collect()
     }
 

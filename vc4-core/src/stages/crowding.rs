@@ -6,7 +6,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::uses::{for_each_operand, synchronises};
+use crate::analysis::uses::{all_operands, synchronises};
 use crate::diagnostic::Span;
 use crate::ir::{Function, Node, Op, Type, Value, ValueData, for_each_node};
 
@@ -43,7 +43,7 @@ impl CrowdScan<'_> {
         for mut node in std::mem::take(nodes) {
             let has_barrier = synchronises(self.function, &node);
             let is_whole = !has_barrier && !matches!(node, Node::If(_));
-            let uses = if is_whole { operands(self.function, &node) } else { Vec::new() };
+            let uses = if is_whole { all_operands(self.function, &node) } else { Vec::new() };
             nodes.extend(self.moment(&uses));
             if has_barrier {
                 self.start = self.live.len();
@@ -84,17 +84,6 @@ impl CrowdScan<'_> {
             }))
         })
     }
-}
-
-/// All that a node and those in it use.
-fn operands(function: &Function, node: &Node) -> Vec<Value> {
-    let mut operands = Vec::new();
-    for_each_node(std::slice::from_ref(node), &mut |node| {
-        for_each_operand(function, node, |value| operands.push(value));
-    });
-    operands.sort();
-    operands.dedup();
-    operands
 }
 
 /// What a loop keeps live beside the values that pass it by: its parameters, and their held results.

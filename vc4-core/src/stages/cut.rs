@@ -12,9 +12,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{Flow, Spot, Stage, StageGraph, Together};
 use crate::analysis::uniformity::written_regions;
-use crate::analysis::uses::{can_repeat, for_each_operand, synchronises};
-use crate::cost::PARKING;
-use crate::cost::size::op_cost;
+use crate::analysis::uses::{for_each_operand, synchronises};
+use crate::cost::size::cheaper_than_parking;
 use crate::ir::{Body, Function, Loop, Node, Op, Region, Value, for_each_node};
 
 struct Cutter<'a> {
@@ -107,12 +106,8 @@ impl<'a> Cutter<'a> {
     }
 
     fn cost(&self, value: Value) -> Option<u32> {
-        let data = &self.function[value];
-        let of_operand =
-            |&arg: &Value| if self.is_at_hand(arg) { Some(0) } else { self.costs[arg] };
-        let total =
-            data.args.iter().map(of_operand).sum::<Option<u32>>()? + op_cost(data.op).max(1);
-        (can_repeat(data.op, &self.written) && total <= PARKING).then_some(total)
+        let of_operand = |arg| if self.is_at_hand(arg) { Some(0) } else { self.costs[arg] };
+        cheaper_than_parking(self.function, value, &self.written, of_operand)
     }
 
     /// Gives each result or parameter of a node that holds a barrier a home.

@@ -89,7 +89,7 @@ impl Rewrite for UnrollRounds {
             return rewriter.copy_loop(self, repeat);
         };
         self.has_unrolled = true;
-        rewriter.new.function.assumptions.push(ends);
+        rewriter.new.function.assume(ends);
         let (mut state, mut on) = (rewriter.values(&repeat.inits), rewriter.new.bool(true));
         for _ in 0..rounds {
             (state, on) = self.converge.round(rewriter, repeat, &state, on);

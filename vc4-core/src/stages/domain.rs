@@ -12,8 +12,6 @@ use crate::ir::{
     Axis, Expr, Expressions, Function, Id, Input, Node, Op, Sweep, for_each_node, polynomial,
 };
 
-const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
-
 pub struct Domain {
     /// The axes to run along, at least one. Lanes run along the first.
     pub axes: Vec<Axis>,
@@ -41,16 +39,16 @@ impl Domain {
         assumptions: &mut Assumptions,
     ) -> Self {
         let has = |test: &dyn Fn(Op) -> bool| contains(function, function.nodes(), test);
-        let reads = AXES.map(|axis| has(&|op| matches!(op, Op::Id(_, along) if along == axis)));
+        let reads = Axis::each(|axis| has(&|op| matches!(op, Op::Id(_, along) if along == axis)));
         // Only an atomic can tell how often an item is repeated.
         let counts_items = has(&|op| matches!(op, Op::Atomic(..)));
         let linear = may_be_linear && !grouped && reads[1] && is_linear(function);
         let e = &function.expressions;
         let (zero, one) = (e.int(0), e.int(1));
-        let mut extent = AXES.map(|axis| e.input(Input::GlobalSize(axis)));
-        let mut group = AXES.map(|axis| function.id_count(Id::Local, axis));
+        let mut extent = Axis::each(|axis| e.input(Input::GlobalSize(axis)));
+        let mut group = Axis::each(|axis| function.id_count(Id::Local, axis));
         let mut axes = Vec::new();
-        for (index, axis) in AXES.into_iter().enumerate() {
+        for (index, &axis) in Axis::ALL.iter().enumerate() {
             let flat = e.calc(Eq, extent[index], 1);
             if linear && index > 0 {
                 extent[0] = e.calc(Mul, extent[0], extent[index]);
@@ -129,7 +127,7 @@ pub fn is_linear(function: &Function) -> bool {
         for_each_operand(function, node, |operand| {
             let form = affines.of(operand);
             let [x, y, z] =
-                AXES.map(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
+                Axis::each(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
             linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
         });
     });

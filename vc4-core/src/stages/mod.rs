@@ -6,7 +6,6 @@
 //! | Step | Does |
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
-//! | `assumptions` | Collects what a variant relies on meanwhile |
 //! | `merge` | Drops the barriers that order nothing |
 //! | `crowding` | Adds barriers where the registers would run out |
 //! | `divergence`, `rounds` | Take barriers out of control flow on which items differ, and unroll a tree's loop |

@@ -1,7 +1,7 @@
 //! Whether instructions can share one word, and with which classes for their open registers.
 
 use super::graph::DagNode;
-use super::registers::{FILES, Registers};
+use super::registers::{FILES, Locals};
 use crate::backend::machine::{Bundle, Class, Dest, Inst, Opcode, Operand, Queue, Reg, Role};
 use crate::isa::{SmallImmediate, Space};
 
@@ -83,7 +83,7 @@ pub enum Question {
 /// A search for classes of the open registers that a draft reads.
 pub struct Search<'a> {
     nodes: &'a [DagNode],
-    registers: &'a mut Registers,
+    registers: &'a mut Locals,
     draft: OpenBundle,
     question: Question,
     /// Each with whether it is rotated, and so needs an accumulator.
@@ -94,7 +94,7 @@ pub struct Search<'a> {
 }
 
 /// The one port that an operand needs, if that is settled.
-pub fn port(registers: &Registers, operand: Operand) -> Option<Space> {
+pub fn port(registers: &Locals, operand: Operand) -> Option<Space> {
     operand.port(|reg| registers[reg].class)
 }
 
@@ -102,7 +102,7 @@ impl<'a> Search<'a> {
     /// The classes with which the draft is a legal instruction, if there are any.
     pub fn run(
         nodes: &'a [DagNode],
-        registers: &'a mut Registers,
+        registers: &'a mut Locals,
         draft: OpenBundle,
         question: Question,
     ) -> Option<Vec<(Reg, Class)>> {
@@ -264,12 +264,13 @@ impl<'a> Search<'a> {
     fn writes_fit(&self) -> bool {
         let registers = &*self.registers;
         match writes(self.nodes, registers, self.draft) {
-            [Write::Anywhere, _] | [_, Write::Anywhere] => true,
-            [Write::To(one), Write::To(other)] => one != other,
-            [Write::To(taken), Write::Open(reg)] | [Write::Open(reg), Write::To(taken)] => {
+            [WriteSpace::Anywhere, _] | [_, WriteSpace::Anywhere] => true,
+            [WriteSpace::To(one), WriteSpace::To(other)] => one != other,
+            [WriteSpace::To(taken), WriteSpace::Open(reg)]
+            | [WriteSpace::Open(reg), WriteSpace::To(taken)] => {
                 registers.may_take(reg, taken.other())
             }
-            [Write::Open(one), Write::Open(other)] => {
+            [WriteSpace::Open(one), WriteSpace::Open(other)] => {
                 let are_free = registers[one].mate.is_none_or(|mate| mate == other)
                     && registers[other].mate.is_none_or(|mate| mate == one);
                 are_free
@@ -284,35 +285,36 @@ impl<'a> Search<'a> {
 
 /// Which space an ALU's result needs.
 #[derive(Clone, Copy)]
-enum Write {
+enum WriteSpace {
     Anywhere,
     To(Space),
     Open(Reg),
 }
 
-fn writes(nodes: &[DagNode], registers: &Registers, draft: OpenBundle) -> [Write; 2] {
+fn writes(nodes: &[DagNode], registers: &Locals, draft: OpenBundle) -> [WriteSpace; 2] {
     [draft.add, draft.mul].map(|node| match node.map(|node| nodes[node].inst.dest) {
-        Some(Dest::Port(Some(space), _)) => Write::To(space),
+        Some(Dest::Port(Some(space), _)) => WriteSpace::To(space),
         Some(Dest::Reg(reg) | Dest::Merge(reg)) => match registers[reg].class {
-            None => Write::Open(reg),
-            Some(Class::File(space)) => Write::To(space),
-            Some(Class::R5) => Write::To(Space::B),
-            Some(_) => Write::Anywhere,
+            None => WriteSpace::Open(reg),
+            Some(Class::File(space)) => WriteSpace::To(space),
+            Some(Class::R5) => WriteSpace::To(Space::B),
+            Some(_) => WriteSpace::Anywhere,
         },
-        _ => Write::Anywhere,
+        _ => WriteSpace::Anywhere,
     })
 }
 
 /// Gives a finished draft's registers their classes, and records what its writes rule out.
-pub fn commit(nodes: &[DagNode], registers: &mut Registers, draft: OpenBundle) -> Option<()> {
+pub fn commit(nodes: &[DagNode], registers: &mut Locals, draft: OpenBundle) -> Option<()> {
     for (reg, class) in Search::run(nodes, registers, draft, Question::BestClasses)? {
         registers.decide(reg, class);
     }
     match writes(nodes, registers, draft) {
-        [Write::To(taken), Write::Open(reg)] | [Write::Open(reg), Write::To(taken)] => {
+        [WriteSpace::To(taken), WriteSpace::Open(reg)]
+        | [WriteSpace::Open(reg), WriteSpace::To(taken)] => {
             registers[reg].files[taken as usize] = false;
         }
-        [Write::Open(one), Write::Open(other)] => {
+        [WriteSpace::Open(one), WriteSpace::Open(other)] => {
             (registers[one].mate, registers[other].mate) = (Some(other), Some(one))
         }
         _ => {}

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::bundle::{self, OpenBundle, Question, Search};
 use super::graph::{self, DagNode, Order, SFU_LATENCY};
-use super::registers::{Local, Registers, accessed};
+use super::registers::{Local, Locals, accessed};
 use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, MachineFunction, Opcode, Operand, Reg, Role,
@@ -21,7 +21,7 @@ const PATIENCE: u32 = 16;
 /// One way to schedule a block. Its registers have their own, dense numbering.
 pub struct Attempt {
     nodes: Vec<DagNode>,
-    registers: Registers,
+    registers: Locals,
     /// Nodes whose predecessors are all placed, most urgent first.
     ready: Vec<usize>,
     /// The first selected instruction that is not placed. Nodes from `selected` on are added copies.
@@ -109,7 +109,7 @@ impl Attempt {
         Self {
             selected: nodes.len(),
             nodes,
-            registers: Registers::new(locals, program.flavour.file_size()),
+            registers: Locals::new(locals, program.flavour.file_size()),
             ready,
             oldest: 0,
             live_in_order,

@@ -64,7 +64,7 @@ fn pool(class: Option<Class>) -> Option<usize> {
 }
 
 /// Indexed by the registers of the block's own numbering.
-pub struct Registers {
+pub struct Locals {
     pub locals: Vec<Local>,
     /// Values that are live now, with a class or not.
     pub live: usize,
@@ -76,7 +76,7 @@ pub struct Registers {
     file_size: u8,
 }
 
-impl std::ops::Index<Reg> for Registers {
+impl std::ops::Index<Reg> for Locals {
     type Output = Local;
 
     fn index(&self, reg: Reg) -> &Local {
@@ -84,7 +84,7 @@ impl std::ops::Index<Reg> for Registers {
     }
 }
 
-impl std::ops::IndexMut<Reg> for Registers {
+impl std::ops::IndexMut<Reg> for Locals {
     fn index_mut(&mut self, reg: Reg) -> &mut Local {
         &mut self.locals[reg.index()]
     }
@@ -96,7 +96,7 @@ pub fn accessed(inst: &Inst) -> [Option<Reg>; 3] {
     [a, b.filter(|_| b != a), inst.dest.reg().filter(|&dest| Some(dest) != a && Some(dest) != b)]
 }
 
-impl Registers {
+impl Locals {
     pub fn new(locals: Vec<Local>, file_size: u8) -> Self {
         let mut registers =
             Self { locals, live: 0, open: [0; 3], history: Vec::new(), peak: [0; 3], file_size };

@@ -42,7 +42,7 @@ impl Facts {
     }
 
     /// The term for `new`, which is what `old` has become.
-    pub fn term<'a>(&self, emitter: &'a Emitter<'a>, old: Value, new: Value) -> Term<'a> {
+    pub fn term<'a>(&self, emitter: &'a Emitter<'a>, old: Value, new: Value) -> Ranged<'a> {
         emitter.operand(new, self.ranges[old], self.bounds[old])
     }
 }
@@ -55,14 +55,14 @@ pub struct Emitter<'a> {
 
 /// A scalar, and what is known of it.
 #[derive(Clone, Copy)]
-pub struct Term<'a> {
+pub struct Ranged<'a> {
     pub emitter: &'a Emitter<'a>,
     pub value: Value,
     pub range: Range,
     pub bounds: FloatBounds,
 }
 
-impl Term<'_> {
+impl Ranged<'_> {
     pub fn constant(self) -> Option<u32> {
         self.emitter.builder.borrow().function.constant(self.value).map(|bits| bits as u32)
     }
@@ -89,34 +89,34 @@ impl<'a> Emitter<'a> {
     }
 
     /// A value of the kernel's own, of which nothing is known.
-    pub fn unknown(&'a self, value: Value) -> Term<'a> {
+    pub fn unknown(&'a self, value: Value) -> Ranged<'a> {
         self.operand(value, Range::FULL, FloatBounds::ANY)
     }
 
-    fn operand(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Term<'a> {
+    fn operand(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Ranged<'a> {
         self.term(value, range, if self.is_relaxed { bounds.relaxed() } else { bounds })
     }
 
-    fn term(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Term<'a> {
-        let term = Term { emitter: self, value, range, bounds };
+    fn term(&'a self, value: Value, range: Range, bounds: FloatBounds) -> Ranged<'a> {
+        let term = Ranged { emitter: self, value, range, bounds };
         match term.constant() {
             Some(bits) => {
-                Term { range: Range::exactly(bits), bounds: FloatBounds::exactly(bits), ..term }
+                Ranged { range: Range::exactly(bits), bounds: FloatBounds::exactly(bits), ..term }
             }
             None if term.scalar() == Scalar::Bool && range.umax > 1 => {
-                Term { range: Range::BOOL, ..term }
+                Ranged { range: Range::BOOL, ..term }
             }
             None => term,
         }
     }
 
-    pub fn constant(&'a self, ty: Scalar, bits: u32) -> Term<'a> {
+    pub fn constant(&'a self, ty: Scalar, bits: u32) -> Ranged<'a> {
         self.unknown(self.build(|builder| builder.constant(Type::of(ty), bits.into())))
     }
 
     /// An operation with a result of type `ty`, unless what is known makes it needless.
-    pub fn apply(&'a self, op: ScalarOp, ty: Scalar, args: &[Term<'a>]) -> Term<'a> {
-        let padded: [Term; 3] = std::array::from_fn(|k| args[k.min(args.len() - 1)]);
+    pub fn apply(&'a self, op: ScalarOp, ty: Scalar, args: &[Ranged<'a>]) -> Ranged<'a> {
+        let padded: [Ranged; 3] = std::array::from_fn(|k| args[k.min(args.len() - 1)]);
         let [a, b, last] = padded;
         if let Some(same) = identity(op, padded) {
             return same;
@@ -186,14 +186,10 @@ impl<'a> Emitter<'a> {
         first: [Int<'a>; N],
         body: impl FnOnce([Int<'a>; N]) -> ([Int<'a>; N], Bool<'a>),
     ) -> [Int<'a>; N] {
-        let inits = values(first);
-        let (params, enclosing) =
-            self.build(|builder| (builder.loop_params(&inits), builder.begin_body()));
-        let (next, again) = body(self.terms(&params));
-        let results = self.build(|builder| {
-            let body = builder.end_body(enclosing, values(next));
-            builder.push_loop(params, inits, body, again.value, LoopKind::ROLLED)
-        });
+        let open = self.build(|builder| builder.begin_loop(values(first)));
+        let (next, again) = body(self.terms(&open.params));
+        let results = self
+            .build(|builder| builder.end_loop(open, values(next), again.value, LoopKind::ROLLED));
         self.terms(&results)
     }
 
@@ -207,10 +203,10 @@ fn values<T, const N: usize>(terms: [Typed<T>; N]) -> Vec<Value> {
 }
 
 /// The operand that an operation gives back unchanged, if there is one.
-fn identity<'a>(op: ScalarOp, [a, b, c]: [Term<'a>; 3]) -> Option<Term<'a>> {
+fn identity<'a>(op: ScalarOp, [a, b, c]: [Ranged<'a>; 3]) -> Option<Ranged<'a>> {
     use ScalarOp::*;
-    let is = |term: Term, bits: u32| term.range.constant() == Some(bits);
-    let keeps = |x: Term, y: Term| match op {
+    let is = |term: Ranged, bits: u32| term.range.constant() == Some(bits);
+    let keeps = |x: Ranged, y: Ranged| match op {
         Add | Or | Xor => is(y, 0),
         And => x.range.zeros | y.range.ones == u32::MAX,
         Mul24 => is(y, 1) && x.range.fits_mul24(),

@@ -3,13 +3,13 @@
 use std::marker::PhantomData;
 use std::ops;
 
-use super::{BIAS, EXPONENT, Emitter, HIDDEN_BIT, MANTISSA, MANTISSA_BITS, SIGN, Term};
+use super::{BIAS, EXPONENT, Emitter, HIDDEN_BIT, MANTISSA, MANTISSA_BITS, Ranged, SIGN};
 use crate::analysis::ranges::Range;
 use crate::ir::Scalar;
 use crate::ir::ScalarOp::{self, *};
 
 #[derive(Clone, Copy)]
-pub struct Typed<'a, T>(Term<'a>, PhantomData<T>);
+pub struct Typed<'a, T>(Ranged<'a>, PhantomData<T>);
 
 /// `>>` shifts zeros in; see [`Int::sshr`].
 pub type Int<'a> = Typed<'a, i32>;
@@ -58,16 +58,16 @@ impl<'a, T: TermType> IntoTerm<'a> for Typed<'a, T> {
     }
 }
 
-impl<'a, T> From<Term<'a>> for Typed<'a, T> {
-    fn from(term: Term<'a>) -> Self {
+impl<'a, T> From<Ranged<'a>> for Typed<'a, T> {
+    fn from(term: Ranged<'a>) -> Self {
         Self(term, PhantomData)
     }
 }
 
 impl<'a, T> ops::Deref for Typed<'a, T> {
-    type Target = Term<'a>;
+    type Target = Ranged<'a>;
 
-    fn deref(&self) -> &Term<'a> {
+    fn deref(&self) -> &Ranged<'a> {
         &self.0
     }
 }
@@ -181,7 +181,7 @@ impl<'a> Bool<'a> {
 impl<'a> Int<'a> {
     /// Records what the formula's author knows.
     pub fn between(self, low: i64, high: i64) -> Self {
-        Term { range: self.range.intersection(Range::between(low, high)), ..*self }.into()
+        Ranged { range: self.range.intersection(Range::between(low, high)), ..*self }.into()
     }
 
     pub fn clamp(self, low: i32, high: i32) -> Self {

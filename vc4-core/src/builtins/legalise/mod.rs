@@ -16,7 +16,7 @@ mod nearest;
 
 use cranelift_entity::SecondaryMap;
 
-use super::emit::{Emitter, Facts, Float, Int, Term};
+use super::emit::{Emitter, Facts, Float, Int, Ranged};
 use super::math;
 use crate::ir::{Function, Op, Rewrite, Rewriter, Scalar, ScalarOp, Value, rewrite};
 
@@ -74,7 +74,7 @@ impl Rewrite for Legaliser {
 }
 
 /// A unary operation has its operand as both `first` and `last`.
-fn lower<'a>(op: ScalarOp, ty: Scalar, first: Term<'a>, last: Term<'a>) -> Term<'a> {
+fn lower<'a>(op: ScalarOp, ty: Scalar, first: Ranged<'a>, last: Ranged<'a>) -> Ranged<'a> {
     use ScalarOp::*;
     let (a, b): (Int, Int) = (first.into(), last.into());
     let (x, y): (Float, Float) = (first.into(), last.into());

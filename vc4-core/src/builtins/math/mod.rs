@@ -22,7 +22,7 @@ mod wide;
 
 use std::f64::consts::PI;
 
-use super::emit::{Bool, Float, Int, Term, two_to};
+use super::emit::{Bool, Float, Int, Ranged, two_to};
 use crate::ir::Math;
 pub use algebraic::sqrt;
 pub use division::divide;
@@ -31,7 +31,7 @@ use inverse::AngleUnit;
 pub use parts::Rounding;
 
 /// Appends the expansion of a function of scalars.
-pub fn emit<'a>(function: Math, args: &[Term<'a>]) -> Term<'a> {
+pub fn emit<'a>(function: Math, args: &[Ranged<'a>]) -> Ranged<'a> {
     use Math::*;
     let [x, y, z]: [Float; 3] = std::array::from_fn(|k| args[k.min(args.len() - 1)].into());
     let n: Int = (*y).into();

@@ -49,7 +49,7 @@ pub(super) fn layout(code: &[Instruction]) -> Result<ShaderLayout, Violation> {
     let starts_block = find_blocks(code)?;
     let mut scan = DriverScan {
         layout: ShaderLayout::default(),
-        facts: [Fact::Nothing; Registers::COUNT],
+        facts: [Belief::Nothing; Registers::COUNT],
         stream_is_lost: false,
         loop_needs_slot: false,
         last_switch: None,
@@ -57,7 +57,7 @@ pub(super) fn layout(code: &[Instruction]) -> Result<ShaderLayout, Violation> {
     };
     for (index, instruction) in code.iter().enumerate() {
         if starts_block[index] {
-            scan.facts.fill(Fact::Nothing);
+            scan.facts.fill(Belief::Nothing);
             scan.stream_is_lost = true;
         }
         scan.step(index, instruction)
@@ -120,7 +120,7 @@ fn find_blocks(code: &[Instruction]) -> Result<Vec<bool>, Violation> {
 
 /// What the driver believes of a register.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fact {
+enum Belief {
     Nothing,
     Immediate(u32),
     NotNegative,
@@ -130,7 +130,7 @@ enum Fact {
 
 struct DriverScan {
     layout: ShaderLayout,
-    facts: [Fact; Registers::COUNT],
+    facts: [Belief; Registers::COUNT],
     /// This block has not reset the uniforms address yet.
     stream_is_lost: bool,
     /// No reset has followed the last backward branch.
@@ -147,7 +147,7 @@ impl DriverScan {
         let since_switch = self.last_switch.map_or(usize::MAX, |switch| index - switch);
         if since_switch == THREAD_DELAY_SLOTS + 1 {
             for register in Registers::ACCUMULATORS.indices() {
-                self.facts[register] = Fact::Nothing;
+                self.facts[register] = Belief::Nothing;
             }
         }
         match instruction.signal() {
@@ -187,7 +187,7 @@ impl DriverScan {
         self.check_write(index, instruction, mul, Unit::Mul)?;
         let collide = add.address == mul.address && add.address.accumulator().is_some();
         self.learn(add, add_fact);
-        self.learn(mul, if collide { Fact::Nothing } else { mul_fact });
+        self.learn(mul, if collide { Belief::Nothing } else { mul_fact });
 
         if let Instruction::Alu(alu) = instruction {
             let reads = [alu.read(Space::A), alu.read(Space::B)];
@@ -222,14 +222,14 @@ impl DriverScan {
             {
                 self.fact_beside_uniform(alu)
             }
-            _ => Fact::Nothing,
+            _ => Belief::Nothing,
         };
         match (write.address, write.space) {
             (WriteAddress::UNIFORMS_ADDRESS, Space::A) => {
                 self.reset_uniforms(instruction.signal(), added())?;
             }
             (WriteAddress::TMU0_S | WriteAddress::TMU1_S, _) => {
-                let (Fact::Clamped(limit), false) =
+                let (Belief::Clamped(limit), false) =
                     (added(), instruction.signal() == Signal::SmallImmediate)
                 else {
                     return Err((Rule::LinuxLoad, ""));
@@ -258,7 +258,7 @@ impl DriverScan {
     }
 
     /// `added` is what is known of the offset that the reset adds to a uniform.
-    fn reset_uniforms(&mut self, signal: Signal, added: Fact) -> Result<(), BrokenRule> {
+    fn reset_uniforms(&mut self, signal: Signal, added: Belief) -> Result<(), BrokenRule> {
         if !matches!(
             signal,
             Signal::None
@@ -272,7 +272,7 @@ impl DriverScan {
                 "the reset carries a small immediate or a forbidden signal",
             ));
         }
-        if added != Fact::Immediate(4 * (self.layout.uniforms as u32 + 1)) {
+        if added != Belief::Immediate(4 * (self.layout.uniforms as u32 + 1)) {
             return Err((
                 Rule::LinuxUniforms,
                 "the reset does not add the next uniform's offset to a uniform",
@@ -285,36 +285,36 @@ impl DriverScan {
     }
 
     /// What will be known of the register that one ALU writes.
-    fn fact_after(&self, instruction: &Instruction, write: Write, unit: Unit) -> Fact {
+    fn fact_after(&self, instruction: &Instruction, write: Write, unit: Unit) -> Belief {
         match instruction {
-            _ if !is_plain(write) => Fact::Nothing,
+            _ if !is_plain(write) => Belief::Nothing,
             Instruction::LoadImmediate(load)
                 if load.mode == LoadMode::Word && load.output.pack == Pack::None =>
             {
-                Fact::Immediate(load.immediate)
+                Belief::Immediate(load.immediate)
             }
             Instruction::Alu(alu) if unit == Unit::Add => match alu.op_add {
                 AddOp::Max
                     if alu.small_immediate() == Some(SmallImmediate(0))
                         && [alu.add_a, alu.add_b].contains(&Mux::B) =>
                 {
-                    Fact::NotNegative
+                    Belief::NotNegative
                 }
-                AddOp::Min if self.fact_beside_uniform(alu) == Fact::NotNegative => {
-                    Fact::Clamped(self.layout.uniforms)
+                AddOp::Min if self.fact_beside_uniform(alu) == Belief::NotNegative => {
+                    Belief::Clamped(self.layout.uniforms)
                 }
-                _ => Fact::Nothing,
+                _ => Belief::Nothing,
             },
-            _ => Fact::Nothing,
+            _ => Belief::Nothing,
         }
     }
 
     /// What is known of the add ALU's first operand, if its second is a uniform and neither is unpacked.
-    fn fact_beside_uniform(&self, alu: &Alu) -> Fact {
+    fn fact_beside_uniform(&self, alu: &Alu) -> Belief {
         let port = match alu.add_b {
             Mux::A => Space::A,
             Mux::B => Space::B,
-            _ => return Fact::Nothing,
+            _ => return Belief::Nothing,
         };
         let unpacked = alu.unpack != Unpack::None
             && !alu.output.pm
@@ -323,11 +323,11 @@ impl DriverScan {
             Some(register) if alu.read(port) == ReadAddress::UNIFORM && !unpacked => {
                 self.facts[register]
             }
-            _ => Fact::Nothing,
+            _ => Belief::Nothing,
         }
     }
 
-    fn learn(&mut self, write: Write, fact: Fact) {
+    fn learn(&mut self, write: Write, fact: Belief) {
         // The driver does not follow r5.
         if let Some(register) =
             (Registers::destination(write.space, write.address) - Registers::R5).first()

@@ -124,6 +124,11 @@ impl<'a> Cluster<'a> {
         pitches.map(|pitch| i64::from(pitch).abs()).fold(MAX_CELL_BYTES, i64::min)
     }
 
+    /// How many of its stores have places that do not depend on data.
+    pub fn fixed_stores(&self) -> u32 {
+        self.stores.iter().filter(|member| member.offset.is_some()).count() as u32
+    }
+
     pub fn first(&self) -> &'a Site<'a> {
         self.stores[0].site
     }

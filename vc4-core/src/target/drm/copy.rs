@@ -31,7 +31,14 @@ pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {
     pixels::write(&mut b, value, always, false);
     let output = DrawOutput::Cells { region: buffer, own_region: words, fills_cells: true };
     (
-        Draw { function: b.finish(), map, output, writes_every_pixel: true, always_nests: true },
+        Draw {
+            function: b.finish(),
+            map,
+            output,
+            writes_every_pixel: true,
+            always_nests: true,
+            separate_stores: 0,
+        },
         bytes,
     )
 }

@@ -1,21 +1,27 @@
 //! Finds the draws of one stage: a pass for each cluster of stores that can be turned round, and
 //! one scatter for the rest.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 
 use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
 use super::order::Version;
-use super::rewrite::{save_recurrence_states, split_ids};
+use super::rewrite::{
+    Parked, divide_into_segments, park_before_rows, save_recurrence_states, split_ids,
+};
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll, widths};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::use_counts;
-use crate::binary::drm::{HostStore, StoreMap};
+use crate::binary::drm::{HostStore, LEAST_SEGMENTED_STORES, StoreMap};
+use crate::cost::size::cost;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Op, Region};
+use crate::opt::without_dead_code;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 
@@ -39,6 +45,8 @@ pub struct Draw {
     pub writes_every_pixel: bool,
     /// Whether the map suits every launch.
     pub always_nests: bool,
+    /// How many of an item's stores have pixels that need no other store.
+    pub separate_stores: u32,
 }
 
 pub enum DrawOutput {
@@ -55,7 +63,42 @@ pub enum DrawOutput {
     },
 }
 
+impl Draw {
+    /// The operations that a word takes, if each item has many words.
+    fn cost_in_a_long_row(&self) -> Option<u32> {
+        (self.separate_stores >= LEAST_SEGMENTED_STORES).then(|| {
+            let shader = without_dead_code(self.function.clone());
+            cost(&shader, shader.nodes())
+        })
+    }
+}
+
 impl Draft {
+    /// `epochs` has each region that succeeds another, after that one.
+    fn of(
+        stage: Function,
+        epochs: &[[Region; 2]],
+        assumes: Assumes,
+        options: &Options,
+    ) -> Result<Self, Diagnostic> {
+        let mut draft = Self { stage, draws: Vec::new(), versions: SecondaryMap::new() };
+        for &[old, new] in epochs {
+            let Version { buffer, epoch } = draft.version(old);
+            draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
+        }
+        draft.draws = draws(&draft, assumes, options)?;
+        Ok(draft)
+    }
+
+    /// The regions that the CPU stores to.
+    fn hosted_regions(&self) -> BTreeSet<Region> {
+        let channels = self.draws.iter().flat_map(|draw| match &draw.output {
+            DrawOutput::Cells { .. } => &[][..],
+            DrawOutput::Records { channels, .. } => channels,
+        });
+        channels.flatten().map(|store| store.memory).collect()
+    }
+
     pub fn version(&self, region: Region) -> Version {
         self.versions[region].unwrap_or(Version { buffer: region, epoch: 0 })
     }
@@ -67,19 +110,36 @@ pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Dra
     let mut run = Runner::new(stage, options);
     run.try_step("widths", widths::lower_mixed_widths);
     let mut epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
-    run.try_step("recurrences", |stage| {
-        let (restarted, saved) =
-            save_recurrence_states(stage).filter(|_| assumes != Assumes::Nothing)?;
-        epochs.extend(saved);
-        Some(restarted)
-    });
-    let mut draft = Draft { stage: run.finish(), draws: Vec::new(), versions: SecondaryMap::new() };
-    for [old, new] in epochs {
-        let Version { buffer, epoch } = draft.version(old);
-        draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
+    if assumes != Assumes::Nothing {
+        park(&mut run, "rows", &mut epochs, park_before_rows);
+        park(&mut run, "recurrences", &mut epochs, save_recurrence_states);
     }
-    draft.draws = draws(&draft, assumes, options)?;
-    Ok(draft)
+    let whole = Draft::of(run.function().clone(), &epochs, assumes, options)?;
+
+    // Only the draws tell whether rerolling has already made a long row cheap.
+    let word_cost = whole.draws.iter().filter_map(Draw::cost_in_a_long_row).max();
+    let is_later_epoch = |region| whole.version(region).epoch > 0;
+    let divide = |stage: &Function| divide_into_segments(stage, word_cost?, is_later_epoch);
+    if assumes == Assumes::Nothing || !park(&mut run, "segments", &mut epochs, divide) {
+        return Ok(whole);
+    }
+    // Parking a part of an address would hide how that steps.
+    let divided = Draft::of(run.finish(), &epochs, assumes, options);
+    Ok(divided.ok().filter(|it| it.hosted_regions() == whole.hosted_regions()).unwrap_or(whole))
+}
+
+/// Runs a rewrite whose regions are epochs too. Says whether it found anything to do.
+fn park(
+    run: &mut Runner,
+    name: &str,
+    epochs: &mut Vec<[Region; 2]>,
+    rewrite: impl FnOnce(&Function) -> Option<Parked>,
+) -> bool {
+    run.try_step(name, |stage| {
+        let Parked { stage, regions } = rewrite(stage)?;
+        epochs.extend(regions);
+        Some(stage)
+    })
 }
 
 fn check_atomics(stage: &Function) -> Result<(), Diagnostic> {
@@ -130,7 +190,7 @@ fn forward_own_stores(
         return Ok(Vec::new());
     }
     let (mut forwarded, epochs) = forward::lower_own_stores(&sites, &hazards, &mut affines);
-    forwarded.assumptions.extend(hazards.conditions.iter().map(|each| each.1));
+    forwarded.assume_all(hazards.conditions.iter().map(|each| each.1));
     *stage = forwarded;
     Ok(epochs)
 }
@@ -190,7 +250,7 @@ fn gathers<'s>(
         for cluster in &clusters {
             let rerolled = options.runs(Pass::Reroll).then(|| rerolled(cluster, analyses, options));
             let mut pass = rerolled.flatten().or_else(|| gather::build(cluster, analyses))?;
-            pass.function.assumptions.extend(&conditions);
+            pass.function.assume_all(conditions.iter().copied());
             passes.push((cluster.last().number, pass));
         }
     }
@@ -222,5 +282,6 @@ fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option
     let stores = [sites.iter().find(|site| site.value == store)?];
     let mut analyses = Analyses::new(&function, &dependencies, analyses.assumes);
     let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut analyses.affines)?;
-    gather::build(&clusters[0], &mut analyses)
+    let pass = gather::build(&clusters[0], &mut analyses)?;
+    Some(Draw { separate_stores: cluster.fixed_stores(), ..pass })
 }

@@ -35,7 +35,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     let may_be_sparse = innermost.is_none_or(|pitch| pitch.unsigned_abs() > 2 * inversion.map.cell);
     let is_guarded = may_spin || loops && may_be_sparse;
     let mut function = kernel.without_code();
-    function.assumptions.extend(&inversion.assumptions);
+    function.assume_all(inversion.assumptions.iter().copied());
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
     let rewriter = Rewriter::onto(kernel, Builder::new(function));
     let mut shader = PassWriter {
@@ -57,6 +57,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
         output: DrawOutput::Cells { region: cluster.first().region, own_region, fills_cells },
         writes_every_pixel: loops,
         always_nests: inversion.always_nests,
+        separate_stores: cluster.fixed_stores(),
         map: inversion.map,
     })
 }
@@ -134,8 +135,8 @@ impl PassWriter<'_> {
         let (b, unit) = (&mut self.rewriter.new, i64::from(self.cluster.unit));
         let first = b.op_with(ScalarOp::Mul, word, 4 / unit);
         let inits = vec![b.int(0); 3];
-        let params = b.loop_params(&inits);
-        let enclosing = b.begin_body();
+        let open = b.begin_loop(inits);
+        let params = &open.params;
         let (number, byte) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], unit));
         let place = pixels::locate(b, &self.inversion.map, number);
         let UnitStore { value, stored } = self.unit(&place);
@@ -146,8 +147,7 @@ impl PassWriter<'_> {
         let (bits, mask) = (b.or(params[1], bits), b.or(params[2], field));
         let next = b.op_with(ScalarOp::Add, params[0], 1);
         let again = b.op_with(ScalarOp::SLt, next, 4 / unit);
-        let body = b.end_body(enclosing, vec![next, bits, mask]);
-        let results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
+        let results = b.end_loop(open, vec![next, bits, mask], again, LoopKind::ROLLED);
         let old = pixels::old_word(b);
         UnitStore { value: merge(b, results[2], results[1], old), stored: b.bool(true) }
     }

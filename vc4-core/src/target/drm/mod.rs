@@ -48,9 +48,7 @@ pub use self::draft::{Draw, draft};
 pub use self::loads::{LoadAssumptions, lower_loads};
 pub use self::memories::Memories;
 pub use self::order::{Wired, wire};
-pub use self::rewrite::{
-    cut_before_rows, fold_atomics, forward_local_stores, nest_repeated_guards,
-};
+pub use self::rewrite::{fold_atomics, forward_local_stores, nest_repeated_guards};
 pub use self::scratch::{Slices, lower_to_scratch};
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};

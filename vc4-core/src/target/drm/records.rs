@@ -1,6 +1,6 @@
 //! Builds the shader of a scatter: a pixel runs an item and keeps one word of one of its records.
 //!
-//! The item counts its stores as it goes, so one shader serves every store and output. Stores of
+//! Each record has a round of its own, so one shader serves every store and output. Stores of
 //! one body that lie a launch value apart, as a vector's components do, share a record.
 //!
 //! Needs: stores that stand in no loop.
@@ -12,11 +12,13 @@ use super::draft::{Draw, DrawOutput};
 use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
 use super::pixels;
+use super::rewrite::{is_segment, lies_within};
+use super::slice::undefined;
 use crate::analysis::sites::{Scope, Site};
 use crate::binary::drm::{HostStore, MapLevel, NO_STORE, RecordWord, StoreMap};
 use crate::ir::{
-    AtomicOp, Axis, Body, Builder, Expr, Expressions, If, Input, Loop, Op, Region, Rewrite,
-    Rewriter, Scalar, ScalarOp, Value, polynomial,
+    AtomicOp, Axis, Body, Builder, Carry, Expr, Expressions, Function, If, Input, Loop, Op, Region,
+    Rewrite, Rewriter, Scalar, ScalarOp, Value, polynomial,
 };
 
 /// The most values of one record.
@@ -28,6 +30,7 @@ struct StoreRecord<'a> {
     stores: Vec<HostStore<Region>>,
     values: Vec<Value>,
     channel: usize,
+    round: u32,
 }
 
 pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
@@ -72,7 +75,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
         && !is_used(*last)
     {
         let size = function.expressions.input(Input::GlobalSize(*last));
-        function.assumptions.push(function.expressions.calc(ScalarOp::Eq, size, 1));
+        function.assume(function.expressions.calc(ScalarOp::Eq, size, 1));
         axes = first;
     }
     let map = record_map(cell as u32, axes, rounds > 1, &function.expressions);
@@ -89,18 +92,17 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     });
 
     // It runs that item, and keeps its own word of the record that is due.
-    let (zero, nothing) = (b.int(0), b.int(if tagged { 0 } else { NO_STORE }));
+    let nothing = b.int(if tagged { 0 } else { NO_STORE });
     let guard = may_spin.then(|| (pixels::is_live(&mut b, place.wanted), b.begin_body()));
     let mut ends = SecondaryMap::new();
     for record in &records {
         ends[record.sites[record.sites.len() - 1].value] = Some(record);
     }
-    let state = [zero, nothing];
     let mut pass =
-        Recorder { stores, is_alone: rounds == 1, needed, ends, tagged, place: &place, ids, state };
+        Recorder { records: &records, needed, ends, tagged, place: &place, ids, kept: nothing };
     let mut rewriter = Rewriter::onto(kernel, b);
     rewriter.nodes(&mut pass, kernel.nodes());
-    let (mut b, mut kept) = (rewriter.new, pass.state[KEPT]);
+    let (mut b, mut kept) = (rewriter.new, pass.kept);
     if let Some((is_live, enclosing)) = guard {
         let body = b.end_body(enclosing, vec![kept]);
         kept =
@@ -109,7 +111,14 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     }
     pixels::write(&mut b, kept, place.wanted, loops);
     let output = DrawOutput::Records { channels, tagged, rounds };
-    Draw { function: b.finish(), map, output, writes_every_pixel: loops, always_nests: true }
+    Draw {
+        function: b.finish(),
+        map,
+        output,
+        writes_every_pixel: loops,
+        always_nests: true,
+        separate_stores: rounds,
+    }
 }
 
 fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<StoreRecord<'a>> {
@@ -131,6 +140,7 @@ fn group<'a>(stores: &[&'a Site<'a>], analyses: &mut Analyses) -> Vec<StoreRecor
                 stores: Vec::new(),
                 values: Vec::new(),
                 channel: 0,
+                round: records.len() as u32,
             });
         }
         let (offset, last) = (offset.unwrap_or_else(|| e.int(0)), records.len() - 1);
@@ -174,21 +184,16 @@ fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &Expressions) -> St
     }
 }
 
-/// How many records the item has made, and the pixel's word of them.
-const MADE: usize = 0;
-const KEPT: usize = 1;
-
 struct Recorder<'a> {
-    stores: &'a [&'a Site<'a>],
-    /// Whether there is only one record.
-    is_alone: bool,
+    records: &'a [StoreRecord<'a>],
     needed: EntitySet<Value>,
     /// The record that each store is the last of.
     ends: SecondaryMap<Value, Option<&'a StoreRecord<'a>>>,
     tagged: bool,
     place: &'a pixels::PixelPlace,
     ids: [Value; 3],
-    state: [Value; 2],
+    /// The pixel's word of its round's record, once the item has made that.
+    kept: Value,
 }
 
 impl Recorder<'_> {
@@ -210,32 +215,41 @@ impl Recorder<'_> {
                 (b.op_with(ScalarOp::Eq, self.place.in_cell, field), b.bitcast(Scalar::I32, word));
             own = b.select(is_it, word, own);
         }
-        let is_due = if self.is_alone {
-            b.bool(true)
-        } else {
-            b.op(ScalarOp::Eq, &[self.state[MADE], self.round()])
+        if self.records.len() > 1 {
+            let is_due = b.op_with(ScalarOp::Eq, self.round(), record.round.into());
+            own = b.select(is_due, own, self.kept);
+        }
+        self.kept = own;
+    }
+
+    /// The first and the last round of the records that a branch makes.
+    fn rounds_in(&self, branch: &If) -> Option<[u32; 2]> {
+        let is_inside = |record: &&StoreRecord| {
+            [true, false].iter().any(|&arm| record.sites[0].path.contains(&Scope::Arm(branch, arm)))
         };
-        self.state = [
-            b.op_with(ScalarOp::Add, self.state[MADE], 1),
-            b.select(is_due, own, self.state[KEPT]),
-        ];
+        let mut rounds = self.records.iter().filter(is_inside).map(|record| record.round);
+        let first = rounds.next()?;
+        Some([first, rounds.next_back().unwrap_or(first)])
     }
 
-    fn matters(&self, scopes: &[Scope], results: &[Value]) -> bool {
-        results.iter().any(|&result| self.needed.contains(result))
-            || self.stores.iter().any(|site| scopes.iter().any(|scope| site.path.contains(scope)))
+    fn needs_any(&self, values: &[Value]) -> bool {
+        values.iter().any(|&value| self.needed.contains(value))
+    }
+}
+
+impl Carry for Recorder<'_> {
+    type Slot = ();
+
+    fn read(&self, _: &mut Rewriter, (): ()) -> Value {
+        self.kept
     }
 
-    fn body(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
-        let mut body = rewriter.body(self, body);
-        body.yields.extend(self.state);
-        body
+    fn write(&mut self, (): (), value: Value) {
+        self.kept = value;
     }
 
-    fn adopt(&mut self, mut results: Vec<Value>) -> Vec<Value> {
-        let state = results.split_off(results.len() - 2);
-        self.state.copy_from_slice(&state);
-        results
+    fn written_in(&self, _: &Function, _: &[&Body]) -> Vec<()> {
+        vec![()]
     }
 }
 
@@ -253,26 +267,22 @@ impl Rewrite for Recorder<'_> {
     }
 
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
-        if !self.matters(&[Scope::Arm(branch, true), Scope::Arm(branch, false)], &branch.results) {
-            return super::slice::undefined(rewriter, &branch.results);
+        match self.rounds_in(branch) {
+            Some(rounds) if self.records.len() > 1 && is_segment(rewriter.old, branch) => {
+                let is_due = lies_within(&mut rewriter.new, self.round(), rounds);
+                self.carry_through_arms(rewriter, branch, is_due)
+            }
+            Some(_) => self.carry_through_if(rewriter, branch),
+            None if self.needs_any(&branch.results) => rewriter.copy_if(self, branch),
+            None => undefined(rewriter, &branch.results),
         }
-        let (condition, before) = (rewriter.value(branch.condition), self.state);
-        let [then, otherwise] = [&branch.then, &branch.otherwise].map(|body| {
-            self.state = before;
-            self.body(rewriter, body)
-        });
-        let results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
-        self.adopt(results)
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        if !self.matters(&[], &repeat.results) {
-            return super::slice::undefined(rewriter, &repeat.results);
+        if self.needs_any(&repeat.results) {
+            rewriter.copy_loop(self, repeat)
+        } else {
+            undefined(rewriter, &repeat.results)
         }
-        // A loop makes no record, and what its branches hand on is not defined after it.
-        let before = self.state;
-        let results = rewriter.copy_loop(self, repeat);
-        self.state = before;
-        results
     }
 }

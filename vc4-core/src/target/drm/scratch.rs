@@ -24,7 +24,7 @@ use crate::ir::{
 const MAX_SCRATCH_BYTES: u32 = 64 << 20;
 
 pub fn declare(b: &mut Builder, name: &str, bytes: Expr) -> Region {
-    b.function.assumptions.push(b.cpu().calc(ULt, bytes, MAX_SCRATCH_BYTES));
+    b.function.assume(b.cpu().calc(ULt, bytes, MAX_SCRATCH_BYTES));
     b.region(name, RegionKind::Scratch { bytes })
 }
 

@@ -8,12 +8,13 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::clusters::{Cluster, Member};
 use super::inversion::{Analyses, Inversion, roots};
+use super::rewrite::{is_segment, lies_within};
 use crate::analysis::affine::Atom;
 use crate::analysis::loops::{LoopId, counters, tests};
 use crate::analysis::sites::{Scope, defined_in};
 use crate::ir::{
-    Axis, Body, Builder, Id, If, Lane, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar,
-    ScalarOp, Type, Value,
+    Axis, Body, Builder, Carry, Function, Id, If, Lane, Loop, Memory, Op, Region, Rewrite,
+    Rewriter, Scalar, ScalarOp, Type, Value,
 };
 use crate::stages::guards;
 
@@ -90,7 +91,8 @@ impl Slice {
         // The cell is filled if each of its units has a store that always runs.
         let is_certain = |scope: &Scope| match *scope {
             Scope::Arm(branch, holds) => {
-                inversion.implied.implies(function, (branch.condition, holds))
+                is_segment(function, branch)
+                    || inversion.implied.implies(function, (branch.condition, holds))
             }
             Scope::Loop(repeat) => {
                 !axes.iter().any(|&axis| std::ptr::eq(axis, repeat))
@@ -130,10 +132,12 @@ pub struct Slicer<'a> {
     /// What the loads of [`Slice::own_loads`] read.
     own_region: Region,
     members: SecondaryMap<Value, Option<usize>>,
-    /// The `i32` stored so far and whether there is one; `None` before any store.
-    outcome: Option<[Value; 2]>,
+    /// The `i32` stored so far, and whether there is one.
+    outcome: [Value; 2],
     /// Whether the axes that are run are at the pixel's iteration.
     on_time: Value,
+    /// Of the innermost loop that is run.
+    iteration: Value,
 }
 
 impl<'a> Slicer<'a> {
@@ -151,16 +155,23 @@ impl<'a> Slicer<'a> {
             let known = rewriter.new.bool(holds);
             rewriter.bind(condition, known);
         }
-        let on_time = rewriter.new.bool(true);
-        let mut slicer =
-            Self { cluster, inversion, slice, point, own_region, members, outcome: None, on_time };
+        let b = &mut rewriter.new;
+        let (outcome, on_time) = ([b.undefined(Type::I32), b.bool(false)], b.bool(true));
+        let iteration = b.int(0);
+        let mut slicer = Self {
+            cluster,
+            inversion,
+            slice,
+            point,
+            own_region,
+            members,
+            outcome,
+            on_time,
+            iteration,
+        };
         rewriter.nodes(&mut slicer, rewriter.old.nodes());
-        let [value, stored] = slicer.outcome(&mut rewriter.new);
+        let [value, stored] = slicer.outcome;
         [value, if slice.fills { on_time } else { stored }]
-    }
-
-    fn outcome(&self, b: &mut Builder) -> [Value; 2] {
-        self.outcome.unwrap_or_else(|| [b.int(0), b.bool(false)])
     }
 
     fn stores_in(&self, scope: Scope) -> bool {
@@ -198,24 +209,25 @@ impl<'a> Slicer<'a> {
         };
         let b = &mut rewriter.new;
         let (value, hit) = (b.bitcast(Scalar::I32, value), b.and(hit, self.on_time));
-        self.outcome = Some(match self.outcome {
-            None => [value, hit],
-            Some([earlier, stored]) => [b.select(hit, value, earlier), b.or(stored, hit)],
+        let [earlier, stored] = self.outcome;
+        let is_first = b.function.constant(stored) == Some(0);
+        self.outcome = if is_first {
+            [value, hit]
+        } else {
+            [b.select(hit, value, earlier), b.or(stored, hit)]
+        };
+    }
+
+    /// Whether the pixel's unit lies among those that a segment stores.
+    fn may_need(&self, b: &mut Builder, segment: &If) -> Value {
+        let stores = self.cluster.stores.iter();
+        let inside = stores.filter(|member| member.site.path.contains(&Scope::Arm(segment, true)));
+        let ends = inside.map(|member| match member.offset {
+            Some(offset) => [offset; 2],
+            None => [0, self.cluster.bytes],
         });
-    }
-
-    /// A body that also yields the outcome.
-    fn body_with_outcome(&mut self, rewriter: &mut Rewriter, body: &Body) -> Body {
-        let mut body = rewriter.body(self, body);
-        body.yields.extend(self.outcome(&mut rewriter.new));
-        body
-    }
-
-    /// Takes the outcome off the end of some results.
-    fn adopt(&mut self, mut results: Vec<Value>) -> Vec<Value> {
-        self.outcome = results.last_chunk().copied();
-        results.truncate(results.len() - 2);
-        results
+        let ends = ends.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default();
+        lies_within(b, self.point.in_cell, ends.map(|end| end / self.cluster.unit))
     }
 
     /// Runs only iteration number `iteration` of a loop.
@@ -248,12 +260,13 @@ impl<'a> Slicer<'a> {
         let (goes_on, is_first) =
             (rewriter.new.op(op, &sides), rewriter.new.op_with(ScalarOp::Eq, iteration, 0));
         let runs = rewriter.new.or(goes_on, is_first);
-        let skipped = Body { nodes: Vec::new(), yields: self.outcome(&mut rewriter.new).to_vec() };
         enter(rewriter, iteration);
-        let mut body = self.body_with_outcome(rewriter, &repeat.body);
-        body.yields.drain(..repeat.results.len());
-        let results = rewriter.new.push_if(runs, body, skipped, None);
-        self.adopt(results);
+        self.carrying_if(rewriter, &OUTCOME, runs, None, |pass, rewriter, runs| {
+            if runs {
+                rewriter.inline(pass, &repeat.body);
+            }
+            Vec::new()
+        });
     }
 
     /// An operand of a loop's test, from the loop's parameters as they are bound now.
@@ -285,8 +298,7 @@ impl Rewrite for Slicer<'_> {
         }
         if let Some((multiple, flat)) = self.inversion.multiples[value].zip(self.point.flat) {
             let [factor, constant] = multiple.map(|expr| rewriter.new.launch(expr));
-            let scaled = rewriter.new.mul(flat, factor);
-            return rewriter.new.add(scaled, constant);
+            return rewriter.new.scaled(flat, factor, constant);
         }
         match data.op {
             Op::Id(id, axis) => self.id(&mut rewriter.new, id, axis),
@@ -317,19 +329,11 @@ impl Rewrite for Slicer<'_> {
         if let Some(body) = self.inversion.implied.arm(rewriter.old, branch) {
             return rewriter.inline(self, body);
         }
-        let (condition, before) = (rewriter.value(branch.condition), self.outcome);
-        let mut bodies = [&branch.then, &branch.otherwise].map(|body| {
-            self.outcome = before;
-            let body = self.body_with_outcome(rewriter, body);
-            (body, self.outcome.is_none())
-        });
-        // Where nothing is stored, any value will do, and then the other arm's needs no merging.
-        for (body, _) in bodies.iter_mut().filter(|arm| arm.1) {
-            body.yields[branch.results.len()] = rewriter.new.undefined(Type::I32);
+        if is_segment(rewriter.old, branch) {
+            let is_needed = self.may_need(&mut rewriter.new, branch);
+            return self.carry_through_arms(rewriter, branch, is_needed);
         }
-        let [(then, _), (otherwise, _)] = bodies;
-        let results = rewriter.new.push_if(condition, then, otherwise, branch.expected);
-        self.adopt(results)
+        self.carry_through_if(rewriter, branch)
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
@@ -346,26 +350,51 @@ impl Rewrite for Slicer<'_> {
             self.one_iteration(rewriter, repeat, iteration, exact);
             return undefined(rewriter, &repeat.results);
         }
-        let mut inits = rewriter.values(&repeat.inits);
-        inits.push(rewriter.new.int(0));
-        inits.extend(self.outcome(&mut rewriter.new));
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let (count, on_time) = (params[repeat.params.len()], self.on_time);
-        self.outcome = params.last_chunk().copied();
-        let enclosing = rewriter.new.begin_body();
-        if let Some(iteration) = iteration {
-            let is_it = rewriter.new.op(ScalarOp::Eq, &[count, iteration]);
-            self.on_time = rewriter.new.and(on_time, is_it);
+        let (outer, on_time) = (self.iteration, self.on_time);
+        self.iteration = rewriter.new.int(0);
+        let slots = [Carried::Iteration, Carried::Value, Carried::IsStored];
+        let results = self.carrying_loop(rewriter, &slots, repeat, |pass, rewriter| {
+            if let Some(iteration) = iteration {
+                let is_it = rewriter.new.op(ScalarOp::Eq, &[pass.iteration, iteration]);
+                pass.on_time = rewriter.new.and(on_time, is_it);
+            }
+            let yields = rewriter.inline(pass, &repeat.body);
+            pass.iteration = rewriter.new.op_with(ScalarOp::Add, pass.iteration, 1);
+            yields
+        });
+        (self.iteration, self.on_time) = (outer, on_time);
+        results
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Carried {
+    Value,
+    IsStored,
+    Iteration,
+}
+
+const OUTCOME: [Carried; 2] = [Carried::Value, Carried::IsStored];
+
+impl Carry for Slicer<'_> {
+    type Slot = Carried;
+
+    fn read(&self, _: &mut Rewriter, slot: Carried) -> Value {
+        match slot {
+            Carried::Iteration => self.iteration,
+            part => self.outcome[part as usize],
         }
-        let mut yields = rewriter.inline(self, &repeat.body);
-        self.on_time = on_time;
-        yields.push(rewriter.new.op_with(ScalarOp::Add, count, 1));
-        yields.extend(self.outcome(&mut rewriter.new));
-        let (body, again) =
-            (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
-        self.adopt(results)
+    }
+
+    fn write(&mut self, slot: Carried, value: Value) {
+        match slot {
+            Carried::Iteration => self.iteration = value,
+            part => self.outcome[part as usize] = value,
+        }
+    }
+
+    fn written_in(&self, _: &Function, _: &[&Body]) -> Vec<Carried> {
+        OUTCOME.to_vec()
     }
 }
 

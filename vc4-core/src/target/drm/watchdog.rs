@@ -46,9 +46,8 @@ pub fn time_shader(shader: &Function, tuned: &mut Function, may_assume: bool) ->
         Some(cost) => (cost, SHADER_MARGIN * LONGEST_BATCH, may_assume),
         None => (slots(Loops::Ranged).unwrap_or(UNBOUNDED.expr(e)), WHOLE_TILES, false),
     };
-    let (fits, mut assumptions) = (e.calc(ULe, cost, most), Assumptions::of(tuned, may_assume));
-    let metered = !assumptions.assume(fits);
-    tuned.assumptions = assumptions.made;
+    let fits = e.calc(ULe, cost, most);
+    let metered = !tuned.try_assume(may_assume, fits);
     Timing { cost: if metered { e.pick(fits, cost, UNBOUNDED) } else { cost }, metered }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::binary::firmware::Supplied;
 use crate::diagnostic::Span;
-use crate::ir::ScalarOp::{Add, Sub};
+pub use crate::ir::IntoValue;
+use crate::ir::ScalarOp::Sub;
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Expressions, Lane, LoopKind, Op, ReadPort, Scalar, ScalarOp, Term, Value,
@@ -12,24 +13,6 @@ use crate::ir::{
 pub const LANES: u32 = crate::isa::LANES as u32;
 /// A word for each lane: one row of the VPM.
 pub const ROW_BYTES: u32 = LANES * WORD_BYTES;
-
-/// A value, or anything that can become one.
-pub trait IntoValue: Copy {
-    fn value(self, builder: &mut Builder) -> Value;
-}
-
-impl IntoValue for Value {
-    fn value(self, _: &mut Builder) -> Value {
-        self
-    }
-}
-
-impl<T: Term> IntoValue for T {
-    fn value(self, builder: &mut Builder) -> Value {
-        let expr = self.expr(&builder.function.expressions);
-        builder.launch(expr)
-    }
-}
 
 /// Code that the QPU runs.
 pub trait Emit: Sized {
@@ -138,15 +121,9 @@ pub trait Emit: Sized {
         inits: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Vec<Value>, Value),
     ) -> Vec<Value> {
-        let params = self.builder().loop_params(inits);
-        let enclosing = self.builder().begin_body();
-        let (yields, again) = body(self, &params);
-        let builder = self.builder();
-        let body = builder.end_body(enclosing, yields);
-        let span = std::mem::replace(&mut builder.span, Span::NONE);
-        let results = builder.push_loop(params, inits.to_vec(), body, again, kind);
-        builder.span = span;
-        results
+        let open = self.builder().begin_loop(inits.to_vec());
+        let (yields, again) = body(self, &open.params);
+        on_no_line(self.builder(), |b| b.end_loop(open, yields, again, kind))
     }
 
     /// Runs `body` for each index below `count`, which is 1 to 16.
@@ -160,12 +137,19 @@ pub trait Emit: Sized {
         if self.builder().function.constant(count) == Some(1) {
             return body(self, zero);
         }
-        self.repeat(kind, &[zero], |this, index| {
-            body(this, index[0]);
-            let next = this.emit(Add, index[0], 1);
-            (vec![next], this.emit(ScalarOp::SLt, next, count))
-        });
+        let mut counted = self.builder().begin_counted();
+        counted.kind = kind;
+        body(self, counted.index);
+        on_no_line(self.builder(), |b| b.end_counted(counted, count));
     }
+}
+
+/// The target's own loops belong to no line of the source.
+fn on_no_line<T>(builder: &mut Builder, build: impl FnOnce(&mut Builder) -> T) -> T {
+    let span = std::mem::replace(&mut builder.span, Span::NONE);
+    let built = build(builder);
+    builder.span = span;
+    built
 }
 
 impl Term for Supplied {

@@ -69,6 +69,7 @@ impl Drawing<'_> {
             capacity: output.allocation.capacity() / 4,
             most_words: MAX_FRAME_UNITS as u32 / per_word,
             pitch: pitches.skip(1).map(|pitch| pitch as u32 / per_word).next(),
+            cell_pitch: self.lattice.long_cell_pitch().map(|pitch| pitch as u32 / per_word),
             cost,
         };
         let rectangle = Rectangle::covering(next / per_word..end.div_ceil(per_word), limits);

@@ -29,6 +29,8 @@ pub(super) struct FrameLimits {
     pub most_words: u32,
     /// The output's own row length, if it has rows.
     pub pitch: Option<u32>,
+    /// The length of each item's own row, if the words of that may run different code.
+    pub cell_pitch: Option<u32>,
     /// The instruction times that a pixel takes.
     pub cost: u32,
 }
@@ -59,7 +61,14 @@ impl Rectangle {
                 && (CACHE_LINE_WORDS..=widest).contains(&pitch)
                 && (BATCH_SIDE..=tallest).contains(&length.div_ceil(pitch))
         });
-        let width = own_rows.unwrap_or_else(|| plain_width(words.end - start, widest));
+        // With whole cells in each row, all the rows of a batch run the same code.
+        let whole_cells = limits.cell_pitch.and_then(|pitch| {
+            let mut widths = (pitch..=widest).step_by(pitch.max(1) as usize);
+            let fits = |width: u32| length.min(limits.most_words).div_ceil(width) <= tallest;
+            widths.find(|&width| width > 0 && width.is_multiple_of(ROW_ALIGNMENT) && fits(width))
+        });
+        let width =
+            own_rows.or(whole_cells).unwrap_or_else(|| plain_width(words.end - start, widest));
         let start = if own_rows.is_some() { words.start - words.start % width } else { start };
         let rectangle = from(start, width);
         if rectangle.end() <= limits.capacity {
@@ -148,11 +157,13 @@ mod tests {
             (100, 70_000),
             (7, 3 << 20),
         ] {
-            for (pitch, cost) in
-                [None, Some(96), Some(1000)].into_iter().flat_map(|p| costs.map(|c| (p, c)))
+            let pitches =
+                [[None, None], [Some(96), None], [Some(1000), Some(50)], [None, Some(33)]];
+            for ([pitch, cell_pitch], cost) in
+                pitches.into_iter().flat_map(|p| costs.map(|c| (p, c)))
             {
                 let capacity = (start + length).next_multiple_of(1024);
-                let limits = FrameLimits { capacity, most_words: 1 << 19, pitch, cost };
+                let limits = FrameLimits { capacity, most_words: 1 << 19, pitch, cell_pitch, cost };
                 let rectangle = Rectangle::covering(start..start + length, limits);
                 assert!(rectangle.start <= start && start < rectangle.end(), "{rectangle:?}");
                 assert!(

@@ -156,7 +156,7 @@ impl Loads<'_> {
         match e.constant(is_aligned) {
             Some(0) => return None,
             None if constants.is_empty() => return None,
-            _ => new.assumptions.push(is_aligned),
+            _ => new.assume(is_aligned),
         }
         Some(constant & 3)
     }
@@ -167,7 +167,7 @@ impl Loads<'_> {
             (self.length(region), self.affines.function.region_misalignment(region));
         let ends = e.calc(ScalarOp::Or, length, skew);
         let is_whole = polynomial::is_multiple(e, ends, 4);
-        new.assumptions.push(is_whole);
+        new.assume(is_whole);
     }
 
     /// The word that holds a narrow load's bytes, and an address that says where in it they are.

@@ -62,7 +62,7 @@ impl Loads<'_> {
     }
 
     fn share_clamp(&mut self, group: &[(&Site, Affine)], new: &mut Function) -> Option<()> {
-        let (e, leader) = (&new.expressions, group[0].0);
+        let (e, leader) = (&new.expressions.clone(), group[0].0);
         let (sweep, runs) = self.sweep(leader, &group[0].1, e)?;
         let constants = group.iter().map(|(_, form)| form.constant);
         let lowest = constants.reduce(|a, b| match constant_distance(e, a, b) {
@@ -93,7 +93,7 @@ impl Loads<'_> {
         holds.extend(bases.iter().map(|&base| e.calc(ScalarOp::ULt, base, 1 << 30)));
         let holds = e.all(holds);
         let idle = e.not(runs);
-        new.assumptions.push(e.calc(ScalarOp::Or, holds, idle));
+        new.assume(e.calc(ScalarOp::Or, holds, idle));
         // Linux checks every fetch, even one that never runs.
         let limit = e.pick(holds, limit, zero);
         let leading = self.affines.of(leader.address).constant;

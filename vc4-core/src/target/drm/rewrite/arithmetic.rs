@@ -36,6 +36,6 @@ pub fn as_arithmetic(value: Value, affines: &mut Affines) -> Option<Function> {
     };
     let mut plain = function.clone();
     plain.values[value].op = Op::Scalar(op);
-    plain.assumptions.push(condition);
+    plain.assume(condition);
     Some(plain)
 }

@@ -20,7 +20,7 @@ use crate::ir::ScalarOp::*;
 use crate::ir::words::{WORD_BYTES, extract};
 use crate::ir::{
     Access, AtomicOp, Axis, Builder, Expr, Function, Id, LoopKind, Memory, Op, Region, Rewrite,
-    Rewriter, ScalarOp, Type, Unroll, Value, Variable, rewrite,
+    Rewriter, ScalarOp, Type, Unroll, Value, Variable, WithoutEffects, rewrite,
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
@@ -75,7 +75,7 @@ pub fn fold_atomics(stage: &Function, moved: &[Slices]) -> Option<Vec<Function>>
     let folded: Vec<_> = folds.into_iter().flat_map(|fold| fold.atomics).collect();
     stages.push(rewrite(
         stage,
-        &mut Replace { atomics: &folded, keeps_the_rest: true, id: None, each: &mut |_, _, _| {} },
+        &mut Replace { atomics: &folded, rest: &mut (), id: None, each: &mut |_, _, _| {} },
     ));
     Some(stages)
 }
@@ -171,7 +171,7 @@ impl Updater {
             stage,
             &mut Replace {
                 atomics: &fold.atomics,
-                keeps_the_rest: false,
+                rest: &mut WithoutEffects,
                 id: None,
                 each: &mut keep,
             },
@@ -226,7 +226,7 @@ impl Updater {
     /// Appends the item, or with `id` another one, with what `each` makes of each atomic.
     fn run(&self, b: Builder, id: Option<&Ids>, each: &mut EachAtomic) -> Builder {
         let mut rewriter = Rewriter::onto(&self.function, b);
-        let mut pass = Replace { atomics: &self.atomics, keeps_the_rest: false, id, each };
+        let mut pass = Replace { atomics: &self.atomics, rest: &mut WithoutEffects, id, each };
         rewriter.nodes(&mut pass, self.function.nodes());
         rewriter.new
     }
@@ -238,8 +238,8 @@ type Ids<'a> = dyn Fn(&mut Builder, Id, Axis) -> Value + 'a;
 
 struct Replace<'a, 'e> {
     atomics: &'a [Value],
-    /// Whether the other stores and atomics stay.
-    keeps_the_rest: bool,
+    /// Rewrites the other instructions.
+    rest: &'a mut dyn Rewrite,
     id: Option<&'a Ids<'a>>,
     each: &'a mut EachAtomic<'e>,
 }
@@ -248,15 +248,14 @@ impl Rewrite for Replace<'_, '_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let op = rewriter.old[value].op;
         match (op, self.id, self.atomics.iter().position(|&atomic| atomic == value)) {
-            (Op::Id(id, axis), Some(other), _) => return other(&mut rewriter.new, id, axis),
+            (Op::Id(id, axis), Some(other), _) => other(&mut rewriter.new, id, axis),
             (.., Some(index)) => {
                 let args = rewriter.args(value);
                 (self.each)(&mut rewriter.new, index, [args[0], args[1]]);
+                rewriter.new.int(0)
             }
-            _ if self.keeps_the_rest || !op.has_effect() => return rewriter.copy_inst(value),
-            _ => {}
+            _ => self.rest.inst(rewriter, value),
         }
-        rewriter.new.int(0)
     }
 }
 
@@ -307,7 +306,7 @@ impl Fold {
         let (e, mut b) = (&frame.expressions, Builder::new(frame.without_code()));
         let items = frame.group_items();
         let bins = e.calc(SMax, e.calc(UDiv, slices.bytes, WORD_BYTES), 1);
-        b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
+        b.function.assume(e.calc(ULe, bins, MAX_BINS));
         let bin = b.begin_counted();
         let offset = b.op_with(Mul, bin.index, WORD_BYTES.into());
         let address = slices.address(&mut b, offset);
@@ -352,12 +351,11 @@ impl Fold {
         let bytes = e.narrow(e.calc(Mul, e.wide(chunks), e.wide(row_bytes)));
         let partials = scratch::declare(&mut b, "partial results", bytes);
         *frame = b.function.without_code();
-        b.function.assumptions.push(e.calc(ULe, bins, MAX_BINS));
+        b.function.assume(e.calc(ULe, bins, MAX_BINS));
         let partial = |b: &mut Builder, chunk: Value, word: Value| {
             let (row_bytes, offset) =
                 (b.launch(row_bytes), b.op_with(Mul, word, WORD_BYTES.into()));
-            let row = b.mul(chunk, row_bytes);
-            b.add(row, offset)
+            b.scaled(chunk, row_bytes, offset)
         };
 
         // The first step: each word of each chunk's row folds that chunk's items.
@@ -365,8 +363,7 @@ impl Fold {
         let (mut b, total) = self.total(b, e.div_ceil(items, chunks), |mut b, round, total| {
             // Neighbouring chunks take neighbouring items, so that their loads share cache lines.
             let (step, last) = (b.launch(chunks), b.launch(e.calc(Sub, items, 1)));
-            let before = b.mul(round, step);
-            let index = b.add(before, chunk.index);
+            let index = b.scaled(round, step, chunk.index);
             let (exists, index) = (b.op(SLe, &[index, last]), b.op(UMin, &[index, last]));
             let id = |b: &mut Builder, id, axis| {
                 let global = position(b, index, Id::Global, axis);

@@ -6,15 +6,18 @@
 mod arithmetic;
 mod atomics;
 mod local;
-mod locate;
 mod nest;
+mod parking;
 mod recurrence;
 mod rows;
+mod segments;
 mod split_ids;
 
+pub use self::atomics::fold_atomics;
+pub use self::local::forward_local_stores;
 pub use self::nest::nest_repeated_guards;
-pub use self::rows::cut_before_rows;
-pub use atomics::fold_atomics;
-pub use local::forward_local_stores;
-pub use recurrence::save_recurrence_states;
-pub use split_ids::split_ids;
+pub use self::parking::Parked;
+pub use self::recurrence::save_recurrence_states;
+pub use self::rows::park_before_rows;
+pub use self::segments::{divide_into_segments, is_segment, lies_within};
+pub use self::split_ids::split_ids;

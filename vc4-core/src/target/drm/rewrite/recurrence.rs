@@ -11,74 +11,62 @@
 //!
 //! Needs: loads that see no store.
 
-use crate::analysis::affine::{Affines, Atom};
+use super::parking::{Lot, Parked, Parking, repeatedly};
+use super::rows::{LEAST_TRIPS, drawn_stores, long_row};
+use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
-use crate::analysis::loops::{Counter, LoopId, Trips, counters};
-use crate::analysis::sites::{Site, sites};
+use crate::analysis::loops::{Counter, counters};
 use crate::ir::ScalarOp::*;
-use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
-    Body, Expr, Function, Id, Loop, LoopKind, Memory, Op, Region, Rewrite, Rewriter, Scalar, Type,
-    Value,
+    Body, Builder, Expr, Function, Loop, LoopKind, Rewriter, Scalar, Value, WithoutEffects,
+    polynomial,
 };
-use crate::target::drm::scratch::Slices;
 
-/// A shorter loop costs less than the pass that would save its states.
-const LEAST_TRIPS: i32 = 48;
 /// Each word of a state runs the loop again.
 const MAX_STATE_WORDS: usize = 16;
 
-/// Also gives each region of saved states, as it is stored and as it is then loaded.
-pub fn save_recurrence_states(stage: &Function) -> Option<(Function, Vec<[Region; 2]>)> {
-    let (sites, dependencies, mut affines) =
-        (sites(stage), Dependencies::of(stage), Affines::new(stage));
-    let mut recurrences: Vec<Recurrence> = Vec::new();
-    let stores = || {
-        sites
-            .iter()
-            .filter(|site| matches!(site.op, Op::Store(_)) && !stage.is_private(site.region))
-    };
-    for store in stores() {
-        let Some((repeat, trips)) = long_row(store, &mut affines) else { continue };
-        let id = LoopId::of(repeat);
-        if !trips.exact || recurrences.iter().any(|each| each.id == id) {
-            continue;
-        }
-        let inside = stores().filter(|other| other.shares_a_loop(store));
-        let roots = inside.flat_map(|site| site.inputs(stage));
-        let (needed, counters) = (dependencies.reach(roots, |_| false), counters(stage, repeat));
-        let is_state = |&index: &usize| {
-            needed.contains(repeat.params[index])
-                && counters.iter().all(|counter| counter.index != index)
-        };
-        let state: Vec<_> = (0..repeat.params.len()).filter(is_state).collect();
-        if (1..=MAX_STATE_WORDS).contains(&state.len()) {
-            recurrences.push(Recurrence {
-                id,
-                trips: trips.count,
-                valid: trips.valid,
-                counters,
-                state,
-            });
-        }
-    }
-    recurrences.first()?;
-    let (mut rewriter, mut pass) =
-        (Rewriter::new(stage), Restart { recurrences, regions: Vec::new() });
-    rewriter.nodes(&mut pass, stage.nodes());
-    Some((rewriter.new.finish(), pass.regions))
+pub fn save_recurrence_states(stage: &Function) -> Option<Parked> {
+    repeatedly(stage, restart_a_recurrence)
 }
 
-/// The outermost loop around a store, if it moves the store along and is counted, and may be long.
-pub fn long_row<'a>(store: &Site<'a>, affines: &mut Affines) -> Option<(&'a Loop, Trips)> {
-    let (repeat, e) = (store.loops().next()?, &affines.function.expressions);
-    affines.of(store.address).coefficient(Atom::Iteration(LoopId::of(repeat)))?;
-    let trips = affines.trips(repeat)?;
-    e.known(trips.count).is_none_or(|count| count >= LEAST_TRIPS).then_some((repeat, trips))
+fn restart_a_recurrence(stage: &Function) -> Option<Parked> {
+    let (stores, dependencies) = (drawn_stores(stage), Dependencies::of(stage));
+    let (mut affines, mut seen) = (Affines::new(stage), Vec::new());
+    for store in &stores {
+        for (depth, &scope) in store.path.iter().enumerate() {
+            let Some((repeat, trips)) = long_row(store, depth, &mut affines) else { continue };
+            if !trips.exact || seen.contains(&scope) {
+                continue;
+            }
+            seen.push(scope);
+            let inside = stores.iter().filter(|other| other.path.contains(&scope));
+            let roots = inside.flat_map(|site| site.inputs(stage));
+            let (needed, counters) =
+                (dependencies.reach(roots, |_| false), counters(stage, repeat));
+            let is_state = |&index: &usize| {
+                needed.contains(repeat.params[index])
+                    && counters.iter().all(|counter| counter.index != index)
+            };
+            let state: Vec<_> = (0..repeat.params.len()).filter(is_state).collect();
+            let fits = (1..=MAX_STATE_WORDS).contains(&state.len());
+            let Some(lot) = Lot::around(store, depth, &mut affines).filter(|_| fits) else {
+                continue;
+            };
+            let recurrence = Recurrence { trips: trips.count, valid: trips.valid, counters, state };
+            let place = scope.place_among(lot.nodes);
+            return Some(lot.rewrite(stage, |rewriter, parking| {
+                rewriter.nodes(&mut (), &lot.nodes[..place]);
+                rewriter.new.span = repeat.span;
+                recurrence.restart(rewriter, repeat, parking);
+                rewriter.nodes(&mut WithoutEffects, &lot.nodes[place..=place]);
+                rewriter.nodes(&mut (), &lot.nodes[place + 1..]);
+            }));
+        }
+    }
+    None
 }
 
 struct Recurrence {
-    id: LoopId,
     trips: Expr,
     valid: Expr,
     counters: Vec<Counter>,
@@ -86,24 +74,8 @@ struct Recurrence {
     state: Vec<usize>,
 }
 
-struct Restart {
-    recurrences: Vec<Recurrence>,
-    regions: Vec<[Region; 2]>,
-}
-
-impl Rewrite for Restart {
-    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let Some(recurrence) = self.recurrences.iter().find(|each| each.id == LoopId::of(repeat))
-        else {
-            return rewriter.copy_loop(&mut (), repeat);
-        };
-        self.regions.push(recurrence.restart(rewriter, repeat));
-        rewriter.copy_loop(&mut WithoutStores, repeat)
-    }
-}
-
 impl Recurrence {
-    fn restart(&self, rewriter: &mut Rewriter, repeat: &Loop) -> [Region; 2] {
+    fn restart(&self, rewriter: &mut Rewriter, repeat: &Loop, parking: &mut Parking) {
         let e = &rewriter.old.expressions;
 
         // The stride is a power of two near the root of the trips. A short loop is one stretch.
@@ -112,18 +84,15 @@ impl Recurrence {
         let shift = e.pick(is_long, e.calc(UShr, bits, 1), bits);
         let (stride, saves) =
             (e.calc(Shl, 1, shift), e.calc(UShr, e.calc(Sub, self.trips, 1), shift));
-        let cell = self.state.len() as u32 * WORD_BYTES;
+        let cell = self.state.len() as u32;
 
         let (inits, b) = (rewriter.values(&repeat.inits), &mut rewriter.new);
-        b.function.assumptions.push(self.valid);
-        let saved = Slices::declare(b, "saved states", Id::Global, e.calc(Mul, saves, cell));
-        let loaded_as = b.function.regions.push(b.function.regions[saved.region].clone());
+        b.function.assume(self.valid);
+        let saved = parking.declare(b, "saved states", polynomial::mul(e, saves, cell));
         let (zero, shift, stride_value) = (b.int(0), b.launch(shift), b.launch(stride));
-        let address = |rewriter: &mut Rewriter, save: Value, word: u32| {
-            let b = &mut rewriter.new;
-            let start = b.op_with(Mul, save, cell.into());
-            let offset = b.op_with(Add, start, (word * WORD_BYTES).into());
-            saved.address(b, offset)
+        let place = |b: &mut Builder, save: Value, word: i32| {
+            let (cell, word) = (b.int(cell as i32), b.int(word));
+            b.scaled(save, cell, word)
         };
 
         // The first loop saves the state at the start of each stretch but the first.
@@ -133,9 +102,8 @@ impl Recurrence {
         let iterations = b.mul(after, stride_value);
         let state = self.advance(rewriter, repeat, &inits, zero, [iterations, most]);
         for (word, &index) in (0..).zip(&self.state) {
-            let at = address(rewriter, saving.index, word);
-            let value = to_word(&mut rewriter.new, state[index]);
-            rewriter.new.effect(Op::Store(Memory::words(saved.region)), &[at, value]);
+            let at = place(&mut rewriter.new, saving.index, word);
+            saved.store(&mut rewriter.new, at, state[index]);
         }
         let b = &mut rewriter.new;
         b.end_counted(saving, saves);
@@ -149,16 +117,14 @@ impl Recurrence {
         let (is_first, behind) = (b.op_with(Eq, stretch, 0), b.sub(storing.index, first));
         let mut state = inits;
         for (word, &index) in (0..).zip(&self.state) {
-            let (at, b) = (address(rewriter, save, word), &mut rewriter.new);
-            let word = b.inst(Op::Load(Memory::words(loaded_as)), Type::I32, &[at]);
-            let value = from_word(b, word, b.ty(state[index]));
+            let at = place(b, save, word);
+            let value = saved.load(b, at, b.ty(state[index]));
             state[index] = b.select(is_first, state[index], value);
         }
         let state = self.advance(rewriter, repeat, &state, first, [behind, stride_value]);
         self.enter(rewriter, repeat, &state, storing.index);
         rewriter.inline(&mut (), &repeat.body);
         rewriter.new.end_counted(storing, self.trips);
-        [saved.region, loaded_as]
     }
 
     /// The parameters after `count` more iterations from iteration `first` on. `most` is a launch
@@ -174,18 +140,16 @@ impl Recurrence {
         let b = &mut rewriter.new;
         let (zero, count) = (b.int(0), b.op(SMin, &[count, most]));
         let (any, outside) = (b.op(SLt, &[zero, count]), b.begin_body());
-        let inits = [state, &[zero]].concat();
-        let (params, enclosing) = (b.loop_params(&inits), b.begin_body());
-        let done = params[state.len()];
+        let open = b.begin_loop([state, &[zero]].concat());
+        let done = open.params[state.len()];
         let iteration = b.add(first, done);
-        self.enter(rewriter, repeat, &params, iteration);
+        self.enter(rewriter, repeat, &open.params, iteration);
         let (mut yields, b) =
-            (rewriter.inline(&mut WithoutStores, &repeat.body), &mut rewriter.new);
+            (rewriter.inline(&mut WithoutEffects, &repeat.body), &mut rewriter.new);
         let done = b.op_with(Add, done, 1);
         yields.push(done);
         let again = b.op(SLt, &[done, count]);
-        let body = b.end_body(enclosing, yields);
-        let mut results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
+        let mut results = b.end_loop(open, yields, again, LoopKind::ROLLED);
         results.pop();
         let advanced = b.end_body(outside, results);
         b.push_if(any, advanced, Body { nodes: Vec::new(), yields: state.to_vec() }, Some(true))
@@ -195,17 +159,5 @@ impl Recurrence {
     fn enter(&self, rewriter: &mut Rewriter, repeat: &Loop, state: &[Value], iteration: Value) {
         rewriter.bind_all(&repeat.params, state);
         self.counters.iter().for_each(|counter| counter.bind_at(rewriter, iteration));
-    }
-}
-
-struct WithoutStores;
-
-impl Rewrite for WithoutStores {
-    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        if rewriter.old[value].op.has_effect() {
-            rewriter.new.int(0)
-        } else {
-            rewriter.copy_inst(value)
-        }
     }
 }

@@ -81,7 +81,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
     };
     let mut rewriter = Rewriter::new(function);
     let b = &mut rewriter.new;
-    b.function.assumptions.push(e.calc(SLt, 0, finest.divisor));
+    b.function.assume(e.calc(SLt, 0, finest.divisor));
     let counts = [e.div_ceil(size, finest.divisor), e.calc(SMin, finest.divisor, size)];
     let [high, low] = counts.map(|count| {
         let (zero, last) = (b.int(0), b.launch(polynomial::sub(e, count, 1)));
@@ -164,7 +164,7 @@ impl SplitIds<'_> {
         let rest = polynomial::cofactor(e, piece.divisor, self.finest.divisor)?;
         let product = e.calc(Mul, e.wide(rest), e.wide(self.finest.divisor));
         let fits = [e.calc(SLt, 0, rest), e.calc(SLe, product, i32::MAX)];
-        b.function.assumptions.extend(fits.into_iter().chain([piece.condition]));
+        b.function.assume_all(fits.into_iter().chain([piece.condition]));
         let (finest, divisor) = (b.launch(self.finest.divisor), b.launch(piece.divisor));
         let (quotient, remainder) = if e.known(rest) == Some(1) {
             (self.high, self.low)

@@ -54,13 +54,13 @@ pub fn solve(
         let is_local = matches!(pair[0].atom, Atom::Id(Id::Local, _));
         // In this form, range analysis learns how large a group can be.
         let bound = e.known(outer).zip(e.known(inner)).filter(|_| is_local);
-        b.function.assumptions.push(match bound {
+        b.function.assume(match bound {
             Some((outer, inner)) => e.calc(ULe, pair[0].count, outer / inner),
             None => e.calc(SLe, e.calc(Mul, e.wide(inner), e.wide(pair[0].count)), e.wide(outer)),
         });
     }
     let levels: Vec<_> = terms.iter().map(|term| (term.pitch, term.count)).collect();
-    b.function.assumptions.push(never_overlap(&levels[..levels.len().min(1)], bytes, e));
+    b.function.assume(never_overlap(&levels[..levels.len().min(1)], bytes, e));
 
     // A term that runs backward is counted from its other end.
     for term in terms.iter().filter(|term| is_backward(b, term.pitch)) {
@@ -97,7 +97,7 @@ fn magnitude(b: &mut Builder, pitch: Expr) -> Expr {
     if is_backward(b, pitch) {
         return polynomial::sub(b.cpu(), 0, pitch);
     }
-    b.function.assumptions.push(b.cpu().calc(SLt, 0, pitch));
+    b.function.assume(b.cpu().calc(SLt, 0, pitch));
     pitch
 }
 
