@@ -14,6 +14,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     trap: Option<Box<Trap>>,
+    spoilage: Option<Spoilage>,
 }
 
 /// The sort of an [`Error`], for programs that react to it.
@@ -49,7 +50,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), trap: None }
+        Self { kind, message: message.into(), trap: None, spoilage: None }
     }
 
     /// The sort of error.
@@ -66,8 +67,14 @@ impl Error {
         Self::new(ErrorKind::InvalidArgument, message)
     }
 
+    /// Why, if the error is that some bytes are spoilt.
+    pub(crate) fn spoilage(&self) -> Option<Spoilage> {
+        self.spoilage.clone()
+    }
+
     pub(crate) fn spoilt(why: Spoilage) -> Self {
-        match why {
+        let error = match &why {
+            Spoilage::Failed(message) => Self::new(ErrorKind::KernelFailed, &**message),
             Spoilage::Reset => Self::new(
                 ErrorKind::Reset,
                 "Linux reset the GPU, so the results of the launches that were queued, and all that was \
@@ -78,7 +85,8 @@ impl Error {
                 "an earlier launch was stopped, so its results, and all that was computed from them, \
                  are incomplete",
             ),
-        }
+        };
+        Self { spoilage: Some(why), ..error }
     }
 
     /// The failure of a driver call that was meant to `action`.
@@ -89,6 +97,7 @@ impl Error {
                 kind: ErrorKind::Trap,
                 message: trap.to_string(),
                 trap: Some(Box::new(trap)),
+                spoilage: None,
             },
             DriverError::Refused { errno: Errno::NOMEM, .. } => Self::new(
                 ErrorKind::OutOfMemory,

@@ -59,9 +59,9 @@ impl Ledger {
         }
     }
 
-    /// Records that the CPU's share of the work met spoilt bytes.
-    pub fn spoil(&self, why: Spoilage) {
-        lock(&self.entries).spoilage.get_or_insert(why);
+    /// Records that the launch is spoilt, and gives the first reason that it had.
+    pub fn spoil(&self, why: Spoilage) -> Spoilage {
+        lock(&self.entries).spoilage.get_or_insert(why).clone()
     }
 
     /// The seqno of the last pass, or 0.
@@ -72,6 +72,9 @@ impl Ledger {
     /// What the launch cost, unless one of its passes is spoilt.
     pub fn outcome(&self) -> Result<Stats> {
         let entries = lock(&self.entries);
-        entries.spoilage.map_or_else(|| Ok(entries.stats.clone()), |why| Err(Error::spoilt(why)))
+        entries
+            .spoilage
+            .clone()
+            .map_or_else(|| Ok(entries.stats.clone()), |why| Err(Error::spoilt(why)))
     }
 }

@@ -10,7 +10,7 @@ pub mod needed;
 pub mod overlap;
 pub mod place;
 pub mod pressure;
-mod range;
+pub mod proofs;
 pub mod ranges;
 pub mod sites;
 pub mod slots;

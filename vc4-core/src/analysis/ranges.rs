@@ -10,10 +10,11 @@
 use cranelift_entity::SecondaryMap;
 
 use super::loops::{Test, counters, tests};
-pub use super::range::{MUL24_MAX, Range};
 use crate::interface::{MAX_GROUP_ITEMS, ParamKind};
+pub use crate::interface::{MUL24_MAX, Range};
 use crate::ir::{
-    Expr, ExprNode, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type, Value,
+    Access, Expr, ExprNode, Function, Id, Input, Lane, Loop, Node, Op, Scalar, ScalarOp, Type,
+    Value,
 };
 
 /// Index it with a value. One that is not a scalar `i32` or `bool` has [`Range::FULL`].
@@ -100,7 +101,7 @@ impl Ranges {
             }
             Op::Id(Id::Local, axis) => self.below(function, Input::GroupSize(axis)),
             Op::Id(_, axis) => self.below(function, Input::GlobalSize(axis)),
-            Op::Load(memory) => Range::loaded(memory.access),
+            Op::Load(memory) => loaded(memory.access),
             Op::Lane(Lane::Index) => Range::between(0, LANES - 1),
 
             Op::Lane(Lane::PixelX | Lane::PixelY) => Range::between(0, PIXELS - 1),
@@ -262,6 +263,17 @@ impl std::ops::Index<Value> for Ranges {
 
     fn index(&self, value: Value) -> &Range {
         &self.values[value]
+    }
+}
+
+/// What a load can give.
+pub fn loaded(access: Access) -> Range {
+    match access {
+        Access::Full => Range::FULL,
+        Access::U8 => Range::between(0, u8::MAX.into()),
+        Access::I8 => Range::between(i8::MIN.into(), i8::MAX.into()),
+        Access::U16 => Range::between(0, u16::MAX.into()),
+        Access::I16 => Range::between(i16::MIN.into(), i16::MAX.into()),
     }
 }
 

@@ -4,6 +4,7 @@
 //! of the kernel's stores reach, and each pixel runs the item that stores there. Stores that
 //! cannot be turned round like that are a [`Scatter`], which the CPU applies.
 
+pub use super::RecordWord;
 use super::cpu::Routine;
 use super::wire::{wire_enum, wire_struct};
 use super::{Code, Expr, Input, ScalarOp};
@@ -83,7 +84,7 @@ pub enum Backing {
     },
     /// The records that the scatter has drawn so far. Only plans from format 1 have it.
     Records,
-    /// See [`Kernel::checks`](super::Kernel::checks).
+    /// See [`Variant::verdicts`](super::Variant::verdicts).
     Verdicts,
 }
 
@@ -193,13 +194,6 @@ pub struct HostStore<Memory = MemoryId> {
     pub combiner: Option<ScalarOp>,
     /// If there is one, the store takes place only where the old word equals it.
     pub expected: Option<RecordWord>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RecordWord {
-    /// This word of the record.
-    Field(u8),
-    Launch(Expr),
 }
 
 named_enum! {
@@ -319,4 +313,3 @@ wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });
 wire_struct!(MapLevel { pitch, count, backwards, shifts });
 wire_struct!(Scatter { shader, map, channels, tagged, rounds });
 wire_struct!(HostStore { memory, offset, bytes, value, combiner, expected });
-wire_enum!(RecordWord { 0 => Field(field), 1 => Launch(expr) });

@@ -129,6 +129,7 @@ pub fn upgrade(input: &mut &[u8]) -> Result<Vec<now::Kernel>, Malformed> {
 fn kernel(old: Kernel) -> Result<now::Kernel, Malformed> {
     // The verdicts of the checks were one more argument than the signature had.
     let verdicts = old.params.len() as u16;
+    let checks = old.checks.len() as u32;
     let param = |Param { name, type_name, size, kind }| now::Param { name, type_name, size, kind };
     let location =
         |Location { span, file, line, column }| (span, now::Location { file, line, column });
@@ -139,22 +140,24 @@ fn kernel(old: Kernel) -> Result<now::Kernel, Malformed> {
         checks: old
             .checks
             .into_iter()
-            .map(|(message, span)| now::Check { message, span })
+            .map(|(message, span)| now::Check { message: now::Format::text(message), span })
             .collect(),
+        overwrites: Vec::new(),
         locations: old.locations.into_iter().map(location).collect(),
-        drm: support(old.drm, verdicts, None, |plan| drm_plan(plan, verdicts))?,
-        firmware: support(old.firmware, verdicts, Some(address), firmware_plan)?,
+        drm: support(old.drm, (verdicts, checks), None, |plan| drm_plan(plan, verdicts))?,
+        firmware: support(old.firmware, (verdicts, checks), Some(address), firmware_plan)?,
     })
 }
 
 /// `address` is the input that stood for the verdicts' bus address.
 fn support<Old: Wire, New>(
     mut old: Support<Old>,
-    verdicts: u16,
+    (verdicts, checks): (u16, u32),
     address: Option<now::Input>,
     plan: impl Fn(Old) -> New,
 ) -> Result<now::Support<New>, Malformed> {
-    // The verdicts' length is 4 * x * y * z. All but its last product go in front of the old nodes.
+    // The verdicts' length is 4 * x * y * z. All but its last product go in front of the old
+    // nodes, and then comes the number of items.
     let product = |a, b| now::ExprNode::Op {
         op: ScalarOp::Mul,
         ty: Scalar::I32,
@@ -162,7 +165,8 @@ fn support<Old: Wire, New>(
     };
     let sizes = Axis::ALL.iter().map(|&axis| now::ExprNode::Input(now::Input::GlobalSize(axis)));
     let four = now::ExprNode::Constant { ty: Scalar::I32, bits: 4 };
-    let mut table: Vec<_> = sizes.chain([four, product(0, 1), product(2, 3)]).collect();
+    let mut table: Vec<_> =
+        sizes.chain([four, product(0, 1), product(2, 3), product(4, 2)]).collect();
     old.for_each_expr(&mut |expr| expr.0 = expr.0.saturating_add(table.len() as u32));
     let (nodes, requirements, variants) = match old {
         Support::NotBuilt => return Ok(now::Support::NotBuilt),
@@ -181,8 +185,19 @@ fn support<Old: Wire, New>(
     }));
     let requirement =
         |Requirement { condition, message, span }| now::Requirement { condition, message, span };
-    let variant =
-        |(condition, old)| now::Variant { condition, plan: plan(old), choices: Vec::new() };
+    // Each item had a record of one word.
+    let verdicts = (checks > 0).then(|| now::Verdicts {
+        records: Expr(6),
+        names_items: false,
+        failures: (0..checks).map(|check| now::FailedCheck { check, operands: vec![] }).collect(),
+        reporting: now::Reporting::Immediate,
+    });
+    let variant = |(condition, old)| now::Variant {
+        condition,
+        plan: plan(old),
+        verdicts: verdicts.clone(),
+        choices: Vec::new(),
+    };
     Ok(now::Support::Built {
         expressions: ExprTable::new(table).ok_or(Malformed)?,
         requirements: requirements.into_iter().map(requirement).collect(),

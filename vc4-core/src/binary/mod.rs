@@ -32,9 +32,9 @@ pub struct Program {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
     pub signature: Signature,
-    /// The run-time checks that the kernel makes. If there are any, a launch has *verdicts*: a zeroed
-    /// word for each item, which an item that fails sets to its check's index plus one.
     pub checks: Vec<Check>,
+    /// The `Element` parameters of which every item overwrites its whole element, without reading it.
+    pub overwrites: Vec<u16>,
     /// Places in the source, sorted by the key that [`Code::spans`] and the like hold.
     pub locations: Vec<(u32, Location)>,
     pub drm: Support<drm::Plan>,
@@ -63,6 +63,8 @@ pub enum Support<Plan> {
 pub struct Variant<Plan> {
     pub condition: Expr,
     pub plan: Plan,
+    /// How it reports a failed check, if it can fail one.
+    pub verdicts: Option<Verdicts>,
     /// How it was compiled: first as a whole, and then each of its programs if it has several.
     pub choices: Vec<Choice>,
 }
@@ -121,7 +123,8 @@ impl Kernel {
     /// Makes an error of every launch on `drm` that would need the CPU.
     pub fn deny_cpu(&mut self) {
         let Support::Built { variants, .. } = &mut self.drm else { return };
-        for variant in variants.iter_mut().filter(|variant| variant.plan.uses_cpu()) {
+        for variant in variants.iter_mut().filter(|it| it.plan.uses_cpu() && !it.foresees_failure())
+        {
             variant.plan = drm::Plan { memories: Vec::new(), steps: vec![drm::Step::Denied] };
             variant.choices.clear();
         }
@@ -133,6 +136,13 @@ impl Kernel {
             Target::Drm => self.drm.plans().flat_map(drm::Plan::codes).collect(),
             Target::Firmware => self.firmware.plans().flat_map(firmware::Plan::codes).collect(),
         }
+    }
+}
+
+impl<Plan> Variant<Plan> {
+    /// Whether it serves only the launches that are sure to fail a check.
+    pub fn foresees_failure(&self) -> bool {
+        self.verdicts.as_ref().is_some_and(|it| it.reporting == Reporting::Foreseen)
     }
 }
 
@@ -180,9 +190,9 @@ impl fmt::Display for LoadError {
 
 impl std::error::Error for LoadError {}
 
-wire_struct!(Kernel { signature, checks, locations, drm, firmware });
+wire_struct!(Kernel { signature, checks, overwrites, locations, drm, firmware });
 wire_struct!(Location { file, line, column });
-wire_struct!(Variant<Plan> { condition, plan, choices });
+wire_struct!(Variant<Plan> { condition, plan, verdicts, choices });
 wire_struct!(Choice { subject, strategy, reason });
 wire_enum!(Support<Plan> {
     0 => NotBuilt,

@@ -4,8 +4,8 @@
 //! items. A struct is its fields in order. An enum is a `u8` tag, then that variant's fields.
 
 use super::{
-    Axis, Check, Expr, ExprNode, ExprTable, Input, Param, ParamKind, Requirement, Scalar, ScalarOp,
-    Signature, Sweep,
+    Axis, Check, Expr, ExprNode, ExprTable, FailedCheck, Format, Input, Param, ParamKind, Piece,
+    ProofStep, RecordWord, Reporting, Requirement, Scalar, ScalarOp, Signature, Sweep, Verdicts,
 };
 
 /// The bytes end early or hold a value that has no meaning.
@@ -241,11 +241,16 @@ impl Wire for ExprTable {
     }
 }
 
-wire_named!(Axis, Scalar, ScalarOp);
+wire_named!(Axis, Reporting, Scalar, ScalarOp);
 wire_struct!(Signature { name, params, group_size });
 wire_struct!(Param { name, type_name, size, kind });
 wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });
+wire_struct!(Format { 0 });
+wire_enum!(Piece { 0 => Text(text), 1 => Unsigned });
 wire_struct!(Check { message, span });
+wire_struct!(FailedCheck { check, operands });
+wire_enum!(RecordWord { 0 => Field(field), 1 => Launch(expr) });
+wire_struct!(Verdicts { records, names_items, failures, reporting });
 wire_struct!(Requirement { condition, message, span });
 wire_struct!(Sweep { constant, terms });
 wire_enum!(Input {
@@ -263,4 +268,12 @@ wire_enum!(ExprNode {
     1 => Input(input),
     2 => Op { op, ty, args },
     3 => Within { sweep, low, high },
+    4 => Surely(steps),
+});
+wire_enum!(ProofStep {
+    0 => Exactly(expr),
+    1 => Union(args),
+    2 => Between(args),
+    3 => Op { op, is_bool, args },
+    4 => Given { op, args, keeps_left },
 });

@@ -8,7 +8,9 @@ use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::contains;
 use crate::binary::cursor::Cursor;
 use crate::binary::drm::{Backing, Plan, Step};
-use crate::binary::{Axis, ExprTable, Input, MAX_LOCAL_BYTES, Param, ParamKind, Variant};
+use crate::binary::{
+    Axis, ExprNode, ExprTable, Input, MAX_LOCAL_BYTES, Param, ParamKind, Scalar, Variant,
+};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Function, Op, RegionKind};
 use crate::target::drm::{Suspect, obstacle};
@@ -39,9 +41,15 @@ pub fn usual_need(
     variants: &[Variant<Plan>],
     clues: Clues,
 ) -> Option<Diagnostic> {
-    if !variants.iter().any(|variant| variant.plan.uses_cpu()) {
+    if !variants.iter().any(|variant| variant.plan.uses_cpu() && !variant.foresees_failure()) {
         return None;
     }
+    // A real launch has buffers that fit its sizes, so it passes the checks that these may not.
+    let passing = |node: &ExprNode| match node {
+        ExprNode::Surely(_) => ExprNode::Constant { ty: Scalar::Bool, bits: 1 },
+        _ => node.clone(),
+    };
+    let expressions = &ExprTable::new(expressions.nodes().iter().map(passing).collect())?;
     let mut falls = Vec::new();
     for launch in TypicalLaunch::all(kernel) {
         match launch.pick(expressions, variants) {

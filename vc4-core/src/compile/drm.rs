@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::cpu_use::Clues;
-use super::shader;
 use super::strategy::first_that_fits;
+use super::{Wanted, shader};
 use crate::analysis::uses::contains_barrier;
 use crate::backend::Failure;
 use crate::binary::drm::{Given, Plan, Shader, Step};
@@ -47,17 +47,24 @@ struct Assembly<'a> {
     always_nests: bool,
     choices: Vec<Choice>,
     suspects: Vec<target::Suspect>,
+    verdict_records: Option<Expr>,
 }
 
 /// The variants of a prepared kernel, best first. The last suits every launch.
 pub fn compile(
     kernel: &Function,
+    wanted: Wanted,
     options: &Options,
 ) -> Result<(Vec<Variant<Plan>>, Clues), Failure> {
+    let assumptions: &[_] = match wanted {
+        Wanted::Fastest => &[Assumes::Usual],
+        Wanted::All => &[Assumes::Usual, Assumes::Nesting, Assumes::Nothing],
+        Wanted::LastResort => return Ok((vec![on_the_cpu(kernel, None)], Clues::default())),
+    };
     let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
     let mut suspects = Vec::new();
     let promoted = opt::promote_all_private(kernel.clone(), options);
-    for assumes in [Assumes::Usual, Assumes::Nesting, Assumes::Nothing] {
+    for &assumes in assumptions {
         let attempt = |&strategy: &Strategy| {
             let start = if strategy == Strategy::ArraysInMemory { kernel } else { &promoted };
             if strategy == Strategy::ArraysInMemory
@@ -83,12 +90,22 @@ pub fn compile(
         }
         // What the usual variant gains is small beside the cost of the CPU's stores.
         variants.retain(|earlier| plan.scatters() || !earlier.plan.scatters());
-        variants.push(Variant { condition, plan, choices: [vec![choice], choices].concat() });
+        let verdicts = assembly.verdict_records.and_then(|records| kernel.verdicts(records, false));
+        variants.push(Variant {
+            condition,
+            plan,
+            verdicts,
+            choices: [vec![choice], choices].concat(),
+        });
         if always_nests && e.constant(condition) == Some(1) {
             return Ok((variants, Clues { obstacle: None, suspects }));
         }
     }
-    variants.push(on_the_cpu(kernel, obstacle.clone()));
+    if wanted == Wanted::All {
+        variants.push(on_the_cpu(kernel, obstacle.clone()));
+    } else {
+        variants.retain(|variant| !variant.plan.scatters());
+    }
     Ok((variants, Clues { obstacle, suspects }))
 }
 
@@ -107,7 +124,7 @@ fn as_obstacle(failure: Failure) -> Option<Diagnostic> {
 
 fn on_the_cpu(kernel: &Function, obstacle: Option<Diagnostic>) -> Variant<Plan> {
     let mut memories = Memories::default();
-    let steps = vec![Step::Cpu(cpu::flatten(kernel, &mut memories))];
+    let steps = vec![Step::Cpu(cpu::flatten(&target::report_in_turn(kernel), &mut memories))];
     let choice = Choice {
         subject: "any launch".into(),
         strategy: "the CPU runs every item".into(),
@@ -115,7 +132,8 @@ fn on_the_cpu(kernel: &Function, obstacle: Option<Diagnostic>) -> Variant<Plan> 
             .map_or("the variants before it do not suit every launch".into(), |it| it.message),
     };
     let plan = Plan { memories: memories.all, steps };
-    Variant { condition: kernel.expressions.bool(true), plan, choices: vec![choice] }
+    let verdicts = kernel.verdicts(kernel.expressions.int(1), true);
+    Variant { condition: kernel.expressions.bool(true), plan, verdicts, choices: vec![choice] }
 }
 
 /// The kernel with a barrier wherever a stage ends, and with only memory that shaders can reach.
@@ -198,6 +216,7 @@ fn assemble<'a>(
         always_nests: true,
         choices: Vec::new(),
         suspects: Vec::new(),
+        verdict_records: None,
     };
     // Where each command's steps start, for the jumps.
     let mut starts = Vec::new();
@@ -239,6 +258,7 @@ impl Assembly<'_> {
     fn add_stage(&mut self, stage: Function) -> Result<(), Failure> {
         let (assumes, options) = (self.assumes, self.options);
         let mut draft = target::draft(stage, assumes, options).map_err(Failure::Unsuited)?;
+        self.verdict_records = self.verdict_records.or(draft.verdict_records);
         self.suspects.extend(target::suspects(&draft));
         for draw in &mut draft.draws {
             let run = Runner::after("draw", draw.function.clone(), options);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Wanted;
 use super::strategy::{Latest, first_that_fits};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks, optimise_and_legalise};
 use crate::binary::Variant;
@@ -34,7 +35,11 @@ struct ProgramStrategy {
 }
 
 /// The variants of a prepared kernel, best first.
-pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>>, Failure> {
+pub fn compile(
+    kernel: &Function,
+    wanted: Wanted,
+    options: &Options,
+) -> Result<Vec<Variant<Plan>>, Failure> {
     let mut run = Runner::new(kernel.clone(), options);
     if run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Group)) {
         run = run.through(opt::optimise);
@@ -42,7 +47,8 @@ pub fn compile(kernel: &Function, options: &Options) -> Result<Vec<Variant<Plan>
     let (kernel, mut variants) = (run.finish(), Vec::<Variant<Plan>>::new());
     for usual in [true, false] {
         let item = match usual {
-            true if !options.runs(Pass::FastVariant) => continue,
+            true if !options.runs(Pass::FastVariant) || wanted == Wanted::LastResort => continue,
+            false if wanted == Wanted::Fastest => continue,
             true => Item::new(&opt::speculate(&kernel, options), true, options),
             false => Item::new(&kernel, false, options),
         };
@@ -98,7 +104,13 @@ fn variant(
     };
     let ((condition, plan), choice) =
         first_that_fits(subject.into(), strategies(item, options), attempt)?;
-    Ok(Variant { condition, plan, choices: vec![choice] })
+    let records = item.function.expressions.int(target::VERDICT_RECORDS as i32);
+    Ok(Variant {
+        condition,
+        plan,
+        verdicts: item.function.verdicts(records, true),
+        choices: vec![choice],
+    })
 }
 
 /// The program in the lanes form, with no access but fetches and ports.

@@ -5,16 +5,19 @@ mod drm;
 mod firmware;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod readings;
 mod shader;
 mod strategy;
 
 use std::collections::BTreeSet;
 
+use self::readings::{Reading, Wanted, readings};
+use crate::analysis::sites::{Site, sites};
 use crate::backend::Failure;
 use crate::binary::wire::Wire;
-use crate::binary::{Kernel, Location, Support, Target, Variant};
+use crate::binary::{Kernel, Location, Param, ParamKind, Support, Target, Variant};
 use crate::diagnostic::{Diagnostic, Severity, Span};
-use crate::ir::Function;
+use crate::ir::{Function, RegionKind};
 use crate::opt;
 pub use crate::options::{CpuUse, Level, Options, Pass};
 
@@ -33,25 +36,28 @@ pub fn compile(
     locate: &dyn Fn(Span) -> Option<Location>,
 ) -> Result<Compiled, Diagnostic> {
     function.expressions = function.expressions.fork();
-    let (signature, checks) = (function.signature.clone(), function.checks.clone());
-    let function = opt::prepare(function, options)?;
+    let signature = function.signature.clone();
+    let readings = readings(&opt::lower_whole(function, options)?, options);
+    let function = &readings.iter().find(|it| it.wanted == Wanted::All).expect("one is").function;
     let mut clues = cpu_use::Clues::default();
-    let for_drm = |function: &_, options: &_| {
-        drm::compile(function, options).map(|(variants, found)| {
+    let for_drm = |function: &_, wanted, options: &_| {
+        let (variants, found) = drm::compile(function, wanted, options)?;
+        if wanted == Wanted::All {
             clues = found;
-            variants
-        })
+        }
+        Ok(variants)
     };
     let mut kernel = Kernel {
-        drm: build(&function, options, Target::Drm, for_drm)?,
-        firmware: build(&function, options, Target::Firmware, firmware::compile)?,
-        checks: if function.checks.is_empty() { Vec::new() } else { checks },
+        drm: build(&readings, options, Target::Drm, for_drm)?,
+        firmware: build(&readings, options, Target::Firmware, firmware::compile)?,
+        checks: function.checks.clone(),
+        overwrites: overwritten_elements(function),
         locations: Vec::new(),
         signature,
     };
     let mut cpu_need = match &kernel.drm {
         Support::Built { expressions, variants, .. } if options.cpu != CpuUse::Allow => {
-            cpu_use::usual_need(&function, expressions, variants, clues)
+            cpu_use::usual_need(function, expressions, variants, clues)
         }
         _ => None,
     };
@@ -70,17 +76,42 @@ pub fn compile(
     Ok(Compiled { kernel, cpu_need })
 }
 
+/// See [`Kernel::overwrites`].
+fn overwritten_elements(function: &Function) -> Vec<u16> {
+    let sites = sites(function);
+    let is_overwritten = |&param: &u16| {
+        let is_its = |site: &&Site| function.regions[site.region].kind == RegionKind::Param(param);
+        let stored = |site: &Site| (!site.is_load() && site.path.is_empty()).then_some(site.bytes);
+        let Param { kind, size, .. } = function.signature.params[usize::from(param)];
+        kind == ParamKind::Element
+            && sites.iter().filter(is_its).map(stored).sum::<Option<u32>>() == Some(size)
+    };
+    (0..function.signature.params.len() as u16).filter(is_overwritten).collect()
+}
+
 fn build<Plan: Wire>(
-    function: &Function,
+    readings: &[Reading],
     options: &Options,
     target: Target,
-    compile_for_target: impl FnOnce(&Function, &Options) -> Result<Vec<Variant<Plan>>, Failure>,
+    mut compile_for_target: impl FnMut(
+        &Function,
+        Wanted,
+        &Options,
+    ) -> Result<Vec<Variant<Plan>>, Failure>,
 ) -> Result<Support<Plan>, Diagnostic> {
     if !options.targets.contains(&target) {
         return Ok(Support::NotBuilt);
     }
-    match compile_for_target(function, options) {
-        Ok(variants) => {
+    let (function, mut variants) = (&readings[0].function, Vec::new());
+    let built = readings.iter().try_for_each(|reading| {
+        for mut variant in compile_for_target(&reading.function, reading.wanted, options)? {
+            variant.condition = function.expressions.all([reading.condition, variant.condition]);
+            variants.push(variant);
+        }
+        Ok(())
+    });
+    match built {
+        Ok(()) => {
             let (mut parts, mut used) = ((function.requirements.clone(), variants), Vec::new());
             parts.for_each_expr(&mut |expr| used.push(*expr));
             let (expressions, renumber) = function.expressions.prune(used);

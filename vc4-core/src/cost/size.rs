@@ -45,7 +45,12 @@ pub fn op_cost(op: Op) -> u32 {
         | Op::Request(_)
         | Op::Barrier => 12,
         Op::Scalar(Mul | SfuRecip | SfuRsqrt | SfuExp2 | SfuLog2) => 2,
-        Op::Scalar(Bitcast) | Op::Get(_) | Op::Set(_) | Op::Address(_) | Op::Id(..) => 0,
+        Op::Scalar(Bitcast)
+        | Op::Get(_)
+        | Op::Set(_)
+        | Op::Address(_)
+        | Op::Id(..)
+        | Op::Check(_) => 0,
         Op::Math(_) => 30,
         Op::Load(_) | Op::Store(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => 3,
         _ => 1,

@@ -4,7 +4,7 @@
 //! evaluated here, on the CPU. The same expressions are the uniforms, the conditions under which a
 //! variant may run, and the coefficients of its stores.
 
-use super::{Scalar, ScalarOp};
+use super::{ProofStep, Range, Scalar, ScalarOp, ranges_of};
 use crate::named::named_enum;
 
 named_enum! {
@@ -85,6 +85,8 @@ pub enum ExprNode {
         low: Expr,
         high: Expr,
     },
+    /// Whether the last step can only be true.
+    Surely(Vec<ProofStep>),
 }
 
 /// The expressions of a stored kernel. A node follows its operands.
@@ -126,6 +128,10 @@ impl ExprTable {
                     let ends = values.extremes(sweep);
                     ends.is_none_or(|ends| ends.iter().all(|end| allowed.contains(end))).into()
                 }
+                ExprNode::Surely(steps) => {
+                    let ranges = ranges_of(steps, |expr| Range::exactly(values.word(expr)));
+                    ranges.last().is_some_and(|last| last.constant() == Some(1)).into()
+                }
             };
             values.0.push(bits);
         }
@@ -138,7 +144,7 @@ impl ExprNode {
         match *self {
             Self::Constant { ty, .. } | Self::Op { ty, .. } => ty,
             Self::Input(_) => Scalar::I32,
-            Self::Within { .. } => Scalar::Bool,
+            Self::Within { .. } | Self::Surely(_) => Scalar::Bool,
         }
     }
 
@@ -159,6 +165,13 @@ impl ExprNode {
                 for (step, count) in &mut sweep.terms {
                     visit(step);
                     visit(count);
+                }
+            }
+            Self::Surely(steps) => {
+                for step in steps {
+                    if let ProofStep::Exactly(operand) = step {
+                        visit(operand);
+                    }
                 }
             }
         }

@@ -183,6 +183,13 @@ impl ScalarOp {
         matches!(self, Eq | Ne | SLt | SLe | ULt | ULe | FEq | FLt | FLe | RawAbove)
     }
 
+    /// For an integer comparison, the one that holds of the swapped operands where this one fails.
+    pub fn opposite(self) -> Option<Self> {
+        use ScalarOp::*;
+        let pairs = [(Eq, Ne), (SLt, SLe), (ULt, ULe)].into_iter();
+        pairs.flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == self).map(|pair| pair.1)
+    }
+
     /// Whether the result's type is not its operand's, so that it has to be stated.
     pub fn is_conversion(self) -> bool {
         (Self::Bitcast..=Self::FToUSaturating).contains(&self)

@@ -48,13 +48,6 @@ impl Param {
     }
 }
 
-/// A test that an item makes as it runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Check {
-    pub message: String,
-    pub span: u32,
-}
-
 /// A launch for which the condition is false is an error, before anything runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {

@@ -128,7 +128,7 @@ impl Machine<'_> {
                 }
                 return Ok(());
             }
-            Op::Atomic(atomic, _) => {
+            Op::Atomic(atomic, _) if atomic != AtomicOp::Report => {
                 let old = self.load(owner, pointer, 4);
                 let new = match atomic.combiner() {
                     Some(combiner) => combiner.evaluate(Scalar::I32, Scalar::I32, [old, b, 0]),
@@ -139,8 +139,10 @@ impl Machine<'_> {
                 self.store(owner, pointer, 4, new);
                 old
             }
-            Op::Fail(check) => {
-                self.outcome.failures.push((check, item.global_id(self.launch)));
+            Op::Check(check) => {
+                self.outcome
+                    .failures
+                    .extend((a == 0).then(|| (check, item.global_id(self.launch))));
                 return Ok(());
             }
             _ => return Err(InterpretError::Unsupported(op)),

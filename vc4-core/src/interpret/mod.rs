@@ -51,7 +51,7 @@ impl Launch {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
     pub steps: u64,
-    /// For each `Fail` that ran, its check and the item's global id.
+    /// For each `Check` that failed, its number and the item's global id.
     pub failures: Vec<(u32, [u32; 3])>,
     /// Loads, stores and atomics that lay outside their region.
     pub stray_accesses: u64,

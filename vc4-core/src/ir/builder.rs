@@ -6,7 +6,7 @@ use super::{
     Term, Terminator, Type, Value, ValueData, Variable,
 };
 use crate::diagnostic::Span;
-use crate::interface::Check;
+use crate::interface::{Check, Format};
 
 pub struct Builder {
     pub function: Function,
@@ -208,6 +208,21 @@ impl Builder {
         }
     }
 
+    /// The position along an axis of the `index`th of the items that an id counts.
+    pub fn position(&mut self, index: Value, id: Id, axis: Axis) -> Value {
+        use ScalarOp::{Eq, Mul, UDiv, URem};
+        let sizes: Vec<_> =
+            Axis::ALL.iter().map(|&axis| self.function.id_count(id, axis)).collect();
+        let e = self.cpu();
+        let below =
+            sizes[..axis as usize].iter().fold(e.int(1), |all, &size| e.calc(Mul, all, size));
+        let is_last = e.all(sizes[axis as usize + 1..].iter().map(|&size| e.calc(Eq, size, 1)));
+        let [below, size, is_last] =
+            [below, sizes[axis as usize], is_last].map(|it| self.launch(it));
+        let quotient = self.op(UDiv, &[index, below]);
+        self.if_else(is_last, |_| vec![quotient], |b| vec![b.op(URem, &[quotient, size])])[0]
+    }
+
     /// `high * factor + low`.
     pub fn scaled(&mut self, high: Value, factor: Value, low: Value) -> Value {
         let product = self.mul(high, factor);
@@ -280,11 +295,11 @@ impl Builder {
         self.inst(Op::Atomic(op, None), Type::I32, args)
     }
 
-    /// Reports a failed check at the current span.
-    pub fn fail(&mut self, message: impl Into<String>) {
+    /// Makes a check at the current span.
+    pub fn check(&mut self, message: Format, holds: Value, words: &[Value]) {
         let index = self.function.checks.len() as u32;
-        self.function.checks.push(Check { message: message.into(), span: self.span.0 });
-        self.effect(Op::Fail(index), &[]);
+        self.function.checks.push(Check { message, span: self.span.0 });
+        self.effect(Op::Check(index), &[&[holds], words].concat());
     }
 
     // The graph form. None of this may be used inside a nested body.

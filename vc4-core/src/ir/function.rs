@@ -7,7 +7,9 @@ use super::{
     Axis, Expr, Expressions, Id, Input, Node, Op, ScalarOp, Type, Unroll, for_each_node, polynomial,
 };
 use crate::diagnostic::Span;
-use crate::interface::{Check, ParamKind, Requirement, Signature};
+use crate::interface::{
+    Check, FailedCheck, ParamKind, Reporting, Requirement, Signature, Verdicts,
+};
 use crate::named::named_enum;
 
 macro_rules! entities {
@@ -62,8 +64,12 @@ pub struct Function {
     pub strict_barriers: bool,
     pub regions: PrimaryMap<Region, RegionData>,
     pub variables: PrimaryMap<Variable, Type>,
-    /// What each [`Op::Fail`] reports.
+    /// How a failed check is reported, if the language has checks and they are on.
+    pub reporting: Option<Reporting>,
+    /// What each [`Op::Check`] reports.
     pub checks: Vec<Check>,
+    /// Once those are lowered, what each tag of a report means, from 1 on.
+    pub failures: Vec<FailedCheck>,
     /// The arena behind each [`Op::Launch`].
     pub expressions: Expressions,
     /// What a launch must satisfy to be valid at all.
@@ -127,7 +133,7 @@ pub enum RegionKind {
     Private { bytes: u32 },
     /// Memory that all items share, for this launch alone.
     Scratch { bytes: Expr },
-    /// A word for each item, in which it reports a failed check. It starts as zeros.
+    /// Where items report failed checks. It starts as zeros, and the target decides its layout.
     Verdicts,
 }
 
@@ -170,7 +176,9 @@ impl Function {
             strict_barriers: false,
             regions: PrimaryMap::new(),
             variables: PrimaryMap::new(),
+            reporting: None,
             checks: Vec::new(),
+            failures: Vec::new(),
             expressions: Expressions::default(),
             requirements: Vec::new(),
             assumptions: Vec::new(),
@@ -188,7 +196,9 @@ impl Function {
             floats: self.floats,
             strict_barriers: self.strict_barriers,
             regions: self.regions.clone(),
+            reporting: self.reporting,
             checks: self.checks.clone(),
+            failures: self.failures.clone(),
             expressions: self.expressions.clone(),
             requirements: self.requirements.clone(),
             assumptions: self.assumptions.clone(),
@@ -266,7 +276,7 @@ impl Function {
     pub fn group_items(&self) -> Expr {
         let (e, sides) =
             (&self.expressions, Axis::ALL.iter().map(|&axis| self.id_count(Id::Local, axis)));
-        sides.fold(e.int(1), |all, side| super::polynomial::mul(e, all, side))
+        sides.fold(e.int(1), |all, side| polynomial::mul(e, all, side))
     }
 
     /// The size of a region in bytes.
@@ -274,7 +284,7 @@ impl Function {
         match &self.regions[region].kind {
             &RegionKind::Param(param) => self.expressions.input(Input::Length { param }),
             &RegionKind::Scratch { bytes } => bytes,
-            RegionKind::Verdicts => polynomial::mul(&self.expressions, self.expressions.items(), 4),
+            RegionKind::Verdicts => self.expressions.int(1 << 30),
             RegionKind::Constant(bytes) => self.expressions.int(bytes.len() as i32),
             &(RegionKind::Local { bytes } | RegionKind::Private { bytes }) => {
                 self.expressions.int(bytes as i32)
@@ -312,6 +322,12 @@ impl Function {
 
     pub fn is_private(&self, region: Region) -> bool {
         matches!(self.regions[region].kind, RegionKind::Private { .. })
+    }
+
+    /// The verdicts for a target that keeps so many records, if the function can fail.
+    pub fn verdicts(&self, records: Expr, names_items: bool) -> Option<Verdicts> {
+        let (failures, reporting) = (self.failures.clone(), self.reporting?);
+        (!failures.is_empty()).then_some(Verdicts { records, names_items, failures, reporting })
     }
 
     /// The regions that some instruction accesses, in order. The rest can be ignored.

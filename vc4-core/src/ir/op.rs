@@ -59,9 +59,9 @@ pub enum Op {
     Barrier,
     /// `[bool]`: a barrier that gives whether its operand is true for any of the items that wait.
     Vote,
-    /// Reports that the function's check with this index failed for this item. It does not end the
-    /// item: the front end does.
-    Fail(u32),
+    /// `[holds, words...]`: if the `bool` is false, the item has failed the function's check with this
+    /// index, and the `i32`s fill its message. The item goes on.
+    Check(u32),
 
     /// An operation that knows of lanes or pixels; targets introduce these.
     Lane(Lane),
@@ -149,6 +149,9 @@ named_enum! {
         UMax = "umax",
         Exchange = "exchange",
         CompareExchange = "compare_exchange",
+        /// Takes any number of words, and gives nothing. Of all the items' reports, the verdicts keep
+        /// the one whose last word is greatest.
+        Report = "report",
     }
 }
 
@@ -221,7 +224,7 @@ impl Op {
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(self) -> bool {
         use Op::*;
-        matches!(self, Set(_) | Store(_) | Atomic(..) | Barrier | Fail(_) | Read(_) | Write(_))
+        matches!(self, Set(_) | Store(_) | Atomic(..) | Barrier | Check(_) | Read(_) | Write(_))
             || matches!(self, Vote | Request(_) | SemaphoreUp(_) | SemaphoreDown(_))
     }
 
@@ -234,6 +237,10 @@ impl Op {
     /// Whether it may also run where the source would not run it.
     pub fn can_speculate(self) -> bool {
         self.is_pure() && self != Self::Fetch
+    }
+
+    pub fn is_report(self) -> bool {
+        matches!(self, Self::Atomic(AtomicOp::Report, _))
     }
 
     /// The same access, made in a region.

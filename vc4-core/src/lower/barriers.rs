@@ -1,7 +1,6 @@
 //! Refuses a barrier that some of a group's items may miss.
 
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::contains;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Function, Id, Node, Op, Terminator, Value, for_each_node};
 
@@ -43,7 +42,11 @@ pub fn check_barriers(function: &Function) -> Result<(), Diagnostic> {
 /// The graph as it runs when no check fails: a failed item is an error of its own.
 pub fn without_failures(function: &Function) -> Function {
     let fails = |block: Block| {
-        contains(function, &function.blocks[block].nodes, |op| matches!(op, Op::Fail(_)))
+        let mut nodes = function.blocks[block].nodes.iter().flat_map(Node::results);
+        nodes.any(|&value| {
+            let data = &function[value];
+            matches!(data.op, Op::Check(_)) && function.constant(data.args[0]) == Some(0)
+        })
     };
     let mut passing = function.clone();
     for data in passing.blocks.values_mut() {

@@ -1,48 +1,235 @@
-//! Turns `Fail` into a store to the verdicts that [`Kernel::checks`] describes.
+//! Drops the checks that are proved, and has an item report the first of the others that it fails.
 //!
-//! An item notes its failure in a private word and reports it at its end, so that a kernel has one
-//! such store however many checks it makes.
+//! An item goes on after a failure, since nothing in the IR traps. It notes the failure in
+//! variables and reports it at its end, so a kernel has one report however many checks it makes.
 //!
-//! Needs: the structured form, with pointers resolved. Leaves: no `Fail`, and no checks in a
-//! function that cannot fail.
-//!
-//! [`Kernel::checks`]: crate::binary::Kernel::checks
+//! Needs: the structured form, with pointers resolved. Leaves: no `Check`.
 
-use crate::analysis::uses::contains;
-use crate::ir::{Builder, Function, Id, Memory, Op, Region, RegionKind, ScalarOp, Type};
+use cranelift_entity::EntitySet;
 
-/// Also returns the private word, for the caller to promote.
-pub fn lower_checks(mut function: Function) -> (Function, Option<Region>) {
-    if !contains(&function, function.nodes(), |op| matches!(op, Op::Fail(_))) {
-        function.checks.clear();
-        return (function, None);
+use super::variables::lower_variables;
+use crate::analysis::affine::Affines;
+use crate::analysis::proofs::{Prover, StepId};
+use crate::analysis::ranges::Range;
+use crate::analysis::uses::{contains, contains_barrier};
+use crate::interface::{FailedCheck, RecordWord, Reporting, ranges_of};
+use crate::ir::{
+    AtomicOp, Builder, Expr, ExprNode, Function, Id, Input, Loop, Node, Op, RegionKind, Rewrite,
+    Rewriter, ScalarOp, Type, Value, Variable,
+};
+
+/// A launch with buffers this long, and any of these numbers for each size and argument, has room
+/// to spare. A proof that fails even there is of no use.
+const ROOMY_BYTES: u32 = 1 << 28;
+const SMALL_NUMBERS: [u32; 2] = [4, 16];
+
+/// Checks that cannot fail in the launches that meet a condition.
+pub struct Proved {
+    pub checks: EntitySet<Value>,
+    pub condition: Expr,
+}
+
+/// Each of these includes the checks of the one before.
+pub struct Proofs {
+    pub always: Proved,
+    /// A launch that does not meet this condition surely fails.
+    pub exactly: Option<Proved>,
+    /// One that does not meet this may be sound all the same.
+    pub hopefully: Option<Proved>,
+}
+
+struct Claim {
+    check: Value,
+    step: StepId,
+    is_exact: bool,
+}
+
+pub fn prove_checks(function: &Function) -> Proofs {
+    let e = &function.expressions;
+    let always = Proved { checks: EntitySet::new(), condition: e.bool(true) };
+    let mut proofs = Proofs { always, exactly: None, hopefully: None };
+    if !has_checks(function, function.nodes()) {
+        return proofs;
     }
-    let (insts, code) = (function.insts(), std::mem::take(function.nodes_mut()));
-    let mut b = Builder::new(function);
-    let (report, status) = (
-        b.region("verdicts", RegionKind::Verdicts),
-        b.region("status", RegionKind::Private { bytes: 4 }),
-    );
-    let zero = b.int(0);
-    b.effect(Op::Store(Memory::words(status)), &[zero, zero]);
-    for node in code {
-        b.push(node);
+    let (mut prover, mut claims) = (Prover::new(function), Vec::new());
+    collect(function, function.nodes(), &mut Vec::new(), &mut prover, &mut claims);
+    let (certain, open): (Vec<_>, Vec<_>) =
+        claims.into_iter().partition(|claim| prover.always_holds(claim.step));
+    proofs.always.checks.extend(certain.iter().map(|claim| claim.check));
+    let (exact, mut loose): (Vec<_>, Vec<_>) = open.into_iter().partition(|claim| claim.is_exact);
+    if !loose.is_empty() {
+        let roomy = SMALL_NUMBERS.map(|number| in_a_roomy_launch(function, &prover, number));
+        loose.retain(|claim| roomy.iter().any(|it| it[claim.step as usize].constant() == Some(1)));
     }
-    for value in insts {
-        if let Op::Fail(index) = b.function[value].op {
-            let args = vec![zero, b.int(index as i32 + 1)];
-            let data = &mut b.function.values[value];
-            (data.op, data.args) = (Op::Store(Memory::words(status)), args);
+    let mut extended = |base: &Proved, claims: &[Claim]| {
+        let steps: Vec<_> = claims.iter().map(|claim| claim.step).collect();
+        let mut checks = base.checks.clone();
+        checks.extend(claims.iter().map(|claim| claim.check));
+        let condition = e.all([base.condition, prover.condition(&steps)]);
+        (!claims.is_empty()).then_some(Proved { checks, condition })
+    };
+    proofs.exactly = extended(&proofs.always, &exact);
+    proofs.hopefully = extended(proofs.exactly.as_ref().unwrap_or(&proofs.always), &loose);
+    proofs
+}
+
+fn has_checks(function: &Function, nodes: &[Node]) -> bool {
+    contains(function, nodes, |op| matches!(op, Op::Check(_)))
+}
+
+fn collect<'a>(
+    function: &Function,
+    nodes: &'a [Node],
+    loops: &mut Vec<&'a Loop>,
+    prover: &mut Prover,
+    claims: &mut Vec<Claim>,
+) {
+    for node in nodes.iter().filter(|node| has_checks(function, std::slice::from_ref(node))) {
+        match node {
+            &Node::Inst(check) => {
+                let holds = function[check].args[0];
+                let (step, is_exact) = (prover.claim(holds), prover.is_exact(holds, loops));
+                claims.push(Claim { check, step, is_exact });
+            }
+            Node::If(branch) => {
+                for (body, holds) in [(&branch.then, true), (&branch.otherwise, false)] {
+                    prover.enter_arm((branch.condition, holds));
+                    collect(function, &body.nodes, loops, prover, claims);
+                    prover.leave();
+                }
+            }
+            Node::Loop(repeat) => {
+                prover.enter_loop(repeat);
+                loops.push(repeat);
+                collect(function, &repeat.body.nodes, loops, prover, claims);
+                loops.pop();
+                prover.leave();
+            }
         }
     }
-    let noted = b.inst(Op::Load(Memory::words(status)), Type::I32, &[zero]);
-    let has_failed = b.op(ScalarOp::Ne, &[noted, zero]);
-    let then = b.body(|b| {
-        let index = b.linear_id(Id::Global);
-        let offset = b.op_with(ScalarOp::Shl, index, 2);
-        b.effect(Op::Store(Memory::words(report)), &[offset, noted]);
-        Vec::new()
+}
+
+fn in_a_roomy_launch(function: &Function, prover: &Prover, number: u32) -> Vec<Range> {
+    let e = &function.expressions;
+    let (table, renumber) = e.prune(ExprNode::Surely(prover.steps().to_vec()).operands());
+    let values = table.evaluate(|input| match input {
+        Input::Length { .. } => ROOMY_BYTES,
+        Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
+        Input::GlobalSize(axis) | Input::GroupSize(axis) => {
+            function.signature.group_size.map_or(number, |size| size[axis as usize])
+        }
+        _ => number,
     });
-    b.push_if(has_failed, then, Default::default(), Some(false));
-    (b.finish(), Some(status))
+    ranges_of(prover.steps(), |expr| Range::exactly(values.word(renumber(expr))))
+}
+
+/// `None` if there are no checks.
+pub fn lower_checks(function: &Function, proved: &Proved) -> Option<Function> {
+    has_checks(function, function.nodes()).then_some(())?;
+    let mut rewriter = Rewriter::new(function);
+    let b = &mut rewriter.new;
+    let (tag, zero) = (b.variable(Type::I32), b.int(0));
+    b.set(tag, zero);
+    let affines = Affines::new(function);
+    let mut pass = Noting { proved, affines, tag, fields: Vec::new() };
+    rewriter.nodes(&mut pass, function.nodes());
+    let mut b = rewriter.new;
+    if !b.function.failures.is_empty() {
+        b.span = function.span;
+        pass.report(&mut b);
+    }
+    Some(lower_variables(b.finish()))
+}
+
+struct Noting<'a> {
+    proved: &'a Proved,
+    affines: Affines<'a>,
+    /// Zero, or the number of the item's failure plus one.
+    tag: Variable,
+    /// The operands of that failure, but for those that the launch knows.
+    fields: Vec<Variable>,
+}
+
+impl Noting<'_> {
+    fn is_sound(&self, b: &mut Builder) -> Value {
+        let tag = b.get(self.tag);
+        b.op_with(ScalarOp::Eq, tag, 0)
+    }
+
+    fn note(&mut self, b: &mut Builder, check: u32, holds: Value, operands: &[Value]) {
+        let (is_first, mut fields) = (self.is_sound(b), 0);
+        let mut word = |&operand: &Value| {
+            if let Some(expr) = b.function.expression(operand) {
+                return RecordWord::Launch(expr);
+            }
+            if self.fields.len() == fields {
+                self.fields.push(b.variable(Type::I32));
+            }
+            let earlier = b.get(self.fields[fields]);
+            let kept = b.select(is_first, operand, earlier);
+            b.set(self.fields[fields], kept);
+            fields += 1;
+            RecordWord::Field(fields as u8)
+        };
+        let failure = FailedCheck { check, operands: operands.iter().map(&mut word).collect() };
+        let failures = &mut b.function.failures;
+        let number = failures.iter().position(|known| *known == failure).unwrap_or_else(|| {
+            failures.push(failure);
+            failures.len() - 1
+        });
+        let (earlier, none, own) = (b.get(self.tag), b.int(0), b.int(number as i32 + 1));
+        let own = b.select(holds, none, own);
+        let tag = b.select(is_first, own, earlier);
+        b.set(self.tag, tag);
+    }
+
+    fn report(&self, b: &mut Builder) {
+        let verdicts = b.region("verdicts", RegionKind::Verdicts);
+        let record: Vec<_> = [self.tag].iter().chain(&self.fields).map(|&it| b.get(it)).collect();
+        let has_failed = b.op_with(ScalarOp::Ne, record[0], 0);
+        let then = b.body(|b| {
+            let (place, index) = (b.int(0), b.linear_id(Id::Global));
+            let args = [&[place], &record[..], &[b.not(index)]].concat();
+            b.inst(Op::Atomic(AtomicOp::Report, Some(verdicts)), Type::I32, &args);
+            Vec::new()
+        });
+        b.push_if(has_failed, then, Default::default(), Some(false));
+    }
+
+    /// Whether a loop might not end once a check has failed. One that holds a barrier must stay in
+    /// step with its group, and one that stores must keep the shape that a shader can turn round.
+    fn may_run_away(&mut self, repeat: &Loop) -> bool {
+        let (function, nodes) = (self.affines.function, &repeat.body.nodes);
+        !contains_barrier(function, nodes)
+            && self.affines.trips(repeat).is_none_or(|trips| {
+                // Where a check on launch values fails, a count that they give may be vast.
+                function.reporting == Some(Reporting::Foreseen)
+                    && function.expressions.constant(trips.valid) != Some(1)
+                    && !contains(function, nodes, |op| matches!(op, Op::Store(_)))
+            })
+    }
+}
+
+impl Rewrite for Noting<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let Op::Check(check) = rewriter.old[value].op else { return rewriter.copy_inst(value) };
+        if !self.proved.checks.contains(value) {
+            let args = rewriter.args(value);
+            self.note(&mut rewriter.new, check, args[0], &args[1..]);
+        }
+        rewriter.new.int(0)
+    }
+
+    fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
+        let inits = rewriter.values(&repeat.inits);
+        let open = rewriter.new.begin_loop(inits);
+        rewriter.bind_all(&repeat.params, &open.params);
+        let yields = rewriter.inline(self, &repeat.body);
+        let (mut again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
+        if !b.function.failures.is_empty() && self.may_run_away(repeat) {
+            let is_sound = self.is_sound(b);
+            again = b.and(again, is_sound);
+        }
+        b.end_loop(open, yields, again, repeat.kind)
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod barriers;
 pub mod checks;
+pub mod endless;
 pub mod floats;
 pub mod pointers;
 pub mod reducible;

@@ -17,6 +17,10 @@ use crate::ir::{Expr, ExprNode, Function, Id, Input, Region, RegionKind, Scalar,
 
 pub fn add_requirements(function: &mut Function) {
     require_alignment(function);
+    // A check says more: which item fails, and with what index.
+    if function.reporting.is_some() {
+        return;
+    }
     for (pattern, reach) in reaches(function) {
         let length = function.region_length(pattern.region);
         let e = &function.expressions;

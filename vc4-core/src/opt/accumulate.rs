@@ -144,7 +144,7 @@ fn elements(function: &Function, nodes: &[Node], region: Region) -> Option<Vec<A
     let mut elements: Vec<Accumulator> = Vec::new();
     for value in insts {
         let op = function[value].op;
-        if op.has_effect() && !matches!(op, Op::Store(_) | Op::Fail(_)) {
+        if op.has_effect() && !matches!(op, Op::Store(_)) {
             return None;
         }
         let Some(place) = Place::of(function, value).filter(|place| place.region == region) else {

@@ -21,7 +21,8 @@ use crate::builtins;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Floats, Form, Function, Op, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
-use crate::lower::checks::lower_checks;
+use crate::lower::checks::{Proved, lower_checks, prove_checks};
+use crate::lower::endless::keep_idle_loops;
 use crate::lower::floats::lower_floats;
 use crate::lower::pointers::{check_stores, lower_pointers};
 use crate::lower::reducible::lower_irreducible;
@@ -40,8 +41,14 @@ pub use single::{FIXED_PASSES, run_named};
 const MAX_ROUNDS: u32 = 8;
 
 /// Takes a front end's graph to what the targets start from: structured and optimised, with only
-/// scalar `bool`, `i32` and `f32` values, a region on every access, and no `Math` or `Fail`.
+/// scalar `bool`, `i32` and `f32` values, a region on every access, and no `Math` or `Check`.
 pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagnostic> {
+    let lowered = lower_whole(function, options)?;
+    Ok(with_checks(&lowered, &prove_checks(&lowered).always, options))
+}
+
+/// The first half of [`prepare`], which leaves the checks in.
+pub fn lower_whole(function: Function, options: &Options) -> Result<Function, Diagnostic> {
     crate::limits::check_size(&function)?;
     let has_barrier = |function: &Function| {
         function.blocks.values().any(|block| contains_barrier(function, &block.nodes))
@@ -52,11 +59,15 @@ pub fn prepare(function: Function, options: &Options) -> Result<Function, Diagno
     }
     let mut run = Runner::new(lower(function, options)?, options);
     run.edit("requirements", add_requirements);
-    let (function, status) = lower_checks(run.finish());
-    let mut run = Runner::new(function, options);
-    run.try_step("checks", |f| promote::promote(f, false, |region| Some(region) == status));
-    improve(&mut run);
     Ok(run.finish())
+}
+
+/// The second half, for the launches in which some checks are proved.
+pub fn with_checks(lowered: &Function, proved: &Proved, options: &Options) -> Function {
+    let mut run = Runner::new(lowered.clone(), options);
+    run.try_step("checks", |f| lower_checks(f, proved).map(without_dead_code));
+    improve(&mut run);
+    run.finish()
 }
 
 /// Cleans up a structured or lanes function: the passes that are worth running after any lowering.
@@ -182,6 +193,9 @@ pub(crate) fn structure(mut function: Function, options: &Options) -> Result<Fun
     }
     let mut run = Runner::new(function, options);
     run.step("structure", |function| lower_structure(function, &graph, &nest));
+    if run.function().reporting.is_some() {
+        run.try_step("idle-loops", |f| keep_idle_loops(f, without_dead_code));
+    }
     run.edit("dead-code", |function| dead_code::remove_dead_code(function, &[]));
     if run.function().floats != Floats::Native {
         run.edit("floats", lower_floats);

@@ -44,7 +44,7 @@ pub fn kernel(
             name: item.sig.ident.clone(),
             params: signature::parameters(program, &instance)?,
             instance,
-            checks: options.checks == Some(true),
+            reporting: options.checks.flatten(),
             floats: options.floats.unwrap_or(vc4_core::ir::Floats::Truncated),
             group_size: options.group_size,
         };

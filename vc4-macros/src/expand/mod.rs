@@ -83,7 +83,7 @@ fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStrea
     };
     quote! {
         #[cfg_attr(debug_assertions, #name(checks = true, #arguments))]
-        #[cfg_attr(not(debug_assertions), #name(checks = false, #arguments))]
+        #[cfg_attr(not(debug_assertions), #name(checks = "deferred", #arguments))]
         #item
     }
 }

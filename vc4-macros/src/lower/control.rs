@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use vc4_core::binary::{Format, Reporting};
 use vc4_core::builtins::Folding;
-use vc4_core::ir::{Block, ScalarOp, Terminator, Value};
+use vc4_core::ir::{Block, ScalarOp, Value};
 
-use super::{Flow, Leaf, Leaves, Lowerer, LoweringStop, OnFailedCheck};
+use super::{Flow, Leaf, Leaves, Lowerer, LoweringStop};
 use crate::tree::{Arm, Expr, ExprKind, Label, Stmt};
 
 /// A path that has reached a join: the block that it ends in, still open, and its value.
@@ -217,7 +218,11 @@ impl Lowerer<'_, '_> {
                 self.arrive(self.target(*label)?.leave, value)
             }
             ExprKind::Continue(label) => self.arrive(self.target(*label)?.next, Vec::new()),
-            ExprKind::Assert { debug_only: true, .. } if self.checks.is_none() => Ok(Vec::new()),
+            ExprKind::Assert { debug_only: true, .. }
+                if self.b.function.reporting != Some(Reporting::Immediate) =>
+            {
+                Ok(Vec::new())
+            }
             ExprKind::Assert { condition, message, .. } => {
                 let holds = self.scalar_expr(condition)?;
                 self.at(expr.span);
@@ -300,27 +305,22 @@ impl Lowerer<'_, '_> {
 
     /// If checks are on, reports `message` for an item where the condition is false.
     pub(super) fn check(&mut self, message: &str, condition: impl FnOnce(&mut Self) -> Value) {
-        let Some(checks) = self.checks else { return };
-        let mut holds = condition(self);
-        if self.known(holds) == Some(1) {
-            return;
+        self.check_with(|| Format::text(message), &[], condition);
+    }
+
+    /// The same for a message with places, which `words` fill.
+    pub(super) fn check_with(
+        &mut self,
+        message: impl FnOnce() -> Format,
+        words: &[Value],
+        condition: impl FnOnce(&mut Self) -> Value,
+    ) {
+        if self.b.function.reporting.is_some() {
+            let holds = condition(self);
+            if self.known(holds) != Some(1) {
+                self.b.check(message(), holds, words);
+            }
         }
-        if let OnFailedCheck::Continue(has_failed) = checks {
-            let has_failed = self.b.get(has_failed);
-            holds = self.b.or(holds, has_failed);
-        }
-        let failure = self.fork(holds);
-        let success = self.b.current_block();
-        self.b.switch_to(failure);
-        self.b.fail(message);
-        if let OnFailedCheck::Continue(has_failed) = checks {
-            let yes = self.b.bool(true);
-            self.b.set(has_failed, yes);
-            self.b.jump(success);
-        } else {
-            self.b.terminate(Terminator::Return);
-        }
-        self.b.switch_to(success);
     }
 }
 

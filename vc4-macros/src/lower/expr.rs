@@ -144,7 +144,10 @@ impl Lowerer<'_, '_> {
         Ok(val([match (&expr.kind, expr.ty.head()) {
             (ExprKind::Cast(_), _) => self.cast(value, &operand.ty, &expr.ty)?,
             (ExprKind::Negate(_), Head::F32) => self.b.op(ScalarOp::FNeg, &[value]),
-            (ExprKind::Negate(_), Head::Int(int)) => int.ty().negate(&mut self.b, value),
+            (ExprKind::Negate(_), Head::Int(int)) => {
+                self.check_size(int, |this| this.b.fold_with(ScalarOp::Ne, value, int.min()));
+                int.ty().negate(&mut self.b, value)
+            }
             (ExprKind::Not(_), Head::Bool) => self.b.not(value),
             (ExprKind::Not(_), Head::Int(int)) => self.complement(int, value),
             _ => return self.ill_typed(),

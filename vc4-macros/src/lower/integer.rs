@@ -103,6 +103,13 @@ impl Lowerer<'_, '_> {
         })
     }
 
+    /// The result of a method that does not say how it overflows.
+    fn plainly(&mut self, op: Arithmetic, int: Int, a: Value, b: Value) -> Flow<Value> {
+        let (result, overflows) = self.overflowing(op, int, a, b)?;
+        self.check_size(int, |this| this.b.not(overflows));
+        Ok(result)
+    }
+
     fn overflowing_binary(&mut self, op: Operator, int: Int, a: Value, b: Value) -> Overflowing {
         let overflows = match op {
             Operator::Divide | Operator::Remainder => self.division_overflows(int, a, b),
@@ -202,7 +209,7 @@ impl Lowerer<'_, '_> {
             self.check_divisor(b);
         }
         Ok(val([match method {
-            Abs => self.overflowing(Arithmetic::Abs, int, a, b)?.0,
+            Abs => self.plainly(Arithmetic::Abs, int, a, b)?,
             UnsignedAbs => int.ty().magnitude(&mut self.b, a),
             AbsDiff => int.ty().distance(&mut self.b, a, b),
             Signum => self.signum(a),
@@ -211,7 +218,7 @@ impl Lowerer<'_, '_> {
                 let zero = self.b.like(a, 0);
                 self.b.fold(SLt, zero, a)
             }
-            Pow => self.power(int, a, b)?.0,
+            Pow => self.plainly(Arithmetic::Pow, int, a, b)?,
             Isqrt => self.square_root(int, a)?,
             Midpoint => self.midpoint(int, a, b),
             DivEuclid => self.euclid(int, a, b).0,
@@ -219,6 +226,7 @@ impl Lowerer<'_, '_> {
             DivCeil => self.div_ceil(a, b),
             NextMultipleOf => {
                 let count = self.div_ceil(a, b);
+                self.check_size_operator(Operator::Multiply, int, count, b);
                 int.ty().binary(&mut self.b, Operator::Multiply, count, b)
             }
             IsMultipleOf => {
@@ -235,7 +243,10 @@ impl Lowerer<'_, '_> {
                 let changed = self.b.fold(Xor, a, lowered);
                 self.b.fold(ULt, lowered, changed)
             }
-            NextPowerOfTwo => self.next_power_of_two(int, a),
+            NextPowerOfTwo => {
+                self.check_size(int, |this| this.b.fold_with(ULe, a, int.max() / 2 + 1));
+                self.next_power_of_two(int, a)
+            }
             RotateLeft => int.ty().rotate_left(&mut self.b, a, b),
             RotateRight => int.ty().rotate_right(&mut self.b, a, b),
             SwapBytes | ReverseBits => self.reverse(int, a, method == ReverseBits),

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use proc_macro2::Span;
 use syn::Ident;
-use vc4_core::binary::{Param, ParamKind, Signature};
+use vc4_core::binary::{Param, ParamKind, Reporting, Signature};
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{Builder, Function, Input, Op, RegionKind, Scalar, ScalarOp, Value};
 
 use super::layout::{LeafKind, size_of};
 use super::place::RustPlace;
-use super::{CallFrame, Flow, Leaves, Lowerer, LoweringStop, OnFailedCheck, val};
+use super::{CallFrame, Flow, Leaves, Lowerer, LoweringStop, val};
 use crate::infer::ModuleFacts;
 use crate::methods::ItemMethod;
 use crate::parse::items::name_of;
@@ -21,7 +21,7 @@ pub struct KernelDeclaration {
     pub name: Ident,
     pub instance: FunctionInstance,
     pub params: Vec<KernelParam>,
-    pub checks: bool,
+    pub reporting: Option<Reporting>,
     pub floats: vc4_core::ir::Floats,
     pub group_size: Option<[u32; 3]>,
 }
@@ -102,7 +102,6 @@ impl<'p, 'a> Lowerer<'p, 'a> {
             table_bytes: 0,
             private_bytes: 0,
             tables: Default::default(),
-            checks: None,
             scratch: Default::default(),
         }
     }
@@ -118,15 +117,7 @@ impl<'p, 'a> Lowerer<'p, 'a> {
         if kernel.params.iter().any(|param| param.role == ParamRole::GroupMemory) {
             self.b.effect(Op::Barrier, &[]);
         }
-        if kernel.checks {
-            let has_group = kernel.params.iter().any(|param| param.ty.head() == Head::Group);
-            let no = self.b.bool(false);
-            self.checks = Some(if has_group {
-                OnFailedCheck::Continue(self.variable(no))
-            } else {
-                OnFailedCheck::Stop
-            });
-        }
+        self.b.function.reporting = kernel.reporting;
         match self.inline_function(&kernel.instance, args) {
             Ok(_) => self.b.jump(self.exit),
             Err(LoweringStop::Diverged) => {}

@@ -21,6 +21,7 @@ mod option;
 mod pattern;
 mod place;
 mod shared;
+mod sizes;
 mod slice;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -115,19 +116,10 @@ struct Lowerer<'p, 'a> {
     tabled: Vec<(Rc<Vec<Constant>>, Region)>,
     table_bytes: u32,
     private_bytes: u32,
-    checks: Option<OnFailedCheck>,
     /// Where an item goes when it ends.
     exit: Block,
     /// The group memory that reductions work in, by its size.
     scratch: BTreeMap<u32, Region>,
-}
-
-#[derive(Clone, Copy)]
-enum OnFailedCheck {
-    /// An item ends at the first check that it fails.
-    Stop,
-    /// It goes on, because its group may wait for it, and this says whether it has failed yet.
-    Continue(Variable),
 }
 
 impl Lowerer<'_, '_> {

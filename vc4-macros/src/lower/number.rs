@@ -28,7 +28,10 @@ impl Lowerer<'_, '_> {
                 let [one, zero] = [1.0, 0.0].map(|number| self.b.float(number));
                 self.b.fold_select(value, one, zero)
             }
-            (_, Some(from), Head::Int(to)) => from.ty().cast(&mut self.b, value, to.ty()),
+            (_, Some(from), Head::Int(to)) => {
+                self.check_size_cast(from, to, value);
+                from.ty().cast(&mut self.b, value, to.ty())
+            }
             (_, Some(from), Head::F32) => {
                 let nearest = from.ty().by_sign(ScalarOp::SToFNearest, ScalarOp::UToFNearest);
                 let op = if from.bits < 32 { ScalarOp::SToFTowardZero } else { nearest };
@@ -53,6 +56,7 @@ impl Lowerer<'_, '_> {
                 if matches!(op, Operator::Divide | Operator::Remainder) {
                     self.check_divisor(b);
                 }
+                self.check_size_operator(op, int, a, b);
                 return Ok(int.ty().binary(&mut self.b, op, a, b));
             }
             (Head::F32, Operator::Remainder) => return Ok(self.b.math(Math::Fmod, &[a, b])),

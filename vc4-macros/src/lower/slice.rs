@@ -1,5 +1,6 @@
 //! Indexing, subslices, and the methods of arrays and slices.
 
+use vc4_core::binary::Format;
 use vc4_core::builtins::Folding;
 use vc4_core::ir::{ScalarOp, Value};
 
@@ -11,6 +12,14 @@ use super::{Flow, Leaf, Lowerer, val};
 use crate::methods::{ArrayMethod, SliceMethod};
 use crate::tree::{Comparison, Expr, RangeEnds};
 use crate::types::{Head, Ty};
+
+fn with_places(message: &'static str) -> Format {
+    message.parse().expect("our own messages are well formed")
+}
+
+fn bad_range() -> Format {
+    with_places("slice range out of range: the length is {u32} but the range is {u32}..{u32}")
+}
 
 impl Lowerer<'_, '_> {
     /// The length of an array or a slice.
@@ -39,7 +48,11 @@ impl Lowerer<'_, '_> {
         index: Value,
     ) -> Flow<RustPlace> {
         let length = self.length(whole, ty);
-        self.check("index out of range", |this| this.b.fold(ScalarOp::ULt, index, length));
+        let message =
+            || with_places("index out of range: the length is {u32} but the index is {u32}");
+        self.check_with(message, &[length, index], |this| {
+            this.b.fold(ScalarOp::ULt, index, length)
+        });
         self.element(whole, ty, index)
     }
 
@@ -50,13 +63,13 @@ impl Lowerer<'_, '_> {
         RustPlace::Slice { pointer, length: self.b.fold(ScalarOp::Sub, end, start) }
     }
 
-    /// The subslice, and whether its bounds are valid.
+    /// The subslice, whether its bounds are valid, and the length with those bounds.
     fn bounded(
         &mut self,
         base: &Expr,
         bounds: &RangeEnds,
         mutable: bool,
-    ) -> Flow<(RustPlace, Value)> {
+    ) -> Flow<(RustPlace, Value, [Value; 3])> {
         let slice = self.place(base, mutable)?;
         let (zero, length) = (self.b.int(0), self.length(&slice, &base.ty));
         let start = bounds.start.as_ref().map_or(Ok(zero), |start| self.scalar_expr(start))?;
@@ -71,6 +84,7 @@ impl Lowerer<'_, '_> {
         Ok((
             self.cut(&slice, base.ty.inner(), start, end),
             self.b.fold(ScalarOp::And, is_inside, is_ordered),
+            [length, start, end],
         ))
     }
 
@@ -81,14 +95,14 @@ impl Lowerer<'_, '_> {
         mutable: bool,
         whole: &Expr,
     ) -> Flow<RustPlace> {
-        let (slice, is_valid) = self.bounded(base, bounds, mutable)?;
+        let (slice, is_valid, words) = self.bounded(base, bounds, mutable)?;
         self.at(whole.span);
-        self.check("slice range out of range", |_| is_valid);
+        self.check_with(bad_range, &words, |_| is_valid);
         Ok(slice)
     }
 
     pub(super) fn try_subslice(&mut self, base: &Expr, bounds: &RangeEnds) -> Flow {
-        let (slice, is_valid) = self.bounded(base, bounds, false)?;
+        let (slice, is_valid, _) = self.bounded(base, bounds, false)?;
         Ok([val([is_valid]), slice.borrow()].concat())
     }
 
@@ -148,7 +162,7 @@ impl Lowerer<'_, '_> {
             }
             SplitAt => {
                 let middle = operand(self, 1)?;
-                self.check("slice range out of range", |this| {
+                self.check_with(bad_range, &[length, zero, middle], |this| {
                     this.b.fold(ScalarOp::ULe, middle, length)
                 });
                 let halves = [(zero, middle), (middle, length)];
@@ -216,7 +230,8 @@ impl Lowerer<'_, '_> {
             _ => {
                 let source = self.dereference(&call.args[1])?;
                 let given = self.length(&source, ty);
-                self.check("the slices' lengths differ", |this| {
+                let message = || with_places("the slices' lengths differ: {u32} and {u32}");
+                self.check_with(message, &[length, given], |this| {
                     this.b.fold(ScalarOp::Eq, length, given)
                 });
                 let [to, from] = [slice, &source].map(|place| self.address(place));

@@ -4,8 +4,8 @@ use proc_macro2::{Span, TokenStream};
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, Parser};
 use syn::spanned::Spanned;
-use syn::{AngleBracketedGenericArguments, Ident, LitBool, LitInt, LitStr, Token};
-use vc4_core::binary::{MAX_GROUP_ITEMS, Target};
+use syn::{AngleBracketedGenericArguments, Ident, Lit, LitInt, LitStr, Token};
+use vc4_core::binary::{MAX_GROUP_ITEMS, Reporting, Target};
 use vc4_core::compile::{self, CpuUse, Level, Pass};
 use vc4_core::ir::Floats;
 
@@ -14,8 +14,8 @@ use crate::error::Result;
 #[derive(Clone, Default)]
 pub struct MacroOptions {
     pub compile: compile::Options,
-    /// Whether a kernel makes its checks; `None` until the build's profile is known.
-    pub checks: Option<bool>,
+    /// How a kernel reports failed checks, if it makes any; `None` until the build's profile is known.
+    pub checks: Option<Option<Reporting>>,
     /// `None` is the default setting.
     pub floats: Option<Floats>,
     pub instances: Vec<AngleBracketedGenericArguments>,
@@ -41,7 +41,7 @@ impl MacroOptions {
             "instances" => self.instances = list(meta, Ok)?,
             "group_size" => self.group_size = Some(group_size(meta)?),
             "cpu" => self.compile.cpu = cpu_use(meta)?,
-            "checks" => self.checks = Some(meta.value()?.parse::<LitBool>()?.value),
+            "checks" => self.checks = Some(checks(&meta.value()?.parse()?)?),
             "floats" => self.floats = Some(floats(meta)?),
             "opt_level" => self.compile.level = level(&meta.value()?.parse()?)?,
             "disable" => self.compile.disabled = list(meta, pass)?,
@@ -83,6 +83,14 @@ fn floats(meta: &ParseNestedMeta) -> syn::Result<Floats> {
         [name] if name == "exact" => Ok(Floats::Exact),
         [name] if name == "native" => Ok(Floats::Native),
         _ => fail(meta.path.span(), "expected `floats(exact)` or `floats(native)`"),
+    }
+}
+
+fn checks(setting: &Lit) -> syn::Result<Option<Reporting>> {
+    match setting {
+        Lit::Bool(on) => Ok(on.value.then_some(Reporting::Immediate)),
+        Lit::Str(word) if word.value() == "deferred" => Ok(Some(Reporting::Deferred)),
+        _ => fail(setting.span(), "expected `true`, `false` or `\"deferred\"`"),
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) use allocation::{Allocation, HostAccess, Region};
 
 use self::drm::DrmGpu;
 use self::firmware::FirmwareGpu;
+use self::usage::{Closing, Judge, TrackedBytes};
+use crate::ledger::Ledger;
 use crate::{ErrorKind, Result};
 
 /// A GPU, by the way it is reached.
@@ -41,6 +43,37 @@ impl Gpu {
             Self::Drm(gpu) => gpu.wait(seqno),
             Self::Firmware(gpu) => gpu.check_usable(),
         }
+    }
+
+    /// Once a launch is over, asks `judge` whether it has spoilt its outputs. It does not wait.
+    pub fn when_finished(&self, ledger: &Arc<Ledger>, outputs: &[Region<'_>], judge: Judge) {
+        let track =
+            |it: &Region| TrackedBytes { usage: it.allocation.usage.clone(), bytes: it.range() };
+        let closing =
+            Closing { judge, outputs: outputs.iter().map(track).collect(), ledger: ledger.clone() };
+        match self {
+            Self::Drm(gpu) => gpu.close_in_turn(closing),
+            _ => closing.close(),
+        }
+    }
+
+    /// Does work that is over when it returns, and mends what it has `overwritten`. If an input is
+    /// spoilt, it spoils the outputs instead.
+    pub fn tracking_spoilage(
+        &self,
+        ledger: &Arc<Ledger>,
+        [inputs, outputs, overwritten]: [&[Region<'_>]; 3],
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let inherited =
+            inputs.iter().find_map(|it| lock(&it.allocation.usage).spoilage(&it.range()));
+        if inherited.is_some() {
+            self.when_finished(ledger, outputs, Box::new(|| inherited));
+            return Ok(());
+        }
+        work()?;
+        overwritten.iter().for_each(|it| lock(&it.allocation.usage).mend(it.range()));
+        Ok(())
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -8,11 +8,14 @@ mod args;
 mod drm;
 mod firmware;
 mod group;
+mod verdicts;
 
 use std::sync::Arc;
 
 pub use args::Arg;
-use vc4_core::binary::{Code, Evaluated, ExprTable, Input, Kernel, Support, Target};
+use vc4_core::binary::{
+    Code, Evaluated, ExprTable, Input, Kernel, ParamKind, Support, Target, Verdicts,
+};
 
 use self::args::Passed;
 use crate::gpu::{Allocation, Gpu, Region};
@@ -48,27 +51,28 @@ fn execute(
         }
     }
 
-    let verdict_bytes = (grid.items() as usize).saturating_mul(size_of::<u32>());
-    let verdicts = (!kernel.checks.is_empty()).then(|| gpu.allocate(verdict_bytes)).transpose()?;
-
-    let launch = Launch { kernel, grid, group, ledger, args, verdicts: verdicts.as_ref() };
+    let launch = Launch { kernel, grid, group, ledger, args, verdicts: None };
     match gpu {
-        Gpu::Drm(gpu) => {
-            let suits = |chosen: &Chosen<'_, _>| drm::suits(gpu, &launch, chosen);
-            if let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, suits)? {
-                launch.count_code(chosen.plan.codes());
-                drm::run(gpu, &launch, &chosen)?;
-            }
+        Gpu::Drm(drm) => {
+            let suits = |chosen: &Chosen<'_, _>| drm::suits(drm, &launch, chosen);
+            let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, suits)? else {
+                return Ok(());
+            };
+            launch.count_code(chosen.plan.codes());
+            launch.judged(gpu, &chosen, |launch, _| drm::run(drm, launch, &chosen))
         }
-        Gpu::Firmware(gpu) => {
-            gpu.check_usable()?;
-            if let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_| Ok(true))? {
-                launch.count_code(chosen.plan.codes());
-                firmware::run(gpu, &launch, &chosen)?;
-            }
+        Gpu::Firmware(firmware) => {
+            firmware.check_usable()?;
+            let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_| Ok(true))?
+            else {
+                return Ok(());
+            };
+            launch.count_code(chosen.plan.codes());
+            launch.judged(gpu, &chosen, |launch, look| {
+                launch.tracking_spoilage(gpu, || firmware::run(firmware, launch, &chosen, look))
+            })
         }
     }
-    verdicts.as_ref().map_or(Ok(()), |verdicts| launch.report_failed_check(verdicts))
 }
 
 /// One checked launch of a kernel.
@@ -80,13 +84,14 @@ struct Launch<'a> {
     ledger: &'a Arc<Ledger>,
     /// One for each parameter.
     args: Vec<Passed<'a>>,
-    /// See [`Kernel::checks`].
+    /// The memory of the chosen variant's [`Verdicts`].
     verdicts: Option<&'a Allocation>,
 }
 
 /// The variant of a kernel that a launch runs.
 struct Chosen<'a, Plan> {
     plan: &'a Plan,
+    verdicts: Option<&'a Verdicts>,
     expressions: &'a ExprTable,
     /// The expressions' values, with every [`Input::Target`] taken as zero.
     values: Evaluated,
@@ -99,6 +104,35 @@ impl<'a> Launch<'a> {
             Some(&Passed::Buffer { region, .. }) => Ok(region),
             _ => Err(damaged(format_args!("takes argument {param} for a buffer"))),
         }
+    }
+
+    /// The memory of the buffer parameters that `is_wanted` picks by number and kind. Of an `Element`
+    /// parameter it is only what the items reach.
+    fn buffers(&self, is_wanted: impl Fn(u16, ParamKind) -> bool) -> Vec<Region<'a>> {
+        let params = (0..).zip(&self.kernel.signature.params);
+        let regions = params.filter(|(index, param)| is_wanted(*index, param.kind)).filter_map(
+            |(index, param)| {
+                let region = self.region(index.into()).ok()?;
+                let is_element = param.kind == ParamKind::Element;
+                Some(if is_element {
+                    Region { bytes: self.grid.items() * param.size, ..region }
+                } else {
+                    region
+                })
+            },
+        );
+        regions.collect()
+    }
+
+    fn outputs(&self) -> Vec<Region<'a>> {
+        self.buffers(|_, kind| kind != ParamKind::Read)
+    }
+
+    /// For a device that does not follow spoilage pass by pass.
+    fn tracking_spoilage(&self, gpu: &Gpu, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let [inputs, overwritten] = [false, true]
+            .map(|it| self.buffers(|index, _| self.kernel.overwrites.contains(&index) == it));
+        gpu.tracking_spoilage(self.ledger, [&inputs, &self.outputs(), &overwritten], work)
     }
 
     /// The value of an input. Those of the target's own are zero here.
@@ -187,7 +221,8 @@ impl<'a> Launch<'a> {
             return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
         }
         for variant in variants.iter().filter(|variant| values.holds(variant.condition)) {
-            let candidate = Chosen { plan: &variant.plan, expressions, values: values.clone() };
+            let (plan, verdicts) = (&variant.plan, variant.verdicts.as_ref());
+            let candidate = Chosen { plan, verdicts, expressions, values: values.clone() };
             if suits(&candidate)? {
                 return Ok(Some(candidate));
             }
@@ -204,22 +239,6 @@ impl<'a> Launch<'a> {
                 modelled.spans = spans;
             }
         });
-    }
-
-    /// Waits for a kernel that makes checks, and fails for the first item that failed one.
-    fn report_failed_check(&self, verdicts: &Allocation) -> Result<()> {
-        let mut words = vec![0u32; self.grid.items() as usize];
-        verdicts.read(0, bytemuck::cast_slice_mut(&mut words))?;
-        let Some(item) = words.iter().position(|&verdict| verdict != 0) else { return Ok(()) };
-        let check = self.kernel.checks.get(words[item] as usize - 1);
-        let check = check.ok_or_else(|| damaged("reports a check that the kernel lacks"))?;
-        let position = self.grid.position(item as u32);
-        let item = match &position[..self.grid.dimensions as usize] {
-            [x] => x.to_string(),
-            axes => format!("{axes:?}"),
-        };
-        let message = format!("{} (item {item})", check.message);
-        Err(self.locate(Error::new(ErrorKind::KernelFailed, message), check.span))
     }
 }
 

@@ -40,7 +40,14 @@ impl Device {
         match self.gpu() {
             _ if into.bytes == 0 => {}
             Gpu::Drm(gpu) => drm::transfer(gpu, &ledger, source, into, true)?,
-            Gpu::Firmware(gpu) => firmware::transfer(gpu, &ledger, source, into)?,
+            Gpu::Firmware(gpu) => {
+                let inputs = Vec::from_iter(match source {
+                    Payload::Buffer(from) => Some(from),
+                    Payload::Repeat(_) => None,
+                });
+                let work = || firmware::transfer(gpu, &ledger, source, into);
+                self.gpu().tracking_spoilage(&ledger, [&inputs, &[into], &[into]], work)?;
+            }
         }
         Ok(Job::new(self.gpu().clone(), ledger))
     }

@@ -94,6 +94,9 @@ impl<'a> Printer<'a> {
         if function.strict_barriers {
             writeln!(f, "    strict_barriers")?;
         }
+        if let Some(reporting) = function.reporting {
+            writeln!(f, "    reporting {}", reporting.name())?;
+        }
         if function.relaxed_math {
             writeln!(f, "    relaxed_math")?;
         }
@@ -134,7 +137,12 @@ impl<'a> Printer<'a> {
             writeln!(f, "    {variable} {ty}")?;
         }
         for check in &function.checks {
-            writeln!(f, "    check {}{}", quoted(&check.message), at(Span(check.span)))?;
+            writeln!(
+                f,
+                "    check {}{}",
+                quoted(&check.message.to_string()),
+                at(Span(check.span))
+            )?;
         }
         for required in &function.requirements {
             let (condition, message) = (self.expr(required.condition), quoted(&required.message));

@@ -20,7 +20,14 @@ pub fn check_inst(function: &Function, data: &ValueData) -> Verdict {
         types.pop();
     }
     match data.op {
-        Op::Fail(check) => require((check as usize) < function.checks.len(), "no such check")?,
+        Op::Check(check) => {
+            let words = function.checks.get(check as usize).map(|it| it.message.words());
+            require(words.is_some(), "no such check")?;
+            require(
+                words == data.args.len().checked_sub(1),
+                "each place in the message takes a word",
+            )?;
+        }
         Op::ClampedFetch(_) => {
             let are_known = data.args.iter().skip(1).all(|&arg| function[arg].op.floats());
             require(are_known, "the limit and base must be constants or launch values")?;
@@ -38,6 +45,7 @@ pub fn check_expression(function: &Function, node: &ExprNode) -> Verdict {
             require(usize::from(param) < function.signature.params.len(), "no such parameter")
         }
         ExprNode::Op { op, ty, .. } => agree(scalar_result(op, &types, Type::of(ty)), Type::of(ty)),
+        ExprNode::Surely(_) => Ok(()),
         _ => require(types.iter().all(|&ty| ty == Type::I32), WRONG_OPERANDS),
     }
 }
@@ -94,11 +102,15 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
         (Op::PointerEq, [PTR, PTR]) | (Op::Lane(Lane::Any), [Type::BOOL]) => Type::BOOL,
         (Op::Load(memory), &[at]) if at == place && storable(memory, stated) => stated,
         (Op::Store(memory), &[at, ty]) if at == place && storable(memory, ty) => VOID,
+        (Op::Atomic(AtomicOp::Report, _), words @ [_, _, _, ..]) => {
+            words.iter().all(|&ty| ty == I32).then_some(I32)?
+        }
+        (Op::Check(_), [Type::BOOL, words @ ..]) if words.iter().all(|&ty| ty == I32) => VOID,
         (Op::Atomic(atomic, _), [at, operands @ ..]) if *at == place => {
             let count = if atomic == AtomicOp::CompareExchange { 2 } else { 1 };
             (operands == &[I32; 2][..count]).then_some(I32)?
         }
-        (Op::Barrier | Op::Fail(_) | Op::SemaphoreUp(_) | Op::SemaphoreDown(_), []) => VOID,
+        (Op::Barrier | Op::SemaphoreUp(_) | Op::SemaphoreDown(_), []) => VOID,
         (Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate), &[ty, I32]) => ty,
         (Op::Lane(Lane::Coordinate), [I32, I32, I32]) => I32,
         (Op::Lane(lane), []) if lane < Lane::Any => I32,

@@ -168,6 +168,7 @@ impl Simplifier<'_> {
             {
                 return args[0];
             }
+            (Op::Check(_), Some(holds)) if holds.op == Op::Constant(1) => return args[0],
             (Op::Extract(k), Some(vector)) if vector.op == Op::Collect => {
                 return vector.args[usize::from(k)];
             }

@@ -221,6 +221,13 @@ impl Simplifier<'_> {
             };
             return Some(self.op(signed, &addends));
         }
+        // A product fits if one factor is at most what the other leaves room for.
+        if let (Eq, Some((a, factor)), Some(0)) = (op, self.with_launch(x, UMulHigh), self.bits(y))
+        {
+            let (all, factor) = (self.int(u32::MAX), self.op_with(UMax, factor, 1));
+            let most = self.op(UDiv, &[all, factor]);
+            return Some(self.op(ULe, &[a, most]));
+        }
         match (op, self.bits(x), self.bits(y)) {
             (ULt, Some(0), _) => return Some(self.op(Ne, &[y, x])),
             (ULe, _, Some(0)) => return Some(self.op(Eq, &[x, y])),

@@ -36,16 +36,8 @@ impl Simplifier<'_> {
     fn inverse(&self, comparison: Value) -> Option<(ScalarOp, [Value; 2])> {
         let data = &self.new[comparison];
         let (Op::Scalar(op), &[a, b]) = (data.op, &data.args[..]) else { return None };
-        Some(match op {
-            _ if data.ty != Type::BOOL => return None,
-            Eq => (Ne, [a, b]),
-            Ne => (Eq, [a, b]),
-            SLt => (SLe, [b, a]),
-            SLe => (SLt, [b, a]),
-            ULt => (ULe, [b, a]),
-            ULe => (ULt, [b, a]),
-            _ => return None,
-        })
+        let opposite = op.opposite().filter(|_| data.ty == Type::BOOL)?;
+        Some((opposite, if op.is_commutative() { [a, b] } else { [b, a] }))
     }
 
     fn are_opposite(&self, x: Value, y: Value) -> bool {

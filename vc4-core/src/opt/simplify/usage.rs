@@ -8,7 +8,9 @@ use super::Goals;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uses::for_each_operand;
 use crate::cost::size::cost;
-use crate::ir::{Function, Loop, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node};
+use crate::ir::{
+    AtomicOp, Function, Loop, Node, Op, Region, RegionKind, ScalarOp, Value, for_each_node,
+};
 
 pub struct Usage {
     pub counts: SecondaryMap<Value, u32>,
@@ -161,7 +163,7 @@ impl Writes {
         match (op, op.region()) {
             _ if !op.has_effect() => {}
             (Op::Barrier, _) => self.synchronises = true,
-            (Op::Fail(_), _) => {}
+            (Op::Check(_) | Op::Atomic(AtomicOp::Report, _), _) => {}
             (_, None) => self.anywhere = true,
             (_, Some(region)) => {
                 self.synchronises |= matches!(op, Op::Atomic(..));

@@ -11,6 +11,7 @@ use super::order::Version;
 use super::rewrite::{
     Parked, divide_into_segments, park_before_rows, save_recurrence_states, split_ids,
 };
+use super::verdicts::split_off_report;
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll, widths};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
@@ -20,8 +21,8 @@ use crate::analysis::uses::use_counts;
 use crate::binary::drm::{HostStore, LEAST_SEGMENTED_STORES, StoreMap};
 use crate::cost::size::cost;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Op, Region};
-use crate::opt::without_dead_code;
+use crate::ir::{Expr, Function, Op, Region};
+use crate::opt::{optimise, without_dead_code};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 
@@ -33,6 +34,8 @@ pub struct Draft {
     pub stage: Function,
     /// In the order of their last stores, but that a scatter comes last.
     pub draws: Vec<Draw>,
+    /// How many records its verdicts have, if it reports failed checks.
+    pub verdict_records: Option<Expr>,
     /// Of the regions that are not the first epoch of their buffer.
     versions: SecondaryMap<Region, Option<Version>>,
 }
@@ -81,12 +84,13 @@ impl Draft {
         assumes: Assumes,
         options: &Options,
     ) -> Result<Self, Diagnostic> {
-        let mut draft = Self { stage, draws: Vec::new(), versions: SecondaryMap::new() };
+        let mut draft =
+            Self { stage, draws: Vec::new(), verdict_records: None, versions: SecondaryMap::new() };
         for &[old, new] in epochs {
             let Version { buffer, epoch } = draft.version(old);
             draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
         }
-        draft.draws = draws(&draft, assumes, options)?;
+        draft.draws = draws(&draft, &draft.stage, assumes, options)?;
         Ok(draft)
     }
 
@@ -109,7 +113,29 @@ pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Dra
     check_atomics(&stage)?;
     let mut run = Runner::new(stage, options);
     run.try_step("widths", widths::lower_mixed_widths);
-    let mut epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
+    let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
+    let Some((rest, search)) = split_off_report(run.function()) else {
+        return draft_stores(run, epochs, assumes);
+    };
+    let mut draft = draft_stores(Runner::after("verdicts", rest, options), epochs, assumes)?;
+
+    // The search's stores never collide, whatever the launch.
+    let assumes = if assumes == Assumes::Nothing { Assumes::Nesting } else { assumes };
+    let function = Runner::after("search", search.function, options).through(optimise).finish();
+    let found = draws(&draft, &function, assumes, options)?;
+    let is_scatter = |draw: &Draw| matches!(draw.output, DrawOutput::Records { .. });
+    let at = draft.draws.iter().position(is_scatter).unwrap_or(draft.draws.len());
+    draft.draws.splice(at..at, found);
+    Ok(Draft { verdict_records: Some(search.records), ..draft })
+}
+
+/// For a stage whose loads see no store.
+fn draft_stores(
+    mut run: Runner,
+    mut epochs: Vec<[Region; 2]>,
+    assumes: Assumes,
+) -> Result<Draft, Diagnostic> {
+    let options = run.options;
     if assumes != Assumes::Nothing {
         park(&mut run, "rows", &mut epochs, park_before_rows);
         park(&mut run, "recurrences", &mut epochs, save_recurrence_states);
@@ -195,8 +221,12 @@ fn forward_own_stores(
     Ok(epochs)
 }
 
-fn draws(draft: &Draft, assumes: Assumes, options: &Options) -> Result<Vec<Draw>, Diagnostic> {
-    let stage = &draft.stage;
+fn draws(
+    draft: &Draft,
+    stage: &Function,
+    assumes: Assumes,
+    options: &Options,
+) -> Result<Vec<Draw>, Diagnostic> {
     let (sites, dependencies, ranges) = (sites(stage), &Dependencies::of(stage), Ranges::of(stage));
     let mut analyses = Analyses::new(stage, dependencies, assumes);
     let buffer = |site: &&Site| draft.version(site.region).buffer;

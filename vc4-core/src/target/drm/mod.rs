@@ -14,6 +14,7 @@
 //! | `clusters`, `reroll` | Group the stores that one pass can make |
 //! | `inversion` | Finds a pass's box of items, and where each stores |
 //! | `gather`, `pixels`, `slice`, `packing` | Build a pass's shader |
+//! | `verdicts` | Makes a search for the first item that fails a check |
 //! | `records` | Builds the shader for the stores that the CPU must apply |
 //! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
 //! | `suspects` | Notes which store to blame for each assumption |
@@ -41,6 +42,7 @@ mod scratch;
 mod sequence;
 mod slice;
 mod suspects;
+mod verdicts;
 mod watchdog;
 mod widths;
 
@@ -52,6 +54,7 @@ pub use self::rewrite::{fold_atomics, forward_local_stores, nest_repeated_guards
 pub use self::scratch::{Slices, lower_to_scratch};
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};
+pub use self::verdicts::report_in_turn;
 pub use self::watchdog::{Timing, meter_shader, time_shader};
 pub use self::widths::lower_mixed_widths;
 use crate::diagnostic::{Diagnostic, Span};

@@ -12,7 +12,7 @@ use crate::binary::drm::{
 use crate::cost::bound::{Clock, Loops, shader_slots};
 use crate::cost::meter::{Debt, Metered, Terms, meter};
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Add, Mul, ULe, ULt, UMin};
+use crate::ir::ScalarOp::{Add, Mul, UDiv, ULe, ULt, UMax, UMin};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Function, Node, Op, Rewriter, Term, Value, WritePort, for_each_node,
@@ -49,6 +49,13 @@ pub fn time_shader(shader: &Function, tuned: &mut Function, may_assume: bool) ->
     let fits = e.calc(ULe, cost, most);
     let metered = !tuned.try_assume(may_assume, fits);
     Timing { cost: if metered { e.pick(fits, cost, UNBOUNDED) } else { cost }, metered }
+}
+
+/// How many of these items one pixel may run in turn, and leave its tile whole. It may be zero.
+pub fn affordable_rounds(item: &Function) -> Expr {
+    let e = &item.expressions;
+    let cost = shader_slots(item, Loops::Bounded).unwrap_or(UNBOUNDED.expr(e));
+    e.calc(UDiv, WHOLE_TILES, e.calc(UMax, cost, 1))
 }
 
 /// Whether some loop has a way out besides its counter's.

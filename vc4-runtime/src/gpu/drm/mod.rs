@@ -31,6 +31,7 @@ use self::probe::Findings;
 use self::queue::Queue;
 use super::allocation::Backing;
 use super::code_cache::CodeCache;
+use super::usage::Closing;
 use super::{Allocation, Gpu, until_memory_is_free};
 use crate::driver::{DrmDriver, param};
 use crate::ledger::Ledger;
@@ -89,6 +90,10 @@ impl DrmGpu {
     /// buffers that were dropped, such as each launch's scratch.
     fn reclaiming<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
         until_memory_is_free(attempt, || self.queue.drain())
+    }
+
+    pub(super) fn close_in_turn(&self, closing: Closing) {
+        self.queue.close_in_turn(closing);
     }
 
     pub(super) fn wait(&self, seqno: u64) -> Result<()> {

@@ -8,7 +8,6 @@
 //! wait can return before its job has run.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -21,7 +20,7 @@ use super::perfmon::Perfmon;
 use super::resets::{EARLIEST_RESET, QuadCounter, Quads};
 use crate::driver::{PAGE_BYTES, Submit, Submitted};
 use crate::gpu::lock;
-use crate::gpu::usage::{SharedUsage, Spoilage};
+use crate::gpu::usage::{Closing, Spoilage, TrackedBytes};
 use crate::ledger::Ledger;
 use crate::{Counters, Error, Result};
 
@@ -71,12 +70,8 @@ struct InFlight {
     /// See [`Frame::overwrites`].
     overwrites: bool,
     ledger: Arc<Ledger>,
-}
-
-/// Some bytes of an allocation, which may have been dropped since.
-struct TrackedBytes {
-    usage: SharedUsage,
-    bytes: Range<u32>,
+    /// Of its launch, if it is the last pass of one.
+    closing: Option<Closing>,
 }
 
 impl Queue {
@@ -118,8 +113,22 @@ impl Queue {
             output: TrackedBytes { usage: frame.output.usage.clone(), bytes: frame.stores.clone() },
             overwrites: frame.overwrites,
             ledger: ledger.clone(),
+            closing: None,
         });
         Ok(())
+    }
+
+    /// Closes a launch as its last pass leaves, before any later job inherits from its outputs.
+    pub fn close_in_turn(&self, closing: Closing) {
+        let (mut state, last) = (lock(&self.state), closing.ledger.last_seqno());
+        let Some(job) = state.jobs.iter_mut().find(|job| job.seqno == last) else {
+            return closing.close();
+        };
+        for output in &closing.outputs {
+            let mut usage = lock(&output.usage);
+            (usage.last_use, usage.last_write) = (usage.last_use.max(last), last);
+        }
+        job.closing = Some(closing);
     }
 
     /// Waits for all the jobs that are queued now.
@@ -240,15 +249,16 @@ impl InFlight {
     }
 
     /// Records what became of its output.
-    fn conclude(&self, counters: Counters) {
+    fn conclude(&mut self, counters: Counters) {
         let inherited = || self.inputs.iter().find_map(|it| lock(&it.usage).spoilage(&it.bytes));
         let spoilage = self.met_reset.then_some(Spoilage::Reset).or_else(inherited);
         let TrackedBytes { usage, bytes } = &self.output;
-        if let Some(why) = spoilage {
-            lock(usage).spoil(bytes.clone(), why);
+        if let Some(why) = &spoilage {
+            lock(usage).spoil(bytes.clone(), why.clone());
         } else if self.overwrites {
             lock(usage).mend(bytes.clone());
         }
         self.ledger.pass_ended(counters, spoilage);
+        self.closing.take().into_iter().for_each(Closing::close);
     }
 }

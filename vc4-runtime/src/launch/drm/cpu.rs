@@ -87,7 +87,7 @@ impl Run<'_> {
         for (number, &space) in routine.spaces.iter().enumerate() {
             let (all, own) = match space {
                 CpuSpace::Global(memory) => match self.copy_out([memory]) {
-                    Err(error) if error.kind() == ErrorKind::Reset && !reads(routine, number) => {
+                    Err(error) if error.spoilage().is_some() && !reads(routine, number) => {
                         stored[number] = Some(RangeSet::new());
                         (vec![0; self.memory(memory)?.bytes as usize], Vec::new())
                     }

@@ -67,10 +67,9 @@ pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Pl
     let cursor = Cursor::new(plan, chosen.expressions, &input, values.clone());
     let mut run = Run { gpu, launch, plan, cursor, own };
     match follow(&mut run) {
-        Err(error) if error.kind() == ErrorKind::Reset => {
+        Err(error) if let Some(why) = error.spoilage() => {
             // The CPU met spoilt bytes. The launch ends as a pass that reads them would.
-            launch.ledger.spoil(Spoilage::Reset);
-            run.abandon(Spoilage::Reset)
+            run.abandon(launch.ledger.spoil(why))
         }
         Err(error) if error.kind() == ErrorKind::KernelFailed => {
             run.abandon(Spoilage::Stopped).and(Err(error))
@@ -211,7 +210,7 @@ impl Run<'_> {
         let spoil = |memory, bytes: Range<i64>| {
             let Region { allocation, offset, bytes: length } = self.memory(memory)?;
             let [start, end] = [bytes.start, bytes.end].map(|at| at.min(length.into()) as u32);
-            allocation.spoil(offset + start..offset + end, why)
+            allocation.spoil(offset + start..offset + end, why.clone())
         };
         for step in &steps[if is_straight { self.cursor.position - 1 } else { 0 }..] {
             match step {

@@ -24,6 +24,7 @@ pub(super) fn run(
     gpu: &Arc<FirmwareGpu>,
     launch: &Launch<'_>,
     chosen: &Chosen<'_, Plan>,
+    after_each_call: &mut dyn FnMut(),
 ) -> Result<()> {
     let (plan, chunks) = (chosen.plan, chosen.values.word(chosen.plan.chunks));
     if chunks == 0 {
@@ -74,6 +75,7 @@ pub(super) fn run(
         }
         gpu.execute(launch.ledger, &starts)
             .map_err(|error| launch.locate_trap(error, &plan.code))?;
+        after_each_call();
 
         for (program, share) in shares.iter_mut().enumerate() {
             let given = share.left.min(chunks_per_call);

@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use self::tokens::{LINE_END, ParseResult, Tokens};
 use super::spelling;
 use crate::diagnostic::Span;
-use crate::interface::{Check, Param, Requirement, Signature};
+use crate::interface::{Check, Param, Reporting, Requirement, Signature};
 use crate::ir::{
     Block, BlockData, Body, Expr, ExprNode, Floats, Form, Function, If, Loop, LoopKind, Node, Op,
     Region, RegionData, RegionKind, Scalar, ScalarOp, Sweep, Terminator, Type, Unroll, Value,
@@ -99,8 +99,11 @@ impl<'a> IrParser<'a> {
         } else if words::entity::<Variable>(tokens.peek(), "var").is_some() {
             tokens.expect(&function.variables.next_key().to_string())?;
             function.variables.push(tokens.take("a type", words::ty)?);
+        } else if tokens.eat("reporting") {
+            function.reporting = Some(tokens.take("a way of reporting", Reporting::from_name)?);
         } else if tokens.eat("check") {
-            let check = Check { message: tokens.string()?, span: self.span()?.0 };
+            let message = tokens.string()?.parse().or_else(|why| tokens.error(why))?;
+            let check = Check { message, span: self.span()?.0 };
             self.function.checks.push(check);
         } else if tokens.eat("require") {
             let (condition, message) = (self.expr()?, self.tokens.string()?);

@@ -259,18 +259,6 @@ impl Rewrite for Replace<'_, '_> {
     }
 }
 
-/// The position along an axis of the `index`th of the items that an id counts.
-fn position(b: &mut Builder, index: Value, id: Id, axis: Axis) -> Value {
-    let sizes: Vec<_> = Axis::ALL.iter().map(|&axis| b.function.id_count(id, axis)).collect();
-    let e = b.cpu();
-    let below = sizes[..axis as usize].iter().fold(e.int(1), |all, &size| e.calc(Mul, all, size));
-    let is_last = e.all(sizes[axis as usize + 1..].iter().map(|&size| e.calc(Eq, size, 1)));
-    let (below, size, is_last) =
-        (b.launch(below), b.launch(sizes[axis as usize]), b.launch(is_last));
-    let quotient = b.op(UDiv, &[index, below]);
-    b.if_else(is_last, |_| vec![quotient], |b| vec![b.op(URem, &[quotient, size])])[0]
-}
-
 impl Fold {
     /// What `round` adds over `count` rounds.
     fn total(
@@ -313,10 +301,10 @@ impl Fold {
         let (mut b, total) = self.total(b, items, |b, index, total| {
             let id = |b: &mut Builder, id, axis| match id {
                 Id::Group => b.id(id, axis),
-                Id::Local => position(b, index, id, axis),
+                Id::Local => b.position(index, id, axis),
                 Id::Global => {
                     let (group, local) =
-                        (b.id(Id::Group, axis), position(b, index, Id::Local, axis));
+                        (b.id(Id::Group, axis), b.position(index, Id::Local, axis));
                     b.global_id(axis, group, local)
                 }
             };
@@ -366,7 +354,7 @@ impl Fold {
             let index = b.scaled(round, step, chunk.index);
             let (exists, index) = (b.op(SLe, &[index, last]), b.op(UMin, &[index, last]));
             let id = |b: &mut Builder, id, axis| {
-                let global = position(b, index, Id::Global, axis);
+                let global = b.position(index, Id::Global, axis);
                 b.id_from_global(id, axis, global)
             };
             item.run(b, Some(&id), &mut |b, _, [at, mut operand]| {

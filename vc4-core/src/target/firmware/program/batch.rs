@@ -65,6 +65,11 @@ impl Rewrite for InBatch<'_, '_> {
                 };
                 from_word(b, word, data.ty)
             }
+            Op::Atomic(AtomicOp::Report, _) => {
+                let args = rewriter.args(value);
+                self.writer.record.offer(&mut rewriter.new, &args[1..]);
+                args[0]
+            }
             Op::Atomic(op, Some(region)) => {
                 let (args, b) = (rewriter.args(value), &mut rewriter.new);
                 if let Some((sum, op)) = item.deferred.sum(&item.function, value).zip(op.combiner())

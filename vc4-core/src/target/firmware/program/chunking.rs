@@ -165,8 +165,9 @@ fn needs_columns(item: &Item, e: &Expressions) -> bool {
 /// The most batches that can run side by side along an axis.
 fn batch_limit(item: &Item, axis: usize, Split { shared, own }: Split, e: &Expressions) -> u32 {
     let function = &item.function;
-    let has_requests =
-        contains(function, function.nodes(), |op| matches!(op, Op::Load(_) | Op::Atomic(..)));
+    let has_requests = contains(function, function.nodes(), |op| {
+        matches!(op, Op::Load(_) | Op::Atomic(..)) && !op.is_report()
+    });
     let wholes = item.bursts.all.iter().map(|burst| burst.whole).collect::<Option<Vec<_>>>();
     let Some(wholes) = wholes.filter(|_| item.domain.group.is_none() && !has_requests) else {
         return 1;

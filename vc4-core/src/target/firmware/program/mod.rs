@@ -14,6 +14,7 @@ mod batches;
 mod chunking;
 mod chunks;
 mod groups;
+mod report;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,8 @@ use cranelift_entity::SecondaryMap;
 
 pub use self::chunking::Chunking;
 pub use self::groups::Groups;
+use self::report::Record;
+pub use self::report::VERDICT_RECORDS;
 use super::emit::{Emit, IntoValue, ROW_BYTES};
 use super::finish::Pace;
 use super::item::{Item, RegionLayout};
@@ -74,6 +77,7 @@ struct Writer<'a> {
     requests: Requests,
     /// What each deferred sum has come to, in each lane.
     sums: Vec<Variable>,
+    record: Record,
     combines_atomics: bool,
     /// Where the current stage finds each region that has versions.
     version_offsets: BTreeMap<Region, Value>,
@@ -97,6 +101,7 @@ pub fn write(
     let vpm = chunking.vpm(&b.function.expressions);
     let mut writer = Writer {
         sums: item.deferred.sums.iter().map(|_| b.variable(Type::I32)).collect(),
+        record: Record::start(&mut b, &item.function),
         b,
         item,
         uses: use_counts(&item.function),
@@ -113,6 +118,7 @@ pub fn write(
         None => batches::write(&mut writer, chunking, &mut assumptions),
     };
     writer.end_deferred();
+    writer.record.store(&mut writer.b, vpm);
     let Writer { b, requests, layout, .. } = writer;
     (
         UserProgram { function: lower_variables(b.finish()), layout, vpm, assumptions, chunks },

@@ -1,6 +1,6 @@
 //! What is known of one 32-bit value, and how each operation carries that over.
 
-use crate::ir::{Access, ScalarOp};
+use super::ScalarOp;
 
 /// The values that lie in both intervals and have the known bits. A `bool` is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,17 +46,6 @@ impl Range {
     /// The multiples of `2^bits`.
     pub fn aligned(bits: u32) -> Self {
         Self::with_bits(low_mask(bits), 0)
-    }
-
-    /// What a load can give.
-    pub fn loaded(access: Access) -> Self {
-        match access {
-            Access::Full => Self::FULL,
-            Access::U8 => Self::between(0, u8::MAX.into()),
-            Access::I8 => Self::between(i8::MIN.into(), i8::MAX.into()),
-            Access::U16 => Self::between(0, u16::MAX.into()),
-            Access::I16 => Self::between(i16::MIN.into(), i16::MAX.into()),
-        }
     }
 
     pub fn constant(self) -> Option<u32> {
@@ -176,6 +165,28 @@ impl Range {
         }
     }
 
+    /// What is left of one operand of a comparison, where that holds.
+    pub fn given(op: ScalarOp, [a, b]: [Self; 2], keeps_left: bool) -> Self {
+        use ScalarOp::*;
+        let (own, other) = if keeps_left { (a, b) } else { (b, a) };
+        let (gap, all) = (u32::from(matches!(op, SLt | ULt)), Self::FULL);
+        own.intersection(match (op, keeps_left, other.constant()) {
+            (Eq, ..) => other,
+            (Ne, _, Some(hole)) => Self {
+                min: own.min.saturating_add((own.min == hole as i32).into()),
+                max: own.max.saturating_sub((own.max == hole as i32).into()),
+                umin: own.umin.saturating_add((own.umin == hole).into()),
+                umax: own.umax.saturating_sub((own.umax == hole).into()),
+                ..all
+            },
+            (SLt | SLe, true, _) => Self { max: other.max.saturating_sub_unsigned(gap), ..all },
+            (SLt | SLe, false, _) => Self { min: other.min.saturating_add_unsigned(gap), ..all },
+            (ULt | ULe, true, _) => Self { umax: other.umax.saturating_sub(gap), ..all },
+            (ULt | ULe, false, _) => Self { umin: other.umin.saturating_add(gap), ..all },
+            _ => all,
+        })
+    }
+
     #[must_use]
     pub fn plus(self, other: Self) -> Self {
         let signed = (self.min as i64 + other.min as i64, self.max as i64 + other.max as i64);
@@ -279,7 +290,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::ir::Scalar;
+    use crate::interface::Scalar;
 
     /// A value, and a range that holds it.
     fn sample() -> impl Strategy<Value = (u32, Range)> {
@@ -299,6 +310,10 @@ mod tests {
                 let result = op.evaluate(Scalar::I32, Scalar::I32, [x.into(), y.into(), 0]) as u32;
                 let range = Range::of(op, [a, b, Range::FULL], op.is_comparison());
                 prop_assert!(range.contains(result), "{op:?} gives {result:#x}, not in {range:x?}");
+                if op.opposite().is_some() && result == 1 {
+                    let [left, right] = [true, false].map(|side| Range::given(op, [a, b], side));
+                    prop_assert!(left.contains(x) && right.contains(y), "{op:?} rules out too much");
+                }
             }
         }
     }
