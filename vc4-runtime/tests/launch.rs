@@ -147,6 +147,7 @@ fn codeless_binary() -> Vec<u8> {
         kind,
     };
     let kernel = Kernel {
+        overwrites: Vec::new(),
         signature: Signature {
             name: "k".into(),
             params: params.map(param).into(),

@@ -100,10 +100,11 @@ fn kernel(points: u32, cost: u32, needs: Feature) -> Program {
         }),
     ];
     let memories = vec![Backing::Param(0), Backing::Scratch { bytes }];
-    let variant = |plan| Variant { condition: one, plan, choices: Vec::new() };
+    let variant = |plan| Variant { condition: one, plan, verdicts: None, choices: Vec::new() };
     let param =
         Param { name: "out".into(), type_name: "uint".into(), size: 4, kind: ParamKind::Write };
     let kernel = Kernel {
+        overwrites: Vec::new(),
         signature: Signature { name: "k".into(), params: vec![param], ..Signature::default() },
         checks: Vec::new(),
         locations: Vec::new(),

@@ -15,6 +15,7 @@ fn fragile(item: Item, mistake: u32, x: &[u32], out: &mut u32) {
         3 => [1, 2, 3][value as usize],
         4 => x[3..value as usize * 4 + 3].len() as u32,
         5 if value > 1 => unreachable!("too large"),
+        8 => (i32::MIN / (8 - value as i32)) as u32,
         _ => value,
     };
     assert!(mistake != 6 || value < 9, "a large value");
@@ -30,8 +31,9 @@ fn each_kind_of_failure_names_its_line_and_the_first_item() -> Result<()> {
         (3, "index out of range: the length is 3 but the index is 9"),
         (4, "slice range out of range: the length is 35 but the range is 3..39"),
         (5, "too large"),
-        (8, "a large value"),
-        (9, "assertion failed"),
+        (9, "a large value"),
+        (10, "assertion failed"),
+        (6, "attempt to divide with overflow"),
     ];
     let x: [u32; 35] = std::array::from_fn(|i| if i == 18 || i == 33 { 9 } else { 1 });
     for (place, gpu) in devices(BOTH_TARGETS) {
@@ -159,13 +161,13 @@ twins! {
 
     #[qpu_kernel]
     pub fn windowed(item: Item, x: &[u32], out: &mut u32) {
-        let mut count = 0;
+        let mut count = 0usize;
         for k in item.index().saturating_sub(2)..(item.index() + 3).min(x.len()) {
             if x[k] > 9 {
                 count += 1;
             }
         }
-        *out = x[count] + x[item.y() * item.width()..][..item.width()].iter().sum::<u32>();
+        *out = count as u32 + x[item.y() * item.width()..][..item.width()].iter().sum::<u32>();
     }
 }
 
@@ -180,10 +182,10 @@ fn checks_that_the_launch_proves_cost_nothing() -> Result<()> {
                     let stats = launch(&gpu, [16, 8], &x, &mut out).unwrap().wait().unwrap();
                     (out.to_vec().unwrap(), stats.passes, stats.modelled.unwrap().instructions)
                 });
-                let place = format!("{} on {place}", stringify!($kernel));
-                assert_eq!(with.0, without.0, "{place}");
-                assert_eq!(with.1, without.1, "{place}");
-                assert!(with.2 <= without.2 * 21 / 20, "{place}: {} for {}", with.2, without.2);
+                let name = stringify!($kernel);
+                assert_eq!(with.0, without.0, "{name} on {place}");
+                assert_eq!(with.1, without.1, "{name} on {place}");
+                assert!(with.2 <= without.2 * 21 / 20, "{name} on {place}: {} for {}", with.2, without.2);
             )*};
         }
         compare!(clamped guarded windowed);

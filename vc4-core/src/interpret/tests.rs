@@ -64,7 +64,7 @@ fn pointers_survive_memory_and_accesses_stay_in_their_region() {
         byte = load.i8.region2 100
         old = atomic.add p, byte
         store.region0 32, old
-        fail.0
+        check.0 false
         return"#;
     let (words, outcome) = run(code, &Launch::new(&[1, 2])).unwrap();
     assert_eq!(words, [10, 7, 12, 13, 14, 15, 16, 17]);

@@ -122,6 +122,14 @@ impl Lowerer<'_, '_> {
         (int.ty().binary(&mut self.b, op, a, b), overflows)
     }
 
+    pub(super) fn check_division(&mut self, int: Int, a: Value, b: Value) {
+        self.check_divisor(b);
+        self.check("attempt to divide with overflow", |this| {
+            let overflows = this.division_overflows(int, a, b);
+            this.b.fold_with(Xor, overflows, 1)
+        });
+    }
+
     fn division_overflows(&mut self, int: Int, a: Value, b: Value) -> Value {
         if !int.signed {
             return self.b.bool(false);
@@ -206,7 +214,7 @@ impl Lowerer<'_, '_> {
         use IntMethod::*;
         let (int, a, b) = self.operands(call)?;
         if matches!(method, DivEuclid | RemEuclid | DivCeil | NextMultipleOf) {
-            self.check_divisor(b);
+            self.check_division(int, a, b);
         }
         Ok(val([match method {
             Abs => self.plainly(Arithmetic::Abs, int, a, b)?,

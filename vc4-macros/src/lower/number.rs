@@ -54,7 +54,7 @@ impl Lowerer<'_, '_> {
         let op = match (ty.head(), op) {
             (Head::Int(int), _) if self.b.ty(b) != Type::F32 && self.b.ty(b) != Type::BOOL => {
                 if matches!(op, Operator::Divide | Operator::Remainder) {
-                    self.check_divisor(b);
+                    self.check_division(int, a, b);
                 }
                 self.check_size_operator(op, int, a, b);
                 return Ok(int.ty().binary(&mut self.b, op, a, b));

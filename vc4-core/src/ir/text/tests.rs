@@ -34,7 +34,7 @@ block3:
     v5: i32 = load.i8 v4
     v6: i32 = atomic.compare_exchange.region2 $0, v5, 0x80000000
     store v4, -1:i64
-    fail.0
+    check.0 false
     return
 }
 "#;

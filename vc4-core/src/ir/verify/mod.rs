@@ -244,7 +244,7 @@ mod tests {
             (Graph, "a: i32 = extract.2 0:i32x2", "wrong operands"),
             (Graph, "a: i32 = load.region1 0", "no such region"),
             (Graph, "a: f32 = load.u8.region0 0", "wrong operands"),
-            (Graph, "fail.0", "no such check"),
+            (Graph, "check.0 false", "no such check"),
             (Graph, "a = add $arg.1, 1", "no such parameter"),
             (Graph, "region1 y param 1", "no buffer parameter"),
             (Graph, "assume 1", "not a `bool`"),
