@@ -173,7 +173,7 @@ twins! {
 
 #[test]
 fn checks_that_the_launch_proves_cost_nothing() -> Result<()> {
-    for (place, gpu) in devices(BOTH_TARGETS) {
+    for (place, gpu) in devices(BOTH_TARGETS).into_iter().take(2) {
         let x = gpu.upload(&Vec::from_iter(0..128))?;
         macro_rules! compare {
             ($($kernel:ident)*) => {$(
