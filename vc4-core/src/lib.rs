@@ -3,8 +3,9 @@
 //! An application takes it as a build dependency, to compile OpenCL C files with `Build`, and runs
 //! them with `vc4-runtime`. Kernels in Rust need only that crate.
 //!
-//! `Build` and `BuildError` are the whole public API. The hidden modules are for this project's
-//! other crates, and may change in any release.
+//! `Compiler` does the same at run time. Those two, with `Source`, `Compilation` and `BuildError`, are
+//! the whole public API. The hidden modules are for this project's other crates, and may change in
+//! any release.
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
@@ -62,6 +63,9 @@ pub mod opt;
 #[cfg(feature = "compiler")]
 #[doc(hidden)] // Its types are re-exported by `compile`.
 mod options;
+#[cfg(feature = "opencl")]
+#[doc(hidden)]
+pub mod run_time;
 #[cfg(feature = "compiler")]
 mod runner;
 #[cfg(feature = "compiler")]
@@ -73,3 +77,5 @@ mod watch;
 
 #[cfg(feature = "opencl")]
 pub use build::{Build, BuildError};
+#[cfg(feature = "opencl")]
+pub use run_time::{Compilation, Compiler, Source};

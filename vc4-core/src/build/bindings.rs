@@ -127,7 +127,7 @@ impl Types<'_> {
                 let name = self.known.get(&id).cloned().unwrap_or_else(|| self.record(id));
                 quote!(#path #name)
             }
-            Type::Pointer(_) | Type::Event => primitive(Scalar::UInt),
+            Type::Pointer(_) | Type::Event | Type::Sampler => primitive(Scalar::UInt),
             Type::Record(_) if types.size(ty).is_some() => array(primitive(Scalar::UChar), 0),
             _ => primitive(Scalar::UChar),
         }

@@ -29,9 +29,9 @@ pub struct Build {
     errors: Vec<Diagnostic>,
 }
 
-/// Why [`Build::try_compile`] failed. It displays as the compiler's errors, with their source lines.
+/// Why a compilation failed. It displays as the compiler's errors, with their source lines.
 #[derive(Clone)]
-pub struct BuildError(String);
+pub struct BuildError(pub(crate) String);
 
 impl Build {
     /// A build with no files and no options.

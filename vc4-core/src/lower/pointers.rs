@@ -59,6 +59,15 @@ pub fn check_stores(function: &Function) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// The regions that some store or atomic may reach.
+#[cfg(feature = "opencl")]
+pub fn stored_regions(function: &Function) -> BTreeSet<Region> {
+    let (targets, insts) = (Targets::of(function), function.insts());
+    let accesses = insts.into_iter().map(|value| &function[value]);
+    let stores = accesses.filter(|data| matches!(data.op, Op::Store(_) | Op::Atomic(..)));
+    stores.flat_map(|data| targets.accessed(data)).collect()
+}
+
 /// Where each pointer may point, whatever the path.
 #[derive(Default)]
 pub(super) struct Targets {

@@ -55,6 +55,9 @@ pub struct Qualifiers {
     pub space: Option<AddressSpace>,
     pub is_const: bool,
     pub is_volatile: bool,
+    pub is_restrict: bool,
+    /// It qualifies a function, but may stand wherever these do.
+    pub is_inline: bool,
 }
 
 /// Those attributes that mean something here. The parser drops the rest.
@@ -63,6 +66,8 @@ pub enum Attribute {
     Aligned(Option<Expr>),
     Overloadable,
     GroupSize(Vec<Expr>, TokenRange),
+    /// One that only a host program may ask about.
+    Hint(TokenRange),
     Cpu(CpuUse),
     VectorOf(Expr),
     Unroll(Unroll),

@@ -1,7 +1,9 @@
 //! The OpenCL C 1.2 front end: source files in, one IR function for each kernel out.
 //!
-//! `preprocess` makes tokens, `parse` a syntax tree, `check` a typed tree, and `lower` the IR, with
-//! every call inlined. Files are read only through the caller's [`Loader`]. Whatever the input,
+//! `preprocess` makes tokens, `parse` a syntax tree and `check` a typed tree. `link` joins several
+//! files, and `lower` makes the IR, with every call inlined.
+//!
+//! Files are read only through the caller's [`Loader`]. Whatever the input,
 //! [`translate`] returns promptly, with kernels or with errors: see `limits`.
 
 mod ast;
@@ -9,10 +11,12 @@ mod builtin;
 mod check;
 mod fold;
 mod limits;
+mod link;
 mod literal;
 mod lower;
 mod operator;
 mod options;
+mod parameter;
 mod parse;
 mod preprocess;
 mod report;
@@ -28,12 +32,16 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub use options::Options;
+pub use parameter::{Binding, Declared};
+pub use preprocess::EXTENSIONS;
 pub use source::Sources;
+pub use types::AddressSpace;
 
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::ir;
 use crate::options::CpuUse;
-use report::Diagnostics;
+use report::{Diagnostics, Preprocessed};
+use tree::TranslationUnit;
 
 /// Gives the bytes of a file. `NotFound` makes `#include` try its next folder.
 pub type Loader<'a> = dyn FnMut(&Path) -> io::Result<Vec<u8>> + Send + 'a;
@@ -67,20 +75,58 @@ pub struct Kernel {
     pub function: ir::Function,
     /// For each parameter, the type of its value or of one element.
     pub(crate) elements: Vec<types::Type>,
+    /// The qualifiers of each parameter.
+    pub declared: Vec<Declared>,
+    /// Its standard attributes, as they are written.
+    pub attributes: Vec<String>,
+    /// The size of its `local` variables.
+    pub local_bytes: u32,
+    /// The size of those private variables that are too large for registers.
+    pub private_bytes: u32,
     /// What its `vc4_cpu` attribute says.
     pub cpu: Option<CpuUse>,
 }
 
+/// A source file, which is preprocessed and checked by itself.
+pub struct Unit<'a> {
+    pub path: &'a Path,
+    pub options: &'a Options,
+    pub loader: &'a mut Loader<'a>,
+}
+
+/// Which kernels a translation is to give.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// None, so a function may be declared and not defined.
+    Nothing,
+    All,
+    /// The kernel of this name, with a binding for each parameter.
+    One(&'a str, &'a [Binding]),
+}
+
 /// Translates the file at `path`, and those that it includes.
 pub fn translate(path: &Path, options: &Options, loader: &mut Loader) -> Translation {
+    translate_units(&mut [Unit { path, options, loader: &mut |path| loader(path) }], Wanted::All)
+}
+
+/// Translates files that may use one another's functions and constants.
+pub fn translate_units(units: &mut [Unit], wanted: Wanted) -> Translation {
     let (mut translation, mut report) = (Translation::default(), Diagnostics::default());
+    let first = units.first().map(|unit| unit.options.clone()).unwrap_or_default();
+    let options = &units.iter().fold(first, |all, unit| all.linked_with(unit.options));
     let run = || {
-        let text =
-            preprocess::preprocess(path, options, loader, &mut translation.sources, &mut report)?;
-        let file = parse::parse(&text, &mut report)?;
-        let program = check::check(&file, &text, &mut report);
+        let (mut text, mut program) = (Preprocessed::default(), TranslationUnit::default());
+        for Unit { path, options, loader } in units {
+            let (first, sources) = (text.tokens.len(), &mut translation.sources);
+            text = preprocess::preprocess(text, path, options, loader, sources, &mut report)?;
+            let file = parse::parse(&text, first, &mut report)?;
+            program = check::check(program, &file, &text, &mut report);
+        }
         if !report.has_errors() {
-            translation.kernels = lower::lower(&program, &text, options, &mut report);
+            link::link(&mut program, &text, &mut report);
+        }
+        if !report.has_errors() {
+            translation.kernels = lower::lower(&program, &text, options, wanted, &mut report);
         }
         (translation.types, translation.symbols) = (program.types, text.symbols);
         Some(())

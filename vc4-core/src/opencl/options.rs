@@ -108,6 +108,16 @@ impl Options {
         self
     }
 
+    /// The options for code that comes from two units: the more careful floats of either.
+    pub(super) fn linked_with(mut self, other: &Self) -> Self {
+        self.fast_relaxed_math &= other.fast_relaxed_math;
+        self.exact_divide_and_sqrt |= other.exact_divide_and_sqrt;
+        self.exact_floats |= other.exact_floats;
+        self.hide_warnings &= other.hide_warnings;
+        self.deny_warnings &= other.deny_warnings;
+        self
+    }
+
     /// How a conversion to `float` rounds if it does not say.
     pub(super) fn rounding(&self) -> Rounding {
         if self.exact_floats { Rounding::Nearest } else { Rounding::TowardZero }

@@ -5,8 +5,9 @@ use super::{limits, source};
 use crate::diagnostic::{Diagnostic, Severity, Span};
 
 /// The preprocessor's output.
+#[derive(Default)]
 pub struct Preprocessed {
-    /// Ends with a `Kind::End`.
+    /// Those of each unit, which end with a `TokenKind::End`.
     pub tokens: Vec<Token>,
     pub symbols: Symbols,
 }
@@ -14,6 +15,12 @@ pub struct Preprocessed {
 impl Preprocessed {
     pub fn name(&self, symbol: Symbol) -> &str {
         self.symbols.text(symbol)
+    }
+
+    /// The tokens, with nothing between them.
+    pub fn spelling(&self, at: TokenRange) -> String {
+        let tokens = &self.tokens[at.first as usize..=at.last as usize];
+        tokens.iter().map(|token| self.name(token.symbol)).collect()
     }
 
     pub fn span(&self, at: TokenRange) -> Span {

@@ -29,6 +29,17 @@ pub struct Variable {
     pub at: TokenRange,
     pub is_address_taken: bool,
     pub is_assigned: bool,
+    pub is_restrict: bool,
+    pub linkage: Linkage,
+}
+
+/// Whether other units may use a definition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    External,
+    /// They may, but each may also have its own.
+    Inline,
+    Internal,
 }
 
 /// Values and their byte offsets, later ones overriding earlier. The rest of the object is zero.
@@ -42,10 +53,13 @@ pub struct Function {
     pub body: Option<Vec<Statement>>,
     pub is_kernel: bool,
     pub group_size: Option<[u32; 3]>,
+    /// The attributes that a host program may ask about.
+    pub hints: Vec<TokenRange>,
     pub cpu: Option<crate::options::CpuUse>,
     /// The previous function of this name, if they are `overloadable`.
     pub overload: Option<FunctionId>,
     pub is_overloadable: bool,
+    pub linkage: Linkage,
 }
 
 /// `break`, `continue` and `case` have become labels.

@@ -162,6 +162,8 @@ pub enum Type {
     /// A struct or union.
     Record(RecordId),
     Event,
+    /// With no images it has no use, but code may still pass one along.
+    Sampler,
 }
 
 impl Type {
@@ -336,7 +338,7 @@ impl Types {
     pub fn size(&self, ty: Type) -> Option<u32> {
         match ty {
             Type::Void => None,
-            Type::Error | Type::Pointer(_) | Type::Event => Some(POINTER_BYTES),
+            Type::Error | Type::Pointer(_) | Type::Event | Type::Sampler => Some(POINTER_BYTES),
             Type::Number(number) => Some(number.bytes()),
             Type::Array(id) => Some(self.size(self[id].of)? * self[id].length?),
             Type::Record(id) => Some(self[id].layout.as_ref()?.bytes),
@@ -382,6 +384,7 @@ impl Types {
                 Type::Error => break "?".into(),
                 Type::Void => break "void".into(),
                 Type::Event => break "event_t".into(),
+                Type::Sampler => break "sampler_t".into(),
                 Type::Number(number) => break number.to_string(),
                 Type::Record(id) => {
                     break self[id].name.clone().unwrap_or_else(|| "struct {...}".into());

@@ -19,18 +19,26 @@ use super::limits;
 use super::report::{Diagnostics, Preprocessed};
 use super::scope::Scopes;
 use super::token::{Symbol, TokenRange};
-use super::tree::{Expr, Function, FunctionId, Statement, TranslationUnit, Variable, VariableId};
+use super::tree::{
+    Expr, Function, FunctionId, Linkage, Statement, TranslationUnit, Variable, VariableId,
+};
 use super::types::{AddressSpace, Qualifiers, Scalar, Type};
 use crate::diagnostic::Diagnostic;
 use crate::interface::MAX_GROUP_ITEMS;
 use typing::DeclaredType;
 
-pub fn check(file: &ast::File, text: &Preprocessed, report: &mut Diagnostics) -> TranslationUnit {
+/// Adds a unit's declarations to those of the `earlier` ones, whose names it does not see.
+pub fn check(
+    earlier: TranslationUnit,
+    file: &ast::File,
+    text: &Preprocessed,
+    report: &mut Diagnostics,
+) -> TranslationUnit {
     let mut checker = Checker {
         text,
         report,
         doubtful: &file.doubtful,
-        program: TranslationUnit::default(),
+        program: earlier,
         names: Scopes::default(),
         tags: Scopes::default(),
         functions: HashMap::new(),
@@ -141,6 +149,8 @@ impl<'a> Checker<'a> {
             at,
             is_address_taken: false,
             is_assigned: false,
+            is_restrict: false,
+            linkage: Linkage::Internal,
         };
         self.program.variables.push(variable);
         self.program.variables.len() - 1
@@ -213,6 +223,9 @@ impl<'a> Checker<'a> {
             _ => {
                 let id = self.new_variable(name.symbol, declared.ty, qualifiers, name.at);
                 self.declare(name, NameMeaning::Variable(id));
+                if storage.map_or(self.body.is_none(), |class| class == StorageClass::Extern) {
+                    self.program.variables[id].linkage = Linkage::External;
+                }
                 id
             }
         };
@@ -321,6 +334,12 @@ impl<'a> Checker<'a> {
                 body: None,
                 is_kernel,
                 group_size,
+                hints: (attributes())
+                    .filter_map(|attribute| match attribute {
+                        Attribute::GroupSize(_, at) | Attribute::Hint(at) => Some(*at),
+                        _ => None,
+                    })
+                    .collect(),
                 cpu: attributes().find_map(|attribute| match attribute {
                     Attribute::Cpu(setting) => Some(*setting),
                     _ => None,
@@ -328,6 +347,11 @@ impl<'a> Checker<'a> {
                 overload: checker.functions.get(&name.symbol).copied(),
                 is_overloadable: attributes()
                     .any(|attribute| matches!(attribute, Attribute::Overloadable)),
+                linkage: match declaration.specifiers.storage {
+                    Some(StorageClass::Static) => Linkage::Internal,
+                    _ if declaration.specifiers.qualifiers.is_inline => Linkage::Inline,
+                    _ => Linkage::External,
+                },
             };
             let id = checker.merge(function, defines);
             if let Some(body) = &declaration.body {
@@ -370,7 +394,9 @@ impl<'a> Checker<'a> {
                 let old = &mut self.program.functions[id];
                 old.is_kernel |= new.is_kernel;
                 old.group_size = new.group_size.or(old.group_size);
+                old.hints.extend(new.hints);
                 old.cpu = new.cpu.or(old.cpu);
+                old.linkage = new.linkage.max(old.linkage);
                 if defines {
                     (old.parameters, old.at) = (new.parameters, new.at);
                 }
@@ -406,6 +432,7 @@ impl<'a> Checker<'a> {
         let qualifiers = Qualifiers { space: AddressSpace::Private, ..qualifiers };
         let id =
             self.new_variable(name.map_or(Symbol::EMPTY, |name| name.symbol), ty, qualifiers, at);
+        self.program.variables[id].is_restrict = declared.written.is_restrict;
         if let Some(name) = name {
             self.declare(name, NameMeaning::Variable(id));
         }

@@ -25,7 +25,7 @@ impl DeclaredType {
     }
 
     pub fn qualifiers(self) -> Qualifiers {
-        let ast::Qualifiers { space, is_const, is_volatile } = self.written;
+        let ast::Qualifiers { space, is_const, is_volatile, .. } = self.written;
         Qualifiers { space: space.unwrap_or(AddressSpace::Private), is_const, is_volatile }
     }
 }

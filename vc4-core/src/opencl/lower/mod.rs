@@ -5,6 +5,7 @@
 //!
 //! This file holds kernels, calls and statements.
 
+mod binding;
 mod builtin;
 mod convert;
 mod expression;
@@ -20,7 +21,7 @@ use super::report::{Diagnostics, Preprocessed};
 use super::token::TokenRange;
 use super::tree::{Expr, FunctionId, Label, Loop, Statement, TranslationUnit, VariableId};
 use super::types::{AddressSpace, Number, Scalar, Type};
-use super::{Kernel, Options, limits};
+use super::{Binding, Declared, Kernel, Options, Wanted, limits};
 use crate::diagnostic::Diagnostic;
 use crate::interface::{MAX_VALUE_BYTES, Param, ParamKind, Signature};
 use crate::ir::{self, Access, Block, Builder, Input, Region, RegionKind, ScalarOp, Value};
@@ -30,6 +31,7 @@ pub fn lower(
     program: &TranslationUnit,
     text: &Preprocessed,
     options: &Options,
+    wanted: Wanted,
     report: &mut Diagnostics,
 ) -> Vec<Kernel> {
     let functions = program.functions.iter().enumerate();
@@ -41,6 +43,11 @@ pub fn lower(
         return kernels;
     }
     for (id, function) in defined {
+        let bindings = match wanted {
+            Wanted::All => &[],
+            Wanted::One(name, bindings) if name == text.name(function.name) => bindings,
+            _ => continue,
+        };
         let signature = Signature {
             name: text.name(function.name).into(),
             params: Vec::new(),
@@ -61,12 +68,18 @@ pub fn lower(
             nodes: 0,
             depth: 0,
         };
-        let outcome = lowerer.kernel(id);
+        let outcome = lowerer.kernel(id, bindings);
         let size = lowerer.size();
         match outcome {
             Ok(elements) => kernels.push(Kernel {
                 function: lowerer.builder.finish(),
                 elements,
+                declared: (function.parameters.iter())
+                    .map(|&parameter| Declared::of(&program.variables[parameter], &program.types))
+                    .collect(),
+                attributes: function.hints.iter().map(|&at| text.spelling(at)).collect(),
+                local_bytes: lowerer.local_bytes,
+                private_bytes: lowerer.private_bytes,
                 cpu: function.cpu,
             }),
             Err(error) => report.add(error),
@@ -120,7 +133,7 @@ struct CallFrame {
 }
 
 impl<'a> Lowerer<'a> {
-    fn kernel(&mut self, id: FunctionId) -> Result<Vec<Type>> {
+    fn kernel(&mut self, id: FunctionId, bindings: &[Binding]) -> Result<Vec<Type>> {
         let (program, function) = (self.program, &self.program.functions[id]);
         if function.parameters.len() > limits::KERNEL_PARAMETERS {
             let message =
@@ -157,10 +170,12 @@ impl<'a> Lowerer<'a> {
                     self.builder.address(region)
                 }
                 Type::Number(number) => self.number_argument(index, number),
+                Type::Sampler => self.nothing(),
                 _ => self.record_argument(index, name, size, variable.at)?,
             });
             elements.push(element);
         }
+        self.bind(bindings, &mut arguments)?;
         let body = self.builder.new_block();
         self.continue_at(body);
         self.inline(id, &arguments, function.at)?;
@@ -436,7 +451,7 @@ fn ir_type(ty: Type) -> ir::Type {
             ir::Type::vector(ir_scalar(scalar), components)
         }
         Type::Pointer(_) | Type::Array(_) | Type::Record(_) => ir::Type::PTR,
-        Type::Error | Type::Void | Type::Event => ir::Type::I32,
+        Type::Error | Type::Void | Type::Event | Type::Sampler => ir::Type::I32,
     }
 }
 

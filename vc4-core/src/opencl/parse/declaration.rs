@@ -13,6 +13,8 @@ enum Specifier {
     Space(AddressSpace),
     Const,
     Volatile,
+    Restrict,
+    Inline,
     /// Has no effect here.
     Ignored,
     Attribute,
@@ -36,9 +38,10 @@ fn specifier(word: &str) -> Option<Specifier> {
         b"private" | b"__private" => Specifier::Space(AddressSpace::Private),
         b"const" | b"__const" | b"__const__" => Specifier::Const,
         b"volatile" | b"__volatile" | b"__volatile__" => Specifier::Volatile,
-        b"restrict" | b"__restrict" | b"__restrict__" | b"inline" | b"__inline" | b"__inline__"
-        | b"register" | b"auto" | b"read_only" | b"__read_only" | b"write_only"
-        | b"__write_only" | b"read_write" | b"__read_write" => Specifier::Ignored,
+        b"restrict" | b"__restrict" | b"__restrict__" => Specifier::Restrict,
+        b"inline" | b"__inline" | b"__inline__" => Specifier::Inline,
+        b"register" | b"auto" | b"read_only" | b"__read_only" | b"write_only" | b"__write_only"
+        | b"read_write" | b"__read_write" => Specifier::Ignored,
         b"__attribute__" | b"__attribute" => Specifier::Attribute,
         b"void" => Specifier::Void,
         b"char" | b"short" | b"int" | b"long" | b"float" | b"signed" | b"unsigned" => {
@@ -78,9 +81,10 @@ fn predefined_type(name: &str) -> Option<std::result::Result<Type, &'static str>
         b"size_t" | b"uintptr_t" | b"cl_mem_fence_flags" => Type::SIZE_T,
         b"ptrdiff_t" | b"intptr_t" => Type::INT,
         b"event_t" => Type::Event,
+        b"sampler_t" => Type::Sampler,
         b"_Bool" => Type::scalar(Scalar::Bool),
         b"image1d_t" | b"image1d_array_t" | b"image1d_buffer_t" | b"image2d_t"
-        | b"image2d_array_t" | b"image3d_t" | b"sampler_t" => {
+        | b"image2d_array_t" | b"image3d_t" => {
             return Some(Err("images are not supported; pass the pixels in a buffer"));
         }
         _ if split_components(name)?.0 == "double" => {
@@ -271,6 +275,8 @@ impl Parser<'_> {
             match specifier(self.peek()) {
                 Some(Specifier::Const) => qualifiers.is_const = true,
                 Some(Specifier::Volatile) => qualifiers.is_volatile = true,
+                Some(Specifier::Restrict) => qualifiers.is_restrict = true,
+                Some(Specifier::Inline) => qualifiers.is_inline = true,
                 Some(Specifier::Ignored) => {}
                 Some(Specifier::Space(space)) => {
                     if qualifiers.space.replace(space).is_some_and(|other| other != space) {
@@ -339,6 +345,7 @@ impl Parser<'_> {
             "overloadable" => Some(Attribute::Overloadable),
             "aligned" => Some(Attribute::Aligned(arguments.pop())),
             "reqd_work_group_size" => Some(Attribute::GroupSize(arguments, self.since(start))),
+            "work_group_size_hint" | "vec_type_hint" => Some(Attribute::Hint(self.since(start))),
             "ext_vector_type" => arguments.pop().map(Attribute::VectorOf),
             "opencl_unroll_hint" => {
                 Some(Attribute::Unroll(arguments.pop().map_or(Unroll::Full, Unroll::By)))

@@ -17,12 +17,12 @@ use super::scope::Scopes;
 use super::token::{Symbol, Token, TokenKind, TokenRange};
 use crate::diagnostic::Diagnostic;
 
-/// `None` if the file nests past the limit.
-pub fn parse(text: &Preprocessed, report: &mut Diagnostics) -> Option<File> {
+/// Parses the unit that begins at token `first`. `None` if it nests past the limit.
+pub fn parse(text: &Preprocessed, first: usize, report: &mut Diagnostics) -> Option<File> {
     let mut parser = Parser {
         text,
         report,
-        next: 0,
+        next: first,
         names: Scopes::default(),
         doubtful: HashSet::new(),
         unsupported: HashSet::new(),
@@ -105,7 +105,7 @@ impl<'a> Parser<'a> {
 
     fn advance(&mut self) -> TokenRange {
         let here = self.here();
-        if self.next + 1 < self.text.tokens.len() {
+        if self.token().kind != TokenKind::End {
             self.next += 1;
         }
         here

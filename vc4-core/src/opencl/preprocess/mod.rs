@@ -22,9 +22,13 @@ use super::{Loader, limits};
 use crate::diagnostic::{Diagnostic, Span};
 use directive::Conditional;
 use files::{LexedFile, OpenFile};
+pub use predefined::EXTENSIONS;
 
+/// Adds a unit's tokens to those of the `earlier` ones.
+///
 /// Returns `None` after an error that makes the rest meaningless, such as a missing header.
 pub fn preprocess(
+    earlier: Preprocessed,
     path: &Path,
     options: &Options,
     loader: &mut Loader,
@@ -36,14 +40,14 @@ pub fn preprocess(
         loader,
         sources,
         report,
-        symbols: Symbols::default(),
+        symbols: earlier.symbols,
         files: Vec::new(),
         file_by_path: HashMap::new(),
         file_by_normal_path: HashMap::new(),
         open: Vec::new(),
         conditionals: Vec::new(),
         macros: macros::MacroTable::default(),
-        output: Vec::new(),
+        output: earlier.tokens,
         tokens_read: 0,
         steps: 0,
     };
@@ -98,7 +102,7 @@ impl Preprocessor<'_, '_> {
             self.enter(file);
         }
 
-        let mut length = 0;
+        let mut length = self.output.len();
         while let Some(token) = self.next_expanded()? {
             // Later stages work on each byte of a string, and read a long name at each use.
             length +=

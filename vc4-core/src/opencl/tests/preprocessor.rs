@@ -8,6 +8,7 @@ fn tokens(files: &[(&str, &[u8])]) -> String {
     let (mut options, mut report) = (Options::default(), Diagnostics::default());
     options.include("inc");
     let text = preprocess::preprocess(
+        Default::default(),
         files[0].0.as_ref(),
         &options,
         &mut loader(files),
