@@ -6,7 +6,7 @@ use std::{env, fs};
 use vc4_runtime::{Device, ErrorKind, Target};
 
 use crate::error::{CommandError, CommandResult};
-use crate::output;
+use crate::{icd, output};
 
 /// Say which GPU and target this machine offers, or what to change so that it offers one.
 #[derive(clap::Args)]
@@ -29,6 +29,7 @@ pub fn run(Arguments {}: &Arguments) -> CommandResult {
         requested: env::var_os("VC4_DEVICE")
             .filter(|name| !name.is_empty())
             .map(|_| Device::open().map(|device| device.to_string())),
+        opencl: icd::check(),
     };
     output::print(&diagnosis.report())?;
     if diagnosis.targets.iter().all(Result::is_err) {
@@ -36,6 +37,9 @@ pub fn run(Arguments {}: &Arguments) -> CommandResult {
     }
     if let Some(Err(_)) = diagnosis.requested {
         return Err(CommandError::new("unset VC4_DEVICE, or change it"));
+    }
+    if diagnosis.opencl.is_err() {
+        return Err(CommandError::new("OpenCL programs cannot use the driver"));
     }
     Ok(())
 }
@@ -47,6 +51,8 @@ struct Diagnosis {
     targets: [Result<String, (ErrorKind, String)>; 2],
     /// What programs get, if `VC4_DEVICE` is set.
     requested: Option<vc4_runtime::Result<String>>,
+    /// How the OpenCL driver is installed, or what is wrong with it.
+    opencl: Result<String, String>,
 }
 
 impl Diagnosis {
@@ -73,6 +79,8 @@ impl Diagnosis {
             }
             line("memory", &memory(&self.meminfo));
         }
+        let (Ok(opencl) | Err(opencl)) = &self.opencl;
+        line("OpenCL", opencl);
         match &self.requested {
             Some(Ok(device)) => line("note", &format!("VC4_DEVICE makes programs use: {device}")),
             Some(Err(error)) => line("note", &format!("VC4_DEVICE makes programs fail: {error}")),
@@ -109,6 +117,7 @@ mod tests {
                 Err((ErrorKind::Unavailable, "KMS is on".to_owned())),
             ],
             requested: None,
+            opencl: Ok("ready".to_owned()),
         }
     }
 
@@ -117,7 +126,8 @@ mod tests {
         let expected = "board     Raspberry Pi 3 Model B\n\
                         drm       ready: a GPU\n\
                         firmware  KMS is on\n\
-                        memory    64 MiB of CMA\n";
+                        memory    64 MiB of CMA\n\
+                        OpenCL    ready\n";
         assert_eq!(pi3(64 << 10).report(), expected);
     }
 

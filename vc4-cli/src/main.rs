@@ -13,6 +13,7 @@ mod emulate;
 mod error;
 mod files;
 mod flags;
+mod icd;
 mod load;
 mod opt;
 mod output;

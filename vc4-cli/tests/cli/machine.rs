@@ -33,3 +33,16 @@ fn doctor_tries_the_requested_device() {
     );
     assert!(String::from_utf8_lossy(&right.stdout).contains("use: emulated VideoCore IV"));
 }
+
+#[test]
+fn doctor_tells_a_missing_opencl_driver_from_a_broken_one() {
+    let vendors = tempfile::tempdir().unwrap();
+    let report = || {
+        let output = vc4().arg("doctor").env("OCL_ICD_VENDORS", vendors.path()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert!(report().contains("OpenCL    no driver of ours"));
+    let gone = vendors.path().join("libvc4_opencl.so");
+    std::fs::write(vendors.path().join("vc4.icd"), format!("{}\n", gone.display())).unwrap();
+    assert!(report().contains("OpenCL    the driver does not load"));
+}

@@ -1,0 +1,165 @@
+//! The table through which the loader calls the driver.
+
+use std::sync::LazyLock;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use super::absent::{self, fails};
+use super::{context, event, kernel, memory, platform, program, queue, release, retain, transfer};
+use crate::context::Context;
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::queue::Queue;
+
+pub static DISPATCH: LazyLock<cl_icd_dispatch> = LazyLock::new(|| cl_icd_dispatch {
+    clGetPlatformIDs: Some(platform::platforms),
+    clGetPlatformInfo: Some(platform::platform_info),
+    clGetDeviceIDs: Some(platform::devices),
+    clGetDeviceInfo: Some(platform::device_info),
+    clRetainDevice: Some(platform::hold_device),
+    clReleaseDevice: Some(platform::hold_device),
+    clCreateSubDevices: Some(platform::divide_device),
+    clUnloadCompiler: Some(platform::unload_compiler),
+    clUnloadPlatformCompiler: Some(platform::unload_platform_compiler),
+    clGetExtensionFunctionAddress: Some(platform::extension),
+    clGetExtensionFunctionAddressForPlatform: Some(platform::platform_extension),
+
+    clCreateContext: Some(context::create),
+    clCreateContextFromType: Some(context::create_from_type),
+    clRetainContext: Some(retain::<Context>),
+    clReleaseContext: Some(release::<Context>),
+    clGetContextInfo: Some(context::info),
+
+    clCreateCommandQueue: Some(queue::create),
+    clCreateCommandQueueWithProperties: Some(queue::create_with_properties),
+    clRetainCommandQueue: Some(retain::<Queue>),
+    clReleaseCommandQueue: Some(release::<Queue>),
+    clGetCommandQueueInfo: Some(queue::info),
+    clFlush: Some(queue::flush),
+    clFinish: Some(queue::finish),
+    clEnqueueMarker: Some(queue::marker),
+    clEnqueueBarrier: Some(queue::barrier),
+    clEnqueueWaitForEvents: Some(queue::wait_for_events),
+    clEnqueueMarkerWithWaitList: Some(queue::mark::<CL_COMMAND_MARKER>),
+    clEnqueueBarrierWithWaitList: Some(queue::mark::<CL_COMMAND_BARRIER>),
+
+    clCreateBuffer: Some(memory::create),
+    clCreateSubBuffer: Some(memory::create_part),
+    clRetainMemObject: Some(retain::<Memory>),
+    clReleaseMemObject: Some(release::<Memory>),
+    clGetMemObjectInfo: Some(memory::info),
+    clSetMemObjectDestructorCallback: Some(memory::set_destructor),
+    clGetSupportedImageFormats: Some(memory::image_formats),
+
+    clEnqueueReadBuffer: Some(transfer::read),
+    clEnqueueWriteBuffer: Some(transfer::write),
+    clEnqueueCopyBuffer: Some(transfer::copy),
+    clEnqueueReadBufferRect: Some(transfer::read_block),
+    clEnqueueWriteBufferRect: Some(transfer::write_block),
+    clEnqueueCopyBufferRect: Some(transfer::copy_block),
+    clEnqueueFillBuffer: Some(transfer::fill),
+    clEnqueueMapBuffer: Some(transfer::map),
+    clEnqueueUnmapMemObject: Some(transfer::unmap),
+    clEnqueueMigrateMemObjects: Some(transfer::migrate),
+
+    clCreateProgramWithSource: Some(program::from_source),
+    clCreateProgramWithBinary: Some(program::from_binary),
+    clRetainProgram: Some(retain::<Program>),
+    clReleaseProgram: Some(release::<Program>),
+    clBuildProgram: Some(program::build),
+    clCompileProgram: Some(program::compile),
+    clLinkProgram: Some(program::link),
+    clGetProgramInfo: Some(program::info),
+    clGetProgramBuildInfo: Some(program::build_info),
+
+    clCreateKernel: Some(kernel::create),
+    clCreateKernelsInProgram: Some(kernel::create_all),
+    clRetainKernel: Some(retain::<Kernel>),
+    clReleaseKernel: Some(release::<Kernel>),
+    clSetKernelArg: Some(kernel::set_argument),
+    clGetKernelInfo: Some(kernel::info),
+    clGetKernelArgInfo: Some(kernel::parameter_info),
+    clGetKernelWorkGroupInfo: Some(kernel::group_info),
+    clEnqueueNDRangeKernel: Some(kernel::launch),
+    clEnqueueTask: Some(kernel::launch_one),
+
+    clCreateUserEvent: Some(event::create),
+    clSetUserEventStatus: Some(event::set_status),
+    clRetainEvent: Some(retain::<Event>),
+    clReleaseEvent: Some(release::<Event>),
+    clWaitForEvents: Some(event::wait),
+    clSetEventCallback: Some(event::set_callback),
+    clGetEventInfo: Some(event::info),
+    clGetEventProfilingInfo: Some(event::profile),
+
+    // The parts of OpenCL 1.2 that a device may lack.
+    clCreateImage: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateImage2D: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateImage3D: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateSampler: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueReadImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueWriteImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueCopyImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueCopyImageToBuffer: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueCopyBufferToImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueFillImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueMapImage: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueNativeKernel: fails::<CL_INVALID_OPERATION, _>(),
+    clGetImageInfo: fails::<CL_INVALID_MEM_OBJECT, _>(),
+    clRetainSampler: fails::<CL_INVALID_SAMPLER, _>(),
+    clReleaseSampler: fails::<CL_INVALID_SAMPLER, _>(),
+    clGetSamplerInfo: fails::<CL_INVALID_SAMPLER, _>(),
+    clCreateProgramWithBuiltInKernels: fails::<CL_INVALID_VALUE, _>(),
+
+    // Extensions, and other versions.
+    clSetCommandQueueProperty: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromGLBuffer: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromGLTexture: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromGLTexture2D: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromGLTexture3D: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromGLRenderbuffer: fails::<CL_INVALID_OPERATION, _>(),
+    clGetGLObjectInfo: fails::<CL_INVALID_OPERATION, _>(),
+    clGetGLTextureInfo: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueAcquireGLObjects: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueReleaseGLObjects: fails::<CL_INVALID_OPERATION, _>(),
+    clGetGLContextInfoKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateEventFromGLsyncKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateFromEGLImageKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueAcquireEGLObjectsKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueReleaseEGLObjectsKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateEventFromEGLSyncKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateSubDevicesEXT: fails::<CL_INVALID_OPERATION, _>(),
+    clRetainDeviceEXT: fails::<CL_INVALID_OPERATION, _>(),
+    clReleaseDeviceEXT: fails::<CL_INVALID_OPERATION, _>(),
+    clCreatePipe: fails::<CL_INVALID_OPERATION, _>(),
+    clGetPipeInfo: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMFree: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMMemcpy: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMMemFill: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMMap: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMUnmap: fails::<CL_INVALID_OPERATION, _>(),
+    clEnqueueSVMMigrateMem: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateSamplerWithProperties: fails::<CL_INVALID_OPERATION, _>(),
+    clSetKernelArgSVMPointer: fails::<CL_INVALID_OPERATION, _>(),
+    clSetKernelExecInfo: fails::<CL_INVALID_OPERATION, _>(),
+    clGetKernelSubGroupInfoKHR: fails::<CL_INVALID_OPERATION, _>(),
+    clGetKernelSubGroupInfo: fails::<CL_INVALID_OPERATION, _>(),
+    clCloneKernel: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateProgramWithIL: fails::<CL_INVALID_OPERATION, _>(),
+    clGetDeviceAndHostTimer: fails::<CL_INVALID_OPERATION, _>(),
+    clGetHostTimer: fails::<CL_INVALID_OPERATION, _>(),
+    clSetDefaultDeviceCommandQueue: fails::<CL_INVALID_OPERATION, _>(),
+    clSetProgramReleaseCallback: fails::<CL_INVALID_OPERATION, _>(),
+    clSetProgramSpecializationConstant: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateBufferWithProperties: fails::<CL_INVALID_OPERATION, _>(),
+    clCreateImageWithProperties: fails::<CL_INVALID_OPERATION, _>(),
+    clSetContextDestructorCallback: fails::<CL_INVALID_OPERATION, _>(),
+    clSVMAlloc: Some(absent::allocate_shared),
+    clSVMFree: Some(absent::free_shared),
+
+    // SAFETY: zero is `None`. What is left is for Direct3D, which no loader on Linux calls.
+    ..unsafe { std::mem::zeroed() }
+});
