@@ -6,27 +6,18 @@ use vc4_runtime::{Device, Result, qpu_module};
 
 #[qpu_module]
 mod filters {
+    use vc4_examples::pixels::{Neighbours, luma};
     use vc4_runtime::{Item, qpu_kernel};
 
-    /// ITU-R BT.601 weights, in 256ths.
     #[qpu_kernel]
     pub fn grey(item: Item, rgba: &[[u8; 4]], out: &mut u8) {
-        let [red, green, blue, _] = rgba[item.index()];
-        *out = ((77 * u32::from(red) + 150 * u32::from(green) + 29 * u32::from(blue)) >> 8) as u8;
-    }
-
-    /// The weighted sum of three pixels of a row. The frame's edge repeats outwards.
-    fn across(item: Item, frame: &[u8], y: usize) -> u32 {
-        let at = |x: usize| u32::from(frame[y * item.width() + x]);
-        at(item.x().saturating_sub(1)) + 2 * at(item.x()) + at((item.x() + 1).min(item.width() - 1))
+        *out = luma(rgba[item.index()]);
     }
 
     #[qpu_kernel]
     pub fn blur(item: Item, frame: &[u8], out: &mut u8) {
-        let (above, below) = (item.y().saturating_sub(1), (item.y() + 1).min(item.height() - 1));
-        let sum = across(item, frame, above)
-            + 2 * across(item, frame, item.y())
-            + across(item, frame, below);
+        let near = Neighbours::of(item, frame);
+        let sum = near.row(near.above) + 2 * near.row(item.y()) + near.row(near.below);
         *out = ((sum + 8) / 16) as u8;
     }
 

@@ -2,6 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
+use vc4_examples::dot;
 use vc4_runtime::{Device, Item, Result, qpu_kernel};
 
 const SAMPLE_RATE: f32 = 48_000.0;
@@ -10,11 +11,7 @@ const TAPS: usize = 63;
 /// Each item makes one output sample.
 #[qpu_kernel]
 fn fir(item: Item, taps: &[f32], signal: &[f32], out: &mut f32) {
-    let mut sum = 0.0;
-    for (k, tap) in taps.iter().enumerate() {
-        sum += tap * signal[item.index() + k];
-    }
-    *out = sum;
+    *out = dot(taps.len(), |k| taps[k], |k| signal[item.index() + k]);
 }
 
 /// A sinc under a Hamming window, with a gain of 1.

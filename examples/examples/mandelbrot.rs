@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use vc4_examples::pixels::saturate;
 use vc4_runtime::{Device, Item, qpu_kernel};
 
 const BLACK: [u8; 4] = [0, 0, 0, 255];
@@ -14,12 +15,8 @@ fn mandelbrot(item: Item, limit: u32, pixel: &mut [u8; 4]) {
     *pixel = [0, 0, 0, 255];
     for round in 0..limit {
         if re * re + im * im > 4.0 {
-            *pixel = [
-                (round * 9).min(255) as u8,
-                (round * 5).min(255) as u8,
-                (64 + round * 12).min(255) as u8,
-                255,
-            ];
+            let round = round as i32;
+            *pixel = [saturate(round * 9), saturate(round * 5), saturate(64 + round * 12), 255];
             break;
         }
         (re, im) = (re * re - im * im + c.0, 2.0 * re * im + c.1);

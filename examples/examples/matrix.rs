@@ -1,11 +1,12 @@
 //! A matrix product, with an item for each element of the result.
 
+use vc4_examples::dot;
 use vc4_runtime::{Device, Item, Result, qpu_kernel};
 
 /// `a` has `depth` columns, and `b` has `depth` rows. The range is the size of the result.
 #[qpu_kernel]
 fn multiply(item: Item, depth: usize, a: &[f32], b: &[f32], c: &mut f32) {
-    *c = (0..depth).map(|k| a[item.y() * depth + k] * b[k * item.width() + item.x()]).sum();
+    *c = dot(depth, |k| a[item.y() * depth + k], |k| b[k * item.width() + item.x()]);
 }
 
 fn product(gpu: &Device, a: &[f32], b: &[f32], depth: usize) -> Result<Vec<f32>> {

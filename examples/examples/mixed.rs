@@ -3,6 +3,7 @@
 //! `build.rs` compiles `cl/blur.cl`, which blurs a picture. The Rust kernel then pushes each pixel
 //! away from its blurred value. The blurred picture never leaves the GPU.
 
+use vc4_examples::pixels::saturate;
 use vc4_runtime::{Device, Item, qpu_kernel};
 
 mod filters {
@@ -13,7 +14,7 @@ mod filters {
 #[qpu_kernel]
 fn sharpen(item: Item, original: &[u8], pixel: &mut u8) {
     let value = original[item.index()] as i32;
-    *pixel = (2 * value - *pixel as i32).clamp(0, 255) as u8;
+    *pixel = saturate(2 * value - *pixel as i32);
 }
 
 fn unsharp_mask(gpu: &Device, picture: &[u8], width: usize) -> vc4_runtime::Result<Vec<u8>> {

@@ -13,6 +13,7 @@ const HIDDEN: usize = 2 * SEGMENTS;
 
 #[qpu_module]
 mod layers {
+    use vc4_examples::dot;
     use vc4_runtime::{Item, qpu_kernel};
 
     /// `x` is the neuron and `y` the sample. Sums have 32 bits, and `shift` scales them back to 8.
@@ -25,11 +26,8 @@ mod layers {
         samples: &[i8],
         out: &mut i8,
     ) {
-        let mut sum = 0;
-        for k in 0..inputs {
-            sum += i32::from(weights[item.x() * inputs + k])
-                * i32::from(samples[item.y() * inputs + k]);
-        }
+        let weight = |k| i32::from(weights[item.x() * inputs + k]);
+        let sum = dot(inputs, weight, |k| i32::from(samples[item.y() * inputs + k]));
         *out = (sum >> shift).clamp(0, 127) as i8;
     }
 

@@ -3,6 +3,7 @@
 mod cliffs;
 pub mod groups;
 pub mod kernels;
+pub mod library;
 mod random;
 
 pub use cliffs::report_cliff;

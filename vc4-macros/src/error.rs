@@ -1,12 +1,17 @@
 //! Errors on the author's own tokens.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use proc_macro2::{Span, TokenStream};
 
 /// Any number of messages. With none, it stands for a failure whose cause has been reported.
 #[derive(Clone, Default)]
-pub struct Error(Vec<syn::Error>);
+pub struct Error {
+    messages: Vec<syn::Error>,
+    /// A faulty item fails each time that it is used, and is reported once.
+    seen: BTreeSet<String>,
+}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,25 +21,30 @@ pub fn refuse<T>(span: Span, message: impl Display) -> Result<T> {
 
 impl Error {
     pub fn new(span: Span, message: impl Display) -> Self {
-        Self(vec![syn::Error::new(span, message)])
+        syn::Error::new(span, message).into()
     }
 
     pub fn add(&mut self, other: Self) {
-        self.0.extend(other.0);
+        let new = other.messages.into_iter().filter(|message| self.seen.insert(identity(message)));
+        self.messages.extend(new);
     }
 
     /// Fails if any message has been gathered.
     pub fn into_result(self) -> Result<()> {
-        if self.0.is_empty() { Ok(()) } else { Err(self) }
+        if self.messages.is_empty() { Ok(()) } else { Err(self) }
     }
 
     pub fn to_compile_errors(&self) -> TokenStream {
-        self.0.iter().map(syn::Error::to_compile_error).collect()
+        self.messages.iter().map(syn::Error::to_compile_error).collect()
     }
 }
 
 impl From<syn::Error> for Error {
     fn from(error: syn::Error) -> Self {
-        Self(vec![error])
+        Self { seen: [identity(&error)].into(), messages: vec![error] }
     }
+}
+
+fn identity(error: &syn::Error) -> String {
+    format!("{:?} {error}", error.span())
 }

@@ -52,11 +52,27 @@ pub fn qpu_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(expand::Attribute::Kernel, options.into(), item.into()).into()
 }
 
-/// Lets the `#[qpu_kernel]`s of an inline module share its functions, constants and types.
+/// Lets kernels use the functions, constants, types and traits of an inline module.
 ///
-/// It takes the options of [`macro@qpu_kernel`], as defaults for those kernels. Items that no kernel
-/// uses may be any Rust at all.
+/// They may be inside it, or in any module or crate that can name those items. It takes the options of
+/// [`macro@qpu_kernel`], as defaults for the kernels inside it. Items that no kernel uses may be any
+/// Rust at all.
 #[proc_macro_attribute]
 pub fn qpu_module(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::expand(expand::Attribute::Module, options.into(), item.into()).into()
+}
+
+/// Lets kernels call a free function, from any module or crate that can name it.
+///
+/// It is still an ordinary function on the CPU. What it calls must be marked too.
+#[proc_macro_attribute]
+pub fn qpu_fn(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::expand(expand::Attribute::Function, options.into(), item.into()).into()
+}
+
+/// The attributes' own code calls this, to go on once it has found what a kernel uses.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(input: TokenStream) -> TokenStream {
+    expand::resume(input.into()).into()
 }

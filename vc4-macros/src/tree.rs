@@ -11,6 +11,7 @@ use proc_macro2::Span;
 pub use vc4_core::builtins::{Comparison, Operator};
 
 use crate::methods::Builtin;
+use crate::parse::unit::Key;
 use crate::types::Ty;
 
 /// A function, a closure or a constant's initialiser.
@@ -40,6 +41,8 @@ pub enum Constant {
     Float(f64),
     /// An array's elements or a type's [fields](Ty::fields). `None` has only its first field.
     Parts(Rc<Vec<Constant>>),
+    /// A number or a `bool` that only rustc knows, so that the launcher passes it. It is never a part.
+    Passed(Key),
 }
 
 pub struct Expr {

@@ -7,6 +7,7 @@ use std::cell::{Cell, OnceCell};
 use std::fmt;
 use std::rc::Rc;
 
+use proc_macro2::TokenStream;
 use syn::Ident;
 use vc4_core::builtins::IntegerType;
 
@@ -115,7 +116,7 @@ pub enum Head {
     Closure,
     /// The argument of a const parameter.
     Const(i128),
-    /// A generic parameter of a kernel, as its launcher names it.
+    /// What a launcher writes as its kernel does: a generic parameter, or a type from outside.
     Parameter,
     Item,
     Group,
@@ -134,11 +135,22 @@ struct TypeNode {
     head: Cell<Head>,
     args: Vec<Ty>,
     name: Option<Ident>,
+    spelling: Spelling,
     /// A struct's fields, with its generic arguments filled in.
     fields: Vec<Ty>,
     solution: OnceCell<Ty>,
     /// The longest chain of solutions that leads here.
     height: Cell<u32>,
+}
+
+/// How the unit that is being expanded can write a named type, up to its generic arguments.
+#[derive(Clone)]
+pub enum Spelling {
+    /// By its name alone.
+    Own,
+    Outside(TokenStream),
+    /// It is inside a function, or of another unit and never named here.
+    None,
 }
 
 impl From<Head> for Ty {
@@ -155,18 +167,36 @@ impl From<Int> for Ty {
 
 impl Ty {
     pub fn new(head: Head, args: Vec<Ty>) -> Self {
-        Self::build(head, args, None, Vec::new())
+        Self::build(head, args, None, Spelling::None, Vec::new())
     }
 
-    pub fn named(head: Head, name: &Ident, args: Vec<Ty>, fields: Vec<Ty>) -> Self {
-        Self::build(head, args, Some(name.clone()), fields)
+    pub fn named(
+        head: Head,
+        name: &Ident,
+        spelling: Spelling,
+        args: Vec<Ty>,
+        fields: Vec<Ty>,
+    ) -> Self {
+        Self::build(head, args, Some(name.clone()), spelling, fields)
     }
 
-    fn build(head: Head, args: Vec<Ty>, name: Option<Ident>, fields: Vec<Ty>) -> Self {
+    /// A type or a constant of which only these tokens are known.
+    pub fn written(tokens: TokenStream) -> Self {
+        Self::build(Head::Parameter, Vec::new(), None, Spelling::Outside(tokens), Vec::new())
+    }
+
+    fn build(
+        head: Head,
+        args: Vec<Ty>,
+        name: Option<Ident>,
+        spelling: Spelling,
+        fields: Vec<Ty>,
+    ) -> Self {
         Self(Rc::new(TypeNode {
             head: head.into(),
             args,
             name,
+            spelling,
             fields,
             solution: OnceCell::new(),
             height: Cell::new(0),
@@ -215,6 +245,10 @@ impl Ty {
 
     pub fn name(&self) -> Option<&Ident> {
         self.node().name.as_ref()
+    }
+
+    pub fn spelling(&self) -> &Spelling {
+        &self.node().spelling
     }
 
     /// The element, referent, payload or item. A type that has none gives itself.

@@ -62,7 +62,7 @@ pub use program::Program;
 pub use range::{Extent, Range};
 pub use stats::{Counters, Modelled, Stats};
 pub use vc4_core::binary::Target;
-pub use vc4_macros::{qpu_kernel, qpu_module};
+pub use vc4_macros::{qpu_fn, qpu_kernel, qpu_module};
 
 /// What generated launchers and the `vc4` command use. It may change in any release.
 #[doc(hidden)]
@@ -75,6 +75,7 @@ pub mod __private {
     pub use crate::device::ident1;
     pub use crate::device::probes::{has_feature, run_known_answer};
     pub use crate::gpu::drm::{KnownAnswer, Samples};
+    pub use crate::kernel::sharing::*;
     pub use crate::kernel::support::*;
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;

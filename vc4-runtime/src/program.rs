@@ -80,10 +80,10 @@ impl fmt::Debug for Program {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __unsafe_compiled_program {
-    ($bytes:literal) => {{
+    ($bytes:literal $(, $constants:expr)?) => {{
         // SAFETY: only the compiler writes calls of this macro.
         static PROGRAM: $crate::__private::LazyProgram =
-            unsafe { $crate::__private::LazyProgram::embedded($bytes) };
+            unsafe { $crate::__private::LazyProgram::embedded($bytes) } $(.passing(&$constants))?;
         &PROGRAM
     }};
 }
@@ -91,6 +91,8 @@ macro_rules! __unsafe_compiled_program {
 /// A program that a generated launcher embeds, decoded on first use.
 pub struct LazyProgram {
     bytes: &'static [u8],
+    /// The last arguments of every launch: constants whose values the compiler could not see.
+    constants: &'static [u64],
     program: OnceLock<Result<Program>>,
 }
 
@@ -100,7 +102,14 @@ impl LazyProgram {
     /// As for [`Program::from_bytes`].
     #[allow(unsafe_code)]
     pub const unsafe fn embedded(bytes: &'static [u8]) -> Self {
-        Self { bytes, program: OnceLock::new() }
+        Self { bytes, constants: &[], program: OnceLock::new() }
+    }
+
+    /// The same program, which takes these constants.
+    #[must_use]
+    pub const fn passing(mut self, constants: &'static [u64]) -> Self {
+        self.constants = constants;
+        self
     }
 
     /// The decoded program.
@@ -116,6 +125,8 @@ impl LazyProgram {
         range: Range,
         args: &[Arg<'_>],
     ) -> Result<Job> {
-        self.get()?.launch(device, name, range, args)
+        let own = args.iter().map(Arg::reborrow);
+        let args: Vec<_> = own.chain(self.constants.iter().map(Arg::value)).collect();
+        self.get()?.launch(device, name, range, &args)
     }
 }

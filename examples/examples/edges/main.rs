@@ -8,20 +8,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
+use vc4_examples::pixels::{Neighbours, saturate};
 use vc4_runtime::{Device, Item, Stats, qpu_kernel};
 
 /// Gives a pixel the strength of the edge that runs through it.
 #[qpu_kernel]
 fn sobel(item: Item, image: &[u8], edge: &mut u8) {
-    let (x, y) = (item.x(), item.y());
-    // At the border, a pixel stands in for its missing neighbour.
-    let (left, right) = (x.saturating_sub(1), (x + 1).min(item.width() - 1));
-    let (above, below) = (y.saturating_sub(1), (y + 1).min(item.height() - 1));
-    let at = |x: usize, y: usize| i32::from(image[y * item.width() + x]);
-    let column = |x| at(x, above) + 2 * at(x, y) + at(x, below);
-    let row = |y| at(left, y) + 2 * at(x, y) + at(right, y);
-    let strength = (column(right) - column(left)).abs() + (row(below) - row(above)).abs();
-    *edge = (strength / 2).min(255) as u8;
+    let near = Neighbours::of(item, image);
+    let across = near.column(near.right) - near.column(near.left);
+    let down = near.row(near.below) - near.row(near.above);
+    *edge = saturate((across.abs() + down.abs()) / 2);
 }
 
 fn find_edges(gpu: &Device, image: &GrayImage) -> vc4_runtime::Result<(Vec<u8>, Stats)> {

@@ -14,3 +14,4 @@ mod modules;
 mod names;
 mod rounding;
 mod sharing;
+mod units;

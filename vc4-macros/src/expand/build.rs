@@ -7,55 +7,82 @@ use vc4_core::binary::{self, Location};
 use vc4_core::compile::compile;
 use vc4_core::diagnostic::{self, Diagnostic, Severity};
 
-use super::launcher::{self, CompiledInstance};
+use super::launcher::{self, CompiledInstance, DeclaredKernel};
 use super::signature;
 use crate::error::{Error, Result, refuse};
-use crate::infer::{ModuleFacts, TypeScope, cache_key, parameters};
+use crate::infer::{ModuleFacts, TypeScope, parameters};
 use crate::lower::{KernelDeclaration, Lowered, lower};
+use crate::parse::items::HOME;
 use crate::parse::options::MacroOptions;
 use crate::tree::FunctionInstance;
-use crate::types::{Head, Ty};
+use crate::types::{Head, Spelling, Ty};
 
-/// The kernel's launcher. An error in its body goes to `errors`, and leaves a launcher with no code.
-pub fn kernel(
+/// All that a kernel's launcher needs.
+pub fn declare(
     program: &mut ModuleFacts,
     item: &syn::ItemFn,
     options: &MacroOptions,
-    errors: &mut Error,
-) -> Result<TokenStream> {
+) -> Result<DeclaredKernel> {
     let mut functions = program.items.functions.iter_mut().enumerate();
     let Some((function, found)) = functions.find(|(_, each)| std::ptr::eq(each.sig, &item.sig))
     else {
-        return Ok(TokenStream::new());
+        return Err(Error::default());
     };
     // A `#[cfg]` on the kernel itself is copied to its launcher.
     found.attrs = &[];
     let scope = found.scope;
     program.renew_limits();
-    let name = |name| Ty::named(Head::Parameter, name, Vec::new(), Vec::new());
+    let name = |name| Ty::named(Head::Parameter, name, Spelling::None, Vec::new(), Vec::new());
     let generics: Vec<_> = parameters(&item.sig.generics).map(name).collect();
-    let declared = signature::parameters(program, &FunctionInstance { function, generics })?;
-    let mut built = Vec::new();
-    let mut has_failed = program.overrun.is_some();
-    for generics in instances(program, item, options, &TypeScope::new(scope))? {
-        program.renew_limits();
+    let params = signature::parameters(program, &FunctionInstance { function, generics })?;
+    let listed = instances(program, item, options, &TypeScope::new(scope))?;
+    let declare = |generics| {
         let instance = FunctionInstance { function, generics };
-        let kernel = KernelDeclaration {
+        Ok(KernelDeclaration {
             name: item.sig.ident.clone(),
             params: signature::parameters(program, &instance)?,
             instance,
             reporting: options.checks.flatten(),
             floats: options.floats.unwrap_or(vc4_core::ir::Floats::Truncated),
             group_size: options.group_size,
-        };
+        })
+    };
+    Ok(DeclaredKernel {
+        params,
+        instances: listed.into_iter().map(declare).collect::<Result<_>>()?,
+    })
+}
+
+/// The programs that `launcher` waits for. An error goes to `errors`, and leaves them with no code.
+pub fn programs(
+    program: &mut ModuleFacts,
+    item: &syn::ItemFn,
+    options: &MacroOptions,
+    launcher: Result<DeclaredKernel>,
+    errors: &mut Error,
+) -> TokenStream {
+    let declared = declare(program, item, options).map_err(|error| errors.add(error)).ok();
+    let Ok(launcher) =
+        launcher.map_err(|error| declared.iter().for_each(|_| errors.add(error.clone())))
+    else {
+        return TokenStream::new();
+    };
+    let declared = declared.filter(|declared| {
+        signature::confirm_roles(&launcher.params, &declared.params)
+            .map_err(|e| errors.add(e))
+            .is_ok()
+    });
+    let mut has_failed = program.overrun.is_some();
+    let mut build = |position: usize| {
+        let kernel = &declared.as_ref()?.instances[position];
+        program.renew_limits();
         let code =
-            if has_failed { Err(Error::default()) } else { generate(program, &kernel, options) };
+            if has_failed { Err(Error::default()) } else { generate(program, kernel, options) };
         has_failed = code.is_err();
-        let (binary, ir, warning) = code.map_err(|error| errors.add(error)).unwrap_or_default();
-        let ir = options.emit_ir.then_some(ir);
-        built.push(CompiledInstance { kernel, binary, ir, warning });
-    }
-    Ok(launcher::generate(item, &declared, &built))
+        Some((kernel, code.map_err(|error| errors.add(error)).unwrap_or_default()))
+    };
+    let built: Vec<_> = launcher.distinct(item).into_iter().map(|at| (at, build(at))).collect();
+    launcher::programs(item, &built, &program.items.unit_of(HOME).id, options.emit_ir)
 }
 
 /// The generic arguments of each instance; a plain kernel has one, with none.
@@ -82,20 +109,17 @@ fn instances(
                 format!("give each of the kernel's {count} generic parameters an argument");
             return Err(syn::Error::new_spanned(written, message).into());
         }
-        if !instances.iter().any(|known| cache_key(0, known) == cache_key(0, &generics)) {
-            instances.push(generics);
-        }
+        instances.push(generics);
     }
     Ok(if count == 0 { vec![Vec::new()] } else { instances })
 }
 
-/// The binary, the IR's text if it is wanted, and a block that makes rustc give any warning.
 fn generate(
     program: &mut ModuleFacts,
     kernel: &KernelDeclaration,
     options: &MacroOptions,
-) -> Result<(Vec<u8>, String, TokenStream)> {
-    let Lowered { function, spans } = lower(program, kernel)?;
+) -> Result<CompiledInstance> {
+    let Lowered { function, spans, passed } = lower(program, kernel)?;
     let ir = if options.emit_ir { function.to_string() } else { String::new() };
     let place = |span: diagnostic::Span| spans.get(span.0 as usize).copied();
     let report = |diagnostic: &Diagnostic| to_error(diagnostic, &place, kernel.name.span());
@@ -109,7 +133,8 @@ fn generate(
         }
         warning = warn(place(need.span()).unwrap_or(kernel.name.span()), &wording(&need));
     }
-    Ok((binary::Program { kernels: vec![compiled.kernel] }.to_bytes(), ir, warning))
+    let binary = binary::Program { kernels: vec![compiled.kernel] }.to_bytes();
+    Ok(CompiledInstance { binary, ir, warning, passed })
 }
 
 /// Stable rustc gives macros no warnings, but it warns where something deprecated is used.

@@ -3,24 +3,28 @@
 //! The author's code stays as it is. In front of it goes a copy that is type-checked but never run,
 //! in which each claim is written so that it compiles only if it is true and cannot sway rustc's own
 //! inference. A disagreement is then an error on the author's token, and never a different result.
+//!
+//! In a unit that must be linked, a macro call stands for each copy until the claims are known.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Item, Signature, Stmt, parse_quote};
 
 use super::launcher::spell;
+use super::link::{replaced, without_dollars};
 use super::opaque::{self, Owner};
-use super::probes;
+use super::{marks, probes};
 use crate::infer::Claims;
 use crate::parse::items::name_of;
 use crate::parse::macros::expanded_from;
+use crate::parse::unit::UnitId;
 
-/// `expanded` is the copy of `items` that the claims are about.
-pub fn insert_copies(items: &mut [Item], expanded: &mut [Item], claims: &Claims) {
+/// `expanded` are the items that the claims are about.
+pub fn copies(expanded: &mut [Item], claims: &Claims) -> Copies {
     let mut annotator = Annotator {
         claims,
         copies: VecDeque::new(),
@@ -29,8 +33,69 @@ pub fn insert_copies(items: &mut [Item], expanded: &mut [Item], claims: &Claims)
         is_const_block: false,
     };
     expanded.iter_mut().for_each(|item| annotator.visit_item_mut(item));
-    let mut inserter = Inserter { copies: annotator.copies };
+    annotator.copies
+}
+
+pub fn insert_copies(items: &mut [Item], mut copies: Copies) {
+    let mut inserter = Inserter(&mut |name, _| {
+        let position = copies.iter().position(|copy| copy.owner == *name)?;
+        copies.remove(position)?.code
+    });
     items.iter_mut().for_each(|item| inserter.visit_item_mut(item));
+}
+
+/// Inserts calls of the macro that will have the [`rules`].
+pub fn insert_calls(items: &mut [Item], unit: &UnitId) {
+    let (module, mut counts) = (unit.with("copies"), BTreeMap::new());
+    let mut inserter = Inserter(&mut |name, params| {
+        let number = count(&mut counts, name);
+        Some(quote!(let () = #module::__found!(#name #number #(#params)*);))
+    });
+    items.iter_mut().for_each(|item| inserter.visit_item_mut(item));
+}
+
+/// A `macro_rules!` sees only the variables that it is given, so each rule declares them again.
+pub fn rules(copies: Copies) -> TokenStream {
+    let mut counts = BTreeMap::new();
+    let rules = copies.into_iter().filter_map(|BodyCopy { owner, params, code }| {
+        let number = count(&mut counts, &owner);
+        let given: Vec<_> = (0..params.len()).map(|at| format_ident!("given_{at}")).collect();
+        let has_self = params.first().is_some_and(|first| first == "self");
+        let is_self = |token: &TokenTree| {
+            has_self && matches!(token, TokenTree::Ident(word) if word == "self")
+        };
+        let code =
+            replaced(without_dollars(code?), &|token| is_self(token).then(|| quote!($given_0)));
+        let declared = params.iter().zip(&given).skip(has_self.into());
+        let declared = declared.map(|(param, given)| quote!(let #param = $#given;));
+        Some(quote!((#owner #number #($#given:tt)*) => {{ #(#declared)* #code }};))
+    });
+    quote!(#(#rules)* ($($unclaimed:tt)*) => { () };)
+}
+
+/// Tells bodies of one name apart.
+fn count(counts: &mut BTreeMap<String, usize>, name: &Ident) -> usize {
+    let count = counts.entry(name.to_string()).or_default();
+    *count += 1;
+    *count
+}
+
+/// The variables that a function's parameters bind.
+fn parameters(sig: &Signature) -> Vec<Ident> {
+    struct Bindings(Vec<Ident>);
+    impl VisitMut for Bindings {
+        fn visit_receiver_mut(&mut self, receiver: &mut syn::Receiver) {
+            self.0.push(receiver.self_token.into());
+        }
+
+        fn visit_pat_ident_mut(&mut self, pat: &mut syn::PatIdent) {
+            self.0.push(pat.ident.clone());
+            visit_mut::visit_pat_ident_mut(self, pat);
+        }
+    }
+    let mut bindings = Bindings(Vec::new());
+    sig.inputs.clone().iter_mut().for_each(|input| bindings.visit_fn_arg_mut(input));
+    bindings.0
 }
 
 /// `impl`s that conflict if a type has a `Drop` that the macro cannot see.
@@ -56,8 +121,14 @@ pub fn no_destructors(items: &[Item], claims: &Claims) -> TokenStream {
     claimed.map(confirm).collect()
 }
 
+pub type Copies = VecDeque<BodyCopy>;
+
 /// What a function or a constant needs in front of its code, if anything.
-type Copies = VecDeque<(Ident, Option<TokenStream>)>;
+pub struct BodyCopy {
+    owner: Ident,
+    params: Vec<Ident>,
+    code: Option<TokenStream>,
+}
 
 struct Annotator<'c> {
     claims: &'c Claims,
@@ -71,23 +142,21 @@ struct Annotator<'c> {
 
 impl Annotator<'_> {
     /// Notes the statement that `annotate` makes, if that meets any claim.
-    fn record(&mut self, name: &Ident, annotate: impl FnOnce(&mut Self) -> TokenStream) {
+    fn record(
+        &mut self,
+        name: &Ident,
+        params: Vec<Ident>,
+        annotate: impl FnOnce(&mut Self) -> TokenStream,
+    ) {
         let enclosing = std::mem::take(&mut self.has_claims);
-        let copy = Some(annotate(self)).filter(|_| self.has_claims).map(|copy| {
-            // After `loop`, the copy is neither borrow-checked nor compiled.
-            quote! {
-                #[allow(warnings, unused, overflowing_literals)]
-                #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
-                let () = if false { loop {} #copy };
-            }
-        });
-        self.copies.push_back((name.clone(), copy));
+        let code = Some(annotate(self)).filter(|_| self.has_claims);
+        self.copies.push_back(BodyCopy { owner: name.clone(), params, code });
         self.has_claims = enclosing;
     }
 
     fn function(&mut self, sig: &Signature, block: &mut Block) {
         let owner = self.owner.take();
-        self.record(&sig.ident, |this| {
+        self.record(&sig.ident, parameters(sig), |this| {
             this.visit_block_mut(block);
             let stmts = block.stmts.iter().filter(|stmt| !matches!(stmt, Stmt::Item(_)));
             let body = quote!({ #(#stmts)* });
@@ -100,7 +169,7 @@ impl Annotator<'_> {
     }
 
     fn constant(&mut self, name: &Ident, ty: &syn::Type, value: &mut Expr) {
-        self.record(name, |this| {
+        self.record(name, Vec::new(), |this| {
             this.visit_expr_mut(value);
             quote!(let _: #ty = #value;)
         });
@@ -148,6 +217,14 @@ macro_rules! visit_bodies {
         fn visit_impl_item_const_mut(&mut self, item: &mut syn::ImplItemConst) {
             self.constant(&item.ident, &item.ty, &mut item.expr);
         }
+
+        fn visit_trait_item_const_mut(&mut self, item: &mut syn::TraitItemConst) {
+            item.default
+                .iter_mut()
+                .for_each(|(_, value)| self.constant(&item.ident, &item.ty, value));
+        }
+
+        fn visit_item_mod_mut(&mut self, _: &mut syn::ItemMod) {}
     };
 }
 
@@ -188,6 +265,11 @@ impl VisitMut for Annotator<'_> {
             })))
         } else if let Some(name) = claims.macros.get(&address) {
             Some(probes::standard_macro(expr, name))
+        } else if let (Some(sig), Expr::Path(path)) = (claims.functions.get(&address), &*expr) {
+            Some(marks::function(path, sig))
+        } else if let Some((ty, marker)) = claims.markers.get(&address) {
+            let marker = Ident::new(&marker.to_string(), expr.span());
+            Some(quote_spanned!(expr.span()=> ({ let _ = <#ty>::#marker; #expr })))
         } else {
             let claim = claims.paths.get(&address).filter(|_| is_probed);
             claim.map(|(ty, name, provider)| probes::path(expr, ty, name, provider))
@@ -242,33 +324,39 @@ impl VisitMut for Annotator<'_> {
     }
 }
 
-/// Meets functions and constants in the annotator's order.
-struct Inserter {
-    copies: Copies,
-}
+/// Meets functions and constants in the annotator's order, and asks for the copy of each by its name
+/// and parameters.
+struct Inserter<'f>(&'f mut dyn FnMut(&Ident, &[Ident]) -> Option<TokenStream>);
 
-impl Inserter {
-    fn next(&mut self, name: &Ident) -> Option<TokenStream> {
-        let position = self.copies.iter().position(|(owner, _)| owner == name)?;
-        self.copies.remove(position)?.1
+impl Inserter<'_> {
+    fn next(&mut self, name: &Ident, params: &[Ident]) -> Option<TokenStream> {
+        // After `loop`, the copy is neither borrow-checked nor compiled.
+        self.0(name, params).map(|copy| {
+            quote! {
+                #[allow(warnings, unused, overflowing_literals, late_bound_lifetime_arguments)]
+                #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
+                let () = if false { loop {} #copy };
+            }
+        })
     }
 
     fn function(&mut self, sig: &Signature, block: &mut Block) {
         self.visit_block_mut(block);
         // After any leading items, so that no lint finds those to follow a statement.
         let start = block.stmts.iter().take_while(|stmt| matches!(stmt, Stmt::Item(_))).count();
-        let copy = self.next(&sig.ident).map(|copy| Stmt::Item(Item::Verbatim(copy)));
+        let copy =
+            self.next(&sig.ident, &parameters(sig)).map(|copy| Stmt::Item(Item::Verbatim(copy)));
         block.stmts.splice(start..start, copy);
     }
 
     fn constant(&mut self, name: &Ident, _: &syn::Type, value: &mut Expr) {
         self.visit_expr_mut(value);
-        if let Some(copy) = self.next(name) {
+        if let Some(copy) = self.next(name, &[]) {
             *value = Expr::Verbatim(quote!({ #copy #value }));
         }
     }
 }
 
-impl VisitMut for Inserter {
+impl VisitMut for Inserter<'_> {
     visit_bodies!();
 }

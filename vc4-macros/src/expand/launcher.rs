@@ -1,58 +1,129 @@
 //! Describes a kernel to the core's launcher generator, and has rustc confirm its signature.
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use vc4_core::binary::ParamKind;
 use vc4_core::launcher::{Code, Launcher, Parameter, Passing, embed};
 
+use super::provide::{constant_bits, provide, provided};
 use crate::lower::{KernelDeclaration, KernelParam, ParamRole, size_of};
 use crate::parse::items::name_of;
-use crate::types::{Head, Ty};
+use crate::parse::unit::{Key, UnitId};
+use crate::types::{Head, Spelling, Ty};
 
-/// One instance of a kernel. Its binary is empty if it did not compile.
-pub struct CompiledInstance {
-    pub kernel: KernelDeclaration,
-    pub binary: Vec<u8>,
-    pub ir: Option<String>,
-    pub warning: TokenStream,
+pub struct DeclaredKernel {
+    /// With its generic parameters as they are written.
+    pub params: Vec<KernelParam>,
+    pub instances: Vec<KernelDeclaration>,
 }
 
+/// Its binary is empty if it did not compile.
+#[derive(Default)]
+pub struct CompiledInstance {
+    pub binary: Vec<u8>,
+    pub ir: String,
+    /// A block that makes rustc give any warning.
+    pub warning: TokenStream,
+    pub passed: Vec<(Key, Ty)>,
+}
+
+impl DeclaredKernel {
+    /// The positions of the instances that repeat no earlier one.
+    pub fn distinct(&self, item: &syn::ItemFn) -> Vec<usize> {
+        let mut seen = std::collections::BTreeSet::new();
+        let spelled = |at: usize| arguments(item, &self.instances[at], &TokenStream::new());
+        (0..self.instances.len()).filter(|&at| seen.insert(spelled(at).to_string())).collect()
+    }
+}
+
+/// The launcher. It takes its code from [`programs`].
 pub fn generate(
     item: &syn::ItemFn,
-    declared: &[KernelParam],
-    built: &[CompiledInstance],
+    declared: &DeclaredKernel,
+    unit: &UnitId,
+    emits_ir: bool,
 ) -> TokenStream {
-    let attributes =
-        |name: &'static str| item.attrs.iter().filter(move |attr| attr.path().is_ident(name));
-    let (docs, conditions) = (attributes("doc"), attributes("cfg"));
-    let conditions = quote!(#(#conditions)*);
-    let ir: Vec<_> = built.iter().filter_map(|built| built.ir.as_deref()).collect();
-    let extra = (!ir.is_empty()).then(|| {
+    let docs = item.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
+    let ir = emits_ir.then(|| {
+        let (ty, ir) = (ir_type(), provided(key(unit, item, 0), &ir_type(), Span::call_site()));
         quote! {
             /// The IR of each instance of the kernel, before any optimisation.
-            pub const IR: &[&::core::primitive::str] = &[#(#ir),*];
+            pub const IR: #ty = #ir;
         }
+    });
+    let generics = declared.instances.iter().flat_map(|kernel| &kernel.instance.generics);
+    let mut types = declared.params.iter().map(|param| &param.ty).chain(generics);
+    let import = types.any(is_outside).then(|| {
+        quote!(
+            #[allow(unused_imports)]
+            use super::*;
+        )
     });
     let launcher = Launcher {
         name: item.sig.ident.clone(),
         kernel: name_of(&item.sig.ident),
         docs: quote!(#(#docs)*),
         visibility: item.vis.to_token_stream(),
-        params: declared.iter().filter_map(parameter).collect(),
-        code: code(item, built),
-        extra: extra.unwrap_or_default(),
+        params: declared.params.iter().filter_map(parameter).collect(),
+        code: code(item, declared, unit),
+        extra: quote!(#import #ir),
     };
-    let (launcher, confirmations) =
-        (launcher.generate(), built.iter().map(|built| confirm_signature(item, built)));
-    let warnings = built.iter().map(|built| &built.warning);
+    let (conditions, launcher) = (conditions(item), launcher.generate());
+    quote!(#conditions #launcher)
+}
+
+/// An instance, by its position in the launcher. It has no declaration if its signature is wrong.
+pub type BuiltInstance<'k> = (usize, Option<(&'k KernelDeclaration, CompiledInstance)>);
+
+pub fn programs(
+    item: &syn::ItemFn,
+    built: &[BuiltInstance],
+    unit: &UnitId,
+    emits_ir: bool,
+) -> TokenStream {
+    let (mut output, mut irs) = (TokenStream::new(), Vec::new());
+    for (position, built) in built {
+        let mut program = embed(&[]);
+        if let Some((kernel, CompiledInstance { binary, ir, warning, passed })) = built {
+            let constants =
+                passed.iter().map(|(key, ty)| constant_bits(*key, ty, kernel.name.span()));
+            let binary = Literal::byte_string(binary);
+            program = quote!(::vc4_runtime::__unsafe_compiled_program!(#binary, [#(#constants),*]));
+            output.extend([warning.clone(), confirm_signature(item, kernel)]);
+            irs.push(ir);
+        }
+        output.extend(provide(key(unit, item, *position), &program_type(), &quote!(|| #program)));
+    }
+    output.extend(emits_ir.then(|| provide(key(unit, item, 0), &ir_type(), &quote!(&[#(#irs),*]))));
+    let conditions = conditions(item);
     quote! {
         #conditions
-        #launcher
-
-        #conditions
         #[allow(clippy::all, clippy::pedantic)]
-        const _: () = { #(#warnings)* #(#confirmations)* };
+        const _: () = { #output };
     }
+}
+
+fn conditions(item: &syn::ItemFn) -> TokenStream {
+    let conditions = item.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    quote!(#(#conditions)*)
+}
+
+fn key(unit: &UnitId, item: &syn::ItemFn, instance: usize) -> Key {
+    let name = &item.sig.ident;
+    unit.key(quote!(#name #instance))
+}
+
+fn program_type() -> TokenStream {
+    quote!(fn() -> &'static ::vc4_runtime::__private::LazyProgram)
+}
+
+fn ir_type() -> TokenStream {
+    quote!(&'static [&'static ::core::primitive::str])
+}
+
+/// Whether a module that [spells](spell) it needs `use super::*`.
+fn is_outside(ty: &Ty) -> bool {
+    matches!(ty.spelling(), Spelling::Outside(_)) || ty.args().iter().any(is_outside)
 }
 
 fn parameter(param: &KernelParam) -> Option<Parameter> {
@@ -70,7 +141,7 @@ fn parameter(param: &KernelParam) -> Option<Parameter> {
     })
 }
 
-fn code(item: &syn::ItemFn, built: &[CompiledInstance]) -> Code {
+fn code(item: &syn::ItemFn, declared: &DeclaredKernel, unit: &UnitId) -> Code {
     let params = item.sig.generics.params.iter().filter_map(|param| match param {
         syn::GenericParam::Type(param) => Some((param.ident.clone(), None)),
         syn::GenericParam::Const(param) => {
@@ -79,19 +150,23 @@ fn code(item: &syn::ItemFn, built: &[CompiledInstance]) -> Code {
         syn::GenericParam::Lifetime(_) => None,
     });
     let params: Vec<_> = params.collect();
-    if let ([], [only]) = (params.as_slice(), built) {
-        return Code::Single(embed(&only.binary));
+    let program = |at| {
+        let program = provided(key(unit, item, at), &program_type(), Span::call_site());
+        quote!((#program)())
+    };
+    if params.is_empty() {
+        return Code::Single(program(0));
     }
     let instance =
-        |built: &CompiledInstance| (arguments(item, built, &quote!(super::)), embed(&built.binary));
-    Code::Generic { params, instances: built.iter().map(instance).collect() }
+        |at: usize| (arguments(item, &declared.instances[at], &quote!(super::)), program(at));
+    Code::Generic { params, instances: declared.distinct(item).into_iter().map(instance).collect() }
 }
 
-fn arguments(item: &syn::ItemFn, built: &CompiledInstance, module: &TokenStream) -> TokenStream {
+fn arguments(item: &syn::ItemFn, kernel: &KernelDeclaration, module: &TokenStream) -> TokenStream {
     let params = item.sig.generics.params.iter();
     let params = params.filter(|param| !matches!(param, syn::GenericParam::Lifetime(_)));
     let spelled =
-        params.zip(&built.kernel.instance.generics).map(|(param, ty)| match (param, ty.head()) {
+        params.zip(&kernel.instance.generics).map(|(param, ty)| match (param, ty.head()) {
             (syn::GenericParam::Const(param), Head::Const(value))
                 if param.ty.to_token_stream().to_string() == "bool" =>
             {
@@ -104,12 +179,12 @@ fn arguments(item: &syn::ItemFn, built: &CompiledInstance, module: &TokenStream)
 
 /// Fails to compile if a type in the signature is not the one that we took it for. It also counts
 /// as a use of the function, which may have no other.
-fn confirm_signature(item: &syn::ItemFn, built: &CompiledInstance) -> TokenStream {
-    let (KernelDeclaration { name, params, .. }, here) = (&built.kernel, TokenStream::new());
+fn confirm_signature(item: &syn::ItemFn, kernel: &KernelDeclaration) -> TokenStream {
+    let (KernelDeclaration { name, params, .. }, here) = (kernel, TokenStream::new());
     let (arguments, types) =
-        (arguments(item, built, &here), params.iter().map(|p| spell(&p.ty, &here)));
+        (arguments(item, kernel, &here), params.iter().map(|p| spell(&p.ty, &here)));
     let is_laid_out = |param: &&KernelParam| param.role != ParamRole::Position && !param.is_word();
-    let sizes = params.iter().filter(is_laid_out).map(|param| {
+    let sizes = params.iter().filter(is_laid_out).filter(|param| is_spelled(param.element())).map(|param| {
         let (ty, size) = (spell(param.element(), &here), size_of(param.element()) as usize);
         let message = format!("`{}` must have {size} bytes, as on the GPU; remove any `align`", param.element());
         quote_spanned!(param.span=> ::core::assert!(::core::mem::size_of::<#ty>() == #size, #message);)
@@ -120,10 +195,43 @@ fn confirm_signature(item: &syn::ItemFn, built: &CompiledInstance) -> TokenStrea
     }
 }
 
-/// Writes a type so that no name in scope can change it. `module` leads to the kernel's module.
+/// Whether [`spell`] leaves none of it to inference. A launch checks sizes too.
+fn is_spelled(ty: &Ty) -> bool {
+    let is_unnamed = ty.name().is_some() && matches!(ty.spelling(), Spelling::None);
+    !is_unnamed && ty.args().iter().all(is_spelled)
+}
+
+/// Tokens that mean in a module inside the unit's what these mean in the unit's.
+pub fn moved_inward(tokens: TokenStream) -> TokenStream {
+    let mut follows_colon = false;
+    let each = tokens.into_iter().map(|token| {
+        let is_first = !std::mem::replace(&mut follows_colon, token.to_string() == ":");
+        match token {
+            TokenTree::Ident(word) if is_first && word == "self" => quote!(super),
+            TokenTree::Ident(word) if is_first && word == "super" => quote!(super::super),
+            TokenTree::Group(group) => {
+                proc_macro2::Group::new(group.delimiter(), moved_inward(group.stream()))
+                    .into_token_stream()
+            }
+            token => token.into(),
+        }
+    });
+    each.collect()
+}
+
+/// Writes a type so that no name in scope can change it. `module` leads to the kernel's module. If it
+/// is not empty, a type from outside needs `use super::*`.
 pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
     let args: Vec<_> = ty.args().iter().map(|arg| spell(arg, module)).collect();
-    let name = ty.name();
+    let name = match (ty.spelling(), ty.name()) {
+        (Spelling::Outside(path), _) if module.is_empty() => path.clone(),
+        (Spelling::Outside(path), _) => moved_inward(path.clone()),
+        (Spelling::Own, name) => quote!(#module #name),
+        (Spelling::None, _) if matches!(ty.head(), Head::Struct(_) | Head::Enum(..)) => {
+            return quote!(_);
+        }
+        (Spelling::None, name) => quote!(#name),
+    };
     match ty.head() {
         Head::Array => quote!([#(#args);*]),
         Head::Slice => quote!([#(#args)*]),
@@ -132,8 +240,8 @@ pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
         Head::Const(value) => Literal::i128_unsuffixed(value).into_token_stream(),
         Head::Tuple => quote!((#(#args,)*)),
         Head::Option => quote!(::core::option::Option<#(#args)*>),
-        Head::Parameter => quote!(#name),
-        Head::Struct(_) | Head::Enum(..) => quote!(#module #name<#(#args),*>),
+        Head::Parameter => name,
+        Head::Struct(_) | Head::Enum(..) => quote!(#name<#(#args),*>),
         Head::Group => quote!(::vc4_runtime::Group<'_>),
         head @ (Head::Item | Head::Scatter | Head::Atomics | Head::GroupMemory) => {
             let name = format_ident!("{}", format!("{head:?}"));

@@ -4,11 +4,13 @@
 //! the names of these stand-ins, so they say what is wrong.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, Ident};
 
-use super::launcher::spell;
+use super::launcher::{moved_inward, spell};
+use super::marks;
 use crate::infer::{Claims, Form, MethodClaim, Provider};
+use crate::types::{Spelling, Ty};
 
 /// `receiver`, as a place of the same type. Only code that is not borrow-checked can use it.
 pub fn receiver(receiver: &Expr, claim: &MethodClaim) -> Option<TokenStream> {
@@ -17,18 +19,26 @@ pub fn receiver(receiver: &Expr, claim: &MethodClaim) -> Option<TokenStream> {
         let stars = std::iter::repeat_n(quote!(*), derefs + 1);
         quote_spanned!(name.span()=> (#(#stars)* #held))
     };
-    let earlier = claim.earlier.iter().map(|&Form { derefs, borrow }| {
+    let written = |&Form { derefs, borrow }: &Form| {
         let borrow = borrow.map(|mutable| if mutable { quote!(&mut) } else { quote!(&) });
         let value = value(derefs);
-        quote_spanned!(name.span()=> let _: KernelsCannotSeeThisItem = (#borrow #value).#name();)
+        quote_spanned!(name.span()=> (#borrow #value))
+    };
+    let earlier =
+        claim.earlier.iter().map(written).map(
+            |form| quote_spanned!(name.span()=> let _: KernelsCannotSeeThisItem = #form.#name();),
+        );
+    let marker = claim.marker.as_ref().map(|(form, marker)| {
+        let (form, marker) = (written(form), Ident::new(&marker.to_string(), name.span()));
+        quote_spanned!(name.span()=> (&#form).#marker();)
     });
     let earlier = (!claim.earlier.is_empty()).then(|| with_rival(name, earlier.collect()));
     let number = claim.number.as_ref().map(|(derefs, of)| provided(&value(*derefs), name, of));
     // A field of a packed struct can be copied, but not borrowed.
     let is_by_value = earlier.is_none() && matches!(claim.number, Some((0, _)));
     let receiver = if is_by_value { quote!({ (#receiver) }) } else { quote!(#receiver) };
-    (earlier.is_some() || number.is_some())
-        .then(|| quote!((*{ let #held = &#receiver; if false { #earlier #number } #held })))
+    (earlier.is_some() || number.is_some() || marker.is_some())
+        .then(|| quote!((*{ let #held = &#receiver; if false { #earlier #number #marker } #held })))
 }
 
 /// `path`, which names the item `name` of the number type `ty`.
@@ -62,11 +72,15 @@ pub fn standard_macro(expansion: &Expr, name: &Ident) -> TokenStream {
 
 /// The probes that stand among the module's items.
 pub fn items(claims: &Claims) -> TokenStream {
-    let not_inherent = claims.not_inherent.values().map(|(ty, name)| {
-        let ty = spell(ty, &quote!(super::));
+    let not_inherent = claims.not_inherent.iter().map(|(ty, name)| {
+        let mut imports = Vec::new();
+        let ty = spell(&imported(ty, &mut imports), &quote!(super::));
         let probe = quote_spanned!(name.span()=> const _: KernelsCannotSeeThisItem = <#ty>::#name;);
         // With no other trait in scope, only an inherent item can come before this one.
         quote! {
+            mod outer {
+            use super::*;
+            #(#imports)*
             #[no_implicit_prelude]
             mod probe {
                 struct KernelsCannotSeeThisItem;
@@ -76,6 +90,7 @@ pub fn items(claims: &Claims) -> TokenStream {
                 impl<T> Absent for T {}
                 #probe
             }
+            }
         }
     });
     let variants = claims.variants.iter().map(|(owner, name)| {
@@ -83,7 +98,20 @@ pub fn items(claims: &Claims) -> TokenStream {
         quote_spanned!(name.span()=> ::core::assert!(::core::matches!(#name, #owner::#name), #message);)
     });
     let wrap = |probe| quote!(#[allow(warnings, unused, clippy::all, clippy::pedantic)] const _: () = { #probe };);
-    not_inherent.chain(variants).map(wrap).collect()
+    not_inherent.chain(variants).chain(claims.names.iter().map(marks::confirm)).map(wrap).collect()
+}
+
+/// `ty`, for a module inside one with these `imports`, which need not see any crate.
+fn imported(ty: &Ty, imports: &mut Vec<TokenStream>) -> Ty {
+    let args = ty.args().iter().map(|arg| imported(arg, imports)).collect();
+    let Some(name) = ty.name() else { return Ty::new(ty.head(), args) };
+    if let Spelling::Outside(path) = ty.spelling() {
+        let (path, alias) =
+            (moved_inward(path.clone()), format_ident!("__{name}{}", imports.len()));
+        imports.push(quote!(use #path as #alias;));
+        return Ty::named(ty.head(), &alias, Spelling::Own, args, Vec::new());
+    }
+    Ty::named(ty.head(), name, Spelling::Own, args, Vec::new())
 }
 
 /// The variable that refers to the receiver. Errors about it point at the method's `name`.

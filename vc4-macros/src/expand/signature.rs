@@ -45,6 +45,15 @@ pub fn parameters(
     errors.into_result().map(|()| params)
 }
 
+/// The launcher was written before outside names were known, and took each for plain data.
+pub fn confirm_roles(assumed: &[KernelParam], found: &[KernelParam]) -> Result<()> {
+    let differs =
+        |(a, b): &(&KernelParam, &KernelParam)| a.role != b.role || a.is_word() != b.is_word();
+    let Some((_, param)) = assumed.iter().zip(found).find(differs) else { return Ok(()) };
+    let message = "a launcher cannot look through an alias from another module; write";
+    refuse(param.span, format!("{message} `{}`", param.ty))
+}
+
 fn role(ty: &Ty) -> Result<ParamRole, String> {
     let (inner, element) = (ty.inner(), ty.inner().inner());
     Ok(match (ty.head(), inner.head()) {

@@ -14,6 +14,12 @@ pub struct WorkDone {
     evaluated: usize,
 }
 
+impl WorkDone {
+    pub(super) fn is_outermost(&self) -> bool {
+        self.depth == 0
+    }
+}
+
 impl ModuleFacts<'_> {
     /// Starts the count for another kernel.
     pub fn renew_limits(&mut self) {

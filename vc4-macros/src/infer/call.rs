@@ -36,7 +36,13 @@ impl<'a> Inference<'_, 'a> {
             {
                 return self.assertion(library, call, last_span(&path.path));
             }
-            return self.call_named(callee, args, hint, last_span(&path.path));
+            let is_associated = matches!(callee, PathMeaning::Associated(_, None, _));
+            let made = self.call_named(callee, args, hint, last_span(&path.path))?;
+            if let (true, ExprKind::Call(instance, _)) = (is_associated, &made.kind) {
+                let owner = self.program.items.functions[instance.function].owner;
+                self.claim_trait_of_path(unwrapped(&call.func), path, owner);
+            }
+            return Ok(made);
         }
         let callee = self.expr(&call.func, None)?.peeled();
         let span = call.paren_token.span.join();
@@ -128,7 +134,11 @@ impl<'a> Inference<'_, 'a> {
         result: Ty,
         span: Span,
     ) -> Result<Expr> {
-        Ok(Expr::new(ExprKind::Builtin(builtin, self.arguments(args, params, span)?), result, span))
+        let args = self.arguments(args, params, span)?;
+        if let (Builtin::Convert | Builtin::TryConvert, [operand]) = (builtin, &args[..]) {
+            self.converted.push((operand.ty.clone(), operand.span));
+        }
+        Ok(Expr::new(ExprKind::Builtin(builtin, args), result, span))
     }
 
     pub(super) fn call_instance(
@@ -143,6 +153,7 @@ impl<'a> Inference<'_, 'a> {
         self.program.apply_bounds(generics, &signature.env)?;
         expect(&signature.result, hint);
         let args = self.arguments(args, &signature.params, span)?;
+        self.claims.called.insert(instance.function);
         self.types.extend(instance.generics.iter().map(|ty| (ty.clone(), span)));
         Ok(Expr::new(ExprKind::Call(instance, args), signature.result, span))
     }

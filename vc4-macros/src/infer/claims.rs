@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use quote::quote;
 use syn::{Ident, parse_quote};
 
+use super::lookup::Trait;
 use super::method::find;
 use super::path::PathMeaning;
-use super::{Inference, ModuleFacts, cache_key};
+use super::{Inference, ModuleFacts, PassedConstant, cache_key};
 use crate::error::Result;
 use crate::methods::{ArrayMethod, Builtin, Consumer, OptionMethod, SliceMethod};
-use crate::parse::items::{ROOT, name_of};
-use crate::tree::{Expr, ExprKind};
-use crate::types::{Head, Ty};
+use crate::parse::items::{Definition, HOME, ScopeId, name_of};
+use crate::parse::paths::text;
+use crate::parse::unit::{Key, UnitId};
+use crate::tree::{Constant, Expr, ExprKind};
+use crate::types::{Head, Spelling, Ty};
 
 /// What rustc is to confirm, by the address of the syntax node that each claim is about.
 #[derive(Default)]
@@ -33,9 +37,45 @@ pub struct Claims {
     /// These paths name an item of the number type that is written in them.
     pub paths: HashMap<*const syn::Expr, (syn::Type, Ident, Provider)>,
     /// These types have no inherent item of these names.
-    pub not_inherent: BTreeMap<(String, String), (Ty, Ident)>,
+    pub not_inherent: Vec<(Ty, Ident)>,
     /// These variants, imported by `*`, are not hidden by an item that a macro makes.
     pub variants: Vec<(Ident, Ident)>,
+    /// These paths name these functions of other units, and no unmarked ones that hide them.
+    pub functions: HashMap<*const syn::Expr, syn::Signature>,
+    /// The type that is written in these paths has this [marker](trait_marker).
+    pub markers: HashMap<*const syn::Expr, (syn::Type, Ident)>,
+    /// The other items of other units are not hidden either.
+    pub names: Vec<NameClaim>,
+    /// These constants have these types.
+    pub passed: Vec<PassedConstant>,
+    /// The functions that the claims' own code calls.
+    pub(super) called: BTreeSet<usize>,
+}
+
+/// A macro finds an item by a `macro_rules!` of its name. That is still found when `*` has imported
+/// it and an unmarked item hides the marked one, so rustc must confirm what the name means.
+pub enum NameClaim {
+    /// `path<args>` is `ty`. A struct or an enum has a marker, and an alias none.
+    Type {
+        path: syn::Path,
+        args: Vec<Ty>,
+        ty: Ty,
+        marker: Option<Key>,
+    },
+    Constant {
+        path: syn::Path,
+        value: Constant,
+        ty: Ty,
+    },
+    Trait {
+        path: syn::Path,
+        marker: Ident,
+    },
+}
+
+/// The hidden method of a shared trait, which can be called only where that trait is in scope.
+pub fn trait_marker(unit: &UnitId, declared: &syn::ItemTrait) -> Option<Ident> {
+    declared.generics.params.is_empty().then(|| unit.with(name_of(&declared.ident)))
 }
 
 pub struct MethodClaim {
@@ -44,6 +84,8 @@ pub struct MethodClaim {
     pub earlier: Vec<Form>,
     /// For a method of numbers, how many references lead to the number, and who provides it.
     pub number: Option<(usize, Provider)>,
+    /// For a method of another unit's trait, the form that is its `Self`, and the trait's marker.
+    pub marker: Option<(Form, Ident)>,
 }
 
 /// A receiver, dereferenced so many times and then perhaps borrowed, mutably or not.
@@ -73,22 +115,84 @@ pub(super) fn forms(receiver: &Ty) -> impl Iterator<Item = (Form, Ty)> {
 impl ModuleFacts<'_> {
     pub fn into_claims(mut self) -> Claims {
         let mut claims = std::mem::take(&mut self.claims);
-        claims.not_inherent.retain(|_, (ty, _)| self.can_spell(ty));
+        let mut seen = BTreeSet::new();
+        claims.not_inherent.retain(|(ty, name)| {
+            self.can_spell(ty)
+                && seen.insert(cache_key(0, std::slice::from_ref(ty)) + &name_of(name))
+        });
+        claims.names.retain(|claim| match claim {
+            NameClaim::Type { path, args, .. } => {
+                args.iter().all(|arg| self.can_spell(arg)) && seen.insert(text(path))
+            }
+            NameClaim::Constant { path, .. } | NameClaim::Trait { path, .. } => {
+                seen.insert(text(path))
+            }
+        });
+        claims.passed.retain(|passed| seen.insert(format!("{}{}", passed.key.0, passed.ty)));
+        for link in &self.items.unit_of(HOME).links {
+            if let Some(of) = self.trait_named(&Vec::from_iter(link.path.segments.clone()), HOME)
+                && let Some(marker) = self.foreign_marker(&of)
+            {
+                claims.names.push(NameClaim::Trait { path: link.path.clone(), marker });
+            }
+        }
         claims.variants = self.items.variants_that_macros_may_hide();
         claims.variants.retain(|(owner, _)| claims.undropped.contains(&name_of(owner)));
         claims
     }
 
+    pub(super) fn claim_name(&mut self, scope: ScopeId, claim: NameClaim) {
+        let is_valid = !matches!(&claim, NameClaim::Type { ty, .. } if self.may_break_bounds(ty));
+        self.claims.names.extend((is_valid && self.items.is_home(scope)).then_some(claim));
+    }
+
+    /// The key that marks a shared struct or enum.
+    pub(super) fn marker_of(&self, ty: &Ty) -> Option<Key> {
+        let (name, scope) = match ty.head() {
+            Head::Struct(id) => (&self.items.structs[id].0.ident, self.items.structs[id].1),
+            Head::Enum(id, _) => (&self.items.enums[id].0.ident, self.items.enums[id].1),
+            _ => return None,
+        };
+        Some(self.items.unit_of(scope).id.key(quote!(#name)))
+    }
+
+    fn foreign_marker(&self, of: &Trait) -> Option<Ident> {
+        let Trait::Own(name, scope) = of else { return None };
+        let Definition::Trait(declared, _) = self.items.find(*scope, name, true)? else {
+            return None;
+        };
+        trait_marker(&self.items.unit_of(*scope).id, declared)
+            .filter(|_| !self.items.is_home(*scope))
+    }
+
+    /// Whether a stand-in may lack what this type asks of its arguments.
+    fn may_break_bounds(&self, ty: &Ty) -> bool {
+        const OF_ALL_NUMBERS: [&str; 7] =
+            ["Number", "Copy", "Clone", "Default", "Debug", "Pod", "Sized"];
+        let is_met = |bound: &syn::TypeParamBound| {
+            matches!(bound, syn::TypeParamBound::Trait(bound) if bound.path.segments.last()
+                .is_some_and(|last| OF_ALL_NUMBERS.iter().any(|name| last.ident == name)))
+        };
+        let asks_more = |generics: &syn::Generics| {
+            generics.where_clause.is_some()
+                || !generics.type_params().flat_map(|param| &param.bounds).all(is_met)
+        };
+        self.has_stand_ins
+            && (matches!(ty.head(), Head::Struct(id) if asks_more(&self.items.structs[id].0.generics))
+                || ty.args().iter().any(|arg| self.may_break_bounds(arg)))
+    }
+
     /// Whether the type can be written outside the function that uses it.
-    fn can_spell(&self, ty: &Ty) -> bool {
+    pub fn can_spell(&self, ty: &Ty) -> bool {
+        let is_named = !matches!(ty.spelling(), Spelling::None);
         let is_visible = match ty.head() {
             Head::Struct(id) => {
-                let (item, scope) = self.items.structs[id];
+                let item = self.items.structs[id].0;
                 // We hold a `bool` argument as a number.
                 let is_bool = |param: &syn::ConstParam| matches!(&param.ty, syn::Type::Path(ty) if ty.path.is_ident("bool"));
-                scope == ROOT && !item.generics.const_params().any(is_bool)
+                is_named && !item.generics.const_params().any(is_bool)
             }
-            Head::Enum(id, _) => self.items.enums[id].1 == ROOT,
+            Head::Enum(..) => is_named,
             Head::Array | Head::Slice | Head::Ref { .. } | Head::Const(_) | Head::Item => true,
             Head::Tuple | Head::Option | Head::Bool | Head::Int(_) | Head::F32 => true,
             _ => false,
@@ -98,6 +202,39 @@ impl ModuleFacts<'_> {
 }
 
 impl<'a> Inference<'_, 'a> {
+    /// Hands over the claims of a body that has been inferred. Another unit makes its own.
+    pub(super) fn commit_claims(&mut self) {
+        fn add_types(ty: &Ty, names: &mut BTreeSet<String>) {
+            names.extend(ty.name().filter(|_| matches!(ty.spelling(), Spelling::Own)).map(name_of));
+            ty.args().iter().chain(&ty.fields()).for_each(|part| add_types(part, names));
+        }
+        if !self.program.items.is_home(self.env.scope) {
+            return;
+        }
+        let mut new = std::mem::take(&mut self.claims);
+        new.not_inherent.retain(|(ty, _)| !self.program.may_break_bounds(ty));
+        let all = &mut self.program.claims;
+        self.types.iter().for_each(|(ty, _)| add_types(ty, &mut all.undropped));
+        // In a generic function, what rustc sees of a type is common to all the instances.
+        for (at, claim) in new.receivers {
+            if all.receivers.get(&at).is_none_or(|known| claim.earlier.len() < known.earlier.len())
+            {
+                all.receivers.insert(at, claim);
+            }
+        }
+        all.literals.extend(new.literals);
+        all.floats.extend(new.floats);
+        all.bindings.extend(new.bindings);
+        all.shadows.extend(new.shadows);
+        all.macros.extend(new.macros);
+        all.paths.extend(new.paths);
+        all.not_inherent.extend(new.not_inherent);
+        all.functions.extend(new.functions);
+        all.markers.extend(new.markers);
+        all.passed.extend(new.passed.into_iter().filter(|_| !self.is_constant));
+        all.called.extend(new.called);
+    }
+
     /// Claims that `call`, on a receiver of type `ty`, is what we made of it.
     pub(super) fn claim_method(
         &mut self,
@@ -107,9 +244,15 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<()> {
         let name = name_of(&call.method);
         self.claim_not_inherent(ty.peeled(), &call.method);
+        let mut marker = None;
         let (taken, provider) = match &made.kind {
             ExprKind::Call(instance, _) if name != "into" => {
-                (self.program.signature(instance)?.params[0].clone(), None)
+                let signature = self.program.signature(instance)?;
+                let is_self = |form: &Ty| signature.env.get("Self").is_some_and(|ty| ty.fits(form));
+                let form = forms(ty).find(|(_, form)| is_self(form)).map(|(form, _)| form);
+                marker =
+                    form.zip(self.marker(self.program.items.functions[instance.function].owner));
+                (signature.params[0].clone(), None)
             }
             _ => (standard_receiver(ty, &name), self.provider(ty.peeled(), &name)),
         };
@@ -119,13 +262,29 @@ impl<'a> Inference<'_, 'a> {
             name: call.method.clone(),
             earlier: earlier.map(|(form, _)| form).collect(),
             number: forms(ty).last().map(|(form, _)| form.derefs).zip(provider),
+            marker,
         };
-        // In a generic function, what rustc sees of a type is common to all the instances.
-        let (receivers, at) = (&mut self.program.claims.receivers, &raw const *call.receiver);
-        if receivers.get(&at).is_none_or(|known| claim.earlier.len() < known.earlier.len()) {
-            receivers.insert(at, claim);
-        }
+        self.claims.receivers.insert(&raw const *call.receiver, claim);
         Ok(())
+    }
+
+    fn marker(&self, owner: Option<usize>) -> Option<Ident> {
+        self.program.foreign_marker(&self.program.trait_of(owner?)?)
+    }
+
+    /// Claims that in `Type::name` the trait of the `impl` that we chose is in scope.
+    pub(super) fn claim_trait_of_path(
+        &mut self,
+        at: &syn::Expr,
+        path: &syn::ExprPath,
+        owner: Option<usize>,
+    ) {
+        if let Some(marker) = self.marker(owner)
+            && let Some(written) = written_type(path)
+            && self.program.resolve(&written, &self.env).is_ok_and(|ty| ty.is_known())
+        {
+            self.claims.markers.insert(at, (written, marker));
+        }
     }
 
     /// Claims that a path such as `T::ZERO` or `f32::max` names the standard item.
@@ -135,14 +294,17 @@ impl<'a> Inference<'_, 'a> {
         path: &syn::ExprPath,
         meaning: &PathMeaning,
     ) {
-        let segments: Vec<_> = path.path.segments.iter().collect();
-        let written: syn::Type = match (&path.qself, segments.as_slice()) {
-            (Some(qself), [_]) => (*qself.ty).clone(),
-            (None, [ty, _]) => parse_quote!(#ty),
-            _ => return,
+        if let PathMeaning::Function(instance) = meaning {
+            let function = self.program.items.functions[instance.function];
+            if !self.program.items.is_home(function.scope) {
+                self.claims.functions.insert(at, function.sig.clone());
+            }
+        }
+        let (Some(written), Some(last)) = (written_type(path), path.path.segments.last()) else {
+            return;
         };
         let Ok(ty) = self.program.resolve(&written, &self.env) else { return };
-        let ident = &segments[segments.len() - 1].ident;
+        let ident = &last.ident;
         let provider = match (meaning, name_of(ident).as_str()) {
             (PathMeaning::Value(_), "ZERO" | "ONE") => Some(Provider::Number),
             (PathMeaning::Value(_), "MIN" | "MAX") if self.may_be_parameter(&ty) => {
@@ -152,7 +314,7 @@ impl<'a> Inference<'_, 'a> {
             _ => None,
         };
         if let Some(provider) = provider.filter(|_| ty.is_number()) {
-            self.program.claims.paths.insert(at, (written, ident.clone(), provider));
+            self.claims.paths.insert(at, (written, ident.clone(), provider));
         }
     }
 
@@ -162,11 +324,7 @@ impl<'a> Inference<'_, 'a> {
             && !self.is_parameter(ty)
             && !self.has_inherent(ty, name)
         {
-            // A type that is not yet known may turn out to differ from the others.
-            let claims = &mut self.program.claims.not_inherent;
-            let id = if ty.is_known() { 0 } else { claims.len() + 1 };
-            let key = (cache_key(id, std::slice::from_ref(ty)), name_of(name));
-            claims.entry(key).or_insert((ty.clone(), name.clone()));
+            self.claims.not_inherent.push((ty.clone(), name.clone()));
         }
     }
 
@@ -183,6 +341,15 @@ impl<'a> Inference<'_, 'a> {
             _ if name.starts_with("fast_") => Some(Provider::FastMath { arguments }),
             _ => Some(Provider::Inherent { ty: ty.clone(), arguments }),
         }
+    }
+}
+
+/// The type in `Type::name` or `<Type>::name`.
+fn written_type(path: &syn::ExprPath) -> Option<syn::Type> {
+    match (&path.qself, &path.path.segments.iter().collect::<Vec<_>>()[..]) {
+        (Some(qself), [_]) => Some((*qself.ty).clone()),
+        (None, [ty, _]) => Some(parse_quote!(#ty)),
+        _ => None,
     }
 }
 

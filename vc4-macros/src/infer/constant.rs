@@ -1,11 +1,12 @@
 //! Constants, array lengths and discriminants: inferred like any body, then evaluated.
 
 use proc_macro2::Span;
+use quote::quote;
 
 use super::evaluate::evaluate;
 use super::{Inference, ModuleFacts, TypeScope, cache_key, coerce, refuse_cfg, unknown_type};
 use crate::error::{Result, refuse};
-use crate::parse::items::{listed, name_of};
+use crate::parse::items::{Impl, listed, name_of};
 use crate::tree::{Constant, Expr};
 use crate::types::{Head, Int, Ty};
 
@@ -22,7 +23,10 @@ impl<'a> ModuleFacts<'a> {
         }
         let key = cache_key(id, generics);
         match self.constants.get(&key) {
-            Some(Some(known)) => return known.clone().map_err(|_| Default::default()),
+            Some(Some(known)) => {
+                self.outside_uses += usize::from(matches!(known, Ok((Constant::Passed(_), _))));
+                return known.clone();
+            }
             Some(None) => return refuse(span, "this constant depends on itself"),
             None => self.constants.insert(key.clone(), None),
         };
@@ -41,9 +45,39 @@ impl<'a> ModuleFacts<'a> {
             let message = "in a kernel a constant cannot hold references; nest arrays instead";
             return refuse(item.name.span(), message);
         }
-        let value =
-            self.evaluate_with(env, &ty, |inference| inference.expr(item.value, Some(&ty)))?;
+        let (outside_uses, name, written) = (self.outside_uses, item.name, item.value);
+        let value = self.evaluate_with(env, &ty, |inference| inference.expr(written, Some(&ty)));
+        let is_scalar = matches!(ty.head(), Head::Bool | Head::Int(_) | Head::F32);
+        if value.is_err() && is_scalar && generics.is_empty() && self.outside_uses > outside_uses {
+            self.forget_failures();
+            return Ok((self.pass_item(id, &ty), ty));
+        }
+        let value = value?;
+        let owner = item.owner.filter(|_| item.default_of.is_none());
+        self.note_inferred(
+            item.scope,
+            self.key_of(item.scope, owner, quote!(#name #written)),
+            name,
+        );
         Ok((value, ty))
+    }
+
+    /// Leaves a constant that depends on outside code to rustc.
+    fn pass_item(&mut self, id: usize, ty: &Ty) -> Constant {
+        let item = self.items.constants[id];
+        let name = item.name;
+        let (path, scope) = match item.owner.map(|owner| self.items.impls[owner]) {
+            Some(Impl { item, scope, .. }) => {
+                let (ty, of) = (&item.self_ty, item.trait_.iter().map(|(path, ..)| path));
+                (quote!(<#ty #(as #of)*>::#name), scope)
+            }
+            None => (quote!(#name), item.scope),
+        };
+        let passed = self.passed_constant(path, scope, ty.clone(), name.span());
+        let constant = Constant::Passed(passed.key);
+        let is_real = !item.owner.is_some_and(|owner| self.items.impls[owner].is_stand_in);
+        self.claims.passed.extend((is_real && self.items.is_home(scope)).then_some(passed));
+        constant
     }
 
     /// Evaluates an expression that is part of a type.
@@ -66,7 +100,7 @@ impl<'a> ModuleFacts<'a> {
         infer: impl FnOnce(&mut Inference<'_, 'a>) -> Result<Expr>,
     ) -> Result<Constant> {
         let mut inference = Inference::new(self, env);
-        inference.allows_f64 = true;
+        (inference.is_constant, inference.allows_f64) = (true, true);
         let value = infer(&mut inference).and_then(|value| coerce(value, ty));
         let value = inference.finish(value)?;
         evaluate(self, &value)

@@ -46,7 +46,7 @@ impl<'a> Inference<'_, 'a> {
     fn enter_items(&mut self, block: &'a syn::Block) -> Result<()> {
         let scope = self.program.items.enter(block, self.env.scope);
         if scope != self.env.scope {
-            if let Some(source) = self.program.items.unknown_glob(scope) {
+            if let Some(source) = self.program.items.unknown_globs(scope).next() {
                 let advice = "name what the kernel uses in place of `*`";
                 let message =
                     format!("the GPU compiler cannot see what `{source}` holds; {advice}");

@@ -75,6 +75,10 @@ impl ConstEvaluator<'_, '_> {
         let value = match &expr.kind {
             // Literals, variables and references.
             ExprKind::Constant(Constant::Int(value)) => fit(*value, ty),
+            ExprKind::Constant(Constant::Passed(_)) => {
+                self.program.outside_uses += 1;
+                return stop(span, super::outside::NEEDED_EARLY);
+            }
             ExprKind::Constant(value) => Some(value.clone()),
             ExprKind::Float(single, _) if ty.head() == Head::F32 => {
                 Some(float((*single).into(), ty))
@@ -102,7 +106,7 @@ impl ConstEvaluator<'_, '_> {
             ExprKind::Negate(operand) => match self.expr(operand)? {
                 Constant::Int(value) => fit(-value, ty),
                 Constant::Float(value) => Some(Constant::Float(-value)),
-                Constant::Parts(_) => None,
+                Constant::Parts(_) | Constant::Passed(_) => None,
             },
             ExprKind::Not(operand) => match (self.expr(operand)?, ty.int()) {
                 (Constant::Int(value), Some(int)) => Some(Constant::Int(int.wrap(!value))),

@@ -30,7 +30,7 @@ impl<'a> Inference<'_, 'a> {
         match expr {
             Paren(inner) => {
                 if let Some(name) = expanded_from(inner) {
-                    self.program.claims.macros.insert(expr, name);
+                    self.claims.macros.insert(expr, name);
                 }
                 self.expr(&inner.expr, hint)
             }
@@ -74,7 +74,7 @@ impl<'a> Inference<'_, 'a> {
         {
             Some(hint) => literal.ty = hint.clone(),
             None if literal.ty.is_known() => {}
-            None => _ = self.program.claims.literals.insert(at, literal.ty.clone()),
+            None => _ = self.claims.literals.insert(at, literal.ty.clone()),
         }
         Ok(literal)
     }
@@ -210,6 +210,9 @@ impl<'a> Inference<'_, 'a> {
 
     fn cast(&mut self, cast: &'a syn::ExprCast) -> Result<Expr> {
         let (ty, span) = (self.resolve(&cast.ty)?, cast.as_token.span);
+        if let Some(passed) = self.pass_as(&cast.expr, &ty) {
+            return Ok(passed);
+        }
         // Only a literal takes its type from a cast.
         let hint = Some(&ty).filter(|_| is_literal(&cast.expr));
         let value = self.expr(&cast.expr, hint)?;

@@ -18,7 +18,7 @@ use crate::types::{Head, Ty};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Trait {
-    /// One that the module declares, in that scope.
+    /// One that a unit declares, in that scope.
     Own(String, ScopeId),
     Outside(String),
 }
@@ -43,6 +43,7 @@ pub(super) struct ImplMember {
     pub self_ty: Ty,
     /// `None` in an inherent `impl`.
     of: Option<Trait>,
+    owner: usize,
 }
 
 /// What a type may have through a derive or a blanket `impl`, with no trace among the `impl`s.
@@ -50,10 +51,10 @@ const DERIVED: &str = "clone default eq ne lt le gt ge min max clamp from into t
 
 impl ModuleFacts<'_> {
     pub(super) fn trait_named(&self, path: &[PathSegment], scope: ScopeId) -> Option<Trait> {
-        let path = self.expand_imports(path, scope, true);
+        let path = self.items.expand(path, scope, true);
         let name = name_of(&path.last()?.ident);
         Some(match self.items.find(scope, &name, true).filter(|_| path.len() == 1) {
-            Some(Definition::Trait(_, scope)) => Trait::Own(name, scope),
+            Some(Definition::Trait(declared, scope)) => Trait::Own(name_of(&declared.ident), scope),
             _ => Trait::Outside(name),
         })
     }
@@ -70,7 +71,7 @@ impl ModuleFacts<'_> {
         Ok(())
     }
 
-    fn trait_of(&self, owner: usize) -> Option<Trait> {
+    pub(super) fn trait_of(&self, owner: usize) -> Option<Trait> {
         let implementation = self.items.impls[owner];
         let path: Vec<_> =
             implementation.item.trait_.as_ref()?.0.segments.iter().cloned().collect();
@@ -137,7 +138,7 @@ impl<'a> Inference<'_, 'a> {
         Ok(Some(instance))
     }
 
-    /// The module's functions called `name` in an `impl` that may be for `ty`.
+    /// The functions called `name` in an `impl` that may be for `ty`.
     pub(super) fn functions_of(
         &mut self,
         ty: &Ty,
@@ -146,9 +147,10 @@ impl<'a> Inference<'_, 'a> {
     ) -> Vec<ImplMember> {
         let functions = self.program.items.functions.iter().enumerate();
         let named = functions.filter(|(_, function)| name_of(&function.sig.ident) == name);
+        let named = named.filter(|(_, function)| self.may_see(function.scope, function.visibility));
         let owned: Vec<_> =
             named.filter_map(|(id, function)| Some((id, function.owner?))).collect();
-        self.members(owned, ty, of)
+        self.members(owned, ty, of, super::method::is_builtin(ty.peeled(), name))
     }
 
     /// The constants that `ty::name` may mean.
@@ -166,12 +168,28 @@ impl<'a> Inference<'_, 'a> {
     fn constants_named(&mut self, ty: &Ty, name: &Ident, of: Option<&Trait>) -> Vec<ImplMember> {
         let constants = self.program.items.constants.iter().enumerate();
         let named = constants.filter(|(_, constant)| name_of(constant.name) == name_of(name));
+        let named = named.filter(|(_, constant)| self.may_see(constant.scope, constant.visibility));
         let owned: Vec<_> =
             named.filter_map(|(id, constant)| Some((id, constant.owner?))).collect();
-        self.members(owned, ty, of)
+        let is_built_in = super::path::number_constant(ty, &name_of(name), name.span()).is_some();
+        self.members(owned, ty, of, is_built_in)
     }
 
-    /// Whether the module gives `ty` an inherent function or constant called `name`.
+    /// rustc passes over a member that is private to another crate.
+    fn may_see(&self, scope: ScopeId, visibility: Option<&syn::Visibility>) -> bool {
+        let [here, there] = [self.env.scope, scope].map(|s| &self.program.items.unit_of(s).id);
+        visibility.is_none_or(|visibility| matches!(visibility, syn::Visibility::Public(_)))
+            || here.is_of_same_crate(there)
+    }
+
+    /// Whether the code at hand is in the trait's unit, or names the trait.
+    fn knows(&self, of: Option<&Trait>) -> bool {
+        let (Some(Trait::Own(name, scope)), items) = (of, &self.program.items) else { return true };
+        items.root_of(*scope) == items.root_of(self.env.scope)
+            || items.path_to(self.env.scope, *scope, name).is_some()
+    }
+
+    /// Whether a unit gives `ty` an inherent function or constant called `name`.
     pub(super) fn has_inherent(&mut self, ty: &Ty, name: &Ident) -> bool {
         let mut members = self.functions_of(ty, &name_of(name), None);
         members.extend(self.constants_named(ty, name, None));
@@ -184,15 +202,34 @@ impl<'a> Inference<'_, 'a> {
         owned: Vec<(usize, usize)>,
         ty: &Ty,
         of: Option<&Trait>,
+        is_built_in: bool,
     ) -> Vec<ImplMember> {
+        let may_be_parameter = self.may_be_parameter(ty);
+        let takes_stand_ins =
+            self.program.has_stand_ins && may_be_parameter && !(is_built_in && of.is_none());
         let member = |(id, owner): (usize, usize)| {
+            if self.program.items.impls[owner].is_stand_in && !takes_stand_ins {
+                return None;
+            }
             let generics = unknown_arguments(&self.program.items.impls[owner].item.generics);
             let self_ty = self.program.impl_env(owner, &generics).ok()?.get("Self")?.clone();
-            let member = ImplMember { id, generics, self_ty, of: self.program.trait_of(owner) };
+            let member =
+                ImplMember { id, generics, self_ty, of: self.program.trait_of(owner), owner };
             let is_wanted = of.is_none() || of == member.of.as_ref();
             (is_wanted && member.self_ty.peeled().fits(ty.peeled())).then_some(member)
         };
-        owned.into_iter().filter_map(member).collect()
+        let mut members: Vec<_> = owned.into_iter().filter_map(member).collect();
+        // Units come in whole, with traits that are not in scope here. rustc confirms the choice.
+        let has_standard = is_built_in && !may_be_parameter;
+        if has_standard || members.iter().any(|member| self.knows(member.of.as_ref())) {
+            members.retain(|member| self.knows(member.of.as_ref()));
+        }
+        let is_stand_in = |member: &ImplMember| self.program.items.impls[member.owner].is_stand_in;
+        if members.iter().any(is_stand_in) {
+            let wants_stand_in = self.is_parameter(ty) || members.iter().all(is_stand_in);
+            members.retain(|member| is_stand_in(member) == wants_stand_in);
+        }
+        members
     }
 
     fn prefer_inherent(&self, members: &mut Vec<ImplMember>, ty: &Ty, name: &Ident) -> Result<()> {
@@ -202,12 +239,30 @@ impl<'a> Inference<'_, 'a> {
         } else if members.iter().any(is_inherent) {
             let has_rival =
                 !members.iter().all(is_inherent) || DERIVED.split(' ').any(|known| name == known);
-            if has_rival && self.may_be_parameter(ty) {
+            // Whether a private member of another module can be seen from here, only rustc knows.
+            let is_doubtful =
+                |member: &ImplMember| is_inherent(member) && self.is_private(member, name);
+            if has_rival && (self.may_be_parameter(ty) || members.iter().any(is_doubtful)) {
                 return ambiguous(name, ty);
             }
             members.retain(is_inherent);
         }
         Ok(())
+    }
+
+    fn is_private(&self, member: &ImplMember, name: &Ident) -> bool {
+        let (items, owner) = (&self.program.items, self.program.items.impls[member.owner]);
+        let is_private = |member: &syn::ImplItem| match member {
+            syn::ImplItem::Fn(syn::ImplItemFn {
+                vis, sig: syn::Signature { ident, .. }, ..
+            })
+            | syn::ImplItem::Const(syn::ImplItemConst { vis, ident, .. }) => {
+                ident == name && !matches!(vis, syn::Visibility::Public(_))
+            }
+            _ => false,
+        };
+        items.root_of(owner.scope) != items.root_of(self.env.scope)
+            && owner.item.items.iter().any(is_private)
     }
 
     pub(super) fn is_parameter(&self, ty: &Ty) -> bool {
@@ -276,7 +331,7 @@ impl<'a> Inference<'_, 'a> {
         let mut args: Vec<_> = args.into_iter().map(CallArgument::Inferred).collect();
         let of = Trait::standard(of);
         let Some(instance) = self.select(&ty, &segment, of.as_ref(), &mut args, false)? else {
-            let advice = "implement it in the kernel's `#[qpu_module]`";
+            let advice = "implement it in the type's `#[qpu_module]`";
             return refuse(span, format!("kernels know no such operator for `{ty}`; {advice}"));
         };
         self.call_instance(instance, args, None, span)

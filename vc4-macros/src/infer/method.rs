@@ -258,12 +258,15 @@ pub(super) fn bytes_of(number: &Ty) -> Ty {
 
 pub(super) fn unknown_method<T>(name: &Ident, ty: &Ty) -> Result<T> {
     let advice = match ty.head() {
-        Head::Struct(_) | Head::Enum(..) => "define it in the kernel's `#[qpu_module]`",
+        Head::Struct(_) | Head::Enum(..) => {
+            "define it in the type's `#[qpu_module]`, or `use` its trait inside the kernel or its module"
+        }
         Head::Iterator | Head::Range { .. } => "write a `for` loop instead",
         Head::Slice | Head::Array => "write a loop over the elements instead",
         Head::Option => "write a `match` instead",
         _ => {
-            "`docs/kernels.md` lists what it has; write the rest as functions of a `#[qpu_module]`"
+            "`docs/kernels.md` lists what it has; for a method of a `#[qpu_module]`, `use` its \
+             trait inside the kernel or its module"
         }
     };
     refuse(name.span(), format!("in a kernel `{ty}` has no `{name}`; {advice}"))

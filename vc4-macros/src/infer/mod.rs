@@ -16,31 +16,48 @@ mod expr;
 mod lookup;
 mod method;
 mod operator;
+mod outside;
 mod path;
 mod pattern;
 mod resolve;
+mod survey;
 mod variables;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use proc_macro2::Span;
+use quote::quote;
 
-pub use claims::{Claims, Form, MethodClaim, Provider};
+pub use claims::{Claims, Form, MethodClaim, NameClaim, Provider, trait_marker};
+pub use outside::{PassedConstant, reserved_name};
 pub use resolve::{TypeScope, parameters};
 
 use self::budget::WorkDone;
 use self::variables::{Binding, BindingsInScope};
 use crate::error::{Error, Result, refuse};
-use crate::parse::items::Items;
+use crate::parse::items::{Items, ScopeId};
+use crate::parse::unit::{Key, Unit};
 use crate::tree::{Body, Constant, Expr, ExprKind, FunctionInstance, Label};
 use crate::types::{Head, Ty};
 
-/// The items of one macro call, and what has been worked out about them.
+/// The items of one macro call and of the units that it uses, and what has been worked out about them.
 pub struct ModuleFacts<'a> {
     pub items: Items<'a>,
+    /// What rustc is to confirm of the home unit.
     pub claims: Claims,
+    /// The home unit's functions and constants that those claims cover.
+    pub confirmed: BTreeSet<Key>,
+    /// Those of other units that kernels use, which must have been confirmed there.
+    pub relied_on: BTreeMap<Key, syn::Ident>,
+    /// Whether outside names are yet to be looked up, so that a type with one is kept as written.
+    pub is_provisional: bool,
+    /// Whether the generic arguments at hand are those of a [survey](Self::survey).
+    has_stand_ins: bool,
+    is_surveying: bool,
+    /// How often something has been met that only rustc can evaluate.
+    outside_uses: usize,
     bodies: BTreeMap<String, Result<Rc<Body>>>,
     /// `None` while a constant is being evaluated.
     constants: BTreeMap<String, Option<Result<(Constant, Ty)>>>,
@@ -55,9 +72,50 @@ pub struct ModuleFacts<'a> {
 pub struct ExprArena(OnceCell<Box<(syn::Expr, ExprArena)>>);
 
 impl<'a> ModuleFacts<'a> {
-    pub fn new(arena: &'a ExprArena) -> Self {
-        let (items, claims, bodies, constants, overrun, spent) = Default::default();
-        Self { items, claims, bodies, constants, overrun, spent, arena }
+    pub fn new(units: &'a [Unit], arena: &'a ExprArena) -> Self {
+        Self {
+            items: Items::new(units),
+            claims: Claims::default(),
+            confirmed: BTreeSet::new(),
+            relied_on: BTreeMap::new(),
+            is_provisional: false,
+            has_stand_ins: false,
+            is_surveying: false,
+            outside_uses: 0,
+            bodies: BTreeMap::new(),
+            constants: BTreeMap::new(),
+            overrun: None,
+            spent: WorkDone::default(),
+            arena,
+        }
+    }
+
+    /// Lets what has failed be tried again, under other limits or to see why it fails.
+    fn forget_failures(&mut self) {
+        self.bodies.retain(|_, body| body.is_ok());
+        self.constants.retain(|_, constant| !matches!(constant, Some(Err(_))));
+    }
+
+    fn function_key(&self, id: usize) -> Key {
+        let function = self.items.functions[id];
+        let owner = function.owner.filter(|_| function.default_of.is_none());
+        let (sig, block) = (function.sig, function.block);
+        self.key_of(function.scope, owner, quote!(#sig #block))
+    }
+
+    fn key_of(&self, scope: ScopeId, owner: Option<usize>, code: proc_macro2::TokenStream) -> Key {
+        let owner = owner.map(|id| self.items.impls[id].item);
+        let (ty, of) = (owner.map(|o| &o.self_ty), owner.and_then(|o| Some(&o.trait_.as_ref()?.0)));
+        self.items.unit_of(scope).id.key(quote!(#of #ty #code))
+    }
+
+    /// Notes that the function or constant `name` has been inferred.
+    fn note_inferred(&mut self, scope: ScopeId, key: Key, name: &syn::Ident) {
+        if self.items.is_home(scope) {
+            self.confirmed.insert(key);
+        } else {
+            self.relied_on.insert(key, name.clone());
+        }
     }
 
     fn keep(&mut self, expr: &syn::Expr) -> &'a syn::Expr {
@@ -71,7 +129,7 @@ impl<'a> ModuleFacts<'a> {
     pub fn body(&mut self, instance: &FunctionInstance) -> Result<Rc<Body>> {
         let key = cache_key(instance.function, &instance.generics);
         if let Some(known) = self.bodies.get(&key) {
-            return known.clone().map_err(|_| Error::default());
+            return known.clone();
         }
         let body = self.infer_function(instance).map(Rc::new);
         self.bodies.insert(key, body.clone());
@@ -93,7 +151,13 @@ impl<'a> ModuleFacts<'a> {
         let value = inference.returning(&signature.result, |this| {
             this.block(function.block, Some(&signature.result))
         });
-        Ok(Body { params, value: inference.finish(value)? })
+        let value = inference.finish(value)?;
+        self.note_inferred(
+            function.scope,
+            self.function_key(instance.function),
+            &function.sig.ident,
+        );
+        Ok(Body { params, value })
     }
 }
 
@@ -123,6 +187,8 @@ enum TargetKind {
 struct Inference<'p, 'a> {
     program: &'p mut ModuleFacts<'a>,
     env: TypeScope,
+    /// They count only if the whole body is inferred.
+    claims: Claims,
     variables: BindingsInScope,
     targets: Vec<BreakTarget>,
     next_id: usize,
@@ -132,6 +198,9 @@ struct Inference<'p, 'a> {
     types: Vec<(Ty, Span)>,
     /// Types that must turn out to have a derived implementation of a trait.
     derived: Vec<(Ty, &'static str, Span)>,
+    /// The types that rustc may take from a trait: the operands of `from`, and the counts of generic shifts.
+    converted: Vec<(Ty, Span)>,
+    is_constant: bool,
     allows_f64: bool,
     /// Whether the pattern at hand must match every value.
     is_irrefutable: bool,
@@ -144,12 +213,15 @@ impl<'p, 'a> Inference<'p, 'a> {
         Self {
             program,
             env,
+            claims: Claims::default(),
             variables: BindingsInScope::default(),
             targets: Vec::new(),
             next_id: 0,
             uses: Vec::new(),
             types: Vec::new(),
             derived: Vec::new(),
+            converted: Vec::new(),
+            is_constant: false,
             allows_f64: false,
             is_irrefutable: false,
             errors: Error::default(),
@@ -160,6 +232,8 @@ impl<'p, 'a> Inference<'p, 'a> {
     fn finish(mut self, value: Result<Expr>) -> Result<Expr> {
         let value = self.recover(value);
         let Some(value) = value.filter(|_| !self.has_failed) else { return Err(self.errors) };
+        self.check_passed()?;
+        self.check_guesses()?;
         for (ty, _) in &self.types {
             ty.fall_back();
         }
@@ -175,6 +249,7 @@ impl<'p, 'a> Inference<'p, 'a> {
         for (ty, name, span) in &self.derived {
             self.program.require_derived(ty, name, *span)?;
         }
+        self.commit_claims();
         Ok(value)
     }
 

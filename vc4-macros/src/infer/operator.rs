@@ -1,4 +1,4 @@
-//! Unary, binary and assignment operators, built in or implemented in the module.
+//! Unary, binary and assignment operators, built in or implemented in a unit.
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
@@ -10,7 +10,7 @@ use super::lookup::Trait;
 use super::{Inference, coerce, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::tree::{Comparison, Constant, Expr, ExprKind, Operator, Pat, PatKind, Stmt};
-use crate::types::{Head, Ty, UnknownKind};
+use crate::types::{Head, Int, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
     pub(super) fn unary(&mut self, unary: &'a syn::ExprUnary, hint: Option<&Ty>) -> Result<Expr> {
@@ -50,7 +50,11 @@ impl<'a> Inference<'_, 'a> {
             return self.logical(binary);
         }
         let left = self.expr(&binary.left, None)?;
-        let right = self.expr(&binary.right, None)?;
+        let is_shift =
+            matches!(operator(&binary.op), Some((Operator::ShiftLeft | Operator::ShiftRight, ..)));
+        let count = (is_shift && !is_user_defined(&left.ty))
+            .then(|| self.pass_as(&binary.right, &Int::U32.into()));
+        let right = count.flatten().map_or_else(|| self.expr(&binary.right, None), Ok)?;
         self.combine(&binary.op, left, right)
     }
 
@@ -84,6 +88,8 @@ impl<'a> Inference<'_, 'a> {
         let (left, right) = (left.peeled(), right.peeled());
         if !matches!(operator, Operator::ShiftLeft | Operator::ShiftRight) {
             unify(&right.ty, &left.ty, span)?;
+        } else if self.is_parameter(&left.ty) {
+            self.converted.push((right.ty.clone(), right.span));
         }
         // Rust evaluates the place first if its type is generic, and else the value.
         if assigns

@@ -1,13 +1,15 @@
 //! What a path in an expression or a pattern names.
 
 use proc_macro2::Span;
+use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Ident, PathSegment};
 
 use super::lookup::{ImplMember, Trait, ambiguous};
+use super::outside::unmarked_value;
 use super::resolve::{parameters, unusable};
-use super::{Inference, coerce, unify};
-use crate::error::{Error, Result, refuse};
+use super::{Inference, NameClaim, coerce, expect, unify};
+use crate::error::{Result, refuse};
 use crate::methods::MATHEMATICAL;
 use crate::parse::items::{Definition, name_of};
 use crate::tree::{Constant, Expr, ExprKind, FunctionInstance};
@@ -15,6 +17,8 @@ use crate::types::{Head, Int, Ty};
 
 pub(super) enum PathMeaning {
     Value(Expr),
+    /// An associated constant, with the generic arguments of its `impl`, which its context may yet decide.
+    Member(usize, Vec<Ty>),
     /// A constant of `core::f32::consts`, or so we take it to be.
     Mathematical(f32),
     Some,
@@ -52,11 +56,15 @@ impl<'a> Inference<'_, 'a> {
         self.claim_path(at, path, &meaning);
         match meaning {
             PathMeaning::Value(value) => Ok(value),
+            PathMeaning::Member(id, generics) => {
+                self.claim_trait_of_path(at, path, self.program.items.constants[id].owner);
+                self.member_constant(id, generics, hint, span)
+            }
             PathMeaning::None => {
                 Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span))
             }
             PathMeaning::Mathematical(value) => {
-                self.program.claims.floats.insert(at, value);
+                self.claims.floats.insert(at, value);
                 Ok(float(value.into(), Head::F32, span))
             }
             function => self.function_as_closure(function, hint, span),
@@ -80,7 +88,7 @@ impl<'a> Inference<'_, 'a> {
     pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<Ty> {
         let segments: Vec<_> = path.segments.iter().cloned().collect();
         let ty = self.program.resolve_path(&segments, &self.env)?;
-        ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| outside(path))
+        ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| unmarked_value(path))
     }
 
     pub(super) fn named(
@@ -89,8 +97,15 @@ impl<'a> Inference<'_, 'a> {
         path: &syn::Path,
     ) -> Result<PathMeaning> {
         let written: Vec<_> = path.segments.iter().cloned().collect();
-        let segments = self.program.expand_imports(&written, self.env.scope, false);
-        let Some((last, prefix)) = segments.split_last() else { return Err(outside(path)) };
+        let is_parameter = written.first().is_some_and(|first| {
+            self.program.parameter(&self.env, &name_of(&first.ident), written.len() > 1).is_some()
+        });
+        let segments = if is_parameter || qself.is_some() {
+            written.clone()
+        } else {
+            self.program.items.expand(&written, self.env.scope, false)
+        };
+        let Some((last, prefix)) = segments.split_last() else { return Err(unmarked_value(path)) };
         let found = match (qself, prefix) {
             (Some(qself), _) => {
                 let ty = self.program.resolve(&qself.ty, &self.env)?;
@@ -100,7 +115,7 @@ impl<'a> Inference<'_, 'a> {
             (None, []) => self.unqualified(last)?,
             (None, _) => self.qualified(prefix, last)?,
         };
-        found.ok_or_else(|| outside(path))
+        found.map_or_else(|| self.unmarked(path), Ok)
     }
 
     fn unqualified(&mut self, segment: &PathSegment) -> Result<Option<PathMeaning>> {
@@ -116,7 +131,21 @@ impl<'a> Inference<'_, 'a> {
             }
         }
         Ok(Some(match self.program.items.find(self.env.scope, &name, false) {
-            Some(Definition::Constant(id)) => self.constant(id, Vec::new(), span)?,
+            Some(Definition::Constant(id)) => {
+                if let Some(path) = self.program.items.link_path(self.env.scope, &segment.ident) {
+                    match self.program.constant(id, &[], span)? {
+                        (Constant::Passed(_), ty) => {
+                            let passed = self.pass(path.to_token_stream(), ty, span);
+                            return Ok(Some(PathMeaning::Value(passed)));
+                        }
+                        (value, ty) => {
+                            let claim = NameClaim::Constant { path, value, ty };
+                            self.program.claim_name(self.env.scope, claim);
+                        }
+                    }
+                }
+                PathMeaning::Value(self.constant(id, Vec::new(), span)?)
+            }
             Some(Definition::Function(function)) => {
                 PathMeaning::Function(self.with_own_generics(function, Vec::new(), segment)?)
             }
@@ -190,7 +219,7 @@ impl<'a> Inference<'_, 'a> {
             (None, None) => Ok(PathMeaning::Associated(ty, of, segment.clone())),
             (Some(ImplMember { id, generics, self_ty, .. }), None) if candidates.is_empty() => {
                 unify(&self_ty, &ty, span)?;
-                self.constant(id, generics, span)
+                Ok(PathMeaning::Member(id, generics))
             }
             _ => ambiguous(&segment.ident, &ty),
         }
@@ -219,7 +248,28 @@ impl<'a> Inference<'_, 'a> {
         }
     }
 
-    fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<PathMeaning> {
+    pub(super) fn member_constant(
+        &mut self,
+        id: usize,
+        generics: Vec<Ty>,
+        hint: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let item = self.program.items.constants[id];
+        let env = self.program.item_env(item.scope, item.owner, item.default_of, &generics)?;
+        let ty = self.program.resolve(item.ty, &env)?;
+        expect(&ty, hint);
+        if !item.owner.is_some_and(|owner| self.program.items.impls[owner].is_stand_in) {
+            return self.constant(id, generics, span);
+        }
+        Ok(if ty.is_integer() {
+            Expr::int(1, ty, span)
+        } else {
+            Expr::new(ExprKind::Zero, ty, span)
+        })
+    }
+
+    fn constant(&mut self, id: usize, generics: Vec<Ty>, span: Span) -> Result<Expr> {
         let (value, ty) = self.program.constant(id, &generics, span)?;
         // A reference in a constant is evaluated as its referent.
         let stored = match (&value, ty.peeled()) {
@@ -229,7 +279,7 @@ impl<'a> Inference<'_, 'a> {
             (_, ty) => ty.clone(),
         };
         let expr = Expr::new(ExprKind::Constant(value), stored, span);
-        Ok(PathMeaning::Value(if ty.is_ref() { coerce(expr.borrowed(false), &ty)? } else { expr }))
+        if ty.is_ref() { coerce(expr.borrowed(false), &ty) } else { Ok(expr) }
     }
 
     fn variant(&mut self, ty: &Ty, name: &Ident) -> Result<Option<Expr>> {
@@ -241,20 +291,6 @@ impl<'a> Inference<'_, 'a> {
 
 pub(super) fn last_span(path: &syn::Path) -> Span {
     path.segments.last().map_or_else(|| path.span(), |last| last.ident.span())
-}
-
-fn outside(path: &syn::Path) -> Error {
-    let name = path.segments.last().map(|last| name_of(&last.ident)).unwrap_or_default();
-    let advice = match name.as_str() {
-        "min" | "max" => format!("write `a.{name}(b)`"),
-        "from_fn" => "write `core::array::from_fn`".into(),
-        "swap" => "write `core::mem::swap`".into(),
-        _ => format!("put `{name}` and the kernel in one `#[qpu_module]`"),
-    };
-    Error::new(
-        last_span(path),
-        format!("`{name}` is outside what the GPU compiler can see; {advice}"),
-    )
 }
 
 fn constructor(ty: Ty, span: Span) -> PathMeaning {
@@ -269,7 +305,7 @@ fn float(value: f64, ty: Head, span: Span) -> Expr {
     Expr::new(ExprKind::Constant(Constant::Float(value)), ty, span)
 }
 
-fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
+pub(super) fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
     match ty.head() {
         Head::Int(int) => {
             let value = match name {

@@ -101,7 +101,7 @@ impl<'a> Inference<'_, 'a> {
         let inner = inner.transpose()?.map(Box::new);
         let bound = mode.map_or(ty.clone(), |mutable| ty.reference(mutable));
         let local = self.declare(&binding.ident, &bound, mutable);
-        self.program.claims.bindings.insert(&binding.ident);
+        self.claims.bindings.insert(&binding.ident);
         Ok(PatKind::Bind { local, mutable, by_ref: mode.is_some(), inner })
     }
 
@@ -182,6 +182,9 @@ impl<'a> Inference<'_, 'a> {
                 Ok(option(None, span))
             }
             PathMeaning::Value(value) => equals(value, ty),
+            PathMeaning::Member(id, generics) => {
+                equals(self.member_constant(id, generics, Some(ty), span)?, ty)
+            }
             _ => refuse(span, "expected a constant or a variant"),
         }
     }

@@ -1,15 +1,16 @@
 //! Turns written types and signatures into [`Ty`]s.
 
 use proc_macro2::Span;
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
 
-use super::{ModuleFacts, refuse_cfg, unify};
+use super::{ModuleFacts, NameClaim, refuse_cfg, unify};
 use crate::error::{Error, Result, refuse};
 use crate::limits::PARTS_PER_STEP;
-use crate::parse::items::{Definition, ROOT, ScopeId, listed, lists, name_of};
+use crate::parse::items::{Definition, HOME, ScopeId, listed, lists, name_of};
 use crate::tree::{Constant, FunctionInstance};
-use crate::types::{Head, Int, Ty};
+use crate::types::{Head, Int, Spelling, Ty};
 
 /// What the names in a type can mean.
 #[derive(Clone)]
@@ -162,7 +163,7 @@ impl<'a> ModuleFacts<'a> {
         env.names.extend(parameters(generics).map(name_of).zip(args.iter().cloned()));
         env.arguments.extend_from_slice(args);
         for param in generics.const_params() {
-            let ty = primitive(&quote::ToTokens::to_token_stream(&param.ty).to_string());
+            let ty = primitive(&param.ty.to_token_stream().to_string());
             env.const_types.push((name_of(&param.ident), ty.unwrap_or_else(Ty::unknown)));
         }
         Ok(())
@@ -212,7 +213,9 @@ impl<'a> ModuleFacts<'a> {
             })?,
             Type::Path(syn::TypePath { qself: None, path, .. }) => {
                 let segments: Vec<_> = path.segments.iter().cloned().collect();
-                self.resolve_path(&segments, env)?.ok_or_else(|| unknown_type_name(path))?
+                let found = self.resolve_path(&segments, env);
+                let found = found.and_then(|found| found.ok_or_else(|| unknown_type_name(path)));
+                self.or_written(found, path)?
             }
             Type::Ptr(_) => return refuse(ty.span(), "kernels have no raw pointers; use a slice"),
             _ => return refuse(ty.span(), "kernels do not support this type; name a concrete one"),
@@ -272,35 +275,12 @@ impl<'a> ModuleFacts<'a> {
         Ok(None)
     }
 
-    /// Replaces an imported first name by its path, and drops a leading `self`.
-    pub(super) fn expand_imports(
-        &self,
-        segments: &[syn::PathSegment],
-        scope: ScopeId,
-        is_type: bool,
-    ) -> Vec<syn::PathSegment> {
-        let mut segments = segments.to_vec();
-        let Some(first) = segments.first().cloned() else { return segments };
-        let found = self.items.find(scope, &name_of(&first.ident), is_type || segments.len() > 1);
-        if let Some(Definition::Import(path)) = found {
-            let mut path: Vec<syn::PathSegment> = path.into_iter().map(Into::into).collect();
-            for segment in &mut path {
-                segment.ident.set_span(first.ident.span());
-            }
-            if let Some(last) = path.last_mut() {
-                last.arguments = first.arguments;
-            }
-            segments.splice(..1, path);
+    /// Until outside names have been looked up, a launcher repeats what cannot be resolved.
+    fn or_written(&mut self, found: Result<Ty>, written: impl ToTokens) -> Result<Ty> {
+        if found.is_err() && self.is_provisional && self.spent.is_outermost() {
+            return Ok(Ty::written(written.into_token_stream()));
         }
-        // A block's item of the same name would be taken for the module's.
-        let is_hidden = |name: &Ident| {
-            let is_type = is_type || segments.len() > 2;
-            self.items.find_inside(Some(ROOT), scope, &name_of(name), is_type).is_some()
-        };
-        if segments.len() > 1 && segments[0].ident == "self" && !is_hidden(&segments[1].ident) {
-            segments.remove(0);
-        }
-        segments
+        found
     }
 
     /// The type that a path names, if kernels know it.
@@ -313,7 +293,7 @@ impl<'a> ModuleFacts<'a> {
         if let Some(ty) = self.parameter(env, &written.join("::"), true) {
             return Ok(Some(ty.clone()));
         }
-        let segments = self.expand_imports(segments, env.scope, true);
+        let segments = self.items.expand(segments, env.scope, true);
         let Some(last) = segments.last() else { return Ok(None) };
         let (name, span) = (name_of(&last.ident), last.ident.span());
         self.spend_on_inference(1, span)?;
@@ -322,13 +302,18 @@ impl<'a> ModuleFacts<'a> {
             _ => Vec::new(),
         };
         let local = self.items.find(env.scope, &name, true).filter(|_| segments.len() == 1);
+        let args = match &local {
+            Some(Definition::Struct(id)) => padded(args, &self.items.structs[*id].0.generics),
+            Some(Definition::Alias(alias, _)) => padded(args, &alias.generics),
+            _ => args,
+        };
+        let (is_alias, given) = (matches!(local, Some(Definition::Alias(..))), args.clone());
         let ty = self.nested(span, |this| match local {
             Some(Definition::Struct(id)) => this.struct_type(id, args).map(Some),
             Some(Definition::Enum(id)) => this.enum_type(id).map(Some),
             Some(Definition::Alias(alias, scope)) => {
                 refuse_cfg(&alias.attrs)?;
                 let mut env = TypeScope::new(scope);
-                let args = padded(args, parameters(&alias.generics).count());
                 this.bind_generics(&mut env, &alias.generics, &args)?;
                 this.resolve(&alias.ty, &env).map(Some)
             }
@@ -336,6 +321,13 @@ impl<'a> ModuleFacts<'a> {
             _ => Ok(primitive(&name).or_else(|| library_type(&name, args))),
         })?;
         ty.iter().try_for_each(|ty| self.spend_on_type(ty, span))?;
+        if let (Some(ty), Some(path)) = (&ty, self.items.link_path(env.scope, &last.ident)) {
+            let marker = self.marker_of(ty).filter(|_| !is_alias);
+            self.claim_name(
+                env.scope,
+                NameClaim::Type { path, args: given, ty: ty.clone(), marker },
+            );
+        }
         Ok(ty)
     }
 
@@ -360,9 +352,13 @@ impl<'a> ModuleFacts<'a> {
     }
 
     fn names_constant(&self, path: &syn::Path, env: &TypeScope) -> bool {
-        let found =
-            path.get_ident().and_then(|name| self.items.find(env.scope, &name_of(name), false));
-        matches!(found, Some(Definition::Constant(_)))
+        let written: Vec<_> = path.segments.iter().cloned().collect();
+        let is_type = path
+            .get_ident()
+            .is_some_and(|name| self.parameter(env, &name_of(name), true).is_some());
+        let [only] = &self.items.expand(&written, env.scope, false)[..] else { return false };
+        let found = self.items.find(env.scope, &name_of(&only.ident), false);
+        !is_type && matches!(found, Some(Definition::Constant(_)))
     }
 
     /// An array's length, or the argument of a const parameter.
@@ -377,22 +373,31 @@ impl<'a> ModuleFacts<'a> {
             }
             _ => {}
         }
-        match self.evaluate_detached(value, env)? {
+        let found = self.evaluate_detached(value, env).and_then(|found| match found {
             Constant::Int(value) => Ok(Head::Const(value).into()),
             _ => refuse(value.span(), "expected an integer or a `bool`"),
-        }
+        });
+        self.or_written(
+            found,
+            if let syn::Expr::Block(_) = value { quote!(#value) } else { quote!({ #value }) },
+        )
     }
 
-    pub(super) fn struct_type(&mut self, id: usize, args: Vec<Ty>) -> Result<Ty> {
+    fn struct_type(&mut self, id: usize, args: Vec<Ty>) -> Result<Ty> {
         let (item, scope) = self.items.structs[id];
         refuse_cfg(&item.attrs)?;
         self.refuse_drop(&item.ident, scope)?;
-        let args = padded(args, parameters(&item.generics).count());
         let mut env = TypeScope::new(scope);
         self.bind_generics(&mut env, &item.generics, &args)?;
         item.fields.iter().try_for_each(|field| refuse_cfg(&field.attrs))?;
         let fields = self.resolve_all(item.fields.iter().map(|field| &field.ty), &env)?;
-        Ok(Ty::named(Head::Struct(id), &item.ident, args, fields))
+        Ok(Ty::named(
+            Head::Struct(id),
+            &item.ident,
+            self.spelling(&item.ident, scope),
+            args,
+            fields,
+        ))
     }
 
     fn enum_type(&mut self, id: usize) -> Result<Ty> {
@@ -409,16 +414,28 @@ impl<'a> ModuleFacts<'a> {
             }
         }
         let repr = listed(&item.attrs, "repr").iter().find_map(|word| Int::named(word));
-        Ok(Ty::named(Head::Enum(id, repr.unwrap_or(Int::I32)), &item.ident, Vec::new(), Vec::new()))
+        Ok(Ty::named(
+            Head::Enum(id, repr.unwrap_or(Int::I32)),
+            &item.ident,
+            self.spelling(&item.ident, scope),
+            Vec::new(),
+            Vec::new(),
+        ))
+    }
+
+    fn spelling(&self, name: &Ident, scope: ScopeId) -> Spelling {
+        match self.items.path_to(HOME, scope, &name_of(name)) {
+            _ if scope == HOME => Spelling::Own,
+            Some(path) => Spelling::Outside(path.to_token_stream()),
+            None => Spelling::None,
+        }
     }
 
     fn refuse_drop(&mut self, name: &Ident, scope: ScopeId) -> Result<()> {
-        if scope == ROOT {
-            self.claims.undropped.insert(name_of(name));
-        }
         self.spend_on_inference(self.items.impls.len() / (4 * PARTS_PER_STEP), name.span())?;
         for implementation in &self.items.impls {
             if let Some(drop) = implementation.trait_name().filter(|name| *name == "Drop")
+                && self.items.root_of(implementation.scope) == self.items.root_of(scope)
                 && let Type::Path(ty) = &*implementation.item.self_ty
                 && ty.path.segments.last().is_some_and(|last| last.ident == *name)
             {
@@ -459,8 +476,8 @@ pub(super) fn unusable<T>(name: &Ident, what: &str) -> Result<T> {
     refuse(name.span(), format!("kernels cannot use `{name}`, which is {what}"))
 }
 
-fn padded(mut args: Vec<Ty>, count: usize) -> Vec<Ty> {
-    args.resize_with(count, Ty::unknown);
+fn padded(mut args: Vec<Ty>, generics: &syn::Generics) -> Vec<Ty> {
+    args.resize_with(parameters(generics).count(), Ty::unknown);
     args
 }
 
@@ -473,7 +490,7 @@ pub(super) fn primitive(name: &str) -> Option<Ty> {
     }))
 }
 
-fn library_type(name: &str, args: Vec<Ty>) -> Option<Ty> {
+fn library_type(name: &str, mut args: Vec<Ty>) -> Option<Ty> {
     let (head, count) = match name {
         "Option" => (Head::Option, 1),
         "Range" => (Head::Range { inclusive: false }, 1),
@@ -485,7 +502,8 @@ fn library_type(name: &str, args: Vec<Ty>) -> Option<Ty> {
         "GroupMemory" => (Head::GroupMemory, 2),
         _ => return None,
     };
-    Some(Ty::new(head, padded(args, count)))
+    args.resize_with(count, Ty::unknown);
+    Some(Ty::new(head, args))
 }
 
 fn unknown_type_name(path: &syn::Path) -> Error {
@@ -503,7 +521,10 @@ fn unknown_type_name(path: &syn::Path) -> Error {
         {
             "of associated types they know only `Self::Name` in its own `impl`; use a generic parameter"
         }
-        _ => "define it in the same `#[qpu_module]` as the kernel",
+        _ => {
+            "define it in a `#[qpu_module]`; if it is a dependency's, use an array or a struct of \
+             the same layout, and `cast` its buffer to that"
+        }
     };
     Error::new(last.ident.span(), format!("kernels do not know the type `{name}`; {advice}"))
 }

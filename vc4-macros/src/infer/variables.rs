@@ -76,9 +76,9 @@ impl Inference<'_, '_> {
     /// Macros can make variables and labels that are spelled alike yet distinct, which we cannot see.
     pub(super) fn claim_shadowing(&mut self, ident: &Ident, hidden: usize) {
         if hidden > 0 {
-            self.program.claims.shadows.insert(ident, hidden);
+            self.claims.shadows.insert(ident, hidden);
         } else {
-            self.program.claims.shadows.remove(&std::ptr::from_ref(ident));
+            self.claims.shadows.remove(&std::ptr::from_ref(ident));
         }
     }
 

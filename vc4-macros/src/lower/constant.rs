@@ -2,23 +2,43 @@
 
 use std::rc::Rc;
 
+use vc4_core::binary::{Param, ParamKind};
 use vc4_core::ir::{Region, RegionKind};
 
 use super::layout::{self, leaf_count, size_of};
 use super::place::{LARGE, RustPlace};
 use super::{Flow, Lowerer, val};
 use crate::limits::TABLE_BYTES;
+use crate::parse::unit::Key;
 use crate::tree::Constant;
 use crate::types::{Head, Ty};
 
 impl Lowerer<'_, '_> {
     pub(super) fn constant_value(&mut self, constant: &Constant, ty: &Ty) -> Flow {
+        if let &Constant::Passed(key) = constant {
+            return self.passed_constant(key, ty);
+        }
         let leaves = self.leaves(ty)?;
         let bits = constant_bits(constant, ty);
         Ok(val(leaves
             .iter()
             .zip(bits)
             .map(|((kind, _), bits)| self.b.constant(kind.ir_type(), bits))))
+    }
+
+    /// Such constants are arguments, after the kernel's own.
+    fn passed_constant(&mut self, key: Key, ty: &Ty) -> Flow {
+        let params = &mut self.b.function.signature.params;
+        let known = self.passed.iter().position(|(other, of)| *other == key && of.fits(ty));
+        let position = known.unwrap_or_else(|| {
+            let (name, size) =
+                (format!("constant_{}", self.passed.len()), size_of_val(&0u64) as u32);
+            params.push(Param { name, type_name: ty.to_string(), size, kind: ParamKind::Value });
+            self.passed.push((key, ty.clone()));
+            self.passed.len() - 1
+        });
+        let param = params.len() - self.passed.len() + position;
+        self.argument(ty, param as u16)
     }
 
     pub(super) fn constant_place(&mut self, constant: &Constant, ty: &Ty) -> Flow<RustPlace> {
@@ -68,6 +88,7 @@ fn push_bits(constant: &Constant, ty: &Ty, count: usize, bits: &mut Vec<u64>) {
     let end = bits.len() + count;
     match constant {
         _ if count == 0 => {}
+        Constant::Passed(_) => {}
         &Constant::Int(value) => bits.push(ty.int().map_or(value, |int| int.wrap(value)) as u64),
         &Constant::Float(value) => bits.push((value as f32).to_bits().into()),
         Constant::Parts(parts) if ty.head() == Head::Array => {

@@ -100,6 +100,7 @@ impl<'p, 'a> Lowerer<'p, 'a> {
             assigned: BTreeSet::new(),
             tabled: Vec::new(),
             table_bytes: 0,
+            passed: Vec::new(),
             private_bytes: 0,
             tables: Default::default(),
             scratch: Default::default(),
@@ -190,7 +191,7 @@ impl<'p, 'a> Lowerer<'p, 'a> {
     }
 
     /// Takes a value parameter out of its words.
-    fn argument(&mut self, ty: &Ty, param: u16) -> Flow<Leaves> {
+    pub(super) fn argument(&mut self, ty: &Ty, param: u16) -> Flow<Leaves> {
         let leaves = self.leaves(ty)?;
         Ok(val(leaves.into_iter().map(|(kind, offset)| {
             let index = (offset / 4) as u16;

@@ -39,6 +39,7 @@ use self::place::RustPlace;
 use crate::error::{Error, Result};
 use crate::infer::ModuleFacts;
 use crate::limits::{DEPTH, OPERATIONS, PARTS_PER_STEP, TYPE_DEPTH, TYPE_PARTS};
+use crate::parse::unit::Key;
 use crate::tree::{Closure, Constant};
 use crate::types::Ty;
 
@@ -46,6 +47,8 @@ pub struct Lowered {
     pub function: Function,
     /// What each of the IR's spans stands for.
     pub spans: Vec<Span>,
+    /// The constants that its launcher is to pass.
+    pub passed: Vec<(Key, Ty)>,
 }
 
 pub fn lower(program: &mut ModuleFacts, kernel: &KernelDeclaration) -> Result<Lowered> {
@@ -57,7 +60,8 @@ pub fn lower(program: &mut ModuleFacts, kernel: &KernelDeclaration) -> Result<Lo
             return Err(error);
         }
         if lowering.addressed.len() == known {
-            return Ok(Lowered { function: lowering.b.finish(), spans: lowering.spans });
+            let Lowerer { b, spans, passed, .. } = lowering;
+            return Ok(Lowered { function: b.finish(), spans, passed });
         }
         addressed = lowering.addressed;
     }
@@ -115,6 +119,7 @@ struct Lowerer<'p, 'a> {
     /// The constants that have a table, so that a second use costs nothing.
     tabled: Vec<(Rc<Vec<Constant>>, Region)>,
     table_bytes: u32,
+    passed: Vec<(Key, Ty)>,
     private_bytes: u32,
     /// Where an item goes when it ends.
     exit: Block,

@@ -1,20 +1,24 @@
-//! The items that kernels can name: those of their module and those inside function bodies.
+//! The items that kernels can name: those of each unit and those inside function bodies.
 //!
 //! Collecting never fails. An item outside the subset is an error only once a kernel uses it, so a
 //! module may also hold code for the CPU.
 
 use syn::ext::IdentExt;
-use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree};
+use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree, Visibility};
 
+use super::paths::link_name;
+use super::unit::{Unit, UnitId};
 use crate::methods::MATHEMATICAL;
 
 pub type ScopeId = usize;
 
-/// The scope of the module's own items.
-pub const ROOT: ScopeId = 0;
+/// The scope of the items under the attribute that is being expanded.
+pub const HOME: ScopeId = 0;
 
 #[derive(Default)]
 pub struct Items<'a> {
+    /// The first scopes are theirs, in this order.
+    units: &'a [Unit],
     scopes: Vec<ItemScope<'a>>,
     pub functions: Vec<Function<'a>>,
     pub constants: Vec<ConstItem<'a>>,
@@ -44,7 +48,10 @@ pub enum Definition<'a> {
     Enum(usize),
     Alias(&'a syn::ItemType, ScopeId),
     Trait(&'a syn::ItemTrait, ScopeId),
-    Import(Vec<Ident>),
+    /// A path, and the scope of its `use`.
+    Import(Vec<Ident>, ScopeId),
+    /// The item of this name in another unit. [`Items::find`] gives that item instead.
+    Linked(ScopeId, String),
     /// What it is, and what to write instead.
     Unusable(&'static str),
 }
@@ -52,6 +59,8 @@ pub enum Definition<'a> {
 #[derive(Clone, Copy)]
 pub struct Function<'a> {
     pub attrs: &'a [Attribute],
+    /// `None` in a trait.
+    pub visibility: Option<&'a Visibility>,
     pub sig: &'a syn::Signature,
     pub block: &'a syn::Block,
     pub scope: ScopeId,
@@ -63,6 +72,8 @@ pub struct Function<'a> {
 #[derive(Clone, Copy)]
 pub struct ConstItem<'a> {
     pub attrs: &'a [Attribute],
+    /// `None` in a trait.
+    pub visibility: Option<&'a Visibility>,
     pub name: &'a Ident,
     pub ty: &'a syn::Type,
     pub value: &'a syn::Expr,
@@ -76,6 +87,8 @@ pub struct ConstItem<'a> {
 pub struct Impl<'a> {
     pub item: &'a syn::ItemImpl,
     pub scope: ScopeId,
+    /// Whether it is one of [`Unit::stand_ins`].
+    pub is_stand_in: bool,
 }
 
 impl Impl<'_> {
@@ -90,11 +103,53 @@ pub fn name_of(ident: &Ident) -> String {
 }
 
 impl<'a> Items<'a> {
-    /// The scope of a module's items, or of a kernel that stands alone.
-    pub fn add_root(&mut self, items: &'a [Item]) -> ScopeId {
-        self.has_macro_calls =
-            items.iter().any(|item| matches!(item, Item::Macro(call) if call.ident.is_none()));
-        self.add_scope(None, None, items.iter().collect())
+    /// The items of these units, of which the first is at [`HOME`].
+    pub fn new(units: &'a [Unit]) -> Self {
+        let is_call = |item: &Item| matches!(item, Item::Macro(call) if call.ident.is_none());
+        let has_macro_calls = units[HOME].items.iter().any(is_call);
+        let mut this = Self { units, has_macro_calls, ..Self::default() };
+        for unit in units {
+            let scope = this.add_scope(None, None, &unit.items.iter().collect::<Vec<_>>());
+            for (position, link) in unit.links.iter().enumerate() {
+                let Some(root) = this.root_named(&link.target.unit) else { continue };
+                let linked = Definition::Linked(root, name_of(&link.target.name));
+                this.scopes[scope].names.push((link_name(position), linked));
+            }
+        }
+        for (scope, unit) in units.iter().enumerate() {
+            this.complete_scope(scope, &unit.items.iter().collect::<Vec<_>>());
+            unit.stand_ins.iter().for_each(|item| this.add_impl(item, scope, true));
+        }
+        this
+    }
+
+    fn root_named(&self, id: &UnitId) -> Option<ScopeId> {
+        self.units.iter().position(|unit| unit.id == *id)
+    }
+
+    /// The scope of the unit that `scope` lies in.
+    pub fn root_of(&self, scope: ScopeId) -> ScopeId {
+        self.enclosing(scope).last().map_or(HOME, |(root, _)| root)
+    }
+
+    pub fn unit_of(&self, scope: ScopeId) -> &'a Unit {
+        &self.units[self.root_of(scope)]
+    }
+
+    pub fn is_home(&self, scope: ScopeId) -> bool {
+        self.root_of(scope) == HOME
+    }
+
+    /// A path by which the unit of `from` names the item `name` of the unit at `root`.
+    pub fn path_to(&self, from: ScopeId, root: ScopeId, name: &str) -> Option<&'a syn::Path> {
+        let (id, mut links) = (&self.units.get(root)?.id, self.unit_of(from).links.iter());
+        let link = links.find(|link| link.target.unit == *id && name_of(&link.target.name) == name);
+        link.map(|link| &link.path)
+    }
+
+    /// The blocks around `scope` that hold items, innermost first.
+    pub fn blocks_around(&self, scope: ScopeId) -> impl Iterator<Item = &'a syn::Block> {
+        self.enclosing(scope).filter_map(|(_, scope)| scope.block)
     }
 
     /// The variants, each after its enum, that are imported by `*` beside items that we cannot see.
@@ -104,7 +159,7 @@ impl<'a> Items<'a> {
             item.variants.iter().map(|variant| (item.ident.clone(), variant.ident.clone()))
         });
         let is_alone =
-            |name: &Ident| self.names(ROOT).filter(|known| **known == name_of(name)).count() == 1;
+            |name: &Ident| self.names(HOME).filter(|known| **known == name_of(name)).count() == 1;
         variants.filter(|(_, name)| is_alone(name)).collect()
     }
 
@@ -119,7 +174,11 @@ impl<'a> Items<'a> {
         let is_same =
             |scope: &ItemScope| scope.block.is_some_and(|known| std::ptr::eq(known, block));
         let known = self.scopes.iter().position(is_same);
-        known.unwrap_or_else(|| self.add_scope(Some(parent), Some(block), items))
+        known.unwrap_or_else(|| {
+            let scope = self.add_scope(Some(parent), Some(block), &items);
+            self.complete_scope(scope, &items);
+            scope
+        })
     }
 
     fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = (ScopeId, &ItemScope<'a>)> {
@@ -148,25 +207,30 @@ impl<'a> Items<'a> {
             Definition::Struct(id) => {
                 is_type || !matches!(self.structs[*id].0.fields, syn::Fields::Named(_))
             }
-            Definition::Import(_) | Definition::Unusable(_) => true,
+            Definition::Import(..) | Definition::Linked(..) | Definition::Unusable(_) => true,
         };
         let inside = self.enclosing(scope).take_while(|&(id, _)| Some(id) != outer);
         let mut names = inside.flat_map(|(_, scope)| &scope.names);
-        names.find(|(known, found)| known == name && is_visible(found)).map(|(_, d)| d.clone())
-    }
-
-    /// What `Name` or `self::Name` means as a type or a trait.
-    fn find_type(&self, scope: ScopeId, path: &[Ident]) -> Option<Definition<'a>> {
-        match path {
-            [name] => self.find(scope, &name_of(name), true),
-            [first, name] if first == "self" => self.find(ROOT, &name_of(name), true),
-            _ => None,
+        match &names.find(|(known, found)| known == name && is_visible(found))?.1 {
+            Definition::Linked(root, name) => {
+                let found = self.find(*root, name, is_type);
+                found.filter(|found| !matches!(found, Definition::Import(..)))
+            }
+            found => Some(found.clone()),
         }
     }
 
-    /// The last name before the `*` of a `use` in `scope` that may import anything.
-    pub fn unknown_glob(&self, scope: ScopeId) -> Option<&Ident> {
-        self.scopes[scope].globs.first()?.last()
+    /// What a path means as a type or a trait.
+    fn find_type(&self, scope: ScopeId, path: &[Ident]) -> Option<Definition<'a>> {
+        let path: Vec<_> = path.iter().cloned().map(Into::into).collect();
+        let [only] = &self.expand(&path, scope, true)[..] else { return None };
+        self.find(scope, &name_of(&only.ident), true)
+    }
+
+    /// For each `use` in the blocks around `scope` that may import anything, the name before its `*`.
+    pub fn unknown_globs(&self, scope: ScopeId) -> impl Iterator<Item = &Ident> {
+        let blocks = self.enclosing(scope).filter(|(_, scope)| scope.block.is_some());
+        blocks.flat_map(|(_, scope)| &scope.globs).filter_map(|path| path.last())
     }
 
     /// The names that `scope` itself defines.
@@ -178,36 +242,45 @@ impl<'a> Items<'a> {
         &mut self,
         parent: Option<ScopeId>,
         block: Option<&'a syn::Block>,
-        items: Vec<&'a Item>,
+        items: &[&'a Item],
     ) -> ScopeId {
         let scope = self.scopes.len();
         self.scopes.push(ItemScope { parent, block, names: Vec::new(), globs: Vec::new() });
-        for item in &items {
+        for item in items {
             if let Some((name, definition)) = self.define(item, scope) {
                 self.scopes[scope].names.push((name_of(name), definition));
             }
         }
-        // These come last because an `impl` needs its trait, and a definition hides an import.
-        for item in &items {
-            if let Item::Use(item) = item {
-                self.import(&item.tree, Vec::new(), scope);
-            }
-        }
-        for glob in std::mem::take(&mut self.scopes[scope].globs) {
-            self.import_all(glob, scope);
-        }
+        // These come last because a definition hides an import.
         for item in items {
-            if let Item::Impl(item) = item {
-                self.add_impl(item, scope);
+            let Item::Use(item) = item else { continue };
+            for Import { path, name } in imports(&item.tree) {
+                let ItemScope { names, globs, .. } = &mut self.scopes[scope];
+                match name {
+                    Some(name) => names.push((name_of(&name), Definition::Import(path, scope))),
+                    None => globs.push(path),
+                }
             }
         }
         scope
     }
 
+    /// Adds what needs the names of other scopes: variants that `*` imports, and `impl`s.
+    fn complete_scope(&mut self, scope: ScopeId, items: &[&'a Item]) {
+        for glob in std::mem::take(&mut self.scopes[scope].globs) {
+            self.import_all(glob, scope);
+        }
+        for item in items {
+            if let Item::Impl(item) = item {
+                self.add_impl(item, scope, false);
+            }
+        }
+    }
+
     fn import_all(&mut self, path: Vec<Ident>, scope: ScopeId) {
         let names: Vec<Ident> = match (self.find_type(scope, &path), path.as_slice()) {
             (Some(Definition::Enum(id)), _) => {
-                self.globbed_enums.extend((scope == ROOT).then_some(id));
+                self.globbed_enums.extend((scope == HOME).then_some(id));
                 self.enums[id].0.variants.iter().map(|variant| variant.ident.clone()).collect()
             }
             (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {
@@ -216,15 +289,17 @@ impl<'a> Items<'a> {
             _ => return self.scopes[scope].globs.push(path),
         };
         for name in names {
-            let import = Definition::Import([&path[..], std::slice::from_ref(&name)].concat());
+            let import =
+                Definition::Import([&path[..], std::slice::from_ref(&name)].concat(), scope);
             self.scopes[scope].names.push((name_of(&name), import));
         }
     }
 
     fn define(&mut self, item: &'a Item, scope: ScopeId) -> Option<(&'a Ident, Definition<'a>)> {
-        let mut constant = |attrs, name, ty, value| {
+        let mut constant = |attrs, visibility, name, ty, value| {
             self.constants.push(ConstItem {
                 attrs,
+                visibility: Some(visibility),
                 name,
                 ty,
                 value,
@@ -235,9 +310,11 @@ impl<'a> Items<'a> {
             (name, Definition::Constant(self.constants.len() - 1))
         };
         Some(match item {
-            Item::Const(item) => constant(&item.attrs, &item.ident, &item.ty, &item.expr),
+            Item::Const(item) => {
+                constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr)
+            }
             Item::Static(item) if matches!(item.mutability, syn::StaticMutability::None) => {
-                constant(&item.attrs, &item.ident, &item.ty, &item.expr)
+                constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr)
             }
             Item::Static(item) => {
                 let advice = "a `static mut`; pass a buffer to the kernel instead";
@@ -247,13 +324,14 @@ impl<'a> Items<'a> {
                 let advice = "a union; use `to_bits` or `to_le_bytes` to reinterpret a value";
                 (&item.ident, Definition::Unusable(advice))
             }
-            Item::Mod(item) => {
-                let advice = "a nested module; move its items into the `#[qpu_module]` itself";
+            Item::Mod(item) if self.scopes[scope].block.is_some() => {
+                let advice = "a module inside a function; move it out, and mark it `#[qpu_module]`";
                 (&item.ident, Definition::Unusable(advice))
             }
-            Item::Fn(syn::ItemFn { attrs, sig, block, .. }) => {
+            Item::Fn(syn::ItemFn { attrs, vis, sig, block, .. }) => {
                 self.functions.push(Function {
                     attrs,
+                    visibility: Some(vis),
                     sig,
                     block,
                     scope,
@@ -276,15 +354,17 @@ impl<'a> Items<'a> {
         })
     }
 
-    fn add_impl(&mut self, item: &'a syn::ItemImpl, scope: ScopeId) {
+    fn add_impl(&mut self, item: &'a syn::ItemImpl, scope: ScopeId, is_stand_in: bool) {
         let owner = Some(self.impls.len());
-        self.impls.push(Impl { item, scope });
+        self.impls.push(Impl { item, scope, is_stand_in });
+        let visible = |visibility| item.trait_.is_none().then_some(visibility);
         let mut defined = Vec::new();
         for member in &item.items {
             match member {
-                ImplItem::Fn(syn::ImplItemFn { attrs, sig, block, .. }) => {
+                ImplItem::Fn(syn::ImplItemFn { attrs, vis, sig, block, .. }) => {
                     self.functions.push(Function {
                         attrs,
+                        visibility: visible(vis),
                         sig,
                         block,
                         scope,
@@ -293,9 +373,10 @@ impl<'a> Items<'a> {
                     });
                     defined.push(&sig.ident);
                 }
-                ImplItem::Const(syn::ImplItemConst { attrs, ident, ty, expr, .. }) => {
+                ImplItem::Const(syn::ImplItemConst { attrs, vis, ident, ty, expr, .. }) => {
                     let constant = ConstItem {
                         attrs,
+                        visibility: visible(vis),
                         name: ident,
                         ty,
                         value: expr,
@@ -323,13 +404,21 @@ impl<'a> Items<'a> {
         let path = item.trait_.iter().flat_map(|(path, ..)| &path.segments);
         let path: Vec<_> = path.map(|segment| segment.ident.clone()).collect();
         let Some(Definition::Trait(declared, scope)) = self.find_type(scope, &path) else { return };
-        let default_of = Some(declared);
+        let (default_of, visibility) = (Some(declared), None);
         for member in &declared.items {
             match member {
                 TraitItem::Fn(syn::TraitItemFn { attrs, sig, default: Some(block), .. })
                     if !defined.contains(&&sig.ident) =>
                 {
-                    self.functions.push(Function { attrs, sig, block, scope, owner, default_of });
+                    self.functions.push(Function {
+                        attrs,
+                        visibility,
+                        sig,
+                        block,
+                        scope,
+                        owner,
+                        default_of,
+                    });
                 }
                 TraitItem::Const(syn::TraitItemConst {
                     attrs,
@@ -340,6 +429,7 @@ impl<'a> Items<'a> {
                 }) if !defined.contains(&name) => {
                     self.constants.push(ConstItem {
                         attrs,
+                        visibility,
                         name,
                         ty,
                         value,
@@ -352,30 +442,37 @@ impl<'a> Items<'a> {
             }
         }
     }
+}
 
-    fn import(&mut self, tree: &UseTree, mut path: Vec<Ident>, scope: ScopeId) {
+/// One of the things that a `use` imports.
+pub struct Import {
+    pub path: Vec<Ident>,
+    /// `None` for `*`.
+    pub name: Option<Ident>,
+}
+
+pub fn imports(tree: &UseTree) -> Vec<Import> {
+    fn add(tree: &UseTree, mut path: Vec<Ident>, all: &mut Vec<Import>) {
         let (source, name) = match tree {
             UseTree::Path(tree) => {
                 path.push(tree.ident.clone());
-                return self.import(&tree.tree, path, scope);
+                return add(&tree.tree, path, all);
             }
             UseTree::Group(group) => {
-                for tree in &group.items {
-                    self.import(tree, path.clone(), scope);
-                }
-                return;
+                return group.items.iter().for_each(|tree| add(tree, path.clone(), all));
             }
-            UseTree::Glob(_) => return self.scopes[scope].globs.push(path),
+            UseTree::Glob(_) => return all.push(Import { path, name: None }),
             UseTree::Name(tree) => (&tree.ident, None),
             UseTree::Rename(tree) => (&tree.ident, Some(&tree.rename)),
         };
-        if source != "self" {
+        if source != "self" || path.is_empty() {
             path.push(source.clone());
         }
-        if let Some(name) = name.or(path.last()).map(name_of) {
-            self.scopes[scope].names.push((name, Definition::Import(path)));
-        }
+        all.push(Import { name: name.or(path.last()).cloned(), path });
     }
+    let mut all = Vec::new();
+    add(tree, Vec::new(), &mut all);
+    all
 }
 
 /// Whether an attribute such as `derive` or `repr` lists `word`.

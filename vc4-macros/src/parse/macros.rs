@@ -88,6 +88,20 @@ pub fn expanded_from(expr: &syn::ExprParen) -> Option<syn::Ident> {
     expr.attrs.iter().find(|attr| attr.path().is_ident("expanded_from"))?.parse_args().ok()
 }
 
+/// The item without what [`expanded_from`] reads, which rustc would refuse.
+pub fn without_marks(item: &syn::Item) -> syn::Item {
+    struct Unmark;
+    impl VisitMut for Unmark {
+        fn visit_expr_paren_mut(&mut self, expr: &mut syn::ExprParen) {
+            expr.attrs.retain(|attr| !attr.path().is_ident("expanded_from"));
+            visit_mut::visit_expr_paren_mut(self, expr);
+        }
+    }
+    let mut item = item.clone();
+    Unmark.visit_item_mut(&mut item);
+    item
+}
+
 fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
     let unknown = || syn::Error::new(call.bang_token.span, "not a macro of the subset");
     let name = &call.path.segments.last().ok_or_else(unknown)?.ident;

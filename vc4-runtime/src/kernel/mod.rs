@@ -8,6 +8,7 @@ mod listing;
 mod memory;
 mod number;
 mod plain_struct;
+pub(crate) mod sharing;
 pub(crate) mod support;
 
 pub use group::{Group, run_groups};

@@ -33,6 +33,11 @@ impl<'a> Arg<'a> {
         Self::bytes(bytemuck::bytes_of(value))
     }
 
+    /// The same argument, for a longer list.
+    pub(crate) fn reborrow(&self) -> Arg<'_> {
+        Arg(self.0, PhantomData)
+    }
+
     /// A value, as it lies in memory.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         Self(Passed::Value(bytes), PhantomData)

@@ -1,38 +1,78 @@
-use vc4_runtime::{qpu_kernel, qpu_module};
+use vc4_runtime::{qpu_fn, qpu_kernel, qpu_module};
 
-const LIMIT: u32 = 3;
+const LENGTH: usize = 3;
+const TABLE: [u32; 2] = [1, 2];
 
 fn square(x: u32) -> u32 {
     x * x
 }
 
 #[qpu_kernel]
-fn alone(out: &mut u32) {
-    let squared = square(*out);
-    *out = squared + 1;
-    *out = match *out {
-        LIMIT => 0,
-        _ => 1,
-    };
+fn unmarked_function(out: &mut u32) {
+    *out = square(*out);
 }
 
-#[qpu_module]
-mod kernels {
-    use super::square;
+#[qpu_kernel]
+fn type_of_a_dependency(times: &[std::num::Wrapping<u32>], out: &mut u32) {
+    *out = times[0].0;
+}
 
-    fn factorial(n: u32) -> u32 {
+#[qpu_kernel]
+fn unmarked_length(out: &mut u32) {
+    *out = [*out; LENGTH][0];
+}
+
+#[qpu_kernel]
+fn unmarked_table(out: &mut [u32; 2]) {
+    *out = TABLE;
+}
+
+#[qpu_kernel]
+fn constant_of_no_known_type(out: &mut u32) {
+    for i in 0..LENGTH {
+        *out += i as u32;
+    }
+}
+
+#[qpu_fn]
+fn outside_the_subset(x: u32) -> u32 {
+    x.to_string().len() as u32
+}
+
+#[qpu_fn]
+fn line() {}
+
+#[qpu_module]
+mod helpers {
+    pub type Index = usize;
+
+    pub fn factorial(n: u32) -> u32 {
         if n == 0 { 1 } else { n * factorial(n - 1) }
     }
 
-    #[qpu_kernel]
-    pub fn recursive(out: &mut u32) {
-        *out = factorial(*out);
+    pub fn calls_unmarked(x: u32) -> u32 {
+        super::square(x)
     }
+}
 
-    #[qpu_kernel]
-    pub fn imported(out: &mut u32) {
-        *out = square(*out);
-    }
+#[qpu_kernel]
+fn recursive(out: &mut u32) {
+    *out = helpers::factorial(*out);
+}
+
+#[qpu_kernel]
+fn error_in_shared_code(out: &mut u32) {
+    *out = helpers::calls_unmarked(*out);
+}
+
+#[qpu_kernel]
+fn error_in_another_crate(out: &mut u32) {
+    *out = vc4_tests::library::Vector::UP.describe().len() as u32;
+}
+
+#[qpu_kernel]
+fn alias_that_is_not_plain_data(at: helpers::Index, out: &mut u32) {
+    *out = at as u32;
 }
 
 fn main() {}
