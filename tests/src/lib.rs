@@ -18,3 +18,7 @@ pub fn load(binary: &[u8]) -> vc4_runtime::Result<vc4_runtime::Program> {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
 struct KernelsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/printing.md")]
+struct PrintingPage;

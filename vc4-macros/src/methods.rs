@@ -226,7 +226,7 @@ methods! {
         IsNone = is_none | is_err() -> bool;
         IsSomeAnd = is_some_and | is_ok_and(fn(T) -> bool) -> bool;
         IsNoneOr = is_none_or(fn(T) -> bool) -> bool;
-        FromResult = ok() -> S;
+        FromResult = ok() -> Option<T>;
         Unwrap = unwrap | expect() -> T;
         UnwrapOr = unwrap_or(T) -> T;
         UnwrapOrElse = unwrap_or_else(fn() -> T) -> T;

@@ -7,6 +7,7 @@
 use std::rc::Rc;
 
 use proc_macro2::Span;
+use vc4_core::binary::{Format, Stream};
 
 pub use vc4_core::builtins::{Comparison, Operator};
 
@@ -96,10 +97,18 @@ pub enum ExprKind {
     Builtin(Builtin, Vec<Expr>),
     Assert {
         condition: Box<Expr>,
-        message: String,
+        message: Box<Message>,
         debug_only: bool,
     },
-    Panic(String),
+    Panic(Box<Message>),
+    Print(Stream, Box<Message>),
+}
+
+/// See [`crate::parse::format`]. Each operand is a reference.
+pub struct Message {
+    pub template: Format,
+    pub uses: Vec<usize>,
+    pub operands: Vec<Expr>,
 }
 
 pub struct Closure {

@@ -219,6 +219,12 @@ impl Ty {
         Self::new(head, vec![self.clone()])
     }
 
+    /// The `Result` of converting to it, which only its name tells from an `Option`.
+    pub fn result(&self, span: proc_macro2::Span) -> Self {
+        let name = Ident::new("Result", span);
+        Self::named(Head::Option, &name, Spelling::None, vec![self.clone()], Vec::new())
+    }
+
     pub fn reference(&self, mutable: bool) -> Self {
         self.wrapped(Head::Ref { mutable })
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use opencl_sys::*;
-use vc4_core::interface::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
+use vc4_core::interface::{LOG_RECORD_BYTES, MAX_GROUP_ITEMS, MAX_LOCAL_BYTES};
 use vc4_core::opencl::{Binding, EXTENSIONS};
 use vc4_runtime::ErrorKind;
 
@@ -21,8 +21,6 @@ const CLOCK_MHZ: cl_uint = 250;
 const CACHE_BYTES: cl_ulong = 32 << 10;
 const CACHE_LINE_BYTES: cl_uint = 64;
 const MAX_PARAMETERS: cl_uint = 256;
-/// The least that the embedded profile allows.
-const PRINTF_BYTES: usize = 1 << 10;
 /// Where the size of the pool is not known, as on the emulator: that of Raspberry Pi OS.
 const USUAL_POOL_BYTES: usize = 256 << 20;
 
@@ -115,7 +113,7 @@ impl Device {
             CL_DEVICE_EXECUTION_CAPABILITIES => ulong(CL_EXEC_KERNEL),
             CL_DEVICE_QUEUE_PROPERTIES => ulong(CL_QUEUE_PROFILING_ENABLE),
             CL_DEVICE_PROFILING_TIMER_RESOLUTION => size(1),
-            CL_DEVICE_PRINTF_BUFFER_SIZE => size(PRINTF_BYTES),
+            CL_DEVICE_PRINTF_BUFFER_SIZE => size(LOG_RECORD_BYTES as usize),
 
             CL_DEVICE_MAX_COMPUTE_UNITS => uint(QPUS),
             CL_DEVICE_MAX_CLOCK_FREQUENCY => uint(CLOCK_MHZ),

@@ -154,6 +154,7 @@ fn codeless_binary() -> Vec<u8> {
             group_size: None,
         },
         checks: Vec::new(),
+        prints: Vec::new(),
         locations: Vec::new(),
         drm: Support::Refused { reason: "it has a barrier".into(), span: 0 },
         firmware: Support::NotBuilt,

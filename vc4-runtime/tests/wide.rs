@@ -107,6 +107,7 @@ fn kernel(points: u32, cost: u32, needs: Feature) -> Program {
         overwrites: Vec::new(),
         signature: Signature { name: "k".into(), params: vec![param], ..Signature::default() },
         checks: Vec::new(),
+        prints: Vec::new(),
         locations: Vec::new(),
         drm: Support::Built {
             expressions: ExprTable::new(nodes).unwrap(),

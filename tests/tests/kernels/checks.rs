@@ -32,7 +32,7 @@ fn each_kind_of_failure_names_its_line_and_the_first_item() -> Result<()> {
         (4, "slice range out of range: the length is 35 but the range is 3..39"),
         (5, "too large"),
         (9, "a large value"),
-        (10, "assertion failed"),
+        (10, "assertion `left != right` failed\n  left: 16\n right: 16"),
         (6, "attempt to divide with overflow"),
     ];
     let x: [u32; 35] = std::array::from_fn(|i| if i == 18 || i == 33 { 9 } else { 1 });

@@ -12,6 +12,7 @@ mod iterators;
 mod launches;
 mod modules;
 mod names;
+mod printing;
 mod rounding;
 mod sharing;
 mod units;

@@ -9,6 +9,7 @@ mod opencl;
 #[cfg(target_os = "linux")]
 mod outputs;
 mod passes;
+mod printf;
 mod profile;
 
 use folder::{Folder, Run};

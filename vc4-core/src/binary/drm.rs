@@ -86,6 +86,8 @@ pub enum Backing {
     Records,
     /// See [`Variant::verdicts`](super::Variant::verdicts).
     Verdicts,
+    /// See [`Kernel::prints`](super::Kernel::prints).
+    Log,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -306,7 +308,7 @@ wire_enum!(Step {
     9 => Wide { shader, output, points },
 });
 wire_enum!(Feature { 0 => FourLoads, 1 => FourWords, 2 => QuadRotation });
-wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts });
+wire_enum!(Backing { 0 => Param(param), 1 => Constant(bytes), 2 => Scratch { bytes }, 3 => Records, 4 => Verdicts, 5 => Log });
 wire_struct!(Shader { code, sources, cost, metered, writes_every_pixel });
 wire_struct!(DrawnPass { shader, output, map, fills_cells });
 wire_struct!(StoreMap { unit, cell, origin, levels, sorted_at_launch, runs });

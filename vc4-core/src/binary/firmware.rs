@@ -71,6 +71,8 @@ named_enum! {
         Fresh = "fresh" => 10,
         /// The bus address of the launch's verdicts.
         Verdicts = "verdicts" => 11,
+        /// The bus address of the launch's log.
+        Log = "log" => 12,
     }
 }
 

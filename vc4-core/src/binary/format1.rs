@@ -142,6 +142,7 @@ fn kernel(old: Kernel) -> Result<now::Kernel, Malformed> {
             .into_iter()
             .map(|(message, span)| now::Check { message: now::Format::text(message), span })
             .collect(),
+        prints: Vec::new(),
         overwrites: Vec::new(),
         locations: old.locations.into_iter().map(location).collect(),
         drm: support(old.drm, (verdicts, checks), None, |plan| drm_plan(plan, verdicts))?,

@@ -33,6 +33,8 @@ pub struct Program {
 pub struct Kernel {
     pub signature: Signature,
     pub checks: Vec<Check>,
+    /// If there are any, a launch has a log of [`LOG_BYTES`], whose records name them.
+    pub prints: Vec<Print>,
     /// The `Element` parameters of which every item overwrites its whole element, without reading it.
     pub overwrites: Vec<u16>,
     /// Places in the source, sorted by the key that [`Code::spans`] and the like hold.
@@ -190,7 +192,7 @@ impl fmt::Display for LoadError {
 
 impl std::error::Error for LoadError {}
 
-wire_struct!(Kernel { signature, checks, overwrites, locations, drm, firmware });
+wire_struct!(Kernel { signature, checks, prints, overwrites, locations, drm, firmware });
 wire_struct!(Location { file, line, column });
 wire_struct!(Variant<Plan> { condition, plan, verdicts, choices });
 wire_struct!(Choice { subject, strategy, reason });

@@ -4,8 +4,9 @@
 //! items. A struct is its fields in order. An enum is a `u8` tag, then that variant's fields.
 
 use super::{
-    Axis, Check, Expr, ExprNode, ExprTable, FailedCheck, Format, Input, Param, ParamKind, Piece,
-    ProofStep, RecordWord, Reporting, Requirement, Scalar, ScalarOp, Signature, Sweep, Verdicts,
+    Axis, Check, Expr, ExprNode, ExprTable, FailedCheck, Format, Input, Param, ParamKind, Print,
+    ProofStep, RecordWord, Reporting, Requirement, Scalar, ScalarOp, Signature, Stream, Sweep,
+    Verdicts,
 };
 
 /// The bytes end early or hold a value that has no meaning.
@@ -172,6 +173,16 @@ impl Wire for String {
     }
 }
 
+impl Wire for Format {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.to_string().write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, Malformed> {
+        String::read(input)?.parse().map_err(|_| Malformed)
+    }
+}
+
 impl<T: Wire> Wire for Option<T> {
     fn write(&self, out: &mut Vec<u8>) {
         self.is_some().write(out);
@@ -241,12 +252,11 @@ impl Wire for ExprTable {
     }
 }
 
-wire_named!(Axis, Reporting, Scalar, ScalarOp);
+wire_named!(Axis, Stream, Reporting, Scalar, ScalarOp);
 wire_struct!(Signature { name, params, group_size });
 wire_struct!(Param { name, type_name, size, kind });
 wire_enum!(ParamKind { 0 => Value, 1 => Read, 2 => Write, 3 => Element, 4 => Local });
-wire_struct!(Format { 0 });
-wire_enum!(Piece { 0 => Text(text), 1 => Unsigned });
+wire_struct!(Print { stream, format });
 wire_struct!(Check { message, span });
 wire_struct!(FailedCheck { check, operands });
 wire_enum!(RecordWord { 0 => Field(field), 1 => Launch(expr) });

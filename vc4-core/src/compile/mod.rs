@@ -15,7 +15,7 @@ use self::readings::{Reading, Wanted, readings};
 use crate::analysis::sites::{Site, sites};
 use crate::backend::Failure;
 use crate::binary::wire::Wire;
-use crate::binary::{Kernel, Location, Param, ParamKind, Support, Target, Variant};
+use crate::binary::{Kernel, Location, Param, ParamKind, Print, Support, Target, Variant};
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::ir::{Function, RegionKind};
 use crate::opt;
@@ -51,6 +51,7 @@ pub fn compile(
         drm: build(&readings, options, Target::Drm, for_drm)?,
         firmware: build(&readings, options, Target::Firmware, firmware::compile)?,
         checks: function.checks.clone(),
+        prints: prints(&readings),
         overwrites: overwritten_elements(function),
         locations: Vec::new(),
         signature,
@@ -74,6 +75,14 @@ pub fn compile(
     kernel.locations =
         spans.into_iter().filter_map(|span| Some((span, locate(Span(span))?))).collect();
     Ok(Compiled { kernel, cpu_need })
+}
+
+/// None, if no code that prints is left.
+fn prints(readings: &[Reading]) -> Vec<Print> {
+    let logs = readings.iter().filter_map(|Reading { function, .. }| {
+        function.log().filter(|(region, _)| function.used_regions().contains(region))
+    });
+    logs.map(|(_, prints)| prints.to_vec()).next().unwrap_or_default()
 }
 
 /// See [`Kernel::overwrites`].

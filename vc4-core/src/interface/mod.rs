@@ -5,6 +5,7 @@ mod checks;
 mod expression;
 mod format;
 mod location;
+mod log;
 mod proof;
 mod range;
 mod scalar;
@@ -13,8 +14,9 @@ mod target;
 
 pub use checks::{Check, FailedCheck, RecordWord, Reporting, Verdicts};
 pub use expression::{Axis, Evaluated, Expr, ExprNode, ExprTable, Input, Sweep};
-pub use format::{Format, Piece};
+pub use format::{CStyle, Format, Piece, RustStyle, Shown};
 pub use location::Location;
+pub use log::{LOG_BYTES, LOG_RECORD_BYTES, Print, Stream};
 pub use proof::{ProofStep, ranges_of};
 pub use range::{MUL24_MAX, Range};
 pub use scalar::{Scalar, ScalarOp};

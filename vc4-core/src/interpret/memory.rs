@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::UNDEFINED;
-use crate::interface::ParamKind;
+use crate::interface::{LOG_BYTES, ParamKind};
 use crate::ir::{Function, Region, RegionKind};
 
 /// The distance between regions, as integers. A pointer that strays less than half of it from its
@@ -39,6 +39,8 @@ enum RegionBytes {
     Argument(usize),
     Constant(Vec<u8>),
     Local(Vec<u8>),
+    /// Nothing reads it.
+    Log(Vec<u8>),
     /// For each item of the group.
     Private(Vec<Vec<u8>>),
 }
@@ -61,6 +63,7 @@ impl<'a> Regions<'a> {
             RegionKind::Verdicts | RegionKind::Scratch { .. } => {
                 RegionBytes::Argument(function.signature.params.len())
             }
+            RegionKind::Log(_) => RegionBytes::Log(vec![0; LOG_BYTES as usize]),
             RegionKind::Constant(ref bytes) => RegionBytes::Constant(bytes.clone()),
             RegionKind::Local { bytes } => RegionBytes::Local(vec![0; bytes as usize]),
             RegionKind::Private { bytes } => {
@@ -84,7 +87,7 @@ impl<'a> Regions<'a> {
                 RegionBytes::Private(items) => {
                     items.iter_mut().for_each(|b| b.fill(UNDEFINED as u8))
                 }
-                RegionBytes::Argument(_) | RegionBytes::Constant(_) => {}
+                RegionBytes::Argument(_) | RegionBytes::Constant(_) | RegionBytes::Log(_) => {}
             }
         }
     }
@@ -94,7 +97,9 @@ impl<'a> Regions<'a> {
         match region.map(|region| &mut self.storage[region]) {
             None => &mut [],
             Some(RegionBytes::Argument(param)) => &mut self.arguments[*param],
-            Some(RegionBytes::Constant(bytes) | RegionBytes::Local(bytes)) => bytes,
+            Some(
+                RegionBytes::Constant(bytes) | RegionBytes::Local(bytes) | RegionBytes::Log(bytes),
+            ) => bytes,
             Some(RegionBytes::Private(items)) => &mut items[item],
         }
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::diagnostic::Span;
 use crate::interface::{
-    Check, FailedCheck, ParamKind, Reporting, Requirement, Signature, Verdicts,
+    Check, FailedCheck, LOG_BYTES, ParamKind, Print, Reporting, Requirement, Signature, Verdicts,
 };
 use crate::named::named_enum;
 
@@ -135,6 +135,8 @@ pub enum RegionKind {
     Scratch { bytes: Expr },
     /// Where items report failed checks. It starts as zeros, and the target decides its layout.
     Verdicts,
+    /// Where items leave the records of these prints. It starts as zeros.
+    Log(Vec<Print>),
 }
 
 impl Block {
@@ -284,6 +286,7 @@ impl Function {
         match &self.regions[region].kind {
             &RegionKind::Param(param) => self.expressions.input(Input::Length { param }),
             &RegionKind::Scratch { bytes } => bytes,
+            RegionKind::Log(_) => self.expressions.int(LOG_BYTES as i32),
             RegionKind::Verdicts => self.expressions.int(1 << 30),
             RegionKind::Constant(bytes) => self.expressions.int(bytes.len() as i32),
             &(RegionKind::Local { bytes } | RegionKind::Private { bytes }) => {

@@ -22,6 +22,7 @@ mod builder;
 mod carry;
 mod function;
 mod launch;
+mod log;
 mod math;
 mod node;
 mod op;

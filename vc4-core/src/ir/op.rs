@@ -60,7 +60,7 @@ pub enum Op {
     /// `[bool]`: a barrier that gives whether its operand is true for any of the items that wait.
     Vote,
     /// `[holds, words...]`: if the `bool` is false, the item has failed the function's check with this
-    /// index, and the `i32`s fill its message. The item goes on.
+    /// index, and the `i32`s and `f32`s fill its message. The item goes on.
     Check(u32),
 
     /// An operation that knows of lanes or pixels; targets introduce these.

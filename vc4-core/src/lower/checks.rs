@@ -12,7 +12,8 @@ use crate::analysis::affine::Affines;
 use crate::analysis::proofs::{Prover, StepId};
 use crate::analysis::ranges::Range;
 use crate::analysis::uses::{contains, contains_barrier};
-use crate::interface::{FailedCheck, RecordWord, Reporting, ranges_of};
+use crate::interface::{FailedCheck, LOG_BYTES, RecordWord, Reporting, ranges_of};
+use crate::ir::words::to_word;
 use crate::ir::{
     AtomicOp, Builder, Expr, ExprNode, Function, Id, Input, Loop, Node, Op, RegionKind, Rewrite,
     Rewriter, ScalarOp, Type, Value, Variable,
@@ -165,7 +166,7 @@ impl Noting<'_> {
             if self.fields.len() == fields {
                 self.fields.push(b.variable(Type::I32));
             }
-            let earlier = b.get(self.fields[fields]);
+            let (earlier, operand) = (b.get(self.fields[fields]), to_word(b, operand));
             let kept = b.select(is_first, operand, earlier);
             b.set(self.fields[fields], kept);
             fields += 1;
@@ -196,6 +197,15 @@ impl Noting<'_> {
         b.push_if(has_failed, then, Default::default(), Some(false));
     }
 
+    /// An item that has failed prints no more: it asks the log for nothing, and finds it full.
+    fn reserve_if_sound(&self, rewriter: &mut Rewriter, atomic: Value) -> Value {
+        let (mut args, b) = (rewriter.args(atomic), &mut rewriter.new);
+        let (is_sound, nothing, full) = (self.is_sound(b), b.int(0), b.int(LOG_BYTES as i32));
+        args[1] = b.select(is_sound, args[1], nothing);
+        let start = b.inst(rewriter.old[atomic].op, Type::I32, &args);
+        b.select(is_sound, start, full)
+    }
+
     /// Whether a loop might not end once a check has failed. One that holds a barrier must stay in
     /// step with its group, and one that stores must keep the shape that a shader can turn round.
     fn may_run_away(&mut self, repeat: &Loop) -> bool {
@@ -212,7 +222,13 @@ impl Noting<'_> {
 
 impl Rewrite for Noting<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let Op::Check(check) = rewriter.old[value].op else { return rewriter.copy_inst(value) };
+        let check = match rewriter.old[value].op {
+            Op::Check(check) => check,
+            Op::Atomic(AtomicOp::Add, Some(region)) if rewriter.old.is_log(region) => {
+                return self.reserve_if_sound(rewriter, value);
+            }
+            _ => return rewriter.copy_inst(value),
+        };
         if !self.proved.checks.contains(value) {
             let args = rewriter.args(value);
             self.note(&mut rewriter.new, check, args[0], &args[1..]);

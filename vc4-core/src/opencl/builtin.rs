@@ -378,9 +378,7 @@ fn atomic(name: &str) -> Option<Builtin> {
 /// What to tell an author who uses a name from a part of OpenCL that is not supported.
 pub fn unsupported(name: &str) -> Option<&'static str> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    if name == "printf" {
-        Some("write the values to a buffer, and print them on the host")
-    } else if starts(&[
+    if starts(&[
         "read_image",
         "write_image",
         "get_image_",

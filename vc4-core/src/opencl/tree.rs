@@ -143,6 +143,8 @@ pub enum ExprKind {
 
     Call(FunctionId, Vec<Expr>),
     Builtin(Builtin, Vec<Expr>),
+    /// The numbers that fill the format, and the arguments that are left over.
+    Printf(crate::interface::Format, Vec<Expr>, Vec<Expr>),
 }
 
 /// `target op= operand`, `++` or `--`, which evaluate the target once.

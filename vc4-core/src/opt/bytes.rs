@@ -45,7 +45,7 @@ pub fn holds_words(function: &Function, ranges: &Ranges, region: Region) -> bool
             .iter()
             .all(|&input| ranges.input(function, input).low_zeros() >= 2),
         RegionKind::Constant(bytes) => bytes.len() % 4 == 0,
-        RegionKind::Scratch { .. } | RegionKind::Verdicts => true,
+        RegionKind::Scratch { .. } | RegionKind::Verdicts | RegionKind::Log(_) => true,
         RegionKind::Local { bytes } | RegionKind::Private { bytes } => bytes % 4 == 0,
     }
 }

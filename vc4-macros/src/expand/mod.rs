@@ -7,6 +7,7 @@
 //! The items and their launchers never wait, since other units' names are resolved among them.
 
 mod build;
+mod cfg;
 mod confirm;
 mod launcher;
 mod link;
@@ -38,6 +39,16 @@ pub enum Attribute {
     Kernel,
     Module,
     Function,
+}
+
+impl Attribute {
+    fn path(self) -> TokenStream {
+        match self {
+            Self::Kernel => quote!(::vc4_runtime::qpu_kernel),
+            Self::Module => quote!(::vc4_runtime::qpu_module),
+            Self::Function => quote!(::vc4_runtime::qpu_fn),
+        }
+    }
 }
 
 pub fn expand(attribute: Attribute, options: TokenStream, item: TokenStream) -> TokenStream {
@@ -78,7 +89,11 @@ fn try_expand(
     } else if MacroOptions::default().overridden(arguments.clone())?.checks.is_none() {
         return Ok(with_profile(attribute, arguments, item));
     }
-    match (attribute, syn::parse2(item.clone())?) {
+    let (mut item, name) = (syn::parse2(item.clone())?, attribute.path());
+    if let Some(settled) = cfg::settle_a_condition(&quote!(#[#name(#arguments)]), &mut item) {
+        return Ok(settled);
+    }
+    match (attribute, item) {
         (Attribute::Kernel, Item::Fn(mut function)) => {
             function.attrs.push(parse_quote!(#[qpu_kernel]));
             let items = define(attribute, vec![Item::Fn(function)], arguments)?;
@@ -113,10 +128,7 @@ fn try_expand(
 
 /// Only rustc knows whether this is a debug build, so has it apply the attribute again and say.
 fn with_profile(attribute: Attribute, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
-    let name = match attribute {
-        Attribute::Kernel => quote!(::vc4_runtime::qpu_kernel),
-        _ => quote!(::vc4_runtime::qpu_module),
-    };
+    let name = attribute.path();
     quote! {
         #[cfg_attr(debug_assertions, #name(checks = true, #arguments))]
         #[cfg_attr(not(debug_assertions), #name(checks = "deferred", #arguments))]

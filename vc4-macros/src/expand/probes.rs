@@ -57,6 +57,7 @@ pub fn path(path: &Expr, ty: &syn::Type, name: &Ident, provider: &Provider) -> T
 pub fn standard_macro(expansion: &Expr, name: &Ident) -> TokenStream {
     let arguments = match name.to_string().trim_start_matches("debug_") {
         "assert" => quote!(true),
+        "print" | "eprint" => quote!(""),
         "assert_eq" | "assert_ne" | "matches" => quote!(0, 0),
         _ => quote!(),
     };

@@ -31,10 +31,12 @@ impl<'a> Inference<'_, 'a> {
             let callee = self.named(path.qself.as_ref(), &path.path)?;
             self.claim_path(unwrapped(&call.func), path, &callee);
             if let PathMeaning::Library(
-                library @ (LibraryFunction::Assert | LibraryFunction::Panic),
+                library @ (LibraryFunction::Assert
+                | LibraryFunction::Panic
+                | LibraryFunction::Print),
             ) = callee
             {
-                return self.assertion(library, call, last_span(&path.path));
+                return self.call_with_message(library, call, last_span(&path.path));
             }
             let is_associated = matches!(callee, PathMeaning::Associated(_, None, _));
             let made = self.call_named(callee, args, hint, last_span(&path.path))?;
@@ -52,34 +54,6 @@ impl<'a> Inference<'_, 'a> {
         };
         let args = self.arguments(args, params, span)?;
         Ok(Expr::new(ExprKind::CallClosure(callee.into(), args), result.clone(), span))
-    }
-
-    fn assertion(
-        &mut self,
-        which: LibraryFunction,
-        call: &'a syn::ExprCall,
-        span: Span,
-    ) -> Result<Expr> {
-        let literals = call.args.iter().filter_map(|arg| match arg {
-            syn::Expr::Lit(literal) => Some(&literal.lit),
-            _ => None,
-        });
-        let (mut message, mut debug_only) = (String::new(), false);
-        for literal in literals {
-            match literal {
-                syn::Lit::Str(text) => message = text.value(),
-                syn::Lit::Bool(flag) => debug_only = flag.value,
-                _ => {}
-            }
-        }
-        if let Some(operands) = call.args.last() {
-            self.expr(operands, None)?;
-        }
-        let (LibraryFunction::Assert, Some(condition)) = (which, call.args.first()) else {
-            return Ok(Expr::new(ExprKind::Panic(message), Head::Never, span));
-        };
-        let condition = self.check(condition, &Head::Bool.into())?.into();
-        Ok(Expr::new(ExprKind::Assert { condition, message, debug_only }, Ty::unit(), span))
     }
 
     fn call_named(
@@ -224,7 +198,7 @@ impl<'a> Inference<'_, 'a> {
                 return Ok(Expr::new(ExprKind::Zero, ty.clone(), span));
             }
             "from" => (Builtin::Convert, Ty::unknown(), ty.clone()),
-            "try_from" => (Builtin::TryConvert, Ty::unknown(), ty.wrapped(Head::Option)),
+            "try_from" => (Builtin::TryConvert, Ty::unknown(), ty.result(span)),
             "from_bits" if ty.is_float() => (Builtin::FromBits, Int::U32.into(), ty.clone()),
             "from_le_bytes" | "from_ne_bytes" | "from_be_bytes" if ty.is_number() => {
                 let big_endian = name == "from_be_bytes";

@@ -313,8 +313,8 @@ fn attributes(expr: &syn::Expr) -> &[syn::Attribute] {
 fn unsupported(expr: &syn::Expr) -> Error {
     let message = match expr {
         syn::Expr::Macro(_) => {
-            "kernels can use only `assert!`, `panic!`, `matches!` and their relatives; write out \
-             what this macro does, or print from the CPU"
+            "kernels can use only `println!` with a literal format, `dbg!`, `assert!`, `panic!`, \
+             `matches!` and their relatives; write out what this macro does"
         }
         syn::Expr::Unsafe(_) => "code for the GPU is all safe; remove `unsafe`",
         syn::Expr::RawAddr(_) => "kernels have no raw pointers; use a reference",

@@ -74,7 +74,7 @@ impl<'a> Inference<'_, 'a> {
                 return Ok(value.wrap(|value| ExprKind::Block(Vec::new(), Some(value)), ty));
             }
             ("into", _) => return self.convert_into(receiver, hint, &segment.ident),
-            ("try_into", _) => (Builtin::TryConvert, receiver, vec![], any.wrapped(Head::Option)),
+            ("try_into", _) => (Builtin::TryConvert, receiver, vec![], any.result(span)),
             ("min" | "max" | "clamp", _) if receiver.ty.is_ref() && ty.is_integer() => {
                 return self.order_references(receiver, segment, args);
             }

@@ -14,6 +14,7 @@ mod control;
 mod evaluate;
 mod expr;
 mod lookup;
+mod message;
 mod method;
 mod operator;
 mod outside;
@@ -327,7 +328,7 @@ pub fn refuse_cfg(attrs: &[syn::Attribute]) -> Result<()> {
     match names.find(|name| *name == "cfg") {
         Some(name) => refuse(
             name.span(),
-            "code for the GPU cannot depend on `#[cfg]`; put it on the whole kernel or module",
+            "the GPU compiler cannot follow `#[cfg]` here; put it on a statement, a `match` arm, or the whole kernel or module",
         ),
         None => Ok(()),
     }

@@ -39,6 +39,7 @@ pub(super) enum LibraryFunction {
     ArrayFromFn,
     Assert,
     Panic,
+    Print,
 }
 
 impl<'a> Inference<'_, 'a> {
@@ -174,6 +175,7 @@ impl<'a> Inference<'_, 'a> {
             ["core" | "std", "array", "from_fn"] => LibraryFunction::ArrayFromFn,
             ["vc4_runtime", "__private", "assert"] => LibraryFunction::Assert,
             ["vc4_runtime", "__private", "panic"] => LibraryFunction::Panic,
+            ["vc4_runtime", "__private", "print"] => LibraryFunction::Print,
             [.., "f64", "consts", _] => {
                 return refuse(last.ident.span(), "the GPU lacks `f64`; use `core::f32::consts`");
             }

@@ -226,11 +226,12 @@ impl Lowerer<'_, '_> {
             ExprKind::Assert { condition, message, .. } => {
                 let holds = self.scalar_expr(condition)?;
                 self.at(expr.span);
-                self.check(message, |_| holds);
-                Ok(Vec::new())
+                self.check_with_message(holds, message).map(|()| Vec::new())
             }
+            ExprKind::Print(stream, message) => self.print(*stream, message).map(|()| Vec::new()),
             ExprKind::Panic(message) => {
-                self.check(message, |this| this.b.bool(false));
+                let never = self.b.bool(false);
+                self.check_with_message(never, message)?;
                 self.b.jump(self.exit);
                 Err(LoweringStop::Diverged)
             }

@@ -16,6 +16,7 @@ mod integer;
 mod iterator;
 mod kernel;
 mod layout;
+mod message;
 mod number;
 mod option;
 mod pattern;

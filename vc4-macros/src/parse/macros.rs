@@ -3,11 +3,13 @@
 //! Other macros stay, and inference refuses those that a kernel reaches.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use quote::quote_spanned;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Stmt, Token};
+
+use super::messages::MacroCall;
 
 /// Puts parentheses around each `$expression` of a `macro_rules!` that needs them. rustc forgets the
 /// invisible ones in what an attribute returns, which would change `$a * 2`.
@@ -29,19 +31,27 @@ impl VisitMut for KeepGrouping {
 pub struct ExpandMacros {
     /// The macros that the author defines, which hide the standard ones.
     own: Vec<syn::Ident>,
+    /// The constants that a message can show.
+    constants: Vec<syn::Ident>,
 }
 
 impl ExpandMacros {
     pub fn apply(items: &mut [syn::Item]) {
-        struct Definitions(Vec<syn::Ident>);
+        struct Definitions(ExpandMacros);
         impl VisitMut for Definitions {
             fn visit_item_macro_mut(&mut self, item: &mut syn::ItemMacro) {
-                self.0.extend(item.ident.clone());
+                self.0.own.extend(item.ident.clone());
+            }
+
+            fn visit_item_const_mut(&mut self, item: &mut syn::ItemConst) {
+                let is_text = matches!(*item.ty, syn::Type::Reference(_));
+                self.0.constants.extend((!is_text).then(|| item.ident.clone()));
+                visit_mut::visit_item_const_mut(self, item);
             }
         }
-        let mut definitions = Definitions(Vec::new());
+        let mut definitions = Definitions(Self { own: Vec::new(), constants: Vec::new() });
         items.iter_mut().for_each(|item| definitions.visit_item_mut(item));
-        let mut expander = Self { own: definitions.0 };
+        let mut expander = definitions.0;
         items.iter_mut().for_each(|item| expander.visit_item_mut(item));
     }
 
@@ -66,7 +76,7 @@ impl VisitMut for ExpandMacros {
         if let Expr::Macro(call) = expr
             && call.attrs.is_empty()
             && self.is_standard(&call.mac.path)
-            && let Ok(expanded) = expand(&call.mac).and_then(syn::parse2)
+            && let Ok(expanded) = expand(&call.mac, &self.constants).and_then(syn::parse2)
         {
             let name = call.mac.path.get_ident().cloned();
             *expr = match name {
@@ -102,47 +112,15 @@ pub fn without_marks(item: &syn::Item) -> syn::Item {
     item
 }
 
-fn expand(call: &syn::Macro) -> syn::Result<TokenStream> {
+fn expand(call: &syn::Macro, constants: &[syn::Ident]) -> syn::Result<TokenStream> {
     let unknown = || syn::Error::new(call.bang_token.span, "not a macro of the subset");
     let name = &call.path.segments.last().ok_or_else(unknown)?.ident;
-    let (span, name) = (name.span(), name.to_string());
     if name == "matches" {
-        return (|input: ParseStream| matches(input, span)).parse2(call.tokens.clone());
+        return (|input: ParseStream| matches(input, name.span())).parse2(call.tokens.clone());
     }
     let args = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
     let args: Vec<&Expr> = args.iter().collect();
-    let debug_only = name.starts_with("debug_");
-    let (condition, rest) = match (name.trim_start_matches("debug_"), args.as_slice()) {
-        ("assert", [condition, rest @ ..]) => (condition.to_token_stream(), rest),
-        ("assert_eq", [a, b, rest @ ..]) => (quote_spanned!(span=> (#a) == (#b)), rest),
-        ("assert_ne", [a, b, rest @ ..]) => (quote_spanned!(span=> (#a) != (#b)), rest),
-        ("panic" | "unreachable" | "unimplemented" | "todo", rest) => {
-            let message = message(rest).unwrap_or(format!("reached `{name}!`"));
-            let operands = operands(rest, span);
-            return Ok(quote_spanned!(span=> ::vc4_runtime::__private::panic(#message, #operands)));
-        }
-        _ => return Err(unknown()),
-    };
-    let message = message(rest).unwrap_or("assertion failed".into());
-    let (assert, operands) =
-        (quote_spanned!(span=> ::vc4_runtime::__private::assert), operands(rest, span));
-    Ok(quote_spanned!(span=> #assert(#condition, #message, #debug_only, #operands)))
-}
-
-/// What a message would format. It is never computed, but it can decide the type of a variable.
-fn operands(args: &[&Expr], span: Span) -> TokenStream {
-    let values =
-        args.iter().map(|&arg| if let Expr::Assign(named) = arg { &*named.right } else { arg });
-    let values = values.filter(|value| !matches!(value, Expr::Lit(_) | Expr::Macro(_)));
-    quote_spanned!(span=> &(#(&(#values),)*))
-}
-
-/// The format string as it stands: the GPU formats nothing.
-fn message(args: &[&Expr]) -> Option<String> {
-    match args.first()? {
-        Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => Some(text.value()),
-        _ => None,
-    }
+    MacroCall { call, name, args: &args, constants }.expand().ok_or_else(unknown)
 }
 
 fn matches(input: ParseStream, span: Span) -> syn::Result<TokenStream> {

@@ -57,18 +57,25 @@ pub const fn give_this_literal_a_suffix<Gpu, Cpu: Inferred<As = Gpu>>(literal: C
     literal
 }
 
+/// A message as the macros write it: its format, which operand fills each place, and the operands.
+type Message<'a, T> = (&'a str, &'a str, T);
+
 /// Stands for `assert!` in the copy of a function that rustc checks and nothing runs.
-pub const fn assert<T>(condition: bool, message: &str, _debug_only: bool, _operands: &T) {
-    assert!(condition, "{}", message);
+pub const fn assert<T: Copy>(condition: bool, _debug_only: bool, message: Message<'_, T>) {
+    assert!(condition, "{}", message.0);
 }
 
 /// Stands for `panic!` in the same copy.
-pub const fn panic<T>(message: &str, _operands: &T) -> ! {
-    panic!("{}", message)
+pub const fn panic<T: Copy>(message: Message<'_, T>) -> ! {
+    panic!("{}", message.0)
 }
+
+/// Stands for `println!` and its relatives there.
+pub const fn print<T: Copy>(_stream: &str, _message: Message<'_, T>) {}
 
 /// Imported by `*`, each of these is ambiguous beside any other macro of its name.
 pub mod kernels_use_only_the_standard_macros {
     pub use std::{assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne};
+    pub use std::{dbg, eprint, eprintln, print, println};
     pub use std::{matches, panic, todo, unimplemented, unreachable};
 }

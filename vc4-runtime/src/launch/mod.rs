@@ -8,6 +8,7 @@ mod args;
 mod drm;
 mod firmware;
 mod group;
+mod log;
 mod verdicts;
 
 use std::sync::Arc;
@@ -51,10 +52,15 @@ fn execute(
         }
     }
 
-    let launch = Launch { kernel, grid, group, ledger, args, verdicts: None };
+    let launch = Launch { kernel, grid, group, ledger, args, verdicts: None, log: None };
+    launch.printing(gpu, |launch| dispatch(gpu, launch))
+}
+
+fn dispatch(gpu: &Gpu, launch: &Launch<'_>) -> Result<()> {
+    let kernel = launch.kernel;
     match gpu {
         Gpu::Drm(drm) => {
-            let suits = |chosen: &Chosen<'_, _>| drm::suits(drm, &launch, chosen);
+            let suits = |chosen: &Chosen<'_, _>| drm::suits(drm, launch, chosen);
             let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, suits)? else {
                 return Ok(());
             };
@@ -86,6 +92,8 @@ struct Launch<'a> {
     args: Vec<Passed<'a>>,
     /// The memory of the chosen variant's [`Verdicts`].
     verdicts: Option<&'a Allocation>,
+    /// Where its items print, if they do.
+    log: Option<&'a Allocation>,
 }
 
 /// The variant of a kernel that a launch runs.

@@ -5,17 +5,17 @@ fn each_mistake_is_reported(x: &[u32], out: &mut u32) {
     enum Shape {
         Square(u32),
     }
-    println!("{}", x[0]);
+    format!("{}", x[0]);
     let list: Vec<u32> = Vec::new();
     *out = list[0];
     *out += 'a' as u32;
     *out += (x[0] as u128 >> 3) as u32;
     *out += x.iter().chain(x).count() as u32;
     let Shape::Square(_) = Shape::Square(1);
-    #[cfg(test)]
-    {
-        *out = 0;
-    }
+    *out += [
+        #[cfg(test)]
+        0, 1,
+    ][0];
     let mut total = 0;
     let add = move || total + 1;
     total = add();

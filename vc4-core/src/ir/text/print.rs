@@ -125,6 +125,9 @@ impl<'a> Printer<'a> {
                 RegionKind::Local { bytes } => format!("local {bytes}"),
                 RegionKind::Private { bytes } => format!("private {bytes}"),
                 RegionKind::Scratch { bytes } => format!("scratch {}", self.expr(*bytes)),
+                RegionKind::Log(prints) => prints.iter().fold("log".into(), |all, print| {
+                    format!("{all} {} {}", print.stream.name(), quoted(&print.format.to_string()))
+                }),
                 RegionKind::Verdicts => "verdicts".into(),
                 RegionKind::Constant(bytes) => {
                     let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();

@@ -105,7 +105,11 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
         (Op::Atomic(AtomicOp::Report, _), words @ [_, _, _, ..]) => {
             words.iter().all(|&ty| ty == I32).then_some(I32)?
         }
-        (Op::Check(_), [Type::BOOL, words @ ..]) if words.iter().all(|&ty| ty == I32) => VOID,
+        (Op::Check(_), [Type::BOOL, words @ ..])
+            if words.iter().all(|&ty| ty == I32 || ty == Type::F32) =>
+        {
+            VOID
+        }
         (Op::Atomic(atomic, _), [at, operands @ ..]) if *at == place => {
             let count = if atomic == AtomicOp::CompareExchange { 2 } else { 1 };
             (operands == &[I32; 2][..count]).then_some(I32)?

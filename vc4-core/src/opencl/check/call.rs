@@ -28,12 +28,16 @@ impl<'a> Checker<'a> {
         let spelled = self.name(name.symbol);
         let entity = self.names.get(name.symbol);
         let builtin = builtin::lookup(spelled);
-        if entity.is_none() && builtin.is_none() {
+        let is_printf = entity.is_none() && spelled == "printf";
+        if entity.is_none() && builtin.is_none() && !is_printf {
             self.undeclared(name, "function");
         }
         let arguments: Vec<Expr> = arguments.iter().map(|argument| self.value(argument)).collect();
         if arguments.iter().any(|argument| argument.ty == Type::Error) {
             return Expr::error(at);
+        }
+        if is_printf {
+            return self.printf(arguments, at);
         }
         if let Some(NameMeaning::Function) = entity {
             match self.choose_function(name, &arguments, builtin.is_some()) {

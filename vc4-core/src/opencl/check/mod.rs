@@ -9,6 +9,7 @@ mod convert;
 mod expression;
 mod initializer;
 mod operator;
+mod printf;
 mod statement;
 mod typing;
 

@@ -92,6 +92,7 @@ impl<'a> Lowerer<'a> {
                 (None, _) => self.nothing(),
             },
             Call(function, arguments) => return self.call(*function, arguments, expression),
+            Printf(format, operands, spare) => return self.printf(format, operands, spare),
             Builtin(builtin, arguments) => return self.builtin(*builtin, arguments, ty),
         })
     }

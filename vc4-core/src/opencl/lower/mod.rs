@@ -14,6 +14,7 @@ mod integer;
 mod number;
 mod object;
 mod place;
+mod printf;
 
 use std::collections::HashMap;
 

@@ -171,6 +171,14 @@ fn park(
 fn check_atomics(stage: &Function) -> Result<(), Diagnostic> {
     let (sites, uses) = (sites(stage), use_counts(stage));
     for site in sites.iter().filter(|site| matches!(site.op, Op::Atomic(..))) {
+        if stage.is_log(site.region) {
+            return Err(obstacle(
+                "a shader cannot print",
+                stage[site.value].span,
+                "this sends every item to the CPU, also those that do not reach it",
+                "take it out before you time the kernel",
+            ));
+        }
         if uses[site.value] > 0 {
             return Err(obstacle(
                 "a shader cannot get the result of an atomic operation",

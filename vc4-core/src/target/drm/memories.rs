@@ -19,6 +19,7 @@ impl Memories {
         let backing = match &function.regions[region].kind {
             &RegionKind::Param(param) => Backing::Param(param),
             RegionKind::Constant(bytes) => Backing::Constant(bytes.clone()),
+            RegionKind::Log(_) => Backing::Log,
             RegionKind::Verdicts => Backing::Verdicts,
             _ => Backing::Scratch { bytes: function.region_length(region) },
         };

@@ -55,7 +55,7 @@ pub(super) fn suits(
 pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> Result<()> {
     let Chosen { plan, values, .. } = chosen;
     let allocate = |memory: &Backing| match memory {
-        Backing::Param(_) | Backing::Records | Backing::Verdicts => Ok(None),
+        Backing::Param(_) | Backing::Records | Backing::Verdicts | Backing::Log => Ok(None),
         Backing::Scratch { bytes } => gpu.allocate(values.word(*bytes) as usize).map(Some),
         Backing::Constant(bytes) => {
             let table = gpu.allocate(bytes.len())?;
@@ -123,6 +123,7 @@ impl Run<'_> {
         let index = usize::from(index);
         let region = match self.plan.memories.get(index) {
             Some(&Backing::Param(param)) => return self.launch.region(param.into()),
+            Some(Backing::Log) => self.launch.log,
             Some(Backing::Verdicts) => self.launch.verdicts,
             _ => self.own.get(index).and_then(Option::as_ref),
         };

@@ -52,6 +52,7 @@ pub(super) fn run(
                         .region(index.into())
                         .map_or(0, |region| region.allocation.bus_address() + region.offset),
                     Some(Supplied::Verdicts) => launch.verdicts.map_or(0, Allocation::bus_address),
+                    Some(Supplied::Log) => launch.log.map_or(0, Allocation::bus_address),
                     Some(Supplied::Constants) => memory.address(0),
                     Some(Supplied::Scratch) => memory.address(memory.scratch(program)),
                     Some(Supplied::Fresh) => memory.address(memory.fresh(program)),

@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use self::tokens::{LINE_END, ParseResult, Tokens};
 use super::spelling;
 use crate::diagnostic::Span;
-use crate::interface::{Check, Param, Reporting, Requirement, Signature};
+use crate::interface::{Check, Param, Print, Reporting, Requirement, Signature, Stream};
 use crate::ir::{
     Block, BlockData, Body, Expr, ExprNode, Floats, Form, Function, If, Loop, LoopKind, Node, Op,
     Region, RegionData, RegionKind, Scalar, ScalarOp, Sweep, Terminator, Type, Unroll, Value,
@@ -132,6 +132,14 @@ impl<'a> IrParser<'a> {
             "private" => RegionKind::Private { bytes: size(tokens)? },
             "scratch" => RegionKind::Scratch { bytes: self.expr()? },
             "verdicts" => RegionKind::Verdicts,
+            "log" => {
+                let mut prints = Vec::new();
+                while let Some(stream) = tokens.optional(Stream::from_name) {
+                    let format = tokens.string()?.parse().or_else(|why| tokens.error(why))?;
+                    prints.push(Print { stream, format });
+                }
+                RegionKind::Log(prints)
+            }
             "constant" => {
                 let digits = tokens.string()?;
                 let byte = |at: usize| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();

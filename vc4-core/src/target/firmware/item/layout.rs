@@ -115,6 +115,7 @@ impl RegionLayout {
                     .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
                 Home::Ram { address }
             }
+            RegionKind::Log(_) => Home::Ram { address: Supplied::Log.expr(e) },
             RegionKind::Verdicts => Home::Ram { address: Supplied::Verdicts.expr(e) },
             &RegionKind::Param(param) if !function.is_local(region) => {
                 let address = e.input(Supplied::Buffer.input(param));
