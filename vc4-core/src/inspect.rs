@@ -20,7 +20,17 @@ const STEPS: [(&str, &[Pass], Option<&str>); 12] = {
     [
         (
             "program",
-            &[FastVariant, NarrowRange, FuseStores, Batches, LocalVersions, CombineAtomics],
+            &[
+                FastVariant,
+                NarrowRange,
+                FuseStores,
+                Batches,
+                Blocks,
+                Interior,
+                LagRows,
+                LocalVersions,
+                CombineAtomics,
+            ],
             Some("writes the firmware target's program round the item, with masks and DMAs"),
         ),
         (

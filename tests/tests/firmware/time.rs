@@ -64,7 +64,7 @@ fn the_estimate_covers_a_group_whose_batches_store_columns() {
     let stores: String = (0..8).map(|k| format!("out[64 * i + {}] = i;", 2 * k)).collect();
     let kernel = Kernel::opencl(&format!(
         "__attribute__((reqd_work_group_size({GROUP}, 1, 1))) kernel void k(global int *out) {{
-            int i = get_global_id(0); barrier(CLK_GLOBAL_MEM_FENCE); {stores}
+            int i = get_global_id(0); out[64 * i + 1] = 0; barrier(CLK_GLOBAL_MEM_FENCE); {stores}
         }}"
     ));
     let items = 12 * ROUNDS * GROUP;

@@ -2,6 +2,7 @@
 //! Odd seeds give kernels with groups. `VC4_SEEDS=0..2000` asks for a longer run,
 //! and a range of one seed prints its kernel.
 
+mod regular;
 mod source;
 
 use std::path::Path;

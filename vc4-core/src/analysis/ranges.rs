@@ -102,6 +102,7 @@ impl Ranges {
             Op::Id(Id::Local, axis) => self.below(function, Input::GroupSize(axis)),
             Op::Id(_, axis) => self.below(function, Input::GlobalSize(axis)),
             Op::Load(memory) => loaded(memory.access),
+            Op::Element(access) => loaded(access),
             Op::Lane(Lane::Index) => Range::between(0, LANES - 1),
 
             Op::Lane(Lane::PixelX | Lane::PixelY) => Range::between(0, PIXELS - 1),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::cpu_use::Clues;
+use super::groups::with_fewer_stages;
 use super::strategy::first_that_fits;
 use super::{Wanted, shader};
 use crate::analysis::uses::contains_barrier;
@@ -14,12 +15,10 @@ use crate::ir::{Expr, ExprNode, Function, Input};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
-use crate::stages::{
-    StageGraph, Together, cut_where_crowded, flatten_barriers, lower_divergent_barriers,
-    merge_stages, needs_groups, unroll_barrier_loops,
-};
+use crate::stages::scratch::Slices;
+use crate::stages::{StageGraph, Together, cut_where_crowded, lower_divergent_barriers};
 use crate::target::drm::cpu;
-use crate::target::drm::{self as target, Assumes, Command, Memories, Slices, Timing, Wired};
+use crate::target::drm::{self as target, Assumes, Command, Memories, Timing, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
 #[derive(Clone, Copy, PartialEq)]
@@ -154,10 +153,8 @@ fn staged(
         }
         _ => kernel.clone(),
     };
-    let mut run = Runner::new(kernel, options);
-    if needs_groups(run.function()) {
-        run = with_fewer_stages(run, assumes);
-    }
+    let run = Runner::new(kernel, options);
+    let mut run = with_fewer_stages(run, Together::Launch, assumes == Assumes::Usual);
     if assumes != Assumes::Nothing && run.try_step("nest", target::nest_repeated_guards) {
         run = run.through(opt::optimise);
     }
@@ -176,25 +173,6 @@ fn staged(
     });
     run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Launch));
     Ok((run.finish(), moved))
-}
-
-/// Forwards local memory where it can, and drops the barriers that then order nothing.
-fn with_fewer_stages(mut run: Runner<'_>, assumes: Assumes) -> Runner<'_> {
-    let options = run.options;
-    if assumes == Assumes::Usual && options.runs(Pass::ForwardLocal) {
-        let mut flat = Runner::new(run.function().clone(), options);
-        let is_reshaped = flat.try_step("unroll-barriers", unroll_barrier_loops)
-            | flat.try_step("flatten-barriers", flatten_barriers);
-        if is_reshaped {
-            flat = flat.through(opt::optimise);
-        }
-        flat.try_step("widths", target::lower_mixed_widths);
-        if flat.try_step(Pass::ForwardLocal.name(), target::forward_local_stores) {
-            run = flat.through(opt::optimise);
-        }
-    }
-    run.optional(Pass::MergeStages, merge_stages);
-    run
 }
 
 fn assemble<'a>(

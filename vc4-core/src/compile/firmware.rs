@@ -3,16 +3,20 @@
 use std::fmt;
 
 use super::Wanted;
+use super::groups::with_fewer_stages;
 use super::strategy::{Latest, first_that_fits};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks, optimise_and_legalise};
 use crate::binary::Variant;
 use crate::binary::firmware::Plan;
 use crate::ir::Function;
+use crate::mapping::opt_interior;
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 use crate::stages::{StageGraph, Together, lower_divergent_barriers};
-use crate::target::firmware::{self as target, Chunking, Groups, Item, Pace, UserProgram};
+use crate::target::firmware::{
+    self as target, Allowance, Chunking, Groups, Item, Pace, UserProgram,
+};
 
 /// How many values stay in registers, and how the rest of the back end then goes about it.
 const SPILLING: [(usize, Tactic); 9] = [
@@ -26,6 +30,14 @@ const SPILLING: [(usize, Tactic); 9] = [
     (26, Tactic::Bare),
     (12, Tactic::Bare),
 ];
+
+/// The ranges that a variant is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ranges {
+    Usual,
+    /// Those that are too small for the usual variant's blocks.
+    Small,
+}
 
 struct ProgramStrategy {
     chunking: Chunking,
@@ -44,19 +56,26 @@ pub fn compile(
     if run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Group)) {
         run = run.through(opt::optimise);
     }
-    let (kernel, mut variants) = (run.finish(), Vec::<Variant<Plan>>::new());
+    let (converged, mut variants) = (run.finish(), Vec::<Variant<Plan>>::new());
     for usual in [true, false] {
         let item = match usual {
             true if !options.runs(Pass::FastVariant) || wanted == Wanted::LastResort => continue,
             false if wanted == Wanted::Fastest => continue,
-            true => Item::new(&opt::speculate(&kernel, options), true, options),
-            false => Item::new(&kernel, false, options),
+            true => {
+                let fast = Runner::new(opt::speculate(&converged, options), options);
+                Item::new(&with_fewer_stages(fast, Together::Group, true).finish(), true, options)
+            }
+            false => Item::new(&converged, false, options),
         };
         let together = if item.domain.group.is_some() { Together::Group } else { Together::Launch };
         let graph = StageGraph::cut(&item.function, together);
         options.watch.after("stages", &graph);
         for groups in Groups::worth_a_variant(&item, &graph) {
-            variants.push(variant(&item, &graph, groups, options)?);
+            let (first, chunking) = variant(&item, &graph, groups, Ranges::Usual, options)?;
+            variants.push(first);
+            if chunking.needs_room(&item) {
+                variants.push(variant(&item, &graph, groups, Ranges::Small, options)?.0);
+            }
         }
         if variants.iter().any(|each| kernel.expressions.constant(each.condition) == Some(1)) {
             break;
@@ -65,17 +84,23 @@ pub fn compile(
     Ok(variants)
 }
 
-/// When the registers run out, it gives up batches first, and then spills.
-fn strategies(item: &Item, options: &Options) -> impl Iterator<Item = ProgramStrategy> {
+/// When the registers run out, it gives up the block's size first, and then spills.
+fn strategies(
+    item: &Item,
+    ranges: Ranges,
+    options: &Options,
+) -> impl Iterator<Item = ProgramStrategy> {
     let fuses = options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
-    let best = Chunking::choose(item, if fuses { Chunking::MAX_BATCHES } else { 1 });
-    let fewer =
-        |last: &Chunking| (last.batches > 1).then(|| Chunking::choose(item, last.batches / 2));
+    let overlaps = ranges == Ranges::Usual && options.runs(Pass::Blocks);
+    let choose = move |points| Chunking::choose(item, Allowance { points, overlaps });
+    let best = choose(if fuses { Chunking::MAX_POINTS } else { 1 });
+    let fewer = move |last: &Chunking| (last.points() > 1).then(|| choose(last.points() / 2));
     std::iter::successors(Some(best), fewer).flat_map(|chunking| {
         let unspilled = Tactic::ALL.map(|tactic| (None, tactic));
         let spilled = SPILLING.map(|(limit, tactic)| (Some(limit), tactic));
-        let all =
-            unspilled.into_iter().chain(spilled.into_iter().filter(move |_| chunking.batches == 1));
+        let all = unspilled
+            .into_iter()
+            .chain(spilled.into_iter().filter(move |_| chunking.points() == 1));
         all.map(move |(live_limit, tactic)| ProgramStrategy { chunking, live_limit, tactic })
     })
 }
@@ -84,8 +109,9 @@ fn variant(
     item: &Item,
     graph: &StageGraph,
     groups: Groups,
+    ranges: Ranges,
     options: &Options,
-) -> Result<Variant<Plan>, Failure> {
+) -> Result<(Variant<Plan>, Chunking), Failure> {
     let (mut written, mut tidied, mut finished) = (Latest::new(), Latest::new(), Latest::new());
     let attempt = |&ProgramStrategy { chunking, live_limit, tactic }: &ProgramStrategy| {
         let mut program = written.get(chunking, || write(item, graph, chunking, groups, options));
@@ -95,22 +121,19 @@ fn variant(
         let (program, pace, generator) =
             finished.get((chunking, live_limit), || finish(program.clone(), live_limit, options));
         let code = generator.generate(Flavour::User, tactic)?;
-        Ok((program.assumptions.condition(), program.plan(code, *pace)))
+        Ok((program.assumptions.condition(), program.plan(code, *pace), chunking))
     };
     let subject = match (item.assumptions.allowed, groups) {
         (_, Groups::Small) => "usual launches with small groups",
+        _ if ranges == Ranges::Small => "usual launches with small ranges",
         (true, _) => "usual launches",
         (false, _) => "any launch",
     };
-    let ((condition, plan), choice) =
-        first_that_fits(subject.into(), strategies(item, options), attempt)?;
+    let ((condition, plan, chunking), choice) =
+        first_that_fits(subject.into(), strategies(item, ranges, options), attempt)?;
     let records = item.function.expressions.int(target::VERDICT_RECORDS as i32);
-    Ok(Variant {
-        condition,
-        plan,
-        verdicts: item.function.verdicts(records, true),
-        choices: vec![choice],
-    })
+    let verdicts = item.function.verdicts(records, true);
+    Ok((Variant { condition, plan, verdicts, choices: vec![choice] }, chunking))
 }
 
 /// The program in the lanes form, with no access but fetches and ports.
@@ -123,6 +146,17 @@ fn write(
 ) -> UserProgram {
     let (mut program, requests) = target::write(item, graph, chunking, groups, options);
     let mut run = Runner::after("chunks", program.function, options);
+    if item.domain.group.is_none() && (item.assumptions.allowed || !options.runs(Pass::FastVariant))
+    {
+        run = run.through(opt::optimise);
+        if options.runs(Pass::Blocks) && chunking.points() > 1 {
+            run.try_step("counters", opt::opt_merge_counters);
+        }
+        if options.runs(Pass::Interior) {
+            run.try_step(Pass::Interior.name(), opt_interior);
+        }
+    }
+    run.try_step("elements", |f| target::lower_elements(f, options.runs(Pass::MergeBytes)));
     run.step("masks", lower_masks);
     run.try_step("ports", |f| target::lower_requests(f, &requests, program.vpm));
     run.optional(Pass::FuseStores, target::opt_shared_gap);

@@ -3,6 +3,7 @@
 mod cpu_use;
 mod drm;
 mod firmware;
+mod groups;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod readings;

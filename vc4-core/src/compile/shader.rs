@@ -7,6 +7,7 @@ use crate::analysis::uses::{contains, contains_loop};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
 use crate::ir::Expr;
+use crate::mapping::{opt_interior, opt_lag_rows};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
@@ -70,10 +71,22 @@ pub fn compile(
     first_that_fits(subject, strategies, |&ShaderStrategy { tuned, threaded, tactic }| {
         let (timing, assumptions, generator) = lowered.get(tuned, || {
             let mut run = Runner::new(shader.clone(), options);
+            let mut lags = false;
             if tuned {
-                run = run.through(|f, options| opt::tune_loops(f, opt::MAX_UNROLLED, options));
+                run = run.through(opt::tune_loops);
+                let first_x = shader.expressions.int(0);
+                lags = options.runs(Pass::LagRows)
+                    && run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, first_x));
             }
-            let timing = run.edit("watchdog", |f| time_shader(shader, f, is_usual));
+            // Lagging adds iterations, which the loops as they were written do not show.
+            let written = if lags { &run.function().clone() } else { shader };
+            let timing = run.edit("watchdog", |f| time_shader(written, f, is_usual));
+            if is_usual
+                && options.runs(Pass::Interior)
+                && run.try_step(Pass::Interior.name(), opt_interior)
+            {
+                run = run.through(opt::optimise);
+            }
             run.step("fetches", |f| lower_loads(f, loads));
             run.step("shader", lower_masks);
             if timing.metered {

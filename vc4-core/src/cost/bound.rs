@@ -273,6 +273,7 @@ fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
             let factor = || u32::try_from(function.constant(data.args[1])?).ok();
             spreads[*value] = match data.op {
                 Op::Lane(Lane::Index) => Some(LANES - 1),
+                Op::Lane(Lane::Coordinate) => spreads[data.args[0]],
                 Op::Scalar(Add | Sub) => pair().and_then(|(a, b)| a.checked_add(b)),
                 Op::Scalar(SMin | SMax | UMin | UMax) => pair().map(|(a, b)| a.max(b)),
                 Op::Scalar(Mul | Mul24) => {

@@ -4,13 +4,10 @@
 //! kernel. What it takes *at worst*, as a launch expression, keeps it within Linux's time limits.
 //! Where that is not known, the code gets a [meter].
 
+pub mod block;
 pub mod bound;
 pub mod meter;
 pub mod size;
-
-use crate::analysis::uniformity::Uniformity;
-use crate::cost::size::op_cost;
-use crate::ir::{Function, Node, Op};
 
 // Times are in clocks, as in `docs/emulator.md`.
 pub const INSTRUCTION: f32 = 4.0;
@@ -36,49 +33,6 @@ pub struct Work {
     pub fetches: f32,
     /// Its length.
     pub code: f32,
-}
-
-/// The work of points that run side by side: what they share, and what each does for itself.
-#[derive(Clone, Copy, Default)]
-pub struct Split {
-    pub shared: Work,
-    pub own: Work,
-}
-
-impl Split {
-    /// `same` takes as uniform what the points agree on.
-    pub fn of(function: &Function, same: &Uniformity) -> Self {
-        let mut split = Self::default();
-        split.tally(function, function.nodes(), 1.0, same);
-        split
-    }
-
-    fn tally(&mut self, function: &Function, nodes: &[Node], weight: f32, same: &Uniformity) {
-        for node in nodes {
-            if let Node::Inst(value) = *node {
-                let op = function[value].op;
-                let work = if same.is_uniform(value) { &mut self.shared } else { &mut self.own };
-                let cost = if matches!(op, Op::Store(_)) { 1 } else { op_cost(op) } as f32;
-                work.code += cost;
-                work.instructions += cost * weight;
-                work.fetches +=
-                    if matches!(op, Op::Fetch | Op::OrderedFetch) { weight } else { 0.0 };
-            }
-            let inner = if matches!(node, Node::Loop(_)) { weight * TYPICAL_TRIPS } else { weight };
-            for body in node.bodies() {
-                self.tally(function, &body.nodes, inner.min(f32::from(u16::MAX)), same);
-            }
-        }
-    }
-
-    pub fn for_points(self, points: u32) -> Work {
-        let total = |part: fn(Work) -> f32| part(self.shared) + points as f32 * part(self.own);
-        Work {
-            instructions: total(|work| work.instructions),
-            fetches: total(|work| work.fetches),
-            code: total(|work| work.code),
-        }
-    }
 }
 
 impl Work {

@@ -51,6 +51,7 @@ pub fn op_cost(op: Op) -> u32 {
         | Op::Address(_)
         | Op::Id(..)
         | Op::Check(_) => 0,
+        Op::Element(_) => 3,
         Op::Math(_) => 30,
         Op::Load(_) | Op::Store(_) | Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => 3,
         _ => 1,

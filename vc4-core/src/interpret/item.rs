@@ -3,6 +3,7 @@
 use super::memory::{Pointer, Regions, little_endian};
 use super::program::{FlatFunction, FlatStep, Slot};
 use super::{InterpretError, Launch, Outcome};
+use crate::ir::words::element_mask;
 use crate::ir::{Access, AtomicOp, Id, Op, Scalar, ScalarOp, Type};
 use crate::isa::{AddOp, SfuOp, alu};
 
@@ -110,6 +111,10 @@ impl Machine<'_> {
             Op::Id(Id::Group, axis) => item.group_id[axis as usize].into(),
             Op::Address(region) => Pointer::into_region(region, 0).bits(),
             Op::PointerAdd => pointer.plus(b as u32).bits(),
+            Op::Element(access) => {
+                let bits = b >> (a % 4 * 8) & u64::from(element_mask(access.bytes(ty)));
+                self.in_slot(bits, access, ty.scalar)
+            }
             Op::PointerOffset => pointer.offset.into(),
             Op::PointerEq => (a == b).into(),
             Op::PointerToInt => self.regions.integer(pointer).into(),

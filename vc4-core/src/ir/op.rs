@@ -74,6 +74,8 @@ pub enum Op {
     Fetch,
     /// `[address]`: a `Fetch` whose result arrives before any later write to a port.
     OrderedFetch,
+    /// `[address, word]`: the narrow element at an address, out of the word that was fetched there.
+    Element(Access),
     /// `[offset, limit, base]`: the word at `base + clamp(offset, 0, limit)` of one of a shader's
     /// sources, in the form that Linux accepts. `limit` and `base` are constants or launch values.
     ClampedFetch(u16),

@@ -10,3 +10,4 @@ pub mod requirements;
 pub mod structure;
 pub mod variables;
 pub mod vectors;
+pub mod widths;

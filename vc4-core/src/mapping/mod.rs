@@ -1,8 +1,15 @@
 //! How a lane's work is laid over the points of a domain, on both targets.
 //!
-//! A lane may run several points side by side, so that they share loads and control flow, and so
-//! that their narrow results make whole words.
+//! | Step | Does |
+//! |---|---|
+//! | `side_by_side` | Runs several points in a lane, so that they share loads and control flow, and so that their narrow results make whole words |
+//! | `interior` | Spares the batches that touch no border its tests |
+//! | `lag` | Staggers the lanes that walk rows of their own |
 
+mod interior;
+mod lag;
 mod side_by_side;
 
+pub use interior::opt_interior;
+pub use lag::opt_lag_rows;
 pub use side_by_side::{Points, Replica, side_by_side};

@@ -5,7 +5,9 @@ mod assume;
 mod blocks;
 mod bytes;
 mod conditions;
+mod counters;
 mod dead_code;
+mod jam;
 mod partial_unroll;
 mod promote;
 mod reorder;
@@ -31,7 +33,7 @@ use crate::lower::structure::lower_structure;
 use crate::lower::vectors::{lower_vectors, opt_dead_components};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
-pub use partial_unroll::MAX_FACTOR as MAX_UNROLLED;
+pub use counters::opt_merge_counters;
 
 use simplify::Goals;
 #[cfg(feature = "tools")]
@@ -104,17 +106,19 @@ pub fn speculate(function: &Function, options: &Options) -> Function {
 
 /// Makes loops faster in ways that hide their plain shape, so a target calls it after its own
 /// analysis. It needs the structured form, with the loads and stores still in it.
-pub fn tune_loops(function: Function, most_unrolled: u32, options: &Options) -> Function {
+pub fn tune_loops(function: Function, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
     if contains_loop(run.function().nodes()) {
+        if options.runs(Pass::Jam) && run.try_step(Pass::Jam.name(), jam::opt_jam) {
+            run.try_step("counters", opt_merge_counters);
+            simplify(&mut run, goals(options));
+        }
         if options.runs(Pass::StrengthReduce) {
             run.step(Pass::StrengthReduce.name(), strength::opt_strength_reduce);
             simplify(&mut run, goals(options));
         }
         if options.runs(Pass::Unroll)
-            && run.try_step(Pass::Unroll.name(), |f| {
-                partial_unroll::opt_partial_unroll(f, most_unrolled)
-            })
+            && run.try_step(Pass::Unroll.name(), partial_unroll::opt_partial_unroll)
         {
             converge(&mut run);
             merge_bytes(&mut run);

@@ -13,32 +13,35 @@
 //! Needs and leaves: the structured form, simplified.
 
 use super::bytes::{holds_words, narrow_region};
-use crate::analysis::affine::Affines;
+use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{Counter, Trips, counters, trips};
 use crate::analysis::place::Place;
 use crate::analysis::ranges::Ranges;
-use crate::analysis::uses::{contains_barrier, contains_loop, for_each_inst};
+use crate::analysis::uses::{contains, contains_barrier, contains_loop, for_each_inst};
 use crate::cost::size::cost;
-use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, UDiv, URem};
+use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, SShr, Shl, UDiv, URem};
 use crate::ir::{
-    Body, Expr, Expressions, Function, Loop, LoopKind, Rewrite, Rewriter, Unroll, Value, rewrite,
+    Body, Expr, Expressions, Function, Loop, LoopKind, Op, Rewrite, Rewriter, Unroll, Value,
+    rewrite,
 };
 
 /// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
 const MAX_BODY: u32 = 128;
 const MAX_KERNEL: u32 = 520;
+/// What a body that stores may cost besides, since its copies' stores share a DMA.
+const FOR_STORES: u32 = 192;
 /// The two TMUs' queues hold eight loads.
-pub const MAX_FACTOR: u32 = 8;
+const MAX_FACTOR: u32 = 8;
 /// The limits for a pragma.
 const MAX_ASKED_FACTOR: u32 = 64;
 const MAX_ASKED_BODY: u32 = 4096;
 const MAX_ASKED_KERNEL: u32 = 24_000;
 
-/// `most` is a power of two. The factor is no larger, unless one more divides a constant count.
-pub fn opt_partial_unroll(function: &Function, most: u32) -> Option<Function> {
+/// The factor is at most eight, unless one more divides a constant count.
+pub fn opt_partial_unroll(function: &Function) -> Option<Function> {
     let total = cost(function, function.nodes());
     let mut pass =
-        Unroller { affines: Affines::new(function), ranges: Ranges::of(function), total, most };
+        Unroller { affines: Affines::new(function), ranges: Ranges::of(function), total };
     Some(rewrite(function, &mut pass)).filter(|_| pass.total > total)
 }
 
@@ -46,7 +49,6 @@ struct Unroller<'a> {
     affines: Affines<'a>,
     ranges: Ranges,
     total: u32,
-    most: u32,
 }
 
 impl Rewrite for Unroller<'_> {
@@ -62,7 +64,7 @@ impl Rewrite for Unroller<'_> {
             if let Some(aligned) = self.alignment(repeat, counter, factor, expressions) {
                 let aligned = rewriter.new.launch(aligned);
                 usable = rewriter.new.and(usable, aligned);
-                first[counter.index] = rewriter.new.op_with(And, inits[counter.index], !3);
+                first[counter.index] = self.on_a_word(rewriter, counter.init);
             }
         }
         let b = &mut rewriter.new;
@@ -111,9 +113,10 @@ impl Unroller<'_> {
                 factor.min(MAX_ASKED_FACTOR).min(room / each)
             }
             _ => {
-                1 << (MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) / each)
-                    .clamp(1, self.most)
-                    .ilog2()
+                let stores = contains(function, nodes, |op| matches!(op, Op::Store(_)));
+                let extra = if stores { FOR_STORES } else { 0 };
+                let room = MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) + extra;
+                1 << (room / each).clamp(1, MAX_FACTOR).ilog2()
             }
         };
         let trips = trips(repeat, &mut self.affines).filter(|trips| trips.exact && most > 1)?;
@@ -127,6 +130,26 @@ impl Unroller<'_> {
             factor.filter(|_| !matches!(repeat.kind.unroll(), Unroll::By(_))).unwrap_or(most);
         self.total += factor * each;
         Some((factor, trips))
+    }
+
+    /// A value that is a multiple of 4, written so that this shows, and so that it stays affine.
+    fn on_a_word(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        let (form, e) = (self.affines.of(value), &self.affines.function.expressions);
+        let words = |part| e.calc(SShr, part, 2);
+        let mut sum = rewriter.new.launch(words(form.constant));
+        for (atom, factor) in form.terms {
+            let atom = match atom {
+                Atom::Id(id, axis) => rewriter.new.id(id, axis),
+                Atom::Opaque(value) => rewriter.value(value),
+                Atom::Iteration(_) => {
+                    let whole = rewriter.value(value);
+                    return rewriter.new.op_with(And, whole, !3);
+                }
+            };
+            let factor = rewriter.new.launch(words(factor));
+            sum = rewriter.new.scaled(atom, factor, sum);
+        }
+        rewriter.new.op_with(Shl, sum, 2)
     }
 
     /// For a counter that walks over narrow elements, the launches in which it starts on a word.

@@ -1,9 +1,7 @@
 //! Runs one of the optimiser's passes by name.
 
 use super::simplify::{Goals, simplify};
-use super::{
-    MAX_UNROLLED, accumulate, blocks, conditions, merge_bytes, partial_unroll, promote, strength,
-};
+use super::{accumulate, blocks, conditions, jam, merge_bytes, partial_unroll, promote, strength};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Form, Function};
 use crate::lower::vectors::opt_dead_components;
@@ -44,7 +42,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             "optimise" => Ok(super::optimise(structured(function)?, all)),
             "prepare" => need_graph().and_then(|()| super::prepare(function, all)),
             "promote-all" => Ok(super::promote_all_private(lowered(function)?, all)),
-            "tune-loops" => Ok(super::tune_loops(lowered(function)?, MAX_UNROLLED, all)),
+            "tune-loops" => Ok(super::tune_loops(lowered(function)?, all)),
             _ => Err(Diagnostic::error(format!("there is no pass called `{name}`"))
                 .help("`--list` names them")),
         };
@@ -63,14 +61,17 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
             function = lowered(function)?;
             function = super::reorder(&function, all).unwrap_or(function);
         }
+        Pass::Jam => {
+            function = lowered(function)?;
+            function = jam::opt_jam(&function).unwrap_or(function);
+        }
         Pass::Simplify => return simplified(function, |goals| goals.algebra = true),
         Pass::Cse => return simplified(function, |goals| goals.share = true),
         Pass::IfConvert => return simplified(function, |goals| goals.flatten = true),
         Pass::Hoist => return simplified(function, |goals| goals.hoist = true),
         Pass::Unroll => {
             let unrolled = simplified(lowered(function)?, |goals| goals.unroll = true)?;
-            let unrolled =
-                partial_unroll::opt_partial_unroll(&unrolled, MAX_UNROLLED).unwrap_or(unrolled);
+            let unrolled = partial_unroll::opt_partial_unroll(&unrolled).unwrap_or(unrolled);
             function = simplify(&unrolled, Goals::default()).0;
         }
         Pass::Promote | Pass::Accumulate | Pass::MergeBytes | Pass::StrengthReduce => {

@@ -6,6 +6,7 @@
 //! | Step | Does |
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
+//! | `local` | Computes again what local memory holds, in place of loading it |
 //! | `merge` | Drops the barriers that order nothing |
 //! | `crowding` | Adds barriers where the registers would run out |
 //! | `divergence`, `rounds` | Take barriers out of control flow on which items differ, and unroll a tree's loop |
@@ -16,9 +17,11 @@ mod cut;
 mod divergence;
 mod domain;
 pub mod guards;
+mod local;
 mod merge;
 mod narrow;
 mod rounds;
+pub mod scratch;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,6 +31,7 @@ use cranelift_entity::EntitySet;
 pub use self::crowding::cut_where_crowded;
 pub use self::divergence::{flatten_barriers, lower_divergent_barriers, unroll_barrier_loops};
 pub use self::domain::{Domain, is_linear, needs_groups};
+pub use self::local::forward_local_stores;
 pub use self::merge::merge_stages;
 pub use self::narrow::opt_narrow_range;
 use crate::analysis::uniformity::Uniformity;

@@ -54,6 +54,7 @@ pub fn op_word(op: Op) -> String {
         Op::Load(memory) => access("load", memory),
         Op::Store(memory) => access("store", memory),
         Op::Atomic(op, _) => in_region(format!("atomic.{}", op.name())),
+        Op::Element(access) => format!("element.{}", access.name()),
         Op::Check(check) => format!("check.{check}"),
         Op::Request(index) => format!("request.{index}"),
         Op::ClampedFetch(source) => format!("clamped_fetch.{source}"),

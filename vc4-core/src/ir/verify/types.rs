@@ -116,7 +116,7 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
         }
         (Op::Barrier | Op::SemaphoreUp(_) | Op::SemaphoreDown(_), []) => VOID,
         (Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate), &[ty, I32]) => ty,
-        (Op::Lane(Lane::Coordinate), [I32, I32, I32]) => I32,
+        (Op::Lane(Lane::Coordinate), [I32, I32, I32]) | (Op::Element(_), [I32, I32]) => I32,
         (Op::Lane(lane), []) if lane < Lane::Any => I32,
         (Op::Fetch | Op::OrderedFetch, [I32]) | (Op::ClampedFetch(_), [I32, I32, I32]) => word,
         (Op::Read(ReadPort::Vpm | ReadPort::TileColour), []) => word,

@@ -56,7 +56,7 @@ impl Usage {
             writes.add(data.op);
             let operands = match data.op {
                 Op::Load(_) | Op::Store(_) | Op::Atomic(..) => 1,
-                Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) => 1,
+                Op::Fetch | Op::OrderedFetch | Op::ClampedFetch(_) | Op::Element(_) => 1,
                 _ if address_counts[value] != counts[value] => 0,
                 Op::Scalar(Add | Sub | Mul) | Op::PointerAdd => 2,
                 Op::Scalar(Shl) => 1,

@@ -12,7 +12,7 @@ use super::rewrite::{
     Parked, divide_into_segments, park_before_rows, save_recurrence_states, split_ids,
 };
 use super::verdicts::split_off_report;
-use super::{Assumes, forward, gather, hazards, obstacle, records, reroll, widths};
+use super::{Assumes, forward, gather, hazards, obstacle, records, reroll};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::ranges::Ranges;
@@ -22,6 +22,7 @@ use crate::binary::drm::{HostStore, LEAST_SEGMENTED_STORES, StoreMap};
 use crate::cost::size::cost;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, Function, Op, Region};
+use crate::lower::widths;
 use crate::opt::{optimise, without_dead_code};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;

@@ -10,7 +10,7 @@
 //! | `scratch` | Moves local memory and large private arrays to memory that a shader can read |
 //! | `sequence` | Makes a function of each stage, and leaves the control flow between them to the CPU |
 //! | `draft` | Finds a stage's draws, by the next five rows |
-//! | `widths`, `hazards`, `forward` | Hand an item's stores to its own loads as values |
+//! | `hazards`, `forward` | Hand an item's stores to its own loads as values |
 //! | `clusters`, `reroll` | Group the stores that one pass can make |
 //! | `inversion` | Finds a pass's box of items, and where each stores |
 //! | `gather`, `pixels`, `slice`, `packing` | Build a pass's shader |
@@ -44,19 +44,17 @@ mod slice;
 mod suspects;
 mod verdicts;
 mod watchdog;
-mod widths;
 
 pub use self::draft::{Draw, draft};
 pub use self::loads::{LoadAssumptions, lower_loads};
 pub use self::memories::Memories;
 pub use self::order::{Wired, wire};
-pub use self::rewrite::{fold_atomics, forward_local_stores, nest_repeated_guards};
-pub use self::scratch::{Slices, lower_to_scratch};
+pub use self::rewrite::{fold_atomics, nest_repeated_guards};
+pub use self::scratch::lower_to_scratch;
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};
 pub use self::verdicts::report_in_turn;
 pub use self::watchdog::{Timing, meter_shader, time_shader};
-pub use self::widths::lower_mixed_widths;
 use crate::diagnostic::{Diagnostic, Span};
 
 /// How much a variant assumes of a launch.

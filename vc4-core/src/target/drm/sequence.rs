@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 
-use super::scratch::Slices;
 use crate::binary::drm::Given;
 use crate::ir::ScalarOp::{Bitcast, Ne};
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
     Builder, Expr, Function, Id, Memory, Node, Op, Region, Rewriter, Scalar, Term, Type, Value,
 };
+use crate::stages::scratch::Slices;
 use crate::stages::{Flow, Spot, Stage, StageGraph};
 
 /// These mean what the [steps](crate::binary::drm::Step) of the same names do.

@@ -28,6 +28,7 @@ pub fn op(word: &str) -> Option<Op> {
         ["get", variable] => Op::Get(entity(variable, "var")?),
         ["set", variable] => Op::Set(entity(variable, "var")?),
         ["address", region] => Op::Address(entity(region, "region")?),
+        ["element", access] => Op::Element(Access::from_name(access)?),
         ["check", check] => Op::Check(check.parse().ok()?),
         ["request", index] => Op::Request(index.parse().ok()?),
         ["clamped_fetch", source] => Op::ClampedFetch(source.parse().ok()?),

@@ -24,7 +24,7 @@ use crate::ir::{
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
-use crate::target::drm::scratch::{self, Slices};
+use crate::stages::scratch::{self, Slices};
 
 const MAX_BINS: u32 = 1024;
 /// Each fixed place takes two passes.

@@ -5,7 +5,6 @@
 
 mod arithmetic;
 mod atomics;
-mod local;
 mod nest;
 mod parking;
 mod recurrence;
@@ -14,7 +13,6 @@ mod segments;
 mod split_ids;
 
 pub use self::atomics::fold_atomics;
-pub use self::local::forward_local_stores;
 pub use self::nest::nest_repeated_guards;
 pub use self::parking::Parked;
 pub use self::recurrence::save_recurrence_states;

@@ -11,7 +11,7 @@ use crate::ir::{
     Body, Builder, Function, Id, If, Loop, Memory, Node, Op, Region, Rewrite, Rewriter, Term, Type,
     Value, polynomial,
 };
-use crate::target::drm::scratch::Slices;
+use crate::stages::scratch::Slices;
 
 /// Each place where values are parked takes a pass, and a copy of the stage to compile.
 const MAX_PARKINGS: usize = 32;

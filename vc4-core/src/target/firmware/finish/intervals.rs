@@ -70,8 +70,11 @@ pub fn choose(function: &Function, limit: usize) -> SpillSlots {
         active.retain(|(_, other)| other.end > life.start);
         active.push((web, life));
         let worth = |&(_, other): &(Value, Life)| (other.end - life.start) as f32 / other.traffic;
-        let candidates =
-            (0..active.len()).filter(|&at| active[at].1.end - active[at].1.start > SHORT_LIFE);
+        // Any number of results can start and end at one place, as when one `if` hands them to the next.
+        let frees_a_register = |&(web, life): &(Value, Life)| {
+            life.end - life.start > SHORT_LIFE || matches!(function[web].op, Op::Result | Op::Param)
+        };
+        let candidates = (0..active.len()).filter(|&at| frees_a_register(&active[at]));
         if active.len() > limit
             && let Some(victim) =
                 candidates.max_by(|&a, &b| worth(&active[a]).total_cmp(&worth(&active[b])))

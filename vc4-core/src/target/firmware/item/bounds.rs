@@ -1,11 +1,11 @@
 //! Proves accesses in bounds, by conditions that the launch checks.
 
-use crate::analysis::affine::{Affine, Affines};
+use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::sites::{Scope, Site, reached};
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Or, Sub};
-use crate::ir::{Expr, Function};
+use crate::ir::ScalarOp::{Add, Or, SLe, SMax, SMin, Sub};
+use crate::ir::{Expr, Function, Id, Op, Value};
 use crate::stages::Domain;
 
 pub struct Prover<'a> {
@@ -45,8 +45,37 @@ impl<'a> Prover<'a> {
             }
         }
         let count = |id| Some(loops.iter().find(|each| each.0 == id)?.1.count);
-        let within = e.within(self.domain.sweep(value, e, count)?, 0, last);
+        let (mut rest, mut clamped) = (value.clone(), Vec::new());
+        for &(atom, factor) in &value.terms {
+            let Atom::Opaque(position) = atom else { continue };
+            let [first, last] = self.ends(position)?;
+            rest = rest.without(atom);
+            rest.constant = e.scale(first, factor, rest.constant);
+            clamped.push((factor, e.calc(Add, e.calc(Sub, last, first), 1)));
+        }
+        let mut sweep = self.domain.sweep(&rest, e, count)?;
+        sweep.terms.extend(clamped);
+        let within = e.within(sweep, 0, last);
         let safe = e.all(loops.iter().map(|each| each.1.valid).chain([within]));
         self.assumptions.assume(e.calc(Or, safe, e.not(reached))).then_some(())
+    }
+
+    /// The least and the greatest value of an id that is shifted and clamped, as at an image's border.
+    fn ends(&mut self, value: Value) -> Option<[Expr; 2]> {
+        let (function, e) = (self.affines.function, &self.affines.function.expressions);
+        let data = &function[value];
+        let op = match data.op {
+            Op::Id(Id::Global, axis) if self.domain.axes.contains(&axis) => {
+                let [first, count] =
+                    [self.domain.low, self.domain.extent].map(|it| it[axis as usize]);
+                return Some([first, e.calc(Add, first, e.calc(Sub, count, 1))]);
+            }
+            Op::Scalar(op @ (Add | SMin | SMax)) if !self.domain.linear => op,
+            _ => return None,
+        };
+        let operand = function.expression(data.args[1])?;
+        let ends = self.ends(data.args[0])?.map(|end| e.calc(op, end, operand));
+        // They are in order unless a sum has wrapped.
+        (op != Add || self.assumptions.assume(e.calc(SLe, ends[0], ends[1]))).then_some(ends)
     }
 }

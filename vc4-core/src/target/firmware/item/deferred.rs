@@ -1,17 +1,17 @@
 //! Finds the atomics that each program can keep to itself until it ends.
 //!
 //! That is so for a buffer that the kernel touches only with atomics whose results it ignores and
-//! whose order does not matter. Those at a fixed place are summed in a register, and others in a
-//! table in the VPM.
+//! whose order does not matter. Those at a fixed place are summed in a register. Those that
+//! count into a small buffer have a tally in registers, and others a table in the VPM.
 
 use std::collections::BTreeMap;
 
 use super::super::emit::{LANES, ROW_BYTES};
-use super::super::ports::Table;
+use super::super::ports::{Table, Tally};
 use super::RegionLayout;
 use crate::analysis::uses::use_counts;
 use crate::ir::ScalarOp::{And, ULe};
-use crate::ir::{AtomicOp, Function, Op, Region, Value};
+use crate::ir::{Assumptions, AtomicOp, Function, Op, Region, Value};
 
 /// Each sum takes a register for the whole program.
 const MAX_SUMS: usize = 8;
@@ -19,6 +19,7 @@ const MAX_SUMS: usize = 8;
 #[derive(Default)]
 pub struct Deferred {
     pub sums: Vec<Sum>,
+    pub tally: Option<Region>,
     pub tables: BTreeMap<Region, Table>,
 }
 
@@ -31,8 +32,12 @@ pub struct Sum {
 }
 
 impl Deferred {
-    pub fn find(function: &Function, layout: &mut RegionLayout) -> Self {
-        let uses = use_counts(function);
+    pub fn find(
+        function: &Function,
+        layout: &mut RegionLayout,
+        assumptions: &mut Assumptions,
+    ) -> Self {
+        let (e, uses) = (&function.expressions, use_counts(function));
         let mut regions: BTreeMap<Region, Option<Vec<Sum>>> = BTreeMap::new();
         for value in function.insts() {
             let data = &function[value];
@@ -56,8 +61,12 @@ impl Deferred {
                 && sums.windows(2).all(|pair| pair[0].offset != pair[1].offset);
             if fixed && (one_op || apart) && deferred.sums.len() + sums.len() <= MAX_SUMS {
                 deferred.sums.extend(sums);
+            } else if deferred.tally.is_none()
+                && only_counts(function, region)
+                && assumptions.assume(e.calc(ULe, layout.place(region).length, Tally::MAX_BYTES))
+            {
+                deferred.tally = Some(region);
             } else if let Some(op) = sums[0].op.combiner().filter(|_| one_op) {
-                let e = &function.expressions;
                 let rows = e.div_ceil(layout.place(region).length, ROW_BYTES);
                 let (small, has_room) = (e.calc(ULe, rows, LANES), layout.has_room(e, rows));
                 let fits = e.calc(And, small, has_room);
@@ -78,4 +87,13 @@ impl Deferred {
         };
         self.sums.iter().position(is_its)
     }
+}
+
+/// Whether every access to a region adds one.
+fn only_counts(function: &Function, region: Region) -> bool {
+    let accesses = function.insts().into_iter().map(|value| &function[value]);
+    accesses.filter(|data| data.op.region() == Some(region)).all(|data| {
+        matches!(data.op, Op::Atomic(AtomicOp::Add, _))
+            && function.constant(data.args[1]) == Some(1)
+    })
 }

@@ -38,13 +38,13 @@ pub struct Burst {
     pub stores: Vec<Value>,
     /// The bytes from one store to the next, where each is whole and its lanes are contiguous.
     pub pitch: Option<Expr>,
-    /// How many loops it stands in.
-    pub loops: usize,
     /// How the offset steps from lane to lane, as far as it is affine.
     pub stride: Option<Expr>,
     /// Set if every item makes it, in bounds, and the stride is exact and suits a DMA. It gives the
     /// step along the range's second axis as that from batch to batch.
     pub whole: Option<Rectangle>,
+    /// The step along the range's third axis, if it is whole.
+    pub plane_stride: Expr,
 }
 
 /// The bursts that take the place of each store: none, if it was held back.
@@ -192,9 +192,9 @@ impl<'a> BurstSearch<'a> {
             bytes: store.site.bytes,
             stores: held.iter().map(|store| store.site.value).collect(),
             pitch: Some(pitch),
-            loops: store.site.loops().count(),
             stride,
             whole: Some(wholes[0]),
+            plane_stride: self.step_or_zero(store, 2),
         })
     }
 
@@ -206,12 +206,12 @@ impl<'a> BurstSearch<'a> {
             .map(|store| (split_constant(self.e, store.offset.constant).1, store))
             .collect();
         let sorted: Vec<(i32, &Held)> = by_offset.into_iter().collect();
-        let (region, bytes, loops) =
-            (held[0].site.region, held[0].site.bytes, held[0].site.loops().count());
+        let (region, bytes) = (held[0].site.region, held[0].site.bytes);
         for run in sorted.chunk_by(|a, b| a.0.wrapping_add(bytes as i32) == b.0) {
             let stores: Vec<_> = run.iter().map(|(_, store)| store.site.value).collect();
             let (stride, whole) =
                 (self.step(run[0].1, 0), self.rectangle(run[0].1, stores.len() as u32));
+            let plane_stride = self.step_or_zero(run[0].1, 2);
             // Under a mask, only words are fused.
             let together = if whole.is_some() || bytes == WORD_BYTES { stores.len() } else { 1 };
             for stores in stores.chunks(together).map(<[Value]>::to_vec) {
@@ -220,9 +220,9 @@ impl<'a> BurstSearch<'a> {
                     bytes,
                     stores,
                     pitch: None,
-                    loops,
                     stride,
                     whole,
+                    plane_stride,
                 });
             }
         }
@@ -238,6 +238,10 @@ impl<'a> BurstSearch<'a> {
             .then(|| known.unwrap_or_else(|| self.e.int(0)))
     }
 
+    fn step_or_zero(&mut self, store: &Held, axis: usize) -> Expr {
+        self.step(store, axis).unwrap_or_else(|| self.e.int(0))
+    }
+
     fn rectangle(&mut self, store: &Held, depth: u32) -> Option<Rectangle> {
         let (&Fusion { layout, unmasked, .. }, domain) = (self.fusion, self.prover.domain);
         let place = layout.place(store.site.region);
@@ -247,6 +251,10 @@ impl<'a> BurstSearch<'a> {
         });
         let Home::Ram { address } = place.home else { return None };
         if !unmasked || !lanes_in_line || place.private {
+            return None;
+        }
+        // A clamped place may be in bounds, but does not step evenly.
+        if store.offset.terms.iter().any(|term| term.0.opaque().is_some()) {
             return None;
         }
         let (lane_stride, length) = (self.step(store, 0)?, depth * store.site.bytes);
@@ -259,7 +267,15 @@ impl<'a> BurstSearch<'a> {
         {
             return None;
         }
-        let batch_stride = self.step(store, 1).unwrap_or_else(|| self.e.int(0));
-        Some(Rectangle { address, bytes: store.site.bytes, depth, lane_stride, batch_stride })
+        let (bytes, batch_stride) = (store.site.bytes, self.step_or_zero(store, 1));
+        Some(Rectangle {
+            address,
+            bytes,
+            depth,
+            lane_stride,
+            batch_stride,
+            width: LANES,
+            fits: None,
+        })
     }
 }

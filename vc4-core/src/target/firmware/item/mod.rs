@@ -1,6 +1,7 @@
 //! What is worked out about one work-item, before there are lanes: which items need running,
 //! which loads a TMU may serve, which stores leave together, and where each region lives.
 
+mod axes;
 mod bounds;
 mod deferred;
 mod entries;
@@ -22,7 +23,8 @@ pub use self::versions::Versions;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
 use crate::ir::Assumptions;
-use crate::ir::{Function, Node, Op, Region, Value, for_each_node};
+use crate::ir::{Axis, Function, Node, Op, Region, Value, for_each_node};
+use crate::mapping::opt_lag_rows;
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
@@ -65,7 +67,7 @@ impl Item {
         };
         let bursts = fusion.find(prover);
         let deferred = match options.runs(Pass::CombineAtomics) {
-            true => Deferred::find(&function, &mut layout),
+            true => Deferred::find(&function, &mut layout, &mut assumptions),
             false => Deferred::default(),
         };
         let atomics = function.insts().into_iter().filter_map(|value| match function[value].op {
@@ -102,6 +104,9 @@ fn fetching(
     }
     run.try_step("enter-loops", |f| entries::opt_enter_loops(f, &mut assumptions));
     let mut domain = Domain::of(run.function(), grouped, may_be_linear, &mut assumptions);
+    if !grouped && options.runs(Pass::Blocks) {
+        axes::choose_lanes(run.function(), &mut domain);
+    }
     if may_assume && !grouped && options.runs(Pass::NarrowRange) {
         run.try_step(Pass::NarrowRange.name(), |f| {
             opt_narrow_range(f, &mut domain, &mut assumptions)
@@ -116,17 +121,17 @@ fn fetching(
 
     // The general variant is seldom run, unless it is the only one.
     let tunes = may_assume || !options.runs(Pass::FastVariant);
-    // Rows of a range can run side by side and share their loads, which is a better use of code.
-    let unrolled = if domain.axes.len() > 1 { opt::MAX_UNROLLED / 2 } else { opt::MAX_UNROLLED };
-    let tune = |function, options: &Options| opt::tune_loops(function, unrolled, options);
     // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
     let tunes_first = !updates_in_loops(run.function());
     if tunes && tunes_first {
-        run = run.through(tune);
+        run = run.through(opt::tune_loops);
     }
     run.step("fetches", |f| loads::lower_loads(Prover::new(f, &domain, &mut assumptions), &layout));
     if tunes && !tunes_first {
-        run = run.through(tune);
+        run = run.through(opt::tune_loops);
+    }
+    if tunes && !grouped && domain.axes[0] == Axis::X && options.runs(Pass::LagRows) {
+        run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, domain.low[0]));
     }
     (run.finish(), domain, layout, assumptions)
 }

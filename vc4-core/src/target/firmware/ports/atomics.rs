@@ -1,7 +1,7 @@
 //! Atomics, which the chip lacks.
 //!
 //! In memory, each is a DMA load and a DMA store under the mutex, and lanes that share an address
-//! are combined first. Local memory belongs to one QPU, so it needs no lock. A small buffer whose
+//! are combined first. Sixteen successive words take one turn. Local memory belongs to one QPU, so it needs no lock. A small buffer whose
 //! old values nobody wants gets a [`Table`] in each program's VPM rows instead.
 
 use super::super::emit::{Emit, LANES, ROW_BYTES};
@@ -64,14 +64,26 @@ impl Atomic {
             if !some {
                 return vec![b.int(0)];
             }
-            let old = in_rounds(b, words, false, |b, round, result| {
-                let (served, old) = match combiner {
-                    Some(op) => self.combined(b, place, round, op, operands[0]),
-                    None => self.alone(b, place, round, operands),
-                };
-                (served, b.select(served, old, result))
-            });
-            vec![b.choose(waiting, old, 0)]
+            let is_scattered = match place.home {
+                Home::Ram { .. } if self.combine && !self.uniform => is_scattered(b, words),
+                _ => b.bool(true),
+            };
+            b.either(is_scattered, None, |b, is_scattered| {
+                if let (false, Home::Ram { address }) = (is_scattered, place.home) {
+                    let (first, count) = (b.first(words), b.int(LANES as i32));
+                    let address = word_address(b, address, first);
+                    let change = |b: &mut Builder, old| self.new_value(b, old, operands);
+                    return vec![update_locked(b, self.vpm, address, count, change)];
+                }
+                let old = in_rounds(b, words, false, |b, round, result| {
+                    let (served, old) = match combiner {
+                        Some(op) => self.combined(b, place, round, op, operands[0]),
+                        None => self.alone(b, place, round, operands),
+                    };
+                    (served, b.select(served, old, result))
+                });
+                vec![b.choose(waiting, old, 0)]
+            })
         })[0]
     }
 
@@ -131,8 +143,7 @@ impl Atomic {
             self.vpm.write_row(b, place.home, index, row);
             return old;
         };
-        let offset = b.emit(Shl, word, WORD_BYTES.ilog2());
-        let (address, one) = (b.emit(Add, offset, address), b.int(1));
+        let (address, one) = (word_address(b, address, word), b.int(1));
         let old = update_locked(b, self.vpm, address, one, change);
         b.first(old)
     }
@@ -178,46 +189,70 @@ impl Atomic {
 
 impl Table {
     pub fn clear(self, b: &mut Builder, vpm: Vpm, place: Storage) {
-        self.for_each_row(b, place, |b, index, _| {
+        for_each_row(b, place, self.fits, |b, index, _| {
             let neutral = b.int(self.op.identity());
             vpm.write_row(b, Home::Vpm { row: self.row }, index, neutral);
         });
     }
 
-    /// Only atomics touch the buffer, so a whole row can be replaced under the mutex.
     pub fn merge(self, b: &mut Builder, vpm: Vpm, place: Storage) {
-        let Home::Ram { address } = place.home else { return };
-        self.for_each_row(b, place, |b, index, words| {
+        for_each_row(b, place, self.fits, |b, index, words| {
             let own = vpm.read_row(b, Home::Vpm { row: self.row }, index);
-            let changed = b.emit(Ne, own, self.op.identity());
-            let changed = b.any(changed);
-            b.when(changed, None, |b| {
-                let offset = b.emit(Shl, index, ROW_BYTES.ilog2());
-                let address = b.emit(Add, offset, address);
-                update_locked(b, vpm, address, words, |b, old| b.emit(self.op, old, own));
-            });
+            merge_row(b, vpm, place, self.op, [index, words], own);
         });
     }
+}
 
-    /// `visit` takes a row's index and how many of its words the buffer has.
-    fn for_each_row(
-        self,
-        b: &mut Builder,
-        place: Storage,
-        mut visit: impl FnMut(&mut Builder, Value, Value),
-    ) {
-        let words = b.cpu().calc(UDiv, place.length, WORD_BYTES);
-        let (rows, some) = (b.cpu().div_ceil(words, LANES), b.cpu().calc(SLt, 0, words));
-        let exists = b.emit(And, self.fits, some);
-        b.when(exists, None, |b| {
-            b.count_to(LoopKind::Short, rows, |b, index| {
-                let before = b.emit(Shl, index, LANES.ilog2());
-                let left = b.emit(Sub, words, before);
-                let count = b.emit(SMin, left, LANES);
-                visit(b, index, count);
-            });
+/// Visits the rows of a buffer in launches where it `fits`, each with its index and its number of words.
+pub fn for_each_row(
+    b: &mut Builder,
+    place: Storage,
+    fits: Expr,
+    mut visit: impl FnMut(&mut Builder, Value, Value),
+) {
+    let words = b.cpu().calc(UDiv, place.length, WORD_BYTES);
+    let (rows, some) = (b.cpu().div_ceil(words, LANES), b.cpu().calc(SLt, 0, words));
+    let exists = b.emit(And, fits, some);
+    b.when(exists, None, |b| {
+        b.count_to(LoopKind::Short, rows, |b, index| {
+            let before = b.emit(Shl, index, LANES.ilog2());
+            let left = b.emit(Sub, words, before);
+            let count = b.emit(SMin, left, LANES);
+            visit(b, index, count);
         });
-    }
+    });
+}
+
+/// Only atomics touch the buffer, so a whole row can be replaced under the mutex.
+pub fn merge_row(
+    b: &mut Builder,
+    vpm: Vpm,
+    place: Storage,
+    op: ScalarOp,
+    [index, words]: [Value; 2],
+    own: Value,
+) {
+    let Home::Ram { address } = place.home else { return };
+    let changed = b.emit(Ne, own, op.identity());
+    let changed = b.any(changed);
+    b.when(changed, None, |b| {
+        let offset = b.emit(Shl, index, ROW_BYTES.ilog2());
+        let address = b.emit(Add, offset, address);
+        update_locked(b, vpm, address, words, |b, old| b.emit(op, old, own));
+    });
+}
+
+fn word_address(b: &mut Builder, first: Expr, word: Value) -> Value {
+    let offset = b.emit(Shl, word, WORD_BYTES.ilog2());
+    b.emit(Add, offset, first)
+}
+
+/// Whether the lanes have anything but 16 successive words. A lane that is off has a negative one.
+fn is_scattered(b: &mut Builder, words: Value) -> Value {
+    let (lane, first) = (b.lane_index(), b.first(words));
+    let (start, first) = (b.sub(words, lane), b.emit(SMax, first, 0));
+    let differs = b.emit(Ne, start, first);
+    b.any(differs)
 }
 
 /// Replaces some words of memory while no other QPU can, and returns what they held.

@@ -8,21 +8,23 @@
 
 mod atomics;
 mod gather;
+pub mod interleave;
 mod private;
 mod scatter;
+mod tally;
 mod vpm;
 mod whole;
 
 pub use self::atomics::Table;
+pub use self::tally::Tally;
 pub use self::vpm::{Home, MAX_GAP, Orientation, Vpm};
 pub use self::whole::{Extent, Rectangle, balanced};
 use super::emit::Emit;
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::ScalarOp::{Add, And, SMax, SMin, Sub, ULt};
 use crate::ir::words::extract;
-use crate::ir::{
-    Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value, rewrite,
-};
+use crate::ir::{Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value};
+use crate::lower::variables::lower_variables;
 
 /// A region, as the program sees it.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +55,10 @@ pub enum Request {
         result_used: bool,
         table: Option<Table>,
     },
+    /// Adds one to a word of the program's [`Tally`].
+    Tally,
+    /// Adds that to its buffer.
+    MergeTally,
 }
 
 /// The requests of one program.
@@ -89,16 +95,19 @@ impl Requests {
 /// `None` if there are no requests.
 pub fn lower_requests(function: &Function, requests: &Requests, vpm: Vpm) -> Option<Function> {
     requests.0.first()?;
-    Some(rewrite(
-        function,
-        &mut PortLowering { uniformity: Uniformity::of(function), requests, vpm },
-    ))
+    let mut rewriter = Rewriter::new(function);
+    let has_tally = requests.0.iter().any(|request| matches!(request.1, Request::MergeTally));
+    let tally = has_tally.then(|| Tally::new(&mut rewriter.new));
+    let mut pass = PortLowering { uniformity: Uniformity::of(function), requests, vpm, tally };
+    rewriter.nodes(&mut pass, function.nodes());
+    Some(lower_variables(rewriter.new.finish()))
 }
 
 struct PortLowering<'a> {
     uniformity: Uniformity,
     requests: &'a Requests,
     vpm: Vpm,
+    tally: Option<Tally>,
 }
 
 impl Rewrite for PortLowering<'_> {
@@ -141,6 +150,8 @@ impl Rewrite for PortLowering<'_> {
                 let atomic = atomics::Atomic { vpm, op, combine, result_used, uniform };
                 return atomic.emit(b, target, table, operands);
             }
+            Request::Tally => self.tally.iter().for_each(|tally| tally.count(b, target)),
+            Request::MergeTally => self.tally.iter().for_each(|tally| tally.merge(b, vpm, place)),
         }
         b.undefined(Type::I32)
     }
@@ -161,7 +172,10 @@ impl Storage {
         let Home::Ram { address } = self.home else { unreachable!("a TMU cannot read the VPM") };
         let address = b.emit(Add, offset, address);
         let word = b.inst(fetch, Type::I32, &[address]);
-        extract(b, word, address, access)
+        match access {
+            Access::Full => word,
+            narrow => b.inst(Op::Element(narrow), Type::I32, &[address, word]),
+        }
     }
 
     /// Whether this many bytes from `offset` on lie inside.

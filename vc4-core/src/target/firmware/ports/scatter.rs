@@ -6,12 +6,13 @@
 
 use super::super::emit::{Emit, IntoValue, LANES};
 use super::Destination;
+use super::interleave::{MAX_WORDS, interleave};
 use super::vpm::{MAX_GAP, Orientation, Vpm};
 use super::whole::balanced;
 use crate::ir::ScalarOp::{
     Add, And, Eq, LeadingZeros, Mul24, Ne, Or, SLe, SLt, SMax, SMin, SShr, Shl, Sub, ULe, UShr,
 };
-use crate::ir::words::WORD_BYTES;
+use crate::ir::words::{WORD_BYTES, to_word};
 use crate::ir::{Builder, Expr, LoopKind, ReadPort, Value};
 
 /// Stands for the offset of a lane that is off. No region reaches it.
@@ -54,20 +55,29 @@ impl MaskedStore {
             let offset = b.choose(mask, offset, NOWHERE);
             let pattern = self.pattern(b, elements.len() as u32);
             let packed = pattern.orientation == Orientation::Across;
-            self.vpm.stage(b, elements, if packed { self.bytes } else { WORD_BYTES });
+            let size = if packed { self.bytes } else { WORD_BYTES };
+            // Lanes that follow one another without a gap leave faster as whole rows.
+            let is_dense = !self.uniform
+                && (2..=MAX_WORDS).contains(&pattern.depth)
+                && b.cpu().known(pattern.step) == Some((pattern.depth * WORD_BYTES) as i32);
+            if !is_dense {
+                self.vpm.stage(b, elements, size);
+            }
             let broken =
                 if self.uniform { b.bool(true) } else { self.is_broken(b, offset, pattern) };
             b.either(broken, self.stride.map(|_| false), |b, broken| {
+                if is_dense {
+                    let words: Vec<_> = elements.iter().map(|&it| to_word(b, it)).collect();
+                    let rows = if broken { words } else { interleave(b, &words) };
+                    self.vpm.stage(b, &rows, size);
+                }
                 if broken {
                     self.runs(b, offset, pattern, elements[0]);
                 } else {
-                    let setup = self.vpm.store_setup(
-                        b,
-                        pattern.orientation,
-                        self.bytes,
-                        LANES,
-                        pattern.depth,
-                    );
+                    let orientation =
+                        if is_dense { Orientation::Across } else { pattern.orientation };
+                    let setup =
+                        self.vpm.store_setup(b, orientation, self.bytes, LANES, pattern.depth);
                     let address = b.emit(Add, offset, self.address);
                     self.vpm.start_store(b, setup, address, pattern.gap);
                 }

@@ -3,9 +3,10 @@
 //!
 //! These need no mask. Only the range's ragged end cuts them short, by a count of lanes or rows.
 
-use super::super::emit::{Emit, IntoValue, LANES};
+use super::super::emit::{Emit, IntoValue, LANES, ROW_BYTES};
+use super::interleave::{MAX_WORDS, interleave};
 use super::vpm::{MAX_GAP, Orientation, Vpm};
-use crate::ir::ScalarOp::{Add, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
+use crate::ir::ScalarOp::{Add, And, Eq, Mul, Mul24, SLe, SLt, SMin, Shl, Sub, ULe, UShr};
 use crate::ir::words::{WORD_BYTES, pack, to_word};
 use crate::ir::{Builder, Expr, Expressions, LoopKind, ReadPort, Value};
 
@@ -21,6 +22,10 @@ pub struct Rectangle {
     pub lane_stride: Expr,
     /// The same from one batch to the next.
     pub batch_stride: Expr,
+    /// How many elements a staged row has: one for each lane, or as many as fill its words.
+    pub width: u32,
+    /// The launches in which one DMA can step from batch to batch, unless all can.
+    pub fits: Option<Expr>,
 }
 
 /// How much of the range is left, from a chunk's first item on. Each count is at least 1.
@@ -28,8 +33,8 @@ pub struct Rectangle {
 pub enum Extent {
     /// The batches follow one another.
     Line { items: Value },
-    /// The batches lie in successive rows of the range, and have this many lanes in it, up to 16.
-    Rows { lanes: Value, rows: Value },
+    /// The batches lie in successive rows of the range, and have this many items in it, up to a full batch.
+    Rows { items: Value, rows: Value },
 }
 
 /// How a rectangle is cut into DMAs.
@@ -58,6 +63,22 @@ impl Rectangle {
         e.known(self.lane_stride) == Some(0)
     }
 
+    /// With batches that lie any distance apart.
+    pub fn in_rows_of(self, e: &Expressions, batch_stride: Expr) -> Self {
+        let fits = e.calc(ULe, e.calc(Sub, batch_stride, ROW_BYTES), MAX_GAP - ROW_BYTES);
+        Self { batch_stride, fits: Some(fits), ..self }
+    }
+
+    /// If a lane's several elements are a few whole words, and the next lane's follow: how many.
+    pub fn words(self, e: &Expressions, vpm: Vpm, neighbours: u32) -> Option<u32> {
+        let (own, bytes) = (self.depth * self.bytes, neighbours * self.depth * self.bytes);
+        let is_dense = e.known(self.lane_stride) == Some(own as i32)
+            && bytes > self.bytes
+            && bytes.is_multiple_of(WORD_BYTES)
+            && vpm.allows(Orientation::Across, self.bytes);
+        Some(bytes / WORD_BYTES).filter(|&words| is_dense && words <= MAX_WORDS)
+    }
+
     pub fn cut(self, e: &Expressions, vpm: Vpm, batches: u32, in_rows: bool) -> Cut {
         let across = vpm.allows(Orientation::Across, self.bytes);
         if across && self.is_single(e) {
@@ -81,8 +102,59 @@ impl Rectangle {
         Cut { orientation: Orientation::Down, batches, depth }
     }
 
-    /// Stores each batch's elements. Lane 0 of `offset` is where the first batch's begin.
+    /// Stores each batch's elements, those of a lane's neighbours one after another. Lane 0 of
+    /// `offset` is where the first batch's begin.
     pub fn emit(
+        self,
+        b: &mut Builder,
+        vpm: Vpm,
+        offset: Value,
+        batches: &[Vec<Value>],
+        extent: Extent,
+    ) {
+        let Some(words) = self.words(b.cpu(), vpm, batches[0].len() as u32 / self.depth) else {
+            return self.pieces(b, vpm, offset, batches, extent);
+        };
+        let in_word = WORD_BYTES / self.bytes;
+        let in_rows = |b: &mut Builder, batches: &[Vec<Value>]| {
+            let mut rows = Vec::new();
+            for elements in batches {
+                let elements: Vec<_> =
+                    elements.iter().map(|&element| to_word(b, element)).collect();
+                let words = elements.chunks(in_word as usize).map(|word| pack(b, word, self.bytes));
+                let words: Vec<_> = words.collect();
+                rows.extend(interleave(b, &words).into_iter().map(|row| vec![row]));
+            }
+            rows
+        };
+        // From here on each element counts as an item.
+        let [lane_stride, batch_stride] = [self.bytes, ROW_BYTES].map(|it| b.cpu().int(it as i32));
+        let flat = Self { depth: 1, lane_stride, width: LANES * in_word, ..self };
+        let (Extent::Line { items } | Extent::Rows { items, .. }) = extent;
+        let (line, items) = (Self { batch_stride, ..flat }, b.emit(Mul, items, self.depth));
+        match extent {
+            Extent::Line { .. } => {
+                let rows = in_rows(b, batches);
+                line.pieces(b, vpm, offset, &rows, Extent::Line { items });
+            }
+            Extent::Rows { rows: left, .. } if words == 1 => {
+                let rows = in_rows(b, batches);
+                flat.pieces(b, vpm, offset, &rows, Extent::Rows { items, rows: left });
+            }
+            Extent::Rows { rows: left, .. } => {
+                for (index, batch) in (0u32..).zip(batches.chunks(1)) {
+                    let inside = if index == 0 { b.bool(true) } else { b.emit(SLt, index, left) };
+                    b.when(inside, Some(true), |b| {
+                        let skipped = b.cpu().calc(Mul, self.batch_stride, index);
+                        let (offset, rows) = (b.emit(Add, offset, skipped), in_rows(b, batch));
+                        line.pieces(b, vpm, offset, &rows, Extent::Line { items });
+                    });
+                }
+            }
+        }
+    }
+
+    fn pieces(
         self,
         b: &mut Builder,
         vpm: Vpm,
@@ -95,7 +167,7 @@ impl Rectangle {
         for (first, batches) in
             (0..).step_by(cut.batches as _).zip(batches.chunks(cut.batches as _))
         {
-            let (extent, left) = extent.after(b, first);
+            let (extent, left) = extent.after(b, first, self.width);
             let inside = if first == 0 { b.bool(true) } else { b.emit(SLt, 0, left) };
             b.when(inside, Some(true), |b| {
                 let skipped = b.cpu().scale(self.batch_stride, first, self.address);
@@ -120,19 +192,9 @@ impl Rectangle {
         rows: &[Value],
         extent: Extent,
     ) {
-        let row_bytes = LANES * self.bytes;
-        let gap = b.cpu().calc(Sub, self.batch_stride, row_bytes);
-        let (fits, lanes) = (b.emit(ULe, gap, MAX_GAP - row_bytes), extent.lanes(b));
+        let (items, count) = (extent.items(b, self.width), b.int(rows.len() as i32));
         let rows: Vec<_> = rows.iter().map(|&row| vec![row]).collect();
-        b.either(fits, Some(true), |b, fits| {
-            let together = if fits { rows.len() } else { 1 };
-            for (first, rows) in (0..).zip(rows.chunks(together)) {
-                let skipped = b.cpu().calc(Mul, self.batch_stride, first);
-                let (offset, count) = (b.emit(Add, offset, skipped), b.int(rows.len() as i32));
-                self.emit(b, vpm, offset, rows, Extent::Rows { lanes, rows: count });
-            }
-            Vec::new()
-        });
+        self.pieces(b, vpm, offset, &rows, Extent::Rows { items, rows: count });
     }
 
     /// All items store the same elements, so each lane can carry one of them.
@@ -148,46 +210,60 @@ impl Rectangle {
     }
 
     fn across(self, b: &mut Builder, vpm: Vpm, address: Value, rows: &[Value], extent: Extent) {
-        let count = rows.len() as u32;
-        let (lanes, height) = match extent {
-            Extent::Line { items } if count > 1 => return self.line(b, vpm, address, rows, items),
-            _ => (extent.lanes(b), extent.rows(b, count)),
+        let (count, size) = (rows.len() as u32, self.bytes * self.width / LANES);
+        let (items, height) = (extent.items(b, self.width), extent.rows(b, count));
+        let is_one = match (extent, self.fits) {
+            (Extent::Line { items }, _) if count > 1 => b.emit(SLe, count * self.width, items),
+            (_, Some(fits)) if count > 1 => b.launch(fits),
+            _ => b.bool(true),
         };
-        let setup = vpm.store_setup(b, Orientation::Across, self.bytes, lanes, height);
+        let (items, row_bytes) = match extent {
+            Extent::Line { .. } if count > 1 => (self.width.value(b), self.batch_stride.value(b)),
+            _ => (items, b.emit(Shl, items, self.bytes.ilog2())),
+        };
+        let setup = vpm.store_setup(b, Orientation::Across, self.bytes, items, height);
+        // In a range of one row the gap may be anything, but must still keep to its field.
         let gap = (count > 1).then(|| {
-            let row_bytes = b.emit(Shl, lanes, self.bytes.ilog2());
-            b.emit(Sub, self.batch_stride, row_bytes)
+            let gap = b.emit(Sub, self.batch_stride, row_bytes);
+            b.emit(And, gap, MAX_GAP)
         });
-        vpm.stage(b, rows, self.bytes);
-        vpm.start_store(b, setup, address, gap);
+        vpm.stage(b, rows, size);
+        b.either(is_one, Some(true), |b, is_one| {
+            match is_one {
+                true => vpm.start_store(b, setup, address, gap),
+                false => self.row_by_row(b, vpm, address, extent, height),
+            }
+            Vec::new()
+        });
     }
 
-    /// Batches that follow one another in memory. Only the range's last few take a DMA each.
-    fn line(self, b: &mut Builder, vpm: Vpm, address: Value, rows: &[Value], items: Value) {
-        let count = rows.len() as u32;
-        vpm.stage(b, rows, self.bytes);
-        let full = b.emit(SLe, count * LANES, items);
-        b.either(full, Some(true), |b, full| {
-            if full {
-                let setup = vpm.store_setup(b, Orientation::Across, self.bytes, LANES, count);
-                let gap = b.int(0);
-                vpm.start_store(b, setup, address, Some(gap));
-                return Vec::new();
+    /// A DMA for each staged row: at the end of a line, or where rows lie too far apart.
+    fn row_by_row(self, b: &mut Builder, vpm: Vpm, address: Value, extent: Extent, height: Value) {
+        let shift = self.width.ilog2();
+        let needed = match extent {
+            Extent::Line { items } => {
+                let rounded = b.emit(Add, items, self.width - 1);
+                b.emit(UShr, rounded, shift)
             }
-            let rounded = b.emit(Add, items, LANES - 1);
-            let needed = b.emit(UShr, rounded, LANES.ilog2());
-            b.count_to(LoopKind::Short, needed, |b, row| {
-                let before = b.emit(Shl, row, LANES.ilog2());
-                let left = b.sub(items, before);
-                let lanes = b.emit(SMin, left, LANES);
-                let setup = vpm.store_setup(b, Orientation::Across, self.bytes, lanes, 1);
-                let setup = vpm.skip_rows(b, setup, row);
-                let skipped = b.emit(Shl, before, self.bytes.ilog2());
-                let address = b.add(address, skipped);
-                b.wait(ReadPort::StoreWait);
-                vpm.start_store(b, setup, address, None);
-            });
-            Vec::new()
+            Extent::Rows { .. } => height,
+        };
+        let inits = [b.int(0), address];
+        b.repeat(LoopKind::Short, &inits, |b, params| {
+            let (row, address) = (params[0], params[1]);
+            let items = match extent {
+                Extent::Line { items } => {
+                    let before = b.emit(Shl, row, shift);
+                    Extent::Line { items: b.sub(items, before) }.items(b, self.width)
+                }
+                Extent::Rows { items, .. } => items,
+            };
+            let setup = vpm.store_setup(b, Orientation::Across, self.bytes, items, 1);
+            let setup = vpm.skip_rows(b, setup, row);
+            b.wait(ReadPort::StoreWait);
+            vpm.start_store(b, setup, address, None);
+            let next = vec![b.emit(Add, row, 1), b.emit(Add, address, self.batch_stride)];
+            let again = b.emit(SLt, next[0], needed);
+            (next, again)
         });
     }
 
@@ -202,7 +278,7 @@ impl Rectangle {
         depth: u32,
     ) {
         let single = self.is_single(b.cpu());
-        let lanes = if single { b.int(1) } else { extent.lanes(b) };
+        let lanes = if single { b.int(1) } else { extent.items(b, self.width) };
         let (elements, piece) = (batches.concat(), depth * batches.len() as u32);
         for (first, elements) in (0..).step_by(piece as _).zip(elements.chunks(piece as _)) {
             let rows = extent.rows(b, batches.len() as u32);
@@ -221,23 +297,24 @@ impl Rectangle {
 
 impl Extent {
     /// What is left after some batches, and the count that must be positive for anything to be.
-    fn after(self, b: &mut Builder, batches: u32) -> (Self, Value) {
+    fn after(self, b: &mut Builder, batches: u32, width: u32) -> (Self, Value) {
         match self {
             Self::Line { items } => {
-                let items = b.emit(Sub, items, batches * LANES);
+                let items = b.emit(Sub, items, batches * width);
                 (Self::Line { items }, items)
             }
-            Self::Rows { lanes, rows } => {
+            Self::Rows { items, rows } => {
                 let rows = b.emit(Sub, rows, batches);
-                (Self::Rows { lanes, rows }, rows)
+                (Self::Rows { items, rows }, rows)
             }
         }
     }
 
-    fn lanes(self, b: &mut Builder) -> Value {
+    /// Those of the first batch.
+    fn items(self, b: &mut Builder, width: u32) -> Value {
         match self {
-            Self::Line { items } => b.emit(SMin, items, LANES),
-            Self::Rows { lanes, .. } => lanes,
+            Self::Line { items } => b.emit(SMin, items, width),
+            Self::Rows { items, .. } => items,
         }
     }
 

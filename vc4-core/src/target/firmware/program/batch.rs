@@ -2,7 +2,7 @@
 
 use super::super::emit::Emit;
 use super::super::item::Burst;
-use super::super::ports::{Destination, Extent, Rectangle, Request};
+use super::super::ports::{Destination, Extent, Request};
 use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
@@ -81,6 +81,9 @@ impl Rewrite for InBatch<'_, '_> {
                     b.set(variable, after);
                     return after;
                 }
+                if item.deferred.tally == Some(region) {
+                    return self.request(b, Request::Tally, region, args[0], &[]);
+                }
                 let request = Request::Atomic {
                     op,
                     combine: self.writer.combines_atomics,
@@ -105,7 +108,8 @@ impl InBatch<'_, '_> {
             let offset = self.in_version(b, burst.region, offset);
             let (vpm, extent) = (self.writer.vpm, self.batch.extent);
             match burst.pitch {
-                Some(batch_stride) => Rectangle { batch_stride, ..rectangle }
+                Some(pitch) => rectangle
+                    .in_rows_of(b.cpu(), pitch)
                     .emit_column(b, vpm, offset, &elements, extent),
                 None => rectangle.emit(b, vpm, offset, &[elements], extent),
             }

@@ -1,96 +1,170 @@
-//! The chunks of a kernel without groups: one or more batches, side by side.
+//! The chunks of a kernel without groups: a block of items in each lane, side by side.
+//!
+//! The items of a block share the most if their ids plainly differ by constants, so a block must
+//! lie inside the range as a whole. Along an axis that is no multiple of the block, the second chunk
+//! therefore starts early, and the first stores only what comes before it.
 
-use super::super::emit::{Emit, LANES};
+use super::super::emit::{Emit, IntoValue, LANES};
 use super::super::ports::Extent;
 use super::batch::Batch;
 use super::chunks::{ChunkAxis, for_each_chunk};
 use super::{Chunking, Writer};
-use crate::analysis::uniformity::Uniformity;
-use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Add, And, SLt, SMax, SMin, Sub, ULe};
-use crate::ir::{Builder, Expr, Id, Node, Op, Value};
+use crate::binary::firmware::MAX_PROGRAMS;
+use crate::ir::ScalarOp::{Add, And, Eq, Mul, SLe, SLt, SMax, SMin, Sub, ULe, URem};
+use crate::ir::{Assumptions, Builder, Expr, Expressions, Id, Lane, Node, Op, Value};
 use crate::mapping::{Points, Replica, side_by_side};
 
 /// Positions are below this, unless a range is longer.
 const POSITION_MASK: u32 = (1 << 30) - 1;
+/// With fewer chunks, large blocks would leave QPUs idle for much of the launch.
+const FEWEST_CHUNKS: u32 = 2 * MAX_PROGRAMS;
+
+/// How the chunks cover one of the range's axes.
+#[derive(Clone, Copy)]
+struct Cover {
+    extent: Expr,
+    /// The items of a chunk, and how many of them lie inside the range or outside it together.
+    unit: u32,
+    block: u32,
+    /// How many items early the chunks after the first start.
+    early: Expr,
+}
+
+impl Cover {
+    fn new(e: &Expressions, extent: Expr, unit: u32, block: u32) -> Self {
+        let mut early = e.int(0);
+        if block > 1 {
+            // The first chunk's last block reaches past what it stores, but not past the range.
+            let spare = e.calc(URem, extent, block);
+            let first = e.calc(SMin, e.calc(Add, spare, unit - block), e.calc(Sub, extent, block));
+            early = e.pick(e.calc(Eq, spare, 0), early, e.calc(Sub, unit, first));
+        }
+        Self { extent, unit, block, early }
+    }
+
+    /// A chunk's first item, and how many it may store from there on.
+    fn span(self, b: &mut Builder, position: Value) -> [Value; 2] {
+        if self.block == 1 {
+            return [position, b.emit(Sub, self.extent, position)];
+        }
+        let start = b.emit(Sub, position, self.early);
+        let (end, start) = (b.emit(Add, start, self.unit), b.emit(SMax, start, 0));
+        let end = b.emit(SMin, end, self.extent);
+        [start, b.sub(end, start)]
+    }
+
+    /// The id of a block's first item. A block past the range's end is the last one again.
+    fn first_of_block(self, b: &mut Builder, wanted: Value) -> Value {
+        let last = b.cpu().calc(SMax, b.cpu().calc(Sub, self.extent, self.block), 0);
+        let (id, zero, last) = (b.emit(SMin, wanted, last), b.int(0), last.value(b));
+        b.lane(Lane::Coordinate, &[id, zero, last])
+    }
+}
 
 /// Writes the loop over the chunks, and returns how many there are.
 pub fn write(writer: &mut Writer, chunking: Chunking, assumptions: &mut Assumptions) -> Expr {
-    let (item, e) = (writer.item, &writer.b.function.expressions);
-    let domain = &item.domain;
-    let (mut chunk_axes, mut is_short) = (Vec::new(), true);
-    for (index, &axis) in domain.axes.iter().enumerate() {
+    let (item, e) = (writer.item, &writer.b.function.expressions.clone());
+    let (mut covers, mut chunk_axes, mut is_short) = (Vec::new(), Vec::new(), true);
+    for (index, &axis) in item.domain.axes.iter().enumerate() {
         let batches = if index == chunking.axis { chunking.batches } else { 1 };
-        let (unit, extent) =
-            (batches * if index == 0 { LANES } else { 1 }, domain.extent[axis as usize]);
-        chunk_axes.push(ChunkAxis { chunks: e.div_ceil(extent, unit), unit });
-        let short = e.calc(ULe, extent, POSITION_MASK);
-        is_short &= assumptions.assume(short);
+        let (unit, block) = match index {
+            0 => (batches * LANES * chunking.neighbours, chunking.neighbours),
+            _ => (batches, if chunking.overlaps { batches } else { 1 }),
+        };
+        let extent = item.domain.extent[axis as usize];
+        let cover = Cover::new(e, extent, unit, block);
+        chunk_axes
+            .push(ChunkAxis { chunks: e.div_ceil(e.calc(Add, extent, cover.early), unit), unit });
+        covers.push(cover);
+        is_short &= assumptions.assume(e.calc(ULe, extent, POSITION_MASK));
+        if block > 1 {
+            assumptions.assume(e.calc(SLe, block, extent));
+        }
     }
     chunking.assume_strides(item, e, assumptions);
 
-    for_each_chunk(writer, &chunk_axes, |writer, positions| {
-        // The mask changes nothing, but shows range analysis that no id overflows.
-        let mask = |&position: &Value| {
-            if is_short { writer.emit(And, position, POSITION_MASK) } else { position }
+    let second = usize::from(chunking.downward);
+    chunk_axes.swap(0, second);
+    let chunks = for_each_chunk(writer, &chunk_axes, |writer, positions| {
+        let mut positions = positions.to_vec();
+        positions.swap(0, second);
+        let span = |(cover, position): (&Cover, Value)| {
+            // The mask changes nothing, but shows range analysis that no id overflows.
+            let position =
+                if is_short { writer.emit(And, position, POSITION_MASK) } else { position };
+            cover.span(&mut writer.b, position)
         };
-        let positions: Vec<_> = positions.iter().map(mask).collect();
-        let batches: Vec<_> =
-            (0..chunking.batches).map(|index| batch(writer, chunking, &positions, index)).collect();
-        if let [batch] = &batches[..] {
+        let spans: Vec<_> = covers.iter().zip(positions).map(span).collect();
+        let points: Vec<_> = (0..chunking.points())
+            .map(|index| point(writer, chunking, &covers, &spans, index))
+            .collect();
+        if let [batch] = &points[..] {
             let runs = if item.masks_idle_lanes { batch.active } else { writer.b.bool(true) };
             return writer.when(runs, Some(true), |writer| {
                 batch.copy(writer, &mut Replica::new(&item.function), item.function.nodes())
             });
         }
-        let axis = domain.axes[chunking.axis];
-        let differs = |value| item.function[value].op == Op::Id(Id::Global, axis);
-        let same = Uniformity::with_sources(&item.function, &differs);
-        side_by_side(
-            &item.function,
-            chunking.batches,
-            &same,
-            &mut Batches { writer, chunking, batches },
-        );
-    })
+        let (same, mut block) = (chunking.agreement(item), Block { writer, chunking, points });
+        side_by_side(&item.function, chunking.points(), &same, &mut block);
+    });
+    if chunking.needs_room(item) {
+        assumptions.assume(e.calc(ULe, FEWEST_CHUNKS, chunks));
+    }
+    chunks
 }
 
-fn batch(writer: &mut Writer, chunking: Chunking, positions: &[Value], index: u32) -> Batch {
+/// One item of each lane's block. Neighbours follow one another, batch by batch.
+fn point(
+    writer: &mut Writer,
+    chunking: Chunking,
+    covers: &[Cover],
+    spans: &[[Value; 2]],
+    index: u32,
+) -> Batch {
     let (domain, b) = (&writer.item.domain, &mut writer.b);
-    let (lane, mut ids, mut left) = (b.lane_index(), Vec::new(), Vec::new());
-    for (chunk_axis, (&axis, &position)) in domain.axes.iter().zip(positions).enumerate() {
-        let (low, extent) = (domain.low[axis as usize], domain.extent[axis as usize]);
-        let mut id = if chunk_axis == 0 { b.add(position, lane) } else { position };
-        if chunk_axis == chunking.axis && index > 0 {
-            id = b.emit(Add, id, if chunk_axis == 0 { index * LANES } else { index });
-        }
-        let last = b.cpu().calc(Sub, extent, 1);
-        let last = b.cpu().calc(SMax, last, 0);
-        let id = b.emit(SMin, id, last);
-        ids.push((Op::Id(Id::Global, axis), b.emit(Add, id, low)));
-        left.push(b.emit(Sub, extent, position));
+    let (batch, neighbour) = (index / chunking.neighbours, index % chunking.neighbours);
+    let (lane, mut ids, mut active) = (b.lane_index(), Vec::new(), b.bool(true));
+    for (index, (&axis, cover)) in domain.axes.iter().zip(covers).enumerate() {
+        let ([start, left], batch) = (spans[index], if index == chunking.axis { batch } else { 0 });
+        let (wanted, within) = if index == 0 {
+            let place = b.emit(Mul, lane, cover.block);
+            let place = b.emit(Add, place, batch * LANES * cover.block);
+            let own = b.emit(Add, place, neighbour);
+            active = b.emit(SLt, own, left);
+            (b.add(start, place), neighbour)
+        } else if cover.block > 1 {
+            (start, batch)
+        } else {
+            (b.emit(Add, start, batch), 0)
+        };
+        let (first, skipped) = (cover.first_of_block(b, wanted), domain.low[axis as usize]);
+        let further = b.cpu().calc(Add, skipped, within);
+        ids.push((Op::Id(Id::Global, axis), b.emit(Add, first, further)));
     }
     let extent = match chunking.axis {
-        0 => Extent::Line { items: left[0] },
-        _ => Extent::Rows { lanes: b.emit(SMin, left[0], LANES), rows: left[1] },
+        0 => Extent::Line { items: spans[0][1] },
+        axis => {
+            let items = b.emit(SMin, spans[0][1], covers[0].unit);
+            Extent::Rows { items, rows: spans[axis][1] }
+        }
     };
-    // Several batches have only whole stores, which go by the extent.
-    Batch { ids, active: b.emit(SLt, lane, left[0]), index: b.int(0), extent }
+    // Several rows have only whole stores, which go by the extent.
+    Batch { ids, active, index: b.int(0), extent }
 }
 
-struct Batches<'w, 'a> {
+struct Block<'w, 'a> {
     writer: &'w mut Writer<'a>,
     chunking: Chunking,
-    batches: Vec<Batch>,
+    points: Vec<Batch>,
 }
 
-impl Points for Batches<'_, '_> {
+impl Points for Block<'_, '_> {
     fn builder(&mut self) -> &mut Builder {
         &mut self.writer.b
     }
 
     fn copy(&mut self, point: usize, replica: &mut Replica, nodes: &[Node]) {
-        self.batches[point].copy(self.writer, replica, nodes);
+        self.points[point].copy(self.writer, replica, nodes);
     }
 
     fn is_joint(&self, inst: Value) -> bool {
@@ -98,21 +172,20 @@ impl Points for Batches<'_, '_> {
     }
 
     fn joint(&mut self, store: Value, replicas: &mut [Replica]) {
-        let (item, b) = (self.writer.item, &mut self.writer.b);
+        let (item, b, neighbours) =
+            (self.writer.item, &mut self.writer.b, self.chunking.neighbours);
         for burst in item.bursts.at(store) {
-            let whole = burst.whole.expect("only a kernel with whole stores has several batches");
-            let rectangle = self.chunking.rectangle(b.cpu(), whole);
+            let rectangle = self.chunking.rectangle(b.cpu(), burst);
+            let rectangle = rectangle.expect("only a kernel with whole stores has blocks");
             // The batches fill the DMA's rows, so a column's stores go one at a time.
             for stores in burst.stores.chunks(rectangle.depth as usize) {
                 let offset = replicas[0].value(b, item.function[stores[0]].args[0]);
-                let elements = |replica: &mut Replica| {
-                    stores
-                        .iter()
-                        .map(|&store| replica.value(b, item.function[store].args[1]))
-                        .collect()
-                };
-                let elements: Vec<_> = replicas.iter_mut().map(elements).collect();
-                rectangle.emit(b, self.writer.vpm, offset, &elements, self.batches[0].extent);
+                let mut batches = vec![Vec::new(); self.chunking.batches as usize];
+                for (point, replica) in replicas.iter_mut().enumerate() {
+                    let element = |&store: &Value| replica.value(b, item.function[store].args[1]);
+                    batches[point / neighbours as usize].extend(stores.iter().map(element));
+                }
+                rectangle.emit(b, self.writer.vpm, offset, &batches, self.points[0].extent);
             }
         }
     }

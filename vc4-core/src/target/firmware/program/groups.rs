@@ -7,6 +7,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cranelift_entity::EntitySet;
+
 use super::super::emit::{Emit, IntoValue, LANES};
 use super::super::item::Item;
 use super::super::ports::{Extent, Home};
@@ -14,13 +16,17 @@ use super::Writer;
 use super::batch::Batch;
 use super::chunks::{ChunkAxis, for_each_chunk};
 use super::versions::Cursors;
+use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::conditions::common_facts;
+use crate::analysis::sites::{Site, sites};
+use crate::analysis::uses::for_each_inst;
 use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMin, Shl, Sub, UDiv, ULe, UShr};
+use crate::ir::ScalarOp::{Add, Mul, Mul24, SLt, SMax, SMin, Shl, Sub, UDiv, ULe, UShr};
 use crate::ir::words::{from_word, to_word};
 use crate::ir::{Body, Builder, Expr, Id, Loop, LoopKind, Node, Op, Type, Value, Variable};
 use crate::mapping::Replica;
-use crate::stages::{Flow, Spot, Stage, StageGraph};
+use crate::stages::{Flow, Spot, Stage, StageGraph, guards};
 
 /// The registers that the queues may take.
 const QUEUE_REGISTERS: u32 = 32;
@@ -60,6 +66,7 @@ enum Parking {
 struct Group<'w, 'a> {
     writer: &'w mut Writer<'a>,
     graph: &'w StageGraph<'w>,
+    sites: Vec<Site<'w>>,
     replica: Replica<'a>,
     parking: BTreeMap<Spot, Parking>,
     cursors: Cursors,
@@ -108,8 +115,18 @@ pub fn write(
     for_each_chunk(writer, &chunk_axes, |writer, position| {
         cursors.start_group(&mut writer.b);
         let (replica, position) = (Replica::new(&item.function), position.to_vec());
-        Group { writer, graph, replica, parking, cursors, queue, size, position }
-            .steps(&graph.steps);
+        Group {
+            writer,
+            graph,
+            sites: sites(graph.function),
+            replica,
+            parking,
+            cursors,
+            queue,
+            size,
+            position,
+        }
+        .steps(&graph.steps);
     })
 }
 
@@ -203,10 +220,16 @@ impl Group<'_, '_> {
         // A queue must turn all the way round, even if the group has fewer batches.
         let turns = match self.queue {
             Some(length) if !queues.is_empty() => self.writer.b.cpu().int(length as i32),
+            _ if queues.is_empty()
+                && exports.iter().all(|it| self.graph.same.is_uniform(it.0.0))
+                && tally.is_none() =>
+            {
+                self.busy_batches(stage)
+            }
             _ => batches,
         };
         self.count_to(LoopKind::Batches, turns, |this, index| {
-            let exists = if turns == batches {
+            let exists = if turns == batches || queues.is_empty() {
                 this.writer.b.bool(true)
             } else {
                 this.emit(SLt, index, batches)
@@ -225,6 +248,31 @@ impl Group<'_, '_> {
         });
         if let Some((vote, tally)) = stage.vote.zip(tally) {
             self.replica.bind(vote, self.writer.b.get(tally));
+        }
+    }
+
+    /// The batches up to the last in which a guard such as `local_id == 0` lets a stage do anything.
+    fn busy_batches(&self, stage: &Stage) -> Expr {
+        let (function, e) = (self.graph.function, &self.graph.function.expressions);
+        let mut effects = EntitySet::new();
+        for_each_inst(&stage.nodes, |value| {
+            effects.extend(function[value].op.has_effect().then_some(value))
+        });
+        let facts =
+            common_facts(function, self.sites.iter().filter(|it| effects.contains(it.value)));
+        let guards = guards::among(&facts, &mut Affines::new(function));
+        let caps: Vec<_> =
+            guards.iter().filter_map(|guard| guard.caps(function)).flatten().collect();
+        let last = self.writer.item.domain.axes.iter().rev().fold(e.int(0), |outer, &axis| {
+            let size = self.size[axis as usize];
+            let own = caps.iter().filter(|cap| cap.0 == Atom::Id(Id::Local, axis));
+            let last = own.fold(e.calc(Sub, size, 1), |last, cap| e.calc(SMin, last, cap.1));
+            e.scale(outer, size, e.calc(SMax, last, 0))
+        });
+        if caps.is_empty() {
+            self.writer.layout.batches
+        } else {
+            e.calc(Add, e.calc(UDiv, last, LANES), 1)
         }
     }
 

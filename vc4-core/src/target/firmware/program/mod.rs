@@ -13,6 +13,7 @@ mod batch;
 mod batches;
 mod chunking;
 mod chunks;
+mod elements;
 mod groups;
 mod report;
 mod versions;
@@ -21,7 +22,8 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 
-pub use self::chunking::Chunking;
+pub use self::chunking::{Allowance, Chunking};
+pub use self::elements::lower_elements;
 pub use self::groups::Groups;
 use self::report::Record;
 pub use self::report::VERDICT_RECORDS;
@@ -169,6 +171,11 @@ impl Writer<'_> {
                 Request::Atomic { op: sum.op, combine: true, result_used: false, table: None };
             let total = b.get(variable);
             self.requests.add(b, request, target, &[total]);
+        }
+        if let Some(region) = self.item.deferred.tally {
+            let (place, zero) = (self.layout.place(region), b.int(0));
+            let target = Destination { place, offset: zero, mask: b.bool(true), base: zero };
+            self.requests.add(b, Request::MergeTally, target, &[]);
         }
         for (&region, table) in self.item.deferred.tables.iter() {
             table.merge(b, self.vpm, self.layout.place(region));

@@ -7,11 +7,12 @@
 //!
 //! A staged tile then becomes plain loads. Rounds that update the memory, as a tree reduction or a
 //! scan makes, fuse into one expression in the source's order. That doubles with each round, so
-//! every few rounds the words that are still wanted are *saved* to scratch memory.
+//! every few rounds the words that are still wanted are *saved*.
 //!
 //! Needs: one width for each region, and no barrier under a condition or in a short loop.
 
 mod locate;
+mod saves;
 mod storer;
 mod survey;
 
@@ -21,23 +22,24 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use self::locate::{emit, form_of};
+use self::saves::{Elements, Saved};
 use self::storer::Storer;
 use self::survey::Survey;
+use super::Together;
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::sites::sites;
-use crate::ir::ScalarOp::{Add, Mul, SMax, SMin};
+use crate::ir::ScalarOp::{Add, SMax, SMin};
 use crate::ir::words::as_loaded;
 use crate::ir::{
-    Access, Builder, Expr, Function, Id, Memory, Op, Region, Rewrite, Rewriter, Type, Value,
+    Access, Builder, Expr, Function, Memory, Op, Region, Rewrite, Rewriter, Type, Value,
 };
-use crate::target::drm::scratch::Slices;
 
 /// The most values that one load, and all of them together, may come to before they are optimised.
 const MAX_VALUES_OF_A_LOAD: usize = 6_000;
 const MAX_VALUES: usize = 40_000;
 
 /// `None` if there is no local memory, or some of it cannot be forwarded.
-pub fn forward_local_stores(function: &Function) -> Option<Function> {
+pub fn forward_local_stores(function: &Function, together: Together) -> Option<Function> {
     let all = sites(function);
     let has_atomics =
         |region| all.iter().any(|site| site.region == region && matches!(site.op, Op::Atomic(..)));
@@ -50,8 +52,12 @@ pub fn forward_local_stores(function: &Function) -> Option<Function> {
     // If the first stores cannot be computed again, as when they follow a loop, they stay.
     let has_rounds = own[first_load..].iter().any(|site| !site.is_load());
     [0].into_iter().chain(has_rounds.then_some(first_load)).find_map(|kept| {
-        let (whole, wanted) = forward(&survey, kept, BTreeMap::new())?;
-        if wanted.is_empty() { Some(whole) } else { Some(forward(&survey, kept, wanted)?.0) }
+        let (whole, wanted) = forward(&survey, together, kept, BTreeMap::new())?;
+        if wanted.is_empty() {
+            Some(whole)
+        } else {
+            Some(forward(&survey, together, kept, wanted)?.0)
+        }
     })
 }
 
@@ -59,9 +65,15 @@ pub fn forward_local_stores(function: &Function) -> Option<Function> {
 type Wanted = BTreeMap<(Value, Region), Option<Expr>>;
 
 /// Leaves the first `kept` sites as they are. Also gives what was wanted of each save.
-fn forward(survey: &Survey, kept: usize, sizes: Wanted) -> Option<(Function, Wanted)> {
+fn forward(
+    survey: &Survey,
+    together: Together,
+    kept: usize,
+    sizes: Wanted,
+) -> Option<(Function, Wanted)> {
     let mut pass = ForwardLocal {
         survey,
+        together,
         kept,
         sizes,
         wanted: BTreeMap::new(),
@@ -80,10 +92,11 @@ fn forward(survey: &Survey, kept: usize, sizes: Wanted) -> Option<(Function, Wan
 
 struct ForwardLocal<'a> {
     survey: &'a Survey<'a>,
+    together: Together,
     kept: usize,
     sizes: Wanted,
     wanted: Wanted,
-    saved: BTreeMap<(Value, Region), Slices>,
+    saved: BTreeMap<(Value, Region), Saved>,
     affines: Affines<'a>,
     /// What has been computed for the load in hand.
     words: FxHashMap<(Region, usize, Affine), Value>,
@@ -131,30 +144,22 @@ impl ForwardLocal<'_> {
         let widths: BTreeMap<_, _> = later.map(|site| (site.region, site.bytes)).collect();
         let mut saved = Vec::new();
         for (region, bytes) in widths {
-            let (length, b) = (function.region_length(region), &mut rewriter.new);
-            let wanted = self.sizes.get(&(barrier, region)).copied().flatten();
-            let count =
-                e.div_ceil(wanted.map_or(length, |wanted| e.calc(SMin, wanted, length)), bytes);
-            let count = e.calc(SMax, count, 1);
-            let slices = Slices::declare(
-                b,
-                &function.regions[region].name,
-                Id::Group,
-                e.calc(Mul, count, bytes),
-            );
-            let element = b.begin_counted();
-            let offset = b.op_with(Mul, element.index, bytes.into());
-            self.start(b);
-            let word =
-                self.word(rewriter, region, before, bytes, &form_of(&rewriter.new, offset))?;
-            let b = &mut rewriter.new;
-            let at = slices.address(b, offset);
-            b.effect(
-                Op::Store(Memory { region: Some(slices.region), access: Access::unsigned(bytes) }),
-                &[at, word],
-            );
-            b.end_counted(element, count);
-            saved.push(((barrier, region), slices));
+            let (length, wanted) =
+                (function.region_length(region), self.sizes.get(&(barrier, region)));
+            let length = wanted.copied().flatten().map_or(length, |it| e.calc(SMin, it, length));
+            let count = e.calc(SMax, e.div_ceil(length, bytes), 1);
+            let elements = Elements { name: &function.regions[region].name, count, bytes };
+            // The first time round only finds out how much is wanted.
+            if !self.sizes.is_empty()
+                && !elements.are_worth_saving(&mut rewriter.new, self.together)
+            {
+                return None;
+            }
+            let place = elements.save(rewriter, self.together, &mut |rewriter, offset| {
+                self.start(&rewriter.new);
+                self.word(rewriter, region, before, bytes, &form_of(&rewriter.new, offset))
+            })?;
+            saved.push(((barrier, region), place));
         }
         self.saved.extend(saved);
         Some(rewriter.copy_inst(barrier))
@@ -221,20 +226,16 @@ impl ForwardLocal<'_> {
         bytes: u32,
         address: &Affine,
     ) -> Value {
-        let (e, mut at, mut from) = (&self.survey.function.expressions, emit(b, address), region);
+        let (e, mut at) = (&self.survey.function.expressions, emit(b, address));
+        let mut memory = Memory { region: Some(region), access: Access::unsigned(bytes) };
         if let Some(barrier) = save {
             let end = address.as_launch().map(|start| e.calc(Add, start, bytes));
             let wanted = self.wanted.entry((barrier, region)).or_insert(end);
             *wanted = wanted.zip(end).map(|(a, b)| e.calc(SMax, a, b));
-            let slices = self.saved[&(barrier, region)];
-            (at, from) = (slices.address(b, at), slices.region);
+            (memory, at) = self.saved[&(barrier, region)].place(b, at, bytes);
         } else if self.kept == 0 {
-            return b.int(0);
+            return b.undefined(Type::I32);
         }
-        b.inst(
-            Op::Load(Memory { region: Some(from), access: Access::unsigned(bytes) }),
-            Type::I32,
-            &[at],
-        )
+        b.inst(Op::Load(memory), Type::I32, &[at])
     }
 }
