@@ -70,8 +70,8 @@ fn the_chain_equals_its_kernels_on_the_cpu() -> Result<()> {
     Item::all([45, 19, 1]).for_each(|item| filters::grey(item, &frame, &mut grey[item.index()]));
     Item::all([45, 19, 1]).for_each(|item| filters::blur(item, &grey, &mut expected[item.index()]));
     expected.iter_mut().for_each(|pixel| filters::tone(&curve, pixel));
-    for target in [Target::Drm, Target::Firmware] {
-        assert_eq!(process(&Device::emulator(target), &frame, size, &curve)?, expected, "{target}");
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        assert_eq!(process(&gpu, &frame, size, &curve)?, expected, "{gpu}");
     }
     Ok(())
 }

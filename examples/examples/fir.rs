@@ -53,9 +53,10 @@ fn main() -> Result<()> {
 
 #[test]
 fn only_the_low_tone_is_left() -> Result<()> {
-    for target in [vc4_runtime::Target::Drm, vc4_runtime::Target::Firmware] {
-        let error = worst_error(&Device::emulator(target), 500)?;
-        assert!(error < 0.01, "{target}: {error}");
+    use vc4_runtime::Target;
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        let error = worst_error(&gpu, 500)?;
+        assert!(error < 0.01, "{gpu}: {error}");
     }
     Ok(())
 }

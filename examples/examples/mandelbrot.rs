@@ -41,12 +41,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// The GPU rounds toward zero, which may move a few points at the set's edge by an iteration.
 #[test]
 fn the_picture_is_nearly_the_cpus() -> vc4_runtime::Result<()> {
+    use vc4_runtime::Target;
     let mut expected = vec![BLACK; 48 * 36];
     Item::all([48, 36, 1]).for_each(|item| mandelbrot(item, 64, &mut expected[item.index()]));
-    for target in [vc4_runtime::Target::Drm, vc4_runtime::Target::Firmware] {
-        let pixels = draw(&Device::emulator(target), [48, 36])?;
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        let pixels = draw(&gpu, [48, 36])?;
         let different = pixels.iter().zip(&expected).filter(|(one, other)| one != other).count();
-        assert!(different <= pixels.len() / 100, "{target}: {different} pixels differ");
+        assert!(different <= pixels.len() / 100, "{gpu}: {different} pixels differ");
     }
     Ok(())
 }

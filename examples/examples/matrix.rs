@@ -26,13 +26,10 @@ fn main() -> Result<()> {
 
 #[test]
 fn a_small_product_is_right() -> Result<()> {
+    use vc4_runtime::Target;
     let (a, b) = ([1.0, 2.0, 3.0, 4.0, 5.0, 6.0], [7.0, 8.0, 9.0, 10.0, 11.0, 12.0]);
-    for target in [vc4_runtime::Target::Drm, vc4_runtime::Target::Firmware] {
-        assert_eq!(
-            product(&Device::emulator(target), &a, &b, 3)?,
-            [58.0, 64.0, 139.0, 154.0],
-            "{target}"
-        );
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        assert_eq!(product(&gpu, &a, &b, 3)?, [58.0, 64.0, 139.0, 154.0], "{gpu}");
     }
     Ok(())
 }

@@ -37,11 +37,11 @@ fn main() -> vc4_runtime::Result<()> {
 }
 
 #[test]
-fn an_edge_gains_contrast_on_both_targets() {
+fn an_edge_gains_contrast_on_every_device() {
     use vc4_runtime::Target;
     let row = [100, 100, 100, 100, 250, 250, 250];
-    for target in [Target::Drm, Target::Firmware] {
-        let sharpened = unsharp_mask(&Device::emulator(target), &row.repeat(5), row.len()).unwrap();
-        assert_eq!(sharpened, [100, 100, 70, 40, 255, 255, 250].repeat(5), "{target}");
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        let sharpened = unsharp_mask(&gpu, &row.repeat(5), row.len()).unwrap();
+        assert_eq!(sharpened, [100, 100, 70, 40, 255, 255, 250].repeat(5), "{gpu}");
     }
 }

@@ -101,13 +101,10 @@ fn main() -> Result<()> {
 
 #[test]
 fn every_digit_is_recognised() -> Result<()> {
+    use vc4_runtime::Target;
     let shown: Vec<u8> = (0..50).map(|n| n % 10).collect();
-    for target in [vc4_runtime::Target::Drm, vc4_runtime::Target::Firmware] {
-        assert_eq!(
-            classify(&Device::emulator(target), &noisy_readings(&shown))?,
-            shown,
-            "{target}"
-        );
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
+        assert_eq!(classify(&gpu, &noisy_readings(&shown))?, shown, "{gpu}");
     }
     Ok(())
 }

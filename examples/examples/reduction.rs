@@ -34,13 +34,13 @@ fn main() -> Result<()> {
 
 #[test]
 fn sums_follow_the_formula() -> Result<()> {
-    for target in [vc4_runtime::Target::Drm, vc4_runtime::Target::Firmware] {
-        let gpu = Device::emulator(target);
+    use vc4_runtime::Target;
+    for gpu in [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()] {
         for last in [0, 65, 10_001] {
             assert_eq!(
                 sum(&gpu, gpu.upload(&(1..=last).collect::<Vec<u32>>())?)?,
                 last * (last + 1) / 2,
-                "{target}"
+                "{gpu}"
             );
         }
     }

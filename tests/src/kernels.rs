@@ -109,6 +109,13 @@ impl<T: Pod + Debug> CpuComparison<T> {
             );
         }
         crate::report_cliff(self.name, &launches);
+        let cpu = Device::cpu();
+        let mut out = cpu.upload(&poisoned(self.expected.len())).expect("there is memory");
+        let found = launch(&cpu, self.size, &mut out).and_then(|_| out.to_vec());
+        self.expect(
+            "the CPU device",
+            &found.unwrap_or_else(|error| panic!("{}: {error}", self.name)),
+        );
     }
 
     fn expect(&self, place: &str, found: &[T]) {

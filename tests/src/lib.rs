@@ -22,3 +22,7 @@ struct KernelsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/printing.md")]
 struct PrintingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/cpu.md")]
+struct CpuPage;

@@ -70,6 +70,10 @@ impl Diagnosis {
                 "emulator",
                 "works here: `Device::open_or_emulate()` and `vc4 run --emulate` use it",
             );
+            line(
+                "CPU",
+                "runs kernels far faster than the emulator: `Device::open_or_cpu()` uses it",
+            );
         } else {
             for (key, target) in ["drm", "firmware"].into_iter().zip(&self.targets) {
                 match target {

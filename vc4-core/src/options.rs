@@ -9,6 +9,8 @@ pub struct Options {
     pub level: Level,
     pub disabled: Vec<Pass>,
     pub cpu: CpuUse,
+    /// Whether to store a routine for the CPU device. It calls a Rust kernel's function instead.
+    pub cpu_routine: bool,
     /// Whether to verify the IR after every pass, which tests want and users need not wait for.
     pub verify_each: bool,
     pub watch: Watch,
@@ -106,6 +108,7 @@ impl Default for Options {
             level: Level::O2,
             disabled: Vec::new(),
             cpu: CpuUse::Warn,
+            cpu_routine: true,
             verify_each: false,
             watch,
         }

@@ -71,7 +71,7 @@ impl Device {
             Err(error) if error.kind() == ErrorKind::NoGpu => return Ok(None),
             gpu => gpu.map_err(|error| error.to_string())?,
         };
-        let pool = if gpu.is_emulated() { None } else { pool_bytes() };
+        let pool = if gpu.is_emulated() || gpu.is_cpu() { None } else { pool_bytes() };
         Ok(Some(Self { gpu, memory_bytes: pool.unwrap_or(USUAL_POOL_BYTES).min(memory_limit()?) }))
     }
 
@@ -177,6 +177,9 @@ impl Device {
     }
 
     fn name(&self) -> String {
+        if self.gpu.is_cpu() {
+            return "The CPU, in place of a VideoCore IV".into();
+        }
         let emulated = if self.gpu.is_emulated() { "emulated " } else { "" };
         format!("VideoCore IV ({emulated}{})", self.gpu.target())
     }

@@ -5,18 +5,20 @@ use std::time::Instant;
 
 use crate::gpu::lock;
 use crate::gpu::usage::Spoilage;
+use crate::profile::{PassCost, Subject};
 use crate::{Counters, Error, Modelled, Result, Stats};
 
 /// The running account of one launch.
 pub(crate) struct Ledger {
-    started: Instant,
     entries: Mutex<Entries>,
 }
 
-#[derive(Default)]
 struct Entries {
+    started: Instant,
     stats: Stats,
     last_seqno: u64,
+    /// How many of its passes are queued.
+    in_flight: usize,
     spoilage: Option<Spoilage>,
 }
 
@@ -24,15 +26,25 @@ impl Ledger {
     /// Opens the account. On an emulator even a launch of no passes has modelled figures.
     pub fn new(emulated: bool) -> Arc<Self> {
         let stats = Stats { modelled: emulated.then(Modelled::default), ..Stats::default() };
-        let entries = Mutex::new(Entries { stats, ..Entries::default() });
-        Arc::new(Self { started: Instant::now(), entries })
+        let entries =
+            Entries { started: Instant::now(), stats, last_seqno: 0, in_flight: 0, spoilage: None };
+        Arc::new(Self { entries: entries.into() })
+    }
+
+    pub fn started(&self) -> Instant {
+        lock(&self.entries).started
+    }
+
+    /// Leaves out of the launch's time all that it has spent so far.
+    pub fn restart_clock(&self) {
+        lock(&self.entries).started = Instant::now();
     }
 
     /// Lets a plan's executor record what only it knows: the code's length and the CPU's share.
     pub fn update(&self, change: impl FnOnce(&mut Stats)) {
-        let stats = &mut lock(&self.entries).stats;
+        let Entries { started, stats, .. } = &mut *lock(&self.entries);
         change(stats);
-        stats.elapsed = self.started.elapsed();
+        stats.elapsed = started.elapsed();
     }
 
     /// Records a pass, whose code starts at `first_instruction` of the kernel's listing, if it is there.
@@ -42,9 +54,17 @@ impl Ledger {
         modelled: Option<&Modelled>,
         first_instruction: Option<usize>,
     ) {
-        lock(&self.entries).last_seqno = seqno;
+        let mut entries = lock(&self.entries);
+        // The firmware queues nothing, and has no seqnos.
+        (entries.last_seqno, entries.in_flight) =
+            (seqno, entries.in_flight + usize::from(seqno != 0));
+        drop(entries);
         self.update(|stats| {
             stats.passes += 1;
+            if let Subject::Kernel(launch) = &mut stats.subject {
+                let cycles = modelled.map_or(0, |modelled| modelled.cycles);
+                launch.add_passes(first_instruction, PassCost { count: 1, cycles });
+            }
             if let Some(modelled) = modelled {
                 stats.modelled.get_or_insert_default().append(modelled, first_instruction);
             }
@@ -54,6 +74,7 @@ impl Ledger {
     /// Records the end of a pass that was queued.
     pub fn pass_ended(&self, counters: Counters, spoilage: Option<Spoilage>) {
         self.update(|stats| *stats.counters.get_or_insert_default() += counters);
+        lock(&self.entries).in_flight -= 1;
         if let Some(why) = spoilage {
             self.spoil(why);
         }
@@ -67,6 +88,22 @@ impl Ledger {
     /// The seqno of the last pass, or 0.
     pub fn last_seqno(&self) -> u64 {
         lock(&self.entries).last_seqno
+    }
+
+    /// Whether none of its passes is queued.
+    pub fn is_over(&self) -> bool {
+        lock(&self.entries).in_flight == 0
+    }
+
+    /// Whether the GPU or the CPU has run any of the launch.
+    pub fn did_work(&self) -> bool {
+        let stats = &lock(&self.entries).stats;
+        stats.passes > 0 || stats.used_cpu()
+    }
+
+    /// What the launch has cost so far.
+    pub fn stats(&self) -> Stats {
+        lock(&self.entries).stats.clone()
     }
 
     /// What the launch cost, unless one of its passes is spoilt.

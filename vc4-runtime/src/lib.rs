@@ -23,7 +23,8 @@
 //!
 //! [`macro@qpu_kernel`] compiles a Rust function for the GPU, and [`include_kernels!`] brings in
 //! OpenCL C kernels that a build script has compiled. The cargo feature `emulator`, on by default,
-//! provides `Device::emulator` and `Device::open_or_emulate`.
+//! provides `Device::emulator` and `Device::open_or_emulate`. [`Device::cpu`] runs the same launches
+//! on any machine, and [`Stats::profile`] says why one is slow.
 
 #![deny(unsafe_code)]
 #![deny(missing_docs)]
@@ -42,6 +43,7 @@ mod job;
 mod kernel;
 mod launch;
 mod ledger;
+mod profile;
 mod program;
 mod progress;
 mod range;
@@ -58,6 +60,7 @@ pub use kernel::{
     run_groups,
 };
 pub use launch::Arg;
+pub use profile::Profile;
 pub use program::Program;
 pub use range::{Extent, Range};
 pub use stats::{Counters, Modelled, Stats};
@@ -80,7 +83,6 @@ pub mod __private {
     pub use crate::launch::Arg;
     pub use crate::program::LazyProgram;
     pub use crate::progress::{Progress, watch_progress};
-    pub use crate::stats::Stalls;
 }
 
 #[cfg(all(test, feature = "emulator"))]

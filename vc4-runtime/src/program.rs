@@ -1,16 +1,17 @@
 //! Compiled kernels, loaded from their binary form.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use vc4_core::binary;
 
+use crate::kernel::native::Native;
 use crate::{Arg, Device, Error, ErrorKind, Job, Range, Result, launch};
 
 /// Kernels that were compiled ahead of time by `vc4 build`, and are launched by name.
 ///
 /// Kernels that are compiled with the application have typed launchers, and need none of this.
-pub struct Program(binary::Program);
+pub struct Program(Arc<binary::Program>);
 
 impl Program {
     /// Loads the output of `vc4 build`.
@@ -30,7 +31,7 @@ impl Program {
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         binary::Program::from_bytes(bytes)
-            .map(Self)
+            .map(|program| Self(program.into()))
             .map_err(|error| Error::new(ErrorKind::InvalidProgram, error.to_string()))
     }
 
@@ -47,7 +48,7 @@ impl Program {
         range: impl Into<Range>,
         args: &[Arg<'_>],
     ) -> Result<Job> {
-        launch::run(device, self.kernel(name)?, range.into(), args)
+        launch::run(device, self.find(name)?, None, range.into(), args)
     }
 
     #[doc(hidden)]
@@ -57,7 +58,12 @@ impl Program {
 
     #[doc(hidden)]
     pub fn kernel(&self, name: &str) -> Result<&binary::Kernel> {
-        self.0.kernel(name).ok_or_else(|| {
+        Ok(&self.0.kernels[self.find(name)?.1])
+    }
+
+    fn find(&self, name: &str) -> Result<(&Arc<binary::Program>, usize)> {
+        let number = self.0.kernels.iter().position(|kernel| kernel.signature.name == name);
+        number.map(|number| (&self.0, number)).ok_or_else(|| {
             Error::invalid(format!("there is no kernel `{name}`; there are {:?}", self.names()))
         })
     }
@@ -80,10 +86,10 @@ impl fmt::Debug for Program {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __unsafe_compiled_program {
-    ($bytes:literal $(, $constants:expr)?) => {{
+    ($bytes:literal $(, $constants:expr, $native:expr)?) => {{
         // SAFETY: only the compiler writes calls of this macro.
         static PROGRAM: $crate::__private::LazyProgram =
-            unsafe { $crate::__private::LazyProgram::embedded($bytes) } $(.passing(&$constants))?;
+            unsafe { $crate::__private::LazyProgram::embedded($bytes) } $(.of_function(&$constants, $native))?;
         &PROGRAM
     }};
 }
@@ -93,6 +99,8 @@ pub struct LazyProgram {
     bytes: &'static [u8],
     /// The last arguments of every launch: constants whose values the compiler could not see.
     constants: &'static [u64],
+    /// The function that its one kernel is, if that is written in Rust.
+    native: Option<Native>,
     program: OnceLock<Result<Program>>,
 }
 
@@ -102,13 +110,13 @@ impl LazyProgram {
     /// As for [`Program::from_bytes`].
     #[allow(unsafe_code)]
     pub const unsafe fn embedded(bytes: &'static [u8]) -> Self {
-        Self { bytes, constants: &[], program: OnceLock::new() }
+        Self { bytes, constants: &[], native: None, program: OnceLock::new() }
     }
 
-    /// The same program, which takes these constants.
+    /// The same program, which takes these constants, and is this function to the CPU device.
     #[must_use]
-    pub const fn passing(mut self, constants: &'static [u64]) -> Self {
-        self.constants = constants;
+    pub const fn of_function(mut self, constants: &'static [u64], native: Native) -> Self {
+        (self.constants, self.native) = (constants, Some(native));
         self
     }
 
@@ -127,6 +135,6 @@ impl LazyProgram {
     ) -> Result<Job> {
         let own = args.iter().map(Arg::reborrow);
         let args: Vec<_> = own.chain(self.constants.iter().map(Arg::value)).collect();
-        self.get()?.launch(device, name, range, &args)
+        launch::run(device, self.get()?.find(name)?, self.native, range, &args)
     }
 }

@@ -120,11 +120,15 @@ impl Grid {
         product(self.size) as u32
     }
 
-    /// The position of the item with this index, where x runs fastest.
-    pub fn position(&self, index: u32) -> [u32; 3] {
+    /// The position of the item with this index, where x runs fastest, as a message gives it.
+    pub fn name(&self, index: u32) -> String {
         let [width, height, _] = self.size;
         let within = [index % width, index / width % height, index / width / height];
-        std::array::from_fn(|axis| self.offset[axis] + within[axis])
+        let position: [u32; 3] = std::array::from_fn(|axis| self.offset[axis] + within[axis]);
+        match &position[..self.dimensions as usize] {
+            [x] => x.to_string(),
+            axes => format!("{axes:?}"),
+        }
     }
 }
 

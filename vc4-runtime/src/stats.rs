@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use crate::profile::{Profile, Subject};
+
 /// What a launch cost.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,7 +16,7 @@ pub struct Stats {
     pub static_instructions: u64,
     /// Stores that the GPU computed and the CPU had to apply.
     pub host_stores: u64,
-    /// Items that the CPU ran, because the GPU could not. Modelled times leave the CPU's work out.
+    /// Items that the CPU ran, because the GPU could not or there is none. Modelled times leave the CPU's work out.
     pub host_items: u64,
     /// Host time from the launch until it was seen to be over. On an emulator this is the time
     /// that emulating took, and says nothing of a Raspberry Pi.
@@ -23,12 +25,40 @@ pub struct Stats {
     pub modelled: Option<Modelled>,
     /// The GPU's own performance counters, where the driver offers them (DRM only).
     pub counters: Option<Counters>,
+    pub(crate) subject: Subject,
 }
 
 impl Stats {
     /// Whether the CPU ran items or applied stores. A modelled time then leaves that work out.
     pub fn used_cpu(&self) -> bool {
         self.host_items > 0 || self.host_stores > 0
+    }
+
+    /// Where the time went, and what would make it less. Print it with `{}`.
+    ///
+    /// Setting the environment variable `VC4_PROFILE` to 1 prints this for every launch.
+    pub fn profile(&self) -> Profile<'_> {
+        Profile(self)
+    }
+
+    /// The modelled time if there is one, and else the measured.
+    pub(crate) fn time(&self) -> Duration {
+        self.modelled.as_ref().map_or(self.elapsed, Modelled::time)
+    }
+
+    /// Adds all but the code's length. See [`Modelled::append`] for `first_instruction`.
+    pub(crate) fn add(&mut self, later: &Self, first_instruction: Option<usize>) {
+        self.passes += later.passes;
+        self.host_stores += later.host_stores;
+        self.host_items += later.host_items;
+        self.elapsed += later.elapsed;
+        if let Some(modelled) = &later.modelled {
+            self.modelled.get_or_insert_default().append(modelled, first_instruction);
+        }
+        if let Some(counters) = later.counters {
+            *self.counters.get_or_insert_default() += counters;
+        }
+        self.subject.absorb(&later.subject);
     }
 }
 
@@ -37,6 +67,14 @@ impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.modelled {
             Some(modelled) => write!(f, "{:.1?} modelled", modelled.time())?,
+            None if self.passes == 0 && self.host_items > 0 => {
+                let plural = if self.host_items == 1 { "" } else { "s" };
+                return write!(
+                    f,
+                    "{:.1?} for {} item{plural} on the CPU",
+                    self.elapsed, self.host_items
+                );
+            }
             None => write!(f, "{:.1?}", self.elapsed)?,
         }
         write!(f, " in {} pass{}", self.passes, if self.passes == 1 { "" } else { "es" })?;
@@ -104,9 +142,6 @@ pub struct Modelled {
     /// with several shaders lists them one after another.
     #[doc(hidden)]
     pub profile: Vec<InstructionCost>,
-    /// The place in the source of each of those instructions.
-    #[doc(hidden)]
-    pub spans: Vec<u32>,
 }
 
 impl Modelled {
@@ -115,7 +150,11 @@ impl Modelled {
 
     /// `cycles` as a time.
     pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.cycles.saturating_mul(1_000_000_000 / Self::CLOCK_HZ))
+        Self::time_of(self.cycles)
+    }
+
+    pub(crate) fn time_of(cycles: u64) -> Duration {
+        Duration::from_nanos(cycles.saturating_mul(1_000_000_000 / Self::CLOCK_HZ))
     }
 
     /// Adds work that ran afterwards, whose code starts at index `first_instruction` of `profile`.
@@ -134,9 +173,8 @@ impl Modelled {
         if self.profile.len() < end {
             self.profile.resize(end, InstructionCost::default());
         }
-        for (sum, cost) in self.profile[first_instruction..].iter_mut().zip(&later.profile) {
-            sum.issued += cost.issued;
-            sum.stalls += cost.stalls;
+        for (sum, &cost) in self.profile[first_instruction..].iter_mut().zip(&later.profile) {
+            *sum += cost;
         }
     }
 }
@@ -163,6 +201,13 @@ pub struct InstructionCost {
     pub issued: u64,
     /// How long it waited.
     pub stalls: Stalls,
+}
+
+impl AddAssign for InstructionCost {
+    fn add_assign(&mut self, other: Self) {
+        self.issued += other.issued;
+        self.stalls += other.stalls;
+    }
 }
 
 counts! {
@@ -276,8 +321,8 @@ mod tests {
 
     #[test]
     fn debug_leaves_out_the_profile() {
-        let (profile, spans) = (vec![InstructionCost::default(); 100], vec![1; 1000]);
-        let text = format!("{:?}", Modelled { cycles: 7, profile, spans, ..Modelled::default() });
+        let profile = vec![InstructionCost::default(); 100];
+        let text = format!("{:?}", Modelled { cycles: 7, profile, ..Modelled::default() });
         assert!(text.contains("cycles: 7") && text.len() < 1000, "{text}");
     }
 }

@@ -158,6 +158,7 @@ fn codeless_binary() -> Vec<u8> {
         locations: Vec::new(),
         drm: Support::Refused { reason: "it has a barrier".into(), span: 0 },
         firmware: Support::NotBuilt,
+        cpu: Support::NotBuilt,
     };
     binary::Program { kernels: vec![kernel] }.to_bytes()
 }

@@ -115,6 +115,7 @@ fn kernel(points: u32, cost: u32, needs: Feature) -> Program {
             variants: [Plan { memories, steps }, Plan::default()].map(variant).into(),
         },
         firmware: Support::NotBuilt,
+        cpu: Support::NotBuilt,
     };
     // SAFETY: the shaders run only on the emulator.
     unsafe { Program::from_bytes(&binary::Program { kernels: vec![kernel] }.to_bytes()) }.unwrap()

@@ -110,8 +110,10 @@ fn the_gpu_finds_the_same_edges_as_the_cpu() -> Result<(), Box<dyn Error>> {
             sobel(item, &image, &mut expected[item.index()]);
         }
         assert!(expected.contains(&0) && expected.contains(&255));
-        for target in [Target::Drm, Target::Firmware] {
-            assert!(find_edges(&Device::emulator(target), &image)?.0 == expected, "{target}");
+        for gpu in
+            [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()]
+        {
+            assert!(find_edges(&gpu, &image)?.0 == expected, "{gpu}");
         }
     }
     Ok(())

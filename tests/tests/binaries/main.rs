@@ -23,10 +23,17 @@ fn run(
     target: Target,
     kernel: &str,
 ) -> vc4_runtime::Result<Vec<i32>> {
-    let device = Device::emulator(target);
+    run_on(&Device::emulator(target), program, kernel)
+}
+
+fn run_on(
+    device: &Device,
+    program: &vc4_runtime::Program,
+    kernel: &str,
+) -> vc4_runtime::Result<Vec<i32>> {
     let (input, mut output) = (device.upload(&[1, 2, 6, 3])?, device.zeros::<i32>(4)?);
     program.launch(
-        &device,
+        device,
         kernel,
         Range::new(4),
         &[Arg::buffer(&input), Arg::buffer_mut(&mut output), Arg::value(&100)],
@@ -37,13 +44,16 @@ fn run(
 #[test]
 fn every_released_format_runs() {
     for program in STORED.map(|binary| vc4_tests::load(binary).unwrap()) {
-        for target in [Target::Drm, Target::Firmware] {
-            assert_eq!(run(&program, target, "weigh").unwrap(), [107, 122, 166, 139]);
-            assert_eq!(run(&program, target, "count").unwrap(), [0, 100, 200, 100]);
-            assert_eq!(run(&program, target, "scale").unwrap(), [25, 50, 150, 75]);
-            assert_eq!(run(&program, target, "chain").unwrap(), [0, 100, 201, 303]);
+        for device in
+            [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()]
+        {
+            assert_eq!(run_on(&device, &program, "weigh").unwrap(), [107, 122, 166, 139]);
+            assert_eq!(run_on(&device, &program, "count").unwrap(), [0, 100, 200, 100]);
+            assert_eq!(run_on(&device, &program, "scale").unwrap(), [25, 50, 150, 75]);
+            assert_eq!(run_on(&device, &program, "chain").unwrap(), [0, 100, 201, 303]);
         }
         assert_eq!(run(&program, Target::Firmware, "mirror").unwrap(), [103, 106, 102, 101]);
+        assert_eq!(run_on(&Device::cpu(), &program, "mirror").unwrap(), [103, 106, 102, 101]);
     }
     let [first, latest] =
         STORED.map(|binary| run(&vc4_tests::load(binary).unwrap(), Target::Drm, "mirror"));
@@ -167,9 +177,14 @@ fn a_damaged_plan_runs_or_is_an_error() {
             }
         }
         let program = vc4_tests::load(&Program { kernels: vec![damaged] }.to_bytes()).unwrap();
-        for target in [Target::Drm, Target::Firmware] {
-            let launch = AssertUnwindSafe(|| run(&program, target, &kernel.signature.name));
-            let outcome = catch_unwind(launch).unwrap_or_else(|_| panic!("seed {seed}, {target}"));
+        for device in
+            [Device::emulator(Target::Drm), Device::emulator(Target::Firmware), Device::cpu()]
+        {
+            let launch = AssertUnwindSafe(|| {
+                let outcome = run_on(&device, &program, &kernel.signature.name);
+                device.stats().map(|stats| stats.profile().to_string()).and(outcome)
+            });
+            let outcome = catch_unwind(launch).unwrap_or_else(|_| panic!("seed {seed}, {device}"));
             refused += usize::from(outcome.is_err());
         }
     }

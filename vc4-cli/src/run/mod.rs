@@ -1,7 +1,6 @@
 //! `vc4 run`. No file is written unless the whole run succeeds.
 
 mod argument;
-mod profile;
 
 use std::path::{Path, PathBuf};
 
@@ -39,8 +38,8 @@ pub struct Arguments {
     /// Write counts and modelled times to this file, as JSON.
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
-    /// Print the modelled time by source line and by cause of stall.
-    #[arg(long, requires = "emulate")]
+    /// Print where the time went: the passes, the limiting unit, the source lines, and advice.
+    #[arg(long)]
     profile: bool,
     #[command(flatten)]
     flags: CompilerFlags,
@@ -105,9 +104,8 @@ pub fn run(arguments: &Arguments) -> CommandResult {
     let (program, kernel) = (load(&binary.to_bytes())?, &arguments.kernel);
     let totals =
         progress::of_launch(kernel, || program.launch(&device, kernel, range, &passed)?.wait())?;
-    if let Some(modelled) = totals.modelled.as_ref().filter(|_| arguments.profile) {
-        let report = profile::report(program.kernel(kernel)?, &totals, modelled);
-        output::print(&report)?;
+    if arguments.profile {
+        output::print(&totals.profile().to_string())?;
     }
     let json = stats::json(&totals);
     let mut outputs =

@@ -147,6 +147,7 @@ fn kernel(old: Kernel) -> Result<now::Kernel, Malformed> {
         locations: old.locations.into_iter().map(location).collect(),
         drm: support(old.drm, (verdicts, checks), None, |plan| drm_plan(plan, verdicts))?,
         firmware: support(old.firmware, (verdicts, checks), Some(address), firmware_plan)?,
+        cpu: now::Support::NotBuilt,
     })
 }
 

@@ -41,6 +41,8 @@ pub struct Kernel {
     pub locations: Vec<(u32, Location)>,
     pub drm: Support<drm::Plan>,
     pub firmware: Support<firmware::Plan>,
+    /// The last resort of `drm` by itself, for the CPU device. A Rust kernel needs none.
+    pub cpu: Support<drm::Plan>,
 }
 
 /// What a binary holds of a kernel for one target.
@@ -77,6 +79,17 @@ pub struct Choice {
     pub subject: String,
     pub strategy: String,
     pub reason: String,
+    pub remarks: Vec<Remark>,
+}
+
+/// Something in the source that costs time, for a profile to point at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// Keys of [`Kernel::locations`].
+    pub spans: Vec<u32>,
+    pub cause: String,
+    /// What to change, if the compiler knows a better way.
+    pub cure: Option<String>,
 }
 
 /// Why bytes are not a program.
@@ -153,6 +166,13 @@ impl<Plan> Support<Plan> {
         if let Self::Built { variants, .. } = self { variants } else { &[] }
     }
 
+    /// Those of each variant.
+    pub fn choices_mut(&mut self) -> impl Iterator<Item = &mut Vec<Choice>> {
+        let variants =
+            if let Self::Built { variants, .. } = self { &mut variants[..] } else { &mut [] };
+        variants.iter_mut().map(|variant| &mut variant.choices)
+    }
+
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
         self.variants().iter().map(|variant| &variant.plan)
     }
@@ -192,10 +212,11 @@ impl fmt::Display for LoadError {
 
 impl std::error::Error for LoadError {}
 
-wire_struct!(Kernel { signature, checks, prints, overwrites, locations, drm, firmware });
+wire_struct!(Kernel { signature, checks, prints, overwrites, locations, drm, firmware, cpu });
 wire_struct!(Location { file, line, column });
 wire_struct!(Variant<Plan> { condition, plan, verdicts, choices });
-wire_struct!(Choice { subject, strategy, reason });
+wire_struct!(Choice { subject, strategy, reason, remarks });
+wire_struct!(Remark { spans, cause, cure });
 wire_enum!(Support<Plan> {
     0 => NotBuilt,
     1 => Refused { reason, span },

@@ -93,7 +93,7 @@ pub fn usual_need(
 }
 
 /// Finds the likeliest culprit among the stores to some memories.
-fn blame_stores(kernel: &Function, outputs: &[&Backing]) -> Option<Diagnostic> {
+pub fn blame_stores(kernel: &Function, outputs: &[&Backing]) -> Option<Diagnostic> {
     let is_output = |site: &&Site| {
         outputs.iter().any(|output| match (output, &kernel.regions[site.region].kind) {
             (Backing::Param(output), RegionKind::Param(param)) => output == param,

@@ -127,6 +127,7 @@ fn on_the_cpu(kernel: &Function, obstacle: Option<Diagnostic>) -> Variant<Plan> 
     let choice = Choice {
         subject: "any launch".into(),
         strategy: "the CPU runs every item".into(),
+        remarks: obstacle.iter().cloned().map(Into::into).collect(),
         reason: obstacle
             .map_or("the variants before it do not suit every launch".into(), |it| it.message),
     };
@@ -245,7 +246,8 @@ impl Assembly<'_> {
         let (e, mut conditions) =
             (draft.stage.expressions.clone(), draft.stage.assumptions.clone());
         let first = self.steps.len();
-        for Wired { draw, sources, subject, destination } in target::wire(draft, &mut self.memories)
+        for Wired { draw, sources, subject, remark, destination } in
+            target::wire(draft, &mut self.memories)
         {
             let ((code, Timing { cost, metered }, assumptions), choice) =
                 shader::compile(subject, &draw, assumes, options)?;
@@ -255,7 +257,7 @@ impl Assembly<'_> {
                     .step(Shader { code, sources, cost, metered, writes_every_pixel }, draw.map),
             );
             self.always_nests &= draw.always_nests;
-            self.choices.push(choice);
+            self.choices.push(Choice { remarks: Vec::from_iter(remark.map(Into::into)), ..choice });
             conditions.extend(assumptions);
         }
         // A condition on the state has to hold each time that the stage runs.

@@ -7,6 +7,7 @@ mod groups;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod readings;
+mod remarks;
 mod shader;
 mod strategy;
 
@@ -37,20 +38,25 @@ pub fn compile(
     locate: &dyn Fn(Span) -> Option<Location>,
 ) -> Result<Compiled, Diagnostic> {
     function.expressions = function.expressions.fork();
-    let signature = function.signature.clone();
+    let (signature, floats) = (function.signature.clone(), function.floats);
     let readings = readings(&opt::lower_whole(function, options)?, options);
     let function = &readings.iter().find(|it| it.wanted == Wanted::All).expect("one is").function;
     let mut clues = cpu_use::Clues::default();
     let for_drm = |function: &_, wanted, options: &_| {
-        let (variants, found) = drm::compile(function, wanted, options)?;
+        let (mut variants, found) = drm::compile(function, wanted, options)?;
+        remarks::on_drm(function, &mut variants);
         if wanted == Wanted::All {
             clues = found;
         }
         Ok(variants)
     };
+    let for_cpu =
+        |function: &_, _, options: &_| Ok(drm::compile(function, Wanted::LastResort, options)?.0);
+    let wanted = |target| Some(target).filter(|target| options.targets.contains(target));
     let mut kernel = Kernel {
-        drm: build(&readings, options, Target::Drm, for_drm)?,
-        firmware: build(&readings, options, Target::Firmware, firmware::compile)?,
+        drm: build(&readings, options, wanted(Target::Drm), for_drm)?,
+        firmware: build(&readings, options, wanted(Target::Firmware), firmware::compile)?,
+        cpu: build(&readings, options, options.cpu_routine.then_some(Target::Drm), for_cpu)?,
         checks: function.checks.clone(),
         prints: prints(&readings),
         overwrites: overwritten_elements(function),
@@ -67,8 +73,14 @@ pub fn compile(
         kernel.deny_cpu();
         cpu_need = cpu_need.map(|need| Diagnostic { severity: Severity::Error, ..need });
     }
+    let (on_floats, mut remarked) = (remarks::on_floats(function, floats), Vec::new());
+    for choices in kernel.drm.choices_mut().chain(kernel.firmware.choices_mut()) {
+        choices.iter_mut().take(1).for_each(|whole| whole.remarks.extend(on_floats.clone()));
+        remarked.extend(choices.iter().flat_map(|it| &it.remarks).flat_map(|it| it.spans.clone()));
+    }
     let codes = options.targets.iter().flat_map(|&target| kernel.codes(target));
     let spans: BTreeSet<u32> = (codes.flat_map(|code| code.spans.iter().copied()))
+        .chain(remarked)
         .chain(kernel.checks.iter().map(|check| check.span))
         .chain(function.requirements.iter().map(|requirement| requirement.span))
         .filter(|&span| span != Span::NONE.0)
@@ -102,16 +114,14 @@ fn overwritten_elements(function: &Function) -> Vec<u16> {
 fn build<Plan: Wire>(
     readings: &[Reading],
     options: &Options,
-    target: Target,
+    target: Option<Target>,
     mut compile_for_target: impl FnMut(
         &Function,
         Wanted,
         &Options,
     ) -> Result<Vec<Variant<Plan>>, Failure>,
 ) -> Result<Support<Plan>, Diagnostic> {
-    if !options.targets.contains(&target) {
-        return Ok(Support::NotBuilt);
-    }
+    let Some(target) = target else { return Ok(Support::NotBuilt) };
     let (function, mut variants) = (&readings[0].function, Vec::new());
     let built = readings.iter().try_for_each(|reading| {
         for mut variant in compile_for_target(&reading.function, reading.wanted, options)? {

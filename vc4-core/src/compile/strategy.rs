@@ -16,7 +16,8 @@ pub fn first_that_fits<S: Display, T>(
         match attempt(&strategy) {
             Ok(made) => {
                 let reason = reason.unwrap_or_else(|| "it is the fastest that applies".into());
-                return Ok((made, Choice { subject, strategy: strategy.to_string(), reason }));
+                let strategy = strategy.to_string();
+                return Ok((made, Choice { subject, strategy, reason, remarks: Vec::new() }));
             }
             Err(Failure::OutOfRegisters(shortage)) => {
                 reason = Some(format!("\"{strategy}\" {shortage}"));

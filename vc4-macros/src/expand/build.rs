@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use vc4_core::binary::{self, Location};
-use vc4_core::compile::compile;
+use vc4_core::compile::{Options, compile};
 use vc4_core::diagnostic::{self, Diagnostic, Severity};
 
 use super::launcher::{self, CompiledInstance, DeclaredKernel};
@@ -123,7 +123,8 @@ fn generate(
     let ir = if options.emit_ir { function.to_string() } else { String::new() };
     let place = |span: diagnostic::Span| spans.get(span.0 as usize).copied();
     let report = |diagnostic: &Diagnostic| to_error(diagnostic, &place, kernel.name.span());
-    let compiled = compile(function, &options.compile, &|span| place(span).and_then(locate));
+    let settings = Options { cpu_routine: false, ..options.compile.clone() };
+    let compiled = compile(function, &settings, &|span| place(span).and_then(locate));
     let compiled = compiled.map_err(|diagnostic| report(&diagnostic))?;
     let mut warning = TokenStream::new();
     if let Some(need) = compiled.cpu_need {

@@ -5,6 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use vc4_core::binary::ParamKind;
 use vc4_core::launcher::{Code, Launcher, Parameter, Passing, embed};
 
+use super::native;
 use super::provide::{constant_bits, provide, provided};
 use crate::lower::{KernelDeclaration, KernelParam, ParamRole, size_of};
 use crate::parse::items::name_of;
@@ -88,7 +89,10 @@ pub fn programs(
             let constants =
                 passed.iter().map(|(key, ty)| constant_bits(*key, ty, kernel.name.span()));
             let binary = Literal::byte_string(binary);
-            program = quote!(::vc4_runtime::__unsafe_compiled_program!(#binary, [#(#constants),*]));
+            let native = native::describe(kernel, &arguments(item, kernel, &TokenStream::new()));
+            program = quote! {
+                ::vc4_runtime::__unsafe_compiled_program!(#binary, [#(#constants),*], #native)
+            };
             output.extend([warning.clone(), confirm_signature(item, kernel)]);
             irs.push(ir);
         }

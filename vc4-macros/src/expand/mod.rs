@@ -12,6 +12,7 @@ mod confirm;
 mod launcher;
 mod link;
 mod marks;
+mod native;
 mod opaque;
 mod probes;
 mod provide;
@@ -262,7 +263,11 @@ fn pass_on_options(item: &mut Item, options: &TokenStream) {
 fn take_attributes(item: &mut Item, is_shared: bool) -> Error {
     let Item::Fn(syn::ItemFn { attrs, sig, .. }) = item else { return Error::default() };
     let is_lost = !is_shared && has_attribute(attrs, "qpu_fn") && !has_attribute(attrs, "cfg");
+    let is_kernel = has_attribute(attrs, "qpu_kernel");
     attrs.retain(|attr| !is_named(attr, "qpu_kernel") && !is_named(attr, "qpu_fn"));
+    if is_kernel {
+        native::allow_inlining(attrs);
+    }
     match parse::unit::rewriting_attribute(attrs) {
         _ if !is_lost => Error::default(),
         Some(attr) => {

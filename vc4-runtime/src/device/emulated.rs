@@ -5,7 +5,7 @@ use std::env;
 use vc4_core::binary::Target;
 
 use super::{Device, DeviceKind, Driver};
-use crate::{ErrorKind, Result, emulator};
+use crate::{Result, emulator};
 
 impl Device {
     /// Like [`open`](Self::open), but emulates the DRM target on a machine with no VideoCore IV.
@@ -15,13 +15,7 @@ impl Device {
     /// If the machine has that GPU and it cannot be opened: a Pi that is set up wrongly does not
     /// silently run slowly.
     pub fn open_or_emulate() -> Result<Self> {
-        Self::requested().unwrap_or_else(|| match Self::open() {
-            Err(error) if error.kind() == ErrorKind::NoGpu => {
-                log::info!("using the emulator: {error}");
-                Ok(Self::emulator(Target::Drm))
-            }
-            result => result,
-        })
+        Self::open_or("the emulator", || Self::emulator(Target::Drm))
     }
 
     /// An emulator of `target`. It never touches hardware.

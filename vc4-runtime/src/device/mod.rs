@@ -3,20 +3,24 @@
 #[cfg(feature = "emulator")]
 pub(crate) mod emulated;
 pub(crate) mod probes;
+mod totals;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{env, fmt};
 
 use bytemuck::Pod;
 use vc4_core::binary::Target;
 
+use self::totals::Totals;
 use crate::driver::{DrmDriver, MailboxDriver};
 use crate::gpu::Gpu;
+use crate::gpu::cpu::Cpu;
 use crate::gpu::drm::DrmGpu;
 use crate::gpu::firmware::FirmwareGpu;
 use crate::{Buffer, Error, ErrorKind, Result, sys};
 
-/// A VideoCore IV, real or emulated.
+/// A VideoCore IV, real or emulated, or the CPU in its place.
 ///
 /// It can be shared between threads, and its clones are the same device. It prints as a
 /// description of itself.
@@ -24,6 +28,7 @@ use crate::{Buffer, Error, ErrorKind, Result, sys};
 pub struct Device {
     gpu: Gpu,
     kind: DeviceKind,
+    totals: Arc<Totals>,
 }
 
 #[derive(Clone)]
@@ -35,6 +40,7 @@ enum DeviceKind {
     Emulator {
         seed: u64,
     },
+    Cpu,
 }
 
 /// An open driver of either kind.
@@ -47,13 +53,40 @@ impl Device {
     /// Opens this machine's GPU: through DRM if it can, else through the firmware.
     ///
     /// The environment variable `VC4_DEVICE` overrides the choice. It may be `drm`, `firmware`,
-    /// `emulator-drm` or `emulator-firmware`.
+    /// `cpu`, `emulator-drm` or `emulator-firmware`.
     ///
     /// # Errors
     ///
     /// If neither way is open. The message says what is missing.
     pub fn open() -> Result<Self> {
         Self::requested().unwrap_or_else(|| Self::hardware(&[Target::Drm, Target::Firmware]))
+    }
+
+    /// Like [`open`](Self::open), but gives [the CPU](Self::cpu) on a machine with no VideoCore IV.
+    ///
+    /// # Errors
+    ///
+    /// If the machine has that GPU and it cannot be opened.
+    pub fn open_or_cpu() -> Result<Self> {
+        Self::open_or("the CPU", Self::cpu)
+    }
+
+    fn open_or(name: &str, stand_in: fn() -> Self) -> Result<Self> {
+        Self::requested().unwrap_or_else(|| match Self::open() {
+            Err(error) if error.kind() == ErrorKind::NoGpu => {
+                log::info!("using {name}: {error}");
+                Ok(stand_in())
+            }
+            result => result,
+        })
+    }
+
+    /// A device that runs launches on the CPU, on any machine.
+    ///
+    /// A Rust kernel runs as the function that it is, over all cores, and an OpenCL kernel is
+    /// interpreted on one. A launch returns when its work is done.
+    pub fn cpu() -> Self {
+        Self { gpu: Gpu::Cpu(Cpu::new()), kind: DeviceKind::Cpu, totals: Totals::new() }
     }
 
     /// The device that `VC4_DEVICE` names, if it is set.
@@ -66,6 +99,7 @@ impl Device {
         match name {
             "drm" => Self::hardware(&[Target::Drm]),
             "firmware" => Self::hardware(&[Target::Firmware]),
+            "cpu" => Ok(Self::cpu()),
             #[cfg(feature = "emulator")]
             "emulator-drm" => Ok(Self::emulator(Target::Drm)),
             #[cfg(feature = "emulator")]
@@ -78,7 +112,7 @@ impl Device {
             _ => Err(Error::new(
                 ErrorKind::InvalidArgument,
                 format!(
-                    "VC4_DEVICE is `{name}`; it may be drm, firmware, emulator-drm or \
+                    "VC4_DEVICE is `{name}`; it may be drm, firmware, cpu, emulator-drm or \
                      emulator-firmware"
                 ),
             )),
@@ -109,13 +143,13 @@ impl Device {
                 matches!(kind, DeviceKind::Emulator { .. }),
             )?),
         };
-        Ok(Self { gpu, kind })
+        Ok(Self { gpu, kind, totals: Totals::new() })
     }
 
-    /// How this device runs kernels.
+    /// How this device runs kernels. The CPU device counts as `drm`.
     pub fn target(&self) -> Target {
         match self.gpu {
-            Gpu::Drm(_) => Target::Drm,
+            Gpu::Drm(_) | Gpu::Cpu(_) => Target::Drm,
             Gpu::Firmware(_) => Target::Firmware,
         }
     }
@@ -123,6 +157,11 @@ impl Device {
     /// Whether this is an emulator.
     pub fn is_emulated(&self) -> bool {
         matches!(self.kind, DeviceKind::Emulator { .. })
+    }
+
+    /// Whether this is [the CPU](Self::cpu).
+    pub fn is_cpu(&self) -> bool {
+        matches!(self.kind, DeviceKind::Cpu)
     }
 
     /// Makes a buffer with a copy of `elements`.
@@ -172,7 +211,7 @@ impl Device {
 pub fn ident1(device: &Device) -> Option<u64> {
     match &device.gpu {
         Gpu::Drm(gpu) => gpu.ident1(),
-        Gpu::Firmware(_) => None,
+        Gpu::Firmware(_) | Gpu::Cpu(_) => None,
     }
 }
 
@@ -184,6 +223,7 @@ impl fmt::Display for Device {
             DeviceKind::Emulator { seed } => {
                 write!(f, "emulated VideoCore IV ({target} target, seed {seed})")
             }
+            DeviceKind::Cpu => f.write_str("the CPU"),
         }
     }
 }

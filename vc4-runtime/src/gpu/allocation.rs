@@ -28,6 +28,7 @@ pub(crate) struct Allocation {
 pub(super) enum Backing {
     Drm(Bo),
     Firmware(FirmwareMemory),
+    Heap,
 }
 
 /// What the host is about to do to a part of an allocation.

@@ -117,7 +117,7 @@ impl Allocation {
     pub fn bus_address(&self) -> u32 {
         match &self.backing {
             Backing::Firmware(block) => block.bus_address(),
-            Backing::Drm(_) => unreachable!("a launch takes only its own device's buffers"),
+            _ => unreachable!("a launch takes only its own device's buffers"),
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod allocation;
 mod code_cache;
+pub(crate) mod cpu;
 pub(crate) mod drm;
 pub(crate) mod firmware;
 pub(crate) mod usage;
@@ -15,17 +16,19 @@ use std::time::Duration;
 
 pub(crate) use allocation::{Allocation, HostAccess, Region};
 
+use self::cpu::Cpu;
 use self::drm::DrmGpu;
 use self::firmware::FirmwareGpu;
 use self::usage::{Closing, Judge, TrackedBytes};
 use crate::ledger::Ledger;
 use crate::{ErrorKind, Result};
 
-/// A GPU, by the way it is reached.
+/// A GPU, by the way it is reached, or the CPU in its place.
 #[derive(Clone)]
 pub(crate) enum Gpu {
     Drm(Arc<DrmGpu>),
     Firmware(Arc<FirmwareGpu>),
+    Cpu(Arc<Cpu>),
 }
 
 impl Gpu {
@@ -34,14 +37,16 @@ impl Gpu {
         match self {
             Self::Drm(gpu) => gpu.allocate(bytes),
             Self::Firmware(gpu) => gpu.allocate(bytes),
+            Self::Cpu(cpu) => cpu.allocate(bytes),
         }
     }
 
-    /// Waits for the queued work up to `seqno`. The firmware queues none.
+    /// Waits for the queued work up to `seqno`. Only DRM queues any.
     pub fn wait(&self, seqno: u64) -> Result<()> {
         match self {
             Self::Drm(gpu) => gpu.wait(seqno),
             Self::Firmware(gpu) => gpu.check_usable(),
+            Self::Cpu(_) => Ok(()),
         }
     }
 
@@ -80,6 +85,7 @@ impl Gpu {
         match (self, other) {
             (Self::Drm(this), Self::Drm(other)) => Arc::ptr_eq(this, other),
             (Self::Firmware(this), Self::Firmware(other)) => Arc::ptr_eq(this, other),
+            (Self::Cpu(this), Self::Cpu(other)) => Arc::ptr_eq(this, other),
             _ => false,
         }
     }

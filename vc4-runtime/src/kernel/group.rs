@@ -1,11 +1,11 @@
-//! Work-groups: barriers and reductions, with a thread for each item on the CPU.
+//! Work-groups: barriers and reductions, as they work on the CPU.
 
-use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use vc4_core::isa::LANES;
 
+use super::turns::take_turns;
 use super::{Item, Number};
 
 /// A work-item's view of its work-group. A kernel takes it as a parameter; `launch` does not.
@@ -19,7 +19,9 @@ pub struct Group<'a> {
     place: Item,
     /// The item within the group.
     local: Item,
-    meeting: &'a Meeting,
+    /// Lets each other item of the group take its turn.
+    pass_turn: &'a dyn Fn(),
+    reduction: &'a Reduction,
 }
 
 macro_rules! positions {
@@ -64,7 +66,7 @@ impl Group<'_> {
 
     /// Waits for every item of the group. What they stored before, all of them can load after.
     pub fn barrier(self) {
-        self.meeting.wait();
+        (self.pass_turn)();
     }
 
     /// The sum of every item's `value`. Integers wrap.
@@ -84,16 +86,34 @@ impl Group<'_> {
 
     /// Combines in the GPU's order: first the items that share a lane, then the lanes.
     fn reduce<T: Number>(self, value: T, combine: fn(T, T) -> T) -> T {
-        self.meeting.lock().offers[self.local_index()] = Box::new(value);
-        self.barrier();
-        let offers: Vec<T> = {
-            let state = self.meeting.lock();
-            state.offers.iter().map(|offer| *offer.downcast_ref().expect(DIVERGED)).collect()
+        let Reduction { offers, result } = self.reduction;
+        let unwrap = |bytes: NumberBytes| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
+        let wrap = |number: T| {
+            let mut bytes = NumberBytes::default();
+            bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&number));
+            bytes
         };
+        offers[self.local_index()].set(wrap(value));
         self.barrier();
-        let lane = |lane| offers.iter().copied().skip(lane).step_by(LANES).reduce(combine);
-        (0..LANES).filter_map(lane).reduce(combine).unwrap_or(value)
+        // The first item has the first turn, so no offer has been replaced yet.
+        if self.local_index() == 0 {
+            let lane = |lane| {
+                let own = offers.iter().skip(lane).step_by(LANES);
+                own.map(|offer| unwrap(offer.get())).reduce(combine)
+            };
+            result.set(wrap((0..LANES).filter_map(lane).reduce(combine).unwrap_or(value)));
+        }
+        unwrap(result.get())
     }
+}
+
+/// The bytes of any [`Number`].
+type NumberBytes = [u8; 8];
+
+/// Each item's operand of a group's current reduction, and the result of the last.
+struct Reduction {
+    offers: Vec<Cell<NumberBytes>>,
+    result: Cell<NumberBytes>,
 }
 
 impl fmt::Debug for Group<'_> {
@@ -103,7 +123,7 @@ impl fmt::Debug for Group<'_> {
     }
 }
 
-/// Runs a range on the CPU, a group at a time, with a thread for each item of the group.
+/// Runs a range on the CPU, a group at a time. The items of a group take turns between barriers.
 ///
 /// Each group gets a fresh `M` for its [`GroupMemory`](super::GroupMemory): one of them, a tuple of
 /// them, or `()`. What `kernel` returns for each item comes back in the order of their indices.
@@ -118,84 +138,39 @@ impl fmt::Debug for Group<'_> {
 ///
 /// If `group_size` does not divide `size`, if `kernel` panics, or if an item ends while others of
 /// its group wait at a barrier.
-pub fn run_groups<M: Default + Sync, R: Send>(
+pub fn run_groups<M: Default, R>(
     size: [usize; 3],
     group_size: [usize; 3],
-    kernel: impl Fn(Item, Group<'_>, &M) -> R + Sync,
+    kernel: impl Fn(Item, Group<'_>, &M) -> R,
 ) -> Vec<R> {
     let divides = |axis: usize| group_size[axis] > 0 && size[axis].is_multiple_of(group_size[axis]);
     assert!((0..3).all(divides), "groups of {group_size:?} do not divide the range {size:?}");
-    let mut results = Vec::new();
+    let results = RefCell::new(Vec::new());
     for place in Item::all(std::array::from_fn(|axis| size[axis] / group_size[axis])) {
-        let (meeting, memory) = (Meeting::new(group_size.iter().product()), M::default());
-        let run = |local: Item| {
-            let _departure = Departure(&meeting);
-            let [width, height, depth] = group_size;
-            let x = place.x() * width + local.x();
-            let position = [x, place.y() * height + local.y(), place.z() * depth + local.z()];
-            let item = Item::new(position, size);
-            (item.index(), kernel(item, Group { place, local, meeting: &meeting }, &memory))
-        };
-        std::thread::scope(|scope| {
-            let spawn = |local| scope.spawn(move || run(local));
-            for thread in Item::all(group_size).map(spawn).collect::<Vec<_>>() {
-                results
-                    .push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
+        let memory = M::default();
+        run_group(place, group_size, &|item, group| {
+            let result = kernel(item, group, &memory);
+            results.borrow_mut().push((item.index(), result));
         });
     }
+    let mut results = results.into_inner();
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-const DIVERGED: &str = "the items of a group did not all reach the same barrier";
-
-/// A barrier that, unlike the standard one, notices when a thread will never come.
-struct Meeting {
-    state: Mutex<MeetingState>,
-    changed: Condvar,
-}
-
-struct MeetingState {
-    /// Each item's operand of the current reduction.
-    offers: Vec<Box<dyn Any + Send>>,
-    waiting: usize,
-    round: u64,
-    has_departure: bool,
-}
-
-impl Meeting {
-    fn new(items: usize) -> Self {
-        let offers: Vec<_> = (0..items).map(|_| Box::new(()) as _).collect();
-        let state = MeetingState { offers, waiting: 0, round: 0, has_departure: false };
-        Self { state: state.into(), changed: Condvar::new() }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, MeetingState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn wait(&self) {
-        let mut state = self.lock();
-        let round = state.round;
-        state.waiting += 1;
-        if state.waiting == state.offers.len() {
-            (state.waiting, state.round) = (0, round + 1);
-            return self.changed.notify_all();
-        }
-        let state = self.changed.wait_while(state, |now| now.round == round && !now.has_departure);
-        assert!(state.unwrap_or_else(PoisonError::into_inner).round > round, "{DIVERGED}");
-    }
-}
-
-/// Tells the others when an item ends, however it does.
-struct Departure<'a>(&'a Meeting);
-
-impl Drop for Departure<'_> {
-    fn drop(&mut self) {
-        self.0.lock().has_departure = true;
-        self.0.changed.notify_all();
-    }
+/// Runs the group at `place` among a range's groups.
+pub(super) fn run_group(place: Item, group_size: [usize; 3], kernel: &dyn Fn(Item, Group<'_>)) {
+    let [width, height, depth] = group_size;
+    let size = [place.width() * width, place.height() * height, place.depth() * depth];
+    let locals: Vec<_> = Item::all(group_size).collect();
+    let offers = vec![Cell::default(); locals.len()];
+    let reduction = &Reduction { offers, result: Cell::default() };
+    take_turns(locals.len(), &|index, pass_turn| {
+        let local = locals[index];
+        let x = place.x() * width + local.x();
+        let position = [x, place.y() * height + local.y(), place.z() * depth + local.z()];
+        kernel(Item::new(position, size), Group { place, local, pass_turn, reduction });
+    });
 }
 
 #[cfg(test)]

@@ -1,10 +1,9 @@
-//! Memory that several items may touch. On the CPU each is a vector behind a lock.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Memory that several items may touch.
 
 use bytemuck::Pod;
 
 use super::AtomicInteger;
+use super::cells::Cells;
 
 /// A buffer in which any item may store anywhere. A kernel takes `&Scatter<T>`, and `launch` takes
 /// `&mut Buffer<T>`.
@@ -12,23 +11,23 @@ use super::AtomicInteger;
 /// If two items store to one element, it gets one of the values (for a `T` wider than 32 bits, each
 /// word of it does). A load sees the item's own stores, and its group's from before a barrier.
 #[derive(Debug)]
-pub struct Scatter<T>(Mutex<Vec<T>>);
+pub struct Scatter<T>(pub(super) Cells<T>);
 
 /// A buffer of `u32` or `i32` that all items update atomically. A kernel takes `&Atomics<T>`, and
 /// `launch` takes `&mut Buffer<T>`. On `drm`, a kernel that uses an update's result runs on the CPU.
 #[derive(Debug)]
-pub struct Atomics<T>(Mutex<Vec<T>>);
+pub struct Atomics<T>(pub(super) Cells<T>);
 
 /// `N` elements that the items of a group share, which start as zero. A kernel takes
 /// `&GroupMemory<T, N>`, and `launch` takes nothing for it.
 ///
 /// A load sees other items' stores once a [barrier](super::Group::barrier) lies between them.
 #[derive(Debug)]
-pub struct GroupMemory<T, const N: usize>(Mutex<Vec<T>>);
+pub struct GroupMemory<T, const N: usize>(Cells<T>);
 
 impl<T: Pod, const N: usize> Default for GroupMemory<T, N> {
     fn default() -> Self {
-        Self(vec![T::zeroed(); N].into())
+        Self(Cells::zeroed(N))
     }
 }
 
@@ -36,25 +35,23 @@ macro_rules! constructors {
     () => {
         /// Wraps `elements`, to call a kernel on the CPU.
         pub fn new(elements: Vec<T>) -> Self {
-            Self(elements.into())
+            let cells = Cells::zeroed(elements.len());
+            (0..).zip(elements).for_each(|(index, element)| cells.store(index, element));
+            Self(cells)
         }
 
         /// The elements, after a kernel has run on the CPU.
         pub fn into_vec(self) -> Vec<T> {
-            self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+            (0..self.len()).map(|index| self.load(index)).collect()
         }
     };
 }
 
 macro_rules! accessors {
     () => {
-        fn elements(&self) -> MutexGuard<'_, Vec<T>> {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner)
-        }
-
         /// How many elements there are.
         pub fn len(&self) -> usize {
-            self.elements().len()
+            self.0.len()
         }
 
         /// Whether there are no elements.
@@ -63,13 +60,15 @@ macro_rules! accessors {
         }
 
         /// The element at `index`, which is checked as a slice's index is.
+        #[track_caller]
         pub fn load(&self, index: usize) -> T {
-            self.elements()[index]
+            self.0.load(index)
         }
 
         /// Sets the element at `index`, which is checked as a slice's index is.
+        #[track_caller]
         pub fn store(&self, index: usize, value: T) {
-            self.elements()[index] = value;
+            self.0.store(index, value);
         }
     };
 }
@@ -96,17 +95,19 @@ macro_rules! atomic_updates {
         }
 
         /// Sets the element at `index` to `new` if it holds `current`, and returns what it held.
+        #[track_caller]
         pub fn compare_and_swap(&self, index: usize, current: T, new: T) -> T {
             self.update(index, new, |old, new| if old == current { new } else { old })
         }
 
-        fn update(&self, index: usize, value: T, combine: impl FnOnce(T, T) -> T) -> T {
-            let element = &mut self.elements()[index];
-            std::mem::replace(element, combine(*element, value))
+        #[track_caller]
+        fn update(&self, index: usize, value: T, combine: impl Fn(T, T) -> T) -> T {
+            self.0.update(index, |old| combine(old, value))
         }
     };
     ($($(#[$doc:meta])* $name:ident = $combine:expr;)+) => {$(
         $(#[$doc])*
+        #[track_caller]
         pub fn $name(&self, index: usize, value: T) -> T {
             self.update(index, value, $combine)
         }

@@ -2,14 +2,18 @@
 //!
 //! The macro gives each method its meaning on the GPU; nothing here runs there.
 
+mod cells;
 mod group;
 mod item;
 mod listing;
 mod memory;
+pub(crate) mod native;
 mod number;
 mod plain_struct;
 pub(crate) mod sharing;
 pub(crate) mod support;
+#[cfg_attr(all(windows, target_arch = "aarch64"), path = "no_turns.rs")]
+mod turns;
 
 pub use group::{Group, run_groups};
 pub use item::Item;

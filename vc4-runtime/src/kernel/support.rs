@@ -1,12 +1,16 @@
 //! What the macros' and `Build`'s generated code calls.
 
 pub use super::listing::listing;
+pub use super::native::{Native, Share};
 use crate::{Error, Result};
 
 /// An argument that the GPU holds in 32 bits, whatever its size on the CPU.
 pub trait Word: Copy + std::fmt::Display {
     /// Its 32 bits, if it fits them.
     fn narrow(self) -> Option<u32>;
+
+    /// The value that has these 32 bits.
+    fn widen(bits: u32) -> Self;
 
     /// Its 32 bits, or an error that names the parameter.
     fn word(self, kernel: &str, name: &str) -> Result<u32> {
@@ -22,17 +26,29 @@ impl Word for bool {
     fn narrow(self) -> Option<u32> {
         Some(self.into())
     }
+
+    fn widen(bits: u32) -> Self {
+        bits != 0
+    }
 }
 
 impl Word for usize {
     fn narrow(self) -> Option<u32> {
         self.try_into().ok()
     }
+
+    fn widen(bits: u32) -> Self {
+        bits as Self
+    }
 }
 
 impl Word for isize {
     fn narrow(self) -> Option<u32> {
         i32::try_from(self).ok().map(i32::cast_unsigned)
+    }
+
+    fn widen(bits: u32) -> Self {
+        bits.cast_signed() as Self
     }
 }
 

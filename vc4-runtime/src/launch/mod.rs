@@ -5,35 +5,48 @@
 //! which gets a [`Launch`] of at least one item, with arguments that suit the signature.
 
 mod args;
+mod cpu;
 mod drm;
 mod firmware;
 mod group;
 mod log;
+mod misses;
 mod verdicts;
 
 use std::sync::Arc;
 
 pub use args::Arg;
 use vc4_core::binary::{
-    Code, Evaluated, ExprTable, Input, Kernel, ParamKind, Support, Target, Verdicts,
+    self, Code, Evaluated, ExprTable, Input, Kernel, ParamKind, Requirement, Support, Target,
+    Verdicts,
 };
 
 use self::args::Passed;
 use crate::gpu::{Allocation, Gpu, Region};
+use crate::kernel::native::Native;
 use crate::ledger::Ledger;
+use crate::profile::{Launches, Subject};
 use crate::range::Grid;
 use crate::{Device, Error, ErrorKind, Job, Range, Result};
 
-pub(crate) fn run(device: &Device, kernel: &Kernel, range: Range, args: &[Arg<'_>]) -> Result<Job> {
-    let ledger = Ledger::new(device.is_emulated());
-    execute(device.gpu(), kernel, range, args, &ledger)
-        .map_err(|error| error.context(format_args!("kernel `{}`", kernel.signature.name)))?;
-    Ok(Job::new(device.gpu().clone(), ledger))
+/// Launches a program's kernel of this number. A Rust kernel has `native`.
+pub(crate) fn run(
+    device: &Device,
+    (program, number): (&Arc<binary::Program>, usize),
+    native: Option<Native>,
+    range: Range,
+    args: &[Arg<'_>],
+) -> Result<Job> {
+    let (kernel, subject) = (&program.kernels[number], Launches::one(program.clone(), number));
+    let work = |ledger: &_| execute(device.gpu(), kernel, native, range, args, ledger);
+    let job = device.account(Subject::Kernel(subject), work);
+    job.map_err(|error| error.context(format_args!("kernel `{}`", kernel.signature.name)))
 }
 
 fn execute(
     gpu: &Gpu,
     kernel: &Kernel,
+    native: Option<Native>,
     range: Range,
     args: &[Arg<'_>],
     ledger: &Arc<Ledger>,
@@ -53,23 +66,24 @@ fn execute(
     }
 
     let launch = Launch { kernel, grid, group, ledger, args, verdicts: None, log: None };
-    launch.printing(gpu, |launch| dispatch(gpu, launch))
+    launch.printing(gpu, |launch| dispatch(gpu, launch, native))
 }
 
-fn dispatch(gpu: &Gpu, launch: &Launch<'_>) -> Result<()> {
+fn dispatch(gpu: &Gpu, launch: &Launch<'_>, native: Option<Native>) -> Result<()> {
     let kernel = launch.kernel;
     match gpu {
+        Gpu::Cpu(cpu) => cpu::run(gpu, cpu.cores, launch, native),
         Gpu::Drm(drm) => {
-            let suits = |chosen: &Chosen<'_, _>| drm::suits(drm, launch, chosen);
-            let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, suits)? else {
+            let miss = |chosen: &Chosen<'_, _>| drm::miss(drm, launch, chosen);
+            let Some(chosen) = launch.choose(&kernel.drm, Target::Drm, miss)? else {
                 return Ok(());
             };
             launch.count_code(chosen.plan.codes());
-            launch.judged(gpu, &chosen, |launch, _| drm::run(drm, launch, &chosen))
+            launch.judged(gpu, &chosen, |launch, _| drm::run(gpu, launch, &chosen))
         }
         Gpu::Firmware(firmware) => {
             firmware.check_usable()?;
-            let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_| Ok(true))?
+            let Some(chosen) = launch.choose(&kernel.firmware, Target::Firmware, |_| Ok(None))?
             else {
                 return Ok(());
             };
@@ -201,12 +215,17 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// The variant to run, or `None` if the range is empty.
+    fn check_requirements(&self, requirements: &[Requirement], values: &Evaluated) -> Result<()> {
+        let unmet = requirements.iter().find(|each| !values.holds(each.condition));
+        unmet.map_or(Ok(()), |unmet| Err(self.locate(Error::invalid(&unmet.message), unmet.span)))
+    }
+
+    /// The variant to run, or `None` if the range is empty. `miss` says why a plan does not suit.
     fn choose<'k, Plan>(
         &self,
         support: &'k Support<Plan>,
         target: Target,
-        suits: impl Fn(&Chosen<'_, Plan>) -> Result<bool>,
+        miss: impl Fn(&Chosen<'_, Plan>) -> Result<Option<String>>,
     ) -> Result<Option<Chosen<'k, Plan>>> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let (expressions, requirements, variants) = match support {
@@ -225,28 +244,28 @@ impl<'a> Launch<'a> {
             return Ok(None);
         }
         let values = self.evaluate(expressions, |_, _| 0);
-        if let Some(unmet) = requirements.iter().find(|each| !values.holds(each.condition)) {
-            return Err(self.locate(Error::invalid(&unmet.message), unmet.span));
-        }
-        for variant in variants.iter().filter(|variant| values.holds(variant.condition)) {
+        self.check_requirements(requirements, &values)?;
+        let mut misses = Vec::new();
+        for (number, variant) in variants.iter().enumerate() {
             let (plan, verdicts) = (&variant.plan, variant.verdicts.as_ref());
             let candidate = Chosen { plan, verdicts, expressions, values: values.clone() };
-            if suits(&candidate)? {
+            let why = match values.holds(variant.condition) {
+                true => miss(&candidate)?,
+                false => Some(self.explain(expressions, &values, variant.condition)),
+            };
+            let Some(why) = why else {
+                self.ledger.update(|stats| stats.subject.choose(target, number, misses));
                 return Ok(Some(candidate));
-            }
+            };
+            misses.push((number, why));
         }
         // The last variant assumes only what the language does.
         Err(Error::invalid("it would store through a pointer that is not aligned"))
     }
 
     fn count_code<'k>(&self, codes: impl Iterator<Item = &'k Code>) {
-        let spans: Vec<u32> = codes.flat_map(|code| code.spans.iter().copied()).collect();
-        self.ledger.update(|stats| {
-            stats.static_instructions = spans.len() as u64;
-            if let Some(modelled) = &mut stats.modelled {
-                modelled.spans = spans;
-            }
-        });
+        let instructions = codes.map(|code| code.words.len() as u64).sum();
+        self.ledger.update(|stats| stats.static_instructions = instructions);
     }
 }
 

@@ -77,11 +77,7 @@ impl Docket {
             Word::Field(field) => rows[field][record],
         };
         let message = message.render(&operands.iter().map(word).collect::<Vec<_>>());
-        let position = match &self.grid.position(item(record))[..self.grid.dimensions as usize] {
-            [x] => x.to_string(),
-            axes => format!("{axes:?}"),
-        };
-        Some((item(record), format!("{place}{message} (item {position})")))
+        Some((item(record), format!("{place}{message} (item {})", self.grid.name(item(record)))))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Their small programs are written by hand. As kernels they would cost every application's
 //! build a run of the compiler, and the runtime could not be built to debug a broken compiler.
 
+mod cpu;
 pub(crate) mod drm;
 mod firmware;
 pub(crate) mod search;
@@ -10,7 +11,7 @@ pub(crate) mod search;
 use bytemuck::Pod;
 
 use crate::gpu::{Gpu, Region};
-use crate::ledger::Ledger;
+use crate::profile::Subject;
 use crate::{BufferSlice, Device, Error, Job, Result};
 
 impl Device {
@@ -36,20 +37,21 @@ impl Device {
 
     fn transfer(&self, source: Payload<'_>, into: Region<'_>) -> Result<Job> {
         self.check_owns(into)?;
-        let ledger = Ledger::new(self.is_emulated());
-        match self.gpu() {
-            _ if into.bytes == 0 => {}
-            Gpu::Drm(gpu) => drm::transfer(gpu, &ledger, source, into, true)?,
-            Gpu::Firmware(gpu) => {
-                let inputs = Vec::from_iter(match source {
-                    Payload::Buffer(from) => Some(from),
-                    Payload::Repeat(_) => None,
-                });
-                let work = || firmware::transfer(gpu, &ledger, source, into);
-                self.gpu().tracking_spoilage(&ledger, [&inputs, &[into], &[into]], work)?;
+        let inputs = Vec::from_iter(match source {
+            Payload::Buffer(from) => Some(from),
+            Payload::Repeat(_) => None,
+        });
+        self.account(Subject::Transfer, |ledger| {
+            let tracked = |work: &dyn Fn() -> Result<()>| {
+                self.gpu().tracking_spoilage(ledger, [&inputs, &[into], &[into]], work)
+            };
+            match self.gpu() {
+                _ if into.bytes == 0 => Ok(()),
+                Gpu::Drm(gpu) => drm::transfer(gpu, ledger, source, into, true),
+                Gpu::Firmware(gpu) => tracked(&|| firmware::transfer(gpu, ledger, source, into)),
+                Gpu::Cpu(_) => tracked(&|| cpu::transfer(ledger, source, into)),
             }
-        }
-        Ok(Job::new(self.gpu().clone(), ledger))
+        })
     }
 
     fn check_owns(&self, region: Region<'_>) -> Result<()> {

@@ -2,9 +2,11 @@
 //! still are, and gives each draw its memories.
 
 use super::draft::{Draft, Draw, DrawOutput};
-use super::{Memories, copy};
+use super::{Memories, copy, obstacle};
+use crate::analysis::sites::sites;
 use crate::binary::drm::{DrawnPass, HostStore, MemoryId, Scatter, Shader, Step, StoreMap};
-use crate::ir::Region;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, Region};
 
 /// A buffer as one of its epochs finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +20,8 @@ pub struct Wired {
     pub draw: Draw,
     /// What it is for, in words.
     pub subject: String,
+    /// Why it is there, if the source could do without it.
+    pub remark: Option<Diagnostic>,
     /// The memory behind each of its regions.
     pub sources: Vec<MemoryId>,
     pub destination: Sink,
@@ -102,6 +106,7 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
                 copies.push((version, output));
                 wired.push(Wired {
                     subject: format!("the copy of `{}`", stage.regions[version.buffer].name),
+                    remark: Some(why_copied(stage, version.buffer)),
                     sources: vec![
                         memories.home(stage, version.buffer);
                         draw.function.regions.len()
@@ -119,9 +124,19 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
             sources.resize(read.region.as_u32() as usize + 1, memory);
         }
         let (subject, destination) = sink(&draw.output, &draft, memories);
-        wired.push(Wired { draw, subject, sources, destination });
+        wired.push(Wired { draw, subject, remark: None, sources, destination });
     }
     wired
+}
+
+fn why_copied(stage: &Function, buffer: Region) -> Diagnostic {
+    let load = sites(stage).into_iter().find(|site| site.is_load() && site.region == buffer);
+    obstacle(
+        &format!("a pass copies `{}` first", stage.regions[buffer].name),
+        load.map_or(stage.span, |load| stage[load.value].span),
+        "the kernel reads words of it that another pixel or pass overwrites",
+        "write to another buffer",
+    )
 }
 
 /// The first draw that may run now and overwrites nothing that another reads, or else the very first.

@@ -80,7 +80,7 @@ impl Allocation {
     pub(super) fn bo_handle(&self) -> BoHandle {
         match &self.backing {
             Backing::Drm(bo) => bo.handle,
-            Backing::Firmware(_) => unreachable!("a launch takes only its own device's buffers"),
+            _ => unreachable!("a launch takes only its own device's buffers"),
         }
     }
 }

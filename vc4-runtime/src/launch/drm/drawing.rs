@@ -118,7 +118,7 @@ impl Drawing<'_> {
             }
         })?;
         let frame = Frame {
-            shader: &*run.gpu.shader(&shader.code.words)?,
+            shader: &*run.drm()?.shader(&shader.code.words)?,
             first_instruction: Some(run.first_instruction()),
             loads: &run.loads(shader)?,
             uniforms: &uniforms,
@@ -133,7 +133,7 @@ impl Drawing<'_> {
             stores: placed.bytes.clone(),
             overwrites: placed.overwrites,
         };
-        let drawn = run.gpu.draw(run.launch.ledger, &frame);
+        let drawn = run.drm()?.draw(run.launch.ledger, &frame);
         drawn.map_err(|error| run.launch.locate_trap(error, &shader.code))
     }
 }

@@ -90,7 +90,7 @@ impl Drawing<'_> {
         let _no_share = progress::part(0..0, 0..1);
         let (run, copy) = (self.run, self.run.gpu.allocate(4 * words.len())?);
         let source = Region::regardless(self.canvas.output.allocation, 4 * words.start);
-        transfer(run.gpu, run.launch.ledger, Payload::Buffer(source), copy.region(), false)?;
+        transfer(run.drm()?, run.launch.ledger, Payload::Buffer(source), copy.region(), false)?;
         Ok(copy)
     }
 
@@ -98,7 +98,7 @@ impl Drawing<'_> {
     fn overwrite(&self, source: Payload<'_>, words: &Range<u32>) -> Result<()> {
         let (allocation, bytes) = (self.canvas.output.allocation, 4 * words.len() as u32);
         let into = Region { allocation, offset: 4 * words.start, bytes };
-        transfer(self.run.gpu, self.run.launch.ledger, source, into, false)
+        transfer(self.run.drm()?, self.run.launch.ledger, source, into, false)
     }
 }
 
@@ -149,7 +149,7 @@ impl Redrawing<'_> {
         drawing.frame(placed, attempt)?;
         let _no_share = progress::part(1..1, 0..1);
         let (run, output) = (drawing.run, drawing.canvas.output.allocation);
-        search(run.gpu, run.launch.ledger, output, placed.words(), attempt.sentinel)
+        search(run.drm()?, run.launch.ledger, output, placed.words(), attempt.sentinel)
     }
 
     fn restore(&self, words: &Range<u32>) -> Result<()> {

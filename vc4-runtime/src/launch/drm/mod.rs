@@ -24,35 +24,52 @@ use self::metered::Attempt;
 use super::{Chosen, Launch, damaged};
 use crate::gpu::drm::DrmGpu;
 use crate::gpu::usage::Spoilage;
-use crate::gpu::{Allocation, Region};
+use crate::gpu::{Allocation, Gpu, Region};
 use crate::{Error, ErrorKind, Result, progress};
 
-/// Whether the plan's assumptions hold, and each pass can tell which item stores to a word, every
-/// time that this launch would reach them; and whether the device has what the plan needs.
-pub(super) fn suits(
+/// Why the plan does not suit a launch, if it does not. It suits if its assumptions hold, and each pass
+/// can tell which item stores to a word, every time that the launch would reach them; and if the device
+/// has what it needs.
+pub(super) fn miss(
     gpu: &Arc<DrmGpu>,
     launch: &Launch<'_>,
     chosen: &Chosen<'_, Plan>,
-) -> Result<bool> {
+) -> Result<Option<String>> {
+    let Chosen { plan, expressions, .. } = *chosen;
     let input = |input| launch.input(input);
-    let mut cursor = Cursor::new(chosen.plan, chosen.expressions, &input, chosen.values.clone());
+    let mut cursor = Cursor::new(plan, expressions, &input, chosen.values.clone());
     loop {
-        match cursor.advance() {
-            Ok(Some(step)) if cursor.admits(step) => {}
+        return Ok(Some(match cursor.advance() {
+            Ok(Some(step)) if cursor.admits(step) => continue,
             Ok(None) => break,
-            _ => return Ok(false),
-        }
+            Ok(Some(&Step::Assume(condition))) => {
+                launch.explain(expressions, &cursor.values, condition)
+            }
+            Ok(Some(Step::Pass(pass))) => {
+                let output = match plan.memories.get(usize::from(pass.output.0)) {
+                    Some(&Backing::Param(param)) => format!("`{}`", launch.param_name(param)),
+                    _ => "local memory".into(),
+                };
+                format!(
+                    "with these sizes and strides, the stores to {output} may overlap, interleave or run backward"
+                )
+            }
+            Ok(Some(_)) => "an item has too much work to store four words in one pass".into(),
+            Err(endless) => endless.to_string(),
+        }));
     }
     // This comes last, so that only a launch that would use a feature has it probed.
-    for feature in chosen.plan.steps.iter().filter_map(Step::needs) {
-        if !gpu.has(feature)? {
-            return Ok(false);
+    for feature in plan.steps.iter().filter_map(Step::needs) {
+        let works = gpu.has(feature)?;
+        launch.ledger.restart_clock();
+        if !works {
+            return Ok(Some(format!("this GPU does not pass the probe `{}`", feature.name())));
         }
     }
-    Ok(true)
+    Ok(None)
 }
 
-pub(super) fn run(gpu: &Arc<DrmGpu>, launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> Result<()> {
+pub(super) fn run(gpu: &Gpu, launch: &Launch<'_>, chosen: &Chosen<'_, Plan>) -> Result<()> {
     let Chosen { plan, values, .. } = chosen;
     let allocate = |memory: &Backing| match memory {
         Backing::Param(_) | Backing::Records | Backing::Verdicts | Backing::Log => Ok(None),
@@ -110,7 +127,7 @@ fn follow(run: &mut Run<'_>) -> Result<()> {
 }
 
 struct Run<'a> {
-    gpu: &'a Arc<DrmGpu>,
+    gpu: &'a Gpu,
     launch: &'a Launch<'a>,
     plan: &'a Plan,
     cursor: Cursor<'a>,
@@ -119,6 +136,12 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// The CPU device follows plans too, but only those that draw nothing.
+    fn drm(&self) -> Result<&Arc<DrmGpu>> {
+        let Gpu::Drm(gpu) = self.gpu else { return Err(damaged("has the CPU draw a pass")) };
+        Ok(gpu)
+    }
+
     fn memory(&self, MemoryId(index): MemoryId) -> Result<Region<'_>> {
         let index = usize::from(index);
         let region = match self.plan.memories.get(index) {

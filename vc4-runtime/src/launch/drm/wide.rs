@@ -36,7 +36,7 @@ impl Run<'_> {
                 _ => None,
             })?;
             let frame = Frame {
-                shader: &*self.gpu.shader(&shader.code.words)?,
+                shader: &*self.drm()?.shader(&shader.code.words)?,
                 first_instruction: Some(self.first_instruction()),
                 loads: &self.loads(shader)?,
                 uniforms: &uniforms,
@@ -51,7 +51,7 @@ impl Run<'_> {
                 stores: first * POINT_BYTES..end * POINT_BYTES,
                 overwrites: true,
             };
-            let drawn = self.gpu.draw(self.launch.ledger, &frame);
+            let drawn = self.drm()?.draw(self.launch.ledger, &frame);
             drawn.map_err(|error| self.launch.locate_trap(error, &shader.code))?;
             first = end;
         }
