@@ -63,7 +63,8 @@ impl Error {
         self.trap.as_deref()
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    /// An error of kind [`ErrorKind::InvalidArgument`], for a library that checks its own arguments.
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidArgument, message)
     }
 

@@ -1,0 +1,5 @@
+//! Operations that combine the elements of a buffer.
+
+mod sum;
+
+pub use sum::sum;
