@@ -64,7 +64,7 @@ impl Kernel {
         Self { function, programs }
     }
 
-    /// Each number is an `int` argument, or how many random elements a buffer has. The launch is
+    /// Each number is an integer argument, or how many random elements a buffer has. The launch is
     /// repeated with other seeds, with views, and unoptimised.
     #[track_caller]
     pub fn check(&self, size: &[u32], numbers: &[i32]) -> Cost {
@@ -108,7 +108,7 @@ impl Kernel {
     pub fn arguments(&self, numbers: &[i32]) -> Vec<Vec<u8>> {
         let mut random = Random::new(1);
         let argument = |(param, &number): (&binary::Param, &i32)| match param.kind {
-            ParamKind::Value => number.to_le_bytes().to_vec(),
+            ParamKind::Value => i64::from(number).to_le_bytes()[..param.size as usize].to_vec(),
             _ => random.bytes(number as usize * param.size as usize),
         };
         self.function.signature.params.iter().zip(numbers).map(argument).collect()

@@ -4,6 +4,7 @@ mod affine;
 mod features;
 mod groups;
 mod harness;
+mod libraries;
 mod limits;
 mod memory;
 mod metered;

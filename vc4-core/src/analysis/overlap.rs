@@ -43,7 +43,14 @@ pub fn misses_earlier_iterations(
         return None;
     }
     let ahead = polynomial::sub(e, loaded.constant, stored.constant);
-    let apart = never_meet(&stored, ahead, loops, store.bytes.max(load.bytes), affines)?;
+    let bytes = store.bytes.max(load.bytes);
+    let mut apart = never_meet(&stored, ahead, loops, bytes, affines)?;
+    if e.constant(ahead).is_none() {
+        // The launch may make them one place, as when a buffer is passed as both input and output.
+        let in_place =
+            [e.calc(Eq, ahead, 0), never_meet(&stored, e.int(0), loops, bytes, affines)?];
+        apart = e.calc(Or, apart, e.all(in_place));
+    }
     let step = e.known(stored.coefficient(Atom::Iteration(LoopId::of(loops[0])))?);
     let ([_], Some(ahead), Some(step)) = (loops, e.known(ahead), step) else { return Some(apart) };
     let [ahead, step] = [ahead, step].map(i64::from);

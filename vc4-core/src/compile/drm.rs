@@ -148,6 +148,7 @@ fn staged(
     let kernel = match assumes {
         Assumes::Usual if !options.runs(Pass::FastVariant) => return Err(Failure::Inapplicable),
         Assumes::Usual => opt::speculate(kernel, options),
+        Assumes::Nesting => opt::with_usual_loops(kernel, options),
         // A trip to the CPU after each stage costs more than running all of it there.
         Assumes::Nothing if has_stages(kernel) || matches!(strategy, Strategy::Cut(_)) => {
             return Err(Failure::Inapplicable);
@@ -207,10 +208,10 @@ fn assemble<'a>(
                 let run = if is_as_written { run } else { run.through(opt::optimise) };
                 let folds = assumes != Assumes::Nothing && options.runs(Pass::FoldAtomics);
                 match folds.then(|| target::fold_atomics(run.function(), moved)).flatten() {
-                    None => assembly.add_stage(run.finish())?,
+                    None => assembly.add_stage(run.finish(), moved)?,
                     Some(stages) => stages.into_iter().try_for_each(|stage| {
                         let run = Runner::after(Pass::FoldAtomics.name(), stage, options);
-                        assembly.add_stage(run.through(opt::optimise).finish())
+                        assembly.add_stage(run.through(opt::optimise).finish(), moved)
                     })?,
                 }
                 continue;
@@ -234,9 +235,9 @@ fn assemble<'a>(
 }
 
 impl Assembly<'_> {
-    fn add_stage(&mut self, stage: Function) -> Result<(), Failure> {
+    fn add_stage(&mut self, stage: Function, moved: &[Slices]) -> Result<(), Failure> {
         let (assumes, options) = (self.assumes, self.options);
-        let mut draft = target::draft(stage, assumes, options).map_err(Failure::Unsuited)?;
+        let mut draft = target::draft(stage, moved, assumes, options).map_err(Failure::Unsuited)?;
         self.verdict_records = self.verdict_records.or(draft.verdict_records);
         self.suspects.extend(target::suspects(&draft));
         for draw in &mut draft.draws {

@@ -12,7 +12,7 @@ use super::bytes::{holds_words, narrow_region};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{counters, tests};
 use crate::analysis::ranges::{MUL24_MAX, Ranges};
-use crate::analysis::uses::use_counts;
+use crate::analysis::uses::{contains_loop, use_counts};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Axis, Expr, ExprNode, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
@@ -55,6 +55,24 @@ pub fn assume_no_offset(function: &Function) -> Option<Function> {
     }
     rewriter.nodes(&mut (), function.nodes());
     Some(rewriter.new.finish())
+}
+
+/// Where the launch chooses between two copies of a loop, assumes that it takes the usual one.
+pub fn assume_usual_loops(function: &Function) -> Option<Function> {
+    let mut usual = Vec::new();
+    for_each_node(function.nodes(), &mut |node| {
+        if let Node::If(branch) = node
+            && let (Some(holds), Op::Launch(condition)) =
+                (branch.expected, function[branch.condition].op)
+            && node.bodies().all(|body| contains_loop(&body.nodes))
+        {
+            usual.push(function.expressions.is(condition, holds));
+        }
+    });
+    usual.first()?;
+    let mut function = function.clone();
+    function.assume_all(usual);
+    Some(function)
 }
 
 /// Assumes that a narrow buffer holds whole words, if `merge-bytes` can then do something.

@@ -8,6 +8,7 @@ mod conditions;
 mod counters;
 mod dead_code;
 mod jam;
+mod long_counters;
 mod partial_unroll;
 mod promote;
 mod reorder;
@@ -85,7 +86,7 @@ pub fn optimise(function: Function, options: &Options) -> Function {
 ///
 /// If it has no new assumption, nothing was to be gained.
 pub fn speculate(function: &Function, options: &Options) -> Function {
-    let mut run = Runner::new(function.clone(), options);
+    let mut run = Runner::new(with_usual_loops(function, options), options);
     let has_offset = options.runs(Pass::Speculate)
         && run.try_step(Pass::Speculate.name(), assume::assume_no_offset);
     if has_offset {
@@ -100,6 +101,15 @@ pub fn speculate(function: &Function, options: &Options) -> Function {
         improve(&mut run);
     } else if has_offset {
         merge_bytes(&mut run);
+    }
+    run.finish()
+}
+
+/// A prepared function for the launches that take the usual copy of each loop that has two.
+pub fn with_usual_loops(function: &Function, options: &Options) -> Function {
+    let mut run = Runner::new(function.clone(), options);
+    if options.runs(Pass::Speculate) && run.try_step("usual-loops", assume::assume_usual_loops) {
+        improve(&mut run);
     }
     run.finish()
 }
@@ -159,6 +169,9 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     }
     let exact = Goals { flatten: false, hoist: false, ..goals(options) };
     let has_long = has(run.function(), |_, ty| ty.scalar == Scalar::I64);
+    if has_long && options.runs(Pass::Speculate) {
+        run.try_step("long-counters", long_counters::opt_narrow_counters);
+    }
     if has_long || has(run.function(), |op, _| matches!(op, Op::Math(_))) {
         // An expansion is shorter where an operand has turned out to be a constant or launch value.
         if !has_long {

@@ -17,7 +17,7 @@ pub fn declare(b: &mut Builder, name: &str, bytes: Expr) -> Region {
 pub struct Slices {
     pub region: Region,
     /// [`Id::Group`] or [`Id::Global`].
-    owner: Id,
+    pub owner: Id,
     /// Whole words.
     pub bytes: Expr,
     stride: Expr,

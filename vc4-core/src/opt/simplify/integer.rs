@@ -228,6 +228,16 @@ impl Simplifier<'_> {
             let most = self.op(UDiv, &[all, factor]);
             return Some(self.op(ULe, &[a, most]));
         }
+        // `y < min(rows, y + 4)` is `y < rows`.
+        if let (SLt | SLe, Some((a, b))) = (op, self.operands_of(y, SMin)) {
+            for (near, other) in [(a, b), (b, a)] {
+                let Some(addends) = self.comparable_addends(op, x, near) else { continue };
+                let is_below = self.op(op, &addends);
+                if self.bits(is_below) == Some(1) {
+                    return Some(self.op(op, &[x, other]));
+                }
+            }
+        }
         match (op, self.bits(x), self.bits(y)) {
             (ULt, Some(0), _) => return Some(self.op(Ne, &[y, x])),
             (ULe, _, Some(0)) => return Some(self.op(Eq, &[x, y])),

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::Simplifier;
 use crate::analysis::uses::{contains_barrier, contains_loop, nests_loops};
 use crate::cost::size::cost;
-use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value};
+use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value, polynomial};
 
 /// A loop this small when unrolled always is.
 const TINY: u32 = 96;
@@ -154,6 +154,19 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Whether a value is surely `offset`, even where a launch value has taken in the constant.
+    fn is_same(&self, value: Value, offset: Offset) -> bool {
+        let parts = |sum: Value| {
+            let (base, addend) = self.with_launch(sum, ScalarOp::Add)?;
+            Some((base, self.new.expression(addend)?))
+        };
+        let distance = offset.base.and_then(parts).zip(parts(value)).and_then(|(from, to)| {
+            polynomial::constant_distance(&self.new.expressions, from.1, to.1)
+                .filter(|_| from.0 == to.0)
+        });
+        self.known(value) == Some(offset) || distance == Some(offset.constant as i32)
+    }
+
     fn step(
         &self,
         op: ScalarOp,
@@ -177,6 +190,13 @@ impl Simplifier<'_> {
         let evaluate = |op: ScalarOp| {
             op.evaluate(operand.scalar, ty.scalar, [a.constant.into(), b.constant.into(), 0]) as u32
         };
+        // Nothing is below the lesser of itself and another, as in `y + 1 < min(rows, y + 1)`.
+        if let (SLt, Some(bound), 0) = (op, b.base, b.constant)
+            && let Some((x, y)) = self.operands_of(bound, SMin)
+            && [x, y].iter().any(|&end| self.is_same(end, a))
+        {
+            return Some(exactly(0));
+        }
         match (op, a.base, b.base) {
             (_, None, None) => Some(exactly(evaluate(op))),
             (Add | Sub, base, None) | (Add, None, base) => {

@@ -9,7 +9,8 @@ use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
 use super::order::Version;
 use super::rewrite::{
-    Parked, divide_into_segments, park_before_rows, save_recurrence_states, split_ids,
+    Parked, divide_into_segments, is_scattered, join_ids, park_before_rows, save_recurrence_states,
+    search_for_storers, split_ids,
 };
 use super::verdicts::split_off_report;
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll};
@@ -21,11 +22,12 @@ use crate::analysis::uses::use_counts;
 use crate::binary::drm::{HostStore, LEAST_SEGMENTED_STORES, StoreMap};
 use crate::cost::size::cost;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Expr, Function, Op, Region};
+use crate::ir::{Expr, Function, Id, Op, Region};
 use crate::lower::widths;
 use crate::opt::{optimise, without_dead_code};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
+use crate::stages::scratch::Slices;
 
 /// A buffer with more clusters than this costs less through the CPU.
 const MAX_PASSES_PER_BUFFER: usize = 32;
@@ -82,6 +84,7 @@ impl Draft {
     fn of(
         stage: Function,
         epochs: &[[Region; 2]],
+        moved: &[Slices],
         assumes: Assumes,
         options: &Options,
     ) -> Result<Self, Diagnostic> {
@@ -91,7 +94,7 @@ impl Draft {
             let Version { buffer, epoch } = draft.version(old);
             draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
         }
-        draft.draws = draws(&draft, &draft.stage, assumes, options)?;
+        draft.draws = draws(&draft, &draft.stage, moved, assumes, options)?;
         Ok(draft)
     }
 
@@ -110,20 +113,25 @@ impl Draft {
 }
 
 /// Fails with the obstacle, if shaders cannot run the stage on these terms in about linear time.
-pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Draft, Diagnostic> {
+pub fn draft(
+    stage: Function,
+    moved: &[Slices],
+    assumes: Assumes,
+    options: &Options,
+) -> Result<Draft, Diagnostic> {
     check_atomics(&stage)?;
     let mut run = Runner::new(stage, options);
     run.try_step("widths", widths::lower_mixed_widths);
     let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
     let Some((rest, search)) = split_off_report(run.function()) else {
-        return draft_stores(run, epochs, assumes);
+        return draft_stores(run, epochs, moved, assumes);
     };
-    let mut draft = draft_stores(Runner::after("verdicts", rest, options), epochs, assumes)?;
+    let mut draft = draft_stores(Runner::after("verdicts", rest, options), epochs, moved, assumes)?;
 
     // The search's stores never collide, whatever the launch.
     let assumes = if assumes == Assumes::Nothing { Assumes::Nesting } else { assumes };
     let function = Runner::after("search", search.function, options).through(optimise).finish();
-    let found = draws(&draft, &function, assumes, options)?;
+    let found = draws(&draft, &function, moved, assumes, options)?;
     let is_scatter = |draw: &Draw| matches!(draw.output, DrawOutput::Records { .. });
     let at = draft.draws.iter().position(is_scatter).unwrap_or(draft.draws.len());
     draft.draws.splice(at..at, found);
@@ -134,6 +142,7 @@ pub fn draft(stage: Function, assumes: Assumes, options: &Options) -> Result<Dra
 fn draft_stores(
     mut run: Runner,
     mut epochs: Vec<[Region; 2]>,
+    moved: &[Slices],
     assumes: Assumes,
 ) -> Result<Draft, Diagnostic> {
     let options = run.options;
@@ -141,7 +150,7 @@ fn draft_stores(
         park(&mut run, "rows", &mut epochs, park_before_rows);
         park(&mut run, "recurrences", &mut epochs, save_recurrence_states);
     }
-    let whole = Draft::of(run.function().clone(), &epochs, assumes, options)?;
+    let whole = Draft::of(run.function().clone(), &epochs, moved, assumes, options)?;
 
     // Only the draws tell whether rerolling has already made a long row cheap.
     let word_cost = whole.draws.iter().filter_map(Draw::cost_in_a_long_row).max();
@@ -151,7 +160,7 @@ fn draft_stores(
         return Ok(whole);
     }
     // Parking a part of an address would hide how that steps.
-    let divided = Draft::of(run.finish(), &epochs, assumes, options);
+    let divided = Draft::of(run.finish(), &epochs, moved, assumes, options);
     Ok(divided.ok().filter(|it| it.hosted_regions() == whole.hosted_regions()).unwrap_or(whole))
 }
 
@@ -233,6 +242,7 @@ fn forward_own_stores(
 fn draws(
     draft: &Draft,
     stage: &Function,
+    moved: &[Slices],
     assumes: Assumes,
     options: &Options,
 ) -> Result<Vec<Draw>, Diagnostic> {
@@ -246,11 +256,9 @@ fn draws(
 
     let (mut passes, mut hosted) = (Vec::new(), Vec::new());
     for own in stores.chunk_by(|a, b| buffer(a) == buffer(b)) {
-        let may_gather = assumes != Assumes::Nothing;
-        let found = may_gather.then(|| gathers(own, &ranges, &mut analyses, options)).flatten();
-        match found
-            .or_else(|| (assumes == Assumes::Usual).then(|| with_split_ids(stage, own, options))?)
-        {
+        let of_group = |it: &&Slices| it.region == buffer(&own[0]) && it.owner == Id::Group;
+        let slices = moved.iter().find(of_group).copied();
+        match passes_for(own, slices, &ranges, &mut analyses, options) {
             Some(found) => passes.extend(found),
             None => hosted.extend(own),
         }
@@ -272,7 +280,41 @@ fn draws(
     Ok(passes.into_iter().map(|(_, pass)| pass).chain(scatter).collect())
 }
 
-/// The passes for all the stores to one buffer, each with the number of its last store.
+/// The passes for all the stores to one buffer, each with the number of its last store, by the first
+/// way that works. `slices` is the buffer, if it holds local memory.
+fn passes_for<'s>(
+    stores: &[&'s Site<'s>],
+    slices: Option<Slices>,
+    ranges: &Ranges,
+    analyses: &mut Analyses,
+    options: &Options,
+) -> Option<Vec<(usize, Draw)>> {
+    let (stage, assumes) = (analyses.affines.function, analyses.assumes);
+    if assumes == Assumes::Nothing {
+        return None;
+    }
+    let numbers: Vec<_> = stores.iter().map(|site| site.number).collect();
+    let with_new_ids = |name, rewrite: fn(&Function, &[usize]) -> Option<Function>| {
+        let rewritten = rewrite(stage, &numbers)?;
+        let rewritten = Runner::after(name, rewritten, options).finish();
+        gathers_in(&rewritten, |site| numbers.contains(&site.number), assumes, options)
+    };
+    let searched = || {
+        let search = Runner::after("storers", search_for_storers(stage, stores, slices?)?, options);
+        let (_, pass) =
+            gathers_in(&search.finish(), |site| !site.is_load(), assumes, options)?.pop()?;
+        Some(vec![(*numbers.last()?, pass)])
+    };
+    let plain =
+        with_new_ids("join-ids", join_ids).or_else(|| gathers(stores, ranges, analyses, options));
+    match plain {
+        Some(_) if stores.iter().any(|store| is_scattered(store, analyses)) => searched().or(plain),
+        Some(_) => plain,
+        None if assumes == Assumes::Usual => with_new_ids("split-ids", split_ids).or_else(searched),
+        None => searched(),
+    }
+}
+
 fn gathers<'s>(
     stores: &[&'s Site<'s>],
     ranges: &Ranges,
@@ -296,21 +338,17 @@ fn gathers<'s>(
     Some(passes)
 }
 
-fn with_split_ids(
-    stage: &Function,
-    stores: &[&Site],
+/// The passes for some stores of a function that was rewritten for their sake.
+fn gathers_in(
+    function: &Function,
+    is_wanted: impl Fn(&&Site) -> bool,
+    assumes: Assumes,
     options: &Options,
 ) -> Option<Vec<(usize, Draw)>> {
-    let numbers: Vec<_> = stores.iter().map(|site| site.number).collect();
-    let split = Runner::after("split-ids", split_ids(stage, &numbers)?, options).finish();
-    let (sites, dependencies) = (sites(&split), Dependencies::of(&split));
-    let stores: Vec<_> = numbers.iter().map(|&number| &sites[number]).collect();
-    gathers(
-        &stores,
-        &Ranges::of(&split),
-        &mut Analyses::new(&split, &dependencies, Assumes::Usual),
-        options,
-    )
+    let (sites, dependencies) = (sites(function), Dependencies::of(function));
+    let stores: Vec<_> = sites.iter().filter(is_wanted).collect();
+    let mut analyses = Analyses::new(function, &dependencies, assumes);
+    gathers(&stores, &Ranges::of(function), &mut analyses, options)
 }
 
 fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option<Draw> {

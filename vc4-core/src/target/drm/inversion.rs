@@ -91,7 +91,7 @@ impl Inversion {
         inversion.always_nests = inversion.dimensions.is_empty() || is_dense && innermost.is_some();
         inversion.map.sorted_at_launch =
             analyses.assumes != Assumes::Usual && !inversion.always_nests;
-        inversion.add_other_ids(analyses.affines.function);
+        inversion.add_other_ids(cluster, &mut analyses.affines);
         if let Some(pitch) = innermost.filter(|_| !inversion.map.sorted_at_launch) {
             inversion.find_multiples(cluster, pitch, is_dense, analyses);
         }
@@ -153,8 +153,10 @@ impl Inversion {
         Some(())
     }
 
-    fn add_other_ids(&mut self, function: &Function) {
-        let e = &function.expressions;
+    fn add_other_ids(&mut self, cluster: &Cluster, affines: &mut Affines) {
+        let (function, e) = (affines.function, &affines.function.expressions);
+        let facts = common_facts(function, cluster.stores.iter().map(|member| member.site));
+        let guards = guards::among(&facts, affines);
         for value in function.insts() {
             let (atom, ends) = (Atom::Opaque(value), coordinate_ends(function, value));
             if let (Some([_, last]), None) = (ends, self.dimension_of(atom)) {
@@ -163,17 +165,21 @@ impl Inversion {
         }
         for &axis in Axis::ALL {
             let has = |id| self.dimension_of(Atom::Id(id, axis)).is_some();
-            let id = match [Id::Global, Id::Local, Id::Group].map(has) {
-                [false, false, false] => Id::Global,
-                [_, true, false] => Id::Group,
-                [_, false, true] => Id::Local,
+            let is_guarded =
+                |id| guards.iter().any(|it| it.moving.coefficient(Atom::Id(id, axis)).is_some());
+            let ids: &[Id] = match [Id::Global, Id::Local, Id::Group].map(has) {
+                // As in `if (get_local_id(0) == 0) *total = sum`.
+                [false, false, false] if is_guarded(Id::Local) && !is_guarded(Id::Global) => {
+                    &[Id::Local, Id::Group]
+                }
+                [false, false, false] => &[Id::Global],
+                [_, true, false] => &[Id::Group],
+                [_, false, true] => &[Id::Local],
                 _ => continue,
             };
-            self.dimensions.push(Dimension::whole(
-                Some(Atom::Id(id, axis)),
-                function.id_count(id, axis),
-                e,
-            ));
+            let whole =
+                |&id| Dimension::whole(Some(Atom::Id(id, axis)), function.id_count(id, axis), e);
+            self.dimensions.extend(ids.iter().map(whole));
         }
     }
 

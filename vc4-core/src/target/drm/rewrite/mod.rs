@@ -5,17 +5,21 @@
 
 mod arithmetic;
 mod atomics;
+mod join_ids;
 mod nest;
 mod parking;
 mod recurrence;
 mod rows;
 mod segments;
 mod split_ids;
+mod storers;
 
 pub use self::atomics::fold_atomics;
+pub use self::join_ids::join_ids;
 pub use self::nest::nest_repeated_guards;
 pub use self::parking::Parked;
 pub use self::recurrence::save_recurrence_states;
 pub use self::rows::park_before_rows;
 pub use self::segments::{divide_into_segments, is_segment, lies_within};
 pub use self::split_ids::split_ids;
+pub use self::storers::{is_scattered, search_for_storers};
