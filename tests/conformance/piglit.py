@@ -36,18 +36,23 @@ ARGUMENT = re.compile(r"(\d+)\s+(buffer\s+)?([a-z]+)(\d*)(?:\[(\d+)\])?\s+(.*?)(
 Section = dict[str, list[str]]
 
 
-def suite() -> Path:
-    if not (found := list(CACHE.glob("usr/lib/*/piglit"))):
-        CACHE.mkdir(parents=True, exist_ok=True)
+def unpacked(cache: Path, patterns: str) -> Path:
+    """Piglit's folder, with the files of Debian's package that match."""
+    if not (found := list(cache.glob("usr/lib/*/piglit"))):
+        cache.mkdir(parents=True, exist_ok=True)
         subprocess.run(
             "apt-get download piglit && dpkg-deb --fsys-tarfile piglit_*.deb"
-            " | tar x --wildcards '*/tests/cl/program/*' '*/generated_tests/cl/*' && rm piglit_*.deb",
+            f" | tar x --wildcards {patterns} && rm piglit_*.deb",
             shell=True,
-            cwd=CACHE,
+            cwd=cache,
             check=True,
         )
-        return suite()
+        return unpacked(cache, patterns)
     return found[0]
+
+
+def suite() -> Path:
+    return unpacked(CACHE, "'*/tests/cl/program/*' '*/generated_tests/cl/*'")
 
 
 def sections(path: Path) -> list[Section]:

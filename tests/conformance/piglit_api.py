@@ -6,23 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "vc4-piglit-api")
+from piglit import CACHE, unpacked
+
 POCL = "/etc/OpenCL/vendors/pocl.icd"
 TIME_LIMIT_S = 120
 
 
 def suite() -> Path:
-    if not (found := list(CACHE.glob("usr/lib/*/piglit"))):
-        CACHE.mkdir(parents=True, exist_ok=True)
-        subprocess.run(
-            "apt-get download piglit && dpkg-deb --fsys-tarfile piglit_*.deb"
-            " | tar x --wildcards '*/bin/cl-*' '*/libpiglitutil.so*' '*/libpiglitutil_cl.so*' && rm piglit_*.deb",
-            shell=True,
-            cwd=CACHE,
-            check=True,
-        )
-        return suite()
-    return found[0]
+    return unpacked(CACHE.with_name("vc4-piglit-api"), "'*/bin/cl-*' '*/libpiglitutil.so*' '*/libpiglitutil_cl.so*'")
 
 
 def run(test: Path, **variables: str) -> tuple[str, str]:
