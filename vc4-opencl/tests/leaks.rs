@@ -77,6 +77,7 @@ fn one_of_each() {
             .unwrap();
     ok!(clEnqueueUnmapMemObject(queue, half, mapped, 0, null(), null_mut()));
     ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+    ok!(clReleaseEvent(client.launch(kernel, 1, &[half])));
     ok!(clFinish(queue));
     ok!(clReleaseKernel(kernel));
     [gate, event].into_iter().for_each(|event| ok!(clReleaseEvent(event)));
@@ -92,7 +93,7 @@ fn nothing_is_left() {
         launches(10 * cycles);
         (0..cycles).for_each(|_| one_of_each());
     };
-    let before = bytes_after(|| work(20));
+    let before = bytes_after(|| work(50));
     let after = bytes_after(|| work(cycles));
     println!("{before} bytes before {cycles} cycles, and {after} after");
     assert!(after <= before + SLACK_BYTES, "{before} bytes became {after}");

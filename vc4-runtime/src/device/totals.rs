@@ -6,11 +6,16 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use vc4_core::binary;
+
 use super::Device;
 use crate::gpu::lock;
 use crate::ledger::Ledger;
 use crate::profile::Subject;
 use crate::{Job, Modelled, Result, Stats};
+
+/// A part keeps its program alive, so past this many parts those of dropped programs become one.
+const MOST_PARTS: usize = 32;
 
 pub(super) struct Totals {
     /// Whether `VC4_PROFILE` asks for each launch's profile.
@@ -48,8 +53,38 @@ impl Sums {
             self.counted_until = self.counted_until.max(ended);
             match self.parts.iter_mut().find(|part| part.subject.is_like(&stats.subject)) {
                 Some(part) => part.add(&stats, Some(0)),
-                None => self.parts.push(stats),
+                None => {
+                    self.let_go_of_a_dropped_program();
+                    self.parts.push(stats);
+                }
             }
+        }
+    }
+
+    fn let_go_of_a_dropped_program(&mut self) {
+        fn program(part: &Stats) -> Option<&Arc<binary::Program>> {
+            if let Subject::Kernel(launches) = &part.subject {
+                Some(&launches.program)
+            } else {
+                None
+            }
+        }
+        if self.parts.len() < MOST_PARTS {
+            return;
+        }
+        let is_dropped = |own: &Arc<_>| {
+            let holders = self.parts.iter().filter_map(program).filter(|it| Arc::ptr_eq(it, own));
+            holders.count() == Arc::strong_count(own)
+        };
+        let Some(oldest) = self.parts.iter().position(|part| program(part).is_some_and(is_dropped))
+        else {
+            return;
+        };
+        let mut sum = Stats { subject: Subject::Dropped, ..Stats::default() };
+        sum.add(&self.parts.remove(oldest), None);
+        match self.parts.iter_mut().find(|part| part.subject == Subject::Dropped) {
+            Some(part) => part.add(&sum, None),
+            None => self.parts.push(sum),
         }
     }
 }

@@ -26,6 +26,8 @@ pub(crate) enum Subject {
     #[default]
     Transfer,
     Kernel(Launches),
+    /// Launches of programs that are gone, whose details were not kept.
+    Dropped,
     /// Each part is the sum of the launches that took one variant of one kernel, or of the transfers.
     Parts(Vec<Stats>),
 }
@@ -136,6 +138,7 @@ impl fmt::Debug for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Transfer => f.write_str("copies and fills"),
+            Self::Dropped => f.write_str("kernels of programs that have been dropped"),
             Self::Kernel(launches) => write!(f, "kernel `{}`", launches.kernel().signature.name),
             Self::Parts(_) => f.write_str("all launches"),
         }
@@ -151,7 +154,7 @@ impl fmt::Display for Profile<'_> {
         }
         writeln!(f, ": {stats}")?;
         match subject {
-            Subject::Transfer => Ok(()),
+            Subject::Transfer | Subject::Dropped => Ok(()),
             Subject::Parts(parts) => {
                 let mut parts: Vec<_> = parts.iter().collect();
                 parts.sort_by_key(|part| std::cmp::Reverse(part.time()));
