@@ -6,22 +6,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use opencl_sys::*;
 use vc4_core::interface::{MAX_GROUP_ITEMS, MAX_LOCAL_BYTES, ParamKind, Signature};
 use vc4_core::opencl::Binding;
 use vc4_runtime::{Arg, View, ViewMut};
 
-use crate::error::{self, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::kernel::{Argument, Kernel, local_bytes_of};
 use crate::lock;
 use crate::memory::Storage;
 use crate::queue::Work;
-
-/// Whether to print a line for each launch. Clients such as OpenCV fall back to the CPU in silence.
-static IS_TRACED: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("VC4_OPENCL_TRACE").is_some_and(|value| value == "1"));
 
 /// The work-items as the client gave them: each list has an entry for each dimension.
 pub struct Grid<'a> {
@@ -72,11 +68,7 @@ pub fn launch(kernel: &Kernel, grid: &Grid) -> Result<Work> {
                 (_, Viewed::Not) => Arg::value(offset),
             })
             .collect();
-        let job = code.launch(context.gpu(), &name, range, &args)?;
-        if *IS_TRACED {
-            error::print(&format!("launched `{name}`: {}", job.wait()?));
-        }
-        Ok(Some(job))
+        code.launch(context.gpu(), &name, range, &args).map(Some)
     }))
 }
 

@@ -1,4 +1,4 @@
-"""Runs a client's cases on the driver, and counts their launches from its trace."""
+"""Runs a client's cases on the driver, and counts their launches from their profiles."""
 
 import argparse
 import os
@@ -12,17 +12,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-# The driver reads it at its first launch.
-os.environ["VC4_OPENCL_TRACE"] = "1"
+# The driver reads it when it opens the device.
+os.environ["VC4_PROFILE"] = "1"
 
 Array = NDArray[Any]
 Case = Callable[[], None]
-DRIVER = "vc4-opencl: "
-LAUNCH = DRIVER + "launched `"
+FAILURE = "vc4-opencl: "
+LAUNCH = "kernel `"
 
 
 def traced(case: Case) -> tuple[list[str], str]:
-    """The lines that the driver printed, and the case's own error or nothing."""
+    """The driver's lines about launches and failures, and the case's own error or nothing."""
     error, saved = "", os.dup(2)
     with tempfile.TemporaryFile("w+", errors="replace") as captured:
         os.dup2(captured.fileno(), 2)
@@ -34,7 +34,7 @@ def traced(case: Case) -> tuple[list[str], str]:
             os.dup2(saved, 2)
             os.close(saved)
         captured.seek(0)
-        return [line for line in captured.read().splitlines() if line.startswith(DRIVER)], error
+        return [line for line in captured.read().splitlines() if line.startswith((FAILURE, LAUNCH))], error
 
 
 def main(cases: dict[str, Case]) -> None:

@@ -10,12 +10,15 @@ mod mistakes;
 mod programs;
 mod sharing;
 
-/// A process has one device, so the other target needs a process of its own.
+/// A process has one device, so each other device needs a process of its own.
 #[test]
-fn all_of_this_holds_on_firmware_too() {
+fn all_of_this_holds_on_the_other_devices() {
+    ["emulator-firmware", "cpu"].into_iter().for_each(run_all_on);
+}
+
+fn run_all_on(device: &str) {
     let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
-    let output =
-        tests.args(["--skip", "on_firmware"]).env("VC4_DEVICE", "emulator-firmware").output();
+    let output = tests.args(["--skip", "other_devices"]).env("VC4_DEVICE", device).output();
     let output = output.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success(), "{device}: {}", String::from_utf8_lossy(&output.stdout));
 }
