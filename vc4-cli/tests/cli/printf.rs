@@ -58,3 +58,16 @@ fn each_item_of_a_group_keeps_its_lines_together_across_a_barrier() {
         assert_eq!(run(source, target).stdout, "0:-387 -129:-258 -258:-129 -387:0 ", "{target}");
     }
 }
+
+#[test]
+fn what_an_item_printed_before_an_endless_loop_appears() {
+    let source = r#"kernel void k(int step) {
+        printf("before\n");
+        uint n = get_global_id(0);
+        while (n * n != 2) n += step;
+        printf("%u\n", n);
+    }"#;
+    let run = run(source, "drm");
+    assert_eq!(run.stdout, "before\n");
+    assert!(run.status != 0 && run.stderr.contains("ran for too long"), "{}", run.stderr);
+}

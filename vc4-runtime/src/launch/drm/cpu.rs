@@ -56,7 +56,13 @@ impl Run<'_> {
                     item.next = 0;
                     ids.step_in_group(group);
                 }
-                machine.run_together(&mut items)?;
+                if let Err(endless) = machine.run_together(&mut items) {
+                    // What it printed is the best clue to why it would not end.
+                    for (space, log) in routine.outputs().filter(|it| self.is_log(it.1)) {
+                        self.copy_back(log, &machine.shared[space])?;
+                    }
+                    return Err(endless);
+                }
                 corner.step(together, group, size);
             }
         }

@@ -153,6 +153,10 @@ impl Run<'_> {
         region.map(Allocation::region).ok_or_else(|| damaged("names memory that it lacks"))
     }
 
+    fn is_log(&self, MemoryId(index): MemoryId) -> bool {
+        self.plan.memories.get(usize::from(index)) == Some(&Backing::Log)
+    }
+
     /// Where the current step's shader starts in the kernel's listing.
     fn first_instruction(&self) -> usize {
         let earlier = self.plan.steps[..self.cursor.position - 1].iter().filter_map(Step::shader);
@@ -248,7 +252,8 @@ impl Run<'_> {
                     }
                 }
                 _ => {
-                    step.outputs().into_iter().try_for_each(|memory| spoil(memory, 0..i64::MAX))?
+                    let mut outputs = step.outputs().into_iter().filter(|&it| !self.is_log(it));
+                    outputs.try_for_each(|memory| spoil(memory, 0..i64::MAX))?
                 }
             }
         }
