@@ -14,6 +14,8 @@ pub enum Builtin {
     Float(FloatMethod),
     Bool(BoolMethod),
     Option(OptionMethod),
+    Order(Order),
+    Ordering(OrderingMethod),
     Array(ArrayMethod),
     Slice(SliceMethod),
     Adapter(Adapter),
@@ -22,7 +24,7 @@ pub enum Builtin {
     Group(GroupMethod),
     Shared(SharedMethod),
     Atomic(AtomicMethod),
-    /// Starts iterating over a range, an array or a slice.
+    /// Starts iterating over a range, an array, a slice or an `Option`.
     Iterate,
     /// `start..`, as an iterator.
     CountFrom,
@@ -36,6 +38,34 @@ pub enum Builtin {
     },
     ArrayFromFn,
     Swap,
+}
+
+/// `cmp`, `partial_cmp` or `total_cmp`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Full,
+    Partial,
+    Total,
+}
+
+impl Order {
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [("cmp", Self::Full), ("partial_cmp", Self::Partial), ("total_cmp", Self::Total)];
+        all.into_iter().find(|(known, _)| *known == name).map(|(_, order)| order)
+    }
+}
+
+/// The variants of `Ordering`, whose values are -1, 0 and 1.
+pub const ORDERINGS: [&str; 3] = ["Less", "Equal", "Greater"];
+
+/// What a sort, or a search for the least or greatest, goes by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SortKey {
+    Itself,
+    /// A closure that compares two elements.
+    Comparison,
+    /// A closure that gives each element a key.
+    Function,
 }
 
 /// What `wrapping_add` and its relatives do with a result that does not fit.
@@ -240,6 +270,17 @@ methods! {
         OrElse = or_else(fn() -> S) -> S;
         Copied = copied | cloned() -> Option<Referent>;
     }
+    Ordering: OrderingMethod {
+        Reverse = reverse() -> S;
+        Then = then(S) -> S;
+        ThenWith = then_with(fn() -> S) -> S;
+        IsEq = is_eq() -> bool;
+        IsNe = is_ne() -> bool;
+        IsLt = is_lt() -> bool;
+        IsLe = is_le() -> bool;
+        IsGt = is_gt() -> bool;
+        IsGe = is_ge() -> bool;
+    }
     Array: ArrayMethod {
         Len = len() -> usize;
         Map = map(fn(T) -> U) -> [U; Length];
@@ -253,16 +294,22 @@ methods! {
         First = first() -> Option<&T>;
         Last = last() -> Option<&T>;
         SplitAt = split_at(usize) -> (&S, &S);
+        SplitAtMut = split_at_mut(usize) -> (&mut S, &mut S);
         Contains = contains(&T) -> bool;
         Swap = swap(usize, usize);
         Fill = fill(T);
         Reverse = reverse();
+        Sort = sort_unstable | sort();
+        SortBy = sort_unstable_by | sort_by(fn(&T, &T) -> Ordering);
+        SortByKey = sort_unstable_by_key | sort_by_key(fn(&T) -> U);
         CopyFromSlice = copy_from_slice(&S);
         Iter = iter() -> impl Iterator<Item = &T>;
         IterMut = iter_mut() -> impl Iterator<Item = &mut T>;
         Windows = windows(usize) -> impl Iterator<Item = &S>;
         Chunks = chunks(usize) -> impl Iterator<Item = &S>;
+        ChunksMut = chunks_mut(usize) -> impl Iterator<Item = &mut S>;
         ChunksExact = chunks_exact(usize) -> impl Iterator<Item = &S>;
+        ChunksExactMut = chunks_exact_mut(usize) -> impl Iterator<Item = &mut S>;
     }
     Adapter: Adapter {
         Rev = rev() -> S;
@@ -274,6 +321,7 @@ methods! {
         Map = map(fn(T) -> U) -> impl Iterator<Item = U>;
         Filter = filter(fn(&T) -> bool) -> S;
         Copied = copied | cloned() -> impl Iterator<Item = Referent>;
+        Flatten = flatten() -> impl Iterator<Item = Referent>;
     }
     Consumer: Consumer {
         Sum = sum() -> Referent;
@@ -281,6 +329,10 @@ methods! {
         Count = count() -> usize;
         Min = min() -> Option<T>;
         Max = max() -> Option<T>;
+        MinBy = min_by(fn(&T, &T) -> Ordering) -> Option<T>;
+        MaxBy = max_by(fn(&T, &T) -> Ordering) -> Option<T>;
+        MinByKey = min_by_key(fn(&T) -> U) -> Option<T>;
+        MaxByKey = max_by_key(fn(&T) -> U) -> Option<T>;
         Fold = fold(U, fn(U, T) -> U) -> U;
         Reduce = reduce(fn(T, T) -> T) -> Option<T>;
         ForEach = for_each(fn(T));
@@ -338,7 +390,8 @@ methods! {
 impl SliceMethod {
     /// Whether it takes `&mut self`.
     pub fn mutates(self) -> bool {
-        use SliceMethod::{CopyFromSlice, Fill, GetMut, IterMut, Reverse, Swap};
-        matches!(self, GetMut | Swap | Fill | Reverse | CopyFromSlice | IterMut)
+        use SliceMethod::*;
+        matches!(self, GetMut | Swap | Fill | Reverse | CopyFromSlice | Sort | SortBy | SortByKey)
+            || matches!(self, IterMut | SplitAtMut | ChunksMut | ChunksExactMut)
     }
 }

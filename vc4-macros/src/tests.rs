@@ -176,6 +176,8 @@ fn what_would_take_another_meaning_is_refused() {
             "f([x, x]);",
             "must not change the other",
         ),
+        ("#[other::rewrite] fn f() {}", "f();", "cannot see what this attribute"),
+        ("struct S; #[rewrite] impl S { fn f() {} }", "S::f();", "cannot see what this attribute"),
         ("", "(*out, ..) = (x, x, x);", "write `_` for each part"),
         ("", "if let b\"ab\" = &[1u8, 2][..] {}", "match a slice with a string"),
     ] {

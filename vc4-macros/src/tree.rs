@@ -59,8 +59,8 @@ pub enum ExprKind {
     /// All zeros, `false` and `None`.
     Zero,
     Local(Local),
-    /// An array, tuple, struct, range or `Some`: its parts by position, in the order in which they
-    /// are evaluated, and the value that gives the others.
+    /// An array, tuple, struct, range, variant or `Some`: its parts by position, in the order in which they
+    /// are evaluated, and the value that gives the others, which are else zero.
     Aggregate(Vec<(usize, Expr)>, Option<Box<Expr>>),
     Repeat(Box<Expr>),
     Field(Box<Expr>, usize),
@@ -148,7 +148,7 @@ pub enum PatKind {
         by_ref: bool,
         inner: Option<Box<Pat>>,
     },
-    /// Parts of an array, tuple, struct or `Option`, by position.
+    /// Parts of an array, tuple, struct, enum or `Option`, by position.
     Parts(Vec<(usize, Pat)>),
     Slice {
         front: Vec<Pat>,
@@ -173,6 +173,15 @@ impl Expr {
 
     pub fn aggregate(parts: Vec<Expr>, ty: Ty, span: Span) -> Self {
         Self::new(ExprKind::Aggregate(parts.into_iter().enumerate().collect(), None), ty, span)
+    }
+
+    /// A value of an enum with fields. `fields` are as in [`ExprKind::Aggregate`].
+    pub fn variant(position: usize, fields: Vec<(usize, Expr)>, ty: Ty, span: Span) -> Self {
+        let types = ty.fields();
+        let tag = Self::int(position as i128, types[0].clone(), span);
+        let payload =
+            Self::new(ExprKind::Aggregate(fields, None), types[1 + position].clone(), span);
+        Self::new(ExprKind::Aggregate(vec![(0, tag), (1 + position, payload)], None), ty, span)
     }
 
     /// Puts this expression inside another at the same place in the source.

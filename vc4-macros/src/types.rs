@@ -105,7 +105,12 @@ pub enum Head {
     Option,
     /// The generic arguments.
     Struct(usize),
+    /// An enum without fields, which is its discriminant.
     Enum(usize, Int),
+    /// An enum with fields, and its generic arguments. Its [parts](Ty::fields) are the position of its
+    /// variant and then a tuple for each variant. The tuples of the other variants hold zeros.
+    Tagged(usize),
+    Ordering,
     /// The type of the bounds.
     Range {
         inclusive: bool,
@@ -275,7 +280,7 @@ impl Ty {
         }
     }
 
-    /// The parts of a tuple, struct, range or `Option` (whose first says whether it is `Some`).
+    /// The parts of a tuple, struct, enum, range or `Option` (whose first says whether it is `Some`).
     pub fn fields(&self) -> Vec<Ty> {
         match self.head() {
             Head::Tuple => self.args().to_vec(),
@@ -289,6 +294,7 @@ impl Ty {
     pub fn int(&self) -> Option<Int> {
         match self.head() {
             Head::Int(int) | Head::Enum(_, int) => Some(int),
+            Head::Ordering => Some(Int::I32),
             _ => None,
         }
     }
@@ -309,9 +315,14 @@ impl Ty {
         self.is_integer() || self.is_float()
     }
 
-    /// Whether it is a number, a `bool` or an enum.
+    /// Whether it is a number, a `bool` or an enum without fields.
     pub fn is_scalar(&self) -> bool {
-        self.is_number() || matches!(self.head(), Head::Bool | Head::Enum(..))
+        self.is_number() || matches!(self.head(), Head::Bool | Head::Enum(..) | Head::Ordering)
+    }
+
+    /// Whether it is a struct or an enum of some unit.
+    pub fn is_declared(&self) -> bool {
+        matches!(self.head(), Head::Struct(_) | Head::Enum(..) | Head::Tagged(_))
     }
 
     pub fn holds_reference(&self) -> bool {

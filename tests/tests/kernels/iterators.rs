@@ -65,6 +65,52 @@ mod gpu {
     }
 
     #[qpu_kernel]
+    pub fn streams(item: Item, x: &[u32], out: &mut u32) {
+        let (n, part) = (item.x() as u32, &x[..item.x()]);
+        let triangle = (0..n % 5).flat_map(|row| (0..row).map(move |column| row * 10 + column));
+        let odd = part.iter().copied().filter(|value| value % 2 == 1);
+        *out = match item.y() {
+            0 => hash(triangle),
+            1 => hash(triangle.rev().skip(1).step_by(2)),
+            2 => hash(part.chunks(3).rev().flatten().copied().take(item.x() / 2)),
+            3 => hash([[n, 1], [2, n * n]].iter().flatten().zip(part).map(|(a, b)| a + b)),
+            4 => hash((1..4).zip(odd).map(|(a, b)| a * b)),
+            5 => hash(odd.rev().enumerate().map(|(at, value)| at as u32 * value)),
+            6 => hash([n.checked_sub(4), None, Some(n)].iter().flatten().copied()),
+            7 => hash(part.iter().filter_map(|value| value.checked_sub(20))),
+            8 => hash(part.iter().flat_map(|value| value.to_le_bytes()).map(u32::from)),
+            _ => {
+                let mut total = 0;
+                for value in (0..3).flat_map(|a| (a..3).flat_map(move |b| [a, b + n])) {
+                    match value % 7 {
+                        0 => continue,
+                        6 => break,
+                        _ => total = total * 5 + value,
+                    }
+                }
+                total
+            }
+        };
+    }
+
+    #[qpu_kernel]
+    pub fn pieces(item: Item, x: &[u32], out: &mut [u32; 7]) {
+        let (n, part) = (item.index(), &x[item.index()..]);
+        *out = part[..7].try_into().unwrap();
+        for (at, pair) in out.chunks_exact_mut(2).enumerate() {
+            pair.swap(0, at % 2);
+        }
+        out.chunks_mut(3).for_each(|piece| piece[0] += piece.len() as u32);
+        let (front, back) = out.split_at_mut(2);
+        let front: &mut [_; 2] = front.try_into().unwrap();
+        front[0] += u32::from_be_bytes((n as u64).to_le_bytes()[..4].try_into().unwrap());
+        front[1] += <[u32; 3]>::try_from(&part[..n % 5]).map_or(100, |[a, _, c]| a * c);
+        if let Ok(&[a, b]) = <&[u32; 2]>::try_from(&part[..n % 3]) {
+            back[0] += a + b;
+        }
+    }
+
+    #[qpu_kernel]
     pub fn consumers(item: Item, x: &[u32], out: &mut u32) {
         let part = &x[..item.x()];
         let limit = x[item.x()];
@@ -98,6 +144,18 @@ fn ranges_reverse_and_step_to_the_ends_of_their_types() {
 fn slices_are_cut_and_iterated() {
     let x = &numbers(20, 50)[..];
     compare!(slices, [14, 9], x);
+}
+
+#[test]
+fn any_adapter_follows_filter_and_flatten() {
+    let x = &numbers(20, 50)[..];
+    compare!(streams, [14, 10], x);
+}
+
+#[test]
+fn slices_are_changed_in_pieces_and_become_arrays() {
+    let x = &numbers(30, 50)[..];
+    compare!(pieces, [20], x);
 }
 
 #[test]

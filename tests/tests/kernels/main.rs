@@ -5,6 +5,7 @@
 mod checks;
 mod control;
 mod data;
+mod enums;
 mod floats;
 mod guards;
 mod integers;
@@ -12,6 +13,7 @@ mod iterators;
 mod launches;
 mod modules;
 mod names;
+mod orders;
 mod printing;
 mod rounding;
 mod sharing;

@@ -39,6 +39,22 @@ mod shown {
     #[derive(Debug)]
     pub struct Nothing;
 
+    #[derive(Debug, PartialEq)]
+    #[allow(dead_code)]
+    pub enum Mark {
+        Blank,
+        Dot(u32, bool),
+        Line { length: f32 },
+    }
+
+    fn mark(i: u32) -> Mark {
+        match i % 3 {
+            0 => Mark::Blank,
+            1 => Mark::Dot(i, i > 5),
+            _ => Mark::Line { length: i as f32 },
+        }
+    }
+
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub struct Pixel {
         pub channel: Channel,
@@ -76,6 +92,7 @@ mod shown {
             println!("{own:?} {own:#?} {:02x?} {:?} {:?}", [[i; 2]; 2], (i,), (Nothing, ()));
             println!("{:?} {:#?} {:?}", pixel(i), (pixel(i + 1), 1..=i), x.get(18..i as usize));
             println!("{:?}", [i as u8; 40]);
+            println!("{:?} {:#?} {:?}", mark(i), [mark(i + 1), mark(i + 2)], i.cmp(&11));
             println!();
             super::traced(super::traced((half, pixel(i).channel)).0);
         }
@@ -118,6 +135,7 @@ mod shown {
         }
         assert_eq!(ByHand(i), ByHand(i + u32::from(!is_right(5))), "{}", stringify!(i));
         assert_eq!([i; 8], [i + u32::from(!is_right(6)); 8]);
+        assert_eq!(mark(i), mark(i + 2 * u32::from(!is_right(7))));
     }
 
     #[qpu_kernel]
@@ -241,6 +259,7 @@ fn a_failed_check_says_what_rust_says() -> Result<()> {
     };
     // Only the GPU's settings have `debug_assert!` in every build.
     let mut expected: Vec<_> = (0..5)
+        .chain([7])
         .filter(|&mistake| mistake != 3 || cfg!(debug_assertions))
         .map(|mistake| (mistake, on_the_cpu(mistake)))
         .collect();

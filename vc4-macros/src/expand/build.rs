@@ -23,19 +23,15 @@ pub fn declare(
     item: &syn::ItemFn,
     options: &MacroOptions,
 ) -> Result<DeclaredKernel> {
-    let mut functions = program.items.functions.iter_mut().enumerate();
-    let Some((function, found)) = functions.find(|(_, each)| std::ptr::eq(each.sig, &item.sig))
-    else {
+    let mut functions = program.items.functions.iter();
+    let Some(function) = functions.position(|each| std::ptr::eq(each.sig, &item.sig)) else {
         return Err(Error::default());
     };
-    // A `#[cfg]` on the kernel itself is copied to its launcher.
-    found.attrs = &[];
-    let scope = found.scope;
     program.renew_limits();
     let name = |name| Ty::named(Head::Parameter, name, Spelling::None, Vec::new(), Vec::new());
     let generics: Vec<_> = parameters(&item.sig.generics).map(name).collect();
     let params = signature::parameters(program, &FunctionInstance { function, generics })?;
-    let listed = instances(program, item, options, &TypeScope::new(scope))?;
+    let listed = instances(program, item, options, &TypeScope::new(HOME))?;
     let declare = |generics| {
         let instance = FunctionInstance { function, generics };
         Ok(KernelDeclaration {

@@ -1,4 +1,4 @@
-//! Settles the `#[cfg]`s on statements and `match` arms, which an attribute sees before rustc does.
+//! Settles the `#[cfg]`s on items, statements and `match` arms, which an attribute sees before rustc does.
 //!
 //! For one condition at a time, the item is given back twice: as it is where that holds, and where it
 //! does not. rustc drops one, and applies the attribute to the other again.
@@ -6,7 +6,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, ExprMatch, Item, Stmt};
+use syn::{Attribute, Block, Expr, ExprMatch, Item};
 
 use crate::parse::macros::KeepGrouping;
 
@@ -47,18 +47,37 @@ impl Settle {
         });
         attrs.len() == count || self.holds == Some(true)
     }
+
+    /// The same for the node that `visit` visits.
+    fn stays(&mut self, visit: impl FnOnce(&mut OwnAttributes)) -> bool {
+        let mut own = OwnAttributes { settle: self, keeps: None };
+        visit(&mut own);
+        own.keeps.unwrap_or(true)
+    }
 }
 
 impl VisitMut for Settle {
     fn visit_block_mut(&mut self, block: &mut Block) {
-        block.stmts.retain_mut(|stmt| {
-            let mut own = OwnAttributes { settle: self, keeps: None };
-            if !matches!(stmt, Stmt::Item(_)) {
-                own.visit_stmt_mut(stmt);
-            }
-            own.keeps.unwrap_or(true)
-        });
+        block.stmts.retain_mut(|stmt| self.stays(|own| own.visit_stmt_mut(stmt)));
         visit_mut::visit_block_mut(self, block);
+    }
+
+    /// A nested module keeps its condition, by which `mod tests` stays unmarked.
+    fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {
+        if let Some((_, items)) = &mut module.content {
+            items.retain_mut(|item| {
+                matches!(item, Item::Mod(_)) || self.stays(|own| own.visit_item_mut(item))
+            });
+            items
+                .iter_mut()
+                .filter(|item| !matches!(item, Item::Mod(_)))
+                .for_each(|item| self.visit_item_mut(item));
+        }
+    }
+
+    fn visit_item_impl_mut(&mut self, item: &mut syn::ItemImpl) {
+        item.items.retain_mut(|member| self.stays(|own| own.visit_impl_item_mut(member)));
+        visit_mut::visit_item_impl_mut(self, item);
     }
 
     fn visit_expr_match_mut(&mut self, choice: &mut ExprMatch) {
@@ -67,7 +86,7 @@ impl VisitMut for Settle {
     }
 }
 
-/// Goes no further than a statement's first attributes, which are its own.
+/// Goes no further than a node's first attributes, which are its own.
 struct OwnAttributes<'a> {
     settle: &'a mut Settle,
     keeps: Option<bool>,

@@ -333,7 +333,7 @@ impl Inserter<'_> {
         // After `loop`, the copy is neither borrow-checked nor compiled.
         self.0(name, params).map(|copy| {
             quote! {
-                #[allow(warnings, unused, overflowing_literals, late_bound_lifetime_arguments)]
+                #[allow(warnings, unused, unused_results, overflowing_literals, late_bound_lifetime_arguments)]
                 #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
                 let () = if false { loop {} #copy };
             }

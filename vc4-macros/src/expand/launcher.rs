@@ -69,8 +69,7 @@ pub fn generate(
         code: code(item, declared, unit),
         extra: quote!(#import #ir),
     };
-    let (conditions, launcher) = (conditions(item), launcher.generate());
-    quote!(#conditions #launcher)
+    launcher.generate()
 }
 
 /// An instance, by its position in the launcher. It has no declaration if its signature is wrong.
@@ -99,17 +98,10 @@ pub fn programs(
         output.extend(provide(key(unit, item, *position), &program_type(), &quote!(|| #program)));
     }
     output.extend(emits_ir.then(|| provide(key(unit, item, 0), &ir_type(), &quote!(&[#(#irs),*]))));
-    let conditions = conditions(item);
     quote! {
-        #conditions
         #[allow(clippy::all, clippy::pedantic)]
         const _: () = { #output };
     }
-}
-
-fn conditions(item: &syn::ItemFn) -> TokenStream {
-    let conditions = item.attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
-    quote!(#(#conditions)*)
 }
 
 fn key(unit: &UnitId, item: &syn::ItemFn, instance: usize) -> Key {
@@ -231,7 +223,7 @@ pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
         (Spelling::Outside(path), _) if module.is_empty() => path.clone(),
         (Spelling::Outside(path), _) => moved_inward(path.clone()),
         (Spelling::Own, name) => quote!(#module #name),
-        (Spelling::None, _) if matches!(ty.head(), Head::Struct(_) | Head::Enum(..)) => {
+        (Spelling::None, _) if ty.is_declared() => {
             return quote!(_);
         }
         (Spelling::None, name) => quote!(#name),
@@ -245,7 +237,10 @@ pub fn spell(ty: &Ty, module: &TokenStream) -> TokenStream {
         Head::Tuple => quote!((#(#args,)*)),
         Head::Option => quote!(::core::option::Option<#(#args)*>),
         Head::Parameter => name,
-        Head::Struct(_) | Head::Enum(..) => quote!(#name<#(#args),*>),
+        Head::Range { inclusive: false } => quote!(::core::ops::Range<#(#args)*>),
+        Head::Range { inclusive: true } => quote!(::core::ops::RangeInclusive<#(#args)*>),
+        Head::Ordering => quote!(::core::cmp::Ordering),
+        Head::Struct(_) | Head::Enum(..) | Head::Tagged(_) => quote!(#name<#(#args),*>),
         Head::Group => quote!(::vc4_runtime::Group<'_>),
         head @ (Head::Item | Head::Scatter | Head::Atomics | Head::GroupMemory) => {
             let name = format_ident!("{}", format!("{head:?}"));

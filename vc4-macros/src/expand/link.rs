@@ -12,9 +12,10 @@
 //! `const _`, because rustc cannot say that a module lacks a name while a macro may still define it there.
 
 use proc_macro2::{Group, Punct, Spacing, Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
+use syn::spanned::Spanned;
 use syn::{Ident, braced, bracketed, parenthesized};
 
 use super::confirm::{self, Copies};
@@ -76,13 +77,17 @@ impl Source {
 impl Linking {
     /// Step 1, and the module through which functions get [their copies](confirm) in the end.
     pub fn begin(&self, is_module: bool) -> TokenStream {
-        // rustc finds a bare name ambiguous in more cases. But a lone function may be inside another.
-        let paths = self.paths.iter().map(|path| {
-            let prefix = (is_module && path.segments.len() == 1).then(|| quote!(self::));
-            quote!(#prefix #path)
-        });
         let names: Vec<_> =
             (0..self.paths.len()).map(|n| format_ident!("__vc4_name_{n}")).collect();
+        let imports = self.paths.iter().zip(&names).map(|(path, name)| {
+            // rustc finds a bare name ambiguous in more cases. But a lone function may be inside another.
+            let span = path.span();
+            let prefix =
+                (is_module && path.segments.len() == 1).then(|| quote_spanned!(span=> self::));
+            // If the name is misspelt, the error is to be on it.
+            let name = Ident::new(&name.to_string(), Span::call_site().located_at(span));
+            quote_spanned!(span=> use #prefix #path as #name;)
+        });
         let chain = self.ask(names.iter().map(|name| quote!(#name)).collect());
         let copies = self.sources[0].id.with("copies");
         let relay = relay(&quote!(crate), &copies.to_token_stream());
@@ -94,15 +99,17 @@ impl Linking {
                 #[cfg(any(doc, rust_analyzer))]
                 pub(crate) use ::vc4_runtime::__private::no_copy as __found;
                 #[cfg(not(any(doc, rust_analyzer)))]
-                #relay
+                mod waiting { #relay }
+                #[cfg(not(any(doc, rust_analyzer)))]
+                pub(crate) use waiting::__found;
             }
 
-            #[allow(warnings, unused, unexpected_cfgs, clippy::all, clippy::pedantic, clippy::nursery)]
+            #[allow(unused, unexpected_cfgs, clippy::all, clippy::pedantic, clippy::nursery)]
             const _: () = {
                 #(use ::vc4_runtime::__private::unmarked as #names;)*
                 #[cfg(not(any(doc, rust_analyzer)))]
                 const _: () = {
-                    #(use #paths as #names;)*
+                    #(#[allow(warnings, deprecated)] #imports)*
                     const _: () = { #chain };
                 };
             };
@@ -178,12 +185,7 @@ pub fn resume(
 }
 
 /// The carrier of a shared item, with the `use` that gives it the item's name and visibility.
-pub fn name_carrier(
-    unit: &UnitId,
-    name: &Ident,
-    visibility: &syn::Visibility,
-    cfg: &TokenStream,
-) -> TokenStream {
+pub fn name_carrier(unit: &UnitId, name: &Ident, visibility: &syn::Visibility) -> TokenStream {
     let (own, krate) =
         (unit.with(format!("item_{}", name.unraw())), Ident::new("crate", name.span()));
     let dollar = Punct::new('$', Spacing::Alone);
@@ -192,7 +194,7 @@ pub fn name_carrier(
     let mut name = name.clone();
     name.set_span(Span::call_site());
     // To rustdoc a macro would make every link to the item ambiguous.
-    let attributes = quote!(#cfg #[cfg(not(doc))] #[doc(hidden)] #[allow(warnings, unused, unreachable_pub, clippy::all, clippy::pedantic)]);
+    let attributes = quote!(#[cfg(not(doc))] #[doc(hidden)] #[allow(warnings, unused, unreachable_pub, non_local_definitions, clippy::all, clippy::pedantic)]);
     quote! {
         #attributes #export
         macro_rules! #own { #rule }
@@ -213,7 +215,7 @@ fn carrier_rule(answer: &TokenStream) -> TokenStream {
 fn exported(name: &TokenStream, rules: &TokenStream) -> TokenStream {
     quote! {
         #[doc(hidden)]
-        #[allow(warnings, unused, clippy::all, clippy::pedantic)]
+        #[allow(warnings, unused, non_local_definitions, clippy::all, clippy::pedantic)]
         #[macro_export]
         macro_rules! #name {
             () => { pub(crate) use #name as __found; };

@@ -18,12 +18,10 @@ use crate::types::{Head, Int, Ty};
 
 /// Marks a shared item, and gives the items that go beside it.
 pub fn share(item: &mut Item, unit: &UnitId) -> TokenStream {
-    let Some(NamedItem { name, visibility, attrs }) = NamedItem::of(item) else {
+    let Some(NamedItem { name, visibility, .. }) = NamedItem::of(item) else {
         return TokenStream::new();
     };
-    let cfg = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
-    let (cfg, key) = (quote!(#(#cfg)*), unit.key(quote!(#name)));
-    let mut beside = name_carrier(unit, name, visibility, &cfg);
+    let (key, mut beside) = (unit.key(quote!(#name)), name_carrier(unit, name, visibility));
     match item {
         // A lifetime is the one thing that a function can have and its callers need not mention.
         Item::Fn(syn::ItemFn { attrs, sig, .. }) => {
@@ -34,7 +32,6 @@ pub fn share(item: &mut Item, unit: &UnitId) -> TokenStream {
         | Item::Enum(syn::ItemEnum { ident, generics, .. }) => {
             let (params, args, bounds) = generics.split_for_impl();
             beside.extend(quote! {
-                #cfg
                 #[allow(warnings, unused, deprecated, clippy::all, clippy::pedantic)]
                 #[doc(hidden)]
                 impl #params ::vc4_runtime::__private::Marked<#key> for #ident #args #bounds {}
@@ -111,6 +108,17 @@ pub fn confirm(claim: &NameClaim) -> TokenStream {
                 let _: ::core::marker::PhantomData<#written> = ::core::marker::PhantomData::<#ty>;
                 #marked #is_undropped
             }
+        }
+        NameClaim::Variant(name) => {
+            let (option, result) =
+                (quote!(::core::option::Option::<()>), quote!(::core::result::Result::<(), ()>));
+            let (value, pat) = match name.to_string().as_str() {
+                "None" => (quote_spanned!(name.span()=> #name::<()>), quote!(#option::None)),
+                "Some" => (quote!(#option::Some(())), quote!(#name(()))),
+                _ => (quote!(#result::#name(())), quote!(#name(()))),
+            };
+            let message = format!("kernels take `{name}` to be the standard one");
+            quote_spanned!(name.span()=> ::core::assert!(::core::matches!(#value, #pat), #message);)
         }
         NameClaim::Trait { path, marker } => quote_spanned! {path.span()=>
             fn is_marked<T: #path + ?::core::marker::Sized>(value: &T) {

@@ -262,7 +262,7 @@ fn pass_on_options(item: &mut Item, options: &TokenStream) {
 /// Removes the attributes that have now done their work.
 fn take_attributes(item: &mut Item, is_shared: bool) -> Error {
     let Item::Fn(syn::ItemFn { attrs, sig, .. }) = item else { return Error::default() };
-    let is_lost = !is_shared && has_attribute(attrs, "qpu_fn") && !has_attribute(attrs, "cfg");
+    let is_lost = !is_shared && has_attribute(attrs, "qpu_fn");
     let is_kernel = has_attribute(attrs, "qpu_kernel");
     attrs.retain(|attr| !is_named(attr, "qpu_kernel") && !is_named(attr, "qpu_fn"));
     if is_kernel {

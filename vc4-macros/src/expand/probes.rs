@@ -10,7 +10,7 @@ use syn::{Expr, Ident};
 use super::launcher::{moved_inward, spell};
 use super::marks;
 use crate::infer::{Claims, Form, MethodClaim, Provider};
-use crate::types::{Spelling, Ty};
+use crate::types::{Head, Spelling, Ty};
 
 /// `receiver`, as a place of the same type. Only code that is not borrow-checked can use it.
 pub fn receiver(receiver: &Expr, claim: &MethodClaim) -> Option<TokenStream> {
@@ -94,16 +94,25 @@ pub fn items(claims: &Claims) -> TokenStream {
             }
         }
     });
-    let variants = claims.variants.iter().map(|(owner, name)| {
+    let variants = claims.variants.iter().map(|(owner, syn::Variant { ident: name, fields, .. })| {
         let message = format!("a macro hides `{owner}::{name}`, which kernels take `{name}` for");
-        quote_spanned!(name.span()=> ::core::assert!(::core::matches!(#name, #owner::#name), #message);)
+        match fields {
+            syn::Fields::Unit => {
+                quote_spanned!(name.span()=> ::core::assert!(::core::matches!(#name, #owner::#name), #message);)
+            }
+            syn::Fields::Unnamed(_) => quote_spanned!(name.span()=> |it: #owner| ::core::matches!(it, #name(..));),
+            syn::Fields::Named(_) => quote_spanned!(name.span()=> |it: #owner| ::core::matches!(it, #name { .. });),
+        }
     });
-    let wrap = |probe| quote!(#[allow(warnings, unused, clippy::all, clippy::pedantic)] const _: () = { #probe };);
+    let wrap = |probe| quote!(#[allow(warnings, unused, unused_results, elided_lifetimes_in_paths, clippy::all, clippy::pedantic)] const _: () = { #probe };);
     not_inherent.chain(variants).chain(claims.names.iter().map(marks::confirm)).map(wrap).collect()
 }
 
 /// `ty`, for a module inside one with these `imports`, which need not see any crate.
 fn imported(ty: &Ty, imports: &mut Vec<TokenStream>) -> Ty {
+    if ty.head() == Head::Parameter {
+        return ty.clone();
+    }
     let args = ty.args().iter().map(|arg| imported(arg, imports)).collect();
     let Some(name) = ty.name() else { return Ty::new(ty.head(), args) };
     if let Spelling::Outside(path) = ty.spelling() {
@@ -147,6 +156,9 @@ fn provided(value: &TokenStream, name: &Ident, provider: &Provider) -> TokenStre
             with_rival(name, probes)
         }
         Provider::Ord => quote_spanned!(span=> ::core::cmp::Ord::cmp(&#value, &#value);),
+        Provider::PartialOrd => {
+            quote_spanned!(span=> ::core::cmp::PartialOrd::lt(&#value, &#value);)
+        }
         Provider::Number => {
             let call = (name == "cast").then(|| quote_spanned!(span=> #value.#name::<u8>();));
             quote_spanned!(span=> {

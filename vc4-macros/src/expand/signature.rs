@@ -130,7 +130,7 @@ fn check_plain(program: &ModuleFacts, ty: &Ty) -> Result<(), String> {
         Head::Int(_) => "its size differs between the CPU and the GPU, so use `u32` or `i32`",
         Head::Bool => "use `u8` or `u32`",
         Head::F64 => "the GPU lacks it, so use `f32`",
-        Head::Enum(..) => "pass an integer, and `match` on that",
+        Head::Enum(..) | Head::Tagged(_) => "pass an integer, and `match` on that",
         _ => "use numbers, arrays and `#[repr(C)]` structs",
     };
     Err(format!("`{ty}` cannot be passed to the GPU here; {advice}"))

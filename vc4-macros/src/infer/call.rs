@@ -72,6 +72,11 @@ impl<'a> Inference<'_, 'a> {
             PathMeaning::Constructor(ty) => {
                 Ok(Expr::aggregate(self.arguments(args, &ty.fields(), span)?, ty, span))
             }
+            PathMeaning::Variant(ty, position) => {
+                expect(&ty, hint);
+                let fields = self.arguments(args, ty.fields()[1 + position].args(), span)?;
+                Ok(Expr::variant(position, fields.into_iter().enumerate().collect(), ty, span))
+            }
             PathMeaning::Some => {
                 let ty = inner_hint(hint, &[Head::Option]).wrapped(Head::Option);
                 args.insert(0, CallArgument::Inferred(Expr::int(1, Head::Bool, span)));
@@ -111,6 +116,9 @@ impl<'a> Inference<'_, 'a> {
         let args = self.arguments(args, params, span)?;
         if let (Builtin::Convert | Builtin::TryConvert, [operand]) = (builtin, &args[..]) {
             self.converted.push((operand.ty.clone(), operand.span));
+            if builtin == Builtin::TryConvert && operand.ty.peeled().head() == Head::Slice {
+                self.arrays_of.push((operand.ty.peeled().inner().clone(), result.inner().clone()));
+            }
         }
         Ok(Expr::new(ExprKind::Builtin(builtin, args), result, span))
     }

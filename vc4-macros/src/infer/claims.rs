@@ -9,13 +9,13 @@ use super::lookup::Trait;
 use super::method::find;
 use super::path::PathMeaning;
 use super::{Inference, ModuleFacts, PassedConstant, cache_key};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::methods::{ArrayMethod, Builtin, Consumer, OptionMethod, SliceMethod};
 use crate::parse::items::{Definition, HOME, ScopeId, name_of};
 use crate::parse::paths::text;
 use crate::parse::unit::{Key, UnitId};
 use crate::tree::{Constant, Expr, ExprKind};
-use crate::types::{Head, Spelling, Ty};
+use crate::types::{Head, Int, Spelling, Ty};
 
 /// What rustc is to confirm, by the address of the syntax node that each claim is about.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub struct Claims {
     /// These types have no inherent item of these names.
     pub not_inherent: Vec<(Ty, Ident)>,
     /// These variants, imported by `*`, are not hidden by an item that a macro makes.
-    pub variants: Vec<(Ident, Ident)>,
+    pub variants: Vec<(Ident, syn::Variant)>,
     /// These paths name these functions of other units, and no unmarked ones that hide them.
     pub functions: HashMap<*const syn::Expr, syn::Signature>,
     /// The type that is written in these paths has this [marker](trait_marker).
@@ -67,6 +67,8 @@ pub enum NameClaim {
         value: Constant,
         ty: Ty,
     },
+    /// `Some`, `None`, `Ok` or `Err` is the standard one.
+    Variant(Ident),
     Trait {
         path: syn::Path,
         marker: Ident,
@@ -98,6 +100,7 @@ pub struct Form {
 pub enum Provider {
     Inherent { ty: Ty, arguments: usize },
     Ord,
+    PartialOrd,
     Number,
     FastMath { arguments: usize },
 }
@@ -116,11 +119,15 @@ impl ModuleFacts<'_> {
     pub fn into_claims(mut self) -> Claims {
         let mut claims = std::mem::take(&mut self.claims);
         let mut seen = BTreeSet::new();
+        claims.not_inherent.iter_mut().for_each(|(ty, _)| *ty = self.with_spelled_arguments(ty));
         claims.not_inherent.retain(|(ty, name)| {
             self.can_spell(ty)
-                && seen.insert(cache_key(0, std::slice::from_ref(ty)) + &name_of(name))
+                && seen.insert(
+                    cache_key(0, std::slice::from_ref(ty)) + &spelled_out(ty) + &name_of(name),
+                )
         });
         claims.names.retain(|claim| match claim {
+            NameClaim::Variant(name) => seen.insert(name_of(name)),
             NameClaim::Type { path, args, .. } => {
                 args.iter().all(|arg| self.can_spell(arg)) && seen.insert(text(path))
             }
@@ -146,11 +153,62 @@ impl ModuleFacts<'_> {
         self.claims.names.extend((is_valid && self.items.is_home(scope)).then_some(claim));
     }
 
+    /// Claims that a path, with its imports replaced, names the standard type that ends in its name.
+    pub(super) fn claim_standard_type(
+        &mut self,
+        path: &[syn::PathSegment],
+        ty: &Ty,
+        scope: ScopeId,
+    ) {
+        let (Some(first), Some(last)) = (path.first(), path.last()) else { return };
+        let is_bare = last.arguments.is_none() && !ty.args().is_empty();
+        if is_bare || ["core", "std", "vc4_runtime"].iter().any(|name| first.ident == name) {
+            return;
+        }
+        let args = [Int::U32.into(), Head::Const(1).into()][..ty.args().len()].to_vec();
+        let segments = path.iter().map(|segment| syn::PathSegment::from(segment.ident.clone()));
+        let (path, ty) = (
+            syn::Path { leading_colon: None, segments: segments.collect() },
+            Ty::new(ty.head(), args.clone()),
+        );
+        self.claim_name(scope, NameClaim::Type { path, args, ty, marker: None });
+    }
+
+    /// `ty`, with `true` and `false` for the numbers that we hold them as, and with `u32` for each type
+    /// that cannot be written here. No `impl` that we cannot see is for such a type alone.
+    fn with_spelled_arguments(&self, ty: &Ty) -> Ty {
+        let (Some(generics), Some(name)) = (self.generics_of(ty), ty.name()) else {
+            return ty.clone();
+        };
+        let params =
+            generics.params.iter().filter(|it| !matches!(it, syn::GenericParam::Lifetime(_)));
+        let args = params.zip(ty.args()).map(|(param, arg)| match (param, arg.head()) {
+            (syn::GenericParam::Const(param), Head::Const(value)) if is_bool(param) => {
+                Ty::written(quote::ToTokens::into_token_stream(value != 0))
+            }
+            (syn::GenericParam::Type(_), _) if !self.can_spell(arg) && suit_numbers(generics) => {
+                Int::U32.into()
+            }
+            _ => arg.clone(),
+        });
+        Ty::named(ty.head(), name, ty.spelling().clone(), args.collect(), Vec::new())
+    }
+
+    fn generics_of(&self, ty: &Ty) -> Option<&syn::Generics> {
+        match ty.head() {
+            Head::Struct(id) => Some(&self.items.structs[id].0.generics),
+            Head::Enum(id, _) | Head::Tagged(id) => Some(&self.items.enums[id].0.generics),
+            _ => None,
+        }
+    }
+
     /// The key that marks a shared struct or enum.
     pub(super) fn marker_of(&self, ty: &Ty) -> Option<Key> {
         let (name, scope) = match ty.head() {
             Head::Struct(id) => (&self.items.structs[id].0.ident, self.items.structs[id].1),
-            Head::Enum(id, _) => (&self.items.enums[id].0.ident, self.items.enums[id].1),
+            Head::Enum(id, _) | Head::Tagged(id) => {
+                (&self.items.enums[id].0.ident, self.items.enums[id].1)
+            }
             _ => return None,
         };
         Some(self.items.unit_of(scope).id.key(quote!(#name)))
@@ -167,18 +225,8 @@ impl ModuleFacts<'_> {
 
     /// Whether a stand-in may lack what this type asks of its arguments.
     fn may_break_bounds(&self, ty: &Ty) -> bool {
-        const OF_ALL_NUMBERS: [&str; 7] =
-            ["Number", "Copy", "Clone", "Default", "Debug", "Pod", "Sized"];
-        let is_met = |bound: &syn::TypeParamBound| {
-            matches!(bound, syn::TypeParamBound::Trait(bound) if bound.path.segments.last()
-                .is_some_and(|last| OF_ALL_NUMBERS.iter().any(|name| last.ident == name)))
-        };
-        let asks_more = |generics: &syn::Generics| {
-            generics.where_clause.is_some()
-                || !generics.type_params().flat_map(|param| &param.bounds).all(is_met)
-        };
         self.has_stand_ins
-            && (matches!(ty.head(), Head::Struct(id) if asks_more(&self.items.structs[id].0.generics))
+            && (self.generics_of(ty).is_some_and(|generics| !suit_numbers(generics))
                 || ty.args().iter().any(|arg| self.may_break_bounds(arg)))
     }
 
@@ -186,15 +234,16 @@ impl ModuleFacts<'_> {
     pub fn can_spell(&self, ty: &Ty) -> bool {
         let is_named = !matches!(ty.spelling(), Spelling::None);
         let is_visible = match ty.head() {
-            Head::Struct(id) => {
-                let item = self.items.structs[id].0;
-                // We hold a `bool` argument as a number.
-                let is_bool = |param: &syn::ConstParam| matches!(&param.ty, syn::Type::Path(ty) if ty.path.is_ident("bool"));
-                is_named && !item.generics.const_params().any(is_bool)
+            _ if let Some(generics) = self.generics_of(ty) => {
+                // We hold a `bool` argument as a number, unless it has been spelled out.
+                let is_spelled_out = ty.args().iter().any(|arg| arg.head() == Head::Parameter);
+                is_named && (is_spelled_out || !generics.const_params().any(is_bool))
             }
-            Head::Enum(..) => is_named,
+            Head::Parameter => is_named,
             Head::Array | Head::Slice | Head::Ref { .. } | Head::Const(_) | Head::Item => true,
-            Head::Tuple | Head::Option | Head::Bool | Head::Int(_) | Head::F32 => true,
+            Head::Tuple | Head::Option | Head::Ordering | Head::Bool | Head::Int(_) | Head::F32 => {
+                true
+            }
             _ => false,
         };
         is_visible && ty.args().iter().all(|arg| self.can_spell(arg))
@@ -243,7 +292,7 @@ impl<'a> Inference<'_, 'a> {
         made: &Expr,
     ) -> Result<()> {
         let name = name_of(&call.method);
-        self.claim_not_inherent(ty.peeled(), &call.method);
+        self.claim_not_inherent(ty.peeled(), &call.method)?;
         let mut marker = None;
         let (taken, provider) = match &made.kind {
             ExprKind::Call(instance, _) if name != "into" => {
@@ -253,6 +302,9 @@ impl<'a> Inference<'_, 'a> {
                 marker =
                     form.zip(self.marker(self.program.items.functions[instance.function].owner));
                 (signature.params[0].clone(), None)
+            }
+            _ if self.is_ordered_as_number(ty.peeled(), &name) => {
+                (ty.peeled().reference(false), Some(Provider::Number))
             }
             _ => (standard_receiver(ty, &name), self.provider(ty.peeled(), &name)),
         };
@@ -319,17 +371,48 @@ impl<'a> Inference<'_, 'a> {
     }
 
     /// An inherent item would come before a trait's, and one may be defined anywhere in the crate.
-    pub(super) fn claim_not_inherent(&mut self, ty: &Ty, name: &Ident) {
-        if matches!(ty.head(), Head::Struct(_) | Head::Enum(..))
-            && !self.is_parameter(ty)
-            && !self.has_inherent(ty, name)
-        {
+    pub(super) fn claim_not_inherent(&mut self, ty: &Ty, name: &Ident) -> Result<()> {
+        if ty.is_declared() && !self.is_parameter(ty) && !self.has_inherent(ty, name) {
+            let items = &self.program.items;
+            let (declared, scope) = match ty.head() {
+                Head::Struct(id) => (&items.structs[id].0.ident, items.structs[id].1),
+                Head::Enum(id, _) | Head::Tagged(id) => {
+                    (&items.enums[id].0.ident, items.enums[id].1)
+                }
+                _ => return Ok(()),
+            };
+            if items.root_of(scope) != items.root_of(self.env.scope)
+                && items.path_to(self.env.scope, scope, &name_of(declared)).is_none()
+            {
+                let message =
+                    format!("rustc can confirm this `{name}` only if the code names `{declared}`");
+                return refuse(
+                    name.span(),
+                    format!("{message}; give the value its type in a `let`"),
+                );
+            }
             self.claims.not_inherent.push((ty.clone(), name.clone()));
         }
+        Ok(())
+    }
+
+    /// Whether it is the `min`, `max` or `clamp` of a `T: Number`, which gives way to that of `Ord`.
+    fn is_ordered_as_number(&self, ty: &Ty, name: &str) -> bool {
+        matches!(name, "min" | "max" | "clamp")
+            && self.has_bound(ty, "Number")
+            && !self.has_bound(ty, "Ord")
     }
 
     /// Who provides this method of a number, unless no other can take its place.
     fn provider(&self, ty: &Ty, name: &str) -> Option<Provider> {
+        match name {
+            "cmp" | "min" | "max" | "clamp" if self.has_bound(ty, "Ord") => {
+                return Some(Provider::Ord);
+            }
+            "cmp" if self.is_parameter(ty) => return Some(Provider::Ord),
+            "partial_cmp" if self.is_parameter(ty) => return Some(Provider::PartialOrd),
+            _ => {}
+        }
         let (_, signature) = find(ty, name).filter(|_| ty.is_number())?;
         let syn::Type::FnPtr(signature) = syn::parse_str(&signature).ok()? else { return None };
         let arguments = signature.inputs.len();
@@ -342,6 +425,32 @@ impl<'a> Inference<'_, 'a> {
             _ => Some(Provider::Inherent { ty: ty.clone(), arguments }),
         }
     }
+}
+
+fn is_bool(param: &syn::ConstParam) -> bool {
+    matches!(&param.ty, syn::Type::Path(ty) if ty.path.is_ident("bool"))
+}
+
+/// The arguments that [`Ty::written`] made, which [`cache_key`] does not tell apart.
+fn spelled_out(ty: &Ty) -> String {
+    let written = ty.args().iter().filter_map(|arg| match arg.spelling() {
+        Spelling::Outside(tokens) => Some(tokens.to_string()),
+        _ => None,
+    });
+    written.collect()
+}
+
+/// Whether every number meets these bounds.
+fn suit_numbers(generics: &syn::Generics) -> bool {
+    const MET: [&str; 7] = ["Number", "Copy", "Clone", "Default", "Debug", "Pod", "Sized"];
+    let is_met = |bound: &syn::TypeParamBound| match bound {
+        syn::TypeParamBound::Trait(bound) => {
+            bound.path.segments.last().is_some_and(|last| MET.iter().any(|name| last.ident == name))
+        }
+        _ => true,
+    };
+    generics.where_clause.is_none()
+        && generics.type_params().flat_map(|param| &param.bounds).all(is_met)
 }
 
 /// The type in `Type::name` or `<Type>::name`.
@@ -363,6 +472,11 @@ fn standard_receiver(receiver: &Ty, name: &str) -> Ty {
         ("into" | "try_into", _) => receiver.clone(),
         ("min" | "max" | "clamp", _) if ty.is_integer() => receiver.clone(),
         ("into_iter", _) => innermost.unwrap_or(ty.clone()),
+        ("cmp" | "partial_cmp", _) => {
+            let shared = forms(receiver).find(|(_, ty)| ty.head() == Head::Ref { mutable: false });
+            shared.map_or(ty.reference(false), |(_, ty)| ty)
+        }
+        ("total_cmp", _) => ty.reference(false),
         ("clone", _) => {
             let mut shared = forms(receiver).filter(|(form, _)| form.borrow.is_none());
             let shared = shared.find(|(_, ty)| ty.head() == Head::Ref { mutable: false });

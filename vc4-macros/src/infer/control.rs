@@ -364,7 +364,7 @@ impl<'a> Inference<'_, 'a> {
 pub(super) fn iterator(source: Expr) -> Result<Expr> {
     let (source, item) = match (source.ty.head(), source.ty.peeled().head()) {
         (Head::Iterator, _) => return Ok(source),
-        (Head::Range { .. } | Head::Array, _) => {
+        (Head::Range { .. } | Head::Array | Head::Option, _) => {
             let item = source.ty.inner().clone();
             (source, item)
         }
@@ -373,9 +373,14 @@ pub(super) fn iterator(source: Expr) -> Result<Expr> {
             let item = slice.ty.inner().reference(mutable);
             (slice.borrowed(mutable), item)
         }
+        (Head::Ref { mutable }, Head::Option) => {
+            let option = source.peeled();
+            let item = option.ty.inner().reference(mutable);
+            (option.borrowed(mutable), item)
+        }
         (Head::Unknown(UnknownKind::Any), _) => return unknown_type(source.span),
         _ => {
-            let advice = "iterate over a range, an array or a slice";
+            let advice = "iterate over a range, an array, a slice or an `Option`";
             let message = format!("kernels cannot iterate over `{}`; {advice}", source.ty);
             return refuse(source.span, message);
         }

@@ -221,7 +221,7 @@ impl ConstEvaluator<'_, '_> {
     fn aggregate(&mut self, given: &[(usize, Expr)], rest: Option<&Expr>) -> Evaluated {
         let mut values = match rest.map(|rest| self.expr(rest)).transpose()? {
             Some(Constant::Parts(rest)) => rest.to_vec(),
-            _ => vec![truth(false); given.len()],
+            _ => vec![truth(false); given.iter().map(|(at, _)| at + 1).max().unwrap_or(0)],
         };
         for (position, part) in given {
             let Some(slot) = values.get_mut(*position) else { return unsupported(part.span) };

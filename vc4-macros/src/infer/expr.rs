@@ -106,31 +106,44 @@ impl<'a> Inference<'_, 'a> {
     }
 
     fn struct_literal(&mut self, literal: &'a syn::ExprStruct, hint: Option<&Ty>) -> Result<Expr> {
-        let ty = self.struct_named(&literal.path)?;
+        let (ty, variant) = self.struct_named(&literal.path)?;
         if let Some(hint) = hint.filter(|hint| hint.fits(&ty)) {
             hint.unify(&ty);
         }
         let mut parts = Vec::new();
         for field in &literal.fields {
             refuse_cfg(&field.attrs)?;
-            let (position, field_ty) = self.member(&ty, &field.member)?;
+            let (position, field_ty) = self.member(&ty, variant, &field.member)?;
             parts.push((position, self.check(&field.expr, &field_ty)?));
         }
         let rest = literal.rest.as_ref().map(|rest| self.check(rest, &ty)).transpose()?;
         let span = literal.path.span();
-        if rest.is_none() && parts.len() != ty.fields().len() {
+        if rest.is_none()
+            && Some(parts.len()) != self.declared_fields(&ty, variant).map(syn::Fields::len)
+        {
             return refuse(span, format!("give each field of `{ty}` once"));
+        }
+        if let Some(position) = variant {
+            return Ok(Expr::variant(position, parts, ty, span));
         }
         Ok(Expr::new(ExprKind::Aggregate(parts, rest.map(Box::new)), ty, span))
     }
 
-    /// The position and type of a field.
-    pub(super) fn member(&self, ty: &Ty, member: &Member) -> Result<(usize, Ty)> {
+    /// The position and type of a field, which in an enum is one of `variant`.
+    pub(super) fn member(
+        &self,
+        ty: &Ty,
+        variant: Option<usize>,
+        member: &Member,
+    ) -> Result<(usize, Ty)> {
         let position = match (ty.head(), member) {
             (Head::Unknown(_), _) => return unknown_type(member.span()),
-            (Head::Tuple | Head::Struct(_), Member::Unnamed(index)) => Some(index.index as usize),
-            (Head::Struct(id), Member::Named(name)) => {
-                let mut fields = self.program.items.structs[id].0.fields.iter();
+            (Head::Tagged(_), _) if variant.is_none() => None,
+            (Head::Tuple | Head::Struct(_) | Head::Tagged(_), Member::Unnamed(index)) => {
+                Some(index.index as usize)
+            }
+            (Head::Struct(_) | Head::Tagged(_), Member::Named(name)) => {
+                let mut fields = self.declared_fields(ty, variant).into_iter().flatten();
                 fields.position(|field| field.ident.as_ref().map(name_of) == Some(name_of(name)))
             }
             (Head::Range { .. }, Member::Named(name)) => {
@@ -138,13 +151,14 @@ impl<'a> Inference<'_, 'a> {
             }
             _ => None,
         };
-        let found = position.and_then(|at| Some((at, ty.fields().get(at)?.clone())));
+        let types = variant.map_or_else(|| ty.fields(), |at| ty.fields()[1 + at].fields());
+        let found = position.and_then(|at| Some((at, types.get(at)?.clone())));
         found.ok_or_else(|| Error::new(member.span(), format!("`{ty}` has no such field")))
     }
 
     fn field(&mut self, field: &'a syn::ExprField) -> Result<Expr> {
         let base = self.expr(&field.base, None)?.peeled();
-        let (position, ty) = self.member(&base.ty, &field.member)?;
+        let (position, ty) = self.member(&base.ty, None, &field.member)?;
         Ok(Expr::new(ExprKind::Field(base.into(), position), ty, field.member.span()))
     }
 

@@ -47,7 +47,8 @@ pub(super) struct ImplMember {
 }
 
 /// What a type may have through a derive or a blanket `impl`, with no trace among the `impl`s.
-const DERIVED: &str = "clone default eq ne lt le gt ge min max clamp from into try_from try_into";
+const DERIVED: &str =
+    "clone default eq ne lt le gt ge cmp min max clamp from into try_from try_into";
 
 impl ModuleFacts<'_> {
     pub(super) fn trait_named(&self, path: &[PathSegment], scope: ScopeId) -> Option<Trait> {
@@ -224,6 +225,13 @@ impl<'a> Inference<'_, 'a> {
         if has_standard || members.iter().any(|member| self.knows(member.of.as_ref())) {
             members.retain(|member| self.knows(member.of.as_ref()));
         }
+        // A method of a bound comes first, and an unmarked one may have any.
+        if of.is_none() && self.bounds_of(ty).any(|bound| bound.unmarked.is_some()) {
+            members.retain(|member| match &member.of {
+                Some(of @ Trait::Own(..)) => self.bounds_of(ty).any(|bound| bound.of == *of),
+                _ => true,
+            });
+        }
         let is_stand_in = |member: &ImplMember| self.program.items.impls[member.owner].is_stand_in;
         if members.iter().any(is_stand_in) {
             let wants_stand_in = self.is_parameter(ty) || members.iter().all(is_stand_in);
@@ -300,6 +308,7 @@ impl<'a> Inference<'_, 'a> {
         let Some(chosen) = inherent.or(of_traits) else { return Ok(()) };
         let standard = match name_of(name).as_str() {
             "clone" | "eq" | "ne" | "lt" | "le" | "gt" | "ge" => Some(usize::from(!ty.is_ref())),
+            "cmp" if self.is_ordered(ty.peeled()) => Some(usize::from(!ty.is_ref())),
             "min" | "max" | "clamp" if self.is_ordered(ty.peeled()) => Some(0),
             "into" | "try_into" => Some(0),
             _ => None,
@@ -313,7 +322,7 @@ impl<'a> Inference<'_, 'a> {
     fn is_ordered(&mut self, ty: &Ty) -> bool {
         let attrs = match ty.head() {
             Head::Struct(id) => &self.program.items.structs[id].0.attrs,
-            Head::Enum(id, _) => &self.program.items.enums[id].0.attrs,
+            Head::Enum(id, _) | Head::Tagged(id) => &self.program.items.enums[id].0.attrs,
             _ => return !ty.is_float(),
         };
         lists(attrs, "derive", "Ord")

@@ -65,15 +65,10 @@ impl ModuleFacts<'_> {
     pub fn derives_debug(&self, ty: &Ty) -> bool {
         let attrs = match ty.head() {
             Head::Struct(id) => &self.items.structs[id].0.attrs,
-            Head::Enum(id, _) => &self.items.enums[id].0.attrs,
+            Head::Enum(id, _) | Head::Tagged(id) => &self.items.enums[id].0.attrs,
             _ => return false,
         };
         listed(attrs, "derive").iter().any(|word| word == "Debug")
-    }
-
-    /// Empty for a tuple struct.
-    pub fn field_names(&self, id: usize) -> Vec<String> {
-        self.items.structs[id].0.fields.iter().flat_map(|it| &it.ident).map(name_of).collect()
     }
 
     /// An enum's variants, with their discriminants.

@@ -1,5 +1,6 @@
 //! Method calls: of the module's own types, and of those in [`methods`](crate::methods).
 
+use proc_macro2::Span;
 use syn::{Ident, PathSegment};
 
 use super::call::CallArgument;
@@ -9,7 +10,7 @@ use super::{Inference, TypeScope, as_slice, expect, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::methods::*;
 use crate::parse::items::name_of;
-use crate::tree::{Expr, ExprKind};
+use crate::tree::{Body, Closure, Expr, ExprKind};
 use crate::types::{Head, Int, Ty, UnknownKind};
 
 impl<'a> Inference<'_, 'a> {
@@ -74,6 +75,20 @@ impl<'a> Inference<'_, 'a> {
                 return Ok(value.wrap(|value| ExprKind::Block(Vec::new(), Some(value)), ty));
             }
             ("into", _) => return self.convert_into(receiver, hint, &segment.ident),
+            ("try_into", Head::Slice) if !receiver.ty.is_ref() => {
+                (Builtin::TryConvert, receiver.borrowed(false), vec![], any.result(span))
+            }
+            ("flatten", Head::Iterator) if args.is_empty() && !receiver.ty.is_ref() => {
+                return self.flatten(receiver, span);
+            }
+            ("flat_map" | "filter_map", Head::Iterator | Head::Range { .. }) => {
+                let parts =
+                    self.library_method(receiver, &Ident::new("map", span).into(), args, None)?;
+                return self.flatten(parts, span);
+            }
+            (name, _) if let Some(order) = Order::named(name) => {
+                return self.order(order, receiver, &segment.ident, args);
+            }
             ("try_into", _) => (Builtin::TryConvert, receiver, vec![], any.result(span)),
             ("min" | "max" | "clamp", _) if receiver.ty.is_ref() && ty.is_integer() => {
                 return self.order_references(receiver, segment, args);
@@ -88,6 +103,51 @@ impl<'a> Inference<'_, 'a> {
         let params = [vec![receiver.ty.clone()], params].concat();
         args.insert(0, CallArgument::Inferred(receiver));
         self.call_builtin(builtin, args, &params, result, span)
+    }
+
+    /// Turns each item into an iterator, as `for` would, and joins those.
+    fn flatten(&mut self, parts: Expr, span: Span) -> Result<Expr> {
+        let (pat, part) = self.temporary(parts.ty.inner(), span);
+        let value = iterator(part)?;
+        let (items, ty) =
+            (value.ty.clone(), Ty::new(Head::Closure, vec![pat.ty.clone(), value.ty.clone()]));
+        let closure = Closure { body: Body { params: vec![pat], value }, may_mutate: false };
+        let args = vec![parts, Expr::new(ExprKind::Closure(closure.into()), ty, span)];
+        let mapped = Expr::new(
+            ExprKind::Builtin(Builtin::Adapter(Adapter::Map), args),
+            items.wrapped(Head::Iterator),
+            span,
+        );
+        Ok(Expr::new(
+            ExprKind::Builtin(Builtin::Adapter(Adapter::Flatten), vec![mapped]),
+            items,
+            span,
+        ))
+    }
+
+    /// `a.cmp(&b)` and its like, which compare what any references lead to.
+    fn order(
+        &mut self,
+        order: Order,
+        receiver: Expr,
+        name: &Ident,
+        args: Vec<CallArgument<'a>>,
+    ) -> Result<Expr> {
+        let (ty, span) = (receiver.ty.peeled().clone(), name.span());
+        let (result, needed) = match order {
+            Order::Full if !ty.is_float() => (Head::Ordering.into(), "Ord"),
+            Order::Partial => (Ty::from(Head::Ordering).wrapped(Head::Option), "PartialOrd"),
+            Order::Total if ty.is_float() && !self.is_parameter(&ty) => {
+                (Head::Ordering.into(), "PartialOrd")
+            }
+            _ => return unknown_method(name, &ty),
+        };
+        self.derived.push((ty.clone(), needed, span));
+        let mut values = vec![CallArgument::Inferred(receiver.peeled())];
+        for arg in args {
+            values.push(CallArgument::Inferred(self.argument(arg, None)?.peeled()));
+        }
+        self.call_builtin(Builtin::Order(order), values, &[ty.clone(), ty], result, span)
     }
 
     /// `a.max(&b)` and its like, which give a reference if they are given references.
@@ -190,8 +250,10 @@ impl<'a> Inference<'_, 'a> {
             _ => {}
         }
         expect(result, hint);
-        if let Some((ty, name)) = needed_trait(builtin, &name, &receiver.ty, result) {
+        if let Some((ty, name)) = needed_trait(builtin, &name, &receiver.ty, &inferred, result) {
             self.derived.push((ty.clone(), name, span));
+            // A sort takes `<` from this trait.
+            self.derived.extend((name == "Ord").then(|| (ty.clone(), "PartialOrd", span)));
         }
         // Borrow the receiver as Rust's method does.
         let is_shared = matches!(builtin, Builtin::Shared(_) | Builtin::Atomic(_));
@@ -219,6 +281,7 @@ pub(super) fn find(ty: &Ty, name: &str) -> Option<(Builtin, String)> {
         _ if ty.is_float() => NumberMethod::find(name).or_else(|| FloatMethod::find(name)),
         Head::Bool => BoolMethod::find(name),
         Head::Option => OptionMethod::find(name),
+        Head::Ordering => OrderingMethod::find(name),
         Head::Array => ArrayMethod::find(name).or_else(|| SliceMethod::find(name)),
         Head::Slice => SliceMethod::find(name),
         Head::Range { .. } | Head::Iterator => Adapter::find(name).or_else(|| Consumer::find(name)),
@@ -247,7 +310,7 @@ fn signature_names(receiver: &Ty, inferred: &Ty) -> TypeScope {
         ("Signed", int.with_sign(true).into()),
         ("Bytes", bytes_of(receiver)),
     ];
-    let mut env = TypeScope::new(usize::MAX);
+    let mut env = TypeScope::new(super::resolve::NO_SCOPE);
     env.names.extend(names.map(|(name, ty)| (name.to_string(), ty)));
     env
 }
@@ -258,7 +321,7 @@ pub(super) fn bytes_of(number: &Ty) -> Ty {
 
 pub(super) fn unknown_method<T>(name: &Ident, ty: &Ty) -> Result<T> {
     let advice = match ty.head() {
-        Head::Struct(_) | Head::Enum(..) => {
+        _ if ty.is_declared() => {
             "define it in the type's `#[qpu_module]`, or `use` its trait inside the kernel or its module"
         }
         Head::Iterator | Head::Range { .. } => "write a `for` loop instead",
@@ -277,13 +340,18 @@ fn needed_trait<'t>(
     builtin: Builtin,
     name: &str,
     receiver: &'t Ty,
+    key: &'t Ty,
     result: &'t Ty,
 ) -> Option<(&'t Ty, &'static str)> {
     Some(match builtin {
         Builtin::Option(OptionMethod::UnwrapOrDefault) => (result, "Default"),
         Builtin::Slice(SliceMethod::Contains) => (receiver.inner(), "PartialEq"),
         Builtin::Slice(SliceMethod::Fill) => (receiver.inner(), "Clone"),
-        Builtin::Consumer(Consumer::Min | Consumer::Max) => (receiver.inner(), "Ord"),
+        Builtin::Consumer(Consumer::Min | Consumer::Max) | Builtin::Slice(SliceMethod::Sort) => {
+            (receiver.inner(), "Ord")
+        }
+        Builtin::Consumer(Consumer::MinByKey | Consumer::MaxByKey)
+        | Builtin::Slice(SliceMethod::SortByKey) => (key, "Ord"),
         Builtin::Option(_) | Builtin::Adapter(_) if name == "cloned" => (result.inner(), "Clone"),
         _ => return None,
     })

@@ -6,6 +6,7 @@
 //! in [`Claims`] for rustc to confirm.
 
 mod arithmetic;
+mod bounds;
 mod budget;
 mod call;
 mod claims;
@@ -140,7 +141,9 @@ impl<'a> ModuleFacts<'a> {
     fn infer_function(&mut self, instance: &FunctionInstance) -> Result<Body> {
         let function = self.items.functions[instance.function];
         let signature = self.signature(instance)?;
+        let bounds = self.bounds(instance.function, &signature.env);
         let mut inference = Inference::new(self, signature.env);
+        inference.bounds = bounds;
         inference.allows_f64 = function.sig.constness.is_some();
         let mut params = Vec::new();
         for (input, ty) in function.sig.inputs.iter().zip(&signature.params) {
@@ -188,6 +191,7 @@ enum TargetKind {
 struct Inference<'p, 'a> {
     program: &'p mut ModuleFacts<'a>,
     env: TypeScope,
+    bounds: Vec<bounds::Bound>,
     /// They count only if the whole body is inferred.
     claims: Claims,
     variables: BindingsInScope,
@@ -201,6 +205,8 @@ struct Inference<'p, 'a> {
     derived: Vec<(Ty, &'static str, Span)>,
     /// The types that rustc may take from a trait: the operands of `from`, and the counts of generic shifts.
     converted: Vec<(Ty, Span)>,
+    /// For each `try_into` of a slice, its element and the array that it gives, which is known later.
+    arrays_of: Vec<(Ty, Ty)>,
     is_constant: bool,
     allows_f64: bool,
     /// Whether the pattern at hand must match every value.
@@ -214,6 +220,7 @@ impl<'p, 'a> Inference<'p, 'a> {
         Self {
             program,
             env,
+            bounds: Vec::new(),
             claims: Claims::default(),
             variables: BindingsInScope::default(),
             targets: Vec::new(),
@@ -222,6 +229,7 @@ impl<'p, 'a> Inference<'p, 'a> {
             types: Vec::new(),
             derived: Vec::new(),
             converted: Vec::new(),
+            arrays_of: Vec::new(),
             is_constant: false,
             allows_f64: false,
             is_irrefutable: false,
@@ -233,6 +241,11 @@ impl<'p, 'a> Inference<'p, 'a> {
     fn finish(mut self, value: Result<Expr>) -> Result<Expr> {
         let value = self.recover(value);
         let Some(value) = value.filter(|_| !self.has_failed) else { return Err(self.errors) };
+        for (element, array) in &self.arrays_of {
+            if array.peeled().head() == Head::Array {
+                array.peeled().inner().unify(element);
+            }
+        }
         self.check_passed()?;
         self.check_guesses()?;
         for (ty, _) in &self.types {
@@ -322,13 +335,20 @@ fn unknown_type<T>(span: Span) -> Result<T> {
     refuse(span, "the type of this must be known here; give it one, as in `let x: u32 = ...`")
 }
 
+/// An attribute macro inside the unit runs later, and may make the function do something else.
+fn refuse_rewriting(attrs: &[syn::Attribute]) -> Result<()> {
+    let Some(attr) = crate::parse::unit::rewriting_attribute(attrs) else { return Ok(()) };
+    let message = "the GPU compiler cannot see what this attribute makes of the code; remove it";
+    Err(syn::Error::new_spanned(attr, message).into())
+}
+
 /// The macro runs before `#[cfg]` is applied to anything inside its item.
 pub fn refuse_cfg(attrs: &[syn::Attribute]) -> Result<()> {
     let mut names = attrs.iter().filter_map(|attr| attr.path().get_ident());
     match names.find(|name| *name == "cfg") {
         Some(name) => refuse(
             name.span(),
-            "the GPU compiler cannot follow `#[cfg]` here; put it on a statement, a `match` arm, or the whole kernel or module",
+            "the GPU compiler cannot follow `#[cfg]` here; put it on an item, a statement or a `match` arm",
         ),
         None => Ok(()),
     }

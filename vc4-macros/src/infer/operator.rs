@@ -241,7 +241,7 @@ impl<'a> Inference<'_, 'a> {
 }
 
 fn is_user_defined(ty: &Ty) -> bool {
-    matches!(ty.peeled().head(), Head::Struct(_) | Head::Enum(..))
+    ty.peeled().is_declared()
 }
 
 fn comparison(op: &BinOp) -> Option<Comparison> {

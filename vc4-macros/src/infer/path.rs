@@ -2,15 +2,15 @@
 
 use proc_macro2::Span;
 use quote::ToTokens;
+use syn::PathSegment;
 use syn::spanned::Spanned;
-use syn::{Ident, PathSegment};
 
 use super::lookup::{ImplMember, Trait, ambiguous};
 use super::outside::unmarked_value;
 use super::resolve::{parameters, unusable};
 use super::{Inference, NameClaim, coerce, expect, unify};
 use crate::error::{Result, refuse};
-use crate::methods::MATHEMATICAL;
+use crate::methods::{MATHEMATICAL, ORDERINGS};
 use crate::parse::items::{Definition, name_of};
 use crate::tree::{Constant, Expr, ExprKind, FunctionInstance};
 use crate::types::{Head, Int, Ty};
@@ -25,6 +25,8 @@ pub(super) enum PathMeaning {
     None,
     /// A tuple struct.
     Constructor(Ty),
+    /// A variant of an enum with fields, by its position.
+    Variant(Ty, usize),
     Function(FunctionInstance),
     /// `Type::name` or `<Type as Trait>::name`, which a call resolves once it has seen its arguments.
     Associated(Ty, Option<Trait>, PathSegment),
@@ -61,6 +63,12 @@ impl<'a> Inference<'_, 'a> {
                 self.claim_trait_of_path(at, path, self.program.items.constants[id].owner);
                 self.member_constant(id, generics, hint, span)
             }
+            PathMeaning::Variant(ty, position)
+                if matches!(self.declared_fields(&ty, Some(position)), Some(syn::Fields::Unit)) =>
+            {
+                expect(&ty, hint);
+                Ok(Expr::variant(position, Vec::new(), ty, span))
+            }
             PathMeaning::None => {
                 Ok(Expr::new(ExprKind::Zero, Ty::unknown().wrapped(Head::Option), span))
             }
@@ -86,10 +94,34 @@ impl<'a> Inference<'_, 'a> {
         )
     }
 
-    pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<Ty> {
-        let segments: Vec<_> = path.segments.iter().cloned().collect();
-        let ty = self.program.resolve_path(&segments, &self.env)?;
-        ty.filter(|ty| matches!(ty.head(), Head::Struct(_))).ok_or_else(|| unmarked_value(path))
+    /// The type before `{`, and the position of the variant if it is an enum.
+    pub(super) fn struct_named(&mut self, path: &syn::Path) -> Result<(Ty, Option<usize>)> {
+        let written: Vec<_> = path.segments.iter().cloned().collect();
+        let segments = self.program.items.expand(&written, self.env.scope, true);
+        if let [prefix @ .., last] = &segments[..]
+            && let Some(ty) = self.program.resolve_path(prefix, &self.env)?
+            && let Some(PathMeaning::Variant(ty, position)) = self.variant(&ty, last)?
+        {
+            return Ok((ty, Some(position)));
+        }
+        let ty = self.program.resolve_path(&written, &self.env)?;
+        let ty = ty.filter(|ty| matches!(ty.head(), Head::Struct(_)));
+        Ok((ty.ok_or_else(|| unmarked_value(path))?, None))
+    }
+
+    /// The fields of a struct, or of a variant.
+    pub(super) fn declared_fields(
+        &self,
+        ty: &Ty,
+        variant: Option<usize>,
+    ) -> Option<&'a syn::Fields> {
+        match ty.head() {
+            Head::Struct(id) => Some(&self.program.items.structs[id].0.fields),
+            Head::Tagged(id) => {
+                Some(&self.program.items.enums[id].0.variants.get(variant?)?.fields)
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn named(
@@ -155,8 +187,10 @@ impl<'a> Inference<'_, 'a> {
                 return Ok(ty.map(|ty| constructor(ty, span)));
             }
             Some(Definition::Unusable(what)) => return unusable(&segment.ident, what),
-            _ if name == "Some" => PathMeaning::Some,
-            _ if name == "None" => PathMeaning::None,
+            _ if name == "Some" || name == "None" => {
+                self.program.claim_name(self.env.scope, NameClaim::Variant(segment.ident.clone()));
+                if name == "Some" { PathMeaning::Some } else { PathMeaning::None }
+            }
             _ => return Ok(mathematical(&name).map(PathMeaning::Mathematical)),
         }))
     }
@@ -206,12 +240,12 @@ impl<'a> Inference<'_, 'a> {
     ) -> Result<PathMeaning> {
         let (name, span) = (name_of(&segment.ident), segment.ident.span());
         if of.is_none()
-            && let Some(variant) = self.variant(&ty, &segment.ident)?
+            && let Some(variant) = self.variant(&ty, segment)?
         {
-            return Ok(PathMeaning::Value(variant));
+            return Ok(variant);
         }
         if of.is_none() {
-            self.claim_not_inherent(&ty, &segment.ident);
+            self.claim_not_inherent(&ty, &segment.ident)?;
         }
         let mut candidates = self.constants_of(&ty, &segment.ident, of.as_ref())?;
         let built_in = number_constant(&ty, &name, span)
@@ -284,10 +318,27 @@ impl<'a> Inference<'_, 'a> {
         if ty.is_ref() { coerce(expr.borrowed(false), &ty) } else { Ok(expr) }
     }
 
-    fn variant(&mut self, ty: &Ty, name: &Ident) -> Result<Option<Expr>> {
-        let Head::Enum(id, _) = ty.head() else { return Ok(None) };
-        let value = self.program.discriminant(id, &name_of(name))?;
-        Ok(value.map(|value| Expr::int(value, ty.clone(), name.span())))
+    fn variant(&mut self, ty: &Ty, segment: &PathSegment) -> Result<Option<PathMeaning>> {
+        let (name, span) = (name_of(&segment.ident), segment.ident.span());
+        let value = match ty.head() {
+            Head::Enum(id, _) => self.program.discriminant(id, &name)?,
+            Head::Ordering => {
+                (-1..).zip(ORDERINGS).find(|(_, known)| *known == name).map(|(value, _)| value)
+            }
+            Head::Tagged(id) => {
+                let mut variants = self.program.items.enums[id].0.variants.iter();
+                let Some(position) = variants.position(|variant| name_of(&variant.ident) == name)
+                else {
+                    return Ok(None);
+                };
+                for (written, arg) in self.turbofish(segment)?.iter().zip(ty.args()) {
+                    unify(written, arg, span)?;
+                }
+                return Ok(Some(PathMeaning::Variant(ty.clone(), position)));
+            }
+            _ => None,
+        };
+        Ok(value.map(|value| PathMeaning::Value(Expr::int(value, ty.clone(), span))))
     }
 }
 
@@ -303,7 +354,7 @@ fn constructor(ty: Ty, span: Span) -> PathMeaning {
     }
 }
 
-fn float(value: f64, ty: Head, span: Span) -> Expr {
+fn float(value: f64, ty: impl Into<Ty>, span: Span) -> Expr {
     Expr::new(ExprKind::Constant(Constant::Float(value)), ty, span)
 }
 
@@ -318,7 +369,7 @@ pub(super) fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
                 "BITS" => return Some(Expr::int(int.bits.into(), Int::U32, span)),
                 _ => return None,
             };
-            Some(Expr::int(value, int, span))
+            Some(Expr::int(value, ty.clone(), span))
         }
         Head::F32 => {
             let value = match name {
@@ -333,7 +384,7 @@ pub(super) fn number_constant(ty: &Ty, name: &str, span: Span) -> Option<Expr> {
                 "ONE" => 1.0,
                 _ => return None,
             };
-            Some(float(value.into(), Head::F32, span))
+            Some(float(value.into(), ty.clone(), span))
         }
         _ => None,
     }

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 
 use super::expr::literal;
 use super::path::PathMeaning;
-use super::{Inference, refuse_cfg, unify, unknown_type};
+use super::{Inference, NameClaim, refuse_cfg, unify, unknown_type};
 use crate::error::{Result, refuse};
 use crate::parse::items::name_of;
 use crate::tree::{Comparison, Expr, Pat, PatKind};
@@ -155,14 +155,19 @@ impl<'a> Inference<'_, 'a> {
             }
             syn::Pat::TupleStruct(tuple) => self.tuple_struct(tuple, ty, mode),
             syn::Pat::Struct(fields) => {
-                unify(ty, &self.struct_named(&fields.path)?, span)?;
+                let (named, variant) = self.struct_named(&fields.path)?;
+                unify(ty, &named, span)?;
                 let mut parts = Vec::new();
                 for field in &fields.fields {
                     refuse_cfg(&field.attrs)?;
-                    let (position, field_ty) = self.member(ty, &field.member)?;
+                    let (position, field_ty) = self.member(ty, variant, &field.member)?;
                     parts.push((position, self.subpattern(&field.pat, &field_ty, mode)?));
                 }
-                Ok(PatKind::Parts(parts))
+                let parts = PatKind::Parts(parts);
+                Ok(match variant {
+                    Some(position) => of_variant(ty, position, parts, span),
+                    None => parts,
+                })
             }
             syn::Pat::Slice(slice) => self.slice(&slice.elems, ty, mode, span),
             _ => refuse(span, "kernels do not support this pattern; bind the value and test it"),
@@ -182,6 +187,10 @@ impl<'a> Inference<'_, 'a> {
                 Ok(option(None, span))
             }
             PathMeaning::Value(value) => equals(value, ty),
+            PathMeaning::Variant(named, position) => {
+                unify(ty, &named, span)?;
+                Ok(of_variant(ty, position, PatKind::Wild, span))
+            }
             PathMeaning::Member(id, generics) => {
                 equals(self.member_constant(id, generics, Some(ty), span)?, ty)
             }
@@ -196,7 +205,11 @@ impl<'a> Inference<'_, 'a> {
         mode: BindingMode,
     ) -> Result<PatKind> {
         let (span, payload) = (tuple.path.span(), Ty::unknown());
-        let name = tuple.path.get_ident().map(name_of).unwrap_or_default();
+        let name = tuple.path.get_ident().map(name_of);
+        let name = name.filter(|_| !ty.is_declared()).unwrap_or_default();
+        if let ("Ok" | "Err", Some(ident)) = (name.as_str(), tuple.path.get_ident()) {
+            self.program.claim_name(self.env.scope, NameClaim::Variant(ident.clone()));
+        }
         let named = match (name.as_str(), tuple.elems.first()) {
             ("Ok", _) => PathMeaning::Some,
             ("Err", Some(syn::Pat::Wild(_))) => PathMeaning::None,
@@ -207,12 +220,18 @@ impl<'a> Inference<'_, 'a> {
                 unify(ty, &built, span)?;
                 self.positional(&tuple.elems, &ty.fields(), mode)
             }
+            (PathMeaning::Variant(named, position), _) => {
+                unify(ty, &named, span)?;
+                let fields =
+                    self.positional(&tuple.elems, ty.fields()[1 + position].args(), mode)?;
+                Ok(of_variant(ty, position, fields, span))
+            }
             (PathMeaning::Some, Some(inner)) => {
                 unify(ty, &payload.wrapped(Head::Option), span)?;
                 Ok(option(Some(self.subpattern(inner, &payload, mode)?), span))
             }
             (PathMeaning::None, _) => Ok(option(None, span)),
-            _ => refuse(span, "expected `Some` or a tuple struct"),
+            _ => refuse(span, "expected a variant or a tuple struct"),
         }
     }
 
@@ -277,6 +296,14 @@ fn equals(value: Expr, ty: &Ty) -> Result<PatKind> {
     let value = value.peeled();
     unify(&value.ty, ty, value.span)?;
     Ok(PatKind::Tests(vec![(Comparison::Equal, value)]))
+}
+
+/// A variant of an enum with fields, whose tuple matches `fields`.
+fn of_variant(ty: &Ty, position: usize, fields: PatKind, span: Span) -> PatKind {
+    let types = ty.fields();
+    let tag = Expr::int(position as i128, types[0].clone(), span);
+    let parts = [(0, PatKind::Tests(vec![(Comparison::Equal, tag)])), (1 + position, fields)];
+    PatKind::Parts(parts.map(|(at, kind)| (at, Pat { kind, ty: types[at].clone(), span })).into())
 }
 
 /// `Some(payload)` or `None`.

@@ -5,12 +5,15 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{GenericArgument, GenericParam, Ident, PathArguments, Type, TypeParamBound};
 
-use super::{ModuleFacts, NameClaim, refuse_cfg, unify};
+use super::{ModuleFacts, NameClaim, refuse_cfg, refuse_rewriting, unify};
 use crate::error::{Error, Result, refuse};
 use crate::limits::PARTS_PER_STEP;
 use crate::parse::items::{Definition, HOME, ScopeId, listed, lists, name_of};
 use crate::tree::{Constant, FunctionInstance};
 use crate::types::{Head, Int, Spelling, Ty};
+
+/// The scope of the signatures in [`methods`](crate::methods), where no item hides a name.
+pub(super) const NO_SCOPE: ScopeId = ScopeId::MAX;
 
 /// What the names in a type can mean.
 #[derive(Clone)]
@@ -66,12 +69,17 @@ impl<'a> ModuleFacts<'a> {
         let function = self.items.functions[instance.function];
         let sig = function.sig;
         refuse_cfg(function.attrs)?;
+        refuse_rewriting(function.attrs)?;
         if let Some(keyword) = sig.asyncness {
             return refuse(keyword.span, "the GPU cannot run an `async` function; remove `async`");
         }
         if let syn::Safety::Unsafe(keyword) = sig.safety {
             return refuse(keyword.span, "code for the GPU is all safe; remove `unsafe`");
         }
+        function
+            .owner
+            .iter()
+            .try_for_each(|&id| refuse_rewriting(&self.items.impls[id].item.attrs))?;
         let inherited = instance.generics.len() - parameters(&sig.generics).count();
         let (outer, own) = instance.generics.split_at(inherited);
         let mut env = self.item_env(function.scope, function.owner, function.default_of, outer)?;
@@ -304,13 +312,15 @@ impl<'a> ModuleFacts<'a> {
         let local = self.items.find(env.scope, &name, true).filter(|_| segments.len() == 1);
         let args = match &local {
             Some(Definition::Struct(id)) => padded(args, &self.items.structs[*id].0.generics),
+            Some(Definition::Enum(id)) => padded(args, &self.items.enums[*id].0.generics),
             Some(Definition::Alias(alias, _)) => padded(args, &alias.generics),
             _ => args,
         };
+        let is_standard = matches!(local, None | Some(Definition::Import(..)));
         let (is_alias, given) = (matches!(local, Some(Definition::Alias(..))), args.clone());
         let ty = self.nested(span, |this| match local {
             Some(Definition::Struct(id)) => this.struct_type(id, args).map(Some),
-            Some(Definition::Enum(id)) => this.enum_type(id).map(Some),
+            Some(Definition::Enum(id)) => this.enum_type(id, args).map(Some),
             Some(Definition::Alias(alias, scope)) => {
                 refuse_cfg(&alias.attrs)?;
                 let mut env = TypeScope::new(scope);
@@ -321,6 +331,9 @@ impl<'a> ModuleFacts<'a> {
             _ => Ok(primitive(&name).or_else(|| library_type(&name, args))),
         })?;
         ty.iter().try_for_each(|ty| self.spend_on_type(ty, span))?;
+        if let Some(ty) = ty.as_ref().filter(|_| is_standard && env.scope != NO_SCOPE) {
+            self.claim_standard_type(&segments, ty, env.scope);
+        }
         if let (Some(ty), Some(path)) = (&ty, self.items.link_path(env.scope, &last.ident)) {
             let marker = self.marker_of(ty).filter(|_| !is_alias);
             self.claim_name(
@@ -400,18 +413,22 @@ impl<'a> ModuleFacts<'a> {
         ))
     }
 
-    fn enum_type(&mut self, id: usize) -> Result<Ty> {
+    fn enum_type(&mut self, id: usize, args: Vec<Ty>) -> Result<Ty> {
         let (item, scope) = self.items.enums[id];
         refuse_cfg(&item.attrs)?;
         self.refuse_drop(&item.ident, scope)?;
         self.spend_on_inference(item.variants.len() / (4 * PARTS_PER_STEP), item.ident.span())?;
-        for variant in &item.variants {
-            refuse_cfg(&variant.attrs)?;
-            if !matches!(variant.fields, syn::Fields::Unit) {
-                let advice = "use `Option`, or a struct that holds a fieldless enum and the data";
-                let message = format!("an enum in a kernel cannot have fields; {advice}");
-                return refuse(variant.ident.span(), message);
+        item.variants.iter().try_for_each(|variant| refuse_cfg(&variant.attrs))?;
+        if item.variants.iter().any(|variant| !matches!(variant.fields, syn::Fields::Unit)) {
+            let (mut env, mut parts) = (TypeScope::new(scope), vec![Int::I32.into()]);
+            self.bind_generics(&mut env, &item.generics, &args)?;
+            for syn::Variant { fields, .. } in &item.variants {
+                fields.iter().try_for_each(|field| refuse_cfg(&field.attrs))?;
+                let fields = self.resolve_all(fields.iter().map(|field| &field.ty), &env)?;
+                parts.push(Ty::new(Head::Tuple, fields));
             }
+            let spelling = self.spelling(&item.ident, scope);
+            return Ok(Ty::named(Head::Tagged(id), &item.ident, spelling, args, parts));
         }
         let repr = listed(&item.attrs, "repr").iter().find_map(|word| Int::named(word));
         Ok(Ty::named(
@@ -449,7 +466,7 @@ impl<'a> ModuleFacts<'a> {
     pub(super) fn require_derived(&self, ty: &Ty, name: &str, span: Span) -> Result<()> {
         let attrs = match ty.head() {
             Head::Struct(id) => &self.items.structs[id].0.attrs,
-            Head::Enum(id, _) => &self.items.enums[id].0.attrs,
+            Head::Enum(id, _) | Head::Tagged(id) => &self.items.enums[id].0.attrs,
             Head::Option if name == "Default" => return Ok(()),
             Head::Ref { .. } if name == "Clone" => return Ok(()),
             _ => return ty.args().iter().try_for_each(|arg| self.require_derived(arg, name, span)),
@@ -457,7 +474,7 @@ impl<'a> ModuleFacts<'a> {
         if !lists(attrs, "derive", name) {
             return refuse(span, format!("in a kernel this needs `#[derive({name})]` on `{ty}`"));
         }
-        if let (Head::Enum(id, _), "Default") = (ty.head(), name) {
+        if let (Head::Enum(id, _) | Head::Tagged(id), "Default") = (ty.head(), name) {
             let first =
                 self.items.enums[id].0.variants.first().filter(|v| v.discriminant.is_none());
             if !first.is_some_and(|v| v.attrs.iter().any(|attr| attr.path().is_ident("default"))) {
@@ -467,6 +484,7 @@ impl<'a> ModuleFacts<'a> {
                 );
                 return refuse(span, message);
             }
+            return Ok(());
         }
         ty.fields().iter().try_for_each(|field| self.require_derived(field, name, span))
     }
@@ -495,6 +513,7 @@ fn library_type(name: &str, mut args: Vec<Ty>) -> Option<Ty> {
         "Option" => (Head::Option, 1),
         "Range" => (Head::Range { inclusive: false }, 1),
         "RangeInclusive" => (Head::Range { inclusive: true }, 1),
+        "Ordering" => (Head::Ordering, 0),
         "Item" => (Head::Item, 0),
         "Group" => (Head::Group, 0),
         "Scatter" => (Head::Scatter, 1),

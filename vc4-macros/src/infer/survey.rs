@@ -3,13 +3,10 @@
 //! Generic code is inferred for stand-in arguments. What rustc then confirms holds for any others,
 //! since it checks the code once for all of them.
 
-use syn::TypeParamBound;
-
-use super::lookup::Trait;
 use super::resolve::parameters;
 use super::{Inference, ModuleFacts, Provider, TypeScope};
 use crate::error::{Error, Result, refuse};
-use crate::parse::items::{Definition, HOME, ScopeId, name_of};
+use crate::parse::items::{HOME, ScopeId, name_of};
 use crate::parse::unit::has_attribute;
 use crate::tree::FunctionInstance;
 use crate::types::{Head, Int, Ty, UnknownKind};
@@ -18,17 +15,19 @@ use crate::types::{Head, Int, Ty, UnknownKind};
 const STAND_INS: [(Head, i128); 3] =
     [(Head::F32, 4), (Head::Int(Int::I32), 64), (Head::Int(Int::U32), 1)];
 
-/// Traits that a lone function's own file may have imported, which give a number nothing new.
-const HARMLESS_BOUNDS: &str = "Pod Zeroable Sum Product Display Add Sub Mul Div Rem Neg Not Shl Shr \
-    BitAnd BitOr BitXor AddAssign SubAssign MulAssign DivAssign RemAssign ShlAssign ShrAssign \
-    BitAndAssign BitOrAssign BitXorAssign";
-
 impl Inference<'_, '_> {
     /// A wrong guess would be an error even in code that only the CPU runs, so shared code makes none
     /// where rustc may know better: for a literal that a trait gives its type, or a method of a bound.
     pub(super) fn check_guesses(&self) -> Result<()> {
         if !self.program.is_surveying && self.program.items.is_home(self.env.scope) {
             return Ok(());
+        }
+        if let Some(name) = self.bounds.iter().find_map(|bound| bound.unmarked.as_ref()) {
+            let advice = "define it in a `#[qpu_module]`";
+            return refuse(
+                name.span(),
+                format!("shared code cannot have the bound `{name}`; {advice}"),
+            );
         }
         let is_stand_in = |ty: &Ty| self.program.has_stand_ins && self.is_parameter(ty);
         let is_guessed = |ty: &Ty| {
@@ -121,25 +120,18 @@ impl<'a> ModuleFacts<'a> {
         let of_impl = owner.map(|id| &self.items.impls[id].item.generics);
         let own = function.map(|id| &self.items.functions[id].sig.generics);
         let declared: Vec<_> = of_impl.into_iter().chain(own).collect();
-        for generics in &declared {
-            let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-            let clauses = clauses.filter_map(|predicate| match predicate {
-                syn::WherePredicate::Type(predicate) => Some(&predicate.bounds),
-                _ => None,
-            });
-            let bounds = generics.type_params().map(|param| &param.bounds).chain(clauses);
-            bounds.flatten().try_for_each(|bound| self.check_bound(bound, HOME))?;
-        }
         let mut first_error = None;
         for (ty, value) in STAND_INS {
             let generics = self.stand_ins(&declared, ty, value);
             self.renew_limits();
             self.has_stand_ins = !generics.is_empty();
+            let names = self.claims.names.len();
             let outcome = work(self, generics);
             let is_generic = std::mem::take(&mut self.has_stand_ins);
             let overrun = self.overrun.take();
             let Err(mut error) = outcome else { return Ok(()) };
             self.forget_failures();
+            self.claims.names.truncate(names);
             error.add(overrun.unwrap_or_default());
             first_error.get_or_insert(error);
             if !is_generic {
@@ -147,37 +139,6 @@ impl<'a> ModuleFacts<'a> {
             }
         }
         Err(first_error.unwrap_or_default())
-    }
-
-    /// An unmarked trait may give a parameter methods that we would take for a number's.
-    fn check_bound(&mut self, bound: &TypeParamBound, scope: ScopeId) -> Result<()> {
-        let TypeParamBound::Trait(bound) = bound else { return Ok(()) };
-        let (path, span) =
-            (Vec::from_iter(bound.path.segments.clone()), super::path::last_span(&bound.path));
-        let names: Vec<_> = path.iter().map(|segment| segment.ident.clone()).collect();
-        match self.trait_named(&path, scope) {
-            Some(Trait::Own(name, scope)) => {
-                let Some(Definition::Trait(declared, _)) = self.items.find(scope, &name, true)
-                else {
-                    return Ok(());
-                };
-                self.nested(span, |this| {
-                    declared.supertraits.iter().try_for_each(|it| this.check_bound(it, scope))
-                })
-            }
-            Some(Trait::Outside(name))
-                if self.items.outside(&names, scope, true).is_some()
-                    && !HARMLESS_BOUNDS.split_whitespace().any(|it| it == name) =>
-            {
-                refuse(
-                    span,
-                    format!(
-                        "shared code cannot have the bound `{name}`; define it in a `#[qpu_module]`"
-                    ),
-                )
-            }
-            _ => Ok(()),
-        }
     }
 
     fn stand_ins(&mut self, declared: &[&'a syn::Generics], ty: Head, value: i128) -> Vec<Ty> {

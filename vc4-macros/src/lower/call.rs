@@ -18,6 +18,11 @@ impl MethodCall<'_> {
     pub fn ty(&self) -> &Ty {
         &self.exprs[0].ty
     }
+
+    /// What its last argument, a closure, returns.
+    pub fn closure_result(&self) -> &Ty {
+        self.exprs.last().and_then(|closure| closure.ty.args().last()).unwrap_or(self.result)
+    }
 }
 
 impl Lowerer<'_, '_> {
@@ -78,6 +83,19 @@ impl Lowerer<'_, '_> {
         self.inline(&closure.body, frame.clone(), args)
     }
 
+    /// Calls a closure that takes a reference to each of these values.
+    pub(super) fn call_by_reference(
+        &mut self,
+        closure: &[Leaf],
+        ty: &Ty,
+        values: &[&[Leaf]],
+    ) -> Flow {
+        let args =
+            values.iter().map(|value| Ok(self.allocate(ty, value.to_vec(), false)?.borrow()));
+        let args = args.collect::<Flow<Vec<_>>>()?;
+        self.call_closure(closure, args)
+    }
+
     fn inline(&mut self, body: &Body, frame: CallFrame, args: Vec<Leaves>) -> Flow {
         let (caller, span) = (std::mem::replace(&mut self.frame, frame), self.b.span);
         let bound =
@@ -97,6 +115,8 @@ impl Lowerer<'_, '_> {
             Builtin::Float(method) => self.float_method(method, call),
             Builtin::Bool(method) => self.bool_method(method, call),
             Builtin::Option(method) => self.option_method(method, call),
+            Builtin::Order(order) => self.order(order, call),
+            Builtin::Ordering(method) => self.ordering_method(method, call),
             Builtin::Array(method) => self.array_method(method, call),
             Builtin::Slice(method) => self.slice_method(method, call),
             Builtin::Adapter(adapter) => self.adapt(adapter, call),
@@ -109,6 +129,9 @@ impl Lowerer<'_, '_> {
             Builtin::CountFrom => self.count_from(call),
             Builtin::RangeContains => self.range_contains(call),
             Builtin::Convert => self.convert(call),
+            Builtin::TryConvert if call.ty().inner().head() == Head::Slice => {
+                self.slice_as_array(call)
+            }
             Builtin::TryConvert => self.try_convert(call),
             Builtin::FromBits => {
                 let bits = self.scalar(&call.args[0])?;

@@ -10,7 +10,7 @@ use super::layout::leaf_count;
 use super::{Flow, Leaves, Lowerer, val};
 use crate::methods::Consumer;
 use crate::tree::{Comparison, Operator};
-use crate::types::Ty;
+use crate::types::{Head, Ty};
 
 impl Lowerer<'_, '_> {
     /// Folds the items into a value of type `ty`. `step` gives the next value and, if the loop may
@@ -49,13 +49,32 @@ impl Lowerer<'_, '_> {
             Product => self.constant_value(&crate::tree::Constant::Int(1), ty)?,
             _ => self.zero(ty)?,
         };
-        if matches!(consumer, Sum | Product | Min | Max) && !call.ty().inner().peeled().is_number()
-        {
+        if matches!(consumer, MinByKey | MaxByKey) {
+            return self.best_by_key(consumer == MaxByKey, &items, call);
+        }
+        if matches!(consumer, Sum | Product) && !call.ty().inner().peeled().is_number() {
             return self.refuse("in a kernel this works only on numbers; use `fold`");
         }
         self.fold(&items, ty, initial, |this, total, item| {
             this.fold_step(consumer, call, total, item)
         })
+    }
+
+    /// The best item's key is kept beside it, so that each key is computed once.
+    fn best_by_key(&mut self, greatest: bool, items: &Sequence, call: &MethodCall) -> Flow {
+        let (key_ty, count) = (call.closure_result(), leaf_count(call.result));
+        let ty = Ty::new(Head::Tuple, vec![call.result.clone(), key_ty.clone()]);
+        let initial = self.zero(&ty)?;
+        let best = self.fold(items, &ty, initial, |this, best, item| {
+            let key = this.call_by_reference(&call.args[1], call.ty().inner(), &[&item])?;
+            let new = [this.some(item), key.clone()].concat();
+            let better = |this: &mut Self| {
+                let stays = this.compare_values(keeps(greatest), key_ty, &best[count..], &key)?;
+                this.choose(stays, |_| Ok(best.clone()), |_| Ok(new.clone()))
+            };
+            Ok((this.choose(this.scalar(&best[..1])?, better, |_| Ok(new.clone()))?, None))
+        })?;
+        Ok(best[..count].to_vec())
     }
 
     fn fold_step(
@@ -76,10 +95,20 @@ impl Lowerer<'_, '_> {
             Count => val([self.b.fold_with(Add, self.scalar(&total)?, 1)]),
             Fold => self.call_closure(closure, vec![total, item])?,
             ForEach => self.call_closure(closure, vec![item])?,
-            Min | Max | Reduce => {
+            MinByKey | MaxByKey => return self.ill_typed(),
+            Min | Max | MinBy | MaxBy | Reduce => {
                 let (best, first) = (total[1..].to_vec(), item.clone());
                 let combine = |this: &mut Self| match consumer {
                     Reduce => this.call_closure(closure, vec![best, item]),
+                    MinBy | MaxBy => {
+                        let stays = this.compare_by(
+                            keeps(consumer == MaxBy),
+                            closure,
+                            item_ty,
+                            [&best, &item],
+                        )?;
+                        this.choose(stays, |_| Ok(best), |_| Ok(item))
+                    }
                     _ => this.better(consumer == Max, item_ty, best, item),
                 };
                 let combined = self.choose(self.scalar(&total[..1])?, combine, |_| Ok(first))?;
@@ -98,11 +127,11 @@ impl Lowerer<'_, '_> {
         item: Leaves,
     ) -> Flow<(Leaves, Option<Value>)> {
         let holds = if consumer == Consumer::Find {
-            self.test_by_reference(&call.args[1], call.ty().inner(), &item)?
+            self.call_by_reference(&call.args[1], call.ty().inner(), &[&item])?
         } else {
-            let holds = self.call_closure(&call.args[1], vec![item.clone()])?;
-            self.scalar(&holds)?
+            self.call_closure(&call.args[1], vec![item.clone()])?
         };
+        let holds = self.scalar(&holds)?;
         let fails = self.b.not(holds);
         let payload = match consumer {
             Consumer::Find => item,
@@ -126,15 +155,17 @@ impl Lowerer<'_, '_> {
         self.number_behind(ty.inner(), referent)
     }
 
-    /// Of equal items Rust's `max` keeps the last, and its `min` the first.
     fn better(&mut self, greatest: bool, ty: &Ty, best: Leaves, item: Leaves) -> Flow {
-        let (old, new) =
-            (self.number_behind(ty, best.clone())?, self.number_behind(ty, item.clone())?);
-        if !ty.is_ref() {
-            return Ok(val([self.extreme(greatest, ty, old, new)]));
+        if ty.is_number() {
+            return Ok(val([self.extreme(greatest, ty, self.scalar(&best)?, self.scalar(&item)?)]));
         }
-        let how = if greatest { Comparison::GreaterEqual } else { Comparison::Less };
-        let wins = self.compare(how, ty.peeled(), new, old);
-        self.choose(wins, |_| Ok(item), |_| Ok(best))
+        let stays = self.compare_values(keeps(greatest), ty, &best, &item)?;
+        self.choose(stays, |_| Ok(best), |_| Ok(item))
     }
+}
+
+/// How the best so far compares with a later item, if it stays the best. Of equal items Rust's `max`
+/// keeps the last, and its `min` the first.
+fn keeps(greatest: bool) -> Comparison {
+    if greatest { Comparison::Greater } else { Comparison::LessEqual }
 }

@@ -193,9 +193,7 @@ impl Lowerer<'_, '_> {
         match how {
             Comparison::Equal => self.equal(ty, a, b),
             Comparison::NotEqual => self.equal(ty, a, b).map(|equal| self.b.not(equal)),
-            _ => self.refuse(format!(
-                "kernels order only numbers and enums; compare the parts of `{ty}`"
-            )),
+            _ => self.lexicographic(how, ty, a, b),
         }
     }
 
@@ -222,7 +220,13 @@ impl Lowerer<'_, '_> {
             )?;
             return self.scalar(&equal);
         }
-        if !matches!(ty.head(), Head::Array | Head::Tuple | Head::Struct(_) | Head::Range { .. }) {
+        if let Head::Tagged(_) = ty.head()
+            && ty.holds_reference()
+        {
+            return self.equal_variants(ty, a, b);
+        }
+        if !ty.is_declared() && !matches!(ty.head(), Head::Array | Head::Tuple | Head::Range { .. })
+        {
             return self.refuse(format!("kernels cannot compare `{ty}`; compare its elements"));
         }
         let mut all = self.b.bool(true);
@@ -232,6 +236,22 @@ impl Lowerer<'_, '_> {
             let equal =
                 self.compare_values(Comparison::Equal, &part.ty, &a[range.clone()], &b[range])?;
             all = self.b.fold(ScalarOp::And, all, equal);
+        }
+        Ok(all)
+    }
+
+    /// Looks only at the variant that both have, since the references in the others lead nowhere.
+    fn equal_variants(&mut self, ty: &Ty, a: &[Leaf], b: &[Leaf]) -> Flow<Value> {
+        let tag = self.scalar(&a[..1])?;
+        let mut all = self.b.fold(ScalarOp::Eq, tag, self.scalar(&b[..1])?);
+        for (position, part) in (1..).map_while(|at| layout::part(ty, at)).enumerate() {
+            let range = part.first_leaf..part.first_leaf + leaf_count(&part.ty);
+            let is_this = self.b.fold_with(ScalarOp::Eq, tag, position as i128);
+            let is_shared = self.b.and(all, is_this);
+            let compare =
+                |this: &mut Self| Ok(val([this.equal(&part.ty, &a[range.clone()], &b[range])?]));
+            let equal = self.choose(is_shared, compare, |_| Ok(val([all])))?;
+            all = self.scalar(&equal)?;
         }
         Ok(all)
     }

@@ -1,16 +1,15 @@
 //! Iterators, which exist only at compile time.
 //!
-//! Each is a count and a rule that gives its `k`th item, so any chain of adapters becomes one
-//! counted loop, which the optimiser knows how to unroll.
+//! Most are a count and a rule that gives the `k`th item, so that a chain of adapters becomes one
+//! counted loop, which the optimiser knows how to unroll. The others [stream](super::stream).
 
 use std::rc::Rc;
 
 use vc4_core::builtins::Folding;
 use vc4_core::ir::ScalarOp::{self, Add, Mul, Sub, UMin};
-use vc4_core::ir::{Scalar, Value};
+use vc4_core::ir::{Scalar, Type, Value};
 
 use super::call::MethodCall;
-use super::control::Join;
 use super::place::RustPlace;
 use super::{Flow, Leaf, Leaves, Lowerer, val};
 use crate::limits::ADAPTERS;
@@ -19,10 +18,11 @@ use crate::tree::{Comparison, Expr};
 use crate::types::{Head, Int, Ty};
 
 pub struct Sequence {
-    extent: ItemCount,
-    source: ItemSource,
-    /// Whether some positions give no item.
-    has_gaps: bool,
+    /// It means nothing in a stream.
+    pub extent: ItemCount,
+    pub source: ItemSource,
+    /// Whether its items cannot be found by their positions.
+    pub is_streamed: bool,
     /// Whether making an item may change something, so that none may be skipped.
     has_effects: bool,
     /// How many sequences it is made of.
@@ -33,9 +33,9 @@ pub struct Sequence {
 #[derive(Clone, Copy)]
 pub struct ItemCount {
     /// It saturates for `MIN..=MAX`, to the end of which no kernel would live.
-    count: Value,
+    pub count: Value,
     /// The last position, exactly, unless there is none.
-    last: Value,
+    pub last: Value,
 }
 
 pub enum ItemSource {
@@ -57,7 +57,12 @@ pub enum ItemSource {
         size: Value,
         limit: Option<Value>,
     },
+    /// The payload of an `Option`.
+    Single(Leaves),
     Reversed(Rc<Sequence>),
+    /// The start of a stream.
+    Taken(Rc<Sequence>, Value),
+    Flattened(Rc<Sequence>),
     Strided {
         inner: Rc<Sequence>,
         start: Value,
@@ -72,7 +77,7 @@ pub enum ItemSource {
 
 impl Sequence {
     pub fn of(extent: ItemCount, source: ItemSource) -> Self {
-        Self { extent, source, has_gaps: false, has_effects: false, links: 1 }
+        Self { extent, source, is_streamed: false, has_effects: false, links: 1 }
     }
 
     pub fn into_value(self) -> Leaves {
@@ -101,7 +106,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// An unsigned number in the width of `model`.
-    fn widen_like(&mut self, model: Value, value: Value) -> Value {
+    pub(super) fn widen_like(&mut self, model: Value, value: Value) -> Value {
         self.b.resize(value, self.b.ty(model).scalar, false)
     }
 
@@ -110,6 +115,9 @@ impl Lowerer<'_, '_> {
         if let Head::Range { inclusive } = ty.head() {
             let (start, end) = value.split_at(value.len() / 2);
             return self.integers(ty.inner(), self.scalar(start)?, self.scalar(end)?, inclusive);
+        }
+        if ty.peeled().head() == Head::Option {
+            return self.iterate_option(ty, value);
         }
         let (mut place, whole) = (self.dereference(value)?, ty.peeled());
         if ty.head() == Head::Array {
@@ -129,6 +137,21 @@ impl Lowerer<'_, '_> {
             items = Sequence::of(extent, ItemSource::Copied(items.into(), element));
         }
         Ok(items.into_value())
+    }
+
+    fn iterate_option(&mut self, ty: &Ty, value: &[Leaf]) -> Flow {
+        let (is_some, payload) = if ty.is_ref() {
+            let option = self.dereference(value)?;
+            let flag = self.part(&option, ty.inner(), 0)?;
+            (
+                self.load_scalar(&flag, &Head::Bool.into())?,
+                self.part(&option, ty.inner(), 1)?.borrow(),
+            )
+        } else {
+            (self.scalar(&value[..1])?, value[1..].to_vec())
+        };
+        let count = self.flag_as_int(is_some, Type::I32);
+        Ok(Sequence::of(self.extent(count), ItemSource::Single(payload)).into_value())
     }
 
     pub(super) fn count_from(&mut self, call: &MethodCall) -> Flow {
@@ -157,15 +180,18 @@ impl Lowerer<'_, '_> {
         let inner = self.as_sequence(&call.args[0])?;
         let operand = &call.args[call.args.len() - 1];
         let other = if adapter == Zip { self.as_sequence(operand)? } else { inner.clone() };
-        let (mut has_gaps, mut has_effects) =
-            (inner.has_gaps || other.has_gaps, inner.has_effects || other.has_effects);
+        let is_streamed =
+            inner.is_streamed || other.is_streamed || matches!(adapter, Filter | Flatten);
+        let mut has_effects = inner.has_effects || other.has_effects;
         let links = 1 + inner.links + if adapter == Zip { other.links } else { 0 };
         if links > ADAPTERS {
             return self.refuse(format!("this iterator has over {ADAPTERS} parts; write a loop"));
         }
-        if has_gaps && matches!(adapter, StepBy | Take | Skip | Enumerate | Zip) {
-            return self
-                .refuse("in a kernel this cannot follow `filter`; put the `filter` after it");
+        if adapter == Zip && inner.is_streamed && other.is_streamed {
+            let advice = "write the items of one into an array first";
+            return self.refuse(format!(
+                "kernels cannot zip two iterators that both filter or flatten; {advice}"
+            ));
         }
         if has_effects && matches!(adapter, StepBy | Take | Skip | Zip) {
             let advice = "put that closure after it, or write a `for` loop";
@@ -176,16 +202,17 @@ impl Lowerer<'_, '_> {
         if let [Leaf::Closure(captured)] = operand.as_slice() {
             has_effects |= captured.0.may_mutate;
         }
-        let mut extent = inner.extent;
+        let none = self.b.int(0);
+        let mut extent = if is_streamed { self.extent(none) } else { inner.extent };
         let source = match adapter {
             Rev => ItemSource::Reversed(inner),
             Enumerate => ItemSource::Enumerated(inner),
             Map => ItemSource::Mapped(inner, operand.clone()),
             Copied => ItemSource::Copied(inner, call.result.inner().clone()),
-            Filter => {
-                has_gaps = true;
-                ItemSource::Filtered(inner, call.ty().inner().clone(), operand.clone())
-            }
+            Filter => ItemSource::Filtered(inner, call.ty().inner().clone(), operand.clone()),
+            Flatten => ItemSource::Flattened(inner),
+            Take if is_streamed => ItemSource::Taken(inner, self.scalar(operand)?),
+            Zip if is_streamed => ItemSource::Zipped(inner, other),
             Zip => {
                 let counts = [extent.count, other.extent.count];
                 let widest = counts.into_iter().max_by_key(|&count| self.b.ty(count).scalar.bits());
@@ -201,7 +228,7 @@ impl Lowerer<'_, '_> {
                 ItemSource::Strided { inner, start, step }
             }
         };
-        Ok(Sequence { extent, source, has_gaps, has_effects, links }.into_value())
+        Ok(Sequence { extent, source, is_streamed, has_effects, links }.into_value())
     }
 
     /// The positions that `step_by`, `take` or `skip` keeps: their extent, start and step.
@@ -236,12 +263,12 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// The item at a position. Where there is a gap, arrives at `skip`.
-    fn item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
-        self.nested(|this| this.source_item(items, position, skip))
+    /// The item at a position of a sequence that does not stream.
+    pub(super) fn item(&mut self, items: &Sequence, position: Value) -> Flow {
+        self.nested(|this| this.source_item(items, position))
     }
 
-    fn source_item(&mut self, items: &Sequence, position: Value, skip: Join) -> Flow {
+    fn source_item(&mut self, items: &Sequence, position: Value) -> Flow {
         let position = self.widen_like(items.extent.count, position);
         Ok(match &items.source {
             ItemSource::Integers { start, .. } => val([self.b.fold(Add, *start, position)]),
@@ -256,73 +283,35 @@ impl Lowerer<'_, '_> {
             }
             ItemSource::Reversed(inner) => {
                 let mirrored = self.b.fold(Sub, inner.extent.last, position);
-                self.item(inner, mirrored, skip)?
+                self.item(inner, mirrored)?
             }
             ItemSource::Strided { inner, start, step } => {
                 let distance = self.b.fold(Mul, position, *step);
                 let position = self.b.fold(Add, *start, distance);
-                self.item(inner, position, skip)?
+                self.item(inner, position)?
             }
             ItemSource::Enumerated(inner) => {
                 let index = self.b.resize(position, Scalar::I32, false);
-                [val([index]), self.item(inner, position, skip)?].concat()
+                [val([index]), self.item(inner, position)?].concat()
             }
-            ItemSource::Zipped(a, b) => {
-                [self.item(a, position, skip)?, self.item(b, position, skip)?].concat()
+            ItemSource::Zipped(a, b) => [self.item(a, position)?, self.item(b, position)?].concat(),
+            ItemSource::Mapped(inner, _) | ItemSource::Copied(inner, _) => {
+                let item = self.item(inner, position)?;
+                self.converted(&items.source, item)?
             }
-            ItemSource::Mapped(inner, closure) => {
-                let item = self.item(inner, position, skip)?;
-                self.call_closure(closure, vec![item])?
-            }
-            ItemSource::Filtered(inner, ty, closure) => {
-                let item = self.item(inner, position, skip)?;
-                let is_kept = self.test_by_reference(closure, ty, &item)?;
-                self.require(is_kept, skip, Vec::new());
-                item
-            }
-            ItemSource::Copied(inner, ty) => {
-                let reference = self.item(inner, position, skip)?;
-                self.load(&self.dereference(&reference)?, ty)?
+            ItemSource::Single(payload) => payload.clone(),
+            ItemSource::Filtered(..) | ItemSource::Flattened(_) | ItemSource::Taken(..) => {
+                return self.ill_typed();
             }
         })
     }
 
-    pub(super) fn test_by_reference(
-        &mut self,
-        closure: &[Leaf],
-        ty: &Ty,
-        item: &[Leaf],
-    ) -> Flow<Value> {
-        let reference = self.allocate(ty, item.to_vec(), false)?.borrow();
-        let holds = self.call_closure(closure, vec![reference])?;
-        self.scalar(&holds)
-    }
-
-    /// Runs `body` on each item. It is given the joins that leave the loop and that go on with it.
-    pub(super) fn for_each(
-        &mut self,
-        items: &Sequence,
-        body: impl FnOnce(&mut Self, Leaves, [Join; 2]) -> Flow<()>,
-    ) -> Flow<()> {
-        let [zero, one] = [0, 1].map(|constant| self.b.like(items.extent.count, constant));
-        // A plain range is its own counter.
-        let (ends, below, is_plain) = match items.source {
-            ItemSource::Integers { int, start, end: Some(end) } => {
-                ([start, end], int.ty().by_sign(ScalarOp::SLt, ScalarOp::ULt), true)
-            }
-            _ => ([zero, items.extent.count], ScalarOp::ULt, false),
-        };
-        let done = self.join(|this, leave| {
-            this.count(ends, one, below, |this, counter| {
-                let once = this.join(|this, next| {
-                    let item =
-                        if is_plain { val([counter]) } else { this.item(items, counter, next)? };
-                    body(this, item, [leave, next]).map(|()| Vec::new())
-                });
-                once.map(drop)
-            })?;
-            Ok(Vec::new())
-        });
-        done.map(drop)
+    /// What `map` or `copied` makes of an item.
+    pub(super) fn converted(&mut self, adapter: &ItemSource, item: Leaves) -> Flow {
+        match adapter {
+            ItemSource::Mapped(_, closure) => self.call_closure(closure, vec![item]),
+            ItemSource::Copied(_, ty) => self.load(&self.dereference(&item)?, ty),
+            _ => Ok(item),
+        }
     }
 }

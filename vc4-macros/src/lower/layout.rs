@@ -68,6 +68,7 @@ fn simple(ty: &Ty) -> Option<&'static [LeafKind]> {
     Some(match ty.head() {
         Head::Bool => &[LeafKind::Bool],
         Head::Int(int) | Head::Enum(_, int) => ints!(int; 8 16 32 64),
+        Head::Ordering => &[LeafKind::Int(Int::I32)],
         Head::F32 | Head::F64 => &[LeafKind::Float],
         Head::Ref { .. } if is_slice_like(ty.inner()) => {
             &[LeafKind::Pointer, LeafKind::Int(Int::U32)]

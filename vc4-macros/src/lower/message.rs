@@ -12,6 +12,7 @@ use vc4_core::ir::{ScalarOp, Type, Value};
 use super::layout::leaf_count;
 use super::place::RustPlace;
 use super::{Flow, Leaf, Lowerer, val};
+use crate::methods::ORDERINGS;
 use crate::parse::format::UNSHOWN;
 use crate::parse::items::name_of;
 use crate::tree::Message;
@@ -187,11 +188,17 @@ impl Lowerer<'_, '_> {
             Head::Option if ty.name().is_some() => {
                 Some("a kernel cannot print a `Result`; call `ok()` on it".into())
             }
-            Head::Struct(_) | Head::Enum(..) if !is_debug || !self.program.derives_debug(ty) => {
+            _ if ty.is_declared() && (!is_debug || !self.program.derives_debug(ty)) => {
                 Some(format!("a kernel can print `{ty}` only with `{{:?}}` and `#[derive(Debug)]`"))
             }
             Head::Array | Head::Slice if is_debug => self.unshowable(ty.inner(), true),
-            Head::Tuple | Head::Option | Head::Range { .. } | Head::Struct(_) | Head::Enum(..)
+            Head::Tuple
+            | Head::Option
+            | Head::Range { .. }
+            | Head::Struct(_)
+            | Head::Enum(..)
+            | Head::Tagged(_)
+            | Head::Ordering
                 if is_debug =>
             {
                 ty.fields().iter().find_map(|field| self.unshowable(field, true))
@@ -223,7 +230,11 @@ impl Lowerer<'_, '_> {
                 self.show_scalar(draft, place, ty, Shown::integer(int.bits, int.signed), manner)?
             }
             Head::Enum(id, _) => self.show_variant(draft, place, ty, id)?,
-            Head::Option => self.show_option(draft, place, ty, manner)?,
+            Head::Ordering => {
+                let ordering = self.load_scalar(place, ty)?;
+                draft.choice(self.b.fold_with(ScalarOp::Add, ordering, 1), ORDERINGS);
+            }
+            Head::Option | Head::Tagged(_) => self.show_tagged(draft, place, ty, manner)?,
             Head::Range { inclusive } => {
                 self.show_part(draft, place, ty, 0, manner)?;
                 draft.text(if inclusive { "..=" } else { ".." });
@@ -233,22 +244,47 @@ impl Lowerer<'_, '_> {
             Head::Tuple if ty.fields().is_empty() => {
                 draft.text(&manner.style.pad("()").unwrap_or("()".into()))
             }
-            _ if ty.fields().is_empty() => draft.text(&name),
-            Head::Struct(id) if let names @ [_, ..] = &self.program.field_names(id)[..] => {
-                let space = if manner.style.is_alternate { "" } else { " " };
-                draft.text(&format!("{name} {{{space}"));
-                let labels = names.iter().map(|name| format!("{name}: "));
-                self.show_parts(draft, place, ty, labels.enumerate(), manner)?;
-                draft.text(&format!("{space}}}"));
+            Head::Struct(id) => {
+                draft.text(&name);
+                self.show_fields(
+                    draft,
+                    place,
+                    ty,
+                    &self.program.items.structs[id].0.fields,
+                    manner,
+                )?;
             }
-            head => {
+            _ => {
                 let count = ty.fields().len();
-                draft.text(&format!("{name}("));
+                draft.text("(");
                 self.show_parts(draft, place, ty, unlabelled(0..count), manner)?;
-                let needs_comma = head == Head::Tuple && count == 1 && !manner.style.is_alternate;
-                draft.text(if needs_comma { ",)" } else { ")" });
+                draft.text(if count == 1 && !manner.style.is_alternate { ",)" } else { ")" });
             }
         }
+        Ok(())
+    }
+
+    /// What follows the name of a struct or a variant.
+    fn show_fields(
+        &mut self,
+        draft: &mut Draft,
+        place: &RustPlace,
+        ty: &Ty,
+        fields: &syn::Fields,
+        manner: Manner,
+    ) -> Flow<()> {
+        let [open, close] = match fields {
+            _ if fields.is_empty() => return Ok(()),
+            syn::Fields::Named(_) if manner.style.is_alternate => [" {", "}"],
+            syn::Fields::Named(_) => [" { ", " }"],
+            _ => ["(", ")"],
+        };
+        let label = |field: &syn::Field| {
+            field.ident.as_ref().map_or(String::new(), |name| format!("{}: ", name_of(name)))
+        };
+        draft.text(open);
+        self.show_parts(draft, place, ty, fields.iter().map(label).enumerate(), manner)?;
+        draft.text(close);
         Ok(())
     }
 
@@ -320,36 +356,55 @@ impl Lowerer<'_, '_> {
         Ok(())
     }
 
-    fn show_option(
+    /// An `Option`, or an enum with fields.
+    fn show_tagged(
         &mut self,
         draft: &mut Draft,
         place: &RustPlace,
         ty: &Ty,
         manner: Manner,
     ) -> Flow<()> {
-        let flag = self.part(place, ty, 0)?;
-        let is_some = self.load_scalar(&flag, &Head::Bool.into())?;
-        let number = self.flag_as_int(is_some, Type::I32);
-        let payload = |this: &mut Self, draft: &mut Draft| {
-            draft.text("Some(");
-            this.show_parts(draft, place, ty, unlabelled(1..2), manner)?;
-            draft.text(")");
-            Ok(())
-        };
+        let (tag, parts) = (self.part(place, ty, 0)?, ty.fields());
+        let mut number = self.load_scalar(&tag, &parts[0])?;
+        let mut variants = vec![("None".to_owned(), None), ("Some".to_owned(), None)];
+        if let Head::Tagged(id) = ty.head() {
+            let declared = self.program.items.enums[id].0.variants.iter();
+            variants = declared.map(|it| (name_of(&it.ident), Some(&it.fields))).collect();
+        } else {
+            number = self.flag_as_int(number, Type::I32);
+        }
+        let payload =
+            |this: &mut Self, draft: &mut Draft, position: usize| match variants[position].1 {
+                Some(fields) => {
+                    let tuple = this.part(place, ty, 1 + position)?;
+                    this.show_fields(draft, &tuple, &parts[1 + position], fields, manner)
+                }
+                None if position == 0 => Ok(()),
+                None => {
+                    draft.text("(");
+                    this.show_parts(draft, place, ty, unlabelled(1..2), manner)
+                        .map(|()| draft.text(")"))
+                }
+            };
         if draft.stream.is_some() {
-            draft.choice(number, ["None", ""]);
+            draft.choice(number, variants.iter().map(|(name, _)| name.as_str()));
             self.flush(draft);
-            return self.when(is_some, |this| payload(this, draft).map(|()| this.flush(draft)));
+            return (0..variants.len()).try_for_each(|position| {
+                let is_it = self.b.fold_with(ScalarOp::Eq, number, position as i128);
+                self.when(is_it, |this| payload(this, draft, position).map(|()| this.flush(draft)))
+            });
         }
         draft.words.push(number);
-        [Piece::Choose, Piece::Text("None".into()), Piece::Or]
-            .into_iter()
-            .for_each(|it| draft.format.push(it));
-        let before = draft.words.len();
-        let words = self.words_if(is_some, |this| {
-            payload(this, draft).map(|()| draft.words.split_off(before))
-        })?;
-        draft.words.extend(words);
+        for (position, (name, _)) in variants.iter().enumerate() {
+            draft.format.push(if position == 0 { Piece::Choose } else { Piece::Or });
+            draft.text(name);
+            let (before, is_it) =
+                (draft.words.len(), self.b.fold_with(ScalarOp::Eq, number, position as i128));
+            let words = self.words_if(is_it, |this| {
+                payload(this, draft, position).map(|()| draft.words.split_off(before))
+            })?;
+            draft.words.extend(words);
+        }
         draft.format.push(Piece::End);
         Ok(())
     }

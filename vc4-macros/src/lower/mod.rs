@@ -19,11 +19,13 @@ mod layout;
 mod message;
 mod number;
 mod option;
+mod order;
 mod pattern;
 mod place;
 mod shared;
 mod sizes;
 mod slice;
+mod stream;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

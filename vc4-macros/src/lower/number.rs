@@ -194,7 +194,7 @@ impl Lowerer<'_, '_> {
         let (Head::Int(from), Head::Int(to)) = (call.ty().head(), call.result.inner().head())
         else {
             return self
-                .refuse("in a kernel `try_from` converts only integers; build the value by hand");
+                .refuse("in a kernel `try_from` converts only integers, and a slice to an array; build the value by hand");
         };
         let value = self.scalar(&call.args[0])?;
         let mut fits = self.b.bool(true);

@@ -39,8 +39,8 @@ impl Lowerer<'_, '_> {
             }
             Map => this.call_closure(last, vec![payload]).map(|value| this.some(value)),
             Filter => {
-                let reference = this.allocate(call.ty().inner(), payload.clone(), false)?.borrow();
-                Ok([this.call_closure(last, vec![reference])?, payload].concat())
+                Ok([this.call_by_reference(last, call.ty().inner(), &[&payload])?, payload]
+                    .concat())
             }
             Copied => {
                 let value = this.load(&this.dereference(&payload)?, call.result.inner())?;

@@ -9,7 +9,7 @@ use super::iterator::{ItemSource, Sequence};
 use super::layout::leaf_count;
 use super::place::RustPlace;
 use super::{Flow, Leaf, Lowerer, val};
-use crate::methods::{ArrayMethod, SliceMethod};
+use crate::methods::{ArrayMethod, SliceMethod, SortKey};
 use crate::tree::{Comparison, Expr, RangeEnds};
 use crate::types::{Head, Ty};
 
@@ -160,7 +160,7 @@ impl Lowerer<'_, '_> {
                 let is_inside = self.b.fold(ScalarOp::ULt, index, length);
                 Ok([val([is_inside]), self.element(&slice, ty, index)?.borrow()].concat())
             }
-            SplitAt => {
+            SplitAt | SplitAtMut => {
                 let middle = operand(self, 1)?;
                 self.check_with(bad_range, &[length, zero, middle], |this| {
                     this.b.fold(ScalarOp::ULe, middle, length)
@@ -180,8 +180,30 @@ impl Lowerer<'_, '_> {
                 self.rewrite(method, &slice, ty, call).map(|()| Vec::new())
             }
             Iter | IterMut => self.iterate(call),
-            Windows | Chunks | ChunksExact => self.pieces(method, &slice, ty, operand(self, 1)?),
+            Sort => self.sort(SortKey::Itself, &slice, call).map(|()| Vec::new()),
+            SortBy => self.sort(SortKey::Comparison, &slice, call).map(|()| Vec::new()),
+            SortByKey => self.sort(SortKey::Function, &slice, call).map(|()| Vec::new()),
+            Windows | Chunks | ChunksMut | ChunksExact | ChunksExactMut => {
+                self.pieces(method, &slice, ty, operand(self, 1)?)
+            }
         }
+    }
+
+    /// `try_into` an array, or a reference to one.
+    pub(super) fn slice_as_array(&mut self, call: &MethodCall) -> Flow {
+        let (slice, ty) = (self.dereference(&call.args[0])?, call.result.inner());
+        let Some(wanted) = ty.peeled().length().filter(|_| ty.peeled().head() == Head::Array)
+        else {
+            return self.refuse("in a kernel a slice converts only to an array");
+        };
+        let (array, length) =
+            (RustPlace::memory(self.address(&slice)), self.length(&slice, call.ty().inner()));
+        let fits = self.b.fold_with(ScalarOp::Eq, length, wanted as i128);
+        if ty.is_ref() {
+            return Ok([val([fits]), array.borrow()].concat());
+        }
+        let loaded = |this: &mut Self| this.load(&array, ty).map(|value| this.some(value));
+        self.choose(fits, loaded, |this| this.zero(call.result))
     }
 
     fn contains(&mut self, slice: &RustPlace, ty: &Ty, wanted: &[Leaf]) -> Flow {
@@ -249,7 +271,9 @@ impl Lowerer<'_, '_> {
                 let overlap = self.b.fold(ScalarOp::UMin, overlap, length);
                 (self.b.fold(ScalarOp::Sub, length, overlap), self.b.int(1), None)
             }
-            SliceMethod::Chunks => (self.div_ceil(length, size), size, Some(length)),
+            SliceMethod::Chunks | SliceMethod::ChunksMut => {
+                (self.div_ceil(length, size), size, Some(length))
+            }
             _ => (self.b.fold(ScalarOp::UDiv, length, size), size, None),
         };
         let source = ItemSource::Pieces { first, element: ty.inner().clone(), stride, size, limit };

@@ -8,7 +8,7 @@ use syn::{Attribute, Ident, ImplItem, Item, TraitItem, UseTree, Visibility};
 
 use super::paths::link_name;
 use super::unit::{Unit, UnitId};
-use crate::methods::MATHEMATICAL;
+use crate::methods::{MATHEMATICAL, ORDERINGS};
 
 pub type ScopeId = usize;
 
@@ -153,14 +153,16 @@ impl<'a> Items<'a> {
     }
 
     /// The variants, each after its enum, that are imported by `*` beside items that we cannot see.
-    pub fn variants_that_macros_may_hide(&self) -> Vec<(Ident, Ident)> {
+    pub fn variants_that_macros_may_hide(&self) -> Vec<(Ident, syn::Variant)> {
         let enums = self.globbed_enums.iter().filter(|_| self.has_macro_calls);
-        let variants = enums.map(|&id| self.enums[id].0).flat_map(|item| {
-            item.variants.iter().map(|variant| (item.ident.clone(), variant.ident.clone()))
+        let enums =
+            enums.map(|&id| self.enums[id].0).filter(|item| item.generics.params.is_empty());
+        let variants = enums.flat_map(|item| {
+            item.variants.iter().map(|variant| (item.ident.clone(), variant.clone()))
         });
         let is_alone =
             |name: &Ident| self.names(HOME).filter(|known| **known == name_of(name)).count() == 1;
-        variants.filter(|(_, name)| is_alone(name)).collect()
+        variants.filter(|(_, variant)| is_alone(&variant.ident)).collect()
     }
 
     /// The scope inside `block`.
@@ -285,6 +287,9 @@ impl<'a> Items<'a> {
             }
             (_, [.., float, last]) if last == "consts" && (float == "f32" || float == "f64") => {
                 MATHEMATICAL.iter().map(|(name, _)| Ident::new(name, last.span())).collect()
+            }
+            (_, [.., module, last]) if module == "cmp" && last == "Ordering" => {
+                ORDERINGS.iter().map(|name| Ident::new(name, last.span())).collect()
             }
             _ => return self.scopes[scope].globs.push(path),
         };

@@ -157,6 +157,18 @@ impl Finder {
         }
     }
 
+    fn possible_function(&mut self, expr: &syn::Expr) {
+        match expr {
+            syn::Expr::Group(syn::ExprGroup { expr, .. })
+            | syn::Expr::Paren(syn::ExprParen { expr, .. })
+            | syn::Expr::Reference(syn::ExprReference { expr, .. }) => self.possible_function(expr),
+            syn::Expr::Path(expr) if expr.attrs.is_empty() => {
+                self.path(expr.qself.as_ref(), &expr.path, Role::Value)
+            }
+            _ => {}
+        }
+    }
+
     /// The generic arguments in `instances(...)`, among an attribute's options.
     fn instances(&mut self, options: TokenStream) {
         let options = super::options::MacroOptions::default().overridden(options);
@@ -230,7 +242,6 @@ impl VisitMut for Finder {
 
     /// A trait is in use once it is imported, and an enum once its variants are.
     fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
-        self.is_uncertain |= has_attribute(&item.attrs, "cfg");
         for import in imports(&item.tree) {
             if import.path.last().is_some_and(is_capitalised) {
                 let name = import.name.as_ref().filter(|name| *name != "_");
@@ -272,6 +283,9 @@ impl VisitMut for Finder {
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
         local.attrs.iter_mut().for_each(|attr| self.visit_attribute_mut(attr));
         local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+        if let (syn::Pat::Type(_), Some(init)) = (&local.pat, &local.init) {
+            self.possible_function(&init.expr);
+        }
         let may_fail = local.init.as_ref().is_some_and(|init| init.diverge.is_some());
         self.pattern(&mut local.pat, may_fail);
     }
@@ -322,7 +336,20 @@ impl VisitMut for Finder {
 
     fn visit_expr_path_mut(&mut self, expr: &mut syn::ExprPath) {
         visit_mut::visit_expr_path_mut(self, expr);
-        self.path(expr.qself.as_ref(), &expr.path, Role::Value);
+        // A function is only called or passed, so elsewhere such a name is a misspelt variable.
+        if expr.path.get_ident().is_none_or(is_capitalised) {
+            self.path(expr.qself.as_ref(), &expr.path, Role::Value);
+        }
+    }
+
+    fn visit_expr_call_mut(&mut self, call: &mut syn::ExprCall) {
+        visit_mut::visit_expr_call_mut(self, call);
+        [&*call.func].into_iter().chain(&call.args).for_each(|expr| self.possible_function(expr));
+    }
+
+    fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
+        visit_mut::visit_expr_method_call_mut(self, call);
+        call.args.iter().for_each(|expr| self.possible_function(expr));
     }
 
     fn visit_expr_struct_mut(&mut self, expr: &mut syn::ExprStruct) {

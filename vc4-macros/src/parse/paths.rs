@@ -175,7 +175,7 @@ fn is_in_prelude(name: &str) -> bool {
         IntoIterator Iterator None Ok Option Result Send Sized Some String Sync ToOwned ToString \
         TryFrom TryInto Unpin Vec align_of align_of_val drop size_of size_of_val";
     const KNOWN: &str = "Atomics AtomicInteger FastMath Group GroupMemory Item Number Scatter \
-        Range RangeInclusive";
+        Ordering Range RangeInclusive";
     is_one_of(name, PRELUDE)
         || is_one_of(name, KNOWN)
         || MATHEMATICAL.iter().any(|(known, _)| *known == name)

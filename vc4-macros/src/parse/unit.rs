@@ -181,9 +181,9 @@ pub fn has_attribute(attrs: &[Attribute], name: &str) -> bool {
     attrs.iter().any(|attr| is_named(attr, name))
 }
 
-/// The first of a function's attributes that may be a macro, and so may rewrite it.
+/// The first attribute of a function or an `impl` that may be a macro, and so may rewrite it.
 pub fn rewriting_attribute(attrs: &[Attribute]) -> Option<&Attribute> {
-    const INERT: &str = "allow cfg cfg_attr clippy cold deny deprecated diagnostic doc expect \
+    const INERT: &str = "allow automatically_derived cfg cfg_attr clippy cold deny deprecated diagnostic doc expect \
         export_name forbid inline link_section must_use no_mangle rustfmt track_caller unsafe warn";
     attrs.iter().find(|attr| {
         let first = attr.path().segments.first().map(|first| first.ident.to_string());

@@ -9,6 +9,9 @@ use self::sealed::{Arithmetic, Exact};
 
 /// `f32` and the integers of up to 64 bits: the bound for a kernel that is generic over numbers.
 /// It is sealed.
+///
+/// A `T: Number` also has `a.min(b)`, `a.max(b)` and `a.clamp(low, high)`, which mean what they do
+/// for the type that `T` stands for.
 pub trait Number:
     Arithmetic
     + Copy
@@ -62,7 +65,13 @@ mod sealed {
     }
 
     /// A bound on `Number` brings these into scope, so their names must not clash with a user's.
+    ///
+    /// The three that do take `&self`, so that a bound such as `Ord` comes first and is not ambiguous.
+    /// They are not in `Number`, whose import would make them ambiguous for every integer.
     pub trait Arithmetic: Sized {
+        fn min(&self, other: Self) -> Self;
+        fn max(&self, other: Self) -> Self;
+        fn clamp(&self, min: Self, max: Self) -> Self;
         fn __exact(self) -> Exact;
         fn __from_exact(value: Exact) -> Self;
         fn __wrapping_sum(self, other: Self) -> Self;
@@ -82,6 +91,19 @@ macro_rules! numbers {
         }
 
         impl Arithmetic for $ty {
+            fn min(&self, other: Self) -> Self {
+                (*self).min(other)
+            }
+
+            fn max(&self, other: Self) -> Self {
+                (*self).max(other)
+            }
+
+            #[track_caller]
+            fn clamp(&self, min: Self, max: Self) -> Self {
+                (*self).clamp(min, max)
+            }
+
             fn __exact(self) -> Exact {
                 Exact::$kind(self as _)
             }

@@ -9,6 +9,7 @@ impl RustGenerator {
             ValueType::Bool => self.condition(depth),
             ValueType::Float => self.float(depth),
             ValueType::Option(int) => self.option(int, depth),
+            ValueType::Shape => self.shape(depth),
             ValueType::Pair => format!(
                 "(Pair {{ high: {}, low: {} }})",
                 self.loose(I32, depth),
@@ -59,7 +60,7 @@ impl RustGenerator {
     pub fn int(&mut self, int: IntType, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(int) };
         let other = self.any_int();
-        match self.random.below(20) {
+        match self.random.below(22) {
             0..6 => {
                 let operator = self.pick(&["+", "-", "*", "&", "|", "^", "+", "^"]);
                 format!("({} {operator} {})", self.int(int, depth), self.loose(int, depth))
@@ -100,6 +101,7 @@ impl RustGenerator {
             17 => self.fold(int, depth),
             18 if self.one_in(2) => format!("({} as {int})", self.float(depth + 1)),
             18 => format!("(bits({}) as {int})", self.float(depth + 1)),
+            19 | 20 => self.collected(int, depth),
             _ => self.leaf(int),
         }
     }
@@ -159,7 +161,8 @@ impl RustGenerator {
 
     /// An iterator of at most six `u32`s.
     pub fn iterator(&mut self) -> String {
-        let source = match self.random.below(4) {
+        let source = match self.random.below(5) {
+            4 => self.flattened(),
             0 => format!("(0..{} % 7)", self.int(U32, 0)),
             1 => format!("({} % 4..=5)", self.int(U32, 0)),
             2 => format!("(0..{}u32)", self.random.below(5)),
@@ -175,7 +178,13 @@ impl RustGenerator {
             ".take(3)",
             ".filter(|n| n % 3 != 1)",
         ];
-        source + self.pick(&adapters)
+        // A stream that has been numbered cannot run backward.
+        let adapter = self.pick(&adapters);
+        if adapter == ".rev()" && source.contains(".enumerate()") {
+            source
+        } else {
+            source + adapter
+        }
     }
 
     fn fold(&mut self, int: IntType, depth: usize) -> String {

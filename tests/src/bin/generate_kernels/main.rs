@@ -4,6 +4,7 @@
 //! if the seed is odd, and `floats(exact)` if it is a multiple of 3. The kernels overflow freely, so the crate is compiled without overflow
 //! checks, but they never panic.
 
+mod collection;
 mod expr;
 mod float;
 mod group;
@@ -35,7 +36,7 @@ fn main() -> ExitCode {
         eprintln!("usage: generate_kernels FIRST_SEED COUNT");
         return ExitCode::from(2);
     };
-    println!("{PRELUDE}");
+    println!("{PRELUDE}\n{}", collection::SHARED);
     (first..).take(count as usize).for_each(|seed| println!("{}", program(seed)));
     ExitCode::SUCCESS
 }
@@ -54,6 +55,7 @@ fn program(seed: u64) -> String {
 #[vc4_runtime::qpu_module(checks = {checks}, cpu(allow), {floats}emit_ir)]
 mod kernel_{seed} {{
 use vc4_runtime::{{Atomics, Group, GroupMemory, Item, Scatter}};
+use super::shared::{{Shape, limit}};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Pair {{ low: u8, high: i32 }}
@@ -100,6 +102,7 @@ enum ValueType {
     Array(IntType, usize),
     Option(IntType),
     Pair,
+    Shape,
 }
 
 #[derive(Clone)]

@@ -39,6 +39,7 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
                 format!("({name}[0] - {name}[{}] ^ {name}[1]) as u32", length - 1)
             }
             ValueType::Option(_) => format!("{name}.unwrap_or(99) as u32"),
+            ValueType::Shape => format!("{name}.digest()"),
             ValueType::Pair => format!("{name}.low as u32 ^ {name}.high as u32"),
         };
         let mix = |variable| format!(".rotate_left(5).wrapping_add({})", word(variable));
@@ -121,6 +122,7 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
                     ValueType::Array(int, length),
                     ValueType::Option(int),
                     ValueType::Pair,
+                    ValueType::Shape,
                 ];
                 let ty = if self.one_in(2) { ValueType::Int(int) } else { self.pick(&kinds) };
                 let (value, mutable) = (self.expr(ty, EXPRESSION_DEPTH), !self.one_in(4));
@@ -173,6 +175,9 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
         let Some(Variable { name, ty, .. }) = self.variable(|variable| variable.mutable) else {
             return String::new();
         };
+        if matches!(ty, ValueType::Array(..) | ValueType::Shape) && self.one_in(2) {
+            return self.rearrangement(&name, ty);
+        }
         let (place, int) = match ty {
             ValueType::Int(int) => (name, int),
             ValueType::Array(int, length) => (format!("{name}[{}]", self.index(length, 1)), int),

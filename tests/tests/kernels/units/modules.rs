@@ -38,14 +38,21 @@ mod odd {
 
     pub const STEP: u32 = even::STEP + 1;
 
+    #[cfg(test)]
     fn helper(n: u32) -> u32 {
         n + 1
+    }
+
+    #[cfg(not(test))]
+    fn helper(n: u32) -> u32 {
+        missing(n)
     }
 
     pub(super) fn up(n: u32) -> u32 {
         down(helper(n))
     }
 
+    #[cfg(test)]
     #[qpu_kernel]
     pub fn kernel(item: vc4_runtime::Item, out: &mut u32) {
         even::kernel(item, out);

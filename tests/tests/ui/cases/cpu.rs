@@ -31,4 +31,14 @@ fn never_on_drm(counter: &Atomics<u32>, ticket: &mut u32) {
 #[qpu_kernel(cpu(never))]
 fn misspelt() {}
 
+#[vc4_runtime::qpu_fn]
+fn mark(at: u32, out: &Scatter<u32>) {
+    out.store(at as usize, 1);
+}
+
+#[qpu_kernel]
+fn warned_in_shared_code(item: Item, places: &[u32], out: &Scatter<u32>) {
+    mark(places[item.index()], out);
+}
+
 fn main() {}

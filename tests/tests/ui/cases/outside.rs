@@ -75,4 +75,36 @@ fn alias_that_is_not_plain_data(at: helpers::Index, out: &mut u32) {
     *out = at as u32;
 }
 
+trait Unmarked {
+    fn half(self) -> u32;
+}
+
+impl Unmarked for u32 {
+    fn half(self) -> u32 {
+        0
+    }
+}
+
+#[qpu_module]
+mod bounded {
+    trait Own {
+        fn half(self) -> u32;
+    }
+
+    impl Own for u32 {
+        fn half(self) -> u32 {
+            self / 2
+        }
+    }
+
+    fn half<T: super::Unmarked>(value: T) -> u32 {
+        value.half()
+    }
+
+    #[qpu_kernel]
+    fn method_of_an_unmarked_bound(out: &mut u32) {
+        *out = half(*out);
+    }
+}
+
 fn main() {}

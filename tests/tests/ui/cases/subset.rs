@@ -2,16 +2,12 @@ use vc4_runtime::qpu_kernel;
 
 #[qpu_kernel]
 fn each_mistake_is_reported(x: &[u32], out: &mut u32) {
-    enum Shape {
-        Square(u32),
-    }
     format!("{}", x[0]);
     let list: Vec<u32> = Vec::new();
     *out = list[0];
     *out += 'a' as u32;
     *out += (x[0] as u128 >> 3) as u32;
     *out += x.iter().chain(x).count() as u32;
-    let Shape::Square(_) = Shape::Square(1);
     *out += [
         #[cfg(test)]
         0, 1,
@@ -36,9 +32,9 @@ fn wide_constant(out: &mut u32) {
 }
 
 #[qpu_kernel]
-fn numbered_after_filter(x: &[u32], out: &mut u32) {
-    for (i, _) in x.iter().filter(|&&v| v > 0).enumerate() {
-        *out = i as u32;
+fn two_streams(x: &[u32], out: &mut u32) {
+    for (i, _) in x.iter().filter(|&&v| v > 0).zip(x.chunks(2).flatten()) {
+        *out = *i;
     }
 }
 

@@ -1,5 +1,5 @@
 //! On the CPU each of these names means something that the macro cannot see.
-#![allow(unused, unstable_name_collisions)]
+#![allow(unused, unstable_name_collisions, nonstandard_style)]
 
 use vc4_runtime::{qpu_kernel, qpu_module};
 
@@ -190,6 +190,43 @@ mod conversion {
 impl From<i32> for conversion::Level {
     fn from(_: i32) -> Self {
         Self(0)
+    }
+}
+
+mod standard_names {
+    type u16 = u8;
+    const None: Option<u32> = Some(1);
+
+    #[vc4_runtime::qpu_kernel]
+    fn kernel(out: &mut u32) {
+        *out = None.unwrap_or(*out as u16 as u32);
+    }
+}
+
+#[qpu_module]
+mod generic_inherent {
+    #[derive(Clone)]
+    pub struct Flagged<const ON: bool>(pub u32);
+    #[derive(Clone)]
+    pub struct Wrapper<T>(pub T, pub u32);
+
+    #[qpu_kernel]
+    fn kernel(out: &mut u32) {
+        #[derive(Clone)]
+        struct Local;
+        *out = Flagged::<true>(1).clone().0 + Wrapper(Local, 2).clone().1;
+    }
+}
+
+impl generic_inherent::Flagged<true> {
+    fn clone(&self) -> Self {
+        Self(0)
+    }
+}
+
+impl<T> generic_inherent::Wrapper<T> {
+    fn clone(&self) -> (u32, u32) {
+        (0, 0)
     }
 }
 
