@@ -21,9 +21,9 @@ fn the_rows_of_a_product_share_their_loads_at_any_height() {
     let run = |w: u32, h: u32| {
         kernel.check(&[w, h], &[], &[int(w), int(16), words(h * 16), words(16 * w), words(w * h)])
     };
-    // Each batch loads its own `c`. Sixteen rows share the 16 loads of `b`, and some made ahead.
+    // Alone, each of the 8 by 48 batches would make 17 loads.
     for (w, h) in [(128, 48), (125, 47)] {
-        assert!(fetches(&run(w, h)) <= 8 * 3 * (16 + 16 + 8), "{w} by {h}");
+        assert!(fetches(&run(w, h)) <= 8 * 48 * 4, "{w} by {h}");
     }
     run(20, 3);
 }

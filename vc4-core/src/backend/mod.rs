@@ -18,6 +18,7 @@ mod read_ports;
 mod schedule;
 mod select;
 mod threads;
+mod touch;
 
 use std::fmt;
 

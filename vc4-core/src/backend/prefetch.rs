@@ -16,6 +16,7 @@
 
 use cranelift_entity::EntitySet;
 
+use super::touch::opt_touch;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::contains_loop;
 use crate::cost::size::cost;
@@ -32,7 +33,11 @@ pub fn opt_prefetch(function: &Function) -> Option<Function> {
     if !contains_loop(function.nodes()) {
         return None;
     }
-    let mut pass = Prefetcher { uniformity: Uniformity::of(function), fetched: EntitySet::new() };
+    let mut uniformity = Uniformity::of(function);
+    let touched = opt_touch(function, &uniformity);
+    let function =
+        touched.as_ref().inspect(|it| uniformity = Uniformity::of(it)).unwrap_or(function);
+    let mut pass = Prefetcher { uniformity, fetched: EntitySet::new() };
     let mut gains = false;
     for_each_node(function.nodes(), &mut |node| {
         gains =

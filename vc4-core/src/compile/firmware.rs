@@ -84,13 +84,19 @@ pub fn compile(
     Ok(variants)
 }
 
+/// The general variant is seldom run, unless it is the only one.
+fn is_first(item: &Item, options: &Options) -> bool {
+    item.assumptions.allowed || !options.runs(Pass::FastVariant)
+}
+
 /// When the registers run out, it gives up the block's size first, and then spills.
 fn strategies(
     item: &Item,
     ranges: Ranges,
     options: &Options,
 ) -> impl Iterator<Item = ProgramStrategy> {
-    let fuses = options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
+    let fuses =
+        is_first(item, options) && options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
     let overlaps = ranges == Ranges::Usual && options.runs(Pass::Blocks);
     let choose = move |points| Chunking::choose(item, Allowance { points, overlaps });
     let best = choose(if fuses { Chunking::MAX_POINTS } else { 1 });
@@ -146,8 +152,7 @@ fn write(
 ) -> UserProgram {
     let (mut program, requests) = target::write(item, graph, chunking, groups, options);
     let mut run = Runner::after("chunks", program.function, options);
-    if item.domain.group.is_none() && (item.assumptions.allowed || !options.runs(Pass::FastVariant))
-    {
+    if item.domain.group.is_none() && is_first(item, options) {
         run = run.through(opt::optimise);
         if options.runs(Pass::Blocks) && chunking.points() > 1 {
             run.try_step("counters", opt::opt_merge_counters);

@@ -7,7 +7,7 @@ use crate::analysis::uses::{contains, contains_loop};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
 use crate::ir::Expr;
-use crate::mapping::{opt_interior, opt_lag_rows};
+use crate::mapping::{Rows, opt_interior, opt_lag_rows};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
@@ -74,9 +74,9 @@ pub fn compile(
             let mut lags = false;
             if tuned {
                 run = run.through(opt::tune_loops);
-                let first_x = shader.expressions.int(0);
+                let ids = Rows { first_x: shader.expressions.int(0), is_linear: false };
                 lags = options.runs(Pass::LagRows)
-                    && run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, first_x));
+                    && run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, ids));
             }
             // Lagging adds iterations, which the loops as they were written do not show.
             let written = if lags { &run.function().clone() } else { shader };

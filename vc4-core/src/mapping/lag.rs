@@ -38,8 +38,16 @@ const CROWDED_PITCH: u32 = 512;
 /// Waiting pays while it takes at most this many times a row's own iterations.
 const LONGEST_WAIT: u32 = 4;
 
-/// `first_x` is the least global id along `x`. `None` if no loop walks rows.
-pub fn opt_lag_rows(function: &Function, first_x: Expr) -> Option<Function> {
+/// What the global ids are, in a function that has them.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub first_x: Expr,
+    /// Whether `x` stands for the linear index, and the others are zero.
+    pub is_linear: bool,
+}
+
+/// `None` if no loop walks rows.
+pub fn opt_lag_rows(function: &Function, ids: Rows) -> Option<Function> {
     if !contains_loop(function.nodes()) {
         return None;
     }
@@ -47,7 +55,7 @@ pub fn opt_lag_rows(function: &Function, first_x: Expr) -> Option<Function> {
         affines: Affines::new(function),
         uniformity: Uniformity::of(function),
         uses: use_counts(function),
-        first_x,
+        ids,
         has_changed: false,
     };
     Some(rewrite(function, &mut pass)).filter(|_| pass.has_changed)
@@ -57,7 +65,7 @@ struct Lagger<'a> {
     affines: Affines<'a>,
     uniformity: Uniformity,
     uses: SecondaryMap<Value, u32>,
-    first_x: Expr,
+    ids: Rows,
     has_changed: bool,
 }
 
@@ -122,7 +130,7 @@ impl Lagger<'_> {
             repeat.kind == LoopKind::ROLLED && step < 2 * WORD_BYTES && rows.len() == 1;
         let first_row = match row {
             _ if is_unrolled_rest || rows.iter().any(|each| each.0 != row) => return None,
-            Atom::Id(Id::Global, Axis::X) => self.first_x,
+            Atom::Id(Id::Global, Axis::X) => self.ids.first_x,
             Atom::Opaque(value) => coordinate_ends(function, value)?[0],
             _ => return None,
         };
@@ -162,7 +170,7 @@ impl Lagger<'_> {
 
     fn varies(&self, atom: Atom) -> bool {
         match atom {
-            Atom::Id(..) => true,
+            Atom::Id(_, axis) => axis == Axis::X || !self.ids.is_linear,
             Atom::Iteration(_) => false,
             Atom::Opaque(value) => !self.uniformity.is_uniform(value),
         }

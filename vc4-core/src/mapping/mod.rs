@@ -11,5 +11,5 @@ mod lag;
 mod side_by_side;
 
 pub use interior::opt_interior;
-pub use lag::opt_lag_rows;
+pub use lag::{Rows, opt_lag_rows};
 pub use side_by_side::{Points, Replica, side_by_side};

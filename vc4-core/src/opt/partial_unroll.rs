@@ -22,7 +22,7 @@ use crate::cost::size::cost;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, SShr, Shl, UDiv, URem};
 use crate::ir::{
     Body, Expr, Expressions, Function, Loop, LoopKind, Op, Rewrite, Rewriter, Unroll, Value,
-    rewrite,
+    polynomial, rewrite,
 };
 
 /// The most that an unrolled body may cost, and the whole kernel: the cache holds 512 instructions.
@@ -135,18 +135,27 @@ impl Unroller<'_> {
     /// A value that is a multiple of 4, written so that this shows, and so that it stays affine.
     fn on_a_word(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let (form, e) = (self.affines.of(value), &self.affines.function.expressions);
-        let words = |part| e.calc(SShr, part, 2);
-        let mut sum = rewriter.new.launch(words(form.constant));
+        let mut sum = rewriter.new.launch(e.calc(SShr, form.constant, 2));
+        let mut whole_axis = None::<[Expr; 2]>;
         for (atom, factor) in form.terms {
+            // A linear index must stay one.
+            let words = match whole_axis.take() {
+                Some([bytes, words]) if bytes == factor => words,
+                _ => e.calc(SShr, factor, 2),
+            };
             let atom = match atom {
-                Atom::Id(id, axis) => rewriter.new.id(id, axis),
+                Atom::Id(id, axis) => {
+                    let count = self.affines.function.id_count(id, axis);
+                    whole_axis = Some([factor, words].map(|step| polynomial::mul(e, step, count)));
+                    rewriter.new.id(id, axis)
+                }
                 Atom::Opaque(value) => rewriter.value(value),
                 Atom::Iteration(_) => {
                     let whole = rewriter.value(value);
                     return rewriter.new.op_with(And, whole, !3);
                 }
             };
-            let factor = rewriter.new.launch(words(factor));
+            let factor = rewriter.new.launch(words);
             sum = rewriter.new.scaled(atom, factor, sum);
         }
         rewriter.new.op_with(Shl, sum, 2)

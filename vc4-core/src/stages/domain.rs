@@ -3,6 +3,8 @@
 //! An axis whose ids the kernel never reads only repeats items, so it is left out. A kernel that
 //! uses its ids only as `(z * height + y) * width + x` runs over one long line.
 
+use rustc_hash::FxHashSet;
+
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::uses::{contains, for_each_operand};
@@ -114,10 +116,30 @@ impl Domain {
 
 /// Whether every value that depends on an id does so through the linear index alone.
 pub fn is_linear(function: &Function) -> bool {
-    let e = &function.expressions;
-    let mut affines = Affines::new(function);
-    let [width, height] = [Axis::X, Axis::Y].map(|axis| e.input(Input::GlobalSize(axis)));
-    let mut linear = true;
+    let (e, uses) = (&function.expressions, id_steps(function));
+    uses.iter().all(|steps| Axis::ALL[1..].iter().all(|&axis| continues(e, steps, axis)))
+}
+
+/// Whether the kernel has a use for each axis besides the linear index. One that has none along `y`
+/// or `z` is most likely launched with one row or plane.
+pub fn named_axes(function: &Function) -> [bool; 3] {
+    let (e, uses) = (&function.expressions, id_steps(function));
+    let names = |steps: &[Expr; 3], axis: Axis| {
+        e.known(steps[axis as usize]) != Some(0) && (axis == Axis::X || !continues(e, steps, axis))
+    };
+    Axis::each(|axis| uses.iter().any(|steps| names(steps, axis)))
+}
+
+/// Whether a step along an axis is the whole length of the axis before.
+fn continues(e: &Expressions, steps: &[Expr; 3], axis: Axis) -> bool {
+    let before = axis as usize - 1;
+    polynomial::mul(e, steps[before], Input::GlobalSize(Axis::ALL[before])) == steps[axis as usize]
+}
+
+/// For each operand of what is not affine itself, how it steps with the global ids.
+fn id_steps(function: &Function) -> FxHashSet<[Expr; 3]> {
+    let (mut affines, mut steps) = (Affines::new(function), FxHashSet::default());
+    let zero = function.expressions.int(0);
     for_each_node(function.nodes(), &mut |node| {
         if let Node::Inst(value) = node
             && affines.of(*value).coefficient(Atom::Opaque(*value)).is_none()
@@ -126,10 +148,10 @@ pub fn is_linear(function: &Function) -> bool {
         }
         for_each_operand(function, node, |operand| {
             let form = affines.of(operand);
-            let [x, y, z] =
-                Axis::each(|axis| form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(e.int(0)));
-            linear &= polynomial::mul(e, x, width) == y && polynomial::mul(e, y, height) == z;
+            steps.insert(Axis::each(|axis| {
+                form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(zero)
+            }));
         });
     });
-    linear
+    steps
 }

@@ -24,7 +24,7 @@ use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{contains, use_counts};
 use crate::ir::Assumptions;
 use crate::ir::{Axis, Function, Node, Op, Region, Value, for_each_node};
-use crate::mapping::opt_lag_rows;
+use crate::mapping::{Rows, opt_lag_rows};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
@@ -56,6 +56,17 @@ impl Item {
         let first = Some(fetching(true)).filter(|it| !it.1.linear || is_linear(&it.0));
         let (function, domain, mut layout, mut assumptions) =
             first.unwrap_or_else(|| fetching(false));
+
+        let mut run = Runner::new(function, options);
+        if may_assume
+            && domain.group.is_none()
+            && domain.axes[0] == Axis::X
+            && options.runs(Pass::LagRows)
+        {
+            let rows = Rows { first_x: domain.low[0], is_linear: domain.linear };
+            run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, rows));
+        }
+        let function = run.finish();
 
         let masks_idle_lanes = uses_atomic_results(&function);
         let mut prover = Prover::new(&function, &domain, &mut assumptions);
@@ -129,9 +140,6 @@ fn fetching(
     run.step("fetches", |f| loads::lower_loads(Prover::new(f, &domain, &mut assumptions), &layout));
     if tunes && !tunes_first {
         run = run.through(opt::tune_loops);
-    }
-    if tunes && !grouped && domain.axes[0] == Axis::X && options.runs(Pass::LagRows) {
-        run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, domain.low[0]));
     }
     (run.finish(), domain, layout, assumptions)
 }

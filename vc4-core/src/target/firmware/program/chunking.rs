@@ -18,6 +18,7 @@ use crate::cost::{Work, dma_clocks};
 use crate::ir::ScalarOp::{Eq, Mul, Or, SMin, Sub, ULe};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Assumptions, Expressions, Id, Node, Op, Type, for_each_node};
+use crate::stages::named_axes;
 
 /// The instructions that a chunk, and each of its DMAs, takes besides the items' own.
 const CHUNK_OVERHEAD: f32 = 12.0;
@@ -163,11 +164,14 @@ impl Chunking {
         let in_rows = Self { transposed: false, ..self };
         let packed = in_rows.fitting_neighbours(item, e).filter(|_| may_overlap);
         let packed = packed.map(|neighbours| Self { neighbours, ..in_rows });
+        let named = if axes > 1 { named_axes(function) } else { [false; 3] };
+        let axes = (0..axes).filter(|&index| index == 0 || named[item.domain.axes[index] as usize]);
         for lane in [self].into_iter().chain(packed) {
-            for axis in 0..axes {
+            for axis in axes.clone() {
                 let (neighbours, batches) = (lane.neighbours, 1 + u32::from(axis > 0));
                 // A wide batch is often at a border. Column by column, one twin runs at a time.
-                let downward = neighbours > 1 && axes > 1 && blocks.has_borders();
+                let downward =
+                    neighbours > 1 && axes.clone().any(|it| it == 1) && blocks.has_borders();
                 let pair = Self { axis, batches, downward, ..lane };
                 if !pair.suits_stores(item, e) {
                     continue;
