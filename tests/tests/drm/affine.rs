@@ -104,10 +104,10 @@ fn bytes_under_a_lower_and_an_upper_guard_take_one_pass() {
 }
 
 #[test]
-fn each_row_of_an_enlargement_takes_a_pass() {
+fn the_rows_of_an_enlargement_share_a_pass() {
     let body = "for (int v = 0; v < 2; v++) for (int u = 0; u < 2; u++)
         b[(2 * Y + v) * 2 * w + 2 * X + u] = a[Y * w + X] + u + v;";
-    assert_eq!(Kernel::new(IMAGE, body).check(&[7, 3], &[21, 84, 7, 3]), passes(2));
+    assert_eq!(Kernel::new(IMAGE, body).check(&[7, 3], &[21, 84, 7, 3]), passes(1));
 }
 
 #[test]

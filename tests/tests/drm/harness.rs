@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use vc4_core::binary::{self, ParamKind};
-use vc4_core::compile::{Compiled, Level, Options, compile};
+use vc4_core::compile::{Compiled, Level, Options, Pass, compile};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::ir::Function;
 use vc4_core::opencl;
@@ -49,16 +49,25 @@ fn translate(parameters: &str, body: &str) -> Function {
     kernel.function
 }
 
-fn build(function: &Function, level: Level) -> Compiled {
-    let options = Options { level, verify_each: level == Level::O2, ..Options::default() };
+fn build(function: &Function, level: Level, disabled: &[Pass]) -> Compiled {
+    let options = Options {
+        level,
+        disabled: disabled.into(),
+        verify_each: level == Level::O2,
+        ..Options::default()
+    };
     compile(function.clone(), &options, &|_| None).unwrap()
 }
 
 impl Kernel {
     pub fn new(parameters: &str, body: &str) -> Self {
+        Self::without(&[], parameters, body)
+    }
+
+    pub fn without(disabled: &[Pass], parameters: &str, body: &str) -> Self {
         let function = translate(parameters, body);
         let programs = [Level::O2, Level::O0].map(|level| {
-            let compiled = build(&function, level);
+            let compiled = build(&function, level, disabled);
             vc4_tests::load(&binary::Program { kernels: vec![compiled.kernel] }.to_bytes()).unwrap()
         });
         Self { function, programs }

@@ -9,3 +9,4 @@ mod limits;
 mod memory;
 mod metered;
 mod rewrites;
+mod sharing;

@@ -77,7 +77,9 @@ fn check(text: &str, groups: Option<&Groups>, seed: u64) -> Result<[Stats; 2], S
         1 => Some((random.pick(&[Level::O1, Level::O2]), vec![random.pick(Pass::ALL)])),
         _ => None,
     };
-    for (level, disabled) in [(Level::O2, vec![])].into_iter().chain(other_setting) {
+    // These launches are too small to take four words a pixel by themselves.
+    let wide = (Level::O2, vec![Pass::WeighFourWords]);
+    for (level, disabled) in [(Level::O2, vec![]), wide].into_iter().chain(other_setting) {
         let options = Options { level, disabled, verify_each: seed % 8 < 2, ..Options::default() };
         let setting =
             format!("{size:?} in groups of {group:?}, {level:?} without {:?}", options.disabled);

@@ -110,7 +110,7 @@ impl Ranges {
                 let first = self[args[1]].min;
                 Range::between(first.into(), self[args[2]].max.max(first).into())
             }
-            Op::Lane(Lane::Any | Lane::First | Lane::Rotate) => self[args[0]],
+            Op::Lane(Lane::Any | Lane::First | Lane::Rotate | Lane::FromQuad) => self[args[0]],
             _ => Range::FULL,
         };
         if is_bool && range.umax > 1 { Range::BOOL } else { range }
@@ -291,7 +291,7 @@ fn input_range(function: &Function, input: Input) -> Range {
         Range::aligned(buffer.map_or(0, |buffer| buffer.alignment().ilog2()))
     };
     match (input, signature.group_size) {
-        (Input::Length { param }, _) => {
+        (Input::Length { param } | Input::Room { param }, _) => {
             Range::between(0, MAX_LENGTH).intersection(whole_elements(param))
         }
         (Input::GlobalSize(_), _) => Range::between(1, i32::MAX.into()),

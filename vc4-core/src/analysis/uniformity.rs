@@ -16,16 +16,14 @@ impl Uniformity {
     /// For a structured or lanes function. Every `Id` counts as varying.
     pub fn of(function: &Function) -> Self {
         let written = written_regions(function);
-        Self::with_sources(function, &|value| match function[value].op {
-            Op::Load(memory) => memory
-                .region
-                .is_none_or(|region| written.contains(region) || function.is_private(region)),
-            Op::Id(..) | Op::Atomic(..) | Op::Request(_) | Op::Read(_) => true,
-            Op::Lane(lane) => {
-                matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)
-            }
-            _ => false,
-        })
+        Self::with_sources(function, &|value| differs_by_lane(function, value, &written))
+    }
+
+    /// Takes as uniform what is the same in the four lanes of each quad.
+    pub fn in_quads(function: &Function) -> Self {
+        let written = written_regions(function);
+        let differs = |value| differs_by_lane(function, value, &written);
+        Self::propagated(function, &differs, |op| op == Op::Lane(Lane::FromQuad))
     }
 
     /// Takes as uniform what is the same for all items of a group, in a kernel with no races.
@@ -39,12 +37,22 @@ impl Uniformity {
 
     /// For any set of items: `differs` says which values differ among them whatever their operands.
     pub fn with_sources(function: &Function, differs: &dyn Fn(Value) -> bool) -> Self {
+        Self::propagated(function, differs, |_| false)
+    }
+
+    /// `unifies` says which further operations give a uniform result of any operand.
+    fn propagated(
+        function: &Function,
+        differs: &dyn Fn(Value) -> bool,
+        unifies: fn(Op) -> bool,
+    ) -> Self {
         let mut dependents: Vec<(Value, Value)> = Vec::new();
         let mut pending = Vec::new();
         for_each_node(function.nodes(), &mut |node| match node {
             Node::Inst(value) if differs(*value) => pending.push(*value),
             Node::Inst(value)
-                if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First) | Op::Vote) => {}
+                if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First) | Op::Vote)
+                    || unifies(function[*value].op) => {}
             Node::Inst(value) => {
                 dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
             }
@@ -69,6 +77,19 @@ impl Uniformity {
 
     pub fn is_uniform(&self, value: Value) -> bool {
         !self.varying.contains(value)
+    }
+}
+
+fn differs_by_lane(function: &Function, value: Value, written: &EntitySet<Region>) -> bool {
+    match function[value].op {
+        Op::Load(memory) => memory
+            .region
+            .is_none_or(|region| written.contains(region) || function.is_private(region)),
+        Op::Id(..) | Op::Atomic(..) | Op::Request(_) | Op::Read(_) => true,
+        Op::Lane(lane) => {
+            matches!(lane, Lane::Index | Lane::PixelX | Lane::PixelY | Lane::Coverage)
+        }
+        _ => false,
     }
 }
 

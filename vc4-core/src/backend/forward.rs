@@ -1,4 +1,4 @@
-//! Has users read r4 and the uniform stream themselves, where selection copied a word out of them.
+//! Has users read r4, r5 and the uniform stream themselves, where selection copied a word out of them.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -34,6 +34,33 @@ pub fn forward_r4(program: &mut MachineFunction, liveness: &Liveness) {
             }
             forwarded.is_none()
         });
+    }
+}
+
+/// A word that was passed round the quads stays in r5, if it is used up before r5 is written again.
+pub fn forward_r5(program: &mut MachineFunction, liveness: &Liveness) {
+    let r5 = program.r5;
+    for (block, live_out) in program.blocks.iter_mut().zip(&liveness.live_out) {
+        let insts = &mut block.insts;
+        for at in (1..insts.len()).rev() {
+            let is_passed = |&(to, from): &(Reg, Reg)| {
+                from == r5 && insts[at - 1].dest == Dest::Quads(r5) && program.classes[to].is_none()
+            };
+            let Some((copy, _)) = insts[at].as_copy().filter(is_passed) else { continue };
+            let later = &insts[at + 1..];
+            let end =
+                later.iter().position(|inst| inst.dest.reg() == Some(r5)).unwrap_or(later.len());
+            let needs_a_register = |(index, inst): (usize, &Inst)| {
+                let is_bound = index >= end || matches!(inst.opcode, Opcode::Rotate(_));
+                inst.dest.reg() == Some(copy) || is_bound && inst.needs().contains(&Some(copy))
+            };
+            if !live_out.contains(&copy) && !later.iter().enumerate().any(needs_a_register) {
+                insts.remove(at);
+                insts[at..]
+                    .iter_mut()
+                    .for_each(|inst| inst.rename(|reg| if reg == copy { r5 } else { reg }));
+            }
+        }
     }
 }
 

@@ -174,6 +174,7 @@ fn run(
     let liveness = checked(&program)?;
     options.watch.after("threads", &program);
     forward::forward_r4(&mut program, &liveness);
+    forward::forward_r5(&mut program, &liveness);
     forward::forward_stream(&mut program, &liveness);
     after("forward", &program)?;
     allocate::choose_files(&mut program, &liveness);

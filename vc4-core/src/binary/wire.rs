@@ -272,6 +272,7 @@ wire_enum!(Input {
     5 => Dimensions,
     6 => Target { kind, index },
     7 => Misalignment { param },
+    8 => Room { param },
 });
 wire_enum!(ExprNode {
     0 => Constant { ty, bits },

@@ -212,10 +212,12 @@ impl<'a> TypicalLaunch<'a> {
                 let number = self.one_of(&NUMBERS, (param, word));
                 argument_word(&signature.params[usize::from(param)], word, number)
             }
-            Input::Length { param } => match signature.params[usize::from(param)].kind {
-                ParamKind::Local => self.one_of(&LOCAL_BYTES, (param, 0)),
-                _ => self.one_of(&BUFFER_BYTES, (param, 0)),
-            },
+            Input::Length { param } | Input::Room { param } => {
+                match signature.params[usize::from(param)].kind {
+                    ParamKind::Local => self.one_of(&LOCAL_BYTES, (param, 0)),
+                    _ => self.one_of(&BUFFER_BYTES, (param, 0)),
+                }
+            }
             Input::GlobalSize(axis) if axis as u32 >= self.dimensions => group(axis),
             Input::GlobalSize(axis) => NUMBERS[0].next_multiple_of(2 * group(axis)),
             Input::GroupSize(axis) => group(axis),

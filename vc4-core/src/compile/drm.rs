@@ -4,21 +4,22 @@ use std::fmt;
 
 use super::cpu_use::Clues;
 use super::groups::with_fewer_stages;
+use super::shader::CompiledShader;
 use super::strategy::first_that_fits;
 use super::{Wanted, shader};
 use crate::analysis::uses::contains_barrier;
 use crate::backend::Failure;
-use crate::binary::drm::{Given, Plan, Shader, Step};
+use crate::binary::drm::{Feature, Given, Plan, Shader, Step};
 use crate::binary::{Choice, Variant};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Expr, ExprNode, Function, Input};
+use crate::ir::{Expr, ExprNode, Expressions, Function, Input, ScalarOp};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 use crate::stages::scratch::Slices;
 use crate::stages::{StageGraph, Together, cut_where_crowded, lower_divergent_barriers};
 use crate::target::drm::cpu;
-use crate::target::drm::{self as target, Assumes, Command, Memories, Timing, Wired};
+use crate::target::drm::{self as target, Assumes, Command, Memories, Sink, Timing, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +48,10 @@ struct Assembly<'a> {
     choices: Vec<Choice>,
     suspects: Vec<target::Suspect>,
     verdict_records: Option<Expr>,
+    uses_quads: bool,
+    has_guesses: bool,
+    /// The time that each feeder saves.
+    gains: Vec<Expr>,
 }
 
 /// The variants of a prepared kernel, best first. The last suits every launch.
@@ -56,14 +61,19 @@ pub fn compile(
     options: &Options,
 ) -> Result<(Vec<Variant<Plan>>, Clues), Failure> {
     let assumptions: &[_] = match wanted {
-        Wanted::Fastest => &[Assumes::Usual],
-        Wanted::All => &[Assumes::Usual, Assumes::Nesting, Assumes::Nothing],
+        Wanted::Fastest => &[Assumes::Most, Assumes::Usual],
+        Wanted::All => &[Assumes::Most, Assumes::Usual, Assumes::Nesting, Assumes::Nothing],
         Wanted::LastResort => return Ok((vec![on_the_cpu(kernel, None)], Clues::default())),
     };
     let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
     let mut suspects = Vec::new();
     let promoted = opt::promote_all_private(kernel.clone(), options);
+    let mut has_usual = false;
     for &assumes in assumptions {
+        // A variant that could have assumed more, and found no use for that, is the usual one.
+        if assumes == Assumes::Usual && has_usual {
+            continue;
+        }
         let attempt = |&strategy: &Strategy| {
             let start = if strategy == Strategy::ArraysInMemory { kernel } else { &promoted };
             if strategy == Strategy::ArraysInMemory
@@ -74,14 +84,22 @@ pub fn compile(
             let (staged, moved) = staged(start, strategy, assumes, options)?;
             assemble(&staged, &moved, assumes, options)
         };
-        let (assembly, choice) = match first_that_fits(assumes.to_string(), STRATEGIES, attempt) {
-            Ok(found) => found,
-            Err(Failure::Error(error)) => return Err(Failure::Error(error)),
-            Err(failure) => {
-                obstacle = obstacle.or(as_obstacle(failure));
-                continue;
+        let (mut assembly, mut choice) =
+            match first_that_fits(assumes.to_string(), STRATEGIES, attempt) {
+                Ok(found) => found,
+                Err(Failure::Error(error)) => return Err(Failure::Error(error)),
+                Err(_) if assumes == Assumes::Most => continue,
+                Err(failure) => {
+                    obstacle = obstacle.or(as_obstacle(failure));
+                    continue;
+                }
+            };
+        if assumes == Assumes::Most {
+            has_usual = !assembly.settle_needs(e);
+            if has_usual {
+                choice.subject = Assumes::Usual.to_string();
             }
-        };
+        }
         let Assembly { memories, steps, conditions, always_nests, choices, .. } = assembly;
         let (plan, condition) = (Plan { memories: memories.all, steps }, e.all(conditions));
         if !plan.scatters() {
@@ -146,8 +164,10 @@ fn staged(
 ) -> Result<(Function, Vec<Slices>), Failure> {
     let has_stages = |f: &Function| contains_barrier(f, f.nodes());
     let kernel = match assumes {
-        Assumes::Usual if !options.runs(Pass::FastVariant) => return Err(Failure::Inapplicable),
-        Assumes::Usual => opt::speculate(kernel, options),
+        _ if assumes.is_usual() && !options.runs(Pass::FastVariant) => {
+            return Err(Failure::Inapplicable);
+        }
+        Assumes::Most | Assumes::Usual => opt::speculate(kernel, options),
         Assumes::Nesting => opt::with_usual_loops(kernel, options),
         // A trip to the CPU after each stage costs more than running all of it there.
         Assumes::Nothing if has_stages(kernel) || matches!(strategy, Strategy::Cut(_)) => {
@@ -156,7 +176,7 @@ fn staged(
         _ => kernel.clone(),
     };
     let run = Runner::new(kernel, options);
-    let mut run = with_fewer_stages(run, Together::Launch, assumes == Assumes::Usual);
+    let mut run = with_fewer_stages(run, Together::Launch, assumes.is_usual());
     if assumes != Assumes::Nothing && run.try_step("nest", target::nest_repeated_guards) {
         run = run.through(opt::optimise);
     }
@@ -197,6 +217,9 @@ fn assemble<'a>(
         choices: Vec::new(),
         suspects: Vec::new(),
         verdict_records: None,
+        uses_quads: false,
+        has_guesses: false,
+        gains: Vec::new(),
     };
     // Where each command's steps start, for the jumps.
     let mut starts = Vec::new();
@@ -207,7 +230,10 @@ fn assemble<'a>(
                 let run = Runner::after("stage", *stage, options);
                 let run = if is_as_written { run } else { run.through(opt::optimise) };
                 let folds = assumes != Assumes::Nothing && options.runs(Pass::FoldAtomics);
-                match folds.then(|| target::fold_atomics(run.function(), moved)).flatten() {
+                match folds
+                    .then(|| target::fold_atomics(run.function(), moved, assumes.is_usual()))
+                    .flatten()
+                {
                     None => assembly.add_stage(run.finish(), moved)?,
                     Some(stages) => stages.into_iter().try_for_each(|stage| {
                         let run = Runner::after(Pass::FoldAtomics.name(), stage, options);
@@ -235,10 +261,25 @@ fn assemble<'a>(
 }
 
 impl Assembly<'_> {
+    /// Adds what it needs of the device and the launch. Says whether that is more than is usual.
+    fn settle_needs(&mut self, e: &Expressions) -> bool {
+        if let Some(gain) = self.gains.iter().copied().reduce(|a, b| e.calc(ScalarOp::FAdd, a, b)) {
+            self.conditions.push(e.calc(ScalarOp::FLt, 0f32, gain));
+        }
+        if self.uses_quads {
+            self.steps.push(Step::Needs(Feature::QuadRotation));
+        }
+        // Every feeder uses quads.
+        let is_choosy = self.uses_quads || self.has_guesses;
+        self.always_nests &= !is_choosy;
+        is_choosy
+    }
+
     fn add_stage(&mut self, stage: Function, moved: &[Slices]) -> Result<(), Failure> {
         let (assumes, options) = (self.assumes, self.options);
         let mut draft = target::draft(stage, moved, assumes, options).map_err(Failure::Unsuited)?;
         self.verdict_records = self.verdict_records.or(draft.verdict_records);
+        self.has_guesses |= draft.draws.iter().any(|draw| draw.is_a_guess);
         self.suspects.extend(target::suspects(&draft));
         for draw in &mut draft.draws {
             let run = Runner::after("draw", draw.function.clone(), options);
@@ -247,26 +288,33 @@ impl Assembly<'_> {
         let (e, mut conditions) =
             (draft.stage.expressions.clone(), draft.stage.assumptions.clone());
         let first = self.steps.len();
-        for Wired { draw, sources, subject, remark, destination } in
-            target::wire(draft, &mut self.memories)
-        {
-            let ((code, Timing { cost, metered }, assumptions), choice) =
-                shader::compile(subject, &draw, assumes, options)?;
-            let writes_every_pixel = draw.writes_every_pixel;
-            self.steps.push(
-                destination
-                    .step(Shader { code, sources, cost, metered, writes_every_pixel }, draw.map),
-            );
-            self.always_nests &= draw.always_nests;
+        for wired in target::wire(draft, &mut self.memories) {
+            let (CompiledShader { code, timing, assumptions, uses_quads }, choice) =
+                shader::compile(&wired, assumes, options)?;
+            let Wired { sources, writes_every_pixel, always_nests, remark, destination, .. } = wired;
+            if let Sink::Wide { gain, .. } = destination {
+                self.gains.push(gain);
+            }
+            let Timing { cost, metered } = timing;
+            self.steps.push(destination.step(Shader {
+                code,
+                sources,
+                cost,
+                metered,
+                writes_every_pixel,
+            }));
+            self.always_nests &= always_nests;
+            self.uses_quads |= uses_quads;
             self.choices.push(Choice { remarks: Vec::from_iter(remark.map(Into::into)), ..choice });
             conditions.extend(assumptions);
         }
+        // A stage that repeats may gain more or less each time.
+        self.gains.retain(|&gain| !reads_state(&e, gain));
         // A condition on the state has to hold each time that the stage runs.
-        let is_state = |&part: &Expr| matches!(e[part], ExprNode::Input(Input::Target { kind, .. }) if kind == Given::State as u16);
         conditions.sort();
         conditions.dedup();
         let (each_time, once): (Vec<_>, Vec<_>) =
-            conditions.iter().partition(|&&condition| e.parts([condition]).iter().any(is_state));
+            conditions.iter().partition(|&&condition| reads_state(&e, condition));
         self.conditions.extend(once);
         if !each_time.is_empty() {
             self.always_nests = false;
@@ -274,6 +322,12 @@ impl Assembly<'_> {
         }
         Ok(())
     }
+}
+
+fn reads_state(e: &Expressions, expr: Expr) -> bool {
+    e.parts([expr]).into_iter().any(|part| {
+        matches!(e[part], ExprNode::Input(Input::Target { kind, .. }) if kind == Given::State as u16)
+    })
 }
 
 impl fmt::Display for Strategy {
@@ -289,6 +343,7 @@ impl fmt::Display for Strategy {
 impl fmt::Display for Assumes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
+            Self::Most => "the most favourable launches and devices",
             Self::Usual => "usual launches",
             Self::Nesting => "launches whose stores nest",
             Self::Nothing => "any launch",

@@ -3,16 +3,18 @@
 use std::fmt;
 
 use super::strategy::{Latest, first_that_fits};
+use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
-use crate::ir::Expr;
-use crate::mapping::{Rows, opt_interior, opt_lag_rows};
+use crate::cost::shader::{batch_time, typically};
+use crate::ir::{Expr, Lane, Op};
+use crate::mapping::{Rows, opt_interior, opt_lag_rows, opt_share_in_quads};
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 use crate::target::drm::{
-    Assumes, Draw, LoadAssumptions, Timing, lower_loads, meter_shader, time_shader,
+    Assumes, LoadAssumptions, Sink, Timing, Wired, lower_loads, meter_shader, time_shader,
 };
 
 #[derive(Clone, Copy)]
@@ -40,17 +42,24 @@ const STRATEGIES: [(bool, bool, Tactic); 12] = [
     (false, false, Tactic::Bare),
 ];
 
-/// A shader's code, its time, and what it assumes of a launch.
-type TimedCode = (Code, Timing, Vec<Expr>);
+pub struct CompiledShader {
+    pub code: Code,
+    pub timing: Timing,
+    /// What it assumes of a launch.
+    pub assumptions: Vec<Expr>,
+    pub uses_quads: bool,
+}
+
+/// The most of a shader's time that may be left, for sharing in quads to be worth a variant.
+const QUADS_WORTHWHILE: f32 = 0.85;
 
 /// Compiles an optimised shader.
 pub fn compile(
-    subject: String,
-    Draw { function: shader, map, .. }: &Draw,
+    Wired { function: shader, subject, destination, .. }: &Wired,
     assumes: Assumes,
     options: &Options,
-) -> Result<(TimedCode, Choice), Failure> {
-    let is_usual = assumes == Assumes::Usual;
+) -> Result<(CompiledShader, Choice), Failure> {
+    let is_usual = assumes.is_usual();
     let loads = LoadAssumptions {
         whole_words: is_usual,
         in_range: is_usual && options.runs(Pass::ShareClamps),
@@ -67,9 +76,14 @@ pub fn compile(
         .map(|(tuned, threaded, tactic)| ShaderStrategy { tuned, threaded, tactic })
         .filter(|each| (may_tune || !each.tuned) && (may_thread || !each.threaded));
 
+    let may_share = assumes == Assumes::Most && options.runs(Pass::ShareInQuads) && {
+        let time = |in_quads| typically(&shader.expressions, batch_time(shader, in_quads));
+        time(Some(&Uniformity::in_quads(shader))) < QUADS_WORTHWHILE * time(None)
+    };
+
     let mut lowered = Latest::new();
-    first_that_fits(subject, strategies, |&ShaderStrategy { tuned, threaded, tactic }| {
-        let (timing, assumptions, generator) = lowered.get(tuned, || {
+    first_that_fits(subject.clone(), strategies, |&ShaderStrategy { tuned, threaded, tactic }| {
+        let (timing, assumptions, uses_quads, generator) = lowered.get(tuned, || {
             let mut run = Runner::new(shader.clone(), options);
             let mut lags = false;
             if tuned {
@@ -87,18 +101,34 @@ pub fn compile(
             {
                 run = run.through(opt::optimise);
             }
+            if may_share {
+                run.try_step(Pass::ShareInQuads.name(), opt_share_in_quads);
+            }
+            let uses_quads = contains(run.function(), run.function().nodes(), |op| {
+                op == Op::Lane(Lane::FromQuad)
+            });
             run.step("fetches", |f| lower_loads(f, loads));
             run.step("shader", lower_masks);
             if timing.metered {
-                run.step("meter", |f| meter_shader(f, map.unit));
+                run.step("meter", |f| meter_shader(f, destination.unit()));
             }
-            (timing, run.function().assumptions.clone(), Generator::new(run.finish(), options))
+            (
+                timing,
+                run.function().assumptions.clone(),
+                uses_quads,
+                Generator::new(run.finish(), options),
+            )
         });
-        Ok((
-            generator.generate(Flavour::Fragment { threaded }, tactic)?,
-            *timing,
-            assumptions.clone(),
-        ))
+        if timing.metered && matches!(destination, Sink::Wide { .. }) {
+            return Err(Failure::Inapplicable);
+        }
+        let code = generator.generate(Flavour::Fragment { threaded }, tactic)?;
+        Ok(CompiledShader {
+            code,
+            timing: *timing,
+            assumptions: assumptions.clone(),
+            uses_quads: *uses_quads,
+        })
     })
 }
 

@@ -7,6 +7,7 @@
 pub mod block;
 pub mod bound;
 pub mod meter;
+pub mod shader;
 pub mod size;
 
 // Times are in clocks, as in `docs/emulator.md`.

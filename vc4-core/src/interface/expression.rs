@@ -51,6 +51,11 @@ pub enum Input {
     Misalignment {
         param: u16,
     },
+    /// The bytes that accesses to a buffer may touch. That is its length, rounded up to whole words if
+    /// it starts on one and only padding follows it.
+    Room {
+        param: u16,
+    },
 }
 
 /// The number of a node, in the compiler's arena or in an [`ExprTable`].

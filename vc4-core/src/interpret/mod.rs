@@ -151,7 +151,9 @@ impl Launch {
                 let bytes = arguments[usize::from(param)].chunks(4).nth(word.into());
                 memory::little_endian(bytes.unwrap_or_default()) as u32
             }
-            Input::Length { param } => arguments[usize::from(param)].len() as u32,
+            Input::Length { param } | Input::Room { param } => {
+                arguments[usize::from(param)].len() as u32
+            }
             Input::GlobalSize(axis) => along(self.global, axis),
             Input::GroupSize(axis) => along(self.group, axis),
             Input::GlobalOffset(axis) => along(self.offset, axis),

@@ -3,6 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
+use super::words::WORD_BYTES;
 use super::{
     Axis, Expr, Expressions, Id, Input, Node, Op, ScalarOp, Type, Unroll, for_each_node, polynomial,
 };
@@ -123,7 +124,7 @@ pub struct RegionData {
 /// Local, private and scratch memory start undefined.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RegionKind {
-    /// The buffer, or the local memory, that this parameter gives. [`Input::Length`] is its size.
+    /// The buffer, or the local memory, that this parameter gives. [`Function::room`] is its size.
     Param(u16),
     /// Data that the kernel brings along.
     Constant(Vec<u8>),
@@ -281,10 +282,17 @@ impl Function {
         sides.fold(e.int(1), |all, side| polynomial::mul(e, all, side))
     }
 
+    /// What gives the size of a parameter's region. Only narrow elements can leave a word unfinished.
+    pub fn room(&self, param: u16) -> Input {
+        let declared = &self.signature.params[usize::from(param)];
+        let is_narrow = declared.kind != ParamKind::Local && declared.alignment() < WORD_BYTES;
+        if is_narrow { Input::Room { param } } else { Input::Length { param } }
+    }
+
     /// The size of a region in bytes.
     pub fn region_length(&self, region: Region) -> Expr {
         match &self.regions[region].kind {
-            &RegionKind::Param(param) => self.expressions.input(Input::Length { param }),
+            &RegionKind::Param(param) => self.expressions.input(self.room(param)),
             &RegionKind::Scratch { bytes } => bytes,
             RegionKind::Log(_) => self.expressions.int(LOG_BYTES as i32),
             RegionKind::Verdicts => self.expressions.int(1 << 30),

@@ -180,6 +180,8 @@ named_enum! {
         First = "first_lane",
         /// `[value, count]`: moves lane `i` to lane `(i + count) % 16`. The count is uniform.
         Rotate = "rotate_lanes",
+        /// `[value, lane]`: what that lane of each quad holds. The lane is a constant from 0 to 3.
+        FromQuad = "from_quad",
         /// `[value, first, last]`: the `i32` itself, which lies in `first..=last` in every lane that
         /// matters. The bounds are constants or launch values.
         Coordinate = "coordinate",
@@ -211,6 +213,8 @@ named_enum! {
         StoreAddress = "store_address",
         /// Written once, at the end of a shader.
         TileColour = "tile_colour",
+        /// Written four times, in the place of that, by a shader whose pixels have four words.
+        TileSample = "tile_sample",
         /// These two take no value.
         ReleaseMutex = "release_mutex",
         HostInterrupt = "host_interrupt",

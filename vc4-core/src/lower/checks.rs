@@ -114,7 +114,7 @@ fn in_a_roomy_launch(function: &Function, prover: &Prover, number: u32) -> Vec<R
     let e = &function.expressions;
     let (table, renumber) = e.prune(ExprNode::Surely(prover.steps().to_vec()).operands());
     let values = table.evaluate(|input| match input {
-        Input::Length { .. } => ROOMY_BYTES,
+        Input::Length { .. } | Input::Room { .. } => ROOMY_BYTES,
         Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
         Input::GlobalSize(axis) | Input::GroupSize(axis) => {
             function.signature.group_size.map_or(number, |size| size[axis as usize])

@@ -22,8 +22,11 @@ pub fn add_requirements(function: &mut Function) {
         return;
     }
     for (pattern, reach) in reaches(function) {
-        let length = function.region_length(pattern.region);
         let e = &function.expressions;
+        let length = match function.regions[pattern.region].kind {
+            RegionKind::Param(param) => e.input(Input::Length { param }),
+            _ => function.region_length(pattern.region),
+        };
         // The sweep is that of the first byte, and the last one is this much further.
         let (first, size) = (
             e.int(reach.start as i32),

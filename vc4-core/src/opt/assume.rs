@@ -109,7 +109,7 @@ pub fn assume_whole_words(function: &mut Function) {
     for param in params {
         let e = &function.expressions;
         let (start, length) =
-            (e.input(Input::Misalignment { param }), e.input(Input::Length { param }));
+            (e.input(Input::Misalignment { param }), e.input(function.room(param)));
         let [zero, low_bits] = [0, 3].map(|value| e.int(value));
         let spare = e.calc(And, length, low_bits);
         function.assumptions.extend([start, spare].map(|bytes| e.calc(Eq, bytes, zero)));
@@ -287,7 +287,7 @@ impl RangeSources {
             bounds.extend(inputs(function, vec![expr], grows).into_iter().filter_map(
                 |(expr, input)| match input {
                     Input::GlobalSize(axis) => Some((expr, size(axis))),
-                    Input::Length { .. } => Some((expr, 4 * MAX_ARGUMENT)),
+                    Input::Length { .. } | Input::Room { .. } => Some((expr, 4 * MAX_ARGUMENT)),
                     Input::Argument { .. } if is_index(value) => Some((expr, MAX_ARGUMENT - 1)),
                     _ => None,
                 },

@@ -41,7 +41,7 @@ pub fn opt_merge_stores(function: &Function) -> Option<Function> {
 /// Whether a region starts and ends on a word boundary.
 pub fn holds_words(function: &Function, ranges: &Ranges, region: Region) -> bool {
     match &function.regions[region].kind {
-        &RegionKind::Param(param) => [Input::Misalignment { param }, Input::Length { param }]
+        &RegionKind::Param(param) => [Input::Misalignment { param }, function.room(param)]
             .iter()
             .all(|&input| ranges.input(function, input).low_zeros() >= 2),
         RegionKind::Constant(bytes) => bytes.len() % 4 == 0,

@@ -19,8 +19,8 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    /// Runs `change` on an element if there is one. Without the test, an index so large that its
-    /// byte offset wraps would change another element.
+    /// Runs `change` on an element if there is one. Without the test or a check, an index so large
+    /// that its byte offset wraps would change another element unnoticed.
     fn change_element(
         &mut self,
         call: &MethodCall,
@@ -29,6 +29,9 @@ impl Lowerer<'_, '_> {
         let (memory, ty) = (self.dereference(&call.args[0])?, call.ty().inner());
         let (index, length) = (self.scalar(&call.args[1])?, self.length(&memory, ty));
         let element = self.checked_element(&memory, ty, index)?;
+        if self.b.function.reporting.is_some() {
+            return change(self, element);
+        }
         let is_inside = self.b.fold(ScalarOp::ULt, index, length);
         self.choose(is_inside, |this| change(this, element), |this| this.zero(call.result))
     }

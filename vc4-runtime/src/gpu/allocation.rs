@@ -147,6 +147,12 @@ impl<'a> Region<'a> {
         self.offset..self.offset + self.bytes
     }
 
+    /// See [`Input::Room`](vc4_core::binary::Input::Room).
+    pub fn room(&self) -> u32 {
+        let may_round = self.owns_tail() && self.offset.is_multiple_of(4);
+        if may_round { self.bytes.next_multiple_of(4) } else { self.bytes }
+    }
+
     /// Whether only padding follows, so that surplus pixels may land there.
     pub fn owns_tail(&self) -> bool {
         self.offset + self.bytes == self.allocation.bytes

@@ -161,6 +161,7 @@ impl<'a> Launch<'a> {
     fn input(&self, input: Input) -> u32 {
         match input {
             Input::Argument { param, word } => self.argument_word(param.into(), word.into()),
+            Input::Room { param } => self.region(param.into()).map_or(0, |region| region.room()),
             Input::Length { param } => self.length(param.into()),
             Input::GlobalSize(axis) => self.grid.size[axis as usize],
             Input::GroupSize(axis) => self.group[axis as usize],

@@ -78,6 +78,7 @@ impl Encoder<'_> {
         match dest {
             Dest::None => (None, WriteAddress::NONE),
             Dest::Port(space, address) => (space, address),
+            Dest::Quads(_) => (Some(Space::A), WriteAddress::R5),
             Dest::Sfu(function, _) => (None, function.address()),
             Dest::Reg(reg) | Dest::Merge(reg) => match self.program.classes[reg] {
                 Some(Class::File(file)) => (Some(file), WriteAddress(self.numbers[reg])),

@@ -101,7 +101,8 @@ pub enum Opcode {
     Mul(MulOp),
     /// The same operation on whichever ALU is free.
     Either(AddOp, MulOp),
-    /// Its operand must be in an accumulator. The second operand is r5, if that holds the count.
+    /// Its operand must be in an accumulator, unless it [stays in quads](Inst::stays_in_quads).
+    /// The second operand is r5, if that holds the count.
     Rotate(Rotation),
     LoadImmediate(u32),
     /// Loads the offset in the uniform stream at which this block's uniforms start.
@@ -122,6 +123,8 @@ pub enum Dest {
     Reg(Reg),
     /// A register whose other lanes keep what they hold.
     Merge(Reg),
+    /// r5, in which each quad takes the result of its first lane.
+    Quads(Reg),
     /// A peripheral, in the one space that has it or in either.
     Port(Option<Space>, WriteAddress),
     /// The special function unit, whose result arrives in this register of class r4.
@@ -208,7 +211,7 @@ impl Opcode {
 impl Dest {
     pub fn reg(self) -> Option<Reg> {
         match self {
-            Self::Reg(reg) | Self::Merge(reg) | Self::Sfu(_, reg) => Some(reg),
+            Self::Reg(reg) | Self::Merge(reg) | Self::Quads(reg) | Self::Sfu(_, reg) => Some(reg),
             Self::None | Self::Port(..) => None,
         }
     }
@@ -270,7 +273,9 @@ impl Inst {
                 *reg = new(*reg);
             }
         }
-        if let Dest::Reg(reg) | Dest::Merge(reg) | Dest::Sfu(_, reg) = &mut self.dest {
+        if let Dest::Reg(reg) | Dest::Merge(reg) | Dest::Quads(reg) | Dest::Sfu(_, reg) =
+            &mut self.dest
+        {
             *reg = new(*reg);
         }
     }
@@ -293,6 +298,11 @@ impl Inst {
             ) => Some(Queue::Ports),
             _ => None,
         }
+    }
+
+    /// Whether no lane that matters takes anything from another quad, even in a rotation.
+    pub fn stays_in_quads(&self) -> bool {
+        matches!(self.dest, Dest::Quads(_))
     }
 
     pub fn restarts_stream(&self) -> bool {

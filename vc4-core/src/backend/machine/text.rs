@@ -61,6 +61,7 @@ impl Display for Inst {
             Dest::None => None,
             Dest::Reg(reg) | Dest::Merge(reg) => Some(reg.to_string()),
             Dest::Port(space, port) => port.name(space.unwrap_or(Space::A)).map(String::from),
+            Dest::Quads(reg) => Some(format!("{reg} by quad")),
             Dest::Sfu(op, reg) => Some(format!("{reg} by {op:?}")),
         };
         let flags = self.sets.map(|flags| format!("flags{}", flags.0));

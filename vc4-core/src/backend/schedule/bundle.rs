@@ -135,6 +135,7 @@ impl<'a> Search<'a> {
                 read(Operand::Small(SmallImmediate::from_rotation(rotation)));
                 let Operand::Reg(rotated) = inst.args[0] else { return None };
                 match self.registers[rotated].class {
+                    _ if inst.stays_in_quads() => {}
                     None => self.open.push((rotated, true)),
                     class => (class == Some(Class::Accumulator)).then_some(())?,
                 }
@@ -294,6 +295,7 @@ enum WriteSpace {
 fn writes(nodes: &[DagNode], registers: &Locals, draft: OpenBundle) -> [WriteSpace; 2] {
     [draft.add, draft.mul].map(|node| match node.map(|node| nodes[node].inst.dest) {
         Some(Dest::Port(Some(space), _)) => WriteSpace::To(space),
+        Some(Dest::Quads(_)) => WriteSpace::To(Space::A),
         Some(Dest::Reg(reg) | Dest::Merge(reg)) => match registers[reg].class {
             None => WriteSpace::Open(reg),
             Some(Class::File(space)) => WriteSpace::To(space),

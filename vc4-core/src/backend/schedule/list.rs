@@ -9,7 +9,7 @@ use super::{Freedom, lives};
 use crate::backend::machine::{
     Bundle, Class, Dest, Exit, Inst, Liveness, MachineFunction, Opcode, Operand, Reg, Role,
 };
-use crate::isa::{AddOp, BRANCH_DELAY_SLOTS};
+use crate::isa::{AddOp, BRANCH_DELAY_SLOTS, Space};
 
 /// How many ready nodes are tried for a bundle.
 const WINDOW: usize = 32;
@@ -323,7 +323,10 @@ impl Attempt {
             }
         };
         (self.nodes.len() < 4 * self.selected).then_some(())?;
-        let mut copy = Local::new(None, is_rotation.then_some(Class::Accumulator));
+        let mut copy =
+            Local::new(None, (is_rotation && !inst.stays_in_quads()).then_some(Class::Accumulator));
+        // A rotation takes port B for its count.
+        copy.files[Space::B as usize] &= !is_rotation;
         if let Some(taken) = bundle::port(&self.registers, inst.args[1 - index]) {
             copy.files[taken as usize] = false;
         }

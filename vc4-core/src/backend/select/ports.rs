@@ -78,6 +78,18 @@ impl Selector<'_> {
                 let r5 = self.broadcast(self.arg(value, 0));
                 self.emit_to_reg(Template::mov(r5))
             }
+            Lane::FromQuad => {
+                let (source, r5) = (self.operand(self.arg(value, 0)), self.program.r5);
+                let template = match self.word(self.arg(value, 1)).unwrap_or(0) as u8 {
+                    0 => Template::mov(source),
+                    lane => Template(
+                        Opcode::Rotate(Rotation::By(LANES as u8 - lane)),
+                        [source, Operand::None],
+                    ),
+                };
+                self.emit(template, Dest::Quads(r5));
+                self.emit_to_reg(Template::mov(Operand::Reg(r5)))
+            }
             Lane::Any => {
                 let mut votes = self.operand(self.arg(value, 0));
                 for step in 0..LANES.ilog2() {
@@ -189,6 +201,7 @@ impl Selector<'_> {
             WritePort::LoadAddress => Dest::Port(Some(Space::A), WriteAddress::DMA_ADDRESS),
             WritePort::StoreAddress => Dest::Port(Some(Space::B), WriteAddress::DMA_ADDRESS),
             WritePort::TileColour => Dest::Port(None, WriteAddress::TLB_COLOR_ALL),
+            WritePort::TileSample => Dest::Port(None, WriteAddress::TLB_COLOR_MS),
             WritePort::ReleaseMutex => Dest::Port(None, WriteAddress::MUTEX),
             WritePort::HostInterrupt => Dest::Port(None, WriteAddress::HOST_INTERRUPT),
         };

@@ -74,6 +74,7 @@ pub fn input_word(input: Input) -> String {
     match input {
         Input::Argument { param, word: 0 } => format!("$arg.{param}"),
         Input::Argument { param, word } => format!("$arg.{param}.{word}"),
+        Input::Room { param } => format!("$room.{param}"),
         Input::Length { param } => format!("$length.{param}"),
         Input::GlobalSize(axis) => format!("$global_size.{}", axis.name()),
         Input::GroupSize(axis) => format!("$group_size.{}", axis.name()),

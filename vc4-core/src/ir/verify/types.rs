@@ -41,9 +41,9 @@ pub fn check_expression(function: &Function, node: &ExprNode) -> Verdict {
     let type_of = |operand| Type::of(function.expressions.ty(operand));
     let types: Vec<_> = node.operands().into_iter().map(type_of).collect();
     match *node {
-        ExprNode::Input(Input::Argument { param, .. } | Input::Length { param }) => {
-            require(usize::from(param) < function.signature.params.len(), "no such parameter")
-        }
+        ExprNode::Input(
+            Input::Argument { param, .. } | Input::Length { param } | Input::Room { param },
+        ) => require(usize::from(param) < function.signature.params.len(), "no such parameter"),
         ExprNode::Op { op, ty, .. } => agree(scalar_result(op, &types, Type::of(ty)), Type::of(ty)),
         ExprNode::Surely(_) => Ok(()),
         _ => require(types.iter().all(|&ty| ty == Type::I32), WRONG_OPERANDS),
@@ -115,7 +115,7 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
             (operands == &[I32; 2][..count]).then_some(I32)?
         }
         (Op::Barrier | Op::SemaphoreUp(_) | Op::SemaphoreDown(_), []) => VOID,
-        (Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate), &[ty, I32]) => ty,
+(Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate | Lane::FromQuad), &[ty, I32]) => ty,
         (Op::Lane(Lane::Coordinate), [I32, I32, I32]) | (Op::Element(_), [I32, I32]) => I32,
         (Op::Lane(lane), []) if lane < Lane::Any => I32,
         (Op::Fetch | Op::OrderedFetch, [I32]) | (Op::ClampedFetch(_), [I32, I32, I32]) => word,

@@ -163,7 +163,7 @@ impl Simplifier<'_> {
     pub(super) fn other(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let first = args.first().map(|&first| &self.new[first]);
         match (op, first) {
-            (Op::Lane(Lane::Any | Lane::First | Lane::Rotate), Some(first))
+            (Op::Lane(Lane::Any | Lane::First | Lane::Rotate | Lane::FromQuad), Some(first))
                 if first.op.floats() =>
             {
                 return args[0];

@@ -37,6 +37,8 @@ pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {
             output,
             writes_every_pixel: true,
             always_nests: true,
+            feeder: None,
+            is_a_guess: false,
             separate_stores: 0,
         },
         bytes,

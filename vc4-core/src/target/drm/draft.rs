@@ -9,10 +9,11 @@ use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
 use super::order::Version;
 use super::rewrite::{
-    Parked, divide_into_segments, is_scattered, join_ids, park_before_rows, save_recurrence_states,
+    Parked, divide_into_segments, is_scattered, join_ids, loop_over_clusters, park_before_rows, save_recurrence_states,
     search_for_storers, split_ids,
 };
 use super::verdicts::split_off_report;
+use super::wide::Feeder;
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
@@ -53,6 +54,10 @@ pub struct Draw {
     pub always_nests: bool,
     /// How many of an item's stores have pixels that need no other store.
     pub separate_stores: u32,
+    /// The pass before it that does its work, if there is one.
+    pub feeder: Option<Feeder>,
+    /// Whether its map may not suit even a usual launch.
+    pub is_a_guess: bool,
 }
 
 pub enum DrawOutput {
@@ -70,10 +75,15 @@ pub enum DrawOutput {
 }
 
 impl Draw {
+    /// The function that runs the item.
+    pub fn working(&self) -> &Function {
+        self.feeder.as_ref().map_or(&self.function, |feeder| &feeder.function)
+    }
+
     /// The operations that a word takes, if each item has many words.
     fn cost_in_a_long_row(&self) -> Option<u32> {
         (self.separate_stores >= LEAST_SEGMENTED_STORES).then(|| {
-            let shader = without_dead_code(self.function.clone());
+            let shader = without_dead_code(self.working().clone());
             cost(&shader, shader.nodes())
         })
     }
@@ -123,7 +133,7 @@ pub fn draft(
     let mut run = Runner::new(stage, options);
     run.try_step("widths", widths::lower_mixed_widths);
     let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
-    let Some((rest, search)) = split_off_report(run.function()) else {
+    let Some((rest, search)) = split_off_report(run.function(), assumes.is_usual()) else {
         return draft_stores(run, epochs, moved, assumes);
     };
     let mut draft = draft_stores(Runner::after("verdicts", rest, options), epochs, moved, assumes)?;
@@ -310,7 +320,7 @@ fn passes_for<'s>(
     match plain {
         Some(_) if stores.iter().any(|store| is_scattered(store, analyses)) => searched().or(plain),
         Some(_) => plain,
-        None if assumes == Assumes::Usual => with_new_ids("split-ids", split_ids).or_else(searched),
+        None if assumes.is_usual() => with_new_ids("split-ids", split_ids).or_else(searched),
         None => searched(),
     }
 }
@@ -328,9 +338,15 @@ fn gathers<'s>(
         if is_hopeless || passes.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
             return None;
         }
+        let may_merge = analyses.assumes == Assumes::Most && options.runs(Pass::MergePasses);
+        if let Some(pass) = may_merge.then(|| merged(&clusters, analyses, options)).flatten() {
+            passes.push((epoch[epoch.len() - 1].number, pass));
+            continue;
+        }
         for cluster in &clusters {
             let rerolled = options.runs(Pass::Reroll).then(|| rerolled(cluster, analyses, options));
-            let mut pass = rerolled.flatten().or_else(|| gather::build(cluster, analyses))?;
+            let mut pass =
+                rerolled.flatten().or_else(|| gather::build(cluster, analyses, options))?;
             pass.function.assume_all(conditions.iter().copied());
             passes.push((cluster.last().number, pass));
         }
@@ -355,10 +371,28 @@ fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option
     let (function, store) =
         reroll::opt_reroll(analyses.affines.function, cluster, analyses.dependencies)?;
     let function = Runner::after(Pass::Reroll.name(), function, options).finish();
-    let (sites, dependencies) = (sites(&function), Dependencies::of(&function));
-    let stores = [sites.iter().find(|site| site.value == store)?];
-    let mut analyses = Analyses::new(&function, &dependencies, analyses.assumes);
-    let (clusters, _) = clusters::group(&stores, &Ranges::of(&function), &mut analyses.affines)?;
-    let pass = gather::build(&clusters[0], &mut analyses)?;
+    let pass = only_pass(&function, |site| site.value == store, analyses.assumes, options)?;
     Some(Draw { separate_stores: cluster.fixed_stores(), ..pass })
+}
+
+fn merged(clusters: &[Cluster], analyses: &Analyses, options: &Options) -> Option<Draw> {
+    let function = loop_over_clusters(analyses.affines.function, clusters)?;
+    let function = Runner::after(Pass::MergePasses.name(), function, options).finish();
+    let is_its = |site: &Site| site.region == clusters[0].first().region && !site.is_load();
+    Some(Draw { is_a_guess: true, ..only_pass(&function, is_its, analyses.assumes, options)? })
+}
+
+/// The pass for some stores of a stage that was rewritten to make one cluster of them.
+fn only_pass(
+    stage: &Function,
+    is_wanted: impl Fn(&Site) -> bool,
+    assumes: Assumes,
+    options: &Options,
+) -> Option<Draw> {
+    let (sites, dependencies) = (sites(stage), Dependencies::of(stage));
+    let stores: Vec<_> = sites.iter().filter(|site| is_wanted(site)).collect();
+    let mut analyses = Analyses::new(stage, &dependencies, assumes);
+    let (clusters, _) = clusters::group(&stores, &Ranges::of(stage), &mut analyses.affines)?;
+    let [cluster] = &clusters[..] else { return None };
+    gather::build(cluster, &mut analyses, options)
 }

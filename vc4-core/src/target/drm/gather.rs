@@ -3,24 +3,28 @@
 //! Needs: loads that see no store. Leaves: a structured function that has no ids and no stores,
 //! and ends by writing the tile colour.
 //!
-//! A word of narrow units takes an item for each. In the usual variant they are neighbours in one
-//! row, and share all that they can. Otherwise a loop finds each one's place anew.
+//! A word of narrow units takes an item for each. Nearly always they are neighbours in one row, and
+//! share all that they can. Otherwise a loop finds each one's place anew. The best variant assumes
+//! that rows are whole words, the usual one tests each word, and the rest always take the loop.
 
+use super::Assumes;
 use super::clusters::Cluster;
 use super::draft::{Draw, DrawOutput};
 use super::inversion::{Analyses, Inversion};
-use super::packing::{UNIT_IN_WORD, pack_units};
+use super::packing::{UNIT_IN_WORD, pack_mask, pack_units};
 use super::pixels::{self, PixelPlace};
 use super::slice::{Point, Slice, Slicer};
+use super::wide::{self, Blocking, Job};
 use crate::analysis::sites::defined_in;
-use crate::ir::words::{WORD_BYTES, insert, merge};
+use crate::ir::words::{WORD_BYTES, insert, merge, pack};
 use crate::ir::{
     Body, Builder, Expr, Lane, Loop, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
     for_each_node, polynomial,
 };
+use crate::options::{Options, Pass};
 
 /// `None` if the cluster's address cannot be inverted.
-pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
+pub fn build(cluster: &Cluster, analyses: &mut Analyses, options: &Options) -> Option<Draw> {
     let kernel = analyses.affines.function;
     let mut inversion = Inversion::of(cluster, analyses)?;
     if inversion.assumptions.iter().any(|&each| analyses.e.constant(each) == Some(0)) {
@@ -37,25 +41,47 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses) -> Option<Draw> {
     let mut function = kernel.without_code();
     function.assume_all(inversion.assumptions.iter().copied());
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
-    let rewriter = Rewriter::onto(kernel, Builder::new(function));
-    let mut shader = PassWriter {
-        rewriter,
-        cluster,
-        inversion: &inversion,
-        slice: &slice,
-        own_region,
-        is_guarded,
+    let fills_cells = slice.fills && inversion.holes.is_empty();
+    let job = Job { kernel, cluster, inversion: &inversion, slice: &slice };
+    let write = |function, fed: Option<(&Blocking, Region)>| {
+        let (loops, is_guarded) = (loops && fed.is_none(), is_guarded && fed.is_none());
+        let rewriter = Rewriter::onto(kernel, Builder::new(function));
+        let mut shader = PassWriter {
+            rewriter,
+            cluster,
+            inversion: &inversion,
+            slice: &slice,
+            own_region,
+            is_guarded,
+            fed,
+        };
+        shader.build(loops);
+        let unit = shader.rewriter.new.finish();
+        if inversion.packed > 1 {
+            pack_units(&unit, cluster.unit, fills_cells, loops)
+        } else {
+            unit
+        }
     };
-    shader.build(loops);
-    let (mut function, fills_cells) =
-        (shader.rewriter.new.finish(), slice.fills && inversion.holes.is_empty());
-    if inversion.packed > 1 {
-        function = pack_units(&function, cluster.unit, fills_cells, loops);
-    }
+    let mut function = write(function, None);
+
+    // Packed units already share all but their loops.
+    let may_be_wide = analyses.assumes == Assumes::Most
+        && options.runs(Pass::FourWords)
+        && fills_cells
+        && u32::from(inversion.map.unit) == WORD_BYTES
+        && (loops || inversion.packed == 1);
+    let feeder = may_be_wide.then(|| wide::choose(job, &function, options)).flatten();
+    let feeder = feeder.map(|(blocking, feeder)| {
+        function = write(feeder.function.without_code(), Some((&blocking, feeder.region)));
+        feeder
+    });
     Some(Draw {
         function,
         output: DrawOutput::Cells { region: cluster.first().region, own_region, fills_cells },
-        writes_every_pixel: loops,
+        writes_every_pixel: loops && feeder.is_none(),
+        feeder,
+        is_a_guess: inversion.packed > 1,
         always_nests: inversion.always_nests,
         separate_stores: cluster.fixed_stores(),
         map: inversion.map,
@@ -107,6 +133,8 @@ struct PassWriter<'a> {
     own_region: Region,
     /// Whether only lanes that have an item run it.
     is_guarded: bool,
+    /// Where to find the units, if a feeder has computed them.
+    fed: Option<(&'a Blocking, Region)>,
 }
 
 /// What a pixel, or one unit of it, stores.
@@ -121,17 +149,58 @@ impl PassWriter<'_> {
         let word = pixels::word(&mut self.rewriter.new);
         let UnitStore { value, stored } = if u32::from(self.inversion.map.unit) == WORD_BYTES {
             let place = pixels::locate(&mut self.rewriter.new, &self.inversion.map, word);
-            self.unit(&place)
+            self.unit(&place, None)
         } else {
-            self.strangers(word)
+            let [bits, mask] = if self.inversion.has_neighbours {
+                self.neighbours(word)
+            } else {
+                self.strangers(word)
+            };
+            let b = &mut self.rewriter.new;
+            let old = pixels::old_word(b);
+            UnitStore { value: merge(b, mask, bits, old), stored: b.bool(true) }
         };
         let b = &mut self.rewriter.new;
         b.span = self.rewriter.old[self.cluster.last().value].span;
         pixels::write(b, value, stored, writes_every_pixel && self.inversion.packed == 1);
     }
 
-    /// A word whose units may belong to any items, or to none.
-    fn strangers(&mut self, word: Value) -> UnitStore {
+    /// The same as [`Self::strangers`], for a word that is seldom at the end of a row.
+    fn neighbours(&mut self, word: Value) -> [Value; 2] {
+        let (b, map) = (&mut self.rewriter.new, &self.inversion.map);
+        let count = WORD_BYTES / self.cluster.unit;
+        b.function.assume(b.cpu().calc(
+            ScalarOp::Or,
+            b.cpu().calc(ScalarOp::SLe, count, map.levels[0].count),
+            b.cpu().not(map.runs),
+        ));
+        let first = b.op_with(ScalarOp::Mul, word, count.into());
+        let place = pixels::locate(b, map, first);
+        let [is_inside, touches] = pixels::overlap(b, first, count);
+        let last_start = b.launch(polynomial::sub(b.cpu(), map.levels[0].count, count));
+        let is_in_one_row = b.op(ScalarOp::SLe, &[place.steps[0], last_start]);
+        let is_whole =
+            [is_inside, is_in_one_row].into_iter().fold(place.wanted, |all, it| b.and(all, it));
+
+        let place = PixelPlace { wanted: is_whole, ..place };
+        let units: Vec<_> = (0..count).map(|nth| self.unit(&place, Some(nth))).collect();
+        let b = &mut self.rewriter.new;
+        let (values, stored): (Vec<_>, Vec<_>) =
+            units.iter().map(|it| (it.value, it.stored)).unzip();
+        let usual =
+            vec![pack(b, &values, self.cluster.unit), pack_mask(b, &stored, self.cluster.unit)];
+        let is_broken = b.not(is_whole);
+        let (is_rare, enclosing) = (b.and(is_broken, touches), b.begin_body());
+        let rare = self.strangers(word);
+        let b = &mut self.rewriter.new;
+        let rare = b.end_body(enclosing, rare.to_vec());
+        let results =
+            b.push_if(is_rare, rare, Body { nodes: Vec::new(), yields: usual }, Some(false));
+        [results[0], results[1]]
+    }
+
+    /// A word whose units may belong to any items, or to none. Gives its new bits, and which they are.
+    fn strangers(&mut self, word: Value) -> [Value; 2] {
         let (b, unit) = (&mut self.rewriter.new, i64::from(self.cluster.unit));
         let first = b.op_with(ScalarOp::Mul, word, 4 / unit);
         let inits = vec![b.int(0); 3];
@@ -139,7 +208,7 @@ impl PassWriter<'_> {
         let params = &open.params;
         let (number, byte) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], unit));
         let place = pixels::locate(b, &self.inversion.map, number);
-        let UnitStore { value, stored } = self.unit(&place);
+        let UnitStore { value, stored } = self.unit(&place, None);
         let b = &mut self.rewriter.new;
         let ((bits, field), zero) = (insert(b, value, byte, self.cluster.unit), b.int(0));
         let field = b.select(stored, field, zero);
@@ -148,15 +217,20 @@ impl PassWriter<'_> {
         let next = b.op_with(ScalarOp::Add, params[0], 1);
         let again = b.op_with(ScalarOp::SLt, next, 4 / unit);
         let results = b.end_loop(open, vec![next, bits, mask], again, LoopKind::ROLLED);
-        let old = pixels::old_word(b);
-        UnitStore { value: merge(b, results[2], results[1], old), stored: b.bool(true) }
+        [results[1], results[2]]
     }
 
-    /// Runs the item at `place`, or one of those that are packed there.
-    fn unit(&mut self, place: &PixelPlace) -> UnitStore {
-        let point = self.point(place);
+    /// Runs the item at `place`, or one of those that are packed there, or its `nth` neighbour.
+    fn unit(&mut self, place: &PixelPlace, nth: Option<u32>) -> UnitStore {
+        let point = self.point(place, nth);
         let b = &mut self.rewriter.new;
         let mut wanted = place.wanted;
+        if let Some((blocking, region)) = self.fed {
+            return UnitStore {
+                value: blocking.fetch(b, region, self.inversion, &point),
+                stored: wanted,
+            };
+        }
         for &(dimension, hole) in &self.inversion.holes {
             let hole = b.launch(hole);
             let is_clear = b.op(ScalarOp::Ne, &[point.positions[dimension], hole]);
@@ -174,10 +248,17 @@ impl PassWriter<'_> {
                 b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
             (value, stored) = (results[0], results[1]);
         }
-        UnitStore { value, stored: b.and(wanted, stored) }
+        UnitStore {
+            value,
+            stored: if b.function.constant(stored) == Some(1) {
+                wanted
+            } else {
+                b.and(wanted, stored)
+            },
+        }
     }
 
-    fn point(&mut self, place: &PixelPlace) -> Point {
+    fn point(&mut self, place: &PixelPlace, nth: Option<u32>) -> Point {
         let (b, inversion) = (&mut self.rewriter.new, self.inversion);
         let mut positions = Vec::with_capacity(inversion.dimensions.len());
         for (level, dimension) in inversion.dimensions.iter().enumerate() {
@@ -191,6 +272,12 @@ impl PassWriter<'_> {
             };
             let first = b.launch(ends[0]);
             let position = b.add(step, first);
+            if let Some(nth) = nth.filter(|_| level == 0) {
+                let last = polynomial::sub(b.cpu(), ends[1], WORD_BYTES / self.cluster.unit - 1);
+                let start = coordinate(b, position, [ends[0], last]);
+                positions.push(b.op_with(ScalarOp::Add, start, nth.into()));
+                continue;
+            }
             let mut position = coordinate(b, position, ends);
             if packed > 1 {
                 position = b.op_with(ScalarOp::Mul, position, packed.into());

@@ -10,8 +10,8 @@ use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
 use crate::binary::drm::{MAX_SHIFTED_PITCH, MapLevel, StoreMap};
 use crate::ir::{
-    Axis, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind, ScalarOp, Sweep,
-    Value, polynomial,
+    Axis, Builder, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind,
+    ScalarOp, Sweep, Value, polynomial,
 };
 use crate::stages::guards::{self, Decided, Interval};
 
@@ -30,6 +30,8 @@ pub struct Inversion {
     pub holes: Vec<(usize, Expr)>,
     /// How many steps of the innermost dimension one step of the map's innermost level is.
     pub packed: u32,
+    /// Whether most words hold several steps of that dimension, packed or not.
+    pub has_neighbours: bool,
     pub assumptions: Vec<Expr>,
     /// Whether the map suits every launch.
     pub always_nests: bool,
@@ -76,6 +78,7 @@ impl Inversion {
             implied: Decided::default(),
             holes: Vec::new(),
             packed: 1,
+            has_neighbours: false,
             assumptions: Vec::new(),
             always_nests: false,
         };
@@ -89,16 +92,16 @@ impl Inversion {
         let innermost = inversion.dimensions.first().and_then(|dimension| dimension.pitch);
         let innermost = innermost.and_then(|pitch| analyses.e.known(pitch));
         inversion.always_nests = inversion.dimensions.is_empty() || is_dense && innermost.is_some();
-        inversion.map.sorted_at_launch =
-            analyses.assumes != Assumes::Usual && !inversion.always_nests;
+        inversion.map.sorted_at_launch = !analyses.assumes.is_usual() && !inversion.always_nests;
         inversion.add_other_ids(cluster, &mut analyses.affines);
         if let Some(pitch) = innermost.filter(|_| !inversion.map.sorted_at_launch) {
             inversion.find_multiples(cluster, pitch, is_dense, analyses);
         }
 
         // Narrow units that follow one another share a pixel, if the buffer holds whole words.
-        if analyses.assumes == Assumes::Usual
-            && innermost == Some(1)
+        inversion.has_neighbours = analyses.assumes.is_usual() && innermost == Some(1) && unit < 4;
+        if inversion.has_neighbours
+            && analyses.assumes == Assumes::Most
             && inversion.can_pack(analyses.e)
         {
             inversion.packed = 4 / cluster.unit;
@@ -197,6 +200,17 @@ impl Inversion {
         self.dimensions.iter().position(|dimension| dimension.atom == Some(atom))
     }
 
+    /// `flat` at some positions, if anything needs it.
+    pub fn flat(&self, b: &mut Builder, positions: &[Value]) -> Option<Value> {
+        let Some((_, sign)) = self.flat_origin else {
+            return positions.first().copied().filter(|_| self.dimensions[0].atom.is_none());
+        };
+        Some(self.map.levels.iter().zip(positions).fold(b.int(0), |sum, (level, &position)| {
+            let pitch = b.launch(polynomial::mul(b.cpu(), level.pitch, sign));
+            b.scaled(position, pitch, sum)
+        }))
+    }
+
     /// Finds the multiples of `flat`. If the stores need nothing else of dense levels, it makes
     /// those levels one.
     fn find_multiples(
@@ -283,7 +297,7 @@ impl Inversion {
             };
             let interval = &mut self.dimensions[index].interval;
             let Some(narrowed) = guard.narrow(step, *interval, e) else { continue };
-            if analyses.assumes != Assumes::Usual && e.constant(narrowed.valid) != Some(1) {
+            if !analyses.assumes.is_usual() && e.constant(narrowed.valid) != Some(1) {
                 interval.first = e.pick(narrowed.valid, narrowed.interval.first, interval.first);
                 interval.last = e.pick(narrowed.valid, narrowed.interval.last, interval.last);
                 continue;

@@ -14,7 +14,8 @@
 //! | `clusters`, `reroll` | Group the stores that one pass can make |
 //! | `inversion` | Finds a pass's box of items, and where each stores |
 //! | `gather`, `pixels`, `slice`, `packing` | Build a pass's shader |
-//! | `verdicts` | Makes a search for the first item that fails a check |
+//! | `wide` | Moves a long pass's work to one whose pixels have four words |
+//! | `verdicts`, `shares` | Make a search for the first item that fails a check |
 //! | `records` | Builds the shader for the stores that the CPU must apply |
 //! | `order`, `copy`, `memories` | Order the draws, and copy the inputs that they overwrite |
 //! | `suspects` | Notes which store to blame for each assumption |
@@ -40,15 +41,17 @@ mod reroll;
 mod rewrite;
 mod scratch;
 mod sequence;
+mod shares;
 mod slice;
 mod suspects;
 mod verdicts;
 mod watchdog;
+mod wide;
 
-pub use self::draft::{Draw, draft};
+pub use self::draft::draft;
 pub use self::loads::{LoadAssumptions, lower_loads};
 pub use self::memories::Memories;
-pub use self::order::{Wired, wire};
+pub use self::order::{Sink, Wired, wire};
 pub use self::rewrite::{fold_atomics, nest_repeated_guards};
 pub use self::scratch::lower_to_scratch;
 pub use self::sequence::{Command, sequence};
@@ -60,12 +63,21 @@ use crate::diagnostic::{Diagnostic, Span};
 /// How much a variant assumes of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Assumes {
+    /// What `Usual` does, that the device has the features which no Pi has confirmed, that rows of
+    /// bytes are whole words, and that stores which lie far apart can share a pass.
+    Most,
     /// That it is the usual one: aligned, in range, with pitches in the usual order.
     Usual,
     /// Only that pitches nest, so that no two items store to one place.
     Nesting,
     /// Nothing: the CPU applies whatever a launch could make collide.
     Nothing,
+}
+
+impl Assumes {
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::Most | Self::Usual)
+    }
 }
 
 /// Says why shaders cannot do something, at the place in the source that does it.

@@ -2,11 +2,13 @@
 //! still are, and gives each draw its memories.
 
 use super::draft::{Draft, Draw, DrawOutput};
+use super::wide::Feeder;
 use super::{Memories, copy, obstacle};
 use crate::analysis::sites::sites;
 use crate::binary::drm::{DrawnPass, HostStore, MemoryId, Scatter, Shader, Step, StoreMap};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Region};
+use crate::ir::words::WORD_BYTES;
+use crate::ir::{Expr, Function, Region};
 
 /// A buffer as one of its epochs finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,10 @@ pub struct Version {
 
 /// A draw that lacks only its code.
 pub struct Wired {
-    pub draw: Draw,
+    pub function: Function,
+    /// Whether it suits every launch.
+    pub always_nests: bool,
+    pub writes_every_pixel: bool,
     /// What it is for, in words.
     pub subject: String,
     /// Why it is there, if the source could do without it.
@@ -28,19 +33,50 @@ pub struct Wired {
 }
 
 pub enum Sink {
-    Cells { output: MemoryId, fills_cells: bool },
-    Records { channels: Vec<Vec<HostStore>>, tagged: bool, rounds: u32 },
+    Cells {
+        map: StoreMap,
+        output: MemoryId,
+        fills_cells: bool,
+    },
+    Records {
+        map: StoreMap,
+        channels: Vec<Vec<HostStore>>,
+        tagged: bool,
+        rounds: u32,
+    },
+    /// See [`Feeder`].
+    Wide {
+        output: MemoryId,
+        points: Expr,
+        gain: Expr,
+    },
+}
+
+impl Wired {
+    fn of(draw: Draw, subject: String, sources: Vec<MemoryId>, destination: Sink) -> Self {
+        let Draw { function, always_nests, writes_every_pixel, .. } = draw;
+        Self { function, always_nests, writes_every_pixel, subject, remark: None, sources, destination }
+    }
 }
 
 impl Sink {
-    pub fn step(self, shader: Shader, map: StoreMap) -> Step {
+    /// The bytes in a unit of its output.
+    pub fn unit(&self) -> u8 {
         match self {
-            Self::Cells { output, fills_cells } => {
+            Self::Cells { map, .. } | Self::Records { map, .. } => map.unit,
+            Self::Wide { .. } => WORD_BYTES as u8,
+        }
+    }
+
+    pub fn step(self, shader: Shader) -> Step {
+        match self {
+            Self::Cells { map, output, fills_cells } => {
                 Step::Pass(DrawnPass { shader, output, map, fills_cells })
             }
-            Self::Records { channels, tagged, rounds } => {
+            Self::Records { map, channels, tagged, rounds } => {
                 Step::Scatter(Scatter { shader, map, channels, tagged, rounds: Some(rounds) })
             }
+            Self::Wide { output, points, .. } => Step::Wide { shader, output, points },
         }
     }
 }
@@ -55,7 +91,8 @@ struct Footprint {
 struct Read {
     region: Region,
     version: Version,
-    /// Whether each pixel reads only the word that it stores.
+    /// Whether the draw's own stores cannot disturb it: a feeder makes it, or each pixel reads only
+    /// the word that it stores.
     is_own: bool,
 }
 
@@ -69,9 +106,13 @@ impl Footprint {
         };
         let read = |region| {
             let own = writes.filter(|_| own == Some(region));
-            Read { region, version: own.unwrap_or(draft.version(region)), is_own: own.is_some() }
+            Read {
+                region,
+                version: own.unwrap_or(draft.version(region)),
+                is_own: own.is_some() || draw.feeder.is_some(),
+            }
         };
-        let regions = draw.function.used_regions().into_iter();
+        let regions = draw.working().used_regions().into_iter();
         let reads = regions.filter(|&region| !draw.function.is_private(region)).map(read).collect();
         Self { writes, reads }
     }
@@ -96,7 +137,7 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
     let (stage, mut wired) = (&draft.stage, Vec::new());
     let mut copies: Vec<(Version, MemoryId)> = Vec::new();
     while !waiting.is_empty() {
-        let (footprint, draw) = waiting.remove(most_harmless(&waiting));
+        let (footprint, mut draw) = waiting.remove(most_harmless(&waiting));
         let later = waiting.iter().flat_map(|each| &each.0.reads);
         let reads = later.chain(footprint.reads.iter().filter(|read| !read.is_own));
         for &Read { version, .. } in reads.filter(|read| footprint.overwrites(read)) {
@@ -104,16 +145,12 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
                 let (draw, bytes) = copy::draw(stage, version.buffer);
                 let output = memories.spare(version.buffer, version.epoch, bytes);
                 copies.push((version, output));
-                wired.push(Wired {
-                    subject: format!("the copy of `{}`", stage.regions[version.buffer].name),
-                    remark: Some(why_copied(stage, version.buffer)),
-                    sources: vec![
-                        memories.home(stage, version.buffer);
-                        draw.function.regions.len()
-                    ],
-                    destination: Sink::Cells { output, fills_cells: true },
-                    draw,
-                });
+                let subject = format!("the copy of `{}`", stage.regions[version.buffer].name);
+                let sources =
+                    vec![memories.home(stage, version.buffer); draw.function.regions.len()];
+                let destination = Sink::Cells { map: draw.map.clone(), output, fills_cells: true };
+                let remark = Some(why_copied(stage, version.buffer));
+                wired.push(Wired { remark, ..Wired::of(draw, subject, sources, destination) });
             }
         }
         // A region that is never read stands for any that is.
@@ -123,8 +160,20 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
             let memory = copy.unwrap_or_else(|| memories.home(stage, read.version.buffer));
             sources.resize(read.region.as_u32() as usize + 1, memory);
         }
-        let (subject, destination) = sink(&draw.output, &draft, memories);
-        wired.push(Wired { draw, subject, remark: None, sources, destination });
+        let (subject, destination) = sink(&draw, &draft, memories);
+        if let Some(Feeder { function, region, points, gain }) = draw.feeder.take() {
+            let output = memories.home(&function, region);
+            wired.push(Wired {
+                function,
+                always_nests: false,
+ remark: None,
+                writes_every_pixel: true,
+                subject: format!("the work of {subject}, four words to a pixel"),
+                sources: std::mem::replace(&mut sources, vec![output; draw.function.regions.len()]),
+                destination: Sink::Wide { output, points, gain },
+            });
+        }
+        wired.push(Wired::of(draw, subject, sources, destination));
     }
     wired
 }
@@ -150,12 +199,13 @@ fn most_harmless(waiting: &[(Footprint, Draw)]) -> usize {
     (0..waiting.len()).find(is_harmless).unwrap_or(0)
 }
 
-fn sink(output: &DrawOutput, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
+fn sink(draw: &Draw, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
     let mut home = |region| memories.home(&draft.stage, draft.version(region).buffer);
-    match *output {
+    let map = draw.map.clone();
+    match draw.output {
         DrawOutput::Cells { region, fills_cells, .. } => (
             format!("a pass for `{}`", draft.stage.regions[region].name),
-            Sink::Cells { output: home(region), fills_cells },
+            Sink::Cells { map, output: home(region), fills_cells },
         ),
         DrawOutput::Records { ref channels, tagged, rounds } => {
             let mut placed =
@@ -169,7 +219,10 @@ fn sink(output: &DrawOutput, draft: &Draft, memories: &mut Memories) -> (String,
                 };
             let channels =
                 channels.iter().map(|each| each.iter().map(&mut placed).collect()).collect();
-            ("the stores that the CPU applies".into(), Sink::Records { channels, tagged, rounds })
+            (
+                "the stores that the CPU applies".into(),
+                Sink::Records { map, channels, tagged, rounds },
+            )
         }
     }
 }

@@ -31,18 +31,41 @@ pub fn pack_units(
     });
     let differs = |value| unit[value].op == UNIT_IN_WORD || loop_tests.contains(value);
     let same = Uniformity::with_sources(unit, &differs);
-    let b = Builder::new(unit.without_code());
-    let mut word = Units { unit, b, bytes, is_whole, writes_every_pixel, current: 0 };
-    side_by_side(unit, WORD_BYTES / bytes, &same, &mut word);
-    word.b.finish()
+    in_one_pixel(unit, WORD_BYTES / bytes, &same, &|b, values, stored| {
+        let word = pack(b, values, bytes);
+        if is_whole {
+            return pixels::write(b, word, stored[0], writes_every_pixel);
+        }
+        let (mask, old, always) = (pack_mask(b, stored, bytes), pixels::old_word(b), b.bool(true));
+        let word = merge(b, mask, word, old);
+        pixels::write(b, word, always, false);
+    })
+}
+
+/// The bits of a word whose units are stored.
+pub fn pack_mask(b: &mut Builder, stored: &[Value], bytes: u32) -> Value {
+    let (ones, zero) = (b.int(-1), b.int(0));
+    if stored.iter().all(|&each| each == stored[0]) {
+        return b.select(stored[0], ones, zero);
+    }
+    let masks: Vec<_> = stored.iter().map(|&stored| b.select(stored, ones, zero)).collect();
+    pack(b, &masks, bytes)
+}
+
+/// Ends a shader, given each unit's value and whether it is stored.
+type Ending<'a> = &'a dyn Fn(&mut Builder, &[Value], &[Value]);
+
+/// Runs so many units side by side. `same` takes as uniform what they agree on.
+pub fn in_one_pixel(unit: &Function, count: u32, same: &Uniformity, ending: Ending) -> Function {
+    let mut units = Units { unit, b: Builder::new(unit.without_code()), ending, current: 0 };
+    side_by_side(unit, count, same, &mut units);
+    units.b.finish()
 }
 
 struct Units<'a> {
     unit: &'a Function,
     b: Builder,
-    bytes: u32,
-    is_whole: bool,
-    writes_every_pixel: bool,
+    ending: Ending<'a>,
     current: usize,
 }
 
@@ -75,14 +98,6 @@ impl Points for Units<'_> {
             let old = self.unit[write].args[operand];
             replicas.iter_mut().map(|replica| replica.value(b, old)).collect()
         });
-        let word = pack(b, &values, self.bytes);
-        if self.is_whole {
-            return pixels::write(b, word, stored[0], self.writes_every_pixel);
-        }
-        let (ones, zero, always) = (b.int(-1), b.int(0), b.bool(true));
-        let masks: Vec<_> = stored.iter().map(|&stored| b.select(stored, ones, zero)).collect();
-        let (mask, old) = (pack(b, &masks, self.bytes), pixels::old_word(b));
-        let word = merge(b, mask, word, old);
-        pixels::write(b, word, always, false);
+        (self.ending)(b, &values, &stored);
     }
 }

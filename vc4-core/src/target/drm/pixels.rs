@@ -112,6 +112,18 @@ pub fn locate(b: &mut Builder, map: &StoreMap, unit: Value) -> PixelPlace {
     PixelPlace { steps: steps.collect(), in_cell: rest, position, wanted }
 }
 
+/// Whether the frame is to store all of some units, and whether any. The first is counted from the frame's.
+pub fn overlap(b: &mut Builder, first: Value, count: u32) -> [Value; 2] {
+    let [start, wanted] = [Given::Start, Given::Wanted].map(|what| given(b, what, 0));
+    let first = b.add(first, start);
+    let (last, beyond) = (
+        b.op_with(ScalarOp::Add, first, (count - 1).into()),
+        b.op_with(ScalarOp::Add, wanted, (count - 1).into()),
+    );
+    let ends = [first, last].map(|end| b.op(ScalarOp::ULt, &[end, wanted]));
+    [b.and(ends[0], ends[1]), b.op(ScalarOp::ULt, &[last, beyond])]
+}
+
 fn divide(b: &mut Builder, dividend: Value, level: &MapLevel, rank: usize) -> (Value, Value) {
     if let Some(pitch) = b.cpu().known(level.pitch).filter(|_| level.shifts) {
         let pitch = pitch.unsigned_abs();

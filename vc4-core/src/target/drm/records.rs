@@ -7,7 +7,6 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Assumes;
 use super::draft::{Draw, DrawOutput};
 use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
@@ -70,7 +69,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     let mut axes = Axis::ALL;
     // A kernel that never asks for its last ids is hardly ever given a range along them.
     while let [first @ .., last] = axes
-        && analyses.assumes == Assumes::Usual
+        && analyses.assumes.is_usual()
         && !first.is_empty()
         && !is_used(*last)
     {
@@ -117,6 +116,8 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
         output,
         writes_every_pixel: loops,
         always_nests: true,
+        feeder: None,
+        is_a_guess: false,
         separate_stores: rounds,
     }
 }

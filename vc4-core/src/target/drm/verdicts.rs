@@ -8,12 +8,13 @@
 //!
 //! Needs: loads that see no store.
 
+use super::shares::{Dealing, Turn};
 use super::watchdog::affordable_rounds;
 use crate::analysis::uses::contains;
-use crate::ir::ScalarOp::{Add, Eq, Mul, SLe, SMax, SMin, Sub, ULt, UMin};
+use crate::ir::ScalarOp::{Add, Eq, Mul, SMax, SMin, ULt};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Builder, Expr, Function, Id, Memory, Op, Rewrite, Rewriter, Type, Value, Variable, rewrite,
+    Builder, Expr, Function, Memory, Op, Rewrite, Rewriter, Type, Value, Variable, rewrite,
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
@@ -29,10 +30,10 @@ pub struct Search {
 }
 
 /// The stage without its report, and the search. `None` if it makes no report.
-pub fn split_off_report(stage: &Function) -> Option<(Function, Search)> {
+pub fn split_off_report(stage: &Function, may_assume: bool) -> Option<(Function, Search)> {
     contains(stage, stage.nodes(), Op::is_report).then_some(())?;
     let part = |keeps_report| without_dead_code(rewrite(stage, &mut Part { keeps_report }));
-    Some((part(false), search(&part(true))))
+    Some((part(false), search(&part(true), may_assume)))
 }
 
 /// Keeps the report and no other effect, or the other way round.
@@ -50,7 +51,7 @@ impl Rewrite for Part {
     }
 }
 
-fn search(item: &Function) -> Search {
+fn search(item: &Function, may_assume: bool) -> Search {
     let report = item.insts().into_iter().find(|&value| item[value].op.is_report());
     let report = &item[report.expect("the item has a report")];
     let (e, mut b) = (&item.expressions, Builder::new(item.without_code()));
@@ -64,14 +65,18 @@ fn search(item: &Function) -> Search {
     let (found, zero) = ([(); 2].map(|()| b.variable(Type::I32)), b.int(0));
     found.iter().for_each(|&variable| b.set(variable, zero));
     let round = b.begin_counted();
-    let (step, last) = (b.launch(records), b.launch(e.calc(Sub, items, 1)));
-    let index = b.scaled(round.index, step, record.index);
-    let (exists, index) = (b.op(SLe, &[index, last]), b.op(UMin, &[index, last]));
+    let turn = Dealing::singly(item, &mut b.function, may_assume).deal(
+        &mut b,
+        records,
+        [record.index, round.index],
+        false,
+    )[0];
     let skipped = b.op_with(Mul, round.index, item.failures.len() as i64);
     let mut rewriter = Rewriter::onto(item, b);
-    rewriter.nodes(&mut Round { index, exists, skipped, word: word.index, found }, item.nodes());
+    rewriter.nodes(&mut Round { turn, skipped, word: word.index, found }, item.nodes());
     let mut b = rewriter.new;
     b.end_counted(round, rounds);
+    let step = b.launch(records);
     let place = b.scaled(word.index, step, record.index);
     let args = [b.op_with(Mul, place, WORD_BYTES.into()), b.get(found[1])];
     b.effect(Op::Store(Memory::words(report.op.region().expect("a report has one"))), &args);
@@ -82,8 +87,7 @@ fn search(item: &Function) -> Search {
 
 /// Runs one item of a record's share.
 struct Round {
-    index: Value,
-    exists: Value,
+    turn: Turn,
     /// What the round adds to a tag.
     skipped: Value,
     /// Which word of the record is wanted.
@@ -96,8 +100,7 @@ impl Rewrite for Round {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let op = rewriter.old[value].op;
         if let Op::Id(id, axis) = op {
-            let global = rewriter.new.position(self.index, Id::Global, axis);
-            return rewriter.new.id_from_global(id, axis, global);
+            return self.turn.id(&mut rewriter.new, id, axis);
         }
         if !op.is_report() {
             return rewriter.copy_inst(value);
@@ -110,7 +113,7 @@ impl Rewrite for Round {
         });
         let earlier = self.found.map(|variable| b.get(variable));
         let is_first = b.op_with(Eq, earlier[0], 0);
-        let is_kept = b.and(is_first, self.exists);
+        let is_kept = b.and(is_first, self.turn.exists);
         for (k, new) in [tag, wanted].into_iter().enumerate() {
             let kept = b.select(is_kept, new, earlier[k]);
             b.set(self.found[k], kept);

@@ -12,7 +12,7 @@ use crate::binary::drm::{
 use crate::cost::bound::{Clock, Loops, shader_slots};
 use crate::cost::meter::{Debt, Metered, Terms, meter};
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Add, Mul, UDiv, ULe, ULt, UMax, UMin};
+use crate::ir::ScalarOp::{Mul, UDiv, ULe, UMax, UMin};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Function, Node, Op, Rewriter, Term, Value, WritePort, for_each_node,
@@ -91,15 +91,9 @@ impl Metered for Sentinel {
             return rewriter.copy_inst(value);
         }
         let (args, b) = (rewriter.args(value), &mut rewriter.new);
-        let [last_in_first_word, wanted] = [Given::Start, Given::Wanted].map(|given| {
-            let e = &b.function.expressions;
-            let sum = e.calc(Add, e.input(given.input(0)), self.units_in_word - 1);
-            b.launch(sum)
-        });
         let word = pixels::word(b);
-        let units = b.op_with(Mul, word, self.units_in_word.into());
-        let last_unit = b.add(units, last_in_first_word);
-        let is_wanted = b.op(ULt, &[last_unit, wanted]);
+        let first = b.op_with(Mul, word, self.units_in_word.into());
+        let [_, is_wanted] = pixels::overlap(b, first, self.units_in_word);
         let in_time = debt.leaves(b, 0);
         let is_late = b.not(in_time);
         let (is_marked, sentinel) =

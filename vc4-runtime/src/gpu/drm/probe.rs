@@ -139,7 +139,7 @@ const FOUR_WORDS: KnownAnswer = KnownAnswer {
 };
 
 /// It turns r4 and a register of file A, which stay within their quads. Then it swaps each quad's rows
-/// as Mesa does, by turning an accumulator both ways.
+/// as Mesa does, by turning an accumulator both ways. Last, it hands each quad its last lane's word.
 const QUAD_ROTATION: KnownAnswer = KnownAnswer {
     name: Feature::QuadRotation.name(),
     assumption: "a rotation passes values among the pixels of a quad, covered or not",
@@ -158,16 +158,18 @@ const QUAD_ROTATION: KnownAnswer = KnownAnswer {
         and.setf -, elem_num, 2
         mov r1, r2 >> 2
         mov.ifz r1, r2 << 2
-        add tlbc, r0, r1",
+        add r0, r0, r1
+        mov r5quad, r2 << 3
+        ror r0, r0, 7
+        add tlbc, r0, r5",
     uniforms: &[KnownAnswer::INPUT_BYTES - 4, 0],
     samples: Samples::One,
     answer: |pixel| {
         let (column, row) = (pixel & 1, pixel >> WIDTH_BITS & 1);
         let corner = pixel - column - (row << WIDTH_BITS);
-        let turned = [1, 3, 2].map(|by| {
-            let lane = (2 * row + column + 4 - by) % 4;
-            KnownAnswer::input(corner + ((lane / 2) << WIDTH_BITS) + lane % 2)
-        });
+        let [first, second, third] = [1, 3, 2].map(|by| (2 * row + column + 4 - by) % 4);
+        let turned = [first, second, third, 3]
+            .map(|lane| KnownAnswer::input(corner + ((lane / 2) << WIDTH_BITS) + lane % 2));
         turned.iter().fold(0, |sum, &word| sum.rotate_right(7).wrapping_add(word))
     },
 };

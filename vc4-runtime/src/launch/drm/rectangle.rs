@@ -56,11 +56,12 @@ impl Rectangle {
         let length = words.len() as u32;
         let start = words.start - words.start % CACHE_LINE_WORDS;
         // With the output's own rows, a batch is a block of neighbours in both directions.
-        let own_rows = limits.pitch.filter(|&pitch| {
-            pitch.is_multiple_of(ROW_ALIGNMENT)
-                && (CACHE_LINE_WORDS..=widest).contains(&pitch)
-                && (BATCH_SIDE..=tallest).contains(&length.div_ceil(pitch))
-        });
+        // Rows that are a little too long make such blocks too, but sheared.
+        let own_rows =
+            limits.pitch.map(|pitch| pitch.next_multiple_of(ROW_ALIGNMENT)).filter(|&pitch| {
+                (CACHE_LINE_WORDS..=widest).contains(&pitch)
+                    && (BATCH_SIDE..=tallest).contains(&length.div_ceil(pitch))
+            });
         // With whole cells in each row, all the rows of a batch run the same code.
         let whole_cells = limits.cell_pitch.and_then(|pitch| {
             let mut widths = (pitch..=widest).step_by(pitch.max(1) as usize);

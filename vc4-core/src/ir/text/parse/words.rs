@@ -61,6 +61,7 @@ pub fn input(word: &str) -> Option<Input> {
     Some(match word.split('.').collect::<Vec<_>>()[..] {
         ["$arg", param] => Input::Argument { param: number(param)?, word: 0 },
         ["$arg", param, word] => Input::Argument { param: number(param)?, word: number(word)? },
+        ["$room", param] => Input::Room { param: number(param)? },
         ["$length", param] => Input::Length { param: number(param)? },
         ["$global_size", axis] => Input::GlobalSize(Axis::from_name(axis)?),
         ["$group_size", axis] => Input::GroupSize(Axis::from_name(axis)?),

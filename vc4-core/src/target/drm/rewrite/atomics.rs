@@ -25,13 +25,17 @@ use crate::ir::{
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
 use crate::stages::scratch::{self, Slices};
+use crate::target::drm::shares::Dealing;
+use crate::target::drm::watchdog::affordable_rounds;
 
 const MAX_BINS: u32 = 1024;
 /// Each fixed place takes two passes.
 const MAX_FOLDS: usize = 8;
 /// The first step is spread over at least this many pixels, and a pixel folds at most this many items.
-const LEAST_PIXELS: u32 = 3072;
+const LEAST_PIXELS: u32 = 768;
 const MAX_CHUNK_ITEMS: u32 = 2048;
+/// Long items make shorter chunks, but no more than this many, for one pixel folds them all.
+const MAX_CHUNKS: u32 = 8192;
 
 /// Atomics that fold together.
 struct Fold {
@@ -54,23 +58,21 @@ enum Bins {
 }
 
 /// The stages that take this one's place, in order. `None` if it has no atomics that fold.
-pub fn fold_atomics(stage: &Function, moved: &[Slices]) -> Option<Vec<Function>> {
+pub fn fold_atomics(stage: &Function, moved: &[Slices], may_assume: bool) -> Option<Vec<Function>> {
     let folds = find(stage, moved)?;
     let (mut frame, mut stages) = (stage.without_code(), Vec::new());
     for fold in &folds {
         let item = Updater::of(stage, fold, &mut frame, &mut stages);
-        match fold.bins {
-            Bins::OfGroup(slices) => stages.push(fold.in_groups(&item, slices, &frame)),
-            Bins::Fixed(address) => stages.extend(fold.in_two_steps(
-                &item,
-                address,
-                frame.expressions.int(1),
-                &mut frame,
-            )),
-            Bins::Table(bins) => {
-                stages.extend(fold.in_two_steps(&item, frame.expressions.int(0), bins, &mut frame))
+        let (first, bins) = match fold.bins {
+            Bins::OfGroup(slices) => {
+                stages.push(fold.in_groups(&item, slices, &frame));
+                continue;
             }
-        }
+            Bins::Fixed(address) => (address, frame.expressions.int(1)),
+            Bins::Table(bins) => (frame.expressions.int(0), bins),
+        };
+        let dealing = Dealing::of(&item.function, &mut frame, may_assume);
+        stages.extend(fold.in_two_steps(&item, dealing, [first, bins], &mut frame));
     }
     let folded: Vec<_> = folds.into_iter().flat_map(|fold| fold.atomics).collect();
     stages.push(rewrite(
@@ -259,6 +261,13 @@ impl Rewrite for Replace<'_, '_> {
     }
 }
 
+fn add_if(b: &mut Builder, op: ScalarOp, total: Variable, hit: Value, operand: Value) {
+    let before = b.get(total);
+    let after = b.op(op, &[before, operand]);
+    let after = b.select(hit, after, before);
+    b.set(total, after);
+}
+
 impl Fold {
     /// What `round` adds over `count` rounds.
     fn total(
@@ -266,25 +275,18 @@ impl Fold {
         mut b: Builder,
         count: Expr,
         round: impl FnOnce(Builder, Value, Variable) -> Builder,
-    ) -> (Builder, Value) {
+    ) -> (Builder, Variable) {
         let (total, neutral) = (b.variable(Type::I32), b.int(self.op.identity()));
         b.set(total, neutral);
         let mut rounds = b.begin_counted();
         rounds.kind = LoopKind::Plain(Unroll::Auto);
         b = round(b, rounds.index, total);
         b.end_counted(rounds, count);
-        let total = b.get(total);
         (b, total)
     }
 
-    fn add_if(&self, b: &mut Builder, total: Variable, hit: Value, operand: Value) {
-        let before = b.get(total);
-        let after = b.op(self.op, &[before, operand]);
-        let after = b.select(hit, after, before);
-        b.set(total, after);
-    }
-
-    fn update(&self, b: &mut Builder, address: Value, total: Value) {
+    fn update(&self, b: &mut Builder, address: Value, total: Variable) {
+        let total = b.get(total);
         let old = b.inst(Op::Load(Memory::words(self.region)), Type::I32, &[address]);
         let new = b.op(self.op, &[old, total]);
         b.effect(Op::Store(Memory::words(self.region)), &[address, new]);
@@ -310,7 +312,7 @@ impl Fold {
             };
             item.run(b, Some(&id), &mut |b, _, [at, operand]| {
                 let hit = b.op(Eq, &[at, address]);
-                self.add_if(b, total, hit, operand);
+                add_if(b, self.op, total, hit, operand);
             })
         });
         self.update(&mut b, address, total);
@@ -322,18 +324,25 @@ impl Fold {
     fn in_two_steps(
         &self,
         item: &Updater,
-        first: Expr,
-        bins: Expr,
+        dealing: Dealing,
+        [first, bins]: [Expr; 2],
         frame: &mut Function,
     ) -> [Function; 2] {
         let (e, is_fixed) = (&frame.expressions.clone(), matches!(self.bins, Bins::Fixed(_)));
         // Counts that stay below 256 take a byte each, so a pixel serves four bins.
         let most_counted = self.most_counted.filter(|_| !is_fixed);
         let per_word = if most_counted.is_some() { WORD_BYTES } else { 1 };
-        let chunk_items = most_counted.map_or(MAX_CHUNK_ITEMS, |most| u32::from(u8::MAX) / most);
-        let (items, words) = (e.items(), e.div_ceil(bins, per_word));
-        let chunks = e.calc(SMax, e.div_ceil(LEAST_PIXELS, words), e.div_ceil(items, chunk_items));
-        let chunks = e.calc(SMin, chunks, items);
+        let (Dealing { hand, hands, .. }, words) = (dealing, e.div_ceil(bins, per_word));
+        let affordable =
+            e.calc(UMax, affordable_rounds(&item.function), e.div_ceil(e.items(), MAX_CHUNKS));
+        let most_items = most_counted.map_or(MAX_CHUNK_ITEMS, |most| u32::from(u8::MAX) / most);
+        let most_rounds = e.div_ceil(e.calc(UMin, affordable, most_items / hand * hand), hand);
+        let chunks = e.calc(
+            SMax,
+            e.div_ceil(LEAST_PIXELS, words),
+            e.div_ceil(e.div_ceil(e.items(), hand), most_rounds),
+        );
+        let chunks = e.calc(SMin, chunks, hands);
         let row_bytes = e.calc(Mul, words, WORD_BYTES);
         let mut b = Builder::new(frame.without_code());
         let bytes = e.narrow(e.calc(Mul, e.wide(chunks), e.wide(row_bytes)));
@@ -348,27 +357,33 @@ impl Fold {
 
         // The first step: each word of each chunk's row folds that chunk's items.
         let (chunk, word) = (b.begin_counted(), b.begin_counted());
-        let (mut b, total) = self.total(b, e.div_ceil(items, chunks), |mut b, round, total| {
-            // Neighbouring chunks take neighbouring items, so that their loads share cache lines.
-            let (step, last) = (b.launch(chunks), b.launch(e.calc(Sub, items, 1)));
-            let index = b.scaled(round, step, chunk.index);
-            let (exists, index) = (b.op(SLe, &[index, last]), b.op(UMin, &[index, last]));
-            let id = |b: &mut Builder, id, axis| {
-                let global = b.position(index, Id::Global, axis);
-                b.id_from_global(id, axis, global)
-            };
-            item.run(b, Some(&id), &mut |b, _, [at, mut operand]| {
-                let its_word = b.op_with(UShr, at, (per_word * WORD_BYTES).ilog2().into());
-                let is_here =
-                    if is_fixed { b.bool(true) } else { b.op(Eq, &[its_word, word.index]) };
-                if per_word > 1 {
-                    let shift = b.op_with(Mul, at, (u8::BITS / WORD_BYTES).into());
-                    operand = b.op(Shl, &[operand, shift]);
-                }
-                let hit = b.and(exists, is_here);
-                self.add_if(b, total, hit, operand);
-            })
-        });
+        let fold_hand = |mut b: Builder, round, is_whole, total| {
+            for turn in dealing.deal(&mut b, chunks, [chunk.index, round], is_whole) {
+                let id = |b: &mut Builder, id, axis| turn.id(b, id, axis);
+                b = item.run(b, Some(&id), &mut |b, _, [at, mut operand]| {
+                    let its_word = b.op_with(UShr, at, (per_word * WORD_BYTES).ilog2().into());
+                    let is_here =
+                        if is_fixed { b.bool(true) } else { b.op(Eq, &[its_word, word.index]) };
+                    if per_word > 1 {
+                        let shift = b.op_with(Mul, at, (u8::BITS / WORD_BYTES).into());
+                        operand = b.op(Shl, &[operand, shift]);
+                    }
+                    // Either ALU can add bytes.
+                    let (op, hit) = (
+                        if per_word > 1 { BytesAdd } else { self.op },
+                        b.and(is_here, turn.exists),
+                    );
+                    add_if(b, op, total, hit, operand);
+                });
+            }
+            b
+        };
+        let whole_rounds = e.calc(UDiv, hands, chunks);
+        let (mut b, total) =
+            self.total(b, whole_rounds, |b, round, total| fold_hand(b, round, true, total));
+        let last_round = b.launch(whole_rounds);
+        let mut b = fold_hand(b, last_round, false, total);
+        let total = b.get(total);
         let at = partial(&mut b, chunk.index, word.index);
         b.effect(Op::Store(Memory::words(partials)), &[at, total]);
         b.end_counted(word, words);
@@ -386,7 +401,7 @@ impl Fold {
                 part = extract(&mut b, part, bin.index, Access::U8);
             }
             let always = b.bool(true);
-            self.add_if(&mut b, total, always, part);
+            add_if(&mut b, self.op, total, always, part);
             b
         });
         let (first, offset) = (b.launch(first), b.op_with(Mul, bin.index, WORD_BYTES.into()));

@@ -13,6 +13,7 @@ mod rows;
 mod segments;
 mod split_ids;
 mod storers;
+mod strides;
 
 pub use self::atomics::fold_atomics;
 pub use self::join_ids::join_ids;
@@ -23,3 +24,4 @@ pub use self::rows::park_before_rows;
 pub use self::segments::{divide_into_segments, is_segment, lies_within};
 pub use self::split_ids::split_ids;
 pub use self::storers::{is_scattered, search_for_storers};
+pub use self::strides::loop_over_clusters;

@@ -16,6 +16,8 @@ use super::rows::{LEAST_TRIPS, drawn_stores, long_row};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::{Counter, counters};
+use crate::analysis::uses::contains_loop;
+use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
     Body, Builder, Expr, Function, Loop, LoopKind, Rewriter, Scalar, Value, WithoutEffects,
@@ -24,6 +26,9 @@ use crate::ir::{
 
 /// Each word of a state runs the loop again.
 const MAX_STATE_WORDS: usize = 16;
+/// A short body is run this many times in each round, so that its loads are in flight together.
+const UNROLLED: u32 = 4;
+const MAX_UNROLLED_COST: u32 = 40;
 
 pub fn save_recurrence_states(stage: &Function) -> Option<Parked> {
     repeatedly(stage, restart_a_recurrence)
@@ -52,7 +57,11 @@ fn restart_a_recurrence(stage: &Function) -> Option<Parked> {
             let Some(lot) = Lot::around(store, depth, &mut affines).filter(|_| fits) else {
                 continue;
             };
-            let recurrence = Recurrence { trips: trips.count, valid: trips.valid, counters, state };
+            let is_short = !contains_loop(&repeat.body.nodes)
+                && cost(stage, &repeat.body.nodes) <= MAX_UNROLLED_COST;
+            let at_once = if is_short { UNROLLED } else { 1 };
+            let recurrence =
+                Recurrence { trips: trips.count, valid: trips.valid, counters, state, at_once };
             let place = scope.place_among(lot.nodes);
             return Some(lot.rewrite(stage, |rewriter, parking| {
                 rewriter.nodes(&mut (), &lot.nodes[..place]);
@@ -72,6 +81,8 @@ struct Recurrence {
     counters: Vec<Counter>,
     /// The places among the loop's parameters of those that are saved.
     state: Vec<usize>,
+    /// The iterations in each round of catching up. It divides the stride.
+    at_once: u32,
 }
 
 impl Recurrence {
@@ -121,13 +132,22 @@ impl Recurrence {
             let value = saved.load(b, at, b.ty(state[index]));
             state[index] = b.select(is_first, state[index], value);
         }
-        let state = self.advance(rewriter, repeat, &state, first, [behind, stride_value]);
+        let spare = b.op_with(And, behind, (self.at_once - 1).into());
+        let (whole, reached) = (b.sub(behind, spare), b.sub(storing.index, spare));
+        let mut state = self.advance(rewriter, repeat, &state, first, [whole, stride_value]);
+        for nth in 0..i64::from(self.at_once) - 1 {
+            let next = self.step(rewriter, repeat, &state, reached, nth);
+            let b = &mut rewriter.new;
+            let is_past = b.op_with(SLe, spare, nth);
+            state = state.iter().zip(next).map(|(&old, new)| b.select(is_past, old, new)).collect();
+        }
         self.enter(rewriter, repeat, &state, storing.index);
         rewriter.inline(&mut (), &repeat.body);
         rewriter.new.end_counted(storing, self.trips);
     }
 
-    /// The parameters after `count` more iterations from iteration `first` on. `most` is a launch
+    /// The parameters after `count` more iterations from iteration `first` on, in whole rounds.
+    /// `most` is a launch
     /// value that `count` never exceeds, which bounds the time.
     fn advance(
         &self,
@@ -138,14 +158,17 @@ impl Recurrence {
         [count, most]: [Value; 2],
     ) -> Vec<Value> {
         let b = &mut rewriter.new;
-        let (zero, count) = (b.int(0), b.op(SMin, &[count, most]));
+        let rounds = [count, most].map(|it| b.op_with(UDiv, it, self.at_once.into()));
+        let (zero, count) = (b.int(0), b.op(SMin, &rounds));
         let (any, outside) = (b.op(SLt, &[zero, count]), b.begin_body());
         let open = b.begin_loop([state, &[zero]].concat());
-        let done = open.params[state.len()];
-        let iteration = b.add(first, done);
-        self.enter(rewriter, repeat, &open.params, iteration);
-        let (mut yields, b) =
-            (rewriter.inline(&mut WithoutEffects, &repeat.body), &mut rewriter.new);
+        let (done, at_once) = (open.params[state.len()], b.int(self.at_once as i32));
+        let iteration = b.scaled(done, at_once, first);
+        let mut yields = open.params[..state.len()].to_vec();
+        for nth in 0..self.at_once {
+            yields = self.step(rewriter, repeat, &yields, iteration, nth.into());
+        }
+        let b = &mut rewriter.new;
         let done = b.op_with(Add, done, 1);
         yields.push(done);
         let again = b.op(SLt, &[done, count]);
@@ -153,6 +176,20 @@ impl Recurrence {
         results.pop();
         let advanced = b.end_body(outside, results);
         b.push_if(any, advanced, Body { nodes: Vec::new(), yields: state.to_vec() }, Some(true))
+    }
+
+    /// The parameters after iteration `first + nth`.
+    fn step(
+        &self,
+        rewriter: &mut Rewriter,
+        repeat: &Loop,
+        state: &[Value],
+        first: Value,
+        nth: i64,
+    ) -> Vec<Value> {
+        let iteration = rewriter.new.op_with(Add, first, nth);
+        self.enter(rewriter, repeat, state, iteration);
+        rewriter.inline(&mut WithoutEffects, &repeat.body)
     }
 
     /// Binds the loop's parameters for an iteration.
