@@ -41,9 +41,10 @@ fn a_load_out_of_range_stays_inside_its_view() {
         "global const uchar *a, global const int *b, global int *c",
         "c[X] = a[c[X]] + b[c[X]];",
     );
-    for seed in 0..4 {
+    // On seed 0 the bytes are a whole buffer, which owns the rest of its last word.
+    for (seed, bytes) in [(0, 8), (1, 5), (2, 5), (3, 5)] {
         let indices = bytemuck::cast_slice(&[-1i32, 5, 6, 9999, -70]).to_vec();
-        let mut arguments = [vec![1; 5], bytemuck::cast_slice(&[2i32; 3]).to_vec(), indices];
+        let mut arguments = [vec![1; bytes], bytemuck::cast_slice(&[2i32; 3]).to_vec(), indices];
         kernel.run(&Launch::new(&[5]), seed, &mut arguments).unwrap();
         assert_eq!(arguments[2], bytemuck::cast_slice::<i32, u8>(&[3; 5]));
     }

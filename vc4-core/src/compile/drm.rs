@@ -289,7 +289,7 @@ impl Assembly<'_> {
             (draft.stage.expressions.clone(), draft.stage.assumptions.clone());
         let first = self.steps.len();
         for wired in target::wire(draft, &mut self.memories) {
-            let (CompiledShader { code, timing, assumptions, uses_quads }, choice) =
+            let (CompiledShader { code, timing, assumptions, uses_quads, is_a_guess }, choice) =
                 shader::compile(&wired, assumes, options)?;
             let Wired { sources, writes_every_pixel, always_nests, remark, destination, .. } = wired;
             if let Sink::Wide { gain, .. } = destination {
@@ -305,6 +305,7 @@ impl Assembly<'_> {
             }));
             self.always_nests &= always_nests;
             self.uses_quads |= uses_quads;
+            self.has_guesses |= is_a_guess;
             self.choices.push(Choice { remarks: Vec::from_iter(remark.map(Into::into)), ..choice });
             conditions.extend(assumptions);
         }

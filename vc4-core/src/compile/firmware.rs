@@ -9,6 +9,7 @@ use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks, optimise_
 use crate::binary::Variant;
 use crate::binary::firmware::Plan;
 use crate::ir::Function;
+use crate::lower::elements::lower_elements;
 use crate::mapping::opt_interior;
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -161,7 +162,7 @@ fn write(
             run.try_step(Pass::Interior.name(), opt_interior);
         }
     }
-    run.try_step("elements", |f| target::lower_elements(f, options.runs(Pass::MergeBytes)));
+    run.try_step("elements", |f| lower_elements(f, options.runs(Pass::MergeBytes)));
     run.step("masks", lower_masks);
     run.try_step("ports", |f| target::lower_requests(f, &requests, program.vpm));
     run.optional(Pass::FuseStores, target::opt_shared_gap);

@@ -9,6 +9,7 @@ use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
 use crate::cost::shader::{batch_time, typically};
 use crate::ir::{Expr, Lane, Op};
+use crate::lower::elements::lower_elements;
 use crate::mapping::{Rows, opt_interior, opt_lag_rows, opt_share_in_quads};
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -48,6 +49,8 @@ pub struct CompiledShader {
     /// What it assumes of a launch.
     pub assumptions: Vec<Expr>,
     pub uses_quads: bool,
+    /// Whether an ordinary launch may well break those.
+    pub is_a_guess: bool,
 }
 
 /// The most of a shader's time that may be left, for sharing in quads to be worth a variant.
@@ -62,6 +65,7 @@ pub fn compile(
     let is_usual = assumes.is_usual();
     let loads = LoadAssumptions {
         whole_words: is_usual,
+        whole_rows: assumes == Assumes::Most,
         in_range: is_usual && options.runs(Pass::ShareClamps),
     };
     // The other variants are seldom run, unless there is no usual one.
@@ -83,7 +87,7 @@ pub fn compile(
 
     let mut lowered = Latest::new();
     first_that_fits(subject.clone(), strategies, |&ShaderStrategy { tuned, threaded, tactic }| {
-        let (timing, assumptions, uses_quads, generator) = lowered.get(tuned, || {
+        let (timing, assumptions, [uses_quads, is_a_guess], generator) = lowered.get(tuned, || {
             let mut run = Runner::new(shader.clone(), options);
             let mut lags = false;
             if tuned {
@@ -107,7 +111,8 @@ pub fn compile(
             let uses_quads = contains(run.function(), run.function().nodes(), |op| {
                 op == Op::Lane(Lane::FromQuad)
             });
-            run.step("fetches", |f| lower_loads(f, loads));
+            let is_a_guess = run.edit("fetches", |f| lower_loads(f, loads));
+            run.try_step("elements", |f| lower_elements(f, options.runs(Pass::MergeBytes)));
             run.step("shader", lower_masks);
             if timing.metered {
                 run.step("meter", |f| meter_shader(f, destination.unit()));
@@ -115,7 +120,7 @@ pub fn compile(
             (
                 timing,
                 run.function().assumptions.clone(),
-                uses_quads,
+                [uses_quads, is_a_guess],
                 Generator::new(run.finish(), options),
             )
         });
@@ -128,6 +133,7 @@ pub fn compile(
             timing: *timing,
             assumptions: assumptions.clone(),
             uses_quads: *uses_quads,
+            is_a_guess: *is_a_guess,
         })
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod barriers;
 pub mod checks;
+pub mod elements;
 pub mod endless;
 pub mod floats;
 pub mod pointers;

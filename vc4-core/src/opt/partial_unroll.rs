@@ -30,6 +30,8 @@ const MAX_BODY: u32 = 128;
 const MAX_KERNEL: u32 = 520;
 /// What a body that stores may cost besides, since its copies' stores share a DMA.
 const FOR_STORES: u32 = 192;
+/// The same for one that loads narrow elements, since its copies share their words.
+const FOR_NARROW_LOADS: u32 = 128;
 /// The two TMUs' queues hold eight loads.
 const MAX_FACTOR: u32 = 8;
 /// The limits for a pragma.
@@ -114,7 +116,11 @@ impl Unroller<'_> {
             }
             _ => {
                 let stores = contains(function, nodes, |op| matches!(op, Op::Store(_)));
-                let extra = if stores { FOR_STORES } else { 0 };
+                let extra = match stores {
+                    true => FOR_STORES,
+                    false if walks_narrow_elements(function, repeat) => FOR_NARROW_LOADS,
+                    false => 0,
+                };
                 let room = MAX_BODY.min(MAX_KERNEL.saturating_sub(self.total)) + extra;
                 1 << (room / each).clamp(1, MAX_FACTOR).ilog2()
             }
@@ -197,6 +203,20 @@ impl Unroller<'_> {
         }
         Some(e.calc(Eq, stray, zero))
     }
+}
+
+/// Whether a loop loads narrow elements one after another.
+fn walks_narrow_elements(function: &Function, repeat: &Loop) -> bool {
+    let (counters, mut walks) = (counters(function, repeat), false);
+    for_each_inst(&repeat.body.nodes, |value| {
+        let place = narrow_region(function[value].op).and_then(|_| Place::of(function, value));
+        walks |= place.is_some_and(|place| {
+            let is_next = |step| (step as i32).unsigned_abs() == place.bytes;
+            (counters.iter().filter(|counter| place.base == Some(counter.param)))
+                .any(|counter| function.constant(counter.step).is_some_and(is_next))
+        });
+    });
+    walks
 }
 
 /// Sets the counters among `values` to what they are `trips` iterations after `start`.

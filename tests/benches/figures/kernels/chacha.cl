@@ -1,4 +1,4 @@
-// run: kernel=chacha global=192 args=in:u32[16],out:u32[3072] cpu=no vc4c=321000
+// run: kernel=chacha global=6144 args=in:u32[16],out:u32[98304] slots=976 cpu=no vc4c=45.2 arm11=6.88 a53_best=3.16 a53=4.15
 // One ChaCha20 block per item: 32 live integers, a private array, sixteen results.
 #define MIX(a, b, d, bits) x[a] += x[b]; x[d] = rotate(x[d] ^ x[a], (uint)bits);
 #define QUARTER(a, b, c, d) MIX(a, b, d, 16) MIX(c, d, b, 12) MIX(a, b, d, 8) MIX(c, d, b, 7)

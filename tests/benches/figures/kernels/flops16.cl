@@ -1,5 +1,4 @@
-// run: kernel=flops16 global=192 args=in:f32[3072]@0.1..0.9,f32:0.5,i32:64,out:f32[3072] rtol=1e-4 style=vector cpu=no vc4c=355248
-// run: name=flops16_large kernel=flops16 global=1536 args=in:f32[24576]@0.1..0.9,f32:0.5,i32:256,out:f32[24576] flops=100712448
+// run: kernel=flops16 global=1536 args=in:f32[24576]@0.1..0.9,f32:0.5,i32:256,out:f32[24576] rtol=1e-4 slots=32784 flops=65568 cpu=no
 // Compute-bound code in 16-wide vectors: the limit is one multiply and one add per instruction.
 kernel void flops16(global const float16 *seed, float damping, int rounds, global float16 *out) {
     size_t i = get_global_id(0);

@@ -1,4 +1,4 @@
-// run: kernel=nbody global=192 args=in:f32[768]@0.1..4,i32:192,out:f32[768] rtol=1e-3 atol=2e-2 cpu=no vc4c=3367728
+// run: kernel=nbody global=768 args=in:f32[3072]@0.1..4,i32:768,out:f32[3072] rtol=1e-3 atol=1e-1 slots=10752 cpu=no vc4c=78.6 arm11=11.23 a53_best=1.34 a53=9.56
 // All-pairs gravity: float4 arithmetic with a dead fourth component, and a special function.
 kernel void nbody(global const float4 *body, int n, global float4 *acceleration) {
     float4 self = body[get_global_id(0)], sum = 0;

@@ -1,18 +1,14 @@
-// run: kernel=reduce global=3072 local=64 args=in:i32[3072]@-100000..100000,inout:i32[1]@0..0 cpu=no vc4c=1360304
-// A tree sum in local memory, then one atomic per group.
-#ifndef GROUP
-#define GROUP 64
-#endif
-kernel void reduce(global const int *values, global int *total) {
-    local int partial[GROUP];
+// run: kernel=reduce global=262144 local=256 args=in:i32[262144]@-1000..1000,out:i32[1024],local:1024 slots=1 cpu=no vc4c=781 arm11=0.63 a53_best=0.4 a53=0.4
+// The tree sum of every OpenCL tutorial.
+kernel void reduce(global const int *values, global int *sums, local int *partial) {
     int lane = get_local_id(0);
     partial[lane] = values[get_global_id(0)];
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int stride = GROUP / 2; stride > 0; stride /= 2) {
+    for (int stride = get_local_size(0) / 2; stride > 0; stride /= 2) {
         if (lane < stride)
             partial[lane] += partial[lane + stride];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     if (lane == 0)
-        atomic_add(total, partial[0]);
+        sums[get_group_id(0)] = partial[0];
 }

@@ -1,7 +1,5 @@
-// run: kernel=saxpy global=12288 args=f32:2.5,in:f32[12288],inout:f32[12288],i32:12281 cpu=no vc4c=663641
-// In-place update behind the usual bounds guard.
-kernel void saxpy(float alpha, global const float *x, global float *y, int n) {
-    int i = get_global_id(0);
-    if (i < n)
-        y[i] = alpha * x[i] + y[i];
+// run: kernel=saxpy global=1048576 args=f32:2.5,in:f32[1048576],inout:f32[1048576] slots=1 cpu=no
+kernel void saxpy(float a, global const float *x, global float *y) {
+    size_t i = get_global_id(0);
+    y[i] += a * x[i];
 }

@@ -1,8 +1,6 @@
-// run: kernel=sgemm_tiled global=48,48 local=8,8 args=i32:48,in:f32[2304],in:f32[2304],out:f32[2304] atol=2e-3 cpu=no vc4c=7718142
+// run: kernel=sgemm_tiled global=128,128 local=16,16 args=i32:128,in:f32[16384],in:f32[16384],out:f32[16384] atol=1e-2 slots=128 cpu=no vc4c=1238 arm11=8.58 a53_best=1.07 a53=7.5
 // The matrix product as written for desktop GPUs: local tiles and barriers.
-#ifndef TILE
-#define TILE 8
-#endif
+#define TILE 16
 kernel void sgemm_tiled(int n, global const float *a, global const float *b, global float *c) {
     local float tile_a[TILE][TILE], tile_b[TILE][TILE];
     int x = get_local_id(0), y = get_local_id(1);

@@ -1,5 +1,5 @@
-// run: kernel=sobel global=96,48 args=in:u8[4608],out:u8[4608],i32:96,i32:48 cpu=no vc4c=1334568
-// Edge strength of an 8-bit camera frame, with clamped borders.
+// run: kernel=sobel global=640,480 args=in:u8[307200],out:u8[307200],i32:640,i32:480 slots=12 cpu=no vc4c=222 arm11=8.32 a53_best=0.52 a53=1.46
+// run: name=sobel_638x478 kernel=sobel global=638,478 args=in:u8[304964],out:u8[304964],i32:638,i32:478 slots=12 like=sobel
 static int pixel(global const uchar *image, int x, int y, int w, int h) {
     return image[clamp(y, 0, h - 1) * w + clamp(x, 0, w - 1)];
 }

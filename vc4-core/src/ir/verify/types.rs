@@ -115,7 +115,9 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
             (operands == &[I32; 2][..count]).then_some(I32)?
         }
         (Op::Barrier | Op::SemaphoreUp(_) | Op::SemaphoreDown(_), []) => VOID,
-(Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate | Lane::FromQuad), &[ty, I32]) => ty,
+        (Op::Lane(Lane::First), &[ty]) | (Op::Lane(Lane::Rotate | Lane::FromQuad), &[ty, I32]) => {
+            ty
+        }
         (Op::Lane(Lane::Coordinate), [I32, I32, I32]) | (Op::Element(_), [I32, I32]) => I32,
         (Op::Lane(lane), []) if lane < Lane::Any => I32,
         (Op::Fetch | Op::OrderedFetch, [I32]) | (Op::ClampedFetch(_), [I32, I32, I32]) => word,

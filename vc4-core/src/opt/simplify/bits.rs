@@ -106,6 +106,12 @@ impl Simplifier<'_> {
             let moved = self.op_with(UShr, inner, k - first);
             return Some(self.op_with(And, moved, ALL >> k));
         }
+        if let Some((inner, first)) = self.shift(x, Shl)
+            && first < k
+            && self.ranges[inner].umax <= ALL >> first
+        {
+            return Some(self.op_with(UShr, inner, k - first));
+        }
         if let Some((inner, mask)) = self.with_constant(x, And)
             && (mask >> k == BYTE || !self.shared[x])
         {

@@ -8,7 +8,7 @@
 //! b = load.y i + 4  =>  b = fetch.y i - 4, limit, 8       if the launch proves both in range
 //! ```
 //!
-//! Needs: no stores. Leaves: no loads and no coordinates. Source `k` is region `k`. A load out of
+//! Needs: no stores. Leaves: no loads and no coordinates, but [`Op::Element`]. Source `k` is region `k`. A load out of
 //! range still reads inside its own region, not just inside its buffer object.
 
 mod shared;
@@ -30,23 +30,29 @@ use crate::ir::{
 pub struct LoadAssumptions {
     /// That narrow buffers start and end at word boundaries.
     pub whole_words: bool,
+    /// That the rows of those do too.
+    pub whole_rows: bool,
     /// That the loads which every item makes are in range.
     pub in_range: bool,
 }
 
-pub fn lower_loads(function: &Function, may_assume: LoadAssumptions) -> Function {
+/// Says whether it assumed whole rows.
+pub fn lower_loads(function: &mut Function, may_assume: LoadAssumptions) -> bool {
     let mut pass = Loads {
         may_assume,
         ranges: Ranges::of(function),
         affines: Affines::new(function),
         shared: SecondaryMap::new(),
+        has_guessed: false,
     };
     let mut rewriter = Rewriter::new(function);
     if may_assume.in_range {
         pass.share_clamps(&mut rewriter.new.function);
     }
     rewriter.nodes(&mut pass, function.nodes());
-    rewriter.new.finish()
+    let has_guessed = pass.has_guessed;
+    *function = rewriter.new.finish();
+    has_guessed
 }
 
 struct Loads<'a> {
@@ -54,6 +60,7 @@ struct Loads<'a> {
     ranges: Ranges,
     affines: Affines<'a>,
     shared: SecondaryMap<Value, Option<SharedClamp>>,
+    has_guessed: bool,
 }
 
 impl Rewrite for Loads<'_> {
@@ -73,10 +80,12 @@ impl Rewrite for Loads<'_> {
             return rewriter.new.bitcast(data.ty.scalar, word);
         }
         let byte = self.byte_in_word(&mut rewriter.new.function, value, region);
-        let (word, address) = match byte {
-            Some(byte) => (self.word(rewriter, value, region, byte), rewriter.new.int(byte)),
-            None => self.word_of_any_byte(rewriter, value, region, access.bytes(Type::I32)),
+        let Some(byte) = byte else {
+            let (word, address) =
+                self.word_of_any_byte(rewriter, value, region, access.bytes(Type::I32));
+            return rewriter.new.inst(Op::Element(access), Type::I32, &[address, word]);
         };
+        let (word, address) = (self.word(rewriter, value, region, byte), rewriter.new.int(byte));
         extract(&mut rewriter.new, word, address, access)
     }
 }
@@ -155,8 +164,12 @@ impl Loads<'_> {
         });
         match e.constant(is_aligned) {
             Some(0) => return None,
-            None if constants.is_empty() => return None,
-            _ => new.assume(is_aligned),
+            Some(_) => {}
+            None if constants.is_empty() || !self.may_assume.whole_rows => return None,
+            None => {
+                self.has_guessed = true;
+                new.assume(is_aligned);
+            }
         }
         Some(constant & 3)
     }

@@ -13,7 +13,6 @@ mod batch;
 mod batches;
 mod chunking;
 mod chunks;
-mod elements;
 mod groups;
 mod report;
 mod versions;
@@ -23,7 +22,6 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 
 pub use self::chunking::{Allowance, Chunking};
-pub use self::elements::lower_elements;
 pub use self::groups::Groups;
 use self::report::Record;
 pub use self::report::VERDICT_RECORDS;

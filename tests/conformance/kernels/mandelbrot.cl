@@ -1,4 +1,4 @@
-// run: kernel=mandelbrot global=48,48 args=out:i32[2304],f32:0.0625,i32:64 slack=0.01 cpu=no vc4c=1473703
+// run: kernel=mandelbrot global=48,48 args=out:i32[2304],f32:0.0625,i32:64 slack=0.01 cpu=no
 // A loop whose trip count differs between neighbouring items.
 kernel void mandelbrot(global int *out, float step, int limit) {
     int px = get_global_id(0), py = get_global_id(1);

@@ -1,4 +1,4 @@
-// run: kernel=black_scholes global=1536 args=in:f32[1536]@5..30,in:f32[1536]@1..100,in:f32[1536]@0.25..10,f32:0.02,f32:0.3,out:f32[1536],out:f32[1536] rtol=1e-4 atol=1e-3 cpu=no vc4c=1696008
+// run: kernel=black_scholes global=1536 args=in:f32[1536]@5..30,in:f32[1536]@1..100,in:f32[1536]@0.25..10,f32:0.02,f32:0.3,out:f32[1536],out:f32[1536] rtol=1e-4 atol=1e-3 cpu=no
 // Full-precision exp, log, sqrt and division, and two outputs.
 static float normal_cdf(float d) {
     float k = 1 / (1 + 0.2316419f * fabs(d));

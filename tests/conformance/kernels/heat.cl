@@ -1,4 +1,4 @@
-// run: kernel=heat global=96,48 args=in:f32[4608],inout:f32[4608],i32:96,i32:48,f32:0.2 cpu=no vc4c=848648
+// run: kernel=heat global=96,48 args=in:f32[4608],inout:f32[4608],i32:96,i32:48,f32:0.2 cpu=no
 // One step of a five-point stencil; border cells keep their values.
 kernel void heat(global const float *t, global float *next, int w, int h, float k) {
     int x = get_global_id(0), y = get_global_id(1);

@@ -1,4 +1,4 @@
-// run: kernel=blend global=6144 args=in:u8[24576],in:u8[24576],out:u8[24576] cpu=no vc4c=368880
+// run: kernel=blend global=6144 args=in:u8[24576],in:u8[24576],out:u8[24576] cpu=no
 // Brightens one RGBA frame by another, keeping the first one's alpha.
 kernel void blend(global const uchar4 *base, global const uchar4 *light, global uchar4 *out) {
     size_t i = get_global_id(0);

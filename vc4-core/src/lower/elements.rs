@@ -15,7 +15,6 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::emit::Emit;
 use crate::analysis::affine::Affines;
 use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{Add, And, BytesMin, Or, RotateRight, Shl};
@@ -41,7 +40,6 @@ struct Elements {
 
 /// Elements that lie close together, and what has been computed for them so far.
 struct Span {
-    fetch: Op,
     /// Where the last element starts.
     last: u32,
     /// Its address, the place of that in a word, and masks of the bytes from there on and before.
@@ -63,14 +61,20 @@ impl Elements {
                 continue;
             };
             match function[value].op {
-                Op::Fetch => _ = epochs.insert(value, (run, None)),
+                Op::Fetch | Op::ClampedFetch(_) => _ = epochs.insert(value, (run, None)),
                 Op::OrderedFetch => _ = epochs.insert(value, (run, Some(effects))),
                 Op::Element(access) => {
                     let (address, fetch) = (function[value].args[0], function[value].args[1]);
                     let Some(&epoch) = epochs.get(&fetch) else { continue };
                     let form = affines.of(address);
                     let (addend, offset) = split_constant(&function.expressions, form.constant);
-                    let family = (epoch, access.bytes(Type::I32), form.terms, addend);
+                    let bounds =
+                        function[fetch].args[1..].iter().map(|&it| function.expression(it));
+                    let source = match function[fetch].op {
+                        Op::ClampedFetch(source) => Some((source, bounds.collect::<Vec<_>>())),
+                        _ => None,
+                    };
+                    let family = (epoch, source, access.bytes(Type::I32), form.terms, addend);
                     families.entry(family).or_default().push((offset, fetch));
                 }
                 op => effects += u32::from(op.has_effect()),
@@ -84,9 +88,8 @@ impl Elements {
                     for &(offset, fetch) in close {
                         self.places[fetch] = Some((self.spans.len(), offset.abs_diff(first)));
                     }
-                    let fetch = function[close[0].1].op;
                     let (fetched, joined) = Default::default();
-                    self.spans.push(Span { fetch, last, start: None, fetched, joined });
+                    self.spans.push(Span { last, start: None, fetched, joined });
                 }
             }
         }
@@ -95,9 +98,10 @@ impl Elements {
 
 impl Rewrite for Elements {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let (data, args, b) = (&rewriter.old[value], rewriter.args(value), &mut rewriter.new);
+        let (data, args) = (&rewriter.old[value], rewriter.args(value));
+        let b = &mut rewriter.new;
         match (data.op, self.places[value]) {
-            (_, Some((span, offset))) => self.spans[span].word(b, args[0], offset),
+            (_, Some((span, offset))) => self.spans[span].word(b, data.op, &args, offset),
             (Op::Element(access), _) => {
                 let place = self.places[data.args[1]].map(|place| b.int(place.1 as i32));
                 extract(b, args[1], place.unwrap_or(args[0]), access)
@@ -108,12 +112,13 @@ impl Rewrite for Elements {
 }
 
 impl Span {
-    /// The word that would hold the element at `address` if the span started on a word.
-    fn word(&mut self, b: &mut Builder, address: Value, offset: u32) -> Value {
+    /// The word that would hold the element of this fetch if the span started on a word.
+    fn word(&mut self, b: &mut Builder, fetch: Op, args: &[Value], offset: u32) -> Value {
         let [start, shift, upper, lower] = *self.start.get_or_insert_with(|| {
-            let start = b.emit(Add, address, offset.wrapping_neg());
-            let shift = b.emit(Shl, start, u8::BITS.ilog2());
-            let upper = b.emit(Shl, -1, shift);
+            let start = b.op_with(Add, args[0], -i64::from(offset));
+            let shift = b.op_with(Shl, start, u8::BITS.ilog2().into());
+            let ones = b.int(-1);
+            let upper = b.op(Shl, &[ones, shift]);
             [start, shift, upper, b.not(upper)]
         });
         let first = offset - offset % WORD_BYTES;
@@ -122,16 +127,16 @@ impl Span {
         }
         let [mut word, next] = [first, self.last.min(first + WORD_BYTES)].map(|offset| {
             *self.fetched.entry(offset).or_insert_with(|| {
-                let address = b.emit(Add, start, offset);
-                b.inst(self.fetch, Type::I32, &[address])
+                let address = b.op_with(Add, start, offset.into());
+                b.inst(fetch, Type::I32, &[&[address], &args[1..]].concat())
             })
         });
         if first < self.last {
             // The mul ALU can mask whole bytes, and is the less busy.
-            let mask = if self.fetch == Op::Fetch { BytesMin } else { And };
-            let (own, spilled) = (b.emit(mask, word, upper), b.emit(mask, next, lower));
-            word = b.emit(Or, own, spilled);
+            let mask = if fetch == Op::OrderedFetch { And } else { BytesMin };
+            let (own, spilled) = (b.op(mask, &[word, upper]), b.op(mask, &[next, lower]));
+            word = b.op(Or, &[own, spilled]);
         }
-        *self.joined.entry(first).or_insert(b.emit(RotateRight, word, shift))
+        *self.joined.entry(first).or_insert(b.op(RotateRight, &[word, shift]))
     }
 }
