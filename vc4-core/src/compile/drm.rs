@@ -291,7 +291,8 @@ impl Assembly<'_> {
         for wired in target::wire(draft, &mut self.memories) {
             let (CompiledShader { code, timing, assumptions, uses_quads, is_a_guess }, choice) =
                 shader::compile(&wired, assumes, options)?;
-            let Wired { sources, writes_every_pixel, always_nests, remark, destination, .. } = wired;
+            let Wired { sources, writes_every_pixel, always_nests, remark, destination, .. } =
+                wired;
             if let Sink::Wide { gain, .. } = destination {
                 self.gains.push(gain);
             }

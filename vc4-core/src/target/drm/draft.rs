@@ -9,8 +9,8 @@ use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
 use super::order::Version;
 use super::rewrite::{
-    Parked, divide_into_segments, is_scattered, join_ids, loop_over_clusters, park_before_rows, save_recurrence_states,
-    search_for_storers, split_ids,
+    Parked, divide_into_segments, is_scattered, join_ids, loop_over_clusters, park_before_rows,
+    save_recurrence_states, search_for_storers, split_ids,
 };
 use super::verdicts::split_off_report;
 use super::wide::Feeder;

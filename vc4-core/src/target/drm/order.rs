@@ -55,7 +55,15 @@ pub enum Sink {
 impl Wired {
     fn of(draw: Draw, subject: String, sources: Vec<MemoryId>, destination: Sink) -> Self {
         let Draw { function, always_nests, writes_every_pixel, .. } = draw;
-        Self { function, always_nests, writes_every_pixel, subject, remark: None, sources, destination }
+        Self {
+            function,
+            always_nests,
+            writes_every_pixel,
+            subject,
+            remark: None,
+            sources,
+            destination,
+        }
     }
 }
 
@@ -166,7 +174,7 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
             wired.push(Wired {
                 function,
                 always_nests: false,
- remark: None,
+                remark: None,
                 writes_every_pixel: true,
                 subject: format!("the work of {subject}, four words to a pixel"),
                 sources: std::mem::replace(&mut sources, vec![output; draw.function.regions.len()]),
