@@ -47,7 +47,12 @@ impl RustGenerator {
 
     /// An integer from one of the constructs of this file.
     pub fn collected(&mut self, int: IntType, depth: usize) -> String {
-        let value = match self.random.below(7) {
+        let value = match self.random.below(9) {
+            7 | 8 => {
+                let ty = ValueType::Array(int, 3 + self.random.below(3));
+                let (row, change) = (self.expr(ty, depth), self.rearrangement("row", ty));
+                format!("{{ let mut row = {row}; {change} row[0] - (row[1] ^ row[2] >> 1) }}")
+            }
             0 => self.shape_match(depth),
             1 => format!("({} == {})", self.shape(depth), self.shape(depth)),
             2 | 3 => self.search(),
