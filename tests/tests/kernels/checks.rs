@@ -160,6 +160,7 @@ twins! {
     }
 
     #[qpu_kernel]
+    #[allow(clippy::needless_range_loop)]
     pub fn windowed(item: Item, x: &[u32], out: &mut u32) {
         let mut count = 0usize;
         for k in item.index().saturating_sub(2)..(item.index() + 3).min(x.len()) {
