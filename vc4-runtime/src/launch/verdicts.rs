@@ -5,7 +5,7 @@ use vc4_core::binary::{Evaluated, Format, RecordWord, Reporting, Verdicts};
 use super::{Chosen, Launch, damaged};
 use crate::driver::Mapping;
 use crate::gpu::usage::Spoilage;
-use crate::gpu::{Allocation, Gpu, HostAccess};
+use crate::gpu::{Allocation, Gpu, HostAccess, Region};
 use crate::range::Grid;
 use crate::{Error, ErrorKind, Result};
 
@@ -81,6 +81,24 @@ impl Docket {
     }
 }
 
+/// What the outputs held before a launch that is sure to fail, and must leave them as they were.
+pub(super) struct Saved<'a>(Vec<(Region<'a>, Vec<u8>)>);
+
+impl<'a> Saved<'a> {
+    /// Empty unless the launch `is_doomed`. Spoilt outputs are left out.
+    pub fn of(outputs: &[Region<'a>], is_doomed: bool) -> Self {
+        let save = |&output: &Region<'a>| {
+            let mut bytes = vec![0; output.bytes as usize];
+            output.allocation.read(output.offset, &mut bytes).ok().map(|()| (output, bytes))
+        };
+        Self(outputs.iter().filter(|_| is_doomed).filter_map(save).collect())
+    }
+
+    pub fn restore(self) -> Result<()> {
+        self.0.iter().try_for_each(|(output, bytes)| output.allocation.write(output.offset, bytes))
+    }
+}
+
 impl Launch<'_> {
     /// Runs a plan, and passes on its verdict. `run` gets a callback for each time that the GPU is
     /// idle, if it will write over the verdicts afterwards.
@@ -92,13 +110,8 @@ impl Launch<'_> {
     ) -> Result<()> {
         let Some(verdicts) = chosen.verdicts else { return run(self, &mut || {}) };
         let (docket, memory) = Docket::open(gpu, self, verdicts, &chosen.values)?;
-        let (outputs, mut saved) = (self.outputs(), Vec::new());
-        for output in outputs.iter().filter(|_| verdicts.reporting == Reporting::Foreseen) {
-            let mut bytes = vec![0; output.bytes as usize];
-            saved.extend(
-                output.allocation.read(output.offset, &mut bytes).map(|()| (output, bytes)),
-            );
-        }
+        let outputs = self.outputs();
+        let saved = Saved::of(&outputs, verdicts.reporting == Reporting::Foreseen);
         let mut seen = Vec::new();
         let launch = Launch { verdicts: Some(&memory), args: self.args.clone(), ..*self };
         let outcome = run(&launch, &mut || seen.extend(docket.read()));
@@ -124,9 +137,7 @@ impl Launch<'_> {
         let Some(message) = first().filter(|_| outcome.is_ok() || verdicts.names_items) else {
             return outcome;
         };
-        for (output, bytes) in saved {
-            output.allocation.write(output.offset, &bytes)?;
-        }
+        saved.restore()?;
         Err(Error::new(ErrorKind::KernelFailed, message))
     }
 }

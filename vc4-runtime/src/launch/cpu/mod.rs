@@ -8,6 +8,7 @@ mod shares;
 
 use vc4_core::binary::{Support, Target, Variant};
 
+use super::verdicts::Saved;
 use super::{Launch, drm};
 use crate::gpu::Gpu;
 use crate::gpu::usage::Spoilage;
@@ -52,11 +53,8 @@ fn call(gpu: &Gpu, cores: usize, launch: &Launch<'_>, native: Native) -> Result<
         drm @ Support::Built { .. } => is_doomed(launch, drm)?,
         _ => is_doomed(launch, &launch.kernel.firmware)?,
     };
-    let (outputs, mut saved) = (launch.outputs(), Vec::new());
-    for output in outputs.iter().filter(|_| is_doomed) {
-        let mut bytes = vec![0; output.bytes as usize];
-        saved.extend(output.allocation.read(output.offset, &mut bytes).map(|()| (output, bytes)));
-    }
+    let outputs = launch.outputs();
+    let saved = Saved::of(&outputs, is_doomed);
     // One thread keeps what the items print in their order.
     let cores = if launch.kernel.prints.is_empty() { cores } else { 1 };
     let outcome = launch.tracking_spoilage(gpu, || {
@@ -68,12 +66,7 @@ fn call(gpu: &Gpu, cores: usize, launch: &Launch<'_>, native: Native) -> Result<
         Err(Error::new(ErrorKind::KernelFailed, message))
     });
     match outcome {
-        Err(error) if is_doomed => {
-            saved
-                .iter()
-                .try_for_each(|(output, bytes)| output.allocation.write(output.offset, bytes))?;
-            Err(error)
-        }
+        Err(error) if is_doomed => saved.restore().and(Err(error)),
         Err(error) if native.defers_failure => {
             let why = Spoilage::Failed(
                 format!("kernel `{}`: {error}", launch.kernel.signature.name).into(),
