@@ -142,5 +142,5 @@ fn many_loops_with_a_pragma_share_one_budget() {
         });
     let options = &Options::default();
     let prepared = opt::prepare(translation.kernels.remove(0).function, options).unwrap();
-    assert!(opt::tune_loops(prepared, opt::MAX_UNROLLED, options).insts().len() < 30_000);
+    assert!(opt::tune_loops(prepared, options).insts().len() < 30_000);
 }

@@ -41,7 +41,7 @@ fn check(seed: u64) {
         let is_private =
             |region| matches!(promoted.regions[region].kind, RegionKind::Private { .. });
         assert!(!promoted.used_regions().into_iter().any(is_private));
-        let tuned = opt::tune_loops(speculated.clone(), opt::MAX_UNROLLED, options);
+        let tuned = opt::tune_loops(speculated.clone(), options);
         stages.extend([
             ("prepare", prepared),
             ("speculate", speculated),
