@@ -129,6 +129,20 @@ fn a_column_is_stored_right_at_any_pitch() {
 }
 
 #[test]
+fn rows_up_to_64_kib_apart_share_a_dma() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *a, int pitch, int rows) {
+            for (int k = 0; k < rows; k++) a[k * pitch + get_global_id(0)] = 100 * k + get_global_id(0);
+        }",
+    );
+    for items in [1, 16] {
+        let arguments = |pitch| [words(7 * pitch + 16), int(pitch), int(8)];
+        let run = |pitch| dmas(&kernel.check(&[items], &[], &arguments(pitch)));
+        assert_eq!([run(16_384), run(16_385)], [(1, 0), (8, 0)]);
+    }
+}
+
+#[test]
 fn stores_that_may_alias_or_are_read_between_keep_their_order() {
     let kernel = Kernel::opencl(
         "kernel void k(global int *all, int p, int q) {

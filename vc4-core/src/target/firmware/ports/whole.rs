@@ -65,7 +65,8 @@ impl Rectangle {
 
     /// With batches that lie any distance apart.
     pub fn in_rows_of(self, e: &Expressions, batch_stride: Expr) -> Self {
-        let fits = e.calc(ULe, e.calc(Sub, batch_stride, ROW_BYTES), MAX_GAP - ROW_BYTES);
+        // The gap is longest after a batch of one item, which stores a byte at least.
+        let fits = e.calc(ULe, e.calc(Sub, batch_stride, ROW_BYTES), MAX_GAP + 1 - ROW_BYTES);
         Self { batch_stride, fits: Some(fits), ..self }
     }
 
