@@ -19,10 +19,27 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
+#[cfg(any(feature = "reductions", feature = "linear-algebra"))]
+mod element;
+#[cfg(any(feature = "reductions", feature = "linear-algebra"))]
+#[cfg_attr(not(feature = "linear-algebra"), allow(dead_code))]
+mod fold;
+#[cfg(feature = "linear-algebra")]
+mod linear;
 #[cfg(feature = "reductions")]
 mod reduce;
 #[allow(dead_code, reason = "each group uses a part of it")]
 mod shape;
+#[cfg(feature = "signals")]
+mod signal;
+mod types;
 
+#[cfg(any(feature = "reductions", feature = "linear-algebra"))]
+pub use element::Element;
+#[cfg(feature = "linear-algebra")]
+pub use linear::*;
 #[cfg(feature = "reductions")]
 pub use reduce::*;
+#[cfg(feature = "signals")]
+pub use signal::*;
+pub use types::{Complex, Vec2, Vec3, Vec4};

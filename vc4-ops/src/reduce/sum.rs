@@ -1,31 +1,51 @@
-//! Sums.
+//! Sums and dot products.
 
-use vc4_runtime::{BufferSlice, Device, Result, qpu_module};
+use vc4_runtime::{BufferSlice, Device, Result};
 
-/// Each launch makes the buffer this many times shorter.
-const FOLD: usize = 64;
+use super::READ_BACK;
+use crate::element::Element;
+use crate::element::sealed::Kind;
+use crate::fold::kernels::{Compiled, Instance};
+use crate::fold::{Lines, Summand};
+use crate::shape::Operation;
 
-// The operation has checked the shapes, so a launch has no checks to wait for.
-#[qpu_module(checks = false, cpu(deny))]
-mod kernels {
-    use vc4_runtime::{Item, qpu_kernel};
-
-    #[qpu_kernel]
-    pub fn fold(item: Item, values: &[f32], sum: &mut f32) {
-        *sum = (item.index()..values.len()).step_by(item.width()).map(|at| values[at]).sum();
-    }
+/// The sum of `values`, for which it waits. Floats are added pairwise, and integers wrap.
+pub fn sum<T: Element>(gpu: &Device, values: &BufferSlice<T>) -> Result<T> {
+    Ok(match T::KIND {
+        Kind::Float => bytemuck::cast(total::<f32>(gpu, &*values.cast()?)?),
+        Kind::Unsigned | Kind::Signed => bytemuck::cast(total::<u32>(gpu, &*values.cast()?)?),
+    })
 }
 
-/// The sum of `values`. It waits for the GPU.
+/// The sum of `a[i] * b[i]`, for which it waits. The products are added pairwise.
 ///
 /// # Errors
 ///
-/// If the GPU fails, or its memory is used up.
-pub fn sum(gpu: &Device, values: &BufferSlice<f32>) -> Result<f32> {
-    if values.len() <= FOLD {
-        return Ok(values.to_vec()?.into_iter().sum());
+/// If the lengths differ.
+pub fn dot(gpu: &Device, a: &BufferSlice<f32>, b: &BufferSlice<f32>) -> Result<f32> {
+    Operation("dot").check("b", b, &[a.len()])?;
+    let line = Lines::rows(1, a.len());
+    total(gpu, &line.partial_products(gpu, [a, b], line.shortened().len)?)
+}
+
+fn total<T: Summand>(gpu: &Device, values: &BufferSlice<T>) -> Result<T>
+where
+    Instance<T>: Compiled,
+{
+    if values.len() <= READ_BACK {
+        return Ok(by_halves(&values.to_vec()?));
     }
-    let mut sums = gpu.zeros(values.len().div_ceil(FOLD))?;
-    kernels::fold::launch(gpu, sums.len(), values, &mut sums)?;
-    sum(gpu, &sums)
+    let line = Lines::rows(1, values.len());
+    total(gpu, &line.partial_sums(gpu, values, line.shortened().len)?)
+}
+
+fn by_halves<T: Summand>(values: &[T]) -> T {
+    match values {
+        [] => T::ZERO,
+        &[value] => value,
+        _ => {
+            let (left, right) = values.split_at(values.len() / 2);
+            by_halves(left).plus(by_halves(right))
+        }
+    }
 }

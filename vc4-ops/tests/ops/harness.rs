@@ -4,13 +4,13 @@ use std::fmt::Debug;
 
 use vc4_runtime::{Device, ErrorKind, Result, Target};
 
-/// Runs `test` on every kind of device.
+/// Runs `test` on every kind of device, and checks that a GPU left nothing to the CPU.
 pub fn on_each_device(test: impl Fn(&Device) -> Result<()>) {
-    for target in [Target::Drm, Target::Firmware] {
-        let gpu = Device::emulator(target);
+    for gpu in [Device::cpu(), Device::emulator(Target::Drm), Device::emulator(Target::Firmware)] {
         // The test harness shows this if the test fails.
         println!("on {gpu}");
         test(&gpu).unwrap();
+        assert!(gpu.is_cpu() || !gpu.stats().unwrap().used_cpu(), "the CPU helped");
     }
 }
 

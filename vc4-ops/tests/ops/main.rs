@@ -2,4 +2,7 @@
 
 #[allow(dead_code, reason = "each group uses a part of it")]
 mod harness;
+mod linear_algebra;
 mod reductions;
+mod signals;
+mod types;
