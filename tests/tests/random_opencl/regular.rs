@@ -4,7 +4,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use vc4_core::compile::Options;
+use vc4_core::compile::{Options, Pass};
 use vc4_core::interpret::{Launch, interpret};
 use vc4_core::opencl;
 use vc4_runtime::{Arg, Device, Range, Target};
@@ -33,8 +33,8 @@ struct Case {
 
 #[test]
 fn regular_kernels_agree_everywhere() {
-    const SHAPES: [fn(&mut Random, usize) -> Case; 7] =
-        [filter, filter, product, rows, counts, butterflies, transform];
+    const SHAPES: [fn(&mut Random, usize) -> Case; 8] =
+        [filter, filter, product, rows, counts, butterflies, transform, cells];
     let fails = |&seed: &u64| {
         let mut random = Random::new(seed);
         let [src, aux, dst] = [(); 3].map(|()| random.pick(&ELEMENTS));
@@ -72,7 +72,9 @@ fn check(text: &str, case: &Case, sizes: [usize; 4], seed: u64) -> Result<(), St
         interpret(&function, &launch, &mut expected).map_err(|error| error.to_string())?;
     assert_eq!(outcome.stray_accesses, 0, "the generator keeps every index in range");
 
-    let options = Options { verify_each: seed.is_multiple_of(4), ..Options::default() };
+    // These launches are too small to take four words a pixel on their merits.
+    let disabled = Vec::from_iter((!seed.is_multiple_of(3)).then_some(Pass::WeighFourWords));
+    let options = Options { verify_each: seed.is_multiple_of(5), disabled, ..Options::default() };
     let program = super::build(&function, &options)?;
     let skews = sizes.map(|size| size * random.pick(&[0, 0, 0, 1, 2, 3]));
     for target in [Target::Firmware, Target::Drm] {
@@ -256,6 +258,32 @@ fn butterflies(random: &mut Random, _: usize) -> Case {
         range: [items, 1, 1],
         lengths: [items + 4, items, 1, 2 * items * parts],
         values: [1, 1, span],
+    }
+}
+
+/// A loop's result in a few words for each item, some of them stored again under a condition or by data.
+fn cells(random: &mut Random, _: usize) -> Case {
+    let (w, h, n) = (side(random, &[4, 40]), side(random, &[3, 8]), 1 + random.below(9));
+    let words = random.pick(&[1, 2, 3, 4, 4, 8]);
+    let mut body = format!(
+        "uint sum = x, at = (y * w + x) * {words};\n\
+         for (int k = 0; k < n; k++) sum = sum * 5 + src[y + k] * aux[k + x];\n"
+    );
+    for word in 0..words {
+        let (update, op) = (random.pick(&["=", "=", "+="]), random.pick(&["+", "^", ">>"]));
+        let _ = writeln!(body, "bins[at + {word}] {update} sum {op} {word};");
+    }
+    body += &match random.below(4) {
+        0 => format!("bins[at + sum % {words}] = 77;\n"),
+        1 => format!("if (sum & 4) bins[at + {}] = 77;\n", random.below(words)),
+        2 => "dst[y * w + x] = sum;\n".into(),
+        _ => String::new(),
+    };
+    Case {
+        body,
+        range: [w, h, 1],
+        lengths: [h + n, w + n, w * h, w * h * words],
+        values: [w, h, n],
     }
 }
 

@@ -82,7 +82,9 @@ pub fn compile(
 
     let may_share = assumes == Assumes::Most && options.runs(Pass::ShareInQuads) && {
         let time = |in_quads| typically(&shader.expressions, batch_time(shader, in_quads));
-        time(Some(&Uniformity::in_quads(shader))) < QUADS_WORTHWHILE * time(None)
+        // Four words a pixel have that variant anyway.
+        let most = if matches!(destination, Sink::Wide { .. }) { 1.0 } else { QUADS_WORTHWHILE };
+        time(Some(&Uniformity::in_quads(shader))) < most * time(None)
     };
 
     let mut lowered = Latest::new();

@@ -69,6 +69,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses, options: &Options) -> O
     let may_be_wide = analyses.assumes == Assumes::Most
         && options.runs(Pass::FourWords)
         && fills_cells
+        && cluster.stores.iter().all(|member| member.offset.is_some())
         && u32::from(inversion.map.unit) == WORD_BYTES
         && (loops || inversion.packed == 1);
     let feeder = may_be_wide.then(|| wide::choose(job, &function, options)).flatten();
@@ -291,7 +292,7 @@ impl PassWriter<'_> {
             None => positions.first().copied().filter(|_| inversion.dimensions[0].atom.is_none()),
         };
         let address = b.op_with(ScalarOp::Mul, place.position, self.cluster.unit.into());
-        Point { positions, flat, in_cell: place.in_cell, address }
+        Point { positions, flat, in_cell: place.in_cell, address: Some(address) }
     }
 }
 

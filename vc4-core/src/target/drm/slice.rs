@@ -121,7 +121,8 @@ pub struct Point {
     /// Which unit of its cell it is.
     pub in_cell: Value,
     /// Its byte offset in the output.
-    pub address: Value,
+    /// Only a pixel that has a single unit knows it.
+    pub address: Option<Value>,
 }
 
 pub struct Slicer<'a> {
@@ -204,7 +205,8 @@ impl<'a> Slicer<'a> {
             ),
             None => {
                 let address = rewriter.value(member.site.address);
-                rewriter.new.op(ScalarOp::Eq, &[address, self.point.address])
+                let own = self.point.address.expect("four words a pixel need fixed places");
+                rewriter.new.op(ScalarOp::Eq, &[address, own])
             }
         };
         let b = &mut rewriter.new;

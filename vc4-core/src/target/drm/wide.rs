@@ -284,7 +284,7 @@ impl Blocking {
         };
         let positions: Vec<_> = inversion.dimensions.iter().enumerate().map(position).collect();
         let flat = inversion.flat(b, &positions);
-        Point { positions, flat, in_cell, address: b.undefined(Type::I32) }
+        Point { positions, flat, in_cell, address: None }
     }
 
     /// What the feeder has stored for a point.
