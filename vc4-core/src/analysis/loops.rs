@@ -2,9 +2,12 @@
 //!
 //! Counters are found in the forms that `simplify` leaves: one `add` from each value to the next.
 
+use cranelift_entity::SecondaryMap;
+
 use super::affine::{Affine, Affines, Atom};
 use super::overlap::moves;
 use super::sites::defined_in;
+use super::uses::for_each_inst;
 use crate::ir::{
     Expr, Expressions, Function, Loop, Op, Rewriter, Scalar, ScalarOp, Type, Value, polynomial,
 };
@@ -40,6 +43,14 @@ pub struct Counter {
     pub step: Value,
 }
 
+/// A parameter that gathers values by one operation, in an order that makes no difference.
+#[derive(Clone, Copy, Debug)]
+pub struct Fold {
+    /// Its place among the parameters.
+    pub index: usize,
+    pub op: ScalarOp,
+}
+
 /// A comparison of `counter + lead` with `bound` that must hold for a loop to go on.
 #[derive(Clone, Copy, Debug)]
 pub struct Test {
@@ -54,6 +65,33 @@ pub struct Test {
     pub rising: bool,
     /// It need not be invariant.
     pub bound: Value,
+}
+
+/// All that a loop carries beside its counters, if those are all folds.
+pub fn folds(
+    function: &Function,
+    repeat: &Loop,
+    counters: &[Counter],
+    uses: &SecondaryMap<Value, u32>,
+) -> Option<Vec<Fold>> {
+    use ScalarOp::*;
+    let commutes = |op: ScalarOp| {
+        matches!(op, Add | And | Or | Xor | SMin | SMax | UMin | UMax)
+            || function.relaxed_math && matches!(op, FAdd | FMin | FMax | RawMin | RawMax)
+    };
+    let fold = |index: usize| {
+        let (mut link, next) = (repeat.params[index], repeat.body.yields[index]);
+        let Op::Scalar(op) = function[next].op else { return None };
+        for_each_inst(&repeat.body.nodes, |value| {
+            let data = &function[value];
+            if uses[link] == 1 && data.op == op.into() && data.args.contains(&link) {
+                link = value;
+            }
+        });
+        (commutes(op) && link == next && uses[next] == 1).then_some(Fold { index, op })
+    };
+    let is_counter = |index: &usize| counters.iter().any(|counter| counter.index == *index);
+    (0..repeat.params.len()).filter(|index| !is_counter(index)).map(fold).collect()
 }
 
 impl Counter {

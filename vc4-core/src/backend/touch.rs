@@ -18,6 +18,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::affine::Affines;
 use crate::analysis::uniformity::Uniformity;
+use crate::cost::crowds_the_caches;
 use crate::ir::polynomial::{self, split_constant};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
@@ -28,7 +29,6 @@ use crate::isa::LANES;
 /// Fewer stretches than this wait too seldom, and shorter ones do not come through the stream.
 const FEWEST_STRETCHES: usize = 4;
 const FEWEST_WORDS: usize = 4;
-const CROWDED_PITCH: u32 = 512;
 
 /// `None` if no loop reads many stretches.
 pub fn opt_touch(function: &Function, uniformity: &Uniformity) -> Option<Function> {
@@ -75,10 +75,6 @@ fn plan(
             varying.push(form.constant);
         }
     }
-    // Where the lanes' own loads crowd a few sets of the cache, touching only adds to memory's work.
-    let pitch = polynomial::sub(e, *varying.get(1)?, varying[0]);
-    let crowded = polynomial::is_multiple(e, pitch, CROWDED_PITCH);
-    (e.constant(crowded).is_none()).then_some(())?;
     let words = Vec::from_iter(families.into_values().max_by_key(BTreeMap::len)?);
     let stretches = words.chunk_by(|(a, _), (b, _)| a.0 == b.0 && b.1.abs_diff(a.1) <= WORD_BYTES);
     let long = stretches.filter(|stretch| stretch.len() >= FEWEST_WORDS);
@@ -87,6 +83,11 @@ fn plan(
     ends.truncate(LANES);
     let (&(leader, start), others) =
         ends.split_first().filter(|_| ends.len() >= FEWEST_STRETCHES)?;
+    // Where the stretches and the lanes' own loads all crowd a few sets of the cache, touching only
+    // adds to memory's work.
+    let pitches = [(*varying.get(1)?, varying[0]), (others[0].1, start)];
+    let crowded = e.all(pitches.map(|(a, b)| crowds_the_caches(e, polynomial::sub(e, a, b))));
+    (e.constant(crowded) != Some(1)).then_some(())?;
     let distance = |end: &(Value, Expr)| e.pick(crowded, 0, polynomial::sub(e, end.1, start));
     Some((leader, others.iter().map(distance).collect()))
 }

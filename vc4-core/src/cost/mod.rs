@@ -10,6 +10,8 @@ pub mod meter;
 pub mod shader;
 pub mod size;
 
+use crate::ir::{Expr, Expressions, polynomial};
+
 // Times are in clocks, as in `docs/emulator.md`.
 pub const INSTRUCTION: f32 = 4.0;
 const DMA_START: f32 = 45.0;
@@ -47,6 +49,12 @@ impl Work {
         let issue = on_one_qpu / qpus as f32;
         (issue * issue + engine * engine).sqrt()
     }
+}
+
+/// Whether rows that lie this many bytes apart all fall into a few sets of the caches.
+pub fn crowds_the_caches(e: &Expressions, pitch: Expr) -> Expr {
+    const CROWDED_PITCH: u32 = 512;
+    polynomial::is_multiple(e, pitch, CROWDED_PITCH)
 }
 
 /// How long a DMA store keeps the engine that all QPUs share.

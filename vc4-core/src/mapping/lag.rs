@@ -20,21 +20,19 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::affine::{Affines, Atom, coordinate_ends};
-use crate::analysis::loops::{Counter, counters};
+use crate::analysis::loops::{Counter, counters, folds};
 use crate::analysis::uniformity::Uniformity;
-use crate::analysis::uses::{contains_loop, for_each_inst, use_counts};
-use crate::ir::ScalarOp::{self, *};
+use crate::analysis::uses::{contains_loop, use_counts};
+use crate::cost::crowds_the_caches;
+use crate::ir::ScalarOp::*;
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Axis, Body, Expr, Function, Id, Loop, LoopKind, Node, Op, Rewrite, Rewriter, Value, polynomial,
-    rewrite,
+    Axis, Body, Expr, Function, Id, Loop, LoopKind, Node, Op, Rewrite, Rewriter, Value, rewrite,
 };
 
 const LINE_BYTES: u32 = 64;
 /// Addresses this far apart share a set of a TMU's cache.
 const WAY_BYTES: u32 = 4096;
-/// Rows whose pitch is no multiple of this spread over enough sets as they are.
-const CROWDED_PITCH: u32 = 512;
 /// Waiting pays while it takes at most this many times a row's own iterations.
 const LONGEST_WAIT: u32 = 4;
 
@@ -136,7 +134,7 @@ impl Lagger<'_> {
         };
         let iterations_per_line = LINE_BYTES.checked_div(step).filter(|&count| count > 0)?;
         let trips = self.affines.trips(repeat).filter(|trips| trips.exact)?;
-        let keeps_order = !self.is_order_free(repeat, &counters);
+        let keeps_order = folds(function, repeat, &counters, &self.uses).is_none();
 
         // Rows this far apart, in a cache, lag one another by a line.
         let period = e.calc(Or, pitch, WAY_BYTES);
@@ -150,7 +148,7 @@ impl Lagger<'_> {
         }
         let is_crowded = e.all([
             trips.valid,
-            polynomial::is_multiple(e, pitch, CROWDED_PITCH),
+            crowds_the_caches(e, pitch),
             e.calc(ULt, e.calc(UDiv, mask, LONGEST_WAIT), lines),
             e.calc(ULt, trips.count, 1 << 30),
         ]);
@@ -174,27 +172,6 @@ impl Lagger<'_> {
             Atom::Iteration(_) => false,
             Atom::Opaque(value) => !self.uniformity.is_uniform(value),
         }
-    }
-
-    /// Whether all that the loop carries, but for its counters, is folded by operations that commute.
-    fn is_order_free(&self, repeat: &Loop, counters: &[Counter]) -> bool {
-        let function = self.affines.function;
-        let commutes = |op: ScalarOp| {
-            matches!(op, Add | And | Or | Xor | SMin | SMax | UMin | UMax)
-                || function.relaxed_math && matches!(op, FAdd | FMin | FMax | RawMin | RawMax)
-        };
-        let is_folded = |(&param, &next): (&Value, &Value)| {
-            let (op, mut link) = (function[next].op, param);
-            for_each_inst(&repeat.body.nodes, |value| {
-                let data = &function[value];
-                if self.uses[link] == 1 && data.op == op && data.args.contains(&link) {
-                    link = value;
-                }
-            });
-            matches!(op, Op::Scalar(op) if commutes(op)) && link == next && self.uses[next] == 1
-        };
-        let mut carried = repeat.params.iter().zip(&repeat.body.yields);
-        carried.all(|each| counters.iter().any(|it| it.param == *each.0) || is_folded(each))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::uses::{contains, for_each_operand};
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Eq, Mul, UDiv};
+use crate::ir::ScalarOp::{Eq, Mul, UDiv, ULe};
 use crate::ir::{
     Axis, Expr, Expressions, Function, Id, Input, Node, Op, Sweep, for_each_node, polynomial,
 };
@@ -116,28 +116,42 @@ impl Domain {
 
 /// Whether every value that depends on an id does so through the linear index alone.
 pub fn is_linear(function: &Function) -> bool {
-    let (e, uses) = (&function.expressions, id_steps(function));
-    uses.iter().all(|steps| Axis::ALL[1..].iter().all(|&axis| continues(e, steps, axis)))
+    let (id, uses) = (Id::Global, id_steps(function, Id::Global));
+    uses.iter().all(|steps| Axis::ALL[1..].iter().all(|&axis| continues(function, id, steps, axis)))
 }
 
 /// Whether the kernel has a use for each axis besides the linear index. One that has none along `y`
 /// or `z` is most likely launched with one row or plane.
-pub fn named_axes(function: &Function) -> [bool; 3] {
-    let (e, uses) = (&function.expressions, id_steps(function));
+pub fn named_axes(function: &Function, id: Id) -> [bool; 3] {
+    let (e, uses) = (&function.expressions, id_steps(function, id));
     let names = |steps: &[Expr; 3], axis: Axis| {
-        e.known(steps[axis as usize]) != Some(0) && (axis == Axis::X || !continues(e, steps, axis))
+        e.known(steps[axis as usize]) != Some(0)
+            && (axis == Axis::X || !continues(function, id, steps, axis))
     };
     Axis::each(|axis| uses.iter().any(|steps| names(steps, axis)))
 }
 
 /// Whether a step along an axis is the whole length of the axis before.
-fn continues(e: &Expressions, steps: &[Expr; 3], axis: Axis) -> bool {
+fn continues(function: &Function, id: Id, steps: &[Expr; 3], axis: Axis) -> bool {
     let before = axis as usize - 1;
-    polynomial::mul(e, steps[before], Input::GlobalSize(Axis::ALL[before])) == steps[axis as usize]
+    let length = function.id_count(id, Axis::ALL[before]);
+    polynomial::mul(&function.expressions, steps[before], length) == steps[axis as usize]
 }
 
-/// For each operand of what is not affine itself, how it steps with the global ids.
-fn id_steps(function: &Function) -> FxHashSet<[Expr; 3]> {
+/// Assumes that groups are single rows, if the kernel takes their items in order and names no other axis.
+pub fn assume_groups_are_rows(function: &Function) -> Option<Function> {
+    let reads_rows = contains(function, function.nodes(), |op| op == Op::Id(Id::Local, Axis::Y));
+    let names_only_x = |id| named_axes(function, id)[1..] == [false; 2];
+    let is_open = function.signature.group_size.is_none();
+    (is_open && reads_rows && [Id::Local, Id::Global].into_iter().all(names_only_x)).then(|| {
+        let (e, mut function) = (&function.expressions, function.clone());
+        function.assume_all([Axis::Y, Axis::Z].map(|axis| e.calc(ULe, Input::GroupSize(axis), 1)));
+        function
+    })
+}
+
+/// For each operand of what is not affine itself, how it steps with one kind of id.
+fn id_steps(function: &Function, id: Id) -> FxHashSet<[Expr; 3]> {
     let (mut affines, mut steps) = (Affines::new(function), FxHashSet::default());
     let zero = function.expressions.int(0);
     for_each_node(function.nodes(), &mut |node| {
@@ -148,9 +162,7 @@ fn id_steps(function: &Function) -> FxHashSet<[Expr; 3]> {
         }
         for_each_operand(function, node, |operand| {
             let form = affines.of(operand);
-            steps.insert(Axis::each(|axis| {
-                form.coefficient(Atom::Id(Id::Global, axis)).unwrap_or(zero)
-            }));
+            steps.insert(Axis::each(|axis| form.coefficient(Atom::Id(id, axis)).unwrap_or(zero)));
         });
     });
     steps

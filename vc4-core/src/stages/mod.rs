@@ -30,7 +30,7 @@ use cranelift_entity::EntitySet;
 
 pub use self::crowding::cut_where_crowded;
 pub use self::divergence::{flatten_barriers, lower_divergent_barriers, unroll_barrier_loops};
-pub use self::domain::{Domain, is_linear, named_axes, needs_groups};
+pub use self::domain::{Domain, assume_groups_are_rows, is_linear, named_axes, needs_groups};
 pub use self::local::forward_local_stores;
 pub use self::merge::merge_stages;
 pub use self::narrow::opt_narrow_range;

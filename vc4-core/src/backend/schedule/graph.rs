@@ -180,8 +180,10 @@ impl Queues {
             after(self.uniforms.last().copied().filter(|_| inst.queue() == Some(Queue::Stream)), 1);
         }
         if inst.restarts_stream() {
+            // An instruction reads before it writes, so a buffer's last word may share this one.
+            let may_share = inst.queue() == Some(Queue::Stream) && inst.uniform().is_none();
             for read in self.uniforms.drain(..) {
-                after(Some(read), 1);
+                after(Some(read), u32::from(!may_share));
             }
             after(self.restart, 1);
         } else if inst.uniform().is_some() {

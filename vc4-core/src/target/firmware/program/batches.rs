@@ -5,12 +5,15 @@
 //! therefore starts early, and the first stores only what comes before it.
 
 use super::super::emit::{Emit, IntoValue, LANES};
+use super::super::item::Item;
 use super::super::ports::Extent;
 use super::batch::Batch;
 use super::chunks::{ChunkAxis, for_each_chunk};
 use super::{Chunking, Writer};
+use crate::analysis::affine::{Affines, Atom};
 use crate::binary::firmware::MAX_PROGRAMS;
-use crate::ir::ScalarOp::{Add, And, Eq, Mul, SLe, SLt, SMax, SMin, Sub, ULe, URem};
+use crate::cost::crowds_the_caches;
+use crate::ir::ScalarOp::{Add, And, Eq, Mul, SLe, SLt, SMax, SMin, Sub, UDiv, ULe, URem};
 use crate::ir::{Assumptions, Builder, Expr, Expressions, Id, Lane, Node, Op, Value};
 use crate::mapping::{Points, Replica, side_by_side};
 
@@ -73,8 +76,8 @@ pub fn write(writer: &mut Writer, chunking: Chunking, assumptions: &mut Assumpti
         };
         let extent = item.domain.extent[axis as usize];
         let cover = Cover::new(e, extent, unit, block);
-        chunk_axes
-            .push(ChunkAxis { chunks: e.div_ceil(e.calc(Add, extent, cover.early), unit), unit });
+        let chunks = e.div_ceil(e.calc(Add, extent, cover.early), unit);
+        chunk_axes.push(ChunkAxis { chunks, unit: e.int(unit as i32) });
         covers.push(cover);
         is_short &= assumptions.assume(e.calc(ULe, extent, POSITION_MASK));
         if block > 1 {
@@ -83,11 +86,13 @@ pub fn write(writer: &mut Writer, chunking: Chunking, assumptions: &mut Assumpti
     }
     chunking.assume_strides(item, e, assumptions);
 
-    let second = usize::from(chunking.downward);
-    chunk_axes.swap(0, second);
-    let chunks = for_each_chunk(writer, &chunk_axes, |writer, positions| {
-        let mut positions = positions.to_vec();
-        positions.swap(0, second);
+    let (axes, chunk_axes): (Vec<_>, Vec<_>) =
+        in_order(item, chunking, chunk_axes).into_iter().unzip();
+    let chunks = for_each_chunk(writer, &chunk_axes, |writer, digits| {
+        let mut positions = vec![writer.b.int(0); covers.len()];
+        for (&axis, &digit) in axes.iter().zip(digits) {
+            positions[axis] = writer.b.add(positions[axis], digit);
+        }
         let span = |(cover, position): (&Cover, Value)| {
             // The mask changes nothing, but shows range analysis that no id overflows.
             let position =
@@ -111,6 +116,36 @@ pub fn write(writer: &mut Writer, chunking: Chunking, assumptions: &mut Assumpti
         assumptions.assume(e.calc(ULe, FEWEST_CHUNKS, chunks));
     }
     chunks
+}
+
+/// The digits of a chunk's number, the lowest first, each with the axis that it moves along.
+fn in_order(item: &Item, chunking: Chunking, axes: Vec<ChunkAxis>) -> Vec<(usize, ChunkAxis)> {
+    let e = &item.function.expressions;
+    let mut digits: Vec<_> = axes.into_iter().enumerate().collect();
+    let Some(widest) = chunking.strip else { return digits };
+    let (row, down) = (digits.remove(0).1, digits.remove(chunking.axis.max(1) - 1));
+    if widest == 1 {
+        return [down, (0, row)].into_iter().chain(digits).collect();
+    }
+    // All strips are equally wide, so a row that cannot be shared out evenly stays whole.
+    let width = (2..=widest).fold(row.chunks, |other, width| {
+        e.pick(e.calc(Eq, e.calc(URem, row.chunks, width), 0), width, other)
+    });
+    let width = e.pick(has_crowded_rows(item, chunking), row.chunks, width);
+    let strips = e.calc(UDiv, row.chunks, e.calc(SMax, width, 1));
+    let strips = ChunkAxis { chunks: strips, unit: e.calc(Mul, width, row.unit) };
+    [(0, ChunkAxis { chunks: width, ..row }), down, (0, strips)].into_iter().chain(digits).collect()
+}
+
+/// Whether the rows that a block's batches load would evict those of the blocks below it.
+fn has_crowded_rows(item: &Item, chunking: Chunking) -> Expr {
+    let (function, mut affines) = (&item.function, Affines::new(&item.function));
+    let [lanes, batches] = [0, chunking.axis].map(|it| Atom::Id(Id::Global, item.domain.axes[it]));
+    let fetches = function.insts().into_iter().filter(|&value| function[value].op == Op::Fetch);
+    let shared = (fetches.map(|fetch| affines.of(function[fetch].args[0])))
+        .find_map(|form| form.coefficient(batches).filter(|_| form.coefficient(lanes).is_none()));
+    let e = &function.expressions;
+    shared.map_or(e.bool(false), |pitch| crowds_the_caches(e, pitch))
 }
 
 /// One item of each lane's block. Neighbours follow one another, batch by batch.

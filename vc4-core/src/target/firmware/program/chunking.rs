@@ -33,6 +33,8 @@ const MAX_CARRIED: u32 = 32;
 const TYPICAL_WIDTH: f32 = 400.0;
 /// Two batches, or a word's neighbours, share loads if they make less than this many times one item's.
 const SHARING: f32 = 1.8;
+/// They share a cache of uniforms.
+const QPUS_IN_A_SLICE: u32 = 4;
 /// A dearer choice must be this much faster than a cheaper one.
 const WORTHWHILE: f32 = 0.93;
 
@@ -46,9 +48,8 @@ pub struct Chunking {
     /// Whether a chunk that the range's end would cut short along that axis overlaps another
     /// instead. Otherwise its spare batches repeat the last one, which hides what they share.
     pub overlaps: bool,
-    /// Whether chunks are numbered along the second axis first, so that those that run at one time
-    /// lie in one column.
-    pub downward: bool,
+    /// If chunks are numbered down one strip of the range after another, the most in a strip's row.
+    pub strip: Option<u32>,
     pub staging: u32,
     pub transposed: bool,
 }
@@ -69,7 +70,7 @@ impl Chunking {
         batches: 1,
         axis: 0,
         overlaps: false,
-        downward: false,
+        strip: None,
         staging: 1,
         transposed: false,
     };
@@ -164,21 +165,24 @@ impl Chunking {
         let in_rows = Self { transposed: false, ..self };
         let packed = in_rows.fitting_neighbours(item, e).filter(|_| may_overlap);
         let packed = packed.map(|neighbours| Self { neighbours, ..in_rows });
-        let named = if axes > 1 { named_axes(function) } else { [false; 3] };
+        let named = if axes > 1 { named_axes(function, Id::Global) } else { [false; 3] };
         let axes = (0..axes).filter(|&index| index == 0 || named[item.domain.axes[index] as usize]);
         for lane in [self].into_iter().chain(packed) {
             for axis in axes.clone() {
                 let (neighbours, batches) = (lane.neighbours, 1 + u32::from(axis > 0));
                 // A wide batch is often at a border. Column by column, one twin runs at a time.
-                let downward =
+                let has_twins =
                     neighbours > 1 && axes.clone().any(|it| it == 1) && blocks.has_borders();
-                let pair = Self { axis, batches, downward, ..lane };
+                let pair = Self { axis, batches, ..lane };
                 if !pair.suits_stores(item, e) {
                     continue;
                 }
                 let fetches = blocks.work(&pair.offsets(item)).fetches;
                 let shares = fetches < alone.fetches * SHARING;
                 let overlaps = axis > 0 && may_overlap && (shares || neighbours > 1);
+                // The QPUs of a slice then load the same rows, and the slices the same columns.
+                let in_tiles = (loops && overlaps).then_some(QPUS_IN_A_SLICE);
+                let pair = Self { strip: has_twins.then_some(1).or(in_tiles), ..pair };
                 // An item that loops is long, and then a short range needs every QPU more than it
                 // does longer DMAs.
                 let most = match (axis, loops) {
@@ -200,7 +204,7 @@ impl Chunking {
                             let dmas = item.bursts.all.iter().map(|burst| shape.dmas(burst, e));
                             work.code += dmas.map(|dmas| dmas.preparing as f32).sum::<f32>();
                         }
-                        if work.code > if downward { MAX_TWINNED_CODE } else { MAX_CODE } {
+                        if work.code > if has_twins { MAX_TWINNED_CODE } else { MAX_CODE } {
                             break;
                         }
                         shapes.push((shape, work));

@@ -15,7 +15,7 @@ use crate::ir::{Expr, Expressions, LoopKind, Term, Value};
 pub struct ChunkAxis {
     pub chunks: Expr,
     /// What a chunk adds to the position.
-    pub unit: u32,
+    pub unit: Expr,
 }
 
 /// Runs `body` with each chunk's position on each chunk_axis, and returns how many chunks there are.

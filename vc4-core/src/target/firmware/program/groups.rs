@@ -108,7 +108,10 @@ pub fn write(
 
     let chunk_axis = |&axis: &_| {
         let axis = axis as usize;
-        ChunkAxis { chunks: b.cpu().calc(UDiv, item.domain.extent[axis], size[axis]), unit: 1 }
+        ChunkAxis {
+            chunks: b.cpu().calc(UDiv, item.domain.extent[axis], size[axis]),
+            unit: b.cpu().int(1),
+        }
     };
     let chunk_axes: Vec<_> = item.domain.axes.iter().map(chunk_axis).collect();
     let cursors = Cursors::new(writer);
