@@ -91,6 +91,7 @@ passes! {
     Reroll = "reroll" from O1: "on drm, computes one component for each pixel where components are alike",
     ShareClamps = "share-clamps" from O1: "on drm, clamps once for loads that the launch proves in range",
     MergePasses = "merge-passes" from O2: "on drm, gives one pass to stores that lie far apart at even distances",
+    SplitSums = "split-sums" from O2: "on drm, shares a long sum of integers along a row among several pixels",
     FourWords = "four-words" from O2: "on drm, has a pixel compute four words that share their work",
     WeighFourWords = "weigh-four-words" from O0: "on drm, takes four words a pixel only where that repays its extra pass",
     ShareInQuads = "share-in-quads" from O2: "on drm, passes loaded words round the lanes of a quad",

@@ -40,6 +40,15 @@ fn a_pixel_computes_the_words_of_a_cell() {
 }
 
 #[test]
+fn a_store_at_a_place_from_data_keeps_a_word_to_each_pixel() {
+    let body = "int s = X; for (int k = 0; k < n; k++) s = s * 5 + in[k];
+        out[4 * X] = s; out[4 * X + 1] = s + 1; out[4 * X + 2] = s ^ 7; out[4 * X + 3] = s >> 1;
+        out[4 * X + (s & 3)] = -1;";
+    let kernel = wide("int n, global const int *in, global int *out", body);
+    assert_eq!(kernel.check(&[37], &[6, 6, 37 * 4]), passes(1));
+}
+
+#[test]
 fn a_pixel_computes_bytes_and_parts_of_a_box() {
     let body = "if (X >= 2 && Y < 6) { int s = X;
         for (int k = 0; k < n; k++) s += in[Z * n + k] * in[Y + k];
@@ -91,10 +100,25 @@ fn rows_of_bytes_may_have_any_length() {
 }
 
 #[test]
+fn a_long_sum_along_a_row_is_split() {
+    let body = "int sum = X, most = -5, k;
+        for (k = 0; k < n; k++) { sum += rows[X * n + k] * k; most = max(most, rows[X * n + k] ^ k); }
+        out[X] = sum * 3 + most - k;";
+    for element in ["char", "short", "int"] {
+        let parameters = format!("int n, global const {element} *rows, global int *out");
+        let kernel = Kernel::new(&parameters, body);
+        for (n, count) in [(0, 1), (255, 1), (256, 2), (332, 2)] {
+            let cost = kernel.check(&[6], &[n, 6 * n, 6]);
+            assert_eq!(cost, passes(count), "{n} {element}s");
+        }
+    }
+}
+
+#[test]
 fn bytes_are_counted_in_any_number() {
     let kernel =
         Kernel::new("global const uchar *in, global int *bins", "atomic_inc(bins + in[X] % 24);");
-    for count in [1, 3, 4, 7, 1021] {
+    for count in [1, 3, 8, 15, 1021] {
         assert_eq!(kernel.check(&[count as u32], &[count, 24]), passes(2), "{count} bytes");
     }
 }

@@ -10,7 +10,7 @@ use super::inversion::Analyses;
 use super::order::Version;
 use super::rewrite::{
     Parked, divide_into_segments, is_scattered, join_ids, loop_over_clusters, park_before_rows,
-    save_recurrence_states, search_for_storers, split_ids,
+    save_recurrence_states, search_for_storers, split_a_sum, split_ids,
 };
 use super::verdicts::split_off_report;
 use super::wide::Feeder;
@@ -156,11 +156,22 @@ fn draft_stores(
     assumes: Assumes,
 ) -> Result<Draft, Diagnostic> {
     let options = run.options;
+    let has_split = assumes == Assumes::Most
+        && options.runs(Pass::SplitSums)
+        && park(&mut run, Pass::SplitSums.name(), &mut epochs, split_a_sum);
     if assumes != Assumes::Nothing {
         park(&mut run, "rows", &mut epochs, park_before_rows);
         park(&mut run, "recurrences", &mut epochs, save_recurrence_states);
     }
-    let whole = Draft::of(run.function().clone(), &epochs, moved, assumes, options)?;
+    // A launch that four words a pixel would not repay must not lose the split with them.
+    let mut kept = options.clone();
+    kept.disabled.extend(has_split.then_some(Pass::FourWords));
+    let drafted = |stage, epochs: &[_]| {
+        let mut draft = Draft::of(stage, epochs, moved, assumes, &kept)?;
+        draft.draws.iter_mut().for_each(|draw| draw.is_a_guess |= has_split);
+        Ok::<_, Diagnostic>(draft)
+    };
+    let whole = drafted(run.function().clone(), &epochs)?;
 
     // Only the draws tell whether rerolling has already made a long row cheap.
     let word_cost = whole.draws.iter().filter_map(Draw::cost_in_a_long_row).max();
@@ -170,7 +181,7 @@ fn draft_stores(
         return Ok(whole);
     }
     // Parking a part of an address would hide how that steps.
-    let divided = Draft::of(run.finish(), &epochs, moved, assumes, options);
+    let divided = drafted(run.finish(), &epochs);
     Ok(divided.ok().filter(|it| it.hosted_regions() == whole.hosted_regions()).unwrap_or(whole))
 }
 

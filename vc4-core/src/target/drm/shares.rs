@@ -8,12 +8,15 @@ use crate::ir::words::WORD_BYTES;
 use crate::ir::{Access, Axis, Builder, Expr, Function, Id, Input, Memory, Op, Value};
 use crate::stages::is_linear;
 
+/// Two words of bytes, whose loads are in flight together.
+const NARROW_HAND: u32 = 2 * WORD_BYTES;
+
 /// How a pixel finds the items of a round.
 #[derive(Clone, Copy)]
 pub struct Dealing {
     /// Whether the item's index can stand for `x`, with the other ids zero.
     is_line: bool,
-    /// How many neighbouring items a round takes. Four share their loads of bytes.
+    /// How many neighbouring items a round takes. Several share their loads of bytes.
     pub hand: u32,
     /// How many such hands there are, not counting the items that are left over.
     pub hands: Expr,
@@ -49,8 +52,8 @@ impl Dealing {
             |op| matches!(op, Op::Load(Memory { access, .. }) if access != Access::Full);
         let takes_words = singly.is_line
             && contains(item, item.nodes(), is_narrow)
-            && frame.try_assume(may_assume, e.calc(SLe, WORD_BYTES, singly.hands));
-        let hand = if takes_words { WORD_BYTES } else { 1 };
+            && frame.try_assume(may_assume, e.calc(SLe, NARROW_HAND, singly.hands));
+        let hand = if takes_words { NARROW_HAND } else { 1 };
         Self { hand, hands: e.calc(UDiv, singly.hands, hand), ..singly }
     }
 

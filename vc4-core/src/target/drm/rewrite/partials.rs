@@ -1,0 +1,171 @@
+//! `split-sums`: shares out a long fold along an item's own row, if its order makes no difference.
+//!
+//! ```text
+//! for k in 0..n {                 for part in 0..16 { store part, sum of row[16 * j + part] }
+//!     s += row[k]          =>     for part in 0..16 { s += load part }
+//! }                               for k in what is left { s += row[k] }
+//! ```
+//!
+//! Each part has a pixel. So neighbouring pixels load neighbouring words, where each would have held
+//! a cache line of its own, and a few items are enough to keep all the QPUs busy.
+//!
+//! Needs: loads that see no store. It assumes that the loop is long.
+
+use super::parking::{Bay, Lot, Parked};
+use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::loops::{Counter, Fold, LoopId, counters, folds};
+use crate::analysis::sites::{Site, sites};
+use crate::analysis::uses::{contains, contains_loop, use_counts};
+use crate::ir::ScalarOp::{Add, FAdd, Mul, SLe, SLt, SMax, UDiv};
+use crate::ir::words::WORD_BYTES;
+use crate::ir::{
+    Axis, Body, Builder, Expr, Function, Id, Loop, LoopKind, Op, Rewriter, Type, Unroll, Value,
+};
+
+const PARTS: u32 = 16;
+/// A shorter loop does not repay the pass.
+const LEAST_TRIPS: u32 = 256;
+/// More items keep the QPUs busy as they are, and their parts would fill the scratch memory.
+const MAX_ITEMS: u32 = 1 << 15;
+
+struct Split<'a> {
+    repeat: &'a Loop,
+    counters: Vec<Counter>,
+    folds: Vec<Fold>,
+    trips: Expr,
+    /// How many neighbouring iterations a part takes at a time, so that they load whole words.
+    hand: u32,
+}
+
+pub fn split_a_sum(stage: &Function) -> Option<Parked> {
+    let (sites, mut affines) = (sites(stage), Affines::new(stage));
+    let (load, split, lot) = sites.iter().filter(|site| site.is_load()).find_map(|load| {
+        let split = Split::of(load, &mut affines)?;
+        Some((load, split, Lot::around(load, load.path.len() - 1, &mut affines)?))
+    })?;
+    let place = load.path.last()?.place_among(lot.nodes);
+    Some(lot.rewrite(stage, |rewriter, parking| {
+        rewriter.nodes(&mut (), &lot.nodes[..place]);
+        let bay = parking.declare(&mut rewriter.new, "partial sums", split.words());
+        let results = split.write(rewriter, bay);
+        rewriter.bind_all(&split.repeat.results, &results);
+        rewriter.nodes(&mut (), &lot.nodes[place + 1..]);
+    }))
+}
+
+impl<'a> Split<'a> {
+    /// For a load that walks its item's row, in a loop that stands alone.
+    fn of(load: &Site<'a>, affines: &mut Affines<'a>) -> Option<Self> {
+        let (stage, e) = (affines.function, &affines.function.expressions);
+        let repeat = load.path.last()?.as_loop().filter(|_| load.loops().count() == 1)?;
+        let address = affines.of(load.address);
+        let step = e.known(address.coefficient(Atom::Iteration(LoopId::of(repeat)))?)?;
+        let pitch = address.coefficient(Atom::Id(Id::Global, Axis::X))?;
+        let is_long = |count| e.known(count).is_none_or(|count| count >= LEAST_TRIPS as i32);
+        let trips = affines.trips(repeat).filter(|trips| trips.exact && is_long(trips.count))?;
+        let nodes = &repeat.body.nodes;
+        let only_loads = !contains_loop(nodes) && !contains(stage, nodes, Op::has_effect);
+        (step == load.bytes as i32 && is_long(pitch) && only_loads).then_some(())?;
+
+        let counters = counters(stage, repeat);
+        let folds = folds(stage, repeat, &counters, &use_counts(stage))?;
+        let is_integer = |fold: &Fold| stage.ty(repeat.params[fold.index]) == Type::I32;
+        let has_identity = |fold: &Fold| is_integer(fold) || fold.op == FAdd;
+        (!folds.is_empty() && folds.iter().all(has_identity)).then_some(())?;
+        let trips = e.pick(trips.valid, trips.count, 0);
+        Some(Self { repeat, counters, folds, trips, hand: WORD_BYTES / load.bytes })
+    }
+
+    fn words(&self) -> u32 {
+        PARTS * self.folds.len() as u32
+    }
+
+    /// Gives the loop's results.
+    fn write(&self, rewriter: &mut Rewriter, bay: Bay) -> Vec<Value> {
+        let e = &rewriter.new.cpu().clone();
+        let suits = [e.calc(SLe, LEAST_TRIPS, self.trips), e.calc(SLe, e.items(), MAX_ITEMS)];
+        rewriter.new.function.assume_all(suits);
+        let rounds = e.calc(SMax, e.calc(UDiv, self.trips, PARTS * self.hand), 1);
+        self.store_parts(rewriter, bay, rounds);
+
+        let mut values = rewriter.values(&self.repeat.inits);
+        let totals = self.fold_parts(&mut rewriter.new, bay, &values);
+        for (fold, total) in self.folds.iter().zip(totals) {
+            values[fold.index] = total;
+        }
+        let done = e.calc(Mul, rounds, PARTS * self.hand);
+        let iteration = rewriter.new.launch(done);
+        for counter in &self.counters {
+            counter.bind_at(rewriter, iteration);
+            values[counter.index] = rewriter.value(counter.param);
+        }
+        let (enclosing, open) =
+            (rewriter.new.begin_body(), rewriter.new.begin_loop(values.clone()));
+        rewriter.bind_all(&self.repeat.params, &open.params);
+        let (yields, again) =
+            (rewriter.inline(&mut (), &self.repeat.body), rewriter.value(self.repeat.again));
+        let b = &mut rewriter.new;
+        let results = b.end_loop(open, yields, again, LoopKind::ROLLED);
+        let (rest, has_rest) =
+            (b.end_body(enclosing, results), b.launch(e.calc(SLt, done, self.trips)));
+        b.push_if(has_rest, rest, Body { nodes: Vec::new(), yields: values }, None)
+    }
+
+    fn store_parts(&self, rewriter: &mut Rewriter, bay: Bay, rounds: Expr) {
+        let (params, old, b) = (&self.repeat.params, rewriter.old, &mut rewriter.new);
+        let part = b.begin_counted();
+        let identity = |it: &Fold| {
+            b.constant(old.ty(params[it.index]), u64::from(it.op.identity().cast_unsigned()))
+        };
+        let mut inits: Vec<_> = self.folds.iter().map(identity).collect();
+        inits.push(b.int(0));
+        let open = b.begin_loop(inits);
+        let (&round, totals) = open.params.split_last().expect("it was added");
+        let (mut totals, parts) = (totals.to_vec(), b.int(PARTS as i32));
+        let hand = b.scaled(round, parts, part.index);
+        let first = b.op_with(Mul, hand, self.hand.into());
+        for nth in 0..self.hand {
+            let iteration = rewriter.new.op_with(Add, first, nth.into());
+            self.counters.iter().for_each(|counter| counter.bind_at(rewriter, iteration));
+            for (fold, &total) in self.folds.iter().zip(&totals) {
+                rewriter.bind(params[fold.index], total);
+            }
+            let yields = rewriter.inline(&mut (), &self.repeat.body);
+            totals = self.folds.iter().map(|fold| yields[fold.index]).collect();
+        }
+        let b = &mut rewriter.new;
+        let (next, rounds) = (b.op_with(Add, round, 1), b.launch(rounds));
+        let again = b.op(SLt, &[next, rounds]);
+        totals.push(next);
+        let totals = b.end_loop(open, totals, again, LoopKind::Plain(Unroll::Auto));
+        for (nth, &total) in totals[..self.folds.len()].iter().enumerate() {
+            let word = self.word(b, part.index, nth);
+            bay.store(b, word, total);
+        }
+        b.end_counted(part, PARTS);
+    }
+
+    /// Each fold's value after all its parts.
+    fn fold_parts(&self, b: &mut Builder, bay: Bay, inits: &[Value]) -> Vec<Value> {
+        let mut inits: Vec<_> = self.folds.iter().map(|fold| inits[fold.index]).collect();
+        inits.push(b.int(0));
+        let open = b.begin_loop(inits);
+        let part = open.params[self.folds.len()];
+        let add_part = |(nth, (fold, &total)): (usize, (&Fold, &Value))| {
+            let word = self.word(b, part, nth);
+            let own = bay.load(b, word, b.ty(total));
+            b.op(fold.op, &[total, own])
+        };
+        let mut totals: Vec<_> =
+            self.folds.iter().zip(&open.params).enumerate().map(add_part).collect();
+        let next = b.op_with(Add, part, 1);
+        let again = b.op_with(SLt, next, PARTS.into());
+        totals.push(next);
+        b.end_loop(open, totals, again, LoopKind::Plain(Unroll::Auto))
+    }
+
+    fn word(&self, b: &mut Builder, part: Value, fold: usize) -> Value {
+        let (folds, fold) = (b.int(self.folds.len() as i32), b.int(fold as i32));
+        b.scaled(part, folds, fold)
+    }
+}
