@@ -131,3 +131,11 @@ fn a_group_counts_into_local_bins() {
     let body = "t[L] = 0; WAIT atomic_add(t + a[X] % SIZE, X); WAIT b[X] = t[L];";
     passes_on_the_gpu(kernel(body).check_groups(&[60], &[12], &[60, 60, 0]));
 }
+
+#[test]
+fn one_array_is_forwarded_though_another_stays() {
+    let body = "local uint sums[4]; t[L] = a[X]; WAIT
+        if (L < 4) { uint sum = 0; for (int k = 0; k < n; k++) sum += t[4 * k + L]; sums[L] = sum; }
+        WAIT b[X] = sums[L & 3];";
+    assert_eq!(passes_on_the_gpu(kernel(body).check_groups(&[60], &[20], &[60, 60, 5])), 2);
+}

@@ -16,5 +16,6 @@ mod names;
 mod orders;
 mod printing;
 mod rounding;
+mod shapes;
 mod sharing;
 mod units;

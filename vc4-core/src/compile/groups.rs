@@ -5,8 +5,8 @@ use crate::opt;
 use crate::options::Pass;
 use crate::runner::Runner;
 use crate::stages::{
-    Together, flatten_barriers, forward_local_stores, merge_stages, needs_groups,
-    unroll_barrier_loops,
+    Together, assume_groups_are_rows, flatten_barriers, forward_local_stores, merge_stages,
+    needs_groups, unroll_barrier_loops,
 };
 
 /// Forwards local memory where it can, if the variant `may_assume`, and drops the barriers that then
@@ -18,7 +18,8 @@ pub fn with_fewer_stages(mut run: Runner<'_>, together: Together, may_assume: bo
     }
     if may_assume && options.runs(Pass::ForwardLocal) {
         let mut flat = Runner::new(run.function().clone(), options);
-        let is_reshaped = flat.try_step("unroll-barriers", unroll_barrier_loops)
+        let is_reshaped = flat.try_step("rows", assume_groups_are_rows)
+            | flat.try_step("unroll-barriers", unroll_barrier_loops)
             | flat.try_step("flatten-barriers", flatten_barriers);
         if is_reshaped {
             flat = flat.through(opt::optimise);

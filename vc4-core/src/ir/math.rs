@@ -112,6 +112,7 @@ named_enum! {
         ExactLog2 = "exact_log2",
         ExactPow = "exact_pow",
         ExactPown = "exact_pown",
+        ExactRsqrt = "exact_rsqrt",
     }
 }
 
@@ -129,6 +130,7 @@ impl Math {
             Log2 => ExactLog2,
             Pow => ExactPow,
             Pown => ExactPown,
+            Rsqrt => ExactRsqrt,
             _ => self,
         }
     }

@@ -27,6 +27,7 @@ use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::{Proved, lower_checks, prove_checks};
 use crate::lower::endless::keep_idle_loops;
 use crate::lower::floats::lower_floats;
+use crate::lower::own_elements::{fill_in_place, large_elements};
 use crate::lower::pointers::{check_stores, lower_pointers};
 use crate::lower::reducible::lower_irreducible;
 use crate::lower::requirements::add_requirements;
@@ -189,6 +190,10 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     }
     check_stores(run.function())?;
     run.step("pointers", lower_pointers);
+    if exact.algebra && large_elements(run.function()).next().is_some() {
+        simplify(&mut run, Goals { unroll: false, share: false, ..exact });
+        run.try_step("fill-in-place", |f| fill_in_place(f).map(without_dead_code));
+    }
     settle(&mut run, exact);
     Ok(run.finish())
 }

@@ -1,7 +1,7 @@
 //! The methods of `f32`.
 
 use vc4_core::builtins::Folding;
-use vc4_core::ir::{Math, Scalar, ScalarOp, Value};
+use vc4_core::ir::{Math, Op, Scalar, ScalarOp, Value};
 
 use super::call::MethodCall;
 use super::{Flow, Lowerer, val};
@@ -23,7 +23,7 @@ impl Lowerer<'_, '_> {
         Ok(val([match method {
             Abs => self.b.op(ScalarOp::FAbs, &[x]),
             Sqrt => self.b.op(ScalarOp::FSqrt, &[x]),
-            Recip => self.b.op(ScalarOp::FDiv, &[one, x]),
+            Recip => self.quotient(one, x),
             Signum => {
                 let (is_nan, sign) = (self.is_nan(x), self.b.math(Math::Copysign, &[one, x]));
                 let nan = self.b.float(f32::NAN);
@@ -49,6 +49,18 @@ impl Lowerer<'_, '_> {
             }
             _ => self.inspect_bits(method, x),
         }]))
+    }
+
+    /// One over a root is a single function, which takes a tenth of the instructions.
+    pub(super) fn quotient(&mut self, dividend: Value, divisor: Value) -> Value {
+        let function = &self.b.function;
+        let is_one = function.constant(dividend) == Some(1f32.to_bits().into());
+        match (function[divisor].op, &function[divisor].args[..]) {
+            (Op::Scalar(ScalarOp::FSqrt), &[square]) if is_one => {
+                self.b.math(Math::Rsqrt, &[square])
+            }
+            _ => self.b.op(ScalarOp::FDiv, &[dividend, divisor]),
+        }
     }
 
     fn inspect_bits(&mut self, method: FloatMethod, x: Value) -> Value {

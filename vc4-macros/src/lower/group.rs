@@ -2,7 +2,7 @@
 
 use vc4_core::binary::MAX_GROUP_ITEMS;
 use vc4_core::builtins::Folding;
-use vc4_core::ir::{Axis, Id, Input, Op, RegionKind, ScalarOp, Value};
+use vc4_core::ir::{Axis, Id, Input, Op, RegionKind, ScalarOp, Value, Variable};
 use vc4_core::isa::LANES;
 
 use super::call::MethodCall;
@@ -10,7 +10,7 @@ use super::place::RustPlace;
 use super::{Flow, Lowerer, val};
 use crate::methods::{GroupMethod, ItemMethod};
 use crate::tree::Operator;
-use crate::types::Int;
+use crate::types::{Int, Ty};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -92,40 +92,75 @@ impl Lowerer<'_, '_> {
         // Narrow numbers get a word each, so that one region serves every type.
         let stored =
             ty.int().map_or(ty.clone(), |int| Int::new(int.bits.max(32), int.signed).into());
-        let bytes = (MAX_GROUP_ITEMS + 1) * super::size_of(&stored);
-        let new_region = || self.b.region("reduction", RegionKind::Local { bytes });
-        let region = *self.scratch.entry(bytes).or_insert_with(new_region);
-        let first = self.b.address(region);
-        let slot =
-            |this: &mut Self, index| RustPlace::memory(this.element_pointer(first, &stored, index));
+        let word = super::size_of(&stored);
+        let [offers, totals] =
+            [("offers", MAX_GROUP_ITEMS), ("lanes' totals", LANES as u32)].map(|(name, count)| {
+                let bytes = count * word;
+                let new_region = || self.b.region(name, RegionKind::Local { bytes });
+                let region = *self.scratch.entry(bytes).or_insert_with(new_region);
+                self.b.address(region)
+            });
+        let reduction = Reduction { method, ty, stored: &stored };
         let ((local, size), lanes) = (self.local_place(), self.b.int(LANES as i32));
-        let own = slot(self, local);
+        let own = reduction.slot(self, offers, local);
         self.store(&own, &stored, value.clone())?;
-        // The result has a slot of its own, which the next reduction writes only after a barrier.
-        let (one, used_lanes) = (self.b.int(1), self.b.fold(ScalarOp::UMin, size, lanes));
-        let last = self.b.int(MAX_GROUP_ITEMS as i32);
-        for (step, end, destination) in [(lanes, size, local), (one, used_lanes, last)] {
-            self.b.effect(Op::Barrier, &[]);
-            let takes_part = self.b.fold(ScalarOp::ULt, local, step);
-            self.when(takes_part, |this| {
-                let (start, initial) = (this.b.add(local, step), this.load_scalar(&own, &stored)?);
-                let total = this.variable(initial);
-                this.count([start, end], step, ScalarOp::ULt, |this, index| {
-                    let other = slot(this, index);
-                    let (so_far, other) = (this.b.get(total), this.load_scalar(&other, &stored)?);
-                    let next = match method {
-                        GroupMethod::Sum => this.binary(Operator::Add, ty, so_far, other)?,
-                        _ => this.extreme(method == GroupMethod::Max, ty, so_far, other),
-                    };
-                    this.b.set(total, next);
-                    Ok(())
-                })?;
-                let (destination, total) = (slot(this, destination), this.b.get(total));
-                this.store(&destination, &stored, val([total]))
-            })?;
-        }
         self.b.effect(Op::Barrier, &[]);
-        let result = slot(self, last);
-        self.load(&result, &stored)
+
+        let takes_part = self.b.fold(ScalarOp::ULt, local, lanes);
+        self.when(takes_part, |this| {
+            // Whole batches come first, so that all the lanes loop alike.
+            let column = this.element_pointer(offers, &stored, local);
+            let spare = this.b.fold(ScalarOp::URem, size, lanes);
+            let whole = this.b.fold(ScalarOp::Sub, size, spare);
+            let total = reduction.over(this, column, whole, LANES)?;
+            let has_spare = this.b.fold_with(ScalarOp::Ne, spare, 0);
+            this.when(has_spare, |this| {
+                let has_one = this.b.fold(ScalarOp::ULt, local, spare);
+                this.when(has_one, |this| reduction.take(this, total, column, whole))
+            })?;
+            let (own, total) = (reduction.slot(this, totals, local), this.b.get(total));
+            this.store(&own, &stored, val([total]))
+        })?;
+        self.b.effect(Op::Barrier, &[]);
+
+        let used_lanes = self.b.fold(ScalarOp::UMin, size, lanes);
+        let total = reduction.over(self, totals, used_lanes, 1)?;
+        Ok(val([self.b.get(total)]))
+    }
+}
+
+struct Reduction<'t> {
+    method: GroupMethod,
+    ty: &'t Ty,
+    /// The type that its numbers have in memory.
+    stored: &'t Ty,
+}
+
+impl Reduction<'_> {
+    fn slot(&self, this: &mut Lowerer, first: Value, index: Value) -> RustPlace {
+        RustPlace::memory(this.element_pointer(first, self.stored, index))
+    }
+
+    /// Combines every `step`th slot before `end`.
+    fn over(&self, this: &mut Lowerer, first: Value, end: Value, step: usize) -> Flow<Variable> {
+        let initial = match self.method {
+            GroupMethod::Sum if self.ty.int().is_none() => this.b.float(-0.0),
+            GroupMethod::Sum => this.zero(self.stored).and_then(|zero| this.scalar(&zero))?,
+            _ => this.load_scalar(&RustPlace::memory(first), self.stored)?,
+        };
+        let (total, zero, step) = (this.variable(initial), this.b.int(0), this.b.int(step as i32));
+        this.count([zero, end], step, ScalarOp::ULt, |this, at| self.take(this, total, first, at))?;
+        Ok(total)
+    }
+
+    fn take(&self, this: &mut Lowerer, total: Variable, first: Value, index: Value) -> Flow<()> {
+        let slot = self.slot(this, first, index);
+        let (so_far, other) = (this.b.get(total), this.load_scalar(&slot, self.stored)?);
+        let next = match self.method {
+            GroupMethod::Sum => this.binary(Operator::Add, self.ty, so_far, other)?,
+            _ => this.extreme(self.method == GroupMethod::Max, self.ty, so_far, other),
+        };
+        this.b.set(total, next);
+        Ok(())
     }
 }

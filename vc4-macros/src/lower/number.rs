@@ -63,7 +63,7 @@ impl Lowerer<'_, '_> {
             (Head::F32, Operator::Add) => ScalarOp::FAdd,
             (Head::F32, Operator::Subtract) => ScalarOp::FSub,
             (Head::F32, Operator::Multiply) => ScalarOp::FMul,
-            (Head::F32, Operator::Divide) => ScalarOp::FDiv,
+            (Head::F32, Operator::Divide) => return Ok(self.quotient(a, b)),
             (Head::Bool, Operator::And) => ScalarOp::And,
             (Head::Bool, Operator::Or) => ScalarOp::Or,
             (Head::Bool, Operator::Xor) => ScalarOp::Xor,

@@ -18,6 +18,11 @@ const MAX_POWER: f32 = 15.0;
 /// More floats than `pow` is ever off by.
 const POW_ERROR: i32 = 6;
 
+/// As the CPU's `1.0 / x.sqrt()`.
+pub fn rsqrt(x: Float) -> Float {
+    x.with(1.0).binary(FDivNearest, x.unary::<f32>(FSqrtNearest))
+}
+
 pub fn log2(x: Float) -> Float {
     logarithm(x, log2_wide(x))
 }

@@ -107,6 +107,8 @@ pub fn emit<'a>(function: Math, args: &[Ranged<'a>]) -> Ranged<'a> {
         Rint => *rounding::rint(x),
         Rootn => *power::rootn(x, n),
         Round => *rounding::round(x),
+        // The CPU computes it, once for the launch.
+        Rsqrt if x.is_known() => *exact::rsqrt(x),
         Rsqrt => *algebraic::rsqrt(x),
         Sin => *trigonometric::sin(x),
         Sinh => *exponential::sinh(x),
@@ -128,6 +130,7 @@ pub fn emit<'a>(function: Math, args: &[Ranged<'a>]) -> Ranged<'a> {
         ExactLog2 => *exact::log2(x),
         ExactPow => *exact::pow(x, y),
         ExactPown => *exact::pown(x, n),
+        ExactRsqrt => *exact::rsqrt(x),
     }
 }
 

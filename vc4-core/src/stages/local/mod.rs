@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use self::locate::{emit, form_of};
 use self::saves::{Elements, Saved};
 use self::storer::Storer;
-use self::survey::Survey;
+use self::survey::{Survey, split_off_clears};
 use super::Together;
 use crate::analysis::affine::{Affine, Affines};
 use crate::analysis::sites::sites;
@@ -38,17 +38,30 @@ use crate::ir::{
 const MAX_VALUES_OF_A_LOAD: usize = 6_000;
 const MAX_VALUES: usize = 40_000;
 
-/// `None` if there is no local memory, or some of it cannot be forwarded.
+/// Forwards all the local regions at once, or else each one that it can. `None` if there is none.
 pub fn forward_local_stores(function: &Function, together: Together) -> Option<Function> {
+    let mut regions = Vec::from_iter(function.used_regions());
+    regions.retain(|&region| function.is_local(region));
+    forward_regions(function, &regions, together).or_else(|| {
+        let alone = |done: Option<Function>, &region| {
+            forward_regions(done.as_ref().unwrap_or(function), &[region], together).or(done)
+        };
+        regions.iter().filter(|_| regions.len() > 1).fold(None, alone)
+    })
+}
+
+fn forward_regions(
+    function: &Function,
+    regions: &[Region],
+    together: Together,
+) -> Option<Function> {
     let all = sites(function);
     let has_atomics =
         |region| all.iter().any(|site| site.region == region && matches!(site.op, Op::Atomic(..)));
-    let own: Vec<_> = all
-        .iter()
-        .filter(|site| function.is_local(site.region) && !has_atomics(site.region))
-        .collect();
+    let own = all.iter().filter(|site| regions.contains(&site.region) && !has_atomics(site.region));
+    let (clears, own) = split_off_clears(function, own.collect());
     let first_load = own.iter().position(|site| site.is_load())?;
-    let survey = Survey::of(function, &own, first_load)?;
+    let survey = Survey::of(function, &own, clears, first_load)?;
     // If the first stores cannot be computed again, as when they follow a loop, they stay.
     let has_rounds = own[first_load..].iter().any(|site| !site.is_load());
     [0].into_iter().chain(has_rounds.then_some(first_load)).find_map(|kept| {
@@ -113,6 +126,9 @@ impl Rewrite for ForwardLocal<'_> {
         let replaced =
             match (survey.places[value], survey.saves.iter().find(|save| save.0 == value)) {
                 _ if self.has_failed => None,
+                _ if self.kept == 0 && survey.clears.iter().any(|it| it.value == value) => {
+                    Some(rewriter.new.int(0))
+                }
                 (Some(place), _) if place >= self.kept && self.live.contains(value) => {
                     let address = rewriter.value(survey.sites[place].address);
                     self.start(&rewriter.new);
@@ -202,7 +218,8 @@ impl ForwardLocal<'_> {
             Some(place) if survey.sites[place].bytes != bytes => return None,
             Some(place) => {
                 // What no store has reached is undefined, so the first store need not ask.
-                let is_first = !(0..place).any(|earlier| is_store(&earlier));
+                let is_first = !survey.is_cleared(region)
+                    && (0..place).filter(is_store).all(|earlier| self.overwrites(place, earlier));
                 match self.stored(rewriter, survey.sites[place], address, is_first)? {
                     Some([word, _]) if is_first => word,
                     Some([word, hit]) => {
@@ -215,6 +232,14 @@ impl ForwardLocal<'_> {
         };
         self.words.insert(key, word);
         Some(word)
+    }
+
+    /// Whether every item makes a store, at the very place of an earlier one.
+    fn overwrites(&mut self, later: usize, earlier: usize) -> bool {
+        let [later, earlier] = [later, earlier].map(|place| self.survey.sites[place]);
+        later.path.len() == self.survey.depth
+            && later.bytes == earlier.bytes
+            && self.affines.of(later.address) == self.affines.of(earlier.address)
     }
 
     /// A word that was saved at a barrier, or else that a kept store left.
@@ -234,7 +259,7 @@ impl ForwardLocal<'_> {
             *wanted = wanted.zip(end).map(|(a, b)| e.calc(SMax, a, b));
             (memory, at) = self.saved[&(barrier, region)].place(b, at, bytes);
         } else if self.kept == 0 {
-            return b.undefined(Type::I32);
+            return if self.survey.is_cleared(region) { b.int(0) } else { b.undefined(Type::I32) };
         }
         b.inst(Op::Load(memory), Type::I32, &[at])
     }

@@ -17,6 +17,8 @@ pub struct Survey<'a> {
     pub function: &'a Function,
     /// The accesses to the regions that are forwarded.
     pub sites: &'a [&'a Site<'a>],
+    /// The stores that come before those, and only fill their regions with zeros.
+    pub clears: Vec<&'a Site<'a>>,
     pub places: SecondaryMap<Value, Option<usize>>,
     /// How many scopes enclose them all. The innermost of those is their *home*.
     pub depth: usize,
@@ -32,6 +34,7 @@ impl<'a> Survey<'a> {
     pub fn of(
         function: &'a Function,
         sites: &'a [&'a Site<'a>],
+        clears: Vec<&'a Site<'a>>,
         first_load: usize,
     ) -> Option<Self> {
         // The whole group must enter the home together, or some storer might never get there.
@@ -80,8 +83,13 @@ impl<'a> Survey<'a> {
             }
         }
         let (written, dependencies) = (written_regions(function), Dependencies::of(function));
-        let survey = Self { function, sites, places, depth, saves, at_hand, written, dependencies };
+        let survey =
+            Self { function, sites, clears, places, depth, saves, at_hand, written, dependencies };
         survey.leaves_nothing_stale(first_load).then_some(survey)
+    }
+
+    pub fn is_cleared(&self, region: Region) -> bool {
+        self.clears.iter().any(|site| site.region == region)
     }
 
     /// In a loop, whether each iteration's first stores cover all that an earlier iteration stored.
@@ -130,6 +138,21 @@ impl<'a> Survey<'a> {
         });
         self.dependencies.reach(roots, |_| false)
     }
+}
+
+/// Parts the stores of zero that come before all else in their regions from the other sites. What
+/// they miss is undefined, so the whole region may as well start as zeros.
+pub fn split_off_clears<'a>(
+    function: &Function,
+    sites: Vec<&'a Site<'a>>,
+) -> (Vec<&'a Site<'a>>, Vec<&'a Site<'a>>) {
+    let stores_zero =
+        |site: &Site| !site.is_load() && function.constant(function[site.value].args[1]) == Some(0);
+    let others: Vec<_> = sites.iter().filter(|site| !stores_zero(site)).collect();
+    sites.iter().partition(|site| {
+        stores_zero(site)
+            && !others.iter().any(|it| it.region == site.region && it.may_precede(site))
+    })
 }
 
 /// Whether a store may overwrite what a later one in the source stored in an earlier iteration.
