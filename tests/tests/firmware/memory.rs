@@ -120,13 +120,23 @@ fn private_arrays_in_the_vpm() {
 }
 
 #[test]
+fn short_private_arrays_stay_in_registers() {
+    let run = |access, size, length| {
+        private_array(access, size, length).check(&[64], &[], &[words(64), words(64)])
+    };
+    run("u8.", 1, 16);
+    let [short, long] = [16, 32].map(|length| run("", 4, length).modelled.unwrap().instructions);
+    assert!(3 * short < long, "{short} instructions against {long}");
+}
+
+#[test]
 fn items_that_have_returned_never_filled_their_arrays() {
     let kernel = Kernel::opencl(
         "kernel void k(global const int *in, global int *out, int n) {
             int i = get_global_id(0);
             if (in[i] & 1) return;
-            int sums[4] = {0};
-            for (int k = 0; k < n; k++) sums[k & 3] += in[i];
+            int sums[8] = {0};
+            for (int k = 0; k < n; k++) sums[k & 7] += in[i];
             if (sums[1] & 1) out[i] = 1; else out[i] = sums[2] / n;
         }",
     );

@@ -53,7 +53,7 @@ pub fn compile(
     wanted: Wanted,
     options: &Options,
 ) -> Result<Vec<Variant<Plan>>, Failure> {
-    let mut run = Runner::new(kernel.clone(), options);
+    let mut run = Runner::new(opt::promote_short_private(kernel.clone(), options), options);
     if run.try_step("divergence", |f| lower_divergent_barriers(f, Together::Group)) {
         run = run.through(opt::optimise);
     }

@@ -22,7 +22,7 @@ mod strength;
 use crate::analysis::uses::{contains_barrier, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Floats, Form, Function, Op, Scalar, Type, verify};
+use crate::ir::{Floats, Form, Function, Op, RegionKind, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::{Proved, lower_checks, prove_checks};
 use crate::lower::endless::keep_idle_loops;
@@ -143,6 +143,19 @@ pub fn tune_loops(function: Function, options: &Options) -> Function {
 pub fn promote_all_private(function: Function, options: &Options) -> Function {
     let mut run = Runner::new(function, options);
     let promoted = run.try_step("promote-all", |f| promote::promote(f, true, |_| true));
+    if promoted { optimise(run.finish(), options) } else { run.finish() }
+}
+
+/// The same for arrays so short that choosing among their words is cheaper than any memory.
+pub fn promote_short_private(function: Function, options: &Options) -> Function {
+    const MOST_BYTES: u32 = 16;
+    let mut run = Runner::new(function, options);
+    let promoted = options.runs(Pass::Promote)
+        && run.try_step(Pass::Promote.name(), |f| {
+            let is_short =
+                |it| matches!(f.regions[it].kind, RegionKind::Private { bytes: ..=MOST_BYTES });
+            promote::promote(f, true, is_short)
+        });
     if promoted { optimise(run.finish(), options) } else { run.finish() }
 }
 
