@@ -76,6 +76,18 @@ fn a_long_product_takes_four_words_a_pixel_only_if_the_probes_pass() {
 }
 
 #[test]
+fn a_word_is_not_copied_each_time_that_a_quad_passes_it_round() {
+    let (kernel, depth) = (
+        wide(&MATRICES.replace("int *", "float *"), &PRODUCT.replace("int sum", "float sum")),
+        512,
+    );
+    let mut arguments = kernel.arguments(&[64, depth, 64 * depth, 64 * depth, 64 * 64]);
+    let stats = kernel.run(&Launch::new(&[64, 64]), 0, &mut arguments).unwrap();
+    let each = stats.modelled.unwrap().instructions as f32 / (64 * 64 / 16 * depth) as f32;
+    assert!(each < 4.2, "{each} instructions for a batch of products");
+}
+
+#[test]
 fn stores_at_even_distances_share_a_pass_where_they_nest() {
     let body = "for (int k = 0; k < 3; k++) out[k * n + X] = k == 1 ? in[X] / 7 : in[X + k] + k;";
     let kernel = Kernel::new("int n, global const int *in, global int *out", body);

@@ -6,7 +6,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::backend::machine::{Class, Liveness, MachineFunction, Operand, Reg};
+use crate::backend::machine::{Class, Inst, Liveness, MachineFunction, Operand, Reg};
 use crate::isa::Space;
 
 /// Registers of each file that are left to temporaries, if there is a choice.
@@ -24,7 +24,8 @@ pub fn choose_files(program: &mut MachineFunction, liveness: &Liveness) {
     }
     let mut meetings: SecondaryMap<Reg, Vec<(Operand, u64)>> = SecondaryMap::new();
     for block in &program.blocks {
-        for [a, b] in block.insts.iter().map(|inst| inst.args).filter(|[a, b]| a != b) {
+        let reads = |inst: &Inst| [inst.args[0], inst.quad_rotation().unwrap_or(inst.args[1])];
+        for [a, b] in block.insts.iter().map(reads).filter(|[a, b]| a != b) {
             for (reg, other) in [(a.reg(), b), (b.reg(), a)] {
                 if let Some(reg) = reg.filter(|&reg| seen.contains(reg)) {
                     meetings[reg].push((other, block.frequency));

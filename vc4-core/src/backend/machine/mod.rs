@@ -300,6 +300,12 @@ impl Inst {
         }
     }
 
+    /// The count of a rotation within quads. It takes the port of file B from the operand.
+    pub fn quad_rotation(&self) -> Option<Operand> {
+        let Opcode::Rotate(rotation) = self.opcode else { return None };
+        self.stays_in_quads().then(|| Operand::Small(SmallImmediate::from_rotation(rotation)))
+    }
+
     /// Whether no lane that matters takes anything from another quad, even in a rotation.
     pub fn stays_in_quads(&self) -> bool {
         matches!(self.dest, Dest::Quads(_))

@@ -296,7 +296,10 @@ impl Attempt {
                 .any(|inst| matches!(inst.dest, Dest::Sfu(..)));
             written + if from_sfu { SFU_LATENCY } else { 1 }
         });
-        let copy = self.add_copy(Operand::Reg(held), Local::new(None, None), &users, loader);
+        // In file B, it would be copied again for each rotation.
+        let is_rotated = users.iter().any(|&user| self.nodes[user].inst.quad_rotation().is_some());
+        let copy = Local { files: [true, !is_rotated], ..Local::new(None, None) };
+        let copy = self.add_copy(Operand::Reg(held), copy, &users, loader);
         self.nodes[copy].earliest = arrives;
         self.hold_back(loader, copy, 0);
     }
