@@ -86,6 +86,7 @@ passes! {
     CombineAtomics = "combine-atomics" from O1: "combines atomics across lanes and batches before they reach memory",
 
     ForwardLocal = "forward-local" from O2: "computes again what local memory holds, in place of loading it",
+    OnceAGroup = "once-a-group" from O2: "has one item of a group run a loop over local memory that all would repeat",
     MergeStages = "merge-stages" from O1: "drops the barriers that order nothing",
     FoldAtomics = "fold-atomics" from O1: "on drm, has each bin gather the atomics whose results are unused",
     Reroll = "reroll" from O1: "on drm, computes one component for each pixel where components are alike",

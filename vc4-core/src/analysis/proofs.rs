@@ -12,10 +12,12 @@ use super::conditions::{Fact, conjuncts};
 use super::loops::{LoopId, counters, tests};
 use super::ranges::{Range, Ranges};
 use super::sites::defined_in;
-use crate::interface::ProofStep;
+use super::uses::for_each_inst;
+use crate::interface::{ProofStep, ranges_of};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
-    Expr, ExprNode, Function, Id, Loop, Node, Op, Term, Type, Value, for_each_node, polynomial,
+    Expr, ExprNode, Function, Id, Input, Loop, Node, Op, Term, Type, Value, for_each_node,
+    polynomial,
 };
 
 /// No loop goes round this often, because every target stops an item sooner.
@@ -26,8 +28,15 @@ const MAX_VISITS: u32 = 2000;
 /// How far a loop's next value is followed back to its parameter.
 const MAX_UPDATES: usize = 32;
 
+/// A launch with buffers this long, and any of these numbers for each size and argument, has room
+/// to spare. A proof that fails even there is of no use.
+const ROOMY_BYTES: u32 = 1 << 28;
+const SMALL_NUMBERS: [u32; 2] = [4, 16];
+
 /// The number of a step.
 pub type StepId = u32;
+
+type Visitor<'v, 'a> = dyn FnMut(&mut Prover<'a>, Value, &[&'a Loop]) + 'v;
 
 /// What holds at some place in the code.
 #[derive(Default)]
@@ -80,8 +89,61 @@ impl<'a> Prover<'a> {
         }
     }
 
-    pub fn steps(&self) -> &[ProofStep] {
-        &self.steps
+    /// Goes to each instruction that is wanted, and gives the loops around it, outermost first.
+    pub fn visit(&mut self, is_wanted: &dyn Fn(Value) -> bool, at: &mut Visitor<'_, 'a>) {
+        self.visit_nodes(self.function.nodes(), &mut Vec::new(), is_wanted, at);
+    }
+
+    fn visit_nodes(
+        &mut self,
+        nodes: &'a [Node],
+        loops: &mut Vec<&'a Loop>,
+        is_wanted: &dyn Fn(Value) -> bool,
+        at: &mut Visitor<'_, 'a>,
+    ) {
+        for node in nodes {
+            let mut has_any = false;
+            for_each_inst(std::slice::from_ref(node), |value| has_any |= is_wanted(value));
+            match node {
+                _ if !has_any => {}
+                &Node::Inst(value) => at(self, value, loops),
+                Node::If(branch) => {
+                    for (body, holds) in [(&branch.then, true), (&branch.otherwise, false)] {
+                        self.enter_arm((branch.condition, holds));
+                        self.visit_nodes(&body.nodes, loops, is_wanted, at);
+                        self.leave();
+                    }
+                }
+                Node::Loop(repeat) => {
+                    self.enter_loop(repeat);
+                    loops.push(repeat);
+                    self.visit_nodes(&repeat.body.nodes, loops, is_wanted, at);
+                    loops.pop();
+                    self.leave();
+                }
+            }
+        }
+    }
+
+    /// Tells which of the steps so far are true in some launch that has room to spare.
+    /// Each buffer is `longer` bytes longer than the one before.
+    pub fn holds_with_room_to_spare(&self, longer: i32) -> impl Fn(StepId) -> bool + use<> {
+        let (function, e) = (self.function, &self.function.expressions);
+        let (table, renumber) = e.prune(ExprNode::Surely(self.steps.clone()).operands());
+        let roomy = SMALL_NUMBERS.map(|number| {
+            let values = table.evaluate(|input| match input {
+                Input::Length { param } | Input::Room { param } => {
+                    ROOMY_BYTES.wrapping_add_signed(longer.wrapping_mul(param.into()))
+                }
+                Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
+                Input::GlobalSize(axis) | Input::GroupSize(axis) => {
+                    function.signature.group_size.map_or(number, |size| size[axis as usize])
+                }
+                _ => number,
+            });
+            ranges_of(&self.steps, |expr| Range::exactly(values.word(renumber(expr))))
+        });
+        move |step| roomy.iter().any(|ranges| ranges[step as usize].constant() == Some(1))
     }
 
     /// Whether a step is true whatever the launch.
@@ -113,7 +175,7 @@ impl<'a> Prover<'a> {
     }
 
     /// Goes into the arm that runs when a condition has an outcome, until [`Self::leave`].
-    pub fn enter_arm(&mut self, (condition, holds): Fact) {
+    fn enter_arm(&mut self, (condition, holds): Fact) {
         let facts = conjuncts(self.function, condition, holds);
         self.contexts.push(Context::default());
         for fact in facts {
@@ -129,7 +191,7 @@ impl<'a> Prover<'a> {
     }
 
     /// The same for a loop's body, where a counter has its first value or has passed the test.
-    pub fn enter_loop(&mut self, repeat: &Loop) {
+    fn enter_loop(&mut self, repeat: &Loop) {
         let (counters, inside) = (counters(self.function, repeat), defined_in(repeat));
         self.contexts.push(Context::default());
         for test in tests(self.function, repeat, &counters) {
@@ -147,14 +209,25 @@ impl<'a> Prover<'a> {
         }
     }
 
-    pub fn leave(&mut self) {
+    fn leave(&mut self) {
         self.contexts.pop();
     }
 
     /// A step that is surely true only if the condition holds here, or no item gets here.
     pub fn claim(&mut self, condition: Value) -> StepId {
         self.visits = 0;
-        let mut claim = self.range(condition);
+        let holds = self.range(condition);
+        self.unless_missed(holds)
+    }
+
+    /// The same for a comparison that the code does not make.
+    pub fn claim_order(&mut self, op: ScalarOp, sides: [Value; 2]) -> StepId {
+        self.visits = 0;
+        let holds = self.order(op, sides);
+        self.unless_missed(holds)
+    }
+
+    fn unless_missed(&mut self, mut claim: StepId) -> StepId {
         for level in (0..self.contexts.len()).rev() {
             // Whether a fact can hold is judged without it.
             let inner = self.contexts.split_off(level.max(1));
@@ -300,9 +373,13 @@ impl<'a> Prover<'a> {
         if let Some(&(_, holds)) = facts.find(|fact| fact.0 == condition) {
             return self.exactly(i32::from(holds));
         }
-        let Some((op, [a, b])) = comparison(self.function, (condition, true)) else {
-            return self.range_of_atom(condition);
-        };
+        match comparison(self.function, (condition, true)) {
+            Some((op, sides)) => self.order(op, sides),
+            None => self.range_of_atom(condition),
+        }
+    }
+
+    fn order(&mut self, op: ScalarOp, [a, b]: [Value; 2]) -> StepId {
         let sides = [a, b].map(|side| self.range(side));
         let directly = self.op(op, sides[0], sides[1]);
 

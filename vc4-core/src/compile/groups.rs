@@ -6,7 +6,7 @@ use crate::options::Pass;
 use crate::runner::Runner;
 use crate::stages::{
     Together, assume_groups_are_rows, flatten_barriers, forward_local_stores, merge_stages,
-    needs_groups, unroll_barrier_loops,
+    needs_groups, opt_once_a_group, unroll_barrier_loops,
 };
 
 /// Forwards local memory where it can, if the variant `may_assume`, and drops the barriers that then
@@ -28,6 +28,9 @@ pub fn with_fewer_stages(mut run: Runner<'_>, together: Together, may_assume: bo
         if flat.try_step(Pass::ForwardLocal.name(), |f| forward_local_stores(f, together)) {
             run = flat.through(opt::optimise);
         }
+    }
+    if options.runs(Pass::OnceAGroup) && run.try_step(Pass::OnceAGroup.name(), opt_once_a_group) {
+        run = run.through(opt::optimise);
     }
     run.optional(Pass::MergeStages, merge_stages);
     run

@@ -1,10 +1,11 @@
-//! The forms of a kernel that differ in which checks they make.
+//! The forms of a kernel that differ in what they leave to the launch to prove.
 //!
-//! A launch that proves a check from its sizes and arguments runs code without it.
+//! A launch that proves a check from its sizes and arguments runs code without it. The same goes
+//! for the ends of loops.
 
 use crate::interface::Reporting;
 use crate::ir::{Expr, Function};
-use crate::lower::checks::{Proved, prove_checks};
+use crate::lower::checks::{Proofs, Proved, prove_checks};
 use crate::opt;
 use crate::options::Options;
 
@@ -32,8 +33,18 @@ pub fn readings(lowered: &Function, options: &Options) -> Vec<Reading> {
         let function = opt::with_checks(kernel, proved, options);
         Reading { condition: proved.condition, function, wanted }
     };
-    let mut readings =
-        Vec::from_iter(proofs.hopefully.map(|it| read(lowered, &it, Wanted::Fastest)));
+    let fastest = match opt::with_plain_loop_ends(lowered, options) {
+        Some((plainer, is_plain)) => {
+            let Proofs { always, exactly, hopefully } = prove_checks(&plainer);
+            let reading = read(&plainer, &hopefully.or(exactly).unwrap_or(always), Wanted::Fastest);
+            Some(Reading {
+                condition: lowered.expressions.all([is_plain, reading.condition]),
+                ..reading
+            })
+        }
+        None => proofs.hopefully.map(|it| read(lowered, &it, Wanted::Fastest)),
+    };
+    let mut readings = Vec::from_iter(fastest);
     readings.push(read(lowered, proofs.exactly.as_ref().unwrap_or(&proofs.always), Wanted::All));
     if proofs.exactly.is_some() {
         let mut failing = lowered.clone();

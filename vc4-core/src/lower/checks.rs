@@ -10,19 +10,13 @@ use cranelift_entity::EntitySet;
 use super::variables::lower_variables;
 use crate::analysis::affine::Affines;
 use crate::analysis::proofs::{Prover, StepId};
-use crate::analysis::ranges::Range;
 use crate::analysis::uses::{contains, contains_barrier};
-use crate::interface::{FailedCheck, LOG_BYTES, RecordWord, Reporting, ranges_of};
+use crate::interface::{FailedCheck, LOG_BYTES, RecordWord, Reporting};
 use crate::ir::words::to_word;
 use crate::ir::{
-    AtomicOp, Builder, Expr, ExprNode, Function, Id, Input, Loop, Node, Op, RegionKind, Rewrite,
-    Rewriter, ScalarOp, Type, Value, Variable,
+    AtomicOp, Builder, Expr, Function, Id, Loop, Node, Op, RegionKind, Rewrite, Rewriter, ScalarOp,
+    Type, Value, Variable,
 };
-
-/// A launch with buffers this long, and any of these numbers for each size and argument, has room
-/// to spare. A proof that fails even there is of no use.
-const ROOMY_BYTES: u32 = 1 << 28;
-const SMALL_NUMBERS: [u32; 2] = [4, 16];
 
 /// Checks that cannot fail in the launches that meet a condition.
 pub struct Proved {
@@ -53,14 +47,19 @@ pub fn prove_checks(function: &Function) -> Proofs {
         return proofs;
     }
     let (mut prover, mut claims) = (Prover::new(function), Vec::new());
-    collect(function, function.nodes(), &mut Vec::new(), &mut prover, &mut claims);
+    let is_check = |value: Value| matches!(function[value].op, Op::Check(_));
+    prover.visit(&is_check, &mut |prover, check, loops| {
+        let holds = function[check].args[0];
+        let (step, is_exact) = (prover.claim(holds), prover.is_exact(holds, loops));
+        claims.push(Claim { check, step, is_exact });
+    });
     let (certain, open): (Vec<_>, Vec<_>) =
         claims.into_iter().partition(|claim| prover.always_holds(claim.step));
     proofs.always.checks.extend(certain.iter().map(|claim| claim.check));
     let (exact, mut loose): (Vec<_>, Vec<_>) = open.into_iter().partition(|claim| claim.is_exact);
     if !loose.is_empty() {
-        let roomy = SMALL_NUMBERS.map(|number| in_a_roomy_launch(function, &prover, number));
-        loose.retain(|claim| roomy.iter().any(|it| it[claim.step as usize].constant() == Some(1)));
+        let is_likely = prover.holds_with_room_to_spare(0);
+        loose.retain(|claim| is_likely(claim.step));
     }
     let mut extended = |base: &Proved, claims: &[Claim]| {
         let steps: Vec<_> = claims.iter().map(|claim| claim.step).collect();
@@ -76,52 +75,6 @@ pub fn prove_checks(function: &Function) -> Proofs {
 
 fn has_checks(function: &Function, nodes: &[Node]) -> bool {
     contains(function, nodes, |op| matches!(op, Op::Check(_)))
-}
-
-fn collect<'a>(
-    function: &Function,
-    nodes: &'a [Node],
-    loops: &mut Vec<&'a Loop>,
-    prover: &mut Prover,
-    claims: &mut Vec<Claim>,
-) {
-    for node in nodes.iter().filter(|node| has_checks(function, std::slice::from_ref(node))) {
-        match node {
-            &Node::Inst(check) => {
-                let holds = function[check].args[0];
-                let (step, is_exact) = (prover.claim(holds), prover.is_exact(holds, loops));
-                claims.push(Claim { check, step, is_exact });
-            }
-            Node::If(branch) => {
-                for (body, holds) in [(&branch.then, true), (&branch.otherwise, false)] {
-                    prover.enter_arm((branch.condition, holds));
-                    collect(function, &body.nodes, loops, prover, claims);
-                    prover.leave();
-                }
-            }
-            Node::Loop(repeat) => {
-                prover.enter_loop(repeat);
-                loops.push(repeat);
-                collect(function, &repeat.body.nodes, loops, prover, claims);
-                loops.pop();
-                prover.leave();
-            }
-        }
-    }
-}
-
-fn in_a_roomy_launch(function: &Function, prover: &Prover, number: u32) -> Vec<Range> {
-    let e = &function.expressions;
-    let (table, renumber) = e.prune(ExprNode::Surely(prover.steps().to_vec()).operands());
-    let values = table.evaluate(|input| match input {
-        Input::Length { .. } | Input::Room { .. } => ROOMY_BYTES,
-        Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
-        Input::GlobalSize(axis) | Input::GroupSize(axis) => {
-            function.signature.group_size.map_or(number, |size| size[axis as usize])
-        }
-        _ => number,
-    });
-    ranges_of(prover.steps(), |expr| Range::exactly(values.word(renumber(expr))))
 }
 
 /// `None` if there are no checks.

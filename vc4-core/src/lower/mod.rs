@@ -5,6 +5,7 @@ pub mod checks;
 pub mod elements;
 pub mod endless;
 pub mod floats;
+pub mod loop_ends;
 pub mod own_elements;
 pub mod pointers;
 pub mod reducible;

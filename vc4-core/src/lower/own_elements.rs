@@ -6,15 +6,15 @@
 //! element = copy
 //! ```
 //!
-//! A copy suits an element that is read back or indexed by data. One that loops only fill would
-//! have them all unrolled, and would then crowd the registers.
+//! A copy suits an element that is indexed by data, or whose words feed one another. Any other would
+//! have its loops all unrolled, and would then crowd the registers.
 //!
 //! Needs: the structured form with regions, simplified but not unrolled. All that touches the
 //! region of a [`ParamKind::Element`] that has a copy is the two copyings of the whole.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::analysis::affine::{Affines, Atom};
+use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::use_counts;
@@ -24,6 +24,8 @@ use crate::ir::{Function, Id, Memory, Op, Region, RegionKind, Rewrite, Rewriter,
 
 /// A smaller element is at home in registers.
 const LEAST_BYTES: u32 = 68;
+/// One that is read back stays there for as long as it fits.
+const LEAST_BYTES_READ_BACK: u32 = 164;
 
 /// The regions of large elements, each with its element's size.
 pub fn large_elements(function: &Function) -> impl Iterator<Item = (Region, u32)> {
@@ -50,20 +52,25 @@ pub fn fill_in_place(function: &Function) -> Option<Function> {
             let mut stores = copied_in.iter().chain(&copied_out);
             uses[load.value] == 1 && stores.any(|it| function[it.value].args[1] == load.value)
         };
-        let is_plain = |store: &&Site| {
-            affines.of(store.address).terms.iter().all(|it| matches!(it.0, Atom::Iteration(_)))
-                && ranges[store.address].within(0, (bytes - store.bytes).into())
+        let loads = sites.iter().filter(|it| it.is_load() && [element, copy].contains(&it.region));
+        let reads: Vec<_> = loads.filter(|load| !is_copied(load)).collect();
+        let moved = [&fills[..], &reads].concat();
+        let addresses: Vec<_> = moved.iter().map(|site| affines.of(site.address)).collect();
+        let is_plain = |(site, address): (&&Site, &Affine)| {
+            let mut fills = fills.iter().zip(&addresses);
+            site.region == copy
+                && address.terms.iter().all(|term| matches!(term.0, Atom::Iteration(_)))
+                && ranges[site.address].within(0, (bytes - site.bytes).into())
+                && (!site.is_load() || fills.all(|it| !it.0.shares_a_loop(site) || it.1 == address))
         };
-        let mut loads =
-            sites.iter().filter(|it| it.is_load() && [element, copy].contains(&it.region));
         if function.regions[copy].kind == (RegionKind::Private { bytes })
-            && loads.all(is_copied)
+            && (reads.is_empty() || bytes >= LEAST_BYTES_READ_BACK)
             && copied_out.iter().all(|store| source(store) == Some(copy))
             && fills.iter().any(|store| store.loops().next().is_some())
-            && fills.iter().all(is_plain)
+            && moved.iter().zip(&addresses).all(is_plain)
         {
             pass.dropped.extend(copied_in.iter().chain(&copied_out).map(|store| store.value));
-            fills.iter().for_each(|store| pass.moved[store.value] = Some((element, bytes)));
+            moved.iter().for_each(|site| pass.moved[site.value] = Some((element, bytes)));
         }
     }
     (!pass.dropped.is_empty()).then(|| rewrite(function, &mut pass))
@@ -72,7 +79,7 @@ pub fn fill_in_place(function: &Function) -> Option<Function> {
 #[derive(Default)]
 struct InPlace {
     dropped: EntitySet<Value>,
-    /// For a store to a copy, the element's region and size.
+    /// For an access to a copy, the element's region and size.
     moved: SecondaryMap<Value, Option<(Region, u32)>>,
 }
 
@@ -80,16 +87,14 @@ impl Rewrite for InPlace {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         match (rewriter.old[value].op, self.moved[value]) {
             _ if self.dropped.contains(value) => rewriter.new.int(0),
-            (Op::Store(memory), Some((element, bytes))) => {
-                let (args, b) = (rewriter.args(value), &mut rewriter.new);
+            (op @ (Op::Load(memory) | Op::Store(memory)), Some((element, bytes))) => {
+                let (mut args, b) = (rewriter.args(value), &mut rewriter.new);
                 let item = b.linear_id(Id::Global);
                 let start = b.op_with(Mul, item, bytes.into());
-                let (address, region) = (b.add(start, args[0]), Some(element));
-                b.inst(
-                    Op::Store(Memory { region, ..memory }),
-                    rewriter.old.ty(value),
-                    &[address, args[1]],
-                )
+                args[0] = b.add(start, args[0]);
+                let memory = Memory { region: Some(element), ..memory };
+                let op = if op.has_effect() { Op::Store(memory) } else { Op::Load(memory) };
+                b.inst(op, rewriter.old.ty(value), &args)
             }
             _ => rewriter.copy_inst(value),
         }

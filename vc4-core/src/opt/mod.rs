@@ -22,11 +22,12 @@ mod strength;
 use crate::analysis::uses::{contains_barrier, contains_loop};
 use crate::builtins;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Floats, Form, Function, Op, RegionKind, Scalar, Type, verify};
+use crate::ir::{Expr, Floats, Form, Function, Op, RegionKind, Scalar, Type, verify};
 use crate::lower::barriers::{check_barriers, without_failures};
 use crate::lower::checks::{Proved, lower_checks, prove_checks};
 use crate::lower::endless::keep_idle_loops;
 use crate::lower::floats::lower_floats;
+use crate::lower::loop_ends::{cancel_differences, guess_loop_ends};
 use crate::lower::own_elements::{fill_in_place, large_elements};
 use crate::lower::pointers::{check_stores, lower_pointers};
 use crate::lower::reducible::lower_irreducible;
@@ -64,6 +65,15 @@ pub fn lower_whole(function: Function, options: &Options) -> Result<Function, Di
     let mut run = Runner::new(lower(function, options)?, options);
     run.edit("requirements", add_requirements);
     Ok(run.finish())
+}
+
+/// What [`lower_whole`] gave, for the launches that prove its loops plainer, and their condition.
+pub fn with_plain_loop_ends(lowered: &Function, options: &Options) -> Option<(Function, Expr)> {
+    let is_allowed = [Pass::Speculate, Pass::FastVariant].into_iter().all(|it| options.runs(it));
+    let (function, condition) = is_allowed.then(|| guess_loop_ends(lowered))??;
+    let mut run = Runner::after("loop-ends", function, options);
+    settle_in_place(&mut run);
+    Some((run.finish(), condition))
 }
 
 /// The second half, for the launches in which some checks are proved.
@@ -181,7 +191,7 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
     } else if has(run.function(), |_, ty| ty.is_vector()) {
         run.step("vectors", lower_vectors);
     }
-    let exact = Goals { flatten: false, hoist: false, ..goals(options) };
+    let exact = goals_in_place(options);
     let has_long = has(run.function(), |_, ty| ty.scalar == Scalar::I64);
     if has_long && options.runs(Pass::Speculate) {
         run.try_step("long-counters", long_counters::opt_narrow_counters);
@@ -207,8 +217,21 @@ fn lower(function: Function, options: &Options) -> Result<Function, Diagnostic> 
         simplify(&mut run, Goals { unroll: false, share: false, ..exact });
         run.try_step("fill-in-place", |f| fill_in_place(f).map(without_dead_code));
     }
-    settle(&mut run, exact);
+    settle_in_place(&mut run);
     Ok(run.finish())
+}
+
+/// Settles without moving an access out of its branch or loop.
+fn settle_in_place(run: &mut Runner) {
+    let goals = goals_in_place(run.options);
+    settle(run, goals);
+    if goals.algebra && run.try_step("differences", cancel_differences) {
+        settle(run, goals);
+    }
+}
+
+fn goals_in_place(options: &Options) -> Goals {
+    Goals { flatten: false, hoist: false, ..goals(options) }
 }
 
 /// Nests a graph, and settles what each float operation means.

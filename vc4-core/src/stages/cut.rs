@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::{Flow, Spot, Stage, StageGraph, Together};
+use super::{Flow, Spot, Stage, StageGraph, Together, accesses};
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{for_each_operand, synchronises};
 use crate::cost::size::cheaper_than_parking;
@@ -19,6 +19,8 @@ use crate::ir::{Body, Function, Loop, Node, Op, Region, Value, for_each_node};
 struct Cutter<'a> {
     function: &'a Function,
     result: StageGraph<'a>,
+    together: Together,
+    /// The regions that may yet be written.
     written: EntitySet<Region>,
     /// What it takes to compute a value from the ids and shared values, if that is possible.
     costs: SecondaryMap<Value, Option<u32>>,
@@ -29,7 +31,7 @@ impl<'a> StageGraph<'a> {
         let (same, shared) = (together.uniformity(function), EntitySet::new());
         let result = Self { function, steps: Vec::new(), same, shared, parked: BTreeMap::new() };
         let written = written_regions(function);
-        let mut cutter = Cutter { function, result, written, costs: SecondaryMap::new() };
+        let mut cutter = Cutter { function, together, result, written, costs: SecondaryMap::new() };
         let steps = cutter.sequence(function.nodes(), &[], &[]);
         Self { steps, ..cutter.result }
     }
@@ -44,7 +46,7 @@ impl<'a> Cutter<'a> {
         yields: &[Value],
     ) -> Vec<Flow<'a>> {
         let (mut steps, mut open) = (Vec::new(), Stage::default());
-        for node in nodes {
+        for (index, node) in nodes.iter().enumerate() {
             let synchronises = self.synchronises(node);
             match node {
                 &Node::Inst(value) if synchronises => {
@@ -53,6 +55,14 @@ impl<'a> Cutter<'a> {
                         open.vote = Some(value);
                     }
                     self.close(&mut open, &mut steps);
+                    // A later pass can load again what an earlier one left for good.
+                    if self.together == Together::Launch
+                        && std::ptr::eq(nodes, self.function.nodes())
+                    {
+                        let later = accesses(self.function, &nodes[index..]).into_iter();
+                        self.written.clear();
+                        self.written.extend(later.filter(|it| it.1).map(|it| it.0));
+                    }
                 }
                 Node::Inst(value) if self.is_shareable(*value) => {
                     self.result.shared.insert(*value);

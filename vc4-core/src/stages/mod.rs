@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
 //! | `local` | Computes again what local memory holds, in place of loading it |
+//! | `once` | Has one item of a group run a loop that all would repeat |
 //! | `merge` | Drops the barriers that order nothing |
 //! | `crowding` | Adds barriers where the registers would run out |
 //! | `divergence`, `rounds` | Take barriers out of control flow on which items differ, and unroll a tree's loop |
@@ -20,6 +21,7 @@ pub mod guards;
 mod local;
 mod merge;
 mod narrow;
+mod once;
 mod rounds;
 pub mod scratch;
 mod text;
@@ -34,6 +36,7 @@ pub use self::domain::{Domain, assume_groups_are_rows, is_linear, named_axes, ne
 pub use self::local::forward_local_stores;
 pub use self::merge::merge_stages;
 pub use self::narrow::opt_narrow_range;
+pub use self::once::opt_once_a_group;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{for_each_inst, synchronises};
 use crate::ir::{Function, If, Loop, Node, Op, Region, Value, for_each_node};

@@ -10,6 +10,7 @@ use vc4_core::ir::{ScalarOp, Value};
 use super::control::Join;
 use super::iterator::{ItemSource, Sequence};
 use super::{Flow, Leaves, Lowerer, val};
+use crate::types::Int;
 
 /// Takes an item, and the join that goes on with the next.
 type Body<'b, 'p, 'a> = Box<dyn FnOnce(&mut Lowerer<'p, 'a>, Leaves, Join) -> Flow<()> + 'b>;
@@ -41,6 +42,7 @@ impl<'p, 'a> Lowerer<'p, 'a> {
                 let is_some = this.b.fold_with(ScalarOp::Ne, items.extent.count, 0);
                 this.when(is_some, |this| this.once(|this, next| body(this, payload.clone(), next)))
             }
+            ItemSource::Mapped(..) if this.is_stepped(items) => this.adapted(items, run, body),
             _ if items.is_streamed => this.adapted(items, run, body),
             _ => this.counted(items, run, body),
         };
@@ -52,6 +54,13 @@ impl<'p, 'a> Lowerer<'p, 'a> {
     }
 
     fn counted(&mut self, items: &Sequence, run: Run, body: Body<'_, 'p, 'a>) -> Flow<()> {
+        if let ItemSource::Strided { ref inner, step, .. } = items.source
+            && let ItemSource::Integers { int, start, end: Some(end) } = inner.source
+            && !run.is_reversed
+            && self.is_stepped(items)
+        {
+            return self.stepped([start, end], step, int, body);
+        }
         let [zero, one] = [0, 1].map(|constant| self.b.like(items.extent.count, constant));
         // A plain range is its own counter.
         let (ends, below, is_plain) = match items.source {
@@ -66,6 +75,39 @@ impl<'p, 'a> Lowerer<'p, 'a> {
             }
             let item = if is_plain { val([counter]) } else { this.item(items, counter)? };
             this.once(|this, next| body(this, item, next))
+        })
+    }
+
+    /// Whether it is `(start..end).step_by(step)` from an item's own start, or a map of that.
+    fn is_stepped(&self, items: &Sequence) -> bool {
+        let function = &self.b.function;
+        match &items.source {
+            ItemSource::Mapped(inner, _) => self.is_stepped(inner),
+            ItemSource::Strided { inner, step, .. } if function.constant(*step) != Some(1) => {
+                matches!(inner.source, ItemSource::Integers { start, end: Some(_), .. }
+                    if function.expression(start).is_none())
+            }
+            _ => false,
+        }
+    }
+
+    /// As its own counter, such a range shows the checks that it stays below its end.
+    fn stepped(
+        &mut self,
+        ends: [Value; 2],
+        step: Value,
+        int: Int,
+        body: Body<'_, 'p, 'a>,
+    ) -> Flow<()> {
+        let below = int.ty().by_sign(ScalarOp::SLt, ScalarOp::ULt);
+        self.once(|this, leave| {
+            this.count(ends, step, below, |this, counter| {
+                this.once(|this, next| body(this, val([counter]), next))?;
+                let next = this.b.fold(ScalarOp::Add, counter, step);
+                let has_not_wrapped = this.b.fold(below, counter, next);
+                this.require(has_not_wrapped, leave, Vec::new());
+                Ok(())
+            })
         })
     }
 

@@ -7,9 +7,10 @@
 use std::collections::BTreeMap;
 
 use super::Simplifier;
+use crate::analysis::sites::defined_in;
 use crate::analysis::uses::{contains_barrier, contains_loop, nests_loops};
 use crate::cost::size::cost;
-use crate::ir::{Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value, polynomial};
+use crate::ir::{Function, Loop, Node, Op, Scalar, ScalarOp, Type, Unroll, Value, polynomial};
 
 /// A loop this small when unrolled always is.
 const TINY: u32 = 96;
@@ -30,6 +31,27 @@ const MAX_DEPTH: usize = 80;
 struct Offset {
     base: Option<Value>,
     constant: u32,
+}
+
+/// The arithmetic among some nodes. The result of an `if` counts as a `select`.
+fn operations(function: &Function, nodes: &[Node]) -> BTreeMap<Value, (ScalarOp, Vec<Value>)> {
+    let mut found = BTreeMap::new();
+    for node in nodes {
+        match node {
+            &Node::Inst(value) if let Op::Scalar(op) = function[value].op => {
+                found.insert(value, (op, function[value].args.to_vec()));
+            }
+            Node::If(branch) => {
+                found.extend(branch.results.iter().enumerate().map(|(k, &result)| {
+                    let args =
+                        vec![branch.condition, branch.then.yields[k], branch.otherwise.yields[k]];
+                    (result, (ScalarOp::Select, args))
+                }))
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 impl Simplifier<'_> {
@@ -92,40 +114,37 @@ impl Simplifier<'_> {
         // What the test depends on. Values from outside the loop are known once and for all.
         let function = self.old;
         let mut known: BTreeMap<Value, Option<Offset>> = BTreeMap::new();
-        let mut inside: Vec<_> = old.body.nodes.iter().flat_map(Node::results).copied().collect();
-        inside.sort();
+        let (inside, operations) = (defined_in(old), operations(function, &old.body.nodes));
         let (mut pending, mut carried) = (vec![old.again], Vec::new());
         while let Some(value) = pending.pop() {
-            if known.insert(value, None).is_some() && inside.binary_search(&value).is_ok() {
+            let place = old.params.iter().position(|&param| param == value);
+            if known.insert(value, None).is_some() && inside.contains(value) && place.is_none() {
                 continue;
             }
-            if let Some(k) = old.params.iter().position(|&param| param == value) {
+            if let Some(k) = place {
                 known.insert(value, self.known(inits[k]));
                 if !carried.contains(&k) {
                     carried.push(k);
                     pending.push(old.body.yields[k]);
                 }
-            } else if inside.binary_search(&value).is_err() {
+            } else if !inside.contains(value) {
                 let new = self.value(value);
                 known.insert(value, self.known(new));
-            } else if matches!(function[value].op, Op::Scalar(_)) {
-                pending.extend(&function[value].args);
+            } else if let Some((_, args)) = operations.get(&value) {
+                pending.extend(args);
             }
         }
         let steps: Vec<_> = (old.body.nodes.iter().flat_map(Node::results))
-            .filter_map(|&value| match function[value].op {
-                Op::Scalar(op) if known.contains_key(&value) => Some((value, op)),
-                _ => None,
-            })
+            .filter(|value| known.contains_key(value))
+            .filter_map(|value| Some((*value, operations.get(value)?)))
             .collect();
 
         let mut is_exact = true;
         for trips in 1..=most {
-            for &(value, op) in &steps {
-                let data = &function[value];
-                let args: Vec<_> = data.args.iter().map(|arg| known[arg]).collect();
-                let operand = function.ty(data.args[args.len() - 1]);
-                known.insert(value, self.step(op, operand, data.ty, &args));
+            for &(value, (op, operands)) in &steps {
+                let args: Vec<_> = operands.iter().map(|arg| known[arg]).collect();
+                let operand = function.ty(operands[args.len() - 1]);
+                known.insert(value, self.step(*op, operand, function.ty(value), &args));
             }
             match known[&old.again] {
                 Some(Offset { base: None, constant: 0 }) => return Some((trips, is_exact)),
@@ -134,8 +153,9 @@ impl Simplifier<'_> {
             }
             let next: Vec<_> =
                 carried.iter().map(|&k| (old.params[k], known[&old.body.yields[k]])).collect();
-            // Only a test that is an `and` can yet be decided by one of its parts.
-            let may_decide = is_exact || function[old.again].op == ScalarOp::And.into();
+            // Only a test that is an `and` or a choice can yet be decided by one of its parts.
+            let test = operations.get(&old.again).map(|it| it.0);
+            let may_decide = is_exact || matches!(test, Some(ScalarOp::And | ScalarOp::Select));
             if !may_decide || next.iter().all(|(param, value)| known[param] == *value) {
                 break;
             }

@@ -3,7 +3,7 @@
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::overlap::never_overlap;
 use crate::ir::ScalarOp::*;
-use crate::ir::{Builder, Expr, Id, Value, polynomial};
+use crate::ir::{Builder, Expr, Function, Id, Rewrite, Rewriter, Value, polynomial, rewrite};
 
 /// What a store's address is made of, besides what the whole group shares.
 #[derive(Clone, Copy)]
@@ -37,6 +37,24 @@ pub fn emit(b: &mut Builder, form: &Affine) -> Value {
         .expect("it has a constant")
 }
 
+/// Writes anew each sum whose quotients and remainders make up a whole again.
+pub fn rejoin(function: &Function) -> Function {
+    struct Rejoin<'a>(Affines<'a>);
+    impl Rewrite for Rejoin<'_> {
+        fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+            let (data, form) = (&rewriter.old[value], self.0.of(value));
+            let is_plain =
+                |form: &Affine| form.terms.iter().all(|term| matches!(term.0, Atom::Id(..)));
+            let has_pieces = data.args.iter().any(|&arg| !is_plain(&self.0.of(arg)));
+            if data.op == Add.into() && has_pieces && is_plain(&form) {
+                return emit(&mut rewriter.new, &form);
+            }
+            rewriter.copy_inst(value)
+        }
+    }
+    rewrite(function, &mut Rejoin(Affines::new(function)))
+}
+
 /// The value of each term's atom that makes their sum `rest`, and whether there are such values.
 /// `None` if there are plainly none. It assumes that each pitch spans the terms with smaller ones.
 pub fn solve(
@@ -66,6 +84,17 @@ pub fn solve(
     for term in terms.iter().filter(|term| is_backward(b, term.pitch)) {
         let reach = polynomial::mul(e, term.pitch, polynomial::sub(e, term.count, 1));
         rest.constant = polynomial::sub(e, rest.constant, reach);
+    }
+    // Counted in the smallest pitch, a quotient and a remainder can later be joined again.
+    let known: Option<Vec<_>> = terms.iter().map(|term| e.known(term.pitch)).collect();
+    if let Some(pitches @ [unit, _, ..]) = known.as_deref()
+        && *unit > 1
+        && pitches.iter().all(|pitch| pitch % unit == 0)
+        && let (scaled, spare) = divide(b, &rest, e.int(*unit))
+        && spare == Affine::launch(e.int(0))
+    {
+        terms.iter_mut().zip(pitches).for_each(|(term, pitch)| term.pitch = e.int(pitch / unit));
+        rest = scaled;
     }
     let (mut solution, mut exists) = (Vec::new(), b.bool(true));
     for term in terms.iter().rev() {

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
-use self::locate::{emit, form_of};
+use self::locate::{emit, form_of, rejoin};
 use self::saves::{Elements, Saved};
 use self::storer::Storer;
 use self::survey::{Survey, split_off_clears};
@@ -100,7 +100,7 @@ fn forward(
     };
     let mut rewriter = Rewriter::new(survey.function);
     rewriter.nodes(&mut pass, survey.function.nodes());
-    (!pass.has_failed).then(|| (rewriter.new.finish(), pass.wanted))
+    (!pass.has_failed).then(|| (rejoin(&rewriter.new.finish()), pass.wanted))
 }
 
 struct ForwardLocal<'a> {

@@ -4,11 +4,11 @@ use super::ForwardLocal;
 use super::locate::{self, AddressTerm, emit, form_of};
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::conditions::facts_on;
-use crate::analysis::loops::{LoopId, counters};
+use crate::analysis::loops::{LoopId, counters, tests};
 use crate::analysis::sites::{Scope, Site};
 use crate::analysis::uses::can_repeat;
 use crate::ir::ScalarOp::{Eq, Ne, ULt};
-use crate::ir::{Axis, Expr, Id, Op, Rewriter, Scalar, Value, polynomial};
+use crate::ir::{Axis, Expr, Id, Loop, Op, Rewriter, Scalar, Value, polynomial};
 use crate::stages::guards::compared;
 
 /// An item of the group, by its local ids, and an iteration of the loop around its store, if there is one.
@@ -44,15 +44,38 @@ impl ForwardLocal<'_> {
         let exists = b.launch(pinned);
         hit = b.and(hit, exists);
         for scope in inner.iter().filter(|_| !is_first) {
-            if let Scope::Arm(branch, holds) = *scope {
-                let (condition, b) =
-                    (self.value(rewriter, branch.condition, &storer)?, &mut rewriter.new);
-                let taken = if holds { condition } else { b.not(condition) };
-                hit = b.and(hit, taken);
-            }
+            let enters = match *scope {
+                Scope::Arm(branch, holds) => {
+                    let condition = self.value(rewriter, branch.condition, &storer)?;
+                    if holds { condition } else { rewriter.new.not(condition) }
+                }
+                Scope::Loop(repeat) => self.gets_to_iteration(rewriter, repeat, &storer)?,
+            };
+            hit = rewriter.new.and(hit, enters);
         }
         let word = self.value(rewriter, function[store.value].args[1], &storer)?;
         Some(Some([rewriter.new.bitcast(Scalar::I32, word), hit]))
+    }
+
+    /// A counter that has passed an ordered test has passed all the earlier ones.
+    fn gets_to_iteration(
+        &mut self,
+        rewriter: &mut Rewriter,
+        repeat: &Loop,
+        storer: &Storer,
+    ) -> Option<Value> {
+        let (e, trips) = (&self.survey.function.expressions, self.affines.trips(repeat)?);
+        if trips.exact {
+            return Some(rewriter.new.bool(true));
+        }
+        rewriter.new.function.assume(trips.valid);
+        let (mut earlier, atom) = (storer.clone(), Atom::Iteration(LoopId::of(repeat)));
+        let iteration = &mut earlier.iter_mut().find(|each| each.0 == atom)?.1;
+        let own = emit(&mut rewriter.new, iteration);
+        iteration.constant = polynomial::sub(e, iteration.constant, 1);
+        let (went_on, b) = (self.value(rewriter, repeat.again, &earlier)?, &mut rewriter.new);
+        let is_first = b.op_with(Eq, own, 0);
+        Some(b.or(is_first, went_on))
     }
 
     /// How a store's address depends on the local ids, and on the one loop that it may be in.
@@ -73,10 +96,11 @@ impl ForwardLocal<'_> {
         let mut loops = store.path[self.survey.depth..].iter().filter_map(|scope| scope.as_loop());
         if let Some(repeat) = loops.next() {
             // Only the first store may leave open whether an item gets to an iteration.
-            let trips = self
-                .affines
-                .trips(repeat)
-                .filter(|trips| (trips.exact || is_first) && loops.next().is_none())?;
+            let tests = tests(function, repeat, &counters(function, repeat));
+            let is_ordered = tests.iter().any(|it| it.condition == repeat.again && it.op != Ne);
+            let trips = self.affines.trips(repeat).filter(|trips| {
+                (trips.exact || is_ordered || is_first) && loops.next().is_none()
+            })?;
             let atom = Atom::Iteration(LoopId::of(repeat));
             terms.push(AddressTerm {
                 atom,
