@@ -232,3 +232,19 @@ fn rows_past_the_range_do_not_repeat_the_last_ones_updates() {
     );
     kernel.check(&[16, 3], &[], &[words(16 * 8), words(16 * 9), int(16), int(8), int(3)]);
 }
+
+#[test]
+fn the_mutex_is_held_only_while_a_dma_starts() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *in, global int *out, int w, int h) {
+            int x = get_global_id(0), y = get_global_id(1);
+            int word = in[min(y, h - 1) * w + min(x, w - 1)];
+            out[x * get_global_size(1) + y] = x < w && y < h ? word : 0;
+        }",
+    );
+    kernel.check(&[37, 24], &[], &[words(35 * 19), words(37 * 24), int(35), int(19)]);
+    let listing = vc4_core::isa::disassemble(&kernel.plan().code.words);
+    let lines = listing.lines().enumerate().filter(|(_, line)| line.contains("mutex"));
+    let uses: Vec<_> = lines.map(|(number, _)| number).collect();
+    assert!(!uses.is_empty() && uses.chunks(2).all(|pair| pair[1] - pair[0] <= 6), "{listing}");
+}

@@ -88,10 +88,23 @@ pub fn build(
         .collect();
     let mut regs: Vec<Resource> = (0..regs).map(|_| Resource::default()).collect();
     let (mut flags, mut queues) = (Resource::default(), Queues::default());
+    // Every other QPU may be waiting for the mutex. So it is taken only when all that is done under
+    // it can begin, and that comes before any other work.
+    let (mut lock, mut under_lock) = (None, Vec::new());
     for node in 0..nodes.len() {
         let inst = nodes[node].inst;
         for reg in inst.args.into_iter().filter_map(Operand::reg) {
-            regs[reg.index()].read(&mut nodes, node);
+            let resource = &mut regs[reg.index()];
+            resource.read(&mut nodes, node);
+            if let Some((writer, lock)) = resource.writer.zip(lock).filter(|(it, lock)| it < lock) {
+                link(&mut nodes, writer, lock, 1);
+            }
+        }
+        under_lock.extend(lock.map(|_| node));
+        match (inst.args[0], inst.dest) {
+            (Operand::Port(_, ReadAddress::MUTEX), _) => lock = Some(node),
+            (_, Dest::Port(_, WriteAddress::MUTEX)) => lock = None,
+            _ => {}
         }
         if let Some(reg) = inst.dest.reg() {
             regs[reg.index()].write(&mut nodes, node);
@@ -108,6 +121,7 @@ pub fn build(
         nodes[setter].tail = nodes[setter].tail.max(1 + BRANCH_DELAY_SLOTS as u32);
     }
     prioritise(&mut nodes, order);
+    under_lock.into_iter().for_each(|node| nodes[node].priority = i64::MIN);
     nodes
 }
 
