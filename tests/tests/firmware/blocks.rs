@@ -142,3 +142,22 @@ fn a_tree_in_local_memory_takes_one_batch() {
         assert!(stats.modelled.unwrap().instructions < 3 * 1000, "groups of {group}");
     }
 }
+
+#[test]
+fn a_long_stretch_of_shared_words_is_in_the_cache_before_it_is_read() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global const int *a, global const int *b, global int *out, int steps) {
+            int x = get_global_id(0), n = get_global_size(0), sum = 0;
+            for (int step = 0; step < steps; step++) {
+                int even = b[2 * step * n + x], odd = b[(2 * step + 1) * n + x];
+                #pragma unroll
+                for (int k = 0; k < 128; k++) sum += a[128 * step + k] ^ (k % 2 ? odd : even);
+            }
+            out[x] = sum;
+        }",
+    );
+    let stats = kernel.check(&[16], &[], &[words(128 * 40), words(16 * 80), words(16), int(40)]);
+    // A line from memory would take about 40 clocks.
+    let stalls = stats.modelled.unwrap().stalls;
+    assert!(stalls.uniforms < 15 * 8 * 40, "{stalls:?}");
+}

@@ -9,6 +9,7 @@
 //!
 //! The stream reads only two words ahead, so a QPU waits for each line that it takes from memory.
 //! One fetch has a lane for the last word of each stretch, and moves an iteration ahead with the rest.
+//! A stretch that is longer than a cache line counts as one for each line.
 //!
 //! Needs and leaves: the lanes form.
 
@@ -29,6 +30,7 @@ use crate::isa::LANES;
 /// Fewer stretches than this wait too seldom, and shorter ones do not come through the stream.
 const FEWEST_STRETCHES: usize = 4;
 const FEWEST_WORDS: usize = 4;
+const LINE_WORDS: usize = 16;
 
 /// `None` if no loop reads many stretches.
 pub fn opt_touch(function: &Function, uniformity: &Uniformity) -> Option<Function> {
@@ -78,7 +80,8 @@ fn plan(
     let words = Vec::from_iter(families.into_values().max_by_key(BTreeMap::len)?);
     let stretches = words.chunk_by(|(a, _), (b, _)| a.0 == b.0 && b.1.abs_diff(a.1) <= WORD_BYTES);
     let long = stretches.filter(|stretch| stretch.len() >= FEWEST_WORDS);
-    let mut ends: Vec<_> = long.map(|stretch| stretch[stretch.len() - 1].1).collect();
+    let lines = long.flat_map(|stretch| stretch.rchunks(LINE_WORDS));
+    let mut ends: Vec<_> = lines.map(|line| line[line.len() - 1].1).collect();
     ends.sort();
     ends.truncate(LANES);
     let (&(leader, start), others) =
