@@ -15,6 +15,8 @@ const VPM_READ_LATENCY: u32 = 4;
 const EXPECTED_TMU_LATENCY: u32 = 12;
 /// What it takes from busy memory, and so what is allowed where only a later block needs the result.
 const UNHURRIED_TMU_LATENCY: u32 = 32;
+/// It may take much longer, so a block that is long enough asks this far ahead.
+const UNHURRIED_TMU_LEAD: u32 = 64;
 
 #[derive(Clone, Copy)]
 pub enum Order {
@@ -31,6 +33,8 @@ pub struct Edge {
     pub latency: u32,
     /// The distance at which nothing stalls.
     pub expected: u32,
+    /// The distance to aim for.
+    pub lead: u32,
 }
 
 pub struct DagNode {
@@ -68,7 +72,7 @@ impl DagNode {
 }
 
 pub fn link(nodes: &mut [DagNode], from: usize, to: usize, latency: u32) {
-    nodes[from].successors.push(Edge { to, latency, expected: latency });
+    nodes[from].successors.push(Edge { to, latency, expected: latency, lead: latency });
     nodes[to].waiting += 1;
 }
 
@@ -237,15 +241,11 @@ impl Queues {
             Some(Queue::Results(tmu)) => {
                 after(self.results[tmu].last().copied(), 1);
                 if let Some(&request) = self.requests[tmu].get(self.results[tmu].len()) {
-                    nodes[request].successors.push(Edge {
-                        to: node,
-                        latency: 1,
-                        expected: if is_needed {
-                            EXPECTED_TMU_LATENCY
-                        } else {
-                            UNHURRIED_TMU_LATENCY
-                        },
-                    });
+                    let (expected, lead) = match is_needed {
+                        true => (EXPECTED_TMU_LATENCY, EXPECTED_TMU_LATENCY),
+                        false => (UNHURRIED_TMU_LATENCY, UNHURRIED_TMU_LEAD),
+                    };
+                    nodes[request].successors.push(Edge { to: node, latency: 1, expected, lead });
                     nodes[node].waiting += 1;
                 } else {
                     // It was requested before a thread switch, and holds its place in the queue until now.
@@ -265,17 +265,18 @@ fn prioritise(nodes: &mut [DagNode], order: Order) {
     for index in (0..nodes.len()).rev() {
         let node = &nodes[index];
         let tail = i64::from(node.tail);
-        let successors =
-            node.successors.iter().map(|edge| (nodes[edge.to].priority, i64::from(edge.expected)));
+        let successors = node.successors.iter().map(|edge| (nodes[edge.to].priority, edge));
         nodes[index].priority = match order {
-            Order::CriticalPath => successors.map(|(next, wait)| next - wait).fold(-tail, i64::min),
+            Order::CriticalPath => {
+                successors.map(|(next, edge)| next - i64::from(edge.expected)).fold(-tail, i64::min)
+            }
             Order::Source => {
                 // A result is as urgent as its users: until then it waits in the TMU for nothing.
                 let own =
                     if matches!(node.inst.opcode, Opcode::Collect(_)) { end } else { index as i64 };
                 let lead = |wait: i64| (wait - 1).max(0) * OPERATIONS_PER_SLOT;
                 successors
-                    .map(|(next, wait)| next - lead(wait))
+                    .map(|(next, edge)| next - lead(edge.lead.into()))
                     .fold(own.min(end - lead(tail)), i64::min)
             }
         };
