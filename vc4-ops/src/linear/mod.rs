@@ -112,5 +112,5 @@ pub fn transpose<T: Element>(
     let (operation, words) = (Operation("transpose"), from.cast()?);
     let from = Matrix::checked(operation, "from", &words, [rows, columns], false)?;
     operation.check("into", into, &[columns, rows])?;
-    from.transposed().arrange_into(gpu, [columns, rows], false, &mut into.cast_mut()?)
+    from.transposed().copy_in_strips(gpu, [columns, rows], &mut into.cast_mut()?)
 }

@@ -2,9 +2,8 @@
 
 use vc4_runtime::{BufferSlice, Device, Result, Target, qpu_module};
 
-use self::kernels::{BAND, LINE};
+use self::kernels::{BAND, STEP};
 use super::arrange::Matrix;
-use super::arrange::kernels::STEP;
 use crate::fold::Lines;
 
 /// A longer sum is made in slabs, so that no item runs for too long.
@@ -14,12 +13,10 @@ const SLAB: usize = 4096;
 mod kernels {
     use vc4_runtime::{Item, Scatter, qpu_kernel};
 
-    use crate::linear::arrange::kernels::STEP;
-
-    /// The most sums that fit the registers beside two steps of `b`.
-    pub const BAND: usize = 24;
-    /// The words in a cache line, which holds a step of two rows of `a`.
-    pub const LINE: usize = 2 * STEP;
+    /// A product takes its terms this many at a time.
+    pub const STEP: usize = 8;
+    /// The most sums that leave the registers for loading `b` a step ahead.
+    pub const BAND: usize = 26;
 
     /// The compiler gives a pixel four rows, and has the pixels of a quad share their words of `a`.
     #[qpu_kernel(targets(drm))]
@@ -34,18 +31,18 @@ mod kernels {
         *c = sum;
     }
 
-    /// An item computes a column of a band of rows. `a` comes through the uniform stream, in pairs
-    /// of rows: reading to the end of a line fetches the next, which the next step wants.
+    /// An item computes a column of a band of rows. `a` is cut into strips of `rows` by a step, so
+    /// a band's step lies in one piece, and comes through the uniform stream.
     #[qpu_kernel(targets(firmware))]
-    pub fn bands(item: Item, steps: usize, pitch: usize, a: &[f32], b: &[f32], c: &Scatter<f32>) {
+    pub fn bands(item: Item, steps: usize, rows: usize, a: &[f32], b: &[f32], c: &Scatter<f32>) {
         let mut sums = [0.0f32; BAND];
         for step in 0..steps {
             let column: [f32; STEP] =
                 core::array::from_fn(|nth| b[(step * STEP + nth) * item.width() + item.x()]);
             for (row, sum) in sums.iter_mut().enumerate() {
-                let line = (item.y() * (BAND / 2) + row / 2) * pitch + step * LINE;
+                let first = (step * rows + item.y() * BAND + row) * STEP;
                 for (nth, factor) in column.iter().enumerate() {
-                    *sum += a[line + row % 2 * STEP + nth] * factor;
+                    *sum += a[first + nth] * factor;
                 }
             }
         }
@@ -94,15 +91,15 @@ fn multiply_slab(gpu: &Device, a: Matrix, b: Matrix, c: &mut BufferSlice<f32>) -
 fn in_bands(gpu: &Device, a: Matrix, b: &BufferSlice<f32>, c: &mut BufferSlice<f32>) -> Result<()> {
     let [m, k] = a.size;
     let (n, steps, whole) = (c.len() / m, k.div_ceil(STEP), m / BAND);
-    // An odd number of lines keeps a band's rows in different sets of the caches.
-    let pitch = (steps | 1) * LINE;
-    let a = a.arranged(gpu, [m.next_multiple_of(BAND) / 2, pitch], true)?;
-    kernels::bands::launch(gpu, [n, whole], steps, pitch, &a, b, c)?;
+    // With a power of two, all the steps of a band would fall in the same sets of the caches.
+    let rows = (m.div_ceil(BAND) | 1) * BAND;
+    let a = a.in_strips(gpu, [rows, STEP])?;
+    kernels::bands::launch(gpu, [n, whole], steps, rows, &a, b, c)?;
 
     let mut rest = c.view_mut(whole * BAND * n..)?;
     if !rest.is_empty() {
-        let (a, mut band) = (a.view(whole * BAND / 2 * pitch..)?, gpu.zeros(BAND * n)?);
-        kernels::bands::launch(gpu, [n, 1], steps, pitch, &a, b, &mut band)?;
+        let (a, mut band) = (a.view(whole * BAND * STEP..)?, gpu.zeros(BAND * n)?);
+        kernels::bands::launch(gpu, [n, 1], steps, rows, &a, b, &mut band)?;
         gpu.copy(&*band.view(..rest.len())?, &mut rest)?;
     }
     Ok(())

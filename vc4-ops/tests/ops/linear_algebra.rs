@@ -38,7 +38,7 @@ fn check_product(gpu: &Device, size: [usize; 3], which: Option<Transposed>) -> R
 fn products_match_a_loop() {
     let empty = [[0, 0, 0], [0, 3, 2], [2, 0, 3], [3, 2, 0]];
     let thin = [[1, 1, 1], [1, 9, 17], [17, 9, 1], [5, 1, 3], [2, 4097, 3]];
-    let blocks = [[24, 8, 16], [25, 9, 17], [49, 16, 5], [23, 37, 67], [64, 128, 64]];
+    let blocks = [[26, 8, 16], [27, 9, 17], [53, 16, 5], [23, 37, 67], [64, 128, 64]];
     on_each_device(|gpu| {
         let mut sizes = empty.into_iter().chain(thin).chain(blocks);
         sizes.try_for_each(|size| check_product(gpu, size, None))
@@ -49,7 +49,7 @@ fn products_match_a_loop() {
 fn products_of_transposes_match_a_loop() {
     on_each_device(|gpu| {
         for which in [Transposed::A, Transposed::B, Transposed::Both] {
-            for size in [[0, 2, 2], [1, 5, 3], [3, 5, 1], [3, 1, 5], [8, 8, 8], [25, 11, 19]] {
+            for size in [[0, 2, 2], [1, 5, 3], [3, 5, 1], [3, 1, 5], [8, 8, 8], [27, 11, 19]] {
                 check_product(gpu, size, Some(which))?;
             }
         }
@@ -69,14 +69,25 @@ fn small_products_of_every_size_match_a_loop() -> Result<()> {
 #[ignore = "slow"]
 fn large_products_match_a_loop() {
     on_each_device(|gpu| {
-        let sizes = [[193, 131, 211], [29, 8209, 31], [2, 8, 20_011], [20_011, 8, 2]];
-        sizes.into_iter().try_for_each(|size| check_product(gpu, size, None))
+        let sizes = [[193, 131, 211], [29, 8209, 31], [2, 8, 20_011], [40_009, 3, 2]];
+        sizes.into_iter().try_for_each(|size| check_product(gpu, size, None))?;
+        check_product(gpu, [40_009, 3, 2], Some(Transposed::Both))
     });
 }
 
 #[test]
 fn products_with_vectors_match_a_loop() {
-    let sizes = [[0, 3], [3, 0], [1, 1], [7, 9], [17, 129], [131, 513], [1, 20_011], [20_011, 2]];
+    let sizes = [
+        [0, 3],
+        [3, 0],
+        [1, 1],
+        [7, 9],
+        [17, 129],
+        [131, 513],
+        [67, 1024],
+        [1, 20_011],
+        [20_011, 2],
+    ];
     on_each_device(|gpu| {
         for [rows, columns] in sizes {
             let (matrix, x) = (floats(1, rows * columns), floats(2, columns));
@@ -99,7 +110,9 @@ fn products_with_vectors_match_a_loop() {
 #[test]
 fn transposes_keep_every_bit() {
     on_each_device(|gpu| {
-        for size in [[0, 5], [5, 0], [1, 1], [1, 9], [9, 1], [17, 65], [131, 37]] {
+        for size in
+            [[0, 5], [5, 0], [1, 1], [1, 9], [9, 1], [17, 65], [131, 37], [40_009, 2], [2, 40_009]]
+        {
             let (from, mut into) = (words(1, size[0] * size[1]), gpu.zeros(size[0] * size[1])?);
             transpose(gpu, size, &gpu.upload(&from)?, &mut into)?;
             assert_eq!(into.to_vec()?, transposed(size, &from), "{size:?}");
