@@ -13,9 +13,13 @@ const POINTS: RangeInclusive<usize> = 1 << 6..=1 << 20;
 
 /// One launch of a transform, for any number of signals.
 pub(super) trait Step: Send + Sync {
+    /// The points that it writes for each signal, padding included.
+    fn room(&self) -> usize;
+
     fn launch(
         &self,
         gpu: &Device,
+        signals: usize,
         from: &BufferSlice<Complex>,
         into: &mut BufferSlice<Complex>,
     ) -> Result<()>;
@@ -36,7 +40,7 @@ pub struct Fft {
     pub(super) gpu: Device,
     pub(super) points: usize,
     steps: Vec<Box<dyn Step>>,
-    scratch: Scratch,
+    scratch: [Scratch; 2],
 }
 
 impl Fft {
@@ -65,7 +69,7 @@ impl Fft {
             Target::Firmware => firmware::steps(gpu, points, direction)?,
             _ => drm::steps(gpu, points, direction)?,
         };
-        Ok(Self { gpu: gpu.clone(), points, steps, scratch: Scratch::default() })
+        Ok(Self { gpu: gpu.clone(), points, steps, scratch: Default::default() })
     }
 
     /// Transforms each of the signals that lie one after another in `input`.
@@ -81,17 +85,19 @@ impl Fft {
         let operation = Operation("Fft::run");
         let signals = whole_signals(operation, input, self.points)?;
         operation.check("output", output, &[signals, self.points])?;
-        // The steps write to the two buffers in turn, and the last one to the output.
-        let mut buffers = [output, self.scratch.with_len(&self.gpu, input.len())?];
-        if self.steps.len().is_multiple_of(2) {
-            buffers.reverse();
+        let Self { gpu, steps, scratch: [one, other], .. } = self;
+        let (last, earlier) = steps.split_last().expect("a transform has steps");
+        let room = |skipped| {
+            let own = earlier.iter().skip(skipped).step_by(2);
+            signals * own.map(|step| step.room()).max().unwrap_or(0)
+        };
+        // The earlier steps write to these in turn.
+        let (mut into, mut from) = (one.with_len(gpu, room(0))?, other.with_len(gpu, room(1))?);
+        for (nth, step) in earlier.iter().enumerate() {
+            step.launch(gpu, signals, if nth == 0 { input } else { from }, into)?;
+            std::mem::swap(&mut from, &mut into);
         }
-        for (nth, step) in self.steps.iter().enumerate() {
-            let [into, last] = &mut buffers;
-            step.launch(&self.gpu, if nth == 0 { input } else { last }, into)?;
-            buffers.reverse();
-        }
-        Ok(())
+        last.launch(gpu, signals, if earlier.is_empty() { input } else { from }, output)
     }
 }
 

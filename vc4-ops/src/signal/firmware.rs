@@ -8,7 +8,7 @@ use vc4_runtime::{Buffer, BufferSlice, Device, Result, qpu_module};
 
 use self::kernels::{OWN, Roots};
 use super::fft::Step;
-use super::{Direction, Stage};
+use super::{Direction, Stage, radices};
 use crate::Complex;
 
 const MOST_RADIX_BITS: u32 = 5;
@@ -97,18 +97,24 @@ pub fn steps(gpu: &Device, points: usize, direction: Direction) -> Result<Vec<Bo
         let (roots, twiddles) = (gpu.upload(&roots)?, gpu.upload(&twiddles)?);
         Ok(Box::new(Butterflies { stage, points, roots, twiddles }))
     };
-    Stage::all(direction, points, 1, MOST_RADIX_BITS).into_iter().map(step).collect()
+    let radices = radices(points.ilog2(), MOST_RADIX_BITS);
+    Stage::all(direction, points, &radices).into_iter().map(step).collect()
 }
 
 impl Step for Butterflies {
+    fn room(&self) -> usize {
+        self.points
+    }
+
     fn launch(
         &self,
         gpu: &Device,
+        signals: usize,
         from: &BufferSlice<Complex>,
         into: &mut BufferSlice<Complex>,
     ) -> Result<()> {
         let Self { stage: Stage { direction, radix, rest, .. }, points, roots, twiddles } = self;
-        let range = [2 * points / radix, radix / OWN, from.len() / points];
+        let range = [2 * points / radix, radix / OWN, signals];
         let (mirror, mut into) = (*direction == Direction::Inverse, into.cast_mut::<f32>()?);
         kernels::stage::launch(gpu, range, *rest, mirror, roots, twiddles, from, &mut into)?;
         Ok(())

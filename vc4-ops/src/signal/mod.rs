@@ -47,17 +47,15 @@ struct Stage {
 }
 
 impl Stage {
-    /// The fewest stages of at most `most_bits` each that leave transforms of `rest` points.
-    fn all(direction: Direction, points: usize, rest: usize, most_bits: u32) -> Vec<Self> {
-        let mut bits = (points / rest).ilog2();
+    /// The first stages of a transform. Its scale is in the first one's twiddles.
+    fn all(direction: Direction, points: usize, radices: &[usize]) -> Vec<Self> {
+        let mut rest = points;
         let mut scale = if direction == Direction::Inverse { (points as f32).recip() } else { 1.0 };
-        let stage = |stages_left| {
-            let own = bits / stages_left;
-            bits -= own;
-            let scale = std::mem::replace(&mut scale, 1.0);
-            Self { direction, radix: 1usize << own, rest: rest << bits, scale }
+        let stage = |&radix: &usize| {
+            rest /= radix;
+            Self { direction, radix, rest, scale: std::mem::replace(&mut scale, 1.0) }
         };
-        (1..=(points / rest).ilog2().div_ceil(most_bits)).rev().map(stage).collect()
+        radices.iter().map(stage).collect()
     }
 
     fn root(self, power: usize) -> Complex {
@@ -67,4 +65,10 @@ impl Stage {
     fn twiddle(self, k: usize, p: usize) -> Complex {
         self.direction.root(k * p, self.radix * self.rest) * self.scale
     }
+}
+
+/// The fewest radices of at most `most_bits` each that have `bits` in all, as equal as can be.
+fn radices(bits: u32, most_bits: u32) -> Vec<usize> {
+    let count = bits.div_ceil(most_bits);
+    (0..count).map(|nth| 1 << ((bits + nth) / count)).collect()
 }

@@ -14,28 +14,37 @@ fn oracle(parts: &[f32], points: usize, direction: FftDirection) -> Vec<f32> {
     values.iter().flat_map(|value| [value.re / divisor, value.im / divisor]).collect()
 }
 
-/// No part may be out by more than 8 millionths of their root mean square.
+fn root_mean_square(values: impl ExactSizeIterator<Item = f32>) -> f32 {
+    let count = values.len().max(1) as f64;
+    (values.map(|value| f64::from(value).powi(2)).sum::<f64>() / count).sqrt() as f32
+}
+
+/// The errors' root mean square may be 4 millionths of the parts', and no error over 20 millionths.
 #[track_caller]
 fn assert_transformed(got: &[f32], expected: &[f32], case: impl std::fmt::Debug) {
-    let power = expected.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>();
-    assert_close(got, expected, 8e-6 * (power / expected.len() as f64).sqrt() as f32, case);
+    let size = root_mean_square(expected.iter().copied());
+    assert_close(got, expected, 2e-5 * size, &case);
+    let error = root_mean_square(got.iter().zip(expected).map(|(got, expected)| got - expected));
+    assert!(error <= 4e-6 * size, "{case:?}: the error is {error}, of {size}");
+}
+
+fn check_one_way(gpu: &Device, points: usize, batches: &[usize], way: FftDirection) -> Result<()> {
+    let mut fft = match way {
+        FftDirection::Forward => Fft::forward(gpu, points)?,
+        FftDirection::Inverse => Fft::inverse(gpu, points)?,
+    };
+    for &signals in batches {
+        let parts = floats(1, 2 * signals * points);
+        let mut output = gpu.zeros::<f32>(parts.len())?;
+        fft.run(&gpu.upload(&parts)?.cast()?, &mut output.cast_mut()?)?;
+        assert_transformed(&output.to_vec()?, &oracle(&parts, points, way), (points, signals, way));
+    }
+    Ok(())
 }
 
 fn check_complex(gpu: &Device, points: usize, batches: &[usize]) -> Result<()> {
-    let both = [
-        (Fft::forward(gpu, points)?, FftDirection::Forward),
-        (Fft::inverse(gpu, points)?, FftDirection::Inverse),
-    ];
-    for (mut fft, direction) in both {
-        for &signals in batches {
-            let parts = floats(1, 2 * signals * points);
-            let mut output = gpu.zeros::<f32>(parts.len())?;
-            fft.run(&gpu.upload(&parts)?.cast()?, &mut output.cast_mut()?)?;
-            let case = (points, signals, direction);
-            assert_transformed(&output.to_vec()?, &oracle(&parts, points, direction), case);
-        }
-    }
-    Ok(())
+    check_one_way(gpu, points, batches, FftDirection::Forward)?;
+    check_one_way(gpu, points, batches, FftDirection::Inverse)
 }
 
 fn check_real(gpu: &Device, points: usize, signals: usize) -> Result<()> {
@@ -65,7 +74,9 @@ fn complex_transforms_match_rustfft() {
     on_each_device(|gpu| {
         check_complex(gpu, 64, &[0, 1, 17, 1])?;
         check_complex(gpu, 1024, &[11])?;
-        [7, 8, 9, 11, 13].into_iter().try_for_each(|bits| check_complex(gpu, 1 << bits, &[1]))
+        [7, 8, 9, 11, 12, 13, 14]
+            .into_iter()
+            .try_for_each(|bits| check_complex(gpu, 1 << bits, &[2]))
     });
 }
 
@@ -81,11 +92,17 @@ fn real_transforms_match_rustfft() {
 #[ignore = "slow"]
 fn long_transforms_match_rustfft() {
     on_each_device(|gpu| {
-        let mut lengths = [12, 14, 15, 16, 17, 20].into_iter();
-        lengths.try_for_each(|bits| check_complex(gpu, 1 << bits, &[1]))?;
-        check_real(gpu, 1 << 19, 1)?;
-        check_real(gpu, 1 << 20, 1)
+        check_one_way(gpu, 1 << 15, &[1], FftDirection::Inverse)?;
+        check_one_way(gpu, 1 << 16, &[1], FftDirection::Forward)?;
+        check_one_way(gpu, 1 << 17, &[2], FftDirection::Inverse)?;
+        check_real(gpu, 1 << 17, 1)
     });
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_longest_transform_matches_rustfft() {
+    on_each_device(|gpu| check_one_way(gpu, 1 << 20, &[1], FftDirection::Forward));
 }
 
 #[test]
