@@ -67,6 +67,9 @@ pub mod kernels {
         /// The items for each line.
         pub parts: u32,
         pub rounds: u32,
+        /// These bits of a line's number reorder its rounds, so that lines whose pitch is a power of
+        /// two are not all in the same sets of the caches at once.
+        pub stagger: u32,
         /// The sums are laid out as the terms are. This is the length of their rows.
         pub width: u32,
         pub is_columns: u32,
@@ -80,6 +83,7 @@ pub mod kernels {
             let (stride, jump) = (self.stride as usize, self.parts as usize * RUN);
             let first = line * self.pitch as usize + part * RUN * stride;
             pairwise(self.rounds as usize, |round, nth| {
+                let round = round ^ (line & self.stagger as usize);
                 let along = part * RUN + round * jump + nth;
                 if along < self.len as usize {
                     term(first + round * (jump * stride) + nth * stride, along)
@@ -131,9 +135,10 @@ impl Lines {
         let Self { count, len, are_columns } = self;
         let (pitch, stride, width) = if are_columns { (1, count, count) } else { (len, 1, parts) };
         let rounds = len.div_ceil(parts * RUN);
+        let stagger = if are_columns { 0 } else { (1 << rounds.max(1).trailing_zeros()) - 1 };
         let [len, pitch, stride, parts, rounds, width] =
             [len, pitch, stride, parts, rounds, width.max(1)].map(|size| size as u32);
-        Walk { len, pitch, stride, parts, rounds, width, is_columns: are_columns.into() }
+        Walk { len, pitch, stride, parts, rounds, stagger, width, is_columns: are_columns.into() }
     }
 
     /// Adds each line into `parts` sums, in one launch.

@@ -22,7 +22,7 @@
 #[cfg(any(feature = "reductions", feature = "linear-algebra"))]
 mod element;
 #[cfg(any(feature = "reductions", feature = "linear-algebra"))]
-#[cfg_attr(not(feature = "linear-algebra"), allow(dead_code))]
+#[cfg_attr(not(all(feature = "reductions", feature = "linear-algebra")), allow(dead_code))]
 mod fold;
 #[cfg(feature = "linear-algebra")]
 mod linear;

@@ -22,8 +22,9 @@ mod kernels {
         if is_float && magnitude > INFINITY { i32::MAX } else { ordered ^ flip }
     }
 
-    /// The least rank in every so-manyth run, and its first place.
-    #[qpu_kernel]
+    /// The least rank in every so-manyth run, and its first place. With four words a pixel, a batch
+    /// would read more lines at once than the caches hold.
+    #[qpu_kernel(disable("four-words"))]
     pub fn least(item: Item, is_float: bool, flip: i32, words: &[i32], best: &mut [i32; 2]) {
         let (first, jump) = (item.x() * RUN, item.width() * RUN);
         let (mut least, mut place) = (i32::MAX, first);

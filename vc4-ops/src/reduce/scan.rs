@@ -2,7 +2,7 @@
 
 use vc4_runtime::{BufferSlice, Device, Result, qpu_module};
 
-use self::kernels::within_blocks;
+use self::kernels::{within_blocks, within_runs};
 use crate::element::Element;
 use crate::element::sealed::Kind;
 use crate::fold::kernels::{Compiled, Instance, RUN};
@@ -19,6 +19,15 @@ mod kernels {
 
     use crate::fold::kernels::{RUN, Summand, pairwise};
 
+    fn sum_up_to<T: Summand>(last: usize, block_bits: u32, values: &[T], blocks: &[T]) -> T {
+        let block = last >> block_bits;
+        let own = pairwise((1usize << block_bits) / RUN, |round, nth| {
+            let at = (block << block_bits) + round * RUN + nth;
+            if at <= last { values[at] } else { T::ZERO }
+        });
+        if block > 0 { own.plus(blocks[block - 1]) } else { own }
+    }
+
     #[qpu_kernel(instances(<f32>, <u32>))]
     pub fn within_blocks<T: Summand>(
         item: Item,
@@ -27,12 +36,13 @@ mod kernels {
         blocks: &[T],
         sum: &mut T,
     ) {
-        let block = item.x() >> block_bits;
-        let own = pairwise((1usize << block_bits) / RUN, |round, nth| {
-            let at = (block << block_bits) + round * RUN + nth;
-            if at <= item.x() { values[at] } else { T::ZERO }
-        });
-        *sum = if block > 0 { own.plus(blocks[block - 1]) } else { own };
+        *sum = sum_up_to(item.x(), block_bits, values, blocks);
+    }
+
+    /// The same for the shortest blocks, with no loop.
+    #[qpu_kernel(instances(<f32>, <u32>))]
+    pub fn within_runs<T: Summand>(item: Item, values: &[T], blocks: &[T], sum: &mut T) {
+        *sum = sum_up_to(item.x(), RUN.ilog2(), values, blocks);
     }
 }
 
@@ -57,6 +67,7 @@ fn scan<T: Summand>(gpu: &Device, values: &BufferSlice<T>, sums: &mut BufferSlic
 where
     Instance<T>: Compiled,
     within_blocks::Instance<T>: within_blocks::Compiled,
+    within_runs::Instance<T>: within_runs::Compiled,
 {
     let len = values.len();
     let affordable = (READS_PER_LAUNCH / len.max(1)).min(len);
@@ -67,6 +78,9 @@ where
     if earlier > 0 {
         scan(gpu, &Lines::rows(earlier, block).partial_sums(gpu, values, 1)?, &mut blocks)?;
     }
-    within_blocks::launch::<T>(gpu, len, block.ilog2(), values, &blocks, sums)?;
+    match block {
+        RUN => within_runs::launch::<T>(gpu, len, values, &blocks, sums)?,
+        _ => within_blocks::launch::<T>(gpu, len, block.ilog2(), values, &blocks, sums)?,
+    };
     Ok(())
 }
