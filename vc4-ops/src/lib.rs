@@ -24,8 +24,12 @@ mod element;
 #[cfg(any(feature = "reductions", feature = "linear-algebra"))]
 #[cfg_attr(not(all(feature = "reductions", feature = "linear-algebra")), allow(dead_code))]
 mod fold;
+#[cfg(feature = "images")]
+pub mod image;
 #[cfg(feature = "linear-algebra")]
 mod linear;
+#[cfg(feature = "networks")]
+pub mod network;
 #[cfg(feature = "reductions")]
 mod reduce;
 #[allow(dead_code, reason = "each group uses a part of it")]

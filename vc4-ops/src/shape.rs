@@ -16,11 +16,16 @@ impl Operation {
 
     /// Fails unless the argument `name` has as many elements as an array of `shape`.
     pub fn check<T>(self, name: &str, buffer: &BufferSlice<T>, shape: &[usize]) -> Result<()> {
-        if elements(shape) == Some(buffer.len()) {
+        self.check_length(name, buffer.len(), shape)
+    }
+
+    /// The same for an argument that has `length` elements.
+    pub fn check_length(self, name: &str, length: usize, shape: &[usize]) -> Result<()> {
+        if elements(shape) == Some(length) {
             return Ok(());
         }
         let shape: Vec<_> = shape.iter().map(usize::to_string).collect();
-        let (length, shape) = (buffer.len(), shape.join(" x "));
+        let shape = shape.join(" x ");
         Err(self.error(format_args!("`{name}` has {length} elements, but must have {shape}")))
     }
 }

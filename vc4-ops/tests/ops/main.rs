@@ -2,7 +2,9 @@
 
 #[allow(dead_code, reason = "each group uses a part of it")]
 mod harness;
+mod images;
 mod linear_algebra;
+mod networks;
 mod reductions;
 mod signals;
 mod types;
