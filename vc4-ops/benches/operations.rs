@@ -2,6 +2,9 @@
 //!
 //! An argument selects the rows whose names contain it.
 
+#[path = "../examples/classify/resnet.rs"]
+mod resnet;
+
 use vc4_ops::{Complex, Fft, RealFft};
 use vc4_runtime::{Device, Modelled, Result, Target};
 
@@ -43,6 +46,7 @@ const ROWS: &[Row] = &[
         run: prefix_sum,
     },
     Row { name: "`histogram` of 640 x 480 bytes", measure: Measure::Time, run: histogram },
+    Row { name: "ResNet-18, one 224 x 224 image", measure: Measure::Time, run: resnet18 },
 ];
 
 /// Small whole numbers with no pattern, so that sums are exact.
@@ -126,6 +130,25 @@ fn histogram(gpu: &Device) -> Result<()> {
     let (bytes, mut counts) = (Vec::from_iter((0..640 * 480).map(|at| at as u8)), gpu.zeros(256)?);
     vc4_ops::histogram(gpu, &gpu.upload(&bytes)?, &mut counts)?;
     assert_eq!(counts.to_vec()?, [1200; 256]);
+    Ok(())
+}
+
+/// The time does not depend on the weights. These make every layer take the mean of its input's
+/// channels, so each of the eight blocks doubles its input.
+fn resnet18(gpu: &Device) -> Result<()> {
+    let mut tensors = |name: &str, shape: &[usize]| {
+        let (len, area) = (shape.iter().product(), shape.iter().skip(2).product::<usize>());
+        let value = |at| match shape {
+            [_, inputs, ..] if at % area == area / 2 => 1.0 / *inputs as f32,
+            [_] if name.ends_with("weight") || name.ends_with("var") => 1.0,
+            _ => 0.0,
+        };
+        Ok((0..len).map(value).collect())
+    };
+    let network = resnet::ResNet18::new(gpu, &mut tensors).unwrap();
+    let picture = gpu.upload(&vec![1.0; resnet::INPUT.elements()])?;
+    let logits = network.run(gpu, picture, &mut |_| Ok(())).unwrap().to_vec()?;
+    assert!(logits.iter().all(|logit| (logit - 256.0).abs() < 0.1), "{}", logits[0]);
     Ok(())
 }
 
