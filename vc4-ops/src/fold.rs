@@ -67,8 +67,8 @@ pub mod kernels {
         /// The items for each line.
         pub parts: u32,
         pub rounds: u32,
-        /// These bits of a line's number reorder its rounds, so that lines whose pitch is a power of
-        /// two are not all in the same sets of the caches at once.
+        /// These bits of a pair of lines' number reorder their rounds, so that lines whose pitch is
+        /// a power of two are not all in the same sets of the caches at once.
         pub stagger: u32,
         /// The sums are laid out as the terms are. This is the length of their rows.
         pub width: u32,
@@ -83,7 +83,7 @@ pub mod kernels {
             let (stride, jump) = (self.stride as usize, self.parts as usize * RUN);
             let first = line * self.pitch as usize + part * RUN * stride;
             pairwise(self.rounds as usize, |round, nth| {
-                let round = round ^ (line & self.stagger as usize);
+                let round = round ^ ((line / 2) & self.stagger as usize);
                 let along = part * RUN + round * jump + nth;
                 if along < self.len as usize {
                     term(first + round * (jump * stride) + nth * stride, along)
