@@ -2,13 +2,16 @@
 
 use std::error::Error;
 use std::f32::consts::PI;
-use std::io::{BufReader, Read};
+use std::io::{Cursor, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use hound::{SampleFormat, WavReader};
 use image::{GrayImage, ImageFormat};
+use symphonia::core::errors::Error as WavError;
+use symphonia::core::formats::FormatReader;
+use symphonia::core::io::MediaSourceStream;
+use symphonia::default::formats::WavReader;
 use vc4_ops::{Complex, RealFft};
 use vc4_runtime::{Device, FastMath, Item, qpu_kernel};
 
@@ -59,19 +62,46 @@ fn spectrogram(
     Ok(GrayImage::from_fn(frames as u32, bins as u32, grey))
 }
 
-/// The mean of the channels, from -1 to 1, and the sampling rate.
-fn read_wav(file: impl Read) -> hound::Result<(Vec<f32>, u32)> {
-    let reader = WavReader::new(file)?;
-    let spec = reader.spec();
-    let samples: hound::Result<Vec<f32>> = match spec.sample_format {
-        SampleFormat::Float => reader.into_samples().collect(),
-        SampleFormat::Int => {
-            let full_scale = 2f32.powi(i32::from(spec.bits_per_sample) - 1);
-            reader.into_samples::<i32>().map(|sample| Ok(sample? as f32 / full_scale)).collect()
-        }
+struct Sound {
+    /// The mean of the channels, from -1 to 1.
+    samples: Vec<f32>,
+    rate: u32,
+    /// Whether its header promises more, as also that of a recording through a pipe does.
+    ends_early: bool,
+}
+
+fn read_wav(bytes: Vec<u8>) -> Result<Sound, Box<dyn Error>> {
+    let is_cut =
+        |error: &_| matches!(error, WavError::IoError(it) if it.kind() == ErrorKind::UnexpectedEof);
+    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
+    let mut reader =
+        WavReader::try_new(stream, Default::default()).map_err(|error| match error {
+            _ if is_cut(&error) => "it ends before its first sample".to_string(),
+            _ => format!("its header is not that of a usual WAV file ({error})"),
+        })?;
+    let format = reader.tracks()[0].codec_params.as_ref().and_then(|it| it.audio());
+    let format = format.ok_or("it holds no sound")?;
+    let rate = format.sample_rate.filter(|&rate| rate > 0).ok_or("it has no sampling rate")?;
+    let mut decoder = (symphonia::default::get_codecs()
+        .make_audio_decoder(format, &Default::default()))
+    .map_err(|_| "its samples are compressed")?;
+
+    let (mut samples, mut parts) = (Vec::new(), Vec::<f32>::new());
+    let ends_early = loop {
+        let decoded = match reader.next_packet() {
+            Ok(Some(packet)) => decoder.decode(&packet)?,
+            Ok(None) => break false,
+            Err(error) if is_cut(&error) => break true,
+            Err(error) => return Err(error.into()),
+        };
+        decoded.copy_to_vec_interleaved(&mut parts);
+        let mean = |channels: &[f32]| channels.iter().sum::<f32>() / channels.len() as f32;
+        samples.extend(parts.chunks(decoded.spec().channels().count()).map(mean));
     };
-    let mean = |channels: &[f32]| channels.iter().sum::<f32>() / f32::from(spec.channels);
-    Ok((samples?.chunks(spec.channels.into()).map(mean).collect(), spec.sample_rate))
+    if samples.is_empty() {
+        return Err("it holds no samples".into());
+    }
+    Ok(Sound { samples, rate, ends_early })
 }
 
 /// Draws the spectrogram of a sound on the GPU.
@@ -88,11 +118,14 @@ struct Arguments {
 }
 
 fn run(Arguments { input, output, points }: &Arguments) -> Result<(), Box<dyn Error>> {
-    let read = |path: &Path| read_wav(BufReader::new(std::fs::File::open(path)?));
-    let (samples, rate) =
+    let read = |path: &Path| read_wav(std::fs::read(path)?);
+    let Sound { samples, rate, ends_early } =
         read(input).map_err(|error| format!("cannot read {}: {error}", input.display()))?;
-    if read(output).is_ok() {
+    if output.is_file() && read(output).is_ok() {
         return Err(format!("{} is a sound; name another output", output.display()).into());
+    }
+    if ends_early {
+        eprintln!("warning: {} is shorter than its header says", input.display());
     }
 
     let gpu = Device::open_or_cpu()?;
@@ -118,9 +151,7 @@ fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Cursor;
-
-    use hound::{WavSpec, WavWriter};
+    use hound::{SampleFormat, WavSpec, WavWriter};
     use vc4_runtime::Target;
 
     use super::*;
@@ -146,28 +177,48 @@ mod tests {
         Ok(())
     }
 
-    #[test]
-    fn every_sample_format_reads_alike() -> hound::Result<()> {
-        use SampleFormat::{Float, Int};
-        for (sample_format, bits_per_sample, channels) in
-            [(Int, 8, 1), (Int, 16, 2), (Int, 24, 6), (Int, 32, 1), (Float, 32, 2)]
-        {
-            let spec = WavSpec { channels, sample_rate: 8000, bits_per_sample, sample_format };
-            let mut file = Cursor::new(Vec::new());
-            let mut writer = WavWriter::new(&mut file, spec)?;
-            for sample in (0..16 * usize::from(channels)).map(|at| tone(at / usize::from(channels)))
-            {
-                match sample_format {
-                    Float => writer.write_sample(sample)?,
-                    Int => writer
-                        .write_sample((sample * (1u32 << (bits_per_sample - 1)) as f32) as i32)?,
-                }
+    fn wav(sample_format: SampleFormat, bits_per_sample: u16, channels: u16) -> Vec<u8> {
+        let spec = WavSpec { channels, sample_rate: 8000, bits_per_sample, sample_format };
+        let (mut file, full_scale) =
+            (Cursor::new(Vec::new()), (1u32 << (bits_per_sample - 1)) as f32);
+        let mut writer = WavWriter::new(&mut file, spec).unwrap();
+        for sample in (0..16).flat_map(|at| vec![tone(at); channels.into()]) {
+            match sample_format {
+                SampleFormat::Float => writer.write_sample(sample).unwrap(),
+                SampleFormat::Int => writer.write_sample((sample * full_scale) as i32).unwrap(),
             }
-            writer.finalize()?;
-            let (samples, rate) = read_wav(&file.get_ref()[..])?;
-            assert_eq!((samples.len(), rate), (16, 8000));
-            assert!((0..16).all(|at| (samples[at] - tone(at)).abs() < 0.01), "{spec:?}");
         }
-        Ok(())
+        writer.finalize().unwrap();
+        file.into_inner()
+    }
+
+    #[track_caller]
+    fn assert_reads(bytes: &[u8], len: usize, ends_early: bool) {
+        let sound = read_wav(bytes.to_vec()).unwrap();
+        assert_eq!((sound.samples.len(), sound.rate, sound.ends_early), (len, 8000, ends_early));
+        assert!((0..len).all(|at| (sound.samples[at] - tone(at)).abs() < 0.01));
+    }
+
+    #[test]
+    fn every_sample_format_reads_alike() {
+        for (bits, channels) in [(8, 1), (16, 2), (24, 6), (32, 1)] {
+            assert_reads(&wav(SampleFormat::Int, bits, channels), 16, false);
+        }
+        assert_reads(&wav(SampleFormat::Float, 32, 2), 16, false);
+    }
+
+    #[test]
+    fn a_file_that_is_cut_short_gives_what_it_has() {
+        let whole = wav(SampleFormat::Int, 16, 1);
+        let header = whole.len() - 2 * 16;
+        assert_reads(&whole[..header + 2 * 5 + 1], 5, true);
+        for len in [0, 30] {
+            let error = read_wav(whole[..len].to_vec()).err().unwrap();
+            assert_eq!(error.to_string(), "it ends before its first sample");
+        }
+        assert_eq!(
+            read_wav(whole[..header].to_vec()).err().unwrap().to_string(),
+            "it holds no samples"
+        );
     }
 }
