@@ -26,3 +26,7 @@ struct PrintingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/cpu.md")]
 struct CpuPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/ops.md")]
+struct OperationsPage;
