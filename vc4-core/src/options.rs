@@ -125,4 +125,10 @@ impl Options {
     pub fn runs(&self, pass: Pass) -> bool {
         self.level >= pass.level() && !self.disabled.contains(&pass)
     }
+
+    /// Whether launches mostly take a variant, so that tuning it pays. A general one is seldom run,
+    /// unless there is no usual one.
+    pub fn is_first_variant(&self, is_usual: bool) -> bool {
+        is_usual || !self.runs(Pass::FastVariant)
+    }
 }

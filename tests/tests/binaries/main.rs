@@ -101,7 +101,7 @@ fn stored_tags_keep_their_meanings() {
     macro_rules! namers {
         ($($kind:ty),*) => { [$((|tag| <$kind>::from_tag(tag).map(<$kind>::name)) as fn(u16) -> _),*] };
     }
-    let namers = namers!(Axis, Scalar, ScalarOp, drm::Given, firmware::Supplied);
+    let namers = namers!(Axis, Scalar, ScalarOp, drm::Given, firmware::Given);
     let stored: Vec<&str> = include_str!("format-1.tags").lines().collect();
     assert_eq!(namers.len(), stored.len());
     for (name_of, names) in namers.into_iter().zip(stored) {

@@ -1,7 +1,7 @@
 //! Takes conditions apart.
 
 use super::sites::{Scope, Site};
-use crate::ir::{Function, Op, ScalarOp, Value};
+use crate::ir::{Function, Op, ScalarOp, Type, Value};
 
 /// A condition, and an outcome of it.
 pub type Fact = (Value, bool);
@@ -24,6 +24,16 @@ pub fn conjuncts(function: &Function, condition: Value, holds: bool) -> Vec<Fact
         }
     }
     parts
+}
+
+/// The operands of an integer comparison.
+pub fn compared(function: &Function, condition: Value) -> Option<(ScalarOp, [Value; 2])> {
+    match (function[condition].op, &function[condition].args[..]) {
+        (Op::Scalar(op), &[a, b]) if op.is_comparison() && function.ty(a) == Type::I32 => {
+            Some((op, [a, b]))
+        }
+        _ => None,
+    }
 }
 
 /// The simplest conditions that hold wherever these scopes are entered.

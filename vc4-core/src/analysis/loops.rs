@@ -67,11 +67,16 @@ pub struct Test {
     pub bound: Value,
 }
 
+/// The places of a loop's parameters that are no counters.
+pub fn carried(function: &Function, repeat: &Loop) -> Vec<usize> {
+    let counters = counters(function, repeat);
+    (0..repeat.params.len()).filter(|&index| counters.iter().all(|it| it.index != index)).collect()
+}
+
 /// All that a loop carries beside its counters, if those are all folds.
 pub fn folds(
     function: &Function,
     repeat: &Loop,
-    counters: &[Counter],
     uses: &SecondaryMap<Value, u32>,
 ) -> Option<Vec<Fold>> {
     use ScalarOp::*;
@@ -90,8 +95,7 @@ pub fn folds(
         });
         (commutes(op) && link == next && uses[next] == 1).then_some(Fold { index, op })
     };
-    let is_counter = |index: &usize| counters.iter().any(|counter| counter.index == *index);
-    (0..repeat.params.len()).filter(|index| !is_counter(index)).map(fold).collect()
+    carried(function, repeat).into_iter().map(fold).collect()
 }
 
 impl Counter {

@@ -1,6 +1,7 @@
 //! Facts about functions. An analysis changes no code.
 
 pub mod affine;
+pub mod atomics;
 pub mod components;
 pub mod conditions;
 pub mod dependencies;

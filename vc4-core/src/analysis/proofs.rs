@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::affine::{Affine, Affines, Atom};
-use super::conditions::{Fact, conjuncts};
+use super::conditions::{Fact, compared, conjuncts};
 use super::loops::{LoopId, counters, tests};
 use super::ranges::{Range, Ranges};
 use super::sites::defined_in;
@@ -571,11 +571,8 @@ impl<'a> Prover<'a> {
 
 /// The comparison of two `i32`s that a fact says is true.
 fn comparison(function: &Function, (condition, holds): Fact) -> Option<(ScalarOp, [Value; 2])> {
-    let (Op::Scalar(op), &[a, b]) = (function[condition].op, &function[condition].args[..]) else {
-        return None;
-    };
-    let opposite = op.opposite().filter(|_| function.ty(a) == Type::I32)?;
-    Some(if holds { (op, [a, b]) } else { (opposite, [b, a]) })
+    let (op, [a, b]) = compared(function, condition)?;
+    Some(if holds { (op, [a, b]) } else { (op.opposite()?, [b, a]) })
 }
 
 /// Whether an operation's extremes lie at those of its operands.

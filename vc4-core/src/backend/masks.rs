@@ -100,11 +100,11 @@ impl Rewrite for Masks {
             inits.extend(is_separate.then(|| rewriter.new.undefined(rewriter.old.ty(result))));
         }
         inits.push(self.mask.unwrap_or_else(|| rewriter.new.bool(true)));
-        let params = rewriter.new.loop_params(&inits);
+        let open = rewriter.open_loop(repeat, &inits[repeat.params.len()..]);
+        let params = &open.params;
         let active = params[params.len() - 1];
-        rewriter.bind_all(&repeat.params, &params);
 
-        let (enclosing, outer_mask) = (rewriter.new.begin_body(), self.mask.replace(active));
+        let outer_mask = self.mask.replace(active);
         let mut yields = rewriter.inline(self, &repeat.body);
         self.mask = outer_mask;
         yields.resize(params.len(), active);
@@ -117,8 +117,7 @@ impl Rewrite for Masks {
         let still_active = rewriter.new.and(active, again);
         yields[params.len() - 1] = still_active;
         let any_active = rewriter.new.lane(Lane::Any, &[still_active]);
-        let body = rewriter.new.end_body(enclosing, yields);
-        let results = rewriter.new.push_loop(params, inits.clone(), body, any_active, repeat.kind);
+        let results = rewriter.new.end_loop(open, yields, any_active, repeat.kind);
         for (&holder, &result) in holders.iter().zip(&repeat.results) {
             let mask = self.mask.filter(|_| self.uses[result] > 0);
             self.kept[results[holder]] = mask.map(|mask| [mask, inits[holder]]);

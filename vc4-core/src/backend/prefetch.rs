@@ -128,22 +128,19 @@ impl Rewrite for Prefetcher {
         let Some(plan) = self.plan(rewriter.old, repeat) else {
             return rewriter.copy_loop(self, repeat);
         };
-        let mut inits = rewriter.values(&repeat.inits);
-        inits.extend(plan.load(rewriter, repeat, &inits));
-        let params = rewriter.new.loop_params(&inits);
-        let (own, loaded) = params.split_at(repeat.params.len());
-        rewriter.bind_all(&repeat.params, own);
+        let inits = rewriter.values(&repeat.inits);
+        let first = plan.load(rewriter, repeat, &inits);
+        let open = rewriter.open_loop(repeat, &first);
+        let (own, loaded) = open.params.split_at(repeat.params.len());
         rewriter.bind_all(&plan.fetches, loaded);
         self.fetched.extend(plan.fetches.iter().copied());
 
-        let enclosing = rewriter.new.begin_body();
         let mut yields = rewriter.inline(self, &repeat.body);
         let again = rewriter.value(repeat.again);
         let choose = |(&next, &now): (&Value, &Value)| rewriter.new.select(again, next, now);
         let ahead: Vec<_> = yields.iter().zip(own).map(choose).collect();
         yields.extend(plan.load(rewriter, repeat, &ahead));
-        let body = rewriter.new.end_body(enclosing, yields);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        let mut results = rewriter.new.end_loop(open, yields, again, repeat.kind);
         results.truncate(repeat.results.len());
         results
     }

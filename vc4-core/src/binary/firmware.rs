@@ -2,7 +2,7 @@
 //!
 //! The range is cut into *chunks*: a few batches of 16 items, or one work-group. Up to twelve
 //! copies of one program run at once, and each takes every so-manyth chunk. The copies differ only
-//! in their uniforms, which are expressions over the [`Supplied`] inputs.
+//! in their uniforms, which are expressions over the [`Given`] inputs.
 
 use super::wire::wire_struct;
 use super::{Code, Expr, Input};
@@ -13,7 +13,7 @@ pub const VPM_ROWS: u32 = 64;
 /// A DMA across rows wraps within a block of this many, so staging rows stay in one block.
 pub const VPM_BLOCK_ROWS: u32 = 16;
 /// The most programs that run at once: one for each QPU.
-pub const MAX_PROGRAMS: u32 = 12;
+pub const MAX_PROGRAMS: u32 = crate::isa::QPUS;
 /// The instruction times that one mailbox call may take by the compiler's pessimistic estimate:
 /// 0.58 s at 250 MHz, where Linux gives up after 1 s.
 pub const LAUNCH_SLOTS: u32 = 36_000_000;
@@ -42,13 +42,13 @@ pub struct Plan {
     pub own_slots: Expr,
     pub shared_slots: Expr,
     /// Whether the program counts its own time. If so it may stop after any chunk, and it stores
-    /// at [`Supplied::Status`] how many it finished, or [`OUT_OF_TIME`].
+    /// at [`Given::Status`] how many it finished, or [`OUT_OF_TIME`].
     pub metered: bool,
 }
 
 named_enum! {
     /// The kinds of [`Input::Target`]. Only the first has an index.
-    pub enum Supplied {
+    pub enum Given {
         /// The bus address of the parameter with this index.
         Buffer = "buffer" => 0,
         /// The bus address of [`Plan::constants`].
@@ -76,7 +76,7 @@ named_enum! {
     }
 }
 
-impl Supplied {
+impl Given {
     pub fn input(self, index: u16) -> Input {
         Input::Target { kind: self as u16, index }
     }

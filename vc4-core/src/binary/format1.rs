@@ -134,7 +134,7 @@ fn kernel(old: Kernel) -> Result<now::Kernel, Malformed> {
     let location =
         |Location { span, file, line, column }| (span, now::Location { file, line, column });
     let params = old.params.into_iter().map(param).collect();
-    let address = firmware::Supplied::Buffer.input(verdicts);
+    let address = firmware::Given::Buffer.input(verdicts);
     Ok(now::Kernel {
         signature: now::Signature { name: old.name, params, group_size: old.group_size },
         checks: old
@@ -181,7 +181,7 @@ fn support<Old: Wire, New>(
             now::ExprNode::Constant { ty: Scalar::I32, bits: 0 }
         }
         now::ExprNode::Input(input) if Some(input) == address => {
-            now::ExprNode::Input(firmware::Supplied::Verdicts.input(0))
+            now::ExprNode::Input(firmware::Given::Verdicts.input(0))
         }
         other => other,
     }));

@@ -50,7 +50,7 @@ struct Assembly<'a> {
     verdict_records: Option<Expr>,
     uses_quads: bool,
     has_guesses: bool,
-    /// The time that each feeder saves.
+    /// The time that each wide pass saves.
     gains: Vec<Expr>,
 }
 
@@ -60,16 +60,15 @@ pub fn compile(
     wanted: Wanted,
     options: &Options,
 ) -> Result<(Vec<Variant<Plan>>, Clues), Failure> {
-    let assumptions: &[_] = match wanted {
-        Wanted::Fastest => &[Assumes::Most, Assumes::Usual],
-        Wanted::All => &[Assumes::Most, Assumes::Usual, Assumes::Nesting, Assumes::Nothing],
-        Wanted::LastResort => return Ok((vec![on_the_cpu(kernel, None)], Clues::default())),
-    };
+    if wanted == Wanted::LastResort {
+        return Ok((vec![on_the_cpu(kernel, None)], Clues::default()));
+    }
     let (e, mut variants, mut obstacle) = (&kernel.expressions, Vec::<Variant<Plan>>::new(), None);
     let mut suspects = Vec::new();
     let promoted = opt::promote_all_private(kernel.clone(), options);
     let mut has_usual = false;
-    for &assumes in assumptions {
+    let all = [Assumes::Most, Assumes::Usual, Assumes::Nesting, Assumes::Nothing];
+    for assumes in all.into_iter().filter(|it| wanted.includes(it.is_usual(), options)) {
         // A variant that could have assumed more, and found no use for that, is the usual one.
         if assumes == Assumes::Usual && has_usual {
             continue;
@@ -164,9 +163,6 @@ fn staged(
 ) -> Result<(Function, Vec<Slices>), Failure> {
     let has_stages = |f: &Function| contains_barrier(f, f.nodes());
     let kernel = match assumes {
-        _ if assumes.is_usual() && !options.runs(Pass::FastVariant) => {
-            return Err(Failure::Inapplicable);
-        }
         Assumes::Most | Assumes::Usual => opt::speculate(kernel, options),
         Assumes::Nesting => opt::with_usual_loops(kernel, options),
         // A trip to the CPU after each stage costs more than running all of it there.
@@ -269,7 +265,7 @@ impl Assembly<'_> {
         if self.uses_quads {
             self.steps.push(Step::Needs(Feature::QuadRotation));
         }
-        // Every feeder uses quads.
+        // Every wide pass uses quads.
         let is_choosy = self.uses_quads || self.has_guesses;
         self.always_nests &= !is_choosy;
         is_choosy

@@ -9,14 +9,14 @@ use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks, optimise_
 use crate::binary::Variant;
 use crate::binary::firmware::Plan;
 use crate::ir::Function;
-use crate::lower::elements::lower_elements;
 use crate::mapping::opt_interior;
 use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 use crate::stages::{StageGraph, Together, lower_divergent_barriers};
+use crate::target::elements::lower_elements;
 use crate::target::firmware::{
-    self as target, Allowance, Chunking, Groups, Item, Pace, UserProgram,
+    self as target, Allowance, Chunking, Groups, Item, Timing, UserProgram,
 };
 
 /// How many values stay in registers, and how the rest of the back end then goes about it.
@@ -34,7 +34,7 @@ const SPILLING: [(usize, Tactic); 9] = [
 
 /// The ranges that a variant is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ranges {
+enum RangeSize {
     Usual,
     /// Those that are too small for the usual variant's blocks.
     Small,
@@ -58,10 +58,8 @@ pub fn compile(
         run = run.through(opt::optimise);
     }
     let (converged, mut variants) = (run.finish(), Vec::<Variant<Plan>>::new());
-    for usual in [true, false] {
+    for usual in [true, false].into_iter().filter(|&usual| wanted.includes(usual, options)) {
         let item = match usual {
-            true if !options.runs(Pass::FastVariant) || wanted == Wanted::LastResort => continue,
-            false if wanted == Wanted::Fastest => continue,
             true => {
                 let fast = Runner::new(opt::speculate(&converged, options), options);
                 Item::new(&with_fewer_stages(fast, Together::Group, true).finish(), true, options)
@@ -72,10 +70,10 @@ pub fn compile(
         let graph = StageGraph::cut(&item.function, together);
         options.watch.after("stages", &graph);
         for groups in Groups::worth_a_variant(&item, &graph) {
-            let (first, chunking) = variant(&item, &graph, groups, Ranges::Usual, options)?;
+            let (first, chunking) = variant(&item, &graph, groups, RangeSize::Usual, options)?;
             variants.push(first);
             if chunking.needs_room(&item) {
-                variants.push(variant(&item, &graph, groups, Ranges::Small, options)?.0);
+                variants.push(variant(&item, &graph, groups, RangeSize::Small, options)?.0);
             }
         }
         if variants.iter().any(|each| kernel.expressions.constant(each.condition) == Some(1)) {
@@ -85,20 +83,16 @@ pub fn compile(
     Ok(variants)
 }
 
-/// The general variant is seldom run, unless it is the only one.
-fn is_first(item: &Item, options: &Options) -> bool {
-    item.assumptions.allowed || !options.runs(Pass::FastVariant)
-}
-
 /// When the registers run out, it gives up the block's size first, and then spills.
 fn strategies(
     item: &Item,
-    ranges: Ranges,
+    size: RangeSize,
     options: &Options,
 ) -> impl Iterator<Item = ProgramStrategy> {
-    let fuses =
-        is_first(item, options) && options.runs(Pass::Batches) && options.runs(Pass::FuseStores);
-    let overlaps = ranges == Ranges::Usual && options.runs(Pass::Blocks);
+    let fuses = options.is_first_variant(item.assumptions.allowed)
+        && options.runs(Pass::Batches)
+        && options.runs(Pass::FuseStores);
+    let overlaps = size == RangeSize::Usual && options.runs(Pass::Blocks);
     let choose = move |points| Chunking::choose(item, Allowance { points, overlaps });
     let best = choose(if fuses { Chunking::MAX_POINTS } else { 1 });
     let fewer = move |last: &Chunking| (last.points() > 1).then(|| choose(last.points() / 2));
@@ -116,7 +110,7 @@ fn variant(
     item: &Item,
     graph: &StageGraph,
     groups: Groups,
-    ranges: Ranges,
+    size: RangeSize,
     options: &Options,
 ) -> Result<(Variant<Plan>, Chunking), Failure> {
     let (mut written, mut tidied, mut finished) = (Latest::new(), Latest::new(), Latest::new());
@@ -125,19 +119,19 @@ fn variant(
         if live_limit.is_some() {
             program = tidied.get(chunking, || tidy(program, options));
         }
-        let (program, pace, generator) =
+        let (program, timing, generator) =
             finished.get((chunking, live_limit), || finish(program.clone(), live_limit, options));
         let code = generator.generate(Flavour::User, tactic)?;
-        Ok((program.assumptions.condition(), program.plan(code, *pace), chunking))
+        Ok((program.assumptions.condition(), program.plan(code, *timing), chunking))
     };
     let subject = match (item.assumptions.allowed, groups) {
         (_, Groups::Small) => "usual launches with small groups",
-        _ if ranges == Ranges::Small => "usual launches with small ranges",
+        _ if size == RangeSize::Small => "usual launches with small ranges",
         (true, _) => "usual launches",
         (false, _) => "any launch",
     };
     let ((condition, plan, chunking), choice) =
-        first_that_fits(subject.into(), strategies(item, ranges, options), attempt)?;
+        first_that_fits(subject.into(), strategies(item, size, options), attempt)?;
     let records = item.function.expressions.int(target::VERDICT_RECORDS as i32);
     let verdicts = item.function.verdicts(records, true);
     Ok((Variant { condition, plan, verdicts, choices: vec![choice] }, chunking))
@@ -153,7 +147,7 @@ fn write(
 ) -> UserProgram {
     let (mut program, requests) = target::write(item, graph, chunking, groups, options);
     let mut run = Runner::after("chunks", program.function, options);
-    if item.domain.group.is_none() && is_first(item, options) {
+    if item.domain.group.is_none() && options.is_first_variant(item.assumptions.allowed) {
         run = run.through(opt::optimise);
         if options.runs(Pass::Blocks) && chunking.points() > 1 {
             run.try_step("counters", opt::opt_merge_counters);
@@ -183,15 +177,15 @@ fn finish(
     mut program: UserProgram,
     live_limit: Option<usize>,
     options: &Options,
-) -> (UserProgram, Pace, Generator<'_>) {
+) -> (UserProgram, Timing, Generator<'_>) {
     let mut run = Runner::new(program.function.clone(), options);
     if let Some(limit) = live_limit {
         run.edit("spill", |f| target::spill(f, limit, program.vpm, &mut program.layout));
     }
-    let pace =
+    let timing =
         run.edit("watchdog", |f| target::limit_time(f, program.vpm, &mut program.assumptions));
     run.step("completion", target::add_completion);
-    (program, pace, Generator::new(run.finish(), options))
+    (program, timing, Generator::new(run.finish(), options))
 }
 
 impl fmt::Display for ProgramStrategy {

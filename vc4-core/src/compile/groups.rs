@@ -1,12 +1,11 @@
 //! What both targets do first to a kernel with barriers or local memory.
 
-use crate::lower::widths::lower_mixed_widths;
 use crate::opt;
 use crate::options::Pass;
 use crate::runner::Runner;
 use crate::stages::{
-    Together, assume_groups_are_rows, flatten_barriers, forward_local_stores, merge_stages,
-    needs_groups, opt_once_a_group, unroll_barrier_loops,
+    Together, assume_groups_are_rows, flatten_barriers, forward_local_stores, lower_mixed_widths,
+    merge_stages, needs_groups, opt_once_a_group, unroll_barrier_loops,
 };
 
 /// Forwards local memory where it can, if the variant `may_assume`, and drops the barriers that then

@@ -6,14 +6,15 @@ mod firmware;
 mod groups;
 #[cfg(feature = "opencl")]
 mod opencl;
-mod readings;
+
 mod remarks;
 mod shader;
+mod specialised;
 mod strategy;
 
 use std::collections::BTreeSet;
 
-use self::readings::{Reading, Wanted, readings};
+use self::specialised::{Specialised, Wanted, specialise};
 use crate::analysis::sites::{Site, sites};
 use crate::backend::Failure;
 use crate::binary::wire::Wire;
@@ -39,8 +40,8 @@ pub fn compile(
 ) -> Result<Compiled, Diagnostic> {
     function.expressions = function.expressions.fork();
     let (signature, floats) = (function.signature.clone(), function.floats);
-    let readings = readings(&opt::lower_whole(function, options)?, options);
-    let function = &readings.iter().find(|it| it.wanted == Wanted::All).expect("one is").function;
+    let kernels = specialise(&opt::lower_whole(function, options)?, options);
+    let function = &kernels.iter().find(|it| it.wanted == Wanted::All).expect("one is").function;
     let mut clues = cpu_use::Clues::default();
     let for_drm = |function: &_, wanted, options: &_| {
         let (mut variants, found) = drm::compile(function, wanted, options)?;
@@ -54,11 +55,11 @@ pub fn compile(
         |function: &_, _, options: &_| Ok(drm::compile(function, Wanted::LastResort, options)?.0);
     let wanted = |target| Some(target).filter(|target| options.targets.contains(target));
     let mut kernel = Kernel {
-        drm: build(&readings, options, wanted(Target::Drm), for_drm)?,
-        firmware: build(&readings, options, wanted(Target::Firmware), firmware::compile)?,
-        cpu: build(&readings, options, options.cpu_routine.then_some(Target::Drm), for_cpu)?,
+        drm: build(&kernels, options, wanted(Target::Drm), for_drm)?,
+        firmware: build(&kernels, options, wanted(Target::Firmware), firmware::compile)?,
+        cpu: build(&kernels, options, options.cpu_routine.then_some(Target::Drm), for_cpu)?,
         checks: function.checks.clone(),
-        prints: prints(&readings),
+        prints: prints(&kernels),
         overwrites: overwritten_elements(function),
         locations: Vec::new(),
         signature,
@@ -91,8 +92,8 @@ pub fn compile(
 }
 
 /// None, if no code that prints is left.
-fn prints(readings: &[Reading]) -> Vec<Print> {
-    let logs = readings.iter().filter_map(|Reading { function, .. }| {
+fn prints(kernels: &[Specialised]) -> Vec<Print> {
+    let logs = kernels.iter().filter_map(|Specialised { function, .. }| {
         function.log().filter(|(region, _)| function.used_regions().contains(region))
     });
     logs.map(|(_, prints)| prints.to_vec()).next().unwrap_or_default()
@@ -112,7 +113,7 @@ fn overwritten_elements(function: &Function) -> Vec<u16> {
 }
 
 fn build<Plan: Wire>(
-    readings: &[Reading],
+    kernels: &[Specialised],
     options: &Options,
     target: Option<Target>,
     mut compile_for_target: impl FnMut(
@@ -122,10 +123,10 @@ fn build<Plan: Wire>(
     ) -> Result<Vec<Variant<Plan>>, Failure>,
 ) -> Result<Support<Plan>, Diagnostic> {
     let Some(target) = target else { return Ok(Support::NotBuilt) };
-    let (function, mut variants) = (&readings[0].function, Vec::new());
-    let built = readings.iter().try_for_each(|reading| {
-        for mut variant in compile_for_target(&reading.function, reading.wanted, options)? {
-            variant.condition = function.expressions.all([reading.condition, variant.condition]);
+    let (function, mut variants) = (&kernels[0].function, Vec::new());
+    let built = kernels.iter().try_for_each(|kernel| {
+        for mut variant in compile_for_target(&kernel.function, kernel.wanted, options)? {
+            variant.condition = function.expressions.all([kernel.condition, variant.condition]);
             variants.push(variant);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::cpu_use::blame_stores;
 use crate::analysis::dependencies::Dependencies;
-use crate::analysis::loops::counters;
+use crate::analysis::loops::carried;
 use crate::analysis::sites::{Site, sites};
 use crate::binary::drm::{Backing, DrawnPass, MemoryId, Plan, Step};
 use crate::binary::{Remark, Variant, Verdicts};
@@ -142,11 +142,9 @@ fn recurrences(kernel: &Function, stores: &[&Site]) -> Option<Remark> {
     for store in in_loops.filter(|site| !kernel.is_local(site.region)).take(MOST_STORES_TRACED) {
         let needed = dependencies.reach([kernel[store.value].args[1]], |_| false);
         for repeat in store.loops() {
-            let counters = counters(kernel, repeat);
-            let is_state = |&index: &usize| {
-                needed.contains(repeat.params[index]) && counters.iter().all(|it| it.index != index)
-            };
-            let state = (0..repeat.params.len()).filter(is_state);
+            let state = carried(kernel, repeat)
+                .into_iter()
+                .filter(|&it| needed.contains(repeat.params[it]));
             culprits.extend(state.flat_map(|index| [repeat.body.yields[index], store.value]));
         }
     }

@@ -9,7 +9,6 @@ use crate::backend::{Failure, Flavour, Generator, Tactic, lower_masks};
 use crate::binary::{Choice, Code};
 use crate::cost::shader::{batch_time, typically};
 use crate::ir::{Expr, Lane, Op};
-use crate::lower::elements::lower_elements;
 use crate::mapping::{Rows, opt_interior, opt_lag_rows, opt_share_in_quads};
 use crate::opt;
 use crate::options::{Options, Pass};
@@ -17,6 +16,7 @@ use crate::runner::Runner;
 use crate::target::drm::{
     Assumes, LoadAssumptions, Sink, Timing, Wired, lower_loads, meter_shader, time_shader,
 };
+use crate::target::elements::lower_elements;
 
 #[derive(Clone, Copy)]
 struct ShaderStrategy {
@@ -68,8 +68,7 @@ pub fn compile(
         whole_rows: assumes == Assumes::Most,
         in_range: is_usual && options.runs(Pass::ShareClamps),
     };
-    // The other variants are seldom run, unless there is no usual one.
-    let is_first = is_usual || assumes == Assumes::Nesting && !options.runs(Pass::FastVariant);
+    let is_first = assumes != Assumes::Nothing && options.is_first_variant(is_usual);
     let may_tune = is_first && contains_loop(shader.nodes());
     let may_thread = assumes != Assumes::Nothing
         && options.runs(Pass::Threads)

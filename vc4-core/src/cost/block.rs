@@ -9,8 +9,7 @@ use std::hash::BuildHasher;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::size::op_cost;
-use super::{TYPICAL_TRIPS, Work};
+use super::{PAIRED, TYPICAL_TRIPS, Work, typical_cost};
 use crate::analysis::affine::Affines;
 use crate::analysis::uses::use_counts;
 use crate::ir::ScalarOp::*;
@@ -20,8 +19,6 @@ use crate::ir::{Function, LoopKind, Node, Op, Value};
 /// How far a point is from the block's first, along each axis.
 pub type Offset = [u32; 3];
 
-/// Much of what the mul ALU does runs beside the add ALU's work.
-const PAIRED: f32 = 0.3;
 /// The instructions that a fetch takes with its address, that one element takes out of its word,
 /// that join two words for several elements, and that aim the uniform stream.
 const FETCH: f32 = 1.5;
@@ -129,10 +126,11 @@ impl<'a> Blocks<'a> {
                 continue;
             }
             let cost = match data.op {
-                Op::Scalar(FMul | Mul | Mul24) => PAIRED,
+                // In a block nearly every product comes to one `mul24`.
+                Op::Scalar(Mul) => PAIRED,
                 Op::Store(_) if data.op.access_bytes() < WORD_BYTES && packs => PACK,
                 Op::Store(_) => 1.0,
-                op => op_cost(op) as f32,
+                op => typical_cost(op),
             };
             results.extend(points.iter().map(|point| (point[value], cost)));
         }

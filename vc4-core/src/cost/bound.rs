@@ -7,25 +7,23 @@ use std::cell::OnceCell;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::{LINE_BYTES, to_float};
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::{Trips, counters, trips};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
-use crate::binary::drm::{BUSY_PROGRAMS, SHADER_MARGIN};
 use crate::builtins::{is_legal, legal_prices};
 use crate::cost::size::{cost, op_cost};
 use crate::ir::ScalarOp::{
-    Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, ULt, UMax,
-    UMin, UToFTowardZero,
+    Add, And, FAdd, FMul, FToUSaturating, Mul, Mul24, RawMax, SMax, SMin, Shl, Sub, ULt, UMax, UMin,
 };
-use crate::ir::words::WORD_BYTES;
+
 use crate::ir::{
     Body, Expr, Expressions, Form, Function, Lane, Loop, LoopKind, Memory, Node, Op, Scalar, Term,
     Value, WritePort, for_each_node,
 };
 
 const LANES: u32 = crate::isa::LANES as u32;
-const LINE_BYTES: u32 = LANES * WORD_BYTES;
 
 const BRANCH: u32 = 4;
 /// A shader's loop aims the uniform stream anew and waits for it, and keeps its mask and its debt.
@@ -91,11 +89,6 @@ impl Time {
 
 pub fn to_integer(e: &Expressions, time: Expr) -> Expr {
     e.op(FToUSaturating, Scalar::I32, &[time])
-}
-
-fn to_float(e: &Expressions, count: impl Term) -> Expr {
-    let count = count.expr(e);
-    e.op(UToFTowardZero, Scalar::F32, &[count])
 }
 
 impl<'a> Clock<'a> {
@@ -294,12 +287,4 @@ fn spreads(function: &Function) -> SecondaryMap<Value, Option<u32>> {
         _ => {}
     });
     spreads
-}
-
-/// The instruction times that one pixel of a structured shader takes at most.
-pub fn shader_slots(shader: &Function, loops: Loops) -> Option<Expr> {
-    let e = &shader.expressions;
-    let time = Clock::for_shader(shader).nodes(shader.nodes(), false, loops, e)?;
-    let busy = e.calc(FAdd, time.own, e.calc(FMul, time.shared, BUSY_PROGRAMS as f32));
-    Some(to_integer(e, e.calc(FMul, busy, SHADER_MARGIN as f32)))
 }

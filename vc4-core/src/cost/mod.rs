@@ -2,15 +2,17 @@
 //!
 //! It answers two questions. What code *typically* takes, in clocks, ranks the ways to compile a
 //! kernel. What it takes *at worst*, as a launch expression, keeps it within Linux's time limits.
-//! Where that is not known, the code gets a [meter].
+//! Where that is not known, the code gets a meter from its target.
 
 pub mod block;
 pub mod bound;
-pub mod meter;
+
 pub mod shader;
 pub mod size;
 
-use crate::ir::{Expr, Expressions, polynomial};
+use self::size::op_cost;
+use crate::ir::ScalarOp::{FMul, Mul24, UToFTowardZero};
+use crate::ir::{Expr, Expressions, Lane, Op, Scalar, Term, polynomial};
 
 // Times are in clocks, as in `docs/emulator.md`.
 pub const INSTRUCTION: f32 = 4.0;
@@ -23,8 +25,15 @@ const QPUS_PER_TMU: f32 = 2.0;
 const LOAD_LATENCY: f32 = 100.0;
 const LOADS_IN_FLIGHT: f32 = 8.0;
 
-/// How often a loop is taken to run.
-pub const TYPICAL_TRIPS: f32 = 32.0;
+/// The size of a line, in every cache.
+pub const LINE_BYTES: u32 = 64;
+/// What an operation of the mul ALU counts for, since much of that runs beside the add ALU's work.
+const PAIRED: f32 = 0.3;
+
+/// How often a loop is taken to run, in estimating a time.
+const TYPICAL_TRIPS: f32 = 32.0;
+/// How much more a loop's body counts than the code around it, in choosing what to favour.
+pub const LOOP_WEIGHT: u32 = 8;
 /// The operations that cost as much as parking a value between stages and fetching it back.
 pub const PARKING: u32 = 24;
 
@@ -43,12 +52,29 @@ impl Work {
     pub fn clocks(self, qpus: usize, engine: f32) -> f32 {
         let rounds =
             if self.fetches > 0.0 { (self.fetches / LOADS_IN_FLIGHT).max(1.0) } else { 0.0 };
-        let on_one_qpu = (self.instructions * INSTRUCTION + rounds * LOAD_LATENCY)
-            .max(self.fetches * TMU_REQUEST * QPUS_PER_TMU);
+        let on_one_qpu =
+            bound_by_tmu(self.instructions * INSTRUCTION + rounds * LOAD_LATENCY, self.fetches);
         // Of two nearly equal bounds neither hides the other entirely.
         let issue = on_one_qpu / qpus as f32;
         (issue * issue + engine * engine).sqrt()
     }
+}
+
+/// The instruction times that an operation typically takes.
+fn typical_cost(op: Op) -> f32 {
+    match op {
+        Op::Scalar(FMul | Mul24) | Op::Lane(Lane::Coordinate) => PAIRED,
+        _ => op_cost(op) as f32,
+    }
+}
+
+/// A QPU's time for code that would take `clocks` if its TMU kept up with so many fetches.
+fn bound_by_tmu(clocks: f32, fetches: f32) -> f32 {
+    clocks.max(fetches * TMU_REQUEST * QPUS_PER_TMU)
+}
+
+fn to_float(e: &Expressions, count: impl Term) -> Expr {
+    e.op(UToFTowardZero, Scalar::F32, &[count.expr(e)])
 }
 
 /// Whether rows that lie this many bytes apart all fall into a few sets of the caches.

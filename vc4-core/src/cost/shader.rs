@@ -1,20 +1,17 @@
 //! What a shader typically takes, in instruction times, as a float that the launch works out.
 
-use super::size::op_cost;
-use super::{INSTRUCTION, QPUS_PER_TMU, TMU_REQUEST, TYPICAL_TRIPS};
+use super::{INSTRUCTION, TYPICAL_TRIPS, bound_by_tmu, to_float, typical_cost};
 use crate::analysis::affine::Affines;
 use crate::analysis::uniformity::Uniformity;
-use crate::ir::ScalarOp::{FAdd, FMul, RawMax, UToFTowardZero};
-use crate::ir::{
-    Access, Expr, Expressions, Function, Input, Lane, Memory, Node, Op, Scalar, ScalarOp, Term,
-};
-use crate::isa::LANES;
+use crate::ir::ScalarOp::{FAdd, FMul, RawMax};
+use crate::ir::{Access, Expr, Expressions, Function, Input, Memory, Node, Op, Term};
+use crate::isa::{LANES, QPUS};
 
 /// What starting a pass costs, summed over the QPUs.
 pub const PASS: f32 = 375_000.0;
-const QPUS: f32 = 12.0;
+
 const TYPICAL_NUMBER: u32 = 128;
-const LOAD: f32 = TMU_REQUEST * QPUS_PER_TMU / INSTRUCTION;
+
 /// The lanes of a quad, which can share their loads.
 pub const QUAD: u32 = 4;
 
@@ -32,16 +29,15 @@ fn time(nodes: &[Node], in_quads: Option<&Uniformity>, affines: &mut Affines) ->
                 let is_shared = in_quads.is_some_and(|same| same.is_uniform(value));
                 let (own, fetches) = match function[value].op {
                     Op::Load(Memory { access: Access::Full, .. }) if is_shared => (1.5, 0.25),
-                    op @ Op::Load(_) => (op_cost(op) as f32, 1.0),
-                    Op::Scalar(FMul | ScalarOp::Mul24) | Op::Lane(Lane::Coordinate) => (0.3, 0.0),
-                    op => (op_cost(op) as f32, 0.0),
+                    op @ Op::Load(_) => (typical_cost(op), 1.0),
+                    op => (typical_cost(op), 0.0),
                 };
                 (instructions, loads) = (instructions + own, loads + fetches);
                 continue;
             }
             Node::If(_) => 1f32.expr(e),
             Node::Loop(repeat) => match affines.trips(repeat) {
-                Some(trips) => e.pick(trips.valid, float(e, trips.count), TYPICAL_TRIPS),
+                Some(trips) => e.pick(trips.valid, to_float(e, trips.count), TYPICAL_TRIPS),
                 None => TYPICAL_TRIPS.expr(e),
             },
         };
@@ -49,13 +45,13 @@ fn time(nodes: &[Node], in_quads: Option<&Uniformity>, affines: &mut Affines) ->
             inner = e.calc(FAdd, inner, e.calc(FMul, time(&body.nodes, in_quads, affines), trips));
         }
     }
-    e.calc(FAdd, inner, f32::max(instructions, loads * LOAD))
+    e.calc(FAdd, inner, bound_by_tmu(instructions * INSTRUCTION, loads) / INSTRUCTION)
 }
 
 /// For so many pixels, summed over the QPUs, which all wait for the last.
 pub fn pass_time(e: &Expressions, pixels: Expr, batch_time: Expr) -> Expr {
-    let batches = e.calc(FMul, float(e, pixels), 1.0 / LANES as f32);
-    e.calc(FAdd, e.calc(FMul, e.calc(RawMax, batches, QPUS), batch_time), PASS)
+    let batches = e.calc(FMul, to_float(e, pixels), 1.0 / LANES as f32);
+    e.calc(FAdd, e.calc(FMul, e.calc(RawMax, batches, QPUS as f32), batch_time), PASS)
 }
 
 /// A time in a launch whose sizes and arguments are all of a typical size.
@@ -66,8 +62,4 @@ pub fn typically(e: &Expressions, time: Expr) -> f32 {
         _ => TYPICAL_NUMBER,
     };
     f32::from_bits(e.evaluate(time, input) as u32)
-}
-
-fn float(e: &Expressions, count: Expr) -> Expr {
-    e.op(UToFTowardZero, Scalar::F32, &[count])
 }

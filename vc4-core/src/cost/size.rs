@@ -4,7 +4,7 @@ use cranelift_entity::EntitySet;
 
 use super::PARKING;
 use crate::analysis::uses::can_repeat;
-use crate::ir::{Function, Node, Op, Region, ScalarOp, Value, for_each_node};
+use crate::ir::{Function, Lane, Node, Op, Region, ScalarOp, Value, for_each_node};
 
 /// About how many QPU operations some nodes take, each body counted once.
 pub fn cost(function: &Function, nodes: &[Node]) -> u32 {
@@ -50,6 +50,7 @@ pub fn op_cost(op: Op) -> u32 {
         | Op::Set(_)
         | Op::Address(_)
         | Op::Id(..)
+        | Op::Lane(Lane::Unit | Lane::Segment)
         | Op::Check(_) => 0,
         Op::Element(_) => 3,
         Op::Math(_) => 30,

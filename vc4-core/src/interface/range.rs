@@ -70,6 +70,11 @@ impl Range {
         self.zeros.trailing_ones()
     }
 
+    /// Where in its word an address lies, if that is the same for every value.
+    pub fn byte_in_word(self) -> Option<u32> {
+        ((self.zeros | self.ones) & 3 == 3).then_some(self.ones & 3)
+    }
+
     #[cfg(test)]
     pub fn contains(self, bits: u32) -> bool {
         (self.min..=self.max).contains(&(bits as i32))

@@ -198,6 +198,20 @@ impl Builder {
         self.scaled(group, size, local)
     }
 
+    /// An item's id of any kind, where `part` gives its group's id and its local one.
+    pub fn id_from_parts(
+        &mut self,
+        id: Id,
+        axis: Axis,
+        part: impl Fn(&mut Self, Id) -> Value,
+    ) -> Value {
+        if id != Id::Global {
+            return part(self, id);
+        }
+        let [group, local] = [Id::Group, Id::Local].map(|id| part(self, id));
+        self.global_id(axis, group, local)
+    }
+
     /// An item's id of any kind, from its global one.
     pub fn id_from_global(&mut self, id: Id, axis: Axis, global: Value) -> Value {
         let size = self.launch(self.function.id_count(Id::Local, axis));
@@ -358,7 +372,8 @@ impl Builder {
         Body { nodes: std::mem::replace(&mut self.nodes, enclosing), yields }
     }
 
-    /// Parameters for a loop that starts from `inits`.
+    /// Parameters for a loop that starts from `inits`, for a pass that makes whole bodies and so
+    /// needs `push_loop` in the place of `begin_loop` and `end_loop`.
     pub fn loop_params(&mut self, inits: &[Value]) -> Vec<Value> {
         self.placeholders(Op::Param, inits)
     }

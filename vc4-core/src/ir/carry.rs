@@ -71,15 +71,13 @@ pub trait Carry: Rewrite + Sized {
         repeat: &Loop,
         body: impl FnOnce(&mut Self, &mut Rewriter) -> Vec<Value>,
     ) -> Vec<Value> {
-        let (mut inits, own) = (rewriter.values(&repeat.inits), repeat.params.len());
-        append_values(self, rewriter, slots, &mut inits);
-        let open = rewriter.new.begin_loop(inits);
-        rewriter.bind_all(&repeat.params, &open.params);
+        let (mut before, own) = (Vec::new(), repeat.params.len());
+        append_values(self, rewriter, slots, &mut before);
+        let open = rewriter.open_loop(repeat, &before);
         write_all(self, slots, &open.params[own..]);
         let mut yields = body(self, rewriter);
         append_values(self, rewriter, slots, &mut yields);
-        let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.end_loop(open, yields, again, repeat.kind);
+        let mut results = rewriter.close_loop(repeat, open, yields);
         write_all(self, slots, &results.split_off(own));
         results
     }

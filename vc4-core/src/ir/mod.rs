@@ -26,6 +26,7 @@ mod log;
 mod math;
 mod node;
 mod op;
+mod report;
 mod rewrite;
 pub mod text;
 mod types;
@@ -41,9 +42,10 @@ pub use function::{
 };
 pub use launch::{Expressions, Term, polynomial};
 pub use math::Math;
-pub use node::{Body, If, Loop, LoopKind, Node, Unroll, for_each_node};
+pub use node::{Body, If, Loop, LoopKind, Node, Unroll, for_each_node, retain_nodes};
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
-pub use rewrite::{Rewrite, Rewriter, WithoutEffects, rewrite};
+pub use report::Report;
+pub use rewrite::{AsItem, Ids, Rewrite, Rewriter, WithoutEffects, rewrite, try_rewrite};
 #[cfg(feature = "tools")]
 pub use text::{ParseError, parse};
 pub use types::Type;

@@ -134,3 +134,11 @@ pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut dyn FnMut(&'a Node)) {
         }
     }
 }
+
+/// Removes the nodes, at any depth, that fail a test.
+pub fn retain_nodes(nodes: &mut Vec<Node>, keep: &dyn Fn(&Node) -> bool) {
+    nodes.retain(keep);
+    for body in nodes.iter_mut().flat_map(Node::bodies_mut) {
+        retain_nodes(&mut body.nodes, keep);
+    }
+}

@@ -151,8 +151,8 @@ named_enum! {
         UMax = "umax",
         Exchange = "exchange",
         CompareExchange = "compare_exchange",
-        /// Takes any number of words, and gives nothing. Of all the items' reports, the verdicts keep
-        /// the one whose last word is greatest.
+        /// Takes the words of a [`Report`](super::Report), and gives nothing. Of all the items'
+        /// reports, the verdicts keep the one with the greatest rank.
         Report = "report",
     }
 }
@@ -165,7 +165,7 @@ impl AtomicOp {
 }
 
 named_enum! {
-    /// These are pure. The first five are `i32`s with no operand.
+    /// These are pure. Those before `Segment` are `i32`s with no operand.
     pub enum Lane {
         /// 0 to 15.
         Index = "lane_index",
@@ -174,6 +174,11 @@ named_enum! {
         PixelY = "pixel_y",
         /// Zero in a lane that has no pixel.
         Coverage = "coverage",
+        /// Which of the units that a pixel computes side by side this is. It is 0 for a lone one.
+        Unit = "unit_in_pixel",
+        /// True, with no operand. An `If` on it is a segment: a pixel that keeps none of the stores
+        /// in its body may skip that.
+        Segment = "segment",
         /// `[bool]`: whether it is true in some lane. Uniform.
         Any = "any",
         /// `[value]`: what lane 0 holds. Uniform.

@@ -5,13 +5,21 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Body, Builder, Function, If, Loop, Node, Value};
+use super::builder::OpenLoop;
+use super::{Axis, Body, Builder, Function, Id, If, Loop, Node, Op, Value};
 
 /// The new function, with every node of `old` passed through `pass`.
 pub fn rewrite(old: &Function, pass: &mut dyn Rewrite) -> Function {
     let mut rewriter = Rewriter::new(old);
     rewriter.nodes(pass, old.nodes());
     rewriter.new.finish()
+}
+
+/// The same, or `None` if the pass never sets [`Rewriter::has_changed`].
+pub fn try_rewrite(old: &Function, pass: &mut dyn Rewrite) -> Option<Function> {
+    let mut rewriter = Rewriter::new(old);
+    rewriter.nodes(pass, old.nodes());
+    rewriter.has_changed.then(|| rewriter.new.finish())
 }
 
 /// Each method appends the replacement for an old node, and returns the new values for its results.
@@ -56,9 +64,29 @@ impl Rewrite for WithoutEffects {
     }
 }
 
+/// Gives the ids of some item.
+pub type Ids<'a> = dyn Fn(&mut Builder, Id, Axis) -> Value + 'a;
+
+/// The pass that runs another item: it takes that one's ids, and leaves the other instructions to `rest`.
+pub struct AsItem<'a> {
+    pub ids: &'a Ids<'a>,
+    pub rest: &'a mut dyn Rewrite,
+}
+
+impl Rewrite for AsItem<'_> {
+    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
+        match rewriter.old[value].op {
+            Op::Id(id, axis) => (self.ids)(&mut rewriter.new, id, axis),
+            _ => self.rest.inst(rewriter, value),
+        }
+    }
+}
+
 pub struct Rewriter<'a> {
     pub old: &'a Function,
     pub new: Builder,
+    /// For a pass to tell [`try_rewrite`] that it has found something to do.
+    pub has_changed: bool,
     bindings: SecondaryMap<Value, Option<Value>>,
 }
 
@@ -69,7 +97,12 @@ impl<'a> Rewriter<'a> {
 
     /// Copies into a function under construction, which has the regions of `old`.
     pub fn onto(old: &'a Function, new: Builder) -> Self {
-        Self { old, new, bindings: SecondaryMap::with_capacity(old.values.len()) }
+        Self {
+            old,
+            new,
+            has_changed: false,
+            bindings: SecondaryMap::with_capacity(old.values.len()),
+        }
     }
 
     /// What an old value has become. A floating one that was never bound is itself.
@@ -153,11 +186,22 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn copy_loop(&mut self, pass: &mut dyn Rewrite, repeat: &Loop) -> Vec<Value> {
-        let inits = self.values(&repeat.inits);
-        let params = self.new.loop_params(&inits);
-        self.bind_all(&repeat.params, &params);
-        let body = self.body(pass, &repeat.body);
+        let open = self.open_loop(repeat, &[]);
+        let yields = self.inline(pass, &repeat.body);
+        self.close_loop(repeat, open, yields)
+    }
+
+    /// Starts a copy of a loop, whose own parameters are followed by some that start from `extra`.
+    pub fn open_loop(&mut self, repeat: &Loop, extra: &[Value]) -> OpenLoop {
+        let inits = [&self.values(&repeat.inits), extra].concat();
+        let open = self.new.begin_loop(inits);
+        self.bind_all(&repeat.params, &open.params);
+        open
+    }
+
+    /// Ends such a copy with the old loop's test, and gives the results of all its parameters.
+    pub fn close_loop(&mut self, repeat: &Loop, open: OpenLoop, yields: Vec<Value>) -> Vec<Value> {
         let again = self.value(repeat.again);
-        self.new.push_loop(params, inits, body, again, repeat.kind)
+        self.new.end_loop(open, yields, again, repeat.kind)
     }
 }

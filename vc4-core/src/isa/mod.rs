@@ -27,6 +27,8 @@ pub use opcode::{AddOp, MulOp, OpInfo, SfuOp};
 #[cfg(feature = "assembly")]
 pub use text::{AssemblyError, assemble, disassemble, disassemble_lines};
 
+/// The GPU's processors.
+pub const QPUS: u32 = 12;
 /// Lanes in a QPU's vector.
 pub const LANES: usize = 16;
 /// The samples of a pixel, in a multisampled frame.

@@ -14,7 +14,7 @@ use crate::analysis::uses::{contains, contains_barrier};
 use crate::interface::{FailedCheck, LOG_BYTES, RecordWord, Reporting};
 use crate::ir::words::to_word;
 use crate::ir::{
-    AtomicOp, Builder, Expr, Function, Id, Loop, Node, Op, RegionKind, Rewrite, Rewriter, ScalarOp,
+    AtomicOp, Builder, Expr, Function, Loop, Node, Op, RegionKind, Rewrite, Rewriter, ScalarOp,
     Type, Value, Variable,
 };
 
@@ -27,10 +27,10 @@ pub struct Proved {
 /// Each of these includes the checks of the one before.
 pub struct Proofs {
     pub always: Proved,
-    /// A launch that does not meet this condition surely fails.
-    pub exactly: Option<Proved>,
-    /// One that does not meet this may be sound all the same.
-    pub hopefully: Option<Proved>,
+    /// Its condition is necessary: a launch that does not meet it surely fails.
+    pub necessary: Option<Proved>,
+    /// Its condition is only sufficient: a launch that does not meet it may be sound all the same.
+    pub sufficient: Option<Proved>,
 }
 
 struct Claim {
@@ -42,7 +42,7 @@ struct Claim {
 pub fn prove_checks(function: &Function) -> Proofs {
     let e = &function.expressions;
     let always = Proved { checks: EntitySet::new(), condition: e.bool(true) };
-    let mut proofs = Proofs { always, exactly: None, hopefully: None };
+    let mut proofs = Proofs { always, necessary: None, sufficient: None };
     if !has_checks(function, function.nodes()) {
         return proofs;
     }
@@ -68,8 +68,8 @@ pub fn prove_checks(function: &Function) -> Proofs {
         let condition = e.all([base.condition, prover.condition(&steps)]);
         (!claims.is_empty()).then_some(Proved { checks, condition })
     };
-    proofs.exactly = extended(&proofs.always, &exact);
-    proofs.hopefully = extended(proofs.exactly.as_ref().unwrap_or(&proofs.always), &loose);
+    proofs.necessary = extended(&proofs.always, &exact);
+    proofs.sufficient = extended(proofs.necessary.as_ref().unwrap_or(&proofs.always), &loose);
     proofs
 }
 
@@ -139,12 +139,11 @@ impl Noting<'_> {
 
     fn report(&self, b: &mut Builder) {
         let verdicts = b.region("verdicts", RegionKind::Verdicts);
-        let record: Vec<_> = [self.tag].iter().chain(&self.fields).map(|&it| b.get(it)).collect();
-        let has_failed = b.op_with(ScalarOp::Ne, record[0], 0);
+        let tag = b.get(self.tag);
+        let fields: Vec<_> = self.fields.iter().map(|&field| b.get(field)).collect();
+        let has_failed = b.op_with(ScalarOp::Ne, tag, 0);
         let then = b.body(|b| {
-            let (place, index) = (b.int(0), b.linear_id(Id::Global));
-            let args = [&[place], &record[..], &[b.not(index)]].concat();
-            b.inst(Op::Atomic(AtomicOp::Report, Some(verdicts)), Type::I32, &args);
+            b.report(verdicts, tag, &fields);
             Vec::new()
         });
         b.push_if(has_failed, then, Default::default(), Some(false));
@@ -190,9 +189,7 @@ impl Rewrite for Noting<'_> {
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let inits = rewriter.values(&repeat.inits);
-        let open = rewriter.new.begin_loop(inits);
-        rewriter.bind_all(&repeat.params, &open.params);
+        let open = rewriter.open_loop(repeat, &[]);
         let yields = rewriter.inline(self, &repeat.body);
         let (mut again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
         if !b.function.failures.is_empty() && self.may_run_away(repeat) {

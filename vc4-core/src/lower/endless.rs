@@ -52,15 +52,13 @@ impl Rewrite for Counting {
         if !self.idle.contains(&(repeat.span, repeat.again)) {
             return rewriter.copy_loop(self, repeat);
         }
-        let inits = [rewriter.values(&repeat.inits), vec![rewriter.new.int(0)]].concat();
-        let open = rewriter.new.begin_loop(inits);
-        rewriter.bind_all(&repeat.params, &open.params);
-        let mut yields = rewriter.inline(self, &repeat.body);
-        let (again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
+        let zero = rewriter.new.int(0);
+        let open = rewriter.open_loop(repeat, &[zero]);
+        let (mut yields, b) = (rewriter.inline(self, &repeat.body), &mut rewriter.new);
         let rounds = b.op_with(ScalarOp::Add, open.params[repeat.params.len()], 1);
         let is_in_time = b.op_with(ScalarOp::ULt, rounds, (MAX_ROUNDS / 2).into());
         b.check(Format::text("this loop never ends"), is_in_time, &[]);
         yields.push(rounds);
-        b.end_loop(open, yields, again, repeat.kind)
+        rewriter.close_loop(repeat, open, yields)
     }
 }

@@ -1,8 +1,10 @@
 //! The steps that every kernel needs, at any level, on its way from a front end to the targets.
+//!
+//! `opt::prepare` runs them, since several need the simplifier before or after them.
 
 pub mod barriers;
 pub mod checks;
-pub mod elements;
+
 pub mod endless;
 pub mod floats;
 pub mod loop_ends;
@@ -13,4 +15,3 @@ pub mod requirements;
 pub mod structure;
 pub mod variables;
 pub mod vectors;
-pub mod widths;

@@ -22,6 +22,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::loops::LoopId;
 use crate::analysis::uses::{contains, for_each_inst, for_each_operand};
+use crate::cost::LOOP_WEIGHT;
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::polynomial::split_constant;
@@ -40,8 +41,6 @@ const MERGED_LOAD: u32 = 3;
 /// The twin must save one operation in this many.
 const LEAST_SHARE: u32 = 10;
 const LONGEST_TWIN: u32 = 2000;
-/// How many times a test in a loop counts.
-const LOOP_WEIGHT: u32 = 8;
 
 /// The twin is of part of the loop over chunks, or else of the function. `None` if it gains too little.
 pub fn opt_interior(function: &Function) -> Option<Function> {
@@ -50,12 +49,12 @@ pub fn opt_interior(function: &Function) -> Option<Function> {
         _ => None,
     });
     let nodes = chunks.map_or(function.nodes(), |repeat| &repeat.body.nodes);
-    let mut survey = Survey::new(function, nodes);
+    let mut tests = BorderTests::new(function, nodes);
     let mut tested = Vec::new();
     for (index, node) in nodes.iter().enumerate() {
-        let before = survey.gain;
-        survey.node(node);
-        tested.extend((survey.gain > before).then_some(index));
+        let before = tests.gain;
+        tests.node(node);
+        tested.extend((tests.gain > before).then_some(index));
     }
     // It goes on to the next effect, since the loads and their uses come after their tests.
     let (start, last) = (*tested.first()?, *tested.last()?);
@@ -63,16 +62,16 @@ pub fn opt_interior(function: &Function) -> Option<Function> {
     let end = last + 1 + nodes[last + 1..].iter().take_while(|node| !has_effect(node)).count();
     let twinned = &nodes[start..end];
 
-    let (size, intervals) = (cost(function, twinned), survey.intervals.len() as u32);
+    let (size, intervals) = (cost(function, twinned), tests.intervals.len() as u32);
     let is_tile =
         |op| matches!(op, Op::Read(ReadPort::TileColour) | Op::Write(WritePort::TileColour));
-    if survey.gain < (BRANCH_COST + INTERVAL_COST * intervals).max(size / LEAST_SHARE)
+    if tests.gain < (BRANCH_COST + INTERVAL_COST * intervals).max(size / LEAST_SHARE)
         || size > LONGEST_TWIN
         || contains(function, twinned, is_tile)
     {
         return None;
     }
-    let (mut pass, mut rewriter) = (Twin { survey, nodes, start, end }, Rewriter::new(function));
+    let (mut pass, mut rewriter) = (Twin { tests, nodes, start, end }, Rewriter::new(function));
     match chunks {
         Some(_) => rewriter.nodes(&mut pass, function.nodes()),
         None => pass.scope(&mut rewriter, &[]),
@@ -107,7 +106,7 @@ struct Limit {
     sweeps: Vec<(Expr, Expr)>,
 }
 
-struct Survey<'a> {
+struct BorderTests<'a> {
     function: &'a Function,
     affines: Affines<'a>,
     /// What cannot be computed ahead of its place.
@@ -125,7 +124,7 @@ struct Survey<'a> {
     gain: u32,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> BorderTests<'a> {
     fn new(function: &'a Function, nodes: &[Node]) -> Self {
         let (mut late, mut placed) = (EntitySet::new(), EntitySet::new());
         for_each_node(nodes, &mut |node| match *node {
@@ -299,7 +298,7 @@ fn interval(e: &Expressions, limits: &BTreeMap<Limit, [i32; 2]>) -> [Expr; 2] {
 }
 
 struct Twin<'a> {
-    survey: Survey<'a>,
+    tests: BorderTests<'a>,
     nodes: &'a [Node],
     /// The part of `nodes` that has a twin.
     start: usize,
@@ -311,21 +310,17 @@ impl Rewrite for Twin<'_> {
         if !std::ptr::eq(&repeat.body.nodes[..], self.nodes) {
             return rewriter.copy_loop(&mut (), repeat);
         }
-        let inits = rewriter.values(&repeat.inits);
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let enclosing = rewriter.new.begin_body();
+        let open = rewriter.open_loop(repeat, &[]);
         self.scope(rewriter, &[&repeat.body.yields[..], &[repeat.again]].concat());
-        let (yields, again) = (rewriter.values(&repeat.body.yields), rewriter.value(repeat.again));
-        let body = rewriter.new.end_body(enclosing, yields);
-        rewriter.new.push_loop(params, inits, body, again, repeat.kind)
+        let yields = rewriter.values(&repeat.body.yields);
+        rewriter.close_loop(repeat, open, yields)
     }
 }
 
 impl Twin<'_> {
     /// Copies the nodes, after which `wanted` are still used.
     fn scope(&self, rewriter: &mut Rewriter, wanted: &[Value]) {
-        let (function, twinned) = (self.survey.function, &self.nodes[self.start..self.end]);
+        let (function, twinned) = (self.tests.function, &self.nodes[self.start..self.end]);
         rewriter.nodes(&mut (), &self.nodes[..self.start]);
         let at_border = self.at_border(rewriter, twinned);
 
@@ -336,7 +331,7 @@ impl Twin<'_> {
         });
         let results = twinned.iter().flat_map(Node::results).copied();
         let results: Vec<_> = results.filter(|&result| used.contains(result)).collect();
-        let passes: [&mut dyn Rewrite; 2] = [&mut (), &mut Inside(&self.survey.usual)];
+        let passes: [&mut dyn Rewrite; 2] = [&mut (), &mut Inside(&self.tests.usual)];
         let [border, interior] = passes.map(|pass| {
             let enclosing = rewriter.new.begin_body();
             rewriter.nodes(pass, twinned);
@@ -350,7 +345,7 @@ impl Twin<'_> {
 
     /// Whether some lane is outside some interval.
     fn at_border(&self, rewriter: &mut Rewriter, twinned: &[Node]) -> Value {
-        let Survey { function, intervals, counted, .. } = &self.survey;
+        let BorderTests { function, intervals, counted, .. } = &self.tests;
         let (mut needed, mut insts) = (EntitySet::new(), Vec::new());
         needed.extend(intervals.keys().flatten().map(|term| term.0));
         for_each_inst(twinned, |value| insts.push(value));

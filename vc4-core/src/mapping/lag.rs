@@ -23,14 +23,13 @@ use crate::analysis::affine::{Affines, Atom, coordinate_ends};
 use crate::analysis::loops::{Counter, counters, folds};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains_loop, use_counts};
-use crate::cost::crowds_the_caches;
+use crate::cost::{LINE_BYTES, crowds_the_caches};
 use crate::ir::ScalarOp::*;
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Axis, Body, Expr, Function, Id, Loop, LoopKind, Node, Op, Rewrite, Rewriter, Value, rewrite,
+    Axis, Body, Expr, Function, Id, Loop, LoopKind, Node, Op, Rewrite, Rewriter, Value, try_rewrite,
 };
 
-const LINE_BYTES: u32 = 64;
 /// Addresses this far apart share a set of a TMU's cache.
 const WAY_BYTES: u32 = 4096;
 /// Waiting pays while it takes at most this many times a row's own iterations.
@@ -54,9 +53,8 @@ pub fn opt_lag_rows(function: &Function, ids: Rows) -> Option<Function> {
         uniformity: Uniformity::of(function),
         uses: use_counts(function),
         ids,
-        has_changed: false,
     };
-    Some(rewrite(function, &mut pass)).filter(|_| pass.has_changed)
+    try_rewrite(function, &mut pass)
 }
 
 struct Lagger<'a> {
@@ -64,11 +62,10 @@ struct Lagger<'a> {
     uniformity: Uniformity,
     uses: SecondaryMap<Value, u32>,
     ids: Rows,
-    has_changed: bool,
 }
 
 /// A loop in which each item walks along its own row.
-struct Walk {
+struct RowWalk {
     counters: Vec<Counter>,
     /// For each counter that is an address in the item's row, the bytes from one row to the next.
     pitches: Vec<Option<Expr>>,
@@ -88,7 +85,7 @@ struct Walk {
 impl Rewrite for Lagger<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         let Some(walk) = self.walk(repeat) else { return rewriter.copy_loop(self, repeat) };
-        self.has_changed = true;
+        rewriter.has_changed = true;
         let [lagging, plain] = [true, false].map(|lags| {
             let enclosing = rewriter.new.begin_body();
             let results = if lags {
@@ -104,7 +101,7 @@ impl Rewrite for Lagger<'_> {
 }
 
 impl Lagger<'_> {
-    fn walk(&mut self, repeat: &Loop) -> Option<Walk> {
+    fn walk(&mut self, repeat: &Loop) -> Option<RowWalk> {
         let (function, e) = (self.affines.function, &self.affines.function.expressions);
         let counters = counters(function, repeat);
         let (mut pitches, mut rows) = (vec![None; counters.len()], Vec::new());
@@ -134,7 +131,7 @@ impl Lagger<'_> {
         };
         let iterations_per_line = LINE_BYTES.checked_div(step).filter(|&count| count > 0)?;
         let trips = self.affines.trips(repeat).filter(|trips| trips.exact)?;
-        let keeps_order = folds(function, repeat, &counters, &self.uses).is_none();
+        let keeps_order = folds(function, repeat, &self.uses).is_none();
 
         // Rows this far apart, in a cache, lag one another by a line.
         let period = e.calc(Or, pitch, WAY_BYTES);
@@ -152,7 +149,7 @@ impl Lagger<'_> {
             e.calc(ULt, e.calc(UDiv, mask, LONGEST_WAIT), lines),
             e.calc(ULt, trips.count, 1 << 30),
         ]);
-        (e.constant(is_crowded) != Some(0)).then_some(Walk {
+        (e.constant(is_crowded) != Some(0)).then_some(RowWalk {
             counters,
             pitches,
             row,
@@ -190,7 +187,7 @@ fn loads(function: &Function, body: &Body) -> Option<Vec<Value>> {
     Some(loads)
 }
 
-impl Walk {
+impl RowWalk {
     fn lagging(&self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         let starts = rewriter.values(&repeat.inits);
         let steps: Vec<_> = self.counters.iter().map(|it| rewriter.value(it.step)).collect();
@@ -220,9 +217,8 @@ impl Walk {
         }
         inits.extend([first, b.launch(rounds)]);
 
-        let params = b.loop_params(&inits);
-        let (enclosing, &[ref carried @ .., iteration, left]) = (b.begin_body(), &params[..])
-        else {
+        let open = b.begin_loop(inits);
+        let [ref carried @ .., iteration, left] = open.params[..] else {
             unreachable!("two were added");
         };
         let (on, mut seen) = (b.op(ULt, &[iteration, trips]), carried.to_vec());
@@ -248,8 +244,7 @@ impl Walk {
         }
         yields.extend([next, left]);
         let again = b.op_with(Ne, left, 0);
-        let body = b.end_body(enclosing, yields);
-        let mut results = b.push_loop(params, inits, body, again, LoopKind::ROLLED);
+        let mut results = b.end_loop(open, yields, again, LoopKind::ROLLED);
         results.truncate(starts.len());
         for (counter, &step) in self.counters.iter().zip(&steps) {
             results[counter.index] = b.scaled(trips, step, starts[counter.index]);

@@ -28,7 +28,7 @@ const MAX_SEARCHED: usize = 48;
 
 /// One of four loads whose addresses step evenly.
 #[derive(Clone, Copy)]
-struct Member {
+struct QuadLoad {
     /// The load that comes first in the code.
     leader: Value,
     lane: u32,
@@ -52,7 +52,7 @@ pub fn opt_share_in_quads(shader: &Function) -> Option<Function> {
     Some(shared)
 }
 
-fn find(shader: &Function) -> SecondaryMap<Value, Option<Member>> {
+fn find(shader: &Function) -> SecondaryMap<Value, Option<QuadLoad>> {
     let (sites, mut affines) = (sites(shader), Affines::new(shader));
     let (in_batches, in_quads) = (Uniformity::of(shader), Uniformity::in_quads(shader));
     // A lane that is masked off may have stale values, unless they are the same throughout the batch.
@@ -88,7 +88,7 @@ fn find(shader: &Function) -> SecondaryMap<Value, Option<Member>> {
                 let sites: Vec<_> = four.iter().filter_map(|place| row.remove(place)).collect();
                 let leader = sites.iter().min_by_key(|site| site.number).expect("four").value;
                 for (lane, site) in (0..).zip(sites) {
-                    members[site.value] = Some(Member { leader, lane, step });
+                    members[site.value] = Some(QuadLoad { leader, lane, step });
                 }
             }
         };
@@ -106,7 +106,7 @@ fn find(shader: &Function) -> SecondaryMap<Value, Option<Member>> {
 }
 
 struct Sharing {
-    members: SecondaryMap<Value, Option<Member>>,
+    members: SecondaryMap<Value, Option<QuadLoad>>,
     /// A lane's place in its quad.
     lane: Value,
     /// What each leader has loaded.
@@ -115,7 +115,7 @@ struct Sharing {
 
 impl Rewrite for Sharing {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let Some(Member { leader, lane, step }) = self.members[value] else {
+        let Some(QuadLoad { leader, lane, step }) = self.members[value] else {
             return rewriter.copy_inst(value);
         };
         let (data, own) = (&rewriter.old[value], rewriter.args(value)[0]);

@@ -116,11 +116,7 @@ fn transfer(
     let data = &b.function[model];
     let ty = data.args.get(1).map_or(data.ty, |&stored| b.ty(stored));
     b.span = data.span;
-    let access = match place.bytes {
-        1 => Access::U8,
-        2 => Access::U16,
-        _ => Access::Full,
-    };
+    let access = Access::unsigned(place.bytes);
     let mut offset = b.int(place.constant);
     for part in place.launch.map(|launch| b.launch(launch)).into_iter().chain(place.base) {
         offset = b.op(ScalarOp::Add, &[part, offset]);

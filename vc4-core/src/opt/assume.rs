@@ -100,7 +100,7 @@ pub fn assume_whole_words(function: &mut Function) {
         let may_be_words = |term: &(Atom, Expr)| {
             is_walked(term) || e.constant(term.1).is_none_or(|step| step % 4 == 0)
         };
-        if (ranges[offset].zeros | ranges[offset].ones) & 3 == 3
+        if ranges[offset].byte_in_word().is_some()
             || form.terms.iter().any(is_walked) && form.terms.iter().all(may_be_words)
         {
             params.insert(param);
@@ -112,7 +112,7 @@ pub fn assume_whole_words(function: &mut Function) {
             (e.input(Input::Misalignment { param }), e.input(function.room(param)));
         let [zero, low_bits] = [0, 3].map(|value| e.int(value));
         let spare = e.calc(And, length, low_bits);
-        function.assumptions.extend([start, spare].map(|bytes| e.calc(Eq, bytes, zero)));
+        function.assume_all([start, spare].map(|bytes| e.calc(Eq, bytes, zero)));
     }
 }
 
@@ -164,11 +164,7 @@ fn is_cheap(function: &Function, ranges: &Ranges, value: Value) -> Option<bool> 
 }
 
 fn assume(function: &mut Function, (expr, most): Bound) {
-    let most = function.expressions.int(most as i32);
-    let condition = function.expressions.calc(ULe, expr, most);
-    if !function.assumptions.contains(&condition) {
-        function.assumptions.push(condition);
-    }
+    function.assume(function.expressions.calc(ULe, expr, most));
 }
 
 /// The inputs that some expressions are computed from by operations that `follow` accepts.

@@ -92,13 +92,12 @@ impl<'a> WordPlan<'a> {
     fn byte_in_word(&self, access: Value) -> Option<u32> {
         let data = &self.function[access];
         let region = narrow_region(data.op)?;
-        let range = self.ranges[data.args[0]];
+        let byte = self.ranges[data.args[0]].byte_in_word()?;
         let bytes = Place::of(self.function, access)?.bytes;
-        ((range.zeros | range.ones) & 3 == 3
-            && (range.ones & 3).is_multiple_of(bytes)
+        (byte.is_multiple_of(bytes)
             && data.args.len() == 1 + usize::from(data.op.has_effect())
             && holds_words(self.function, &self.ranges, region))
-        .then_some(range.ones & 3)
+        .then_some(byte)
     }
 
     fn merged_load(&self, value: Value) -> Option<(Memory, u32)> {

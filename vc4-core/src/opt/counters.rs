@@ -53,14 +53,11 @@ impl Followers {
 
 impl Rewrite for Followers {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        let inits = rewriter.values(&repeat.inits);
-        let params = rewriter.new.loop_params(&inits);
-        let enclosing = rewriter.new.begin_body();
-        let seen = self.follow(rewriter, repeat, params.clone());
+        let open = rewriter.open_loop(repeat, &[]);
+        let seen = self.follow(rewriter, repeat, open.params.clone());
         rewriter.bind_all(&repeat.params, &seen);
-        let (yields, again) = (rewriter.inline(self, &repeat.body), rewriter.value(repeat.again));
-        let body = rewriter.new.end_body(enclosing, yields);
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        let yields = rewriter.inline(self, &repeat.body);
+        let results = rewriter.close_loop(repeat, open, yields);
         self.follow(rewriter, repeat, results)
     }
 }

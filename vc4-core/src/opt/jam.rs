@@ -12,7 +12,7 @@
 use cranelift_entity::EntitySet;
 
 use crate::analysis::affine::Affines;
-use crate::analysis::loops::counters;
+use crate::analysis::loops::carried;
 use crate::analysis::uniformity::written_regions;
 use crate::analysis::uses::{can_repeat, contains, contains_loop, for_each_operand};
 use crate::cost::size::cost;
@@ -86,7 +86,7 @@ impl Jammer<'_> {
         let (e, trips) = (&function.expressions, self.affines.trips(repeat)?);
         let is_sure = trips.exact && e.constant(trips.valid) == Some(1);
         let trips = e.constant(trips.count).filter(|&count| is_sure && count <= MAX_TRIPS)?;
-        let carried = repeat.params.len() - counters(function, repeat).len();
+        let carried = carried(function, repeat).len();
         Some(Open { repeat: repeat.clone(), trips, carried })
     }
 

@@ -10,9 +10,11 @@
 //!
 //! Needs: the structured form, with 64-bit values still whole.
 
-use crate::analysis::uses::for_each_inst;
+use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{self, *};
-use crate::ir::{Function, If, Loop, Node, Op, Rewrite, Rewriter, Scalar, Type, Value, rewrite};
+use crate::ir::{
+    Function, If, Loop, Node, Op, Rewrite, Rewriter, Scalar, Type, Value, try_rewrite,
+};
 
 /// A counter below an end this small can take a step this small, and still fit.
 const SMALL: i64 = (1 << 30) - 1;
@@ -20,13 +22,11 @@ const SMALL: i64 = (1 << 30) - 1;
 const MAX_DEPTH: u32 = 6;
 
 pub fn opt_narrow_counters(function: &Function) -> Option<Function> {
-    let mut pass = Version { has_changed: false };
-    let versioned = rewrite(function, &mut pass);
-    pass.has_changed.then_some(versioned)
+    try_rewrite(function, &mut AddNarrowCopy)
 }
 
 /// A loop that is entered only if its counter starts below its end.
-struct Counted<'a> {
+struct LongLoop<'a> {
     repeat: &'a Loop,
     /// The counter's place among the parameters.
     index: usize,
@@ -36,7 +36,7 @@ struct Counted<'a> {
     entry: ScalarOp,
 }
 
-impl<'a> Counted<'a> {
+impl<'a> LongLoop<'a> {
     fn of(function: &Function, guard: &'a If) -> Option<Self> {
         let below = |condition: Value| match (function[condition].op, &function[condition].args[..])
         {
@@ -60,10 +60,7 @@ impl<'a> Counted<'a> {
             else {
                 return None;
             };
-            let mut stores = false;
-            for_each_inst(&repeat.body.nodes, |it| {
-                stores |= matches!(function[it].op, Op::Store(_))
-            });
+            let stores = contains(function, &repeat.body.nodes, |op| matches!(op, Op::Store(_)));
             let is_counted = again == op
                 && (repeat.inits[index], repeat.params[index]) == (first, counter)
                 && are_one_launch_value(function, [end, its_end], MAX_DEPTH)
@@ -89,26 +86,24 @@ fn recompute(rewriter: &mut Rewriter, value: Value) -> Value {
     rewriter.new.inst(data.op, data.ty, &args)
 }
 
-struct Version {
-    has_changed: bool,
-}
+struct AddNarrowCopy;
 
-impl Rewrite for Version {
+impl Rewrite for AddNarrowCopy {
     fn branch(&mut self, rewriter: &mut Rewriter, guard: &If) -> Vec<Value> {
-        let Some(counted) = Counted::of(rewriter.old, guard) else {
+        let Some(long) = LongLoop::of(rewriter.old, guard) else {
             return rewriter.copy_if(self, guard);
         };
-        self.has_changed = true;
-        let wide = [counted.step, counted.end].map(|value| recompute(rewriter, value));
-        let (first, b) = (rewriter.value(counted.repeat.inits[counted.index]), &mut rewriter.new);
+        rewriter.has_changed = true;
+        let wide = [long.step, long.end].map(|value| recompute(rewriter, value));
+        let (first, b) = (rewriter.value(long.repeat.inits[long.index]), &mut rewriter.new);
         let are_small = wide.map(|value| b.op_with(ULe, value, SMALL));
         let is_usual = b.and(are_small[0], are_small[1]);
         let [first, step, end] =
             [first, wide[0], wide[1]].map(|it| b.convert(Truncate, Scalar::I32, it));
 
         let enclosing = b.begin_body();
-        let is_entered = b.op(counted.entry, &[first, end]);
-        let then = rewriter.body(&mut Narrow { counted, first, step, end }, &guard.then);
+        let is_entered = b.op(long.entry, &[first, end]);
+        let then = rewriter.body(&mut Narrow { long, first, step, end }, &guard.then);
         let otherwise = rewriter.body(&mut (), &guard.otherwise);
         let results = rewriter.new.push_if(is_entered, then, otherwise, guard.expected);
         let narrow = rewriter.new.end_body(enclosing, results);
@@ -122,7 +117,7 @@ impl Rewrite for Version {
 
 /// Copies the loop with these `i32`s for its counter.
 struct Narrow<'a> {
-    counted: Counted<'a>,
+    long: LongLoop<'a>,
     first: Value,
     step: Value,
     end: Value,
@@ -130,10 +125,10 @@ struct Narrow<'a> {
 
 impl Rewrite for Narrow<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        if !std::ptr::eq(repeat, self.counted.repeat) {
+        if !std::ptr::eq(repeat, self.long.repeat) {
             return rewriter.copy_loop(&mut (), repeat);
         }
-        let (index, mut inits) = (self.counted.index, rewriter.values(&repeat.inits));
+        let (index, mut inits) = (self.long.index, rewriter.values(&repeat.inits));
         inits[index] = self.first;
         let open = rewriter.new.begin_loop(inits);
         let counter = open.params[index];

@@ -255,19 +255,17 @@ fn copies(
     factor: u32,
     counts_down: bool,
 ) -> Vec<Value> {
-    let params = rewriter.new.loop_params(&inits);
-    let enclosing = rewriter.new.begin_body();
-    let mut values = params.clone();
+    let open = rewriter.new.begin_loop(inits);
+    let mut values = open.params.clone();
     for _ in 0..factor {
         rewriter.bind_all(&repeat.params, &values);
         values = rewriter.inline(&mut (), &repeat.body);
     }
     let mut again = rewriter.value(repeat.again);
     if counts_down {
-        let left = rewriter.new.op_with(Add, params[repeat.params.len()], -1);
+        let left = rewriter.new.op_with(Add, open.params[repeat.params.len()], -1);
         values.push(left);
         again = rewriter.new.op_with(Ne, left, 0);
     }
-    let body = rewriter.new.end_body(enclosing, values);
-    rewriter.new.push_loop(params, inits, body, again, LoopKind::ROLLED)
+    rewriter.new.end_loop(open, values, again, LoopKind::ROLLED)
 }

@@ -34,7 +34,7 @@ pub fn run_named(mut function: Function, name: &str) -> Result<Function, Diagnos
         set(&mut goals);
         Ok(simplify(&structured(function)?, goals).0)
     };
-    let lowered = |function| need_graph().and_then(|()| super::lower(function, bare));
+    let lowered = |function| need_graph().and_then(|()| super::prepare::lower(function, bare));
     let Some(pass) = Pass::from_name(name) else {
         return match name {
             "structure" => structured(function),

@@ -65,23 +65,21 @@ impl Rewrite for Reducer<'_> {
         let (forms, order) = forms(old, repeat, &rewriter.new.function.expressions);
         let chosen = self.choose(old, repeat, &forms);
         // The first values are what the first iteration would compute.
-        let mut inits = rewriter.values(&repeat.inits);
+        let inits = rewriter.values(&repeat.inits);
         rewriter.bind_all(&repeat.params, &inits);
         for value in order {
             let first = self.inst(rewriter, value);
             rewriter.bind(value, first);
         }
-        inits.extend(chosen.iter().map(|&(value, _)| rewriter.value(value)));
+        let mut firsts: Vec<_> = chosen.iter().map(|&(value, _)| rewriter.value(value)).collect();
         let test = self.uniform_test(repeat, &rewriter.new.function.expressions);
-        inits.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let added = &params[repeat.params.len()..];
+        firsts.extend(test.map(|(_, [first, _])| rewriter.new.launch(first)));
+        let open = rewriter.open_loop(repeat, &firsts);
+        let added = &open.params[repeat.params.len()..];
         for (&(value, _), &param) in chosen.iter().zip(added) {
             self.reduced[value] = Some(param);
         }
 
-        let enclosing = rewriter.new.begin_body();
         let mut yields = rewriter.inline(self, &repeat.body);
         for (&(_, stride), &param) in chosen.iter().zip(added) {
             let stride = rewriter.new.launch(stride);
@@ -94,8 +92,7 @@ impl Rewrite for Reducer<'_> {
             yields.push(difference);
             again = rewriter.new.op_with(op, difference, 0);
         }
-        let body = rewriter.new.end_body(enclosing, yields);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        let mut results = rewriter.new.end_loop(open, yields, again, repeat.kind);
         results.truncate(repeat.results.len());
         results
     }
@@ -158,16 +155,11 @@ impl Reducer<'_> {
 
 /// Also lists the linear instructions, in order.
 fn forms(function: &Function, repeat: &Loop, e: &Expressions) -> (Forms, Vec<Value>) {
-    let launch = |value: Value, e: &Expressions| match function[value].op {
-        Op::Constant(bits) => Some(e.int(bits as i32)),
-        Op::Launch(expr) => Some(expr),
-        _ => None,
-    };
     let mut forms: Forms = repeat.params.iter().map(|&param| (param, None)).collect();
     for counter in counters(function, repeat) {
         forms.insert(
             counter.param,
-            launch(counter.step, e).map(|stride| Linear { stride, cost: 0 }),
+            function.expression(counter.step).map(|stride| Linear { stride, cost: 0 }),
         );
     }
     let (invariant, mut order) = (Linear { stride: e.int(0), cost: 0 }, Vec::new());
@@ -180,7 +172,7 @@ fn forms(function: &Function, repeat: &Loop, e: &Expressions) -> (Forms, Vec<Val
         };
         let form = |operand: Value| forms.get(&operand).copied().unwrap_or(Some(invariant));
         let (Some(a), Some(b)) = (form(x), form(y)) else { return };
-        let stride = match (op, launch(y, e)) {
+        let stride = match (op, function.expression(y)) {
             (Add, _) => polynomial::add(e, a.stride, b.stride),
             (Sub, _) => polynomial::sub(e, a.stride, b.stride),
             (Mul, Some(factor)) => polynomial::mul(e, a.stride, factor),

@@ -20,7 +20,7 @@ use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::{can_repeat, synchronises};
 use crate::ir::{
     Body, Builder, Function, If, Loop, Node, Op, Region, Rewrite, Rewriter, Type, Value,
-    for_each_node, rewrite,
+    for_each_node, rewrite, try_rewrite,
 };
 
 /// `None` if the items agree on all such conditions already.
@@ -38,15 +38,10 @@ pub fn lower_divergent_barriers(function: &Function, together: Together) -> Opti
 
 /// Takes barriers out of every `if` that holds no loop around one. `None` if there is no such `if`.
 pub fn flatten_barriers(function: &Function) -> Option<Function> {
-    let converge = Converge::new(function, Together::Group);
-    let mut pass = Flatten { converge, has_changed: false };
-    Some(rewrite(function, &mut pass)).filter(|_| pass.has_changed)
+    try_rewrite(function, &mut Flatten(Converge::new(function, Together::Group)))
 }
 
-struct Flatten {
-    converge: Converge,
-    has_changed: bool,
-}
+struct Flatten(Converge);
 
 impl Rewrite for Flatten {
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
@@ -61,24 +56,19 @@ impl Rewrite for Flatten {
         if !has_barrier || in_a_loop {
             return rewriter.copy_if(self, branch);
         }
-        self.has_changed = true;
+        rewriter.has_changed = true;
         let all = rewriter.new.bool(true);
-        self.converge.both_arms(rewriter, branch, all)
+        self.0.both_arms(rewriter, branch, all)
     }
 }
 
 /// Unrolls the loops around barriers that only the group's size decides, as it does a tree's.
 /// It assumes that they end within the rounds that the largest group takes.
 pub fn unroll_barrier_loops(function: &Function) -> Option<Function> {
-    let converge = Converge::new(function, Together::Group);
-    let mut pass = UnrollRounds { converge, has_unrolled: false };
-    Some(rewrite(function, &mut pass)).filter(|_| pass.has_unrolled)
+    try_rewrite(function, &mut UnrollRounds(Converge::new(function, Together::Group)))
 }
 
-struct UnrollRounds {
-    converge: Converge,
-    has_unrolled: bool,
-}
+struct UnrollRounds(Converge);
 
 impl Rewrite for UnrollRounds {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
@@ -88,11 +78,11 @@ impl Rewrite for UnrollRounds {
         else {
             return rewriter.copy_loop(self, repeat);
         };
-        self.has_unrolled = true;
+        rewriter.has_changed = true;
         rewriter.new.function.assume(ends);
         let (mut state, mut on) = (rewriter.values(&repeat.inits), rewriter.new.bool(true));
         for _ in 0..rounds {
-            (state, on) = self.converge.round(rewriter, repeat, &state, on);
+            (state, on) = self.0.round(rewriter, repeat, &state, on);
         }
         state
     }
@@ -208,16 +198,12 @@ impl Converge {
     }
 
     fn until_all_are_done(&self, rewriter: &mut Rewriter, repeat: &Loop, on: Value) -> Vec<Value> {
-        let mut inits = rewriter.values(&repeat.inits);
-        inits.push(on);
-        let params = rewriter.new.loop_params(&inits);
-        let (&on, own) = params.split_last().expect("one was added");
-        let enclosing = rewriter.new.begin_body();
+        let open = rewriter.open_loop(repeat, &[on]);
+        let (&on, own) = open.params.split_last().expect("one was added");
         let ((mut yields, goes_on), b) = (self.round(rewriter, repeat, own, on), &mut rewriter.new);
         yields.push(goes_on);
         let again = b.inst(Op::Vote, Type::BOOL, &[goes_on]);
-        let body = b.end_body(enclosing, yields);
-        let mut results = b.push_loop(params, inits, body, again, repeat.kind);
+        let mut results = b.end_loop(open, yields, again, repeat.kind);
         results.pop();
         results
     }

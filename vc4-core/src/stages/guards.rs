@@ -4,11 +4,10 @@
 //! that was rounded up, saves a mask, and lets a launch prove the accesses under it in range.
 
 use crate::analysis::affine::{Affine, Affines, Atom};
-use crate::analysis::conditions::{Fact, conjuncts};
+use crate::analysis::conditions::{Fact, compared, conjuncts};
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Body, Expr, Expressions, Function, If, Op, Rewrite, Rewriter, Scalar, ScalarOp, Sweep, Type,
-    Value, polynomial,
+    Body, Expr, Expressions, Function, If, Rewrite, Rewriter, Scalar, Sweep, Value, polynomial,
 };
 
 /// The positions from `first` to `last` that are left of `0..size`.
@@ -61,16 +60,6 @@ impl Interval {
     /// Not positive if it is empty.
     pub fn count(self, e: &Expressions) -> Expr {
         polynomial::add(e, polynomial::sub(e, self.last, self.first), 1)
-    }
-}
-
-/// The operands of an integer comparison.
-pub fn compared(function: &Function, condition: Value) -> Option<(ScalarOp, [Value; 2])> {
-    match (function[condition].op, &function[condition].args[..]) {
-        (Op::Scalar(op), &[a, b]) if op.is_comparison() && function.ty(a) == Type::I32 => {
-            Some((op, [a, b]))
-        }
-        _ => None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Accesses, accesses};
 use crate::analysis::uses::synchronises;
-use crate::ir::{Function, Node, Op, Region};
+use crate::ir::{Function, Node, Op, Region, retain_nodes};
 
 pub fn merge_stages(function: &mut Function) {
     let mut nodes = std::mem::take(function.nodes_mut());
@@ -14,7 +14,9 @@ pub fn merge_stages(function: &mut Function) {
             && synchronises(function, &nodes[at])
             && !conflict(&shared_accesses(function, before), &shared_accesses(function, after))
         {
-            nodes[at].bodies_mut().for_each(|body| strip(&mut body.nodes, &is_barrier));
+            nodes[at]
+                .bodies_mut()
+                .for_each(|body| retain_nodes(&mut body.nodes, &|it| !is_barrier(it)));
         }
     }
     // A barrier is needed only where the stretch after it meets one since the last barrier that stays.
@@ -44,9 +46,4 @@ fn conflict(earlier: &Accesses, later: &Accesses) -> bool {
         later.contains(&(region, true)) || writes && later.contains(&(region, false))
     };
     earlier.iter().any(meets)
-}
-
-fn strip(nodes: &mut Vec<Node>, is_barrier: &dyn Fn(&Node) -> bool) {
-    nodes.retain(|node| !is_barrier(node));
-    nodes.iter_mut().flat_map(Node::bodies_mut).for_each(|body| strip(&mut body.nodes, is_barrier));
 }

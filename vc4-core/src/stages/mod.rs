@@ -6,6 +6,7 @@
 //! | Step | Does |
 //! |---|---|
 //! | `domain`, `narrow`, `guards` | Find the items that need running |
+//! | `widths` | Gives the accesses to a region one width, so that its stores can be forwarded |
 //! | `local` | Computes again what local memory holds, in place of loading it |
 //! | `once` | Has one item of a group run a loop that all would repeat |
 //! | `merge` | Drops the barriers that order nothing |
@@ -25,6 +26,7 @@ mod once;
 mod rounds;
 pub mod scratch;
 mod text;
+mod widths;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,6 +39,7 @@ pub use self::local::forward_local_stores;
 pub use self::merge::merge_stages;
 pub use self::narrow::opt_narrow_range;
 pub use self::once::opt_once_a_group;
+pub use self::widths::lower_mixed_widths;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{for_each_inst, synchronises};
 use crate::ir::{Function, If, Loop, Node, Op, Region, Value, for_each_node};

@@ -2,11 +2,11 @@
 
 use super::{Selector, Template};
 use crate::backend::machine::{Class, Dest, Opcode, Operand};
+use crate::interface::MUL24_MAX;
 use crate::ir::{Op, Scalar, ScalarOp, Value};
 use crate::isa::{AddOp, MulOp, SfuOp, SmallImmediate, Space, Unpack};
 
 const SIGN_BIT: u32 = 1 << 31;
-const MUL24_MAX: u32 = (1 << 24) - 1;
 
 fn opcode(op: ScalarOp) -> Option<Opcode> {
     use {Opcode::Either, ScalarOp::*};

@@ -20,14 +20,13 @@ use super::Flavour;
 use super::machine::{Block, Dest, Exit, Flags, Inst, MachineFunction, Opcode, Operand, Reg, Word};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::uniformity::Uniformity;
+use crate::cost::LOOP_WEIGHT;
 use crate::diagnostic::Span;
 use crate::ir::{Body, Function, If, Loop, Node, Op, Scalar, ScalarOp, Value};
 use crate::isa::Condition;
 use uses::Uses;
 
-/// How many times more often than its surroundings a loop's body is taken to run.
-const LOOP_WEIGHT: u64 = 8;
-/// Likewise, how much less often a body that is not expected.
+/// How much less often than its surroundings a body runs that is not expected.
 const RARITY: u64 = 16;
 
 /// The most copies of an empty body that go before its branch, where each needs a second register.
@@ -327,7 +326,7 @@ impl Selector<'_> {
         }
         let head = self.end_block(Exit::Next) + 1;
         let outer = self.frequency;
-        self.frequency = outer.saturating_mul(LOOP_WEIGHT).min(u32::MAX.into());
+        self.frequency = outer.saturating_mul(LOOP_WEIGHT.into()).min(u32::MAX.into());
         self.nodes(&repeat.body.nodes);
 
         self.span = repeat.span;

@@ -70,6 +70,8 @@ impl Selector<'_> {
             Lane::PixelX => Operand::Port(a, ReadAddress::PIXEL_COORD),
             Lane::PixelY => Operand::Port(b, ReadAddress::PIXEL_COORD),
             Lane::Coverage => Operand::Port(a, ReadAddress::PIXEL_FLAGS),
+            Lane::Unit => Operand::bits(0),
+            Lane::Segment => Operand::bits(u32::MAX),
             Lane::Coordinate => {
                 let source = self.operand(self.arg(value, 0));
                 self.emit_to_reg(Template::mov(source))

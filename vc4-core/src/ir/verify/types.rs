@@ -119,7 +119,8 @@ fn result_type(function: &Function, op: Op, args: &[Type], stated: Type) -> Opti
             ty
         }
         (Op::Lane(Lane::Coordinate), [I32, I32, I32]) | (Op::Element(_), [I32, I32]) => I32,
-        (Op::Lane(lane), []) if lane < Lane::Any => I32,
+        (Op::Lane(lane), []) if lane < Lane::Segment => I32,
+        (Op::Lane(Lane::Segment), []) => Type::BOOL,
         (Op::Fetch | Op::OrderedFetch, [I32]) | (Op::ClampedFetch(_), [I32, I32, I32]) => word,
         (Op::Read(ReadPort::Vpm | ReadPort::TileColour), []) => word,
         (Op::Read(_), []) => VOID,

@@ -75,15 +75,15 @@ fn forward_regions(
 }
 
 /// The bytes that later rounds want of a region as it is saved at a barrier, if the launch knows them.
-type Wanted = BTreeMap<(Value, Region), Option<Expr>>;
+type SaveSizes = BTreeMap<(Value, Region), Option<Expr>>;
 
 /// Leaves the first `kept` sites as they are. Also gives what was wanted of each save.
 fn forward(
     survey: &Survey,
     together: Together,
     kept: usize,
-    sizes: Wanted,
-) -> Option<(Function, Wanted)> {
+    sizes: SaveSizes,
+) -> Option<(Function, SaveSizes)> {
     let mut pass = ForwardLocal {
         survey,
         together,
@@ -107,8 +107,8 @@ struct ForwardLocal<'a> {
     survey: &'a Survey<'a>,
     together: Together,
     kept: usize,
-    sizes: Wanted,
-    wanted: Wanted,
+    sizes: SaveSizes,
+    wanted: SaveSizes,
     saved: BTreeMap<(Value, Region), Saved>,
     affines: Affines<'a>,
     /// What has been computed for the load in hand.

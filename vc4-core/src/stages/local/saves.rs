@@ -41,7 +41,7 @@ impl Elements<'_> {
             _ => MAX_GROUP_ITEMS * self.bytes,
         };
         let is_likely = e.evaluate(fits, widest) != 0;
-        b.function.assumptions.push(fits);
+        b.function.assume(fits);
         is_likely
     }
 

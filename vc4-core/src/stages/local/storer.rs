@@ -3,13 +3,12 @@
 use super::ForwardLocal;
 use super::locate::{self, AddressTerm, emit, form_of};
 use crate::analysis::affine::{Affine, Atom};
-use crate::analysis::conditions::facts_on;
+use crate::analysis::conditions::{compared, facts_on};
 use crate::analysis::loops::{LoopId, counters, tests};
 use crate::analysis::sites::{Scope, Site};
 use crate::analysis::uses::can_repeat;
 use crate::ir::ScalarOp::{Eq, Ne, ULt};
 use crate::ir::{Axis, Expr, Id, Loop, Op, Rewriter, Scalar, Value, polynomial};
-use crate::stages::guards::compared;
 
 /// An item of the group, by its local ids, and an iteration of the loop around its store, if there is one.
 pub type Storer = Vec<(Atom, Affine)>;

@@ -37,7 +37,7 @@ pub fn draw(stage: &Function, buffer: Region) -> (Draw, Expr) {
             output,
             writes_every_pixel: true,
             always_nests: true,
-            feeder: None,
+            wide_pass: None,
             is_a_guess: false,
             separate_stores: 0,
         },

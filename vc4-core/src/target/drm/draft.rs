@@ -7,27 +7,26 @@ use cranelift_entity::SecondaryMap;
 
 use super::clusters::{self, Cluster};
 use super::inversion::Analyses;
-use super::order::Version;
+use super::order::BufferEpoch;
 use super::rewrite::{
     Parked, divide_into_segments, is_scattered, join_ids, loop_over_clusters, park_before_rows,
     save_recurrence_states, search_for_storers, split_a_sum, split_ids,
 };
 use super::verdicts::split_off_report;
-use super::wide::Feeder;
+use super::wide::WidePass;
 use super::{Assumes, forward, gather, hazards, obstacle, records, reroll};
 use crate::analysis::affine::Affines;
-use crate::analysis::dependencies::Dependencies;
-use crate::analysis::ranges::Ranges;
+
+use crate::analysis::atomics::used_atomics;
 use crate::analysis::sites::{Site, sites};
-use crate::analysis::uses::use_counts;
 use crate::binary::drm::{HostStore, LEAST_SEGMENTED_STORES, StoreMap};
 use crate::cost::size::cost;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, Function, Id, Op, Region};
-use crate::lower::widths;
 use crate::opt::{optimise, without_dead_code};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
+use crate::stages::lower_mixed_widths;
 use crate::stages::scratch::Slices;
 
 /// A buffer with more clusters than this costs less through the CPU.
@@ -41,7 +40,7 @@ pub struct Draft {
     /// How many records its verdicts have, if it reports failed checks.
     pub verdict_records: Option<Expr>,
     /// Of the regions that are not the first epoch of their buffer.
-    versions: SecondaryMap<Region, Option<Version>>,
+    later_epochs: SecondaryMap<Region, Option<BufferEpoch>>,
 }
 
 /// A shader in IR, and the frame to draw it over. Its assumptions include those of the map.
@@ -55,7 +54,7 @@ pub struct Draw {
     /// How many of an item's stores have pixels that need no other store.
     pub separate_stores: u32,
     /// The pass before it that does its work, if there is one.
-    pub feeder: Option<Feeder>,
+    pub wide_pass: Option<WidePass>,
     /// Whether its map may not suit even a usual launch.
     pub is_a_guess: bool,
 }
@@ -77,7 +76,7 @@ pub enum DrawOutput {
 impl Draw {
     /// The function that runs the item.
     pub fn working(&self) -> &Function {
-        self.feeder.as_ref().map_or(&self.function, |feeder| &feeder.function)
+        self.wide_pass.as_ref().map_or(&self.function, |wide_pass| &wide_pass.function)
     }
 
     /// The operations that a word takes, if each item has many words.
@@ -98,11 +97,15 @@ impl Draft {
         assumes: Assumes,
         options: &Options,
     ) -> Result<Self, Diagnostic> {
-        let mut draft =
-            Self { stage, draws: Vec::new(), verdict_records: None, versions: SecondaryMap::new() };
+        let mut draft = Self {
+            stage,
+            draws: Vec::new(),
+            verdict_records: None,
+            later_epochs: SecondaryMap::new(),
+        };
         for &[old, new] in epochs {
-            let Version { buffer, epoch } = draft.version(old);
-            draft.versions[new] = Some(Version { buffer, epoch: epoch + 1 });
+            let BufferEpoch { buffer, epoch } = draft.buffer_epoch(old);
+            draft.later_epochs[new] = Some(BufferEpoch { buffer, epoch: epoch + 1 });
         }
         draft.draws = draws(&draft, &draft.stage, moved, assumes, options)?;
         Ok(draft)
@@ -117,8 +120,8 @@ impl Draft {
         channels.flatten().map(|store| store.memory).collect()
     }
 
-    pub fn version(&self, region: Region) -> Version {
-        self.versions[region].unwrap_or(Version { buffer: region, epoch: 0 })
+    pub fn buffer_epoch(&self, region: Region) -> BufferEpoch {
+        self.later_epochs[region].unwrap_or(BufferEpoch { buffer: region, epoch: 0 })
     }
 }
 
@@ -131,7 +134,7 @@ pub fn draft(
 ) -> Result<Draft, Diagnostic> {
     check_atomics(&stage)?;
     let mut run = Runner::new(stage, options);
-    run.try_step("widths", widths::lower_mixed_widths);
+    run.try_step("widths", lower_mixed_widths);
     let epochs = run.edit("forward", |stage| forward_own_stores(stage, assumes))?;
     let Some((rest, search)) = split_off_report(run.function(), assumes.is_usual()) else {
         return draft_stores(run, epochs, moved, assumes);
@@ -175,7 +178,7 @@ fn draft_stores(
 
     // Only the draws tell whether rerolling has already made a long row cheap.
     let word_cost = whole.draws.iter().filter_map(Draw::cost_in_a_long_row).max();
-    let is_later_epoch = |region| whole.version(region).epoch > 0;
+    let is_later_epoch = |region| whole.buffer_epoch(region).epoch > 0;
     let divide = |stage: &Function| divide_into_segments(stage, word_cost?, is_later_epoch);
     if assumes == Assumes::Nothing || !park(&mut run, "segments", &mut epochs, divide) {
         return Ok(whole);
@@ -200,7 +203,7 @@ fn park(
 }
 
 fn check_atomics(stage: &Function) -> Result<(), Diagnostic> {
-    let (sites, uses) = (sites(stage), use_counts(stage));
+    let (sites, used) = (sites(stage), used_atomics(stage));
     for site in sites.iter().filter(|site| matches!(site.op, Op::Atomic(..))) {
         if stage.is_log(site.region) {
             return Err(obstacle(
@@ -210,7 +213,7 @@ fn check_atomics(stage: &Function) -> Result<(), Diagnostic> {
                 "take it out before you time the kernel",
             ));
         }
-        if uses[site.value] > 0 {
+        if used.contains(&site.value) {
             return Err(obstacle(
                 "a shader cannot get the result of an atomic operation",
                 stage[site.value].span,
@@ -267,9 +270,8 @@ fn draws(
     assumes: Assumes,
     options: &Options,
 ) -> Result<Vec<Draw>, Diagnostic> {
-    let (sites, dependencies, ranges) = (sites(stage), &Dependencies::of(stage), Ranges::of(stage));
-    let mut analyses = Analyses::new(stage, dependencies, assumes);
-    let buffer = |site: &&Site| draft.version(site.region).buffer;
+    let (sites, mut analyses) = (sites(stage), Analyses::new(stage, assumes));
+    let buffer = |site: &&Site| draft.buffer_epoch(site.region).buffer;
     // What is left of private memory has been forwarded to its loads.
     let mut stores: Vec<_> =
         sites.iter().filter(|site| !site.is_load() && !stage.is_private(site.region)).collect();
@@ -279,7 +281,7 @@ fn draws(
     for own in stores.chunk_by(|a, b| buffer(a) == buffer(b)) {
         let of_group = |it: &&Slices| it.region == buffer(&own[0]) && it.owner == Id::Group;
         let slices = moved.iter().find(of_group).copied();
-        match passes_for(own, slices, &ranges, &mut analyses, options) {
+        match passes_for(own, slices, &mut analyses, options) {
             Some(found) => passes.extend(found),
             None => hosted.extend(own),
         }
@@ -287,7 +289,7 @@ fn draws(
     passes.sort_by_key(|&(last_store, _)| last_store);
     hosted.sort_by_key(|site: &&Site| site.number);
     let is_reread =
-        |site| draft.versions.values().flatten().any(|later| later.buffer == buffer(site));
+        |site| draft.later_epochs.values().flatten().any(|later| later.buffer == buffer(site));
     if let Some(site) = hosted.iter().find(|site| site.loops().next().is_some() || is_reread(site))
     {
         return Err(obstacle(
@@ -306,7 +308,7 @@ fn draws(
 fn passes_for<'s>(
     stores: &[&'s Site<'s>],
     slices: Option<Slices>,
-    ranges: &Ranges,
+
     analyses: &mut Analyses,
     options: &Options,
 ) -> Option<Vec<(usize, Draw)>> {
@@ -326,8 +328,7 @@ fn passes_for<'s>(
             gathers_in(&search.finish(), |site| !site.is_load(), assumes, options)?.pop()?;
         Some(vec![(*numbers.last()?, pass)])
     };
-    let plain =
-        with_new_ids("join-ids", join_ids).or_else(|| gathers(stores, ranges, analyses, options));
+    let plain = with_new_ids("join-ids", join_ids).or_else(|| gathers(stores, analyses, options));
     match plain {
         Some(_) if stores.iter().any(|store| is_scattered(store, analyses)) => searched().or(plain),
         Some(_) => plain,
@@ -338,13 +339,14 @@ fn passes_for<'s>(
 
 fn gathers<'s>(
     stores: &[&'s Site<'s>],
-    ranges: &Ranges,
+
     analyses: &mut Analyses,
     options: &Options,
 ) -> Option<Vec<(usize, Draw)>> {
     let mut passes = Vec::new();
     for epoch in stores.chunk_by(|a, b| a.region == b.region) {
-        let (clusters, conditions) = clusters::group(epoch, ranges, &mut analyses.affines)?;
+        let (clusters, conditions) =
+            clusters::group(epoch, &analyses.ranges, &mut analyses.affines)?;
         let is_hopeless = conditions.iter().any(|&each| analyses.e.constant(each) == Some(0));
         if is_hopeless || passes.len() + clusters.len() > MAX_PASSES_PER_BUFFER {
             return None;
@@ -372,15 +374,14 @@ fn gathers_in(
     assumes: Assumes,
     options: &Options,
 ) -> Option<Vec<(usize, Draw)>> {
-    let (sites, dependencies) = (sites(function), Dependencies::of(function));
+    let sites = sites(function);
     let stores: Vec<_> = sites.iter().filter(is_wanted).collect();
-    let mut analyses = Analyses::new(function, &dependencies, assumes);
-    gathers(&stores, &Ranges::of(function), &mut analyses, options)
+    gathers(&stores, &mut Analyses::new(function, assumes), options)
 }
 
 fn rerolled(cluster: &Cluster, analyses: &Analyses, options: &Options) -> Option<Draw> {
     let (function, store) =
-        reroll::opt_reroll(analyses.affines.function, cluster, analyses.dependencies)?;
+        reroll::opt_reroll(analyses.affines.function, cluster, &analyses.dependencies)?;
     let function = Runner::after(Pass::Reroll.name(), function, options).finish();
     let pass = only_pass(&function, |site| site.value == store, analyses.assumes, options)?;
     Some(Draw { separate_stores: cluster.fixed_stores(), ..pass })
@@ -400,10 +401,10 @@ fn only_pass(
     assumes: Assumes,
     options: &Options,
 ) -> Option<Draw> {
-    let (sites, dependencies) = (sites(stage), Dependencies::of(stage));
+    let (sites, mut analyses) = (sites(stage), Analyses::new(stage, assumes));
     let stores: Vec<_> = sites.iter().filter(|site| is_wanted(site)).collect();
-    let mut analyses = Analyses::new(stage, &dependencies, assumes);
-    let (clusters, _) = clusters::group(&stores, &Ranges::of(stage), &mut analyses.affines)?;
+
+    let (clusters, _) = clusters::group(&stores, &analyses.ranges, &mut analyses.affines)?;
     let [cluster] = &clusters[..] else { return None };
     gather::build(cluster, &mut analyses, options)
 }

@@ -21,8 +21,8 @@ use crate::analysis::overlap::distance;
 use crate::analysis::sites::{Scope, Site};
 use crate::ir::words::as_loaded;
 use crate::ir::{
-    Access, Body, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp,
-    Type, Value,
+    Access, Function, If, Loop, Memory, Op, Region, Rewrite, Rewriter, Scalar, ScalarOp, Type,
+    Value,
 };
 
 /// Also returns each region that it adds, after the one that it succeeds.
@@ -163,17 +163,13 @@ impl Rewrite for ForwardOwn<'_, '_> {
             }
         };
 
-        let inits = [rewriter.values(&repeat.inits), states(self)].concat();
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
+        let open = rewriter.open_loop(repeat, &states(self));
         let before = self.places.clone();
-        adopt(self, &params);
+        adopt(self, &open.params);
         self.depth += 1;
-        let Body { nodes, yields } = rewriter.body(self, &repeat.body);
+        let yields = rewriter.inline(self, &repeat.body);
         self.depth -= 1;
-        let body = Body { nodes, yields: [yields, states(self)].concat() };
-        let again = rewriter.value(repeat.again);
-        let mut results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        let mut results = rewriter.close_loop(repeat, open, [yields, states(self)].concat());
         self.places = before;
         adopt(self, &results);
         if self.depth == 0 {

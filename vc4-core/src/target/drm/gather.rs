@@ -11,10 +11,10 @@ use super::Assumes;
 use super::clusters::Cluster;
 use super::draft::{Draw, DrawOutput};
 use super::inversion::{Analyses, Inversion};
-use super::packing::{UNIT_IN_WORD, pack_mask, pack_units};
+use super::packing::{pack_mask, pack_units};
 use super::pixels::{self, PixelPlace};
 use super::slice::{Point, Slice, Slicer};
-use super::wide::{self, Blocking, Job};
+use super::wide::{self, Job, WideLayout};
 use crate::analysis::sites::defined_in;
 use crate::ir::words::{WORD_BYTES, insert, merge, pack};
 use crate::ir::{
@@ -43,7 +43,7 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses, options: &Options) -> O
     let own_region = function.regions.push(function.regions[cluster.first().region].clone());
     let fills_cells = slice.fills && inversion.holes.is_empty();
     let job = Job { kernel, cluster, inversion: &inversion, slice: &slice };
-    let write = |function, fed: Option<(&Blocking, Region)>| {
+    let write = |function, fed: Option<(&WideLayout, Region)>| {
         let (loops, is_guarded) = (loops && fed.is_none(), is_guarded && fed.is_none());
         let rewriter = Rewriter::onto(kernel, Builder::new(function));
         let mut shader = PassWriter {
@@ -72,16 +72,16 @@ pub fn build(cluster: &Cluster, analyses: &mut Analyses, options: &Options) -> O
         && cluster.stores.iter().all(|member| member.offset.is_some())
         && u32::from(inversion.map.unit) == WORD_BYTES
         && (loops || inversion.packed == 1);
-    let feeder = may_be_wide.then(|| wide::choose(job, &function, options)).flatten();
-    let feeder = feeder.map(|(blocking, feeder)| {
-        function = write(feeder.function.without_code(), Some((&blocking, feeder.region)));
-        feeder
+    let wide_pass = may_be_wide.then(|| wide::choose(job, &function, options)).flatten();
+    let wide_pass = wide_pass.map(|(layout, wide_pass)| {
+        function = write(wide_pass.function.without_code(), Some((&layout, wide_pass.region)));
+        wide_pass
     });
     Some(Draw {
         function,
         output: DrawOutput::Cells { region: cluster.first().region, own_region, fills_cells },
-        writes_every_pixel: loops && feeder.is_none(),
-        feeder,
+        writes_every_pixel: loops && wide_pass.is_none(),
+        wide_pass,
         is_a_guess: inversion.packed > 1,
         always_nests: inversion.always_nests,
         separate_stores: cluster.fixed_stores(),
@@ -134,8 +134,8 @@ struct PassWriter<'a> {
     own_region: Region,
     /// Whether only lanes that have an item run it.
     is_guarded: bool,
-    /// Where to find the units, if a feeder has computed them.
-    fed: Option<(&'a Blocking, Region)>,
+    /// Where to find the units, if a wide pass has computed them.
+    fed: Option<(&'a WideLayout, Region)>,
 }
 
 /// What a pixel, or one unit of it, stores.
@@ -226,9 +226,9 @@ impl PassWriter<'_> {
         let point = self.point(place, nth);
         let b = &mut self.rewriter.new;
         let mut wanted = place.wanted;
-        if let Some((blocking, region)) = self.fed {
+        if let Some((layout, region)) = self.fed {
             return UnitStore {
-                value: blocking.fetch(b, region, self.inversion, &point),
+                value: layout.fetch(b, region, self.inversion, &point),
                 stored: wanted,
             };
         }
@@ -261,35 +261,24 @@ impl PassWriter<'_> {
 
     fn point(&mut self, place: &PixelPlace, nth: Option<u32>) -> Point {
         let (b, inversion) = (&mut self.rewriter.new, self.inversion);
-        let mut positions = Vec::with_capacity(inversion.dimensions.len());
-        for (level, dimension) in inversion.dimensions.iter().enumerate() {
+        let positions = inversion.positions(b, |b, level, ends| {
             let packed = if level == 0 { inversion.packed } else { 1 };
-            let e = &b.function.expressions;
-            let ends = [dimension.interval.first, dimension.interval.last]
-                .map(|end| e.calc(ScalarOp::SShr, end, packed.ilog2()));
-            let Some(&step) = place.steps.get(level) else {
-                positions.push(b.launch(dimension.interval.last));
-                continue;
-            };
-            let first = b.launch(ends[0]);
-            let position = b.add(step, first);
+            let ends = ends.map(|end| b.cpu().calc(ScalarOp::SShr, end, packed.ilog2()));
             if let Some(nth) = nth.filter(|_| level == 0) {
-                let last = polynomial::sub(b.cpu(), ends[1], WORD_BYTES / self.cluster.unit - 1);
-                let start = coordinate(b, position, [ends[0], last]);
-                positions.push(b.op_with(ScalarOp::Add, start, nth.into()));
-                continue;
+                let start = first_of_run(b, place.steps[0], ends, WORD_BYTES / self.cluster.unit);
+                return b.op_with(ScalarOp::Add, start, nth.into());
             }
-            let mut position = coordinate(b, position, ends);
-            if packed > 1 {
-                position = b.op_with(ScalarOp::Mul, position, packed.into());
-                let index = b.inst(UNIT_IN_WORD, Type::I32, &[]);
-                position = b.add(position, index);
+            let position = first_of_run(b, place.steps[level], ends, 1);
+            if packed == 1 {
+                return position;
             }
-            positions.push(position);
-        }
+            let start = b.op_with(ScalarOp::Mul, position, packed.into());
+            let unit = b.lane(Lane::Unit, &[]);
+            b.add(start, unit)
+        });
         let flat = match inversion.flat_origin {
             Some((origin, sign)) => Some(flat_position(b, inversion, place, origin, sign)),
-            None => positions.first().copied().filter(|_| inversion.dimensions[0].atom.is_none()),
+            None => inversion.flat(b, &positions),
         };
         let address = b.op_with(ScalarOp::Mul, place.position, self.cluster.unit.into());
         Point { positions, flat, in_cell: place.in_cell, address: Some(address) }
@@ -320,6 +309,14 @@ fn flat_position(
     let origin = b.launch(origin);
     let flat = if sign < 0 { b.sub(origin, place.position) } else { b.sub(place.position, origin) };
     coordinate(b, flat, ends)
+}
+
+/// Where a run of `count` positions starts, `step` steps into an interval that holds them all.
+pub fn first_of_run(b: &mut Builder, step: Value, [first, last]: [Expr; 2], count: u32) -> Value {
+    let from = b.launch(first);
+    let start = b.add(step, from);
+    let last = if count == 1 { last } else { polynomial::sub(b.cpu(), last, count - 1) };
+    coordinate(b, start, [first, last])
 }
 
 pub fn coordinate(b: &mut Builder, value: Value, ends: [Expr; 2]) -> Value {

@@ -8,6 +8,7 @@ use crate::analysis::affine::{Affines, Atom, coordinate_ends};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
+use crate::analysis::ranges::Ranges;
 use crate::binary::drm::{MAX_SHIFTED_PITCH, MapLevel, StoreMap};
 use crate::ir::{
     Axis, Builder, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind,
@@ -46,21 +47,19 @@ pub struct Dimension {
     pitch: Option<Expr>,
 }
 
-/// What [`Inversion::of`] works with.
-pub struct Analyses<'a, 'f> {
-    pub affines: Affines<'f>,
-    pub dependencies: &'a Dependencies<'f>,
-    pub e: &'f Expressions,
+/// What is known of a stage, for finding its draws.
+pub struct Analyses<'a> {
+    pub affines: Affines<'a>,
+    pub dependencies: Dependencies<'a>,
+    pub ranges: Ranges,
+    pub e: &'a Expressions,
     pub assumes: Assumes,
 }
 
-impl<'a, 'f> Analyses<'a, 'f> {
-    pub fn new(
-        function: &'f Function,
-        dependencies: &'a Dependencies<'f>,
-        assumes: Assumes,
-    ) -> Self {
-        Self { affines: Affines::new(function), dependencies, e: &function.expressions, assumes }
+impl<'a> Analyses<'a> {
+    pub fn new(stage: &'a Function, assumes: Assumes) -> Self {
+        let (affines, dependencies) = (Affines::new(stage), Dependencies::of(stage));
+        Self { affines, dependencies, ranges: Ranges::of(stage), e: &stage.expressions, assumes }
     }
 }
 
@@ -211,6 +210,23 @@ impl Inversion {
         }))
     }
 
+    /// A position for each dimension. `on_level` gives those of the map's levels, and the rest are the last.
+    pub fn positions(
+        &self,
+        b: &mut Builder,
+        mut on_level: impl FnMut(&mut Builder, usize, [Expr; 2]) -> Value,
+    ) -> Vec<Value> {
+        let position = |(level, dimension): (usize, &Dimension)| {
+            let Interval { first, last, .. } = dimension.interval;
+            if level < self.map.levels.len() {
+                on_level(b, level, [first, last])
+            } else {
+                b.launch(last)
+            }
+        };
+        self.dimensions.iter().enumerate().map(position).collect()
+    }
+
     /// Finds the multiples of `flat`. If the stores need nothing else of dense levels, it makes
     /// those levels one.
     fn find_multiples(
@@ -220,7 +236,8 @@ impl Inversion {
         is_dense: bool,
         analyses: &mut Analyses,
     ) {
-        let (affines, e, dependencies) = (&mut analyses.affines, analyses.e, analyses.dependencies);
+        let (affines, e, dependencies) =
+            (&mut analyses.affines, analyses.e, &analyses.dependencies);
         let function = affines.function;
         let levels: Vec<_> =
             self.dimensions.iter().copied().filter(|dimension| dimension.pitch.is_some()).collect();

@@ -2,7 +2,7 @@
 //! still are, and gives each draw its memories.
 
 use super::draft::{Draft, Draw, DrawOutput};
-use super::wide::Feeder;
+use super::wide::WidePass;
 use super::{Memories, copy, obstacle};
 use crate::analysis::sites::sites;
 use crate::binary::drm::{DrawnPass, HostStore, MemoryId, Scatter, Shader, Step, StoreMap};
@@ -12,7 +12,7 @@ use crate::ir::{Expr, Function, Region};
 
 /// A buffer as one of its epochs finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Version {
+pub struct BufferEpoch {
     pub buffer: Region,
     pub epoch: u32,
 }
@@ -44,7 +44,7 @@ pub enum Sink {
         tagged: bool,
         rounds: u32,
     },
-    /// See [`Feeder`].
+    /// See [`WidePass`].
     Wide {
         output: MemoryId,
         points: Expr,
@@ -91,15 +91,15 @@ impl Sink {
 
 /// What a draw touches. A scatter writes nothing while shaders run.
 struct Footprint {
-    writes: Option<Version>,
+    writes: Option<BufferEpoch>,
     reads: Vec<Read>,
 }
 
 #[derive(Clone, Copy)]
 struct Read {
     region: Region,
-    version: Version,
-    /// Whether the draw's own stores cannot disturb it: a feeder makes it, or each pixel reads only
+    buffer_epoch: BufferEpoch,
+    /// Whether the draw's own stores cannot disturb it: a wide pass makes it, or each pixel reads only
     /// the word that it stores.
     is_own: bool,
 }
@@ -108,7 +108,7 @@ impl Footprint {
     fn of(draw: &Draw, draft: &Draft) -> Self {
         let (writes, own) = match draw.output {
             DrawOutput::Cells { region, own_region, .. } => {
-                (Some(draft.version(region)), Some(own_region))
+                (Some(draft.buffer_epoch(region)), Some(own_region))
             }
             DrawOutput::Records { .. } => (None, None),
         };
@@ -116,8 +116,8 @@ impl Footprint {
             let own = writes.filter(|_| own == Some(region));
             Read {
                 region,
-                version: own.unwrap_or(draft.version(region)),
-                is_own: own.is_some() || draw.feeder.is_some(),
+                buffer_epoch: own.unwrap_or(draft.buffer_epoch(region)),
+                is_own: own.is_some() || draw.wide_pass.is_some(),
             }
         };
         let regions = draw.working().used_regions().into_iter();
@@ -127,14 +127,15 @@ impl Footprint {
 
     /// Whether it changes what a read must see.
     fn overwrites(&self, read: &Read) -> bool {
-        let Version { buffer, epoch } = read.version;
+        let BufferEpoch { buffer, epoch } = read.buffer_epoch;
         self.writes.is_some_and(|writes| writes.buffer == buffer && writes.epoch >= epoch)
     }
 
     fn must_precede(&self, later: &Self) -> bool {
         let Some((writes, its_writes)) = self.writes.zip(later.writes) else { return true };
-        let makes =
-            |read: &Read| writes.buffer == read.version.buffer && writes.epoch < read.version.epoch;
+        let makes = |read: &Read| {
+            writes.buffer == read.buffer_epoch.buffer && writes.epoch < read.buffer_epoch.epoch
+        };
         writes.buffer == its_writes.buffer || later.reads.iter().any(makes)
     }
 }
@@ -143,33 +144,33 @@ pub fn wire(mut draft: Draft, memories: &mut Memories) -> Vec<Wired> {
     let draws = std::mem::take(&mut draft.draws).into_iter();
     let mut waiting: Vec<_> = draws.map(|draw| (Footprint::of(&draw, &draft), draw)).collect();
     let (stage, mut wired) = (&draft.stage, Vec::new());
-    let mut copies: Vec<(Version, MemoryId)> = Vec::new();
+    let mut copies: Vec<(BufferEpoch, MemoryId)> = Vec::new();
     while !waiting.is_empty() {
         let (footprint, mut draw) = waiting.remove(most_harmless(&waiting));
         let later = waiting.iter().flat_map(|each| &each.0.reads);
         let reads = later.chain(footprint.reads.iter().filter(|read| !read.is_own));
-        for &Read { version, .. } in reads.filter(|read| footprint.overwrites(read)) {
-            if copies.iter().all(|copy| copy.0 != version) {
-                let (draw, bytes) = copy::draw(stage, version.buffer);
-                let output = memories.spare(version.buffer, version.epoch, bytes);
-                copies.push((version, output));
-                let subject = format!("the copy of `{}`", stage.regions[version.buffer].name);
+        for &Read { buffer_epoch, .. } in reads.filter(|read| footprint.overwrites(read)) {
+            if copies.iter().all(|copy| copy.0 != buffer_epoch) {
+                let (draw, bytes) = copy::draw(stage, buffer_epoch.buffer);
+                let output = memories.spare(buffer_epoch.buffer, buffer_epoch.epoch, bytes);
+                copies.push((buffer_epoch, output));
+                let subject = format!("the copy of `{}`", stage.regions[buffer_epoch.buffer].name);
                 let sources =
-                    vec![memories.home(stage, version.buffer); draw.function.regions.len()];
+                    vec![memories.home(stage, buffer_epoch.buffer); draw.function.regions.len()];
                 let destination = Sink::Cells { map: draw.map.clone(), output, fills_cells: true };
-                let remark = Some(why_copied(stage, version.buffer));
+                let remark = Some(why_copied(stage, buffer_epoch.buffer));
                 wired.push(Wired { remark, ..Wired::of(draw, subject, sources, destination) });
             }
         }
         // A region that is never read stands for any that is.
         let mut sources = Vec::new();
         for read in &footprint.reads {
-            let copy = copies.iter().find(|copy| copy.0 == read.version).map(|copy| copy.1);
-            let memory = copy.unwrap_or_else(|| memories.home(stage, read.version.buffer));
+            let copy = copies.iter().find(|copy| copy.0 == read.buffer_epoch).map(|copy| copy.1);
+            let memory = copy.unwrap_or_else(|| memories.home(stage, read.buffer_epoch.buffer));
             sources.resize(read.region.as_u32() as usize + 1, memory);
         }
         let (subject, destination) = sink(&draw, &draft, memories);
-        if let Some(Feeder { function, region, points, gain }) = draw.feeder.take() {
+        if let Some(WidePass { function, region, points, gain }) = draw.wide_pass.take() {
             let output = memories.home(&function, region);
             wired.push(Wired {
                 function,
@@ -208,7 +209,7 @@ fn most_harmless(waiting: &[(Footprint, Draw)]) -> usize {
 }
 
 fn sink(draw: &Draw, draft: &Draft, memories: &mut Memories) -> (String, Sink) {
-    let mut home = |region| memories.home(&draft.stage, draft.version(region).buffer);
+    let mut home = |region| memories.home(&draft.stage, draft.buffer_epoch(region).buffer);
     let map = draw.map.clone();
     match draw.output {
         DrawOutput::Cells { region, fills_cells, .. } => (

@@ -1,6 +1,6 @@
 //! Gives a pixel all the narrow units of its word, as neighbouring points that run side by side.
 //!
-//! Needs: the shader of one unit, in which the global `x` id says which unit of the word it is, and
+//! Needs: the shader of one unit, in which [`Lane::Unit`] says which unit of the word it is, and
 //! which ends by writing the unit as the tile colour. Leaves: the shader of the word.
 
 use cranelift_entity::EntitySet;
@@ -9,11 +9,9 @@ use super::pixels;
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::words::{WORD_BYTES, merge, pack};
 use crate::ir::{
-    Axis, Builder, Function, Id, Node, Op, Rewrite, Rewriter, Value, WritePort, for_each_node,
+    Builder, Function, Lane, Node, Op, Rewrite, Rewriter, Value, WritePort, for_each_node,
 };
 use crate::mapping::{Points, Replica, side_by_side};
-
-pub const UNIT_IN_WORD: Op = Op::Id(Id::Global, Axis::X);
 
 /// `is_whole` says that a word's units are stored all together or not at all.
 pub fn pack_units(
@@ -29,7 +27,7 @@ pub fn pack_units(
             loop_tests.insert(repeat.again);
         }
     });
-    let differs = |value| unit[value].op == UNIT_IN_WORD || loop_tests.contains(value);
+    let differs = |value| unit[value].op == Op::Lane(Lane::Unit) || loop_tests.contains(value);
     let same = Uniformity::with_sources(unit, &differs);
     in_one_pixel(unit, WORD_BYTES / bytes, &same, &|b, values, stored| {
         let word = pack(b, values, bytes);
@@ -72,7 +70,7 @@ struct Units<'a> {
 impl Rewrite for Units<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         match rewriter.old[value].op {
-            UNIT_IN_WORD => rewriter.new.int(self.current as i32),
+            Op::Lane(Lane::Unit) => rewriter.new.int(self.current as i32),
             _ => rewriter.copy_inst(value),
         }
     }

@@ -10,9 +10,11 @@
 //! The runtime keeps `rest` below 2^22, so a division is one float multiplication. The optimiser
 //! drops the levels that nothing asks for.
 
+use crate::analysis::conditions::conjuncts;
 use crate::binary::drm::{Given, MapLevel, StoreMap};
 use crate::ir::{
-    Builder, Lane, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort, polynomial,
+    Builder, Function, Lane, Node, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort,
+    polynomial,
 };
 
 pub struct PixelPlace {
@@ -155,4 +157,37 @@ fn by_rank(b: &mut Builder, steps: &[Value], level: usize) -> Value {
         let is_it = b.launch(is_it);
         b.select(is_it, steps[candidate], step)
     })
+}
+
+/// Whether a node is a `select` of the kernel's, and not one that keeps the old word or picks the
+/// pixel's component.
+pub fn is_kernels_choice(function: &Function, node: &Node) -> bool {
+    let Node::Inst(value) = *node else { return false };
+    let (Op::Scalar(ScalarOp::Select), operands) = (function[value].op, &function[value].args)
+    else {
+        return false;
+    };
+    let test = &function[operands[0]];
+    let picks_a_component =
+        test.op == Op::Scalar(ScalarOp::Eq) && is_from_the_pixel(function, test.args[0]);
+    !picks_a_component && !operands.iter().any(|&arm| matches!(function[arm].op, Op::Read(_)))
+}
+
+/// Whether a condition is one that [`is_live`] wrote.
+pub fn is_live_test(function: &Function, condition: Value) -> bool {
+    let tests_coverage = |(part, _): (Value, bool)| {
+        function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))
+    };
+    conjuncts(function, condition, true).into_iter().any(tests_coverage)
+}
+
+/// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.
+fn is_from_the_pixel(function: &Function, mut value: Value) -> bool {
+    loop {
+        match (function[value].op, function[value].args.first()) {
+            (Op::Lane(lane), _) => return matches!(lane, Lane::PixelX | Lane::PixelY),
+            (Op::Scalar(_), Some(&first)) => value = first,
+            _ => return false,
+        }
+    }
 }

@@ -16,8 +16,8 @@ use super::slice::undefined;
 use crate::analysis::sites::{Scope, Site};
 use crate::binary::drm::{HostStore, MapLevel, NO_STORE, RecordWord, StoreMap};
 use crate::ir::{
-    AtomicOp, Axis, Body, Builder, Carry, Expr, Expressions, Function, If, Input, Loop, Op, Region,
-    Rewrite, Rewriter, Scalar, ScalarOp, Value, polynomial,
+    AtomicOp, Axis, Body, Builder, Carry, Expr, Expressions, Function, If, Input, Lane, Loop, Op,
+    Region, Rewrite, Rewriter, Scalar, ScalarOp, Value, polynomial,
 };
 
 /// The most values of one record.
@@ -116,7 +116,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
         output,
         writes_every_pixel: loops,
         always_nests: true,
-        feeder: None,
+        wide_pass: None,
         is_a_guess: false,
         separate_stores: rounds,
     }
@@ -263,6 +263,7 @@ impl Rewrite for Recorder<'_> {
         match data.op {
             _ if !self.needed.contains(value) => rewriter.new.undefined(data.ty),
             Op::Id(id, axis) => rewriter.new.id_from_global(id, axis, self.ids[axis as usize]),
+            Op::Lane(Lane::Segment) => rewriter.new.bool(true),
             _ => rewriter.copy_inst(value),
         }
     }

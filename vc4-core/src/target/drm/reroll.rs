@@ -18,6 +18,7 @@ use super::clusters::Cluster;
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::overlap::distance;
+use crate::cost::LOOP_WEIGHT;
 use crate::ir::{
     Builder, Expressions, Function, If, Lane, Loop, Node, Op, Rewrite, Rewriter, Scalar, ScalarOp,
     Type, Value, for_each_node,
@@ -185,7 +186,7 @@ impl Tuples {
 
 /// Gives each value a guess at how often it is computed.
 fn weigh(nodes: &[Node], weight: usize, weights: &mut SecondaryMap<Value, usize>) {
-    const TRIPS: usize = 8;
+    const TRIPS: usize = LOOP_WEIGHT as usize;
     const HEAVIEST: usize = TRIPS.pow(3);
     for node in nodes {
         for &value in node.results() {
@@ -319,20 +320,15 @@ impl Rewrite for Reroll<'_> {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         let (carried, leaving) =
             (self.anchored_at(&repeat.params), self.anchored_at(&repeat.results));
-        let mut inits =
-            [rewriter.values(&repeat.inits), self.each_operand(rewriter, &carried, 0)].concat();
+        let mut inits = self.each_operand(rewriter, &carried, 0);
         for &tuple in &leaving {
             inits.push(rewriter.new.undefined(rewriter.old.ty(self.tuples.all[tuple].0[0])));
         }
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        self.record(&carried, &params[repeat.params.len()..]);
-        let enclosing = rewriter.new.begin_body();
+        let open = rewriter.open_loop(repeat, &inits);
+        self.record(&carried, &open.params[repeat.params.len()..]);
         let mut yields = rewriter.inline(self, &repeat.body);
         yields.extend(self.each_operand(rewriter, &[&carried[..], &leaving].concat(), 1));
-        let (body, again) =
-            (rewriter.new.end_body(enclosing, yields), rewriter.value(repeat.again));
-        let results = rewriter.new.push_loop(params, inits, body, again, repeat.kind);
+        let results = rewriter.close_loop(repeat, open, yields);
         self.record(&leaving, &results[repeat.results.len() + carried.len()..]);
         results
     }

@@ -1,4 +1,4 @@
-//! Deals all of a launch's items out to pixels, each of which runs its share in turn.
+//! Shares out all of a launch's items among pixels, each of which runs its share in turn.
 //!
 //! Neighbouring shares take neighbouring items in each round, so that their loads share cache lines.
 
@@ -9,17 +9,17 @@ use crate::ir::{Access, Axis, Builder, Expr, Function, Id, Input, Memory, Op, Va
 use crate::stages::is_linear;
 
 /// Two words of bytes, whose loads are in flight together.
-const NARROW_HAND: u32 = 2 * WORD_BYTES;
+const NARROW_NEIGHBOURS: u32 = 2 * WORD_BYTES;
 
 /// How a pixel finds the items of a round.
 #[derive(Clone, Copy)]
-pub struct Dealing {
+pub struct Shares {
     /// Whether the item's index can stand for `x`, with the other ids zero.
     is_line: bool,
     /// How many neighbouring items a round takes. Several share their loads of bytes.
-    pub hand: u32,
-    /// How many such hands there are, not counting the items that are left over.
-    pub hands: Expr,
+    pub neighbours: u32,
+    /// How many such runs of neighbours there are, not counting the items that are left over.
+    pub runs: Expr,
 }
 
 /// One item of a share.
@@ -31,7 +31,7 @@ pub struct Turn {
     pub exists: Value,
 }
 
-impl Dealing {
+impl Shares {
     /// One item in each round. With `may_assume`, it adds to the assumptions of `frame`.
     pub fn singly(item: &Function, frame: &mut Function, may_assume: bool) -> Self {
         let (e, reads) =
@@ -42,7 +42,7 @@ impl Dealing {
         } else {
             !reads(|op| matches!(op, Op::Id(..))) || frame.try_assume(may_assume, e.all(is_flat))
         };
-        Self { is_line, hand: 1, hands: e.items() }
+        Self { is_line, neighbours: 1, runs: e.items() }
     }
 
     /// As many in each round as it is worth.
@@ -52,13 +52,13 @@ impl Dealing {
             |op| matches!(op, Op::Load(Memory { access, .. }) if access != Access::Full);
         let takes_words = singly.is_line
             && contains(item, item.nodes(), is_narrow)
-            && frame.try_assume(may_assume, e.calc(SLe, NARROW_HAND, singly.hands));
-        let hand = if takes_words { NARROW_HAND } else { 1 };
-        Self { hand, hands: e.calc(UDiv, singly.hands, hand), ..singly }
+            && frame.try_assume(may_assume, e.calc(SLe, NARROW_NEIGHBOURS, singly.runs));
+        let neighbours = if takes_words { NARROW_NEIGHBOURS } else { 1 };
+        Self { neighbours, runs: e.calc(UDiv, singly.runs, neighbours), ..singly }
     }
 
-    /// The items of a round. With `is_whole`, every share has a hand in it.
-    pub fn deal(
+    /// The items of a round. With `is_whole`, every share has all its neighbours in it.
+    pub fn round(
         self,
         b: &mut Builder,
         shares: Expr,
@@ -67,7 +67,7 @@ impl Dealing {
     ) -> Vec<Turn> {
         let (step, last) = (b.launch(shares), b.launch(b.cpu().calc(Sub, b.cpu().items(), 1)));
         let number = b.scaled(round, step, share);
-        let first = b.op_with(Mul, number, self.hand.into());
+        let first = b.op_with(Mul, number, self.neighbours.into());
         let turn = |nth: u32| {
             let index = b.op_with(Add, first, nth.into());
             let (exists, index) = match is_whole {
@@ -76,7 +76,7 @@ impl Dealing {
             };
             Turn { index, is_line: self.is_line, exists }
         };
-        (0..self.hand).map(turn).collect()
+        (0..self.neighbours).map(turn).collect()
     }
 }
 

@@ -10,13 +10,13 @@ use super::clusters::{Cluster, Member};
 use super::inversion::{Analyses, Inversion, roots};
 use super::rewrite::{is_segment, lies_within};
 use crate::analysis::affine::Atom;
-use crate::analysis::loops::{LoopId, counters, tests};
+use crate::analysis::conditions::compared;
+use crate::analysis::loops::{LoopId, carried, counters, tests};
 use crate::analysis::sites::{Scope, defined_in};
 use crate::ir::{
     Axis, Body, Builder, Carry, Function, Id, If, Lane, Loop, Memory, Op, Region, Rewrite,
     Rewriter, Scalar, ScalarOp, Type, Value,
 };
-use crate::stages::guards;
 
 /// What a cluster needs of its kernel.
 pub struct Slice {
@@ -57,13 +57,12 @@ impl Slice {
         let mut spread = Vec::new();
         for &repeat in &axes {
             let counters = counters(function, repeat);
-            let is_counter = |param: &Value| counters.iter().any(|counter| counter.param == *param);
-            let mut carried =
-                repeat.params.iter().filter(|param| !is_counter(param)).chain(&repeat.results);
+            let params = carried(function, repeat).into_iter().map(|index| &repeat.params[index]);
+            let mut state = params.chain(&repeat.results);
             let only_counts = tests(function, repeat, &counters)
                 .iter()
                 .any(|test| test.condition == repeat.again);
-            if only_counts && !carried.any(|&value| needed.contains(value)) {
+            if only_counts && !state.any(|&value| needed.contains(value)) {
                 spread.extend(affines.trips(repeat).map(|trips| (LoopId::of(repeat), trips.exact)));
             }
         }
@@ -247,7 +246,7 @@ impl<'a> Slicer<'a> {
                 .iter()
                 .for_each(|counter| counter.bind_at(rewriter, iteration));
         };
-        let test = guards::compared(rewriter.old, repeat.again).filter(|_| !exact);
+        let test = compared(rewriter.old, repeat.again).filter(|_| !exact);
         let Some((op, sides)) = test else {
             enter(rewriter, iteration);
             rewriter.inline(self, &repeat.body);
@@ -304,6 +303,7 @@ impl Rewrite for Slicer<'_> {
         }
         match data.op {
             Op::Id(id, axis) => self.id(&mut rewriter.new, id, axis),
+            Op::Lane(Lane::Segment) => rewriter.new.bool(true),
             Op::Lane(Lane::Coordinate) => {
                 self.position(Atom::Opaque(value)).unwrap_or_else(|| rewriter.new.int(0))
             }

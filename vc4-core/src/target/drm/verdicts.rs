@@ -8,13 +8,14 @@
 //!
 //! Needs: loads that see no store.
 
-use super::shares::{Dealing, Turn};
+use super::shares::Shares;
 use super::watchdog::affordable_rounds;
 use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{Add, Eq, Mul, SMax, SMin, ULt};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Builder, Expr, Function, Memory, Op, Rewrite, Rewriter, Type, Value, Variable, rewrite,
+    AsItem, Builder, Expr, Function, Memory, Op, Report, Rewrite, Rewriter, Type, Value, Variable,
+    rewrite,
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
@@ -32,16 +33,16 @@ pub struct Search {
 /// The stage without its report, and the search. `None` if it makes no report.
 pub fn split_off_report(stage: &Function, may_assume: bool) -> Option<(Function, Search)> {
     contains(stage, stage.nodes(), Op::is_report).then_some(())?;
-    let part = |keeps_report| without_dead_code(rewrite(stage, &mut Part { keeps_report }));
+    let part = |keeps_report| without_dead_code(rewrite(stage, &mut SplitEffects { keeps_report }));
     Some((part(false), search(&part(true), may_assume)))
 }
 
 /// Keeps the report and no other effect, or the other way round.
-struct Part {
+struct SplitEffects {
     keeps_report: bool,
 }
 
-impl Rewrite for Part {
+impl Rewrite for SplitEffects {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let op = rewriter.old[value].op;
         if op.has_effect() && op.is_report() != self.keeps_report {
@@ -52,11 +53,10 @@ impl Rewrite for Part {
 }
 
 fn search(item: &Function, may_assume: bool) -> Search {
-    let report = item.insts().into_iter().find(|&value| item[value].op.is_report());
-    let report = &item[report.expect("the item has a report")];
+    let (report, verdicts) = Report::find(item).expect("the item has a report");
     let (e, mut b) = (&item.expressions, Builder::new(item.without_code()));
-    // A record leaves out the report's place and its item.
-    let (words, items) = (report.args.len() as u32 - 2, e.items());
+    // A record has the tag and the fields. Its place and its round tell the item.
+    let (words, items) = (1 + report.fields().len() as u32, e.items());
     let rounds = e.calc(SMin, e.div_ceil(items, LEAST_PIXELS / words), MAX_ROUNDS);
     let rounds = e.calc(SMax, e.calc(SMin, rounds, affordable_rounds(item)), 1);
     let records = e.div_ceil(items, rounds);
@@ -65,7 +65,7 @@ fn search(item: &Function, may_assume: bool) -> Search {
     let (found, zero) = ([(); 2].map(|()| b.variable(Type::I32)), b.int(0));
     found.iter().for_each(|&variable| b.set(variable, zero));
     let round = b.begin_counted();
-    let turn = Dealing::singly(item, &mut b.function, may_assume).deal(
+    let turn = Shares::singly(item, &mut b.function, may_assume).round(
         &mut b,
         records,
         [record.index, round.index],
@@ -73,21 +73,23 @@ fn search(item: &Function, may_assume: bool) -> Search {
     )[0];
     let skipped = b.op_with(Mul, round.index, item.failures.len() as i64);
     let mut rewriter = Rewriter::onto(item, b);
-    rewriter.nodes(&mut Round { turn, skipped, word: word.index, found }, item.nodes());
+    let rest = &mut SearchRound { exists: turn.exists, skipped, word: word.index, found };
+    rewriter.nodes(&mut AsItem { ids: &|b, id, axis| turn.id(b, id, axis), rest }, item.nodes());
     let mut b = rewriter.new;
     b.end_counted(round, rounds);
     let step = b.launch(records);
     let place = b.scaled(word.index, step, record.index);
     let args = [b.op_with(Mul, place, WORD_BYTES.into()), b.get(found[1])];
-    b.effect(Op::Store(Memory::words(report.op.region().expect("a report has one"))), &args);
+    b.effect(Op::Store(Memory::words(verdicts)), &args);
     b.end_counted(record, records);
     b.end_counted(word, e.int(words as i32));
     Search { function: lower_variables(b.finish()), records }
 }
 
 /// Runs one item of a record's share.
-struct Round {
-    turn: Turn,
+struct SearchRound {
+    /// Whether the share has an item in this round.
+    exists: Value,
     /// What the round adds to a tag.
     skipped: Value,
     /// Which word of the record is wanted.
@@ -96,24 +98,21 @@ struct Round {
     found: [Variable; 2],
 }
 
-impl Rewrite for Round {
+impl Rewrite for SearchRound {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let op = rewriter.old[value].op;
-        if let Op::Id(id, axis) = op {
-            return self.turn.id(&mut rewriter.new, id, axis);
-        }
-        if !op.is_report() {
+        if !rewriter.old[value].op.is_report() {
             return rewriter.copy_inst(value);
         }
         let (args, b) = (rewriter.args(value), &mut rewriter.new);
-        let tag = b.op(Add, &[args[1], self.skipped]);
-        let wanted = (1..).zip(&args[2..args.len() - 1]).fold(tag, |other, (number, &field)| {
+        let report = Report::of(&args);
+        let tag = b.op(Add, &[report.tag(), self.skipped]);
+        let wanted = (1..).zip(report.fields()).fold(tag, |other, (number, &field)| {
             let is_wanted = b.op_with(Eq, self.word, number);
             b.select(is_wanted, field, other)
         });
         let earlier = self.found.map(|variable| b.get(variable));
         let is_first = b.op_with(Eq, earlier[0], 0);
-        let is_kept = b.and(is_first, self.turn.exists);
+        let is_kept = b.and(is_first, self.exists);
         for (k, new) in [tag, wanted].into_iter().enumerate() {
             let kept = b.select(is_kept, new, earlier[k]);
             b.set(self.found[k], kept);
@@ -132,12 +131,13 @@ pub fn report_in_turn(kernel: &Function) -> Function {
                 return rewriter.copy_inst(value);
             };
             let (args, b) = (rewriter.args(value), &mut rewriter.new);
+            let report = Report::of(&args);
             let places: Vec<_> =
-                (0..args.len() as i32 - 1).map(|k| b.int(k * WORD_BYTES as i32)).collect();
-            let known = b.inst(Op::Load(verdicts), Type::I32, &places[places.len() - 1..]);
-            let is_earlier = b.op(ULt, &[known, args[args.len() - 1]]);
+                (0..report.words.len() as i32).map(|k| b.int(k * WORD_BYTES as i32)).collect();
+            let known = b.inst(Op::Load(verdicts), Type::I32, &[Report { words: &places }.rank()]);
+            let is_earlier = b.op(ULt, &[known, report.rank()]);
             let then = b.body(|b| {
-                for (&place, &word) in places.iter().zip(&args[1..]) {
+                for (&place, &word) in places.iter().zip(report.words) {
                     b.effect(Op::Store(verdicts), &[place, word]);
                 }
                 Vec::new()

@@ -1,7 +1,7 @@
 //! Keeps every tile within the time that Linux allows.
 //!
 //! If the launch can work out a fair bound on a shader's time, the runtime sizes the frames by it,
-//! and the code pays nothing. Otherwise the shader is [metered](crate::cost::meter): a batch that
+//! and the code pays nothing. Otherwise the shader is [metered](crate::target::meter): a batch that
 //! runs out of time stores [`Given::Sentinel`], and the runtime draws it again in a smaller frame.
 
 use super::pixels;
@@ -9,14 +9,14 @@ use crate::analysis::loops::{counters, tests};
 use crate::binary::drm::{
     BUSY_PROGRAMS, Given, LONGEST_BATCH, SHADER_MARGIN, TILE_BUDGET, UNBOUNDED,
 };
-use crate::cost::bound::{Clock, Loops, shader_slots};
-use crate::cost::meter::{Debt, Metered, Terms, meter};
+use crate::cost::bound::{Clock, Loops, to_integer};
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Mul, UDiv, ULe, UMax, UMin};
+use crate::ir::ScalarOp::{FAdd, FMul, Mul, UDiv, ULe, UMax, UMin};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
     Builder, Expr, Function, Node, Op, Rewriter, Term, Value, WritePort, for_each_node,
 };
+use crate::target::meter::{Debt, Metered, Terms, meter};
 
 /// The greatest cost at which tiles are whole: each QPU then shades 24 batches of one.
 const WHOLE_TILES: u32 = TILE_BUDGET / 24;
@@ -56,6 +56,14 @@ pub fn affordable_rounds(item: &Function) -> Expr {
     let e = &item.expressions;
     let cost = shader_slots(item, Loops::Bounded).unwrap_or(UNBOUNDED.expr(e));
     e.calc(UDiv, WHOLE_TILES, e.calc(UMax, cost, 1))
+}
+
+/// The instruction times that one pixel of a structured shader takes at most.
+fn shader_slots(shader: &Function, loops: Loops) -> Option<Expr> {
+    let e = &shader.expressions;
+    let time = Clock::for_shader(shader).nodes(shader.nodes(), false, loops, e)?;
+    let busy = e.calc(FAdd, time.own, e.calc(FMul, time.shared, BUSY_PROGRAMS as f32));
+    Some(to_integer(e, e.calc(FMul, busy, SHADER_MARGIN as f32)))
 }
 
 /// Whether some loop has a way out besides its counter's.

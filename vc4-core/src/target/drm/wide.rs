@@ -1,14 +1,14 @@
 //! Has a pixel compute four of a pass's units at once, so that they share their work.
 //!
-//! A *feeder* pass runs the four side by side, and stores them to scratch memory as the pixel's four
+//! A *wide pass* runs the four side by side, and stores them to scratch memory as the pixel's four
 //! samples. The pass itself then only fetches each unit. The four are neighbours in a cell, or
 //! along one level, whichever the cost model prefers. A quad's lanes lie along another level, so
 //! that they can share the loads which that one does not move.
 
 use super::clusters::Cluster;
-use super::gather::coordinate;
+use super::gather::first_of_run;
 use super::inversion::Inversion;
-use super::packing::{UNIT_IN_WORD, in_one_pixel};
+use super::packing::in_one_pixel;
 use super::pixels::given;
 use super::slice::{Point, Slice, Slicer};
 use crate::analysis::affine::Atom;
@@ -29,14 +29,14 @@ use crate::stages::scratch;
 const SAMPLES: u32 = 4;
 /// A tile is this many quads across and down.
 const TILE_QUADS: u32 = 16;
-/// No feeder has more quads than this, since scratch memory is limited.
+/// No wide pass has more quads than this, since scratch memory is limited.
 const MAX_QUADS: u32 = 1 << 20;
 /// What fetching a unit back takes, and so the least that it must save. In instruction times.
 const FETCHING: f32 = 40.0;
 /// The most of a unit's time that may be left.
 const WORTHWHILE: f32 = 0.7;
 
-pub struct Feeder {
+pub struct WidePass {
     pub function: Function,
     /// The scratch memory that it fills, in its own function and in the pass's.
     pub region: Region,
@@ -54,7 +54,7 @@ struct Direction {
 }
 
 /// Which pixel computes which units.
-pub struct Blocking {
+pub struct WideLayout {
     /// The cell, and then the levels.
     directions: Vec<Direction>,
     /// The one along which a quad's lanes lie.
@@ -79,8 +79,8 @@ pub struct Job<'a> {
     pub slice: &'a Slice,
 }
 
-/// The best feeder for the pass whose shader is `plain`, if any is worth having.
-pub fn choose(job: Job, plain: &Function, options: &Options) -> Option<(Blocking, Feeder)> {
+/// The best wide pass for the pass whose shader is `plain`, if any is worth having.
+pub fn choose(job: Job, plain: &Function, options: &Options) -> Option<(WideLayout, WidePass)> {
     let (e, packed) = (&plain.expressions, job.inversion.packed as f32);
     let plain = without_dead_code(plain.clone());
     let weighs = options.runs(Pass::WeighFourWords);
@@ -93,30 +93,30 @@ pub fn choose(job: Job, plain: &Function, options: &Options) -> Option<(Blocking
 
     let mut most = if weighs { (each * WORTHWHILE).min(each - FETCHING) } else { f32::MAX };
     let mut best = None;
-    for blocking in Blocking::candidates(job) {
-        let (function, region) = blocking.feeder(job, &plain);
+    for layout in WideLayout::candidates(job) {
+        let (function, region) = layout.wide_pass(job, &plain);
         let function = optimise(function, options);
         let own_time = batch_time(&function, Some(&Uniformity::in_quads(&function)));
-        let own = typically(e, own_time) / blocking.useful_samples(e) as f32;
+        let own = typically(e, own_time) / layout.useful_samples(e) as f32;
         if own < most {
             // An earlier candidate suits the caches better, so a later one must be plainly faster.
             most = own * 0.9;
-            best = Some((blocking, function, region, own_time));
+            best = Some((layout, function, region, own_time));
         }
     }
-    let (blocking, function, region, own_time) = best?;
-    let points = e.calc(Mul, blocking.quads(e), QUAD);
-    let units = blocking.directions.iter().fold(e.int(1), |all, it| e.calc(Mul, all, it.count));
+    let (layout, function, region, own_time) = best?;
+    let points = e.calc(Mul, layout.quads(e), QUAD);
+    let units = layout.directions.iter().fold(e.int(1), |all, it| e.calc(Mul, all, it.count));
     let pixels = e.calc(UDiv, units, job.inversion.packed);
     let after = [(points, own_time), (pixels, (FETCHING * packed).expr(e))];
     let gain = after.into_iter().fold(pass_time(e, pixels, plain_time), |gain, (pixels, time)| {
         e.calc(FSub, gain, pass_time(e, pixels, time))
     });
     let gain = if weighs { gain } else { 1f32.expr(e) };
-    Some((blocking, Feeder { function, region, points, gain }))
+    Some((layout, WidePass { function, region, points, gain }))
 }
 
-impl Blocking {
+impl WideLayout {
     fn candidates(Job { kernel, inversion, slice, .. }: Job) -> Vec<Self> {
         let (e, cell) = (&kernel.expressions, inversion.map.cell);
         let levels = &inversion.dimensions[..inversion.map.levels.len()];
@@ -192,7 +192,7 @@ impl Blocking {
     }
 
     /// `plain` gives the regions and the assumptions.
-    fn feeder(&self, job: Job, plain: &Function) -> (Function, Region) {
+    fn wide_pass(&self, job: Job, plain: &Function) -> (Function, Region) {
         let (e, mut b) = (&plain.expressions, Builder::new(plain.without_code()));
         let quads = self.quads(e);
         let tile_quads = WIDE_TILE_POINTS / QUAD;
@@ -212,7 +212,7 @@ impl Blocking {
         b.effect(Op::Write(WritePort::TileColour), &[value, stored]);
 
         let unit = b.finish();
-        let same = Uniformity::with_sources(&unit, &|value| unit[value].op == UNIT_IN_WORD);
+        let same = Uniformity::with_sources(&unit, &|value| unit[value].op == Op::Lane(Lane::Unit));
         let write = |b: &mut Builder, values: &[Value], _: &[Value]| {
             values.iter().for_each(|&value| b.effect(Op::Write(WritePort::TileSample), &[value]));
         };
@@ -264,30 +264,25 @@ impl Blocking {
         blocks
     }
 
-    /// The unit of those blocks that [`UNIT_IN_WORD`] picks.
+    /// The unit of those blocks that [`Lane::Unit`] picks.
     fn point(&self, b: &mut Builder, inversion: &Inversion, blocks: &[Value]) -> Point {
-        let (sample, in_cell) = (b.inst(UNIT_IN_WORD, Type::I32, &[]), self.directions[0].samples);
+        let (sample, in_cell) = (b.lane(Lane::Unit, &[]), self.directions[0].samples);
         let start = self.start(b, 0, blocks[0]);
         let own =
             if in_cell == 1 { b.int(0) } else { b.op_with(And, sample, (in_cell - 1).into()) };
         let (in_level, in_cell) =
             (b.op_with(UShr, sample, in_cell.ilog2().into()), b.add(start, own));
-        let position = |(level, dimension): (usize, &super::inversion::Dimension)| {
-            let (first, last) = (dimension.interval.first, dimension.interval.last);
-            let Some(&Direction { samples, .. }) = self.directions.get(level + 1) else {
-                return b.launch(last);
-            };
-            let (start, from) = (self.start(b, level + 1, blocks[level + 1]), b.launch(first));
-            let (start, last) = (b.add(start, from), polynomial::sub(b.cpu(), last, samples - 1));
-            let start = coordinate(b, start, [first, last]);
+        let positions = inversion.positions(b, |b, level, ends| {
+            let samples = self.directions[level + 1].samples;
+            let step = self.start(b, level + 1, blocks[level + 1]);
+            let start = first_of_run(b, step, ends, samples);
             if samples == 1 { start } else { b.add(start, in_level) }
-        };
-        let positions: Vec<_> = inversion.dimensions.iter().enumerate().map(position).collect();
+        });
         let flat = inversion.flat(b, &positions);
         Point { positions, flat, in_cell, address: None }
     }
 
-    /// What the feeder has stored for a point.
+    /// What the wide pass has stored for a point.
     pub fn fetch(
         &self,
         b: &mut Builder,

@@ -1,6 +1,6 @@
 //! Shorthand for writing a QPU's code in IR.
 
-use crate::binary::firmware::Supplied;
+use crate::binary::firmware::Given;
 use crate::diagnostic::Span;
 pub use crate::ir::IntoValue;
 use crate::ir::ScalarOp::Sub;
@@ -152,7 +152,7 @@ fn on_no_line<T>(builder: &mut Builder, build: impl FnOnce(&mut Builder) -> T) -
     built
 }
 
-impl Term for Supplied {
+impl Term for Given {
     fn expr_of(self, e: &Expressions, _: Scalar) -> Expr {
         e.input(self.input(0))
     }

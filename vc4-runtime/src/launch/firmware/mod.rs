@@ -6,9 +6,7 @@
 use std::sync::Arc;
 
 use vc4_core::binary::Uniform;
-use vc4_core::binary::firmware::{
-    FRESH_BYTES, LAUNCH_SLOTS, OUT_OF_TIME, Plan, Supplied, vpm_areas,
-};
+use vc4_core::binary::firmware::{FRESH_BYTES, Given, LAUNCH_SLOTS, OUT_OF_TIME, Plan, vpm_areas};
 
 use super::{Chosen, Launch, damaged};
 use crate::gpu::Allocation;
@@ -47,22 +45,22 @@ pub(super) fn run(
         let mut starts = Vec::with_capacity(shares.len());
         for (program, share) in shares.iter().enumerate() {
             let values =
-                launch.evaluate(chosen.expressions, |kind, index| match Supplied::from_tag(kind) {
-                    Some(Supplied::Buffer) => launch
+                launch.evaluate(chosen.expressions, |kind, index| match Given::from_tag(kind) {
+                    Some(Given::Buffer) => launch
                         .region(index.into())
                         .map_or(0, |region| region.allocation.bus_address() + region.offset),
-                    Some(Supplied::Verdicts) => launch.verdicts.map_or(0, Allocation::bus_address),
-                    Some(Supplied::Log) => launch.log.map_or(0, Allocation::bus_address),
-                    Some(Supplied::Constants) => memory.address(0),
-                    Some(Supplied::Scratch) => memory.address(memory.scratch(program)),
-                    Some(Supplied::Fresh) => memory.address(memory.fresh(program)),
-                    Some(Supplied::Status) => memory.address(memory.status(program)),
-                    Some(Supplied::FirstRow) => areas[program] + plan.staging_rows,
-                    Some(Supplied::Program) => program as u32,
-                    Some(Supplied::Programs) => shares.len() as u32,
-                    Some(Supplied::FirstChunk) => share.next,
-                    Some(Supplied::ChunkStep) => programs,
-                    Some(Supplied::ChunkCount) => share.left.min(chunks_per_call),
+                    Some(Given::Verdicts) => launch.verdicts.map_or(0, Allocation::bus_address),
+                    Some(Given::Log) => launch.log.map_or(0, Allocation::bus_address),
+                    Some(Given::Constants) => memory.address(0),
+                    Some(Given::Scratch) => memory.address(memory.scratch(program)),
+                    Some(Given::Fresh) => memory.address(memory.fresh(program)),
+                    Some(Given::Status) => memory.address(memory.status(program)),
+                    Some(Given::FirstRow) => areas[program] + plan.staging_rows,
+                    Some(Given::Program) => program as u32,
+                    Some(Given::Programs) => shares.len() as u32,
+                    Some(Given::FirstChunk) => share.next,
+                    Some(Given::ChunkStep) => programs,
+                    Some(Given::ChunkCount) => share.left.min(chunks_per_call),
                     None => 0,
                 });
             let uniforms = memory.address(memory.uniforms(program));

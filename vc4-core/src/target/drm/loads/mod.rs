@@ -143,9 +143,8 @@ impl Loads<'_> {
         }
         self.assume_whole_words(new, region);
         let address = self.affines.function[load].args[0];
-        let range = self.ranges[address];
-        if (range.zeros | range.ones) & 3 == 3 {
-            return Some((range.ones & 3) as i32);
+        if let Some(byte) = self.ranges[address].byte_in_word() {
+            return Some(byte as i32);
         }
         let e = &new.expressions;
         let form = self.affines.of(address);
@@ -157,11 +156,7 @@ impl Loads<'_> {
         let parts: Vec<_> = moving.map(|term| term.1).chain(launch).collect();
         // A row's pitch is worth assuming only beside a step that is surely whole words.
         let constants: Vec<u64> = form.terms.iter().filter_map(|term| e.constant(term.1)).collect();
-        let is_aligned = e.all(Vec::new());
-        let is_aligned = parts.into_iter().fold(is_aligned, |all, part| {
-            let own = polynomial::is_multiple(e, part, 4);
-            e.calc(ScalarOp::And, all, own)
-        });
+        let is_aligned = e.all(parts.into_iter().map(|part| polynomial::is_multiple(e, part, 4)));
         match e.constant(is_aligned) {
             Some(0) => return None,
             Some(_) => {}

@@ -3,14 +3,14 @@
 //! It adds the assumption that they are in range. To tell which loads those are, it must know the
 //! shader's own tests, which `pixels` wrote, from the kernel's.
 
+use super::super::pixels::{is_kernels_choice, is_live_test};
 use super::Loads;
 use crate::analysis::affine::Affine;
-use crate::analysis::conditions::conjuncts;
 use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::{Scope, Site, reached, sites};
-use crate::ir::Node;
+
 use crate::ir::polynomial::constant_distance;
-use crate::ir::{Expr, Expressions, Function, Lane, Op, ScalarOp, Sweep, Value, polynomial};
+use crate::ir::{Expr, Expressions, Function, ScalarOp, Sweep, Value, polynomial};
 
 /// A load that is assumed in range. It fetches at `leader + shift`, clamped to `limit`, plus `base`.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ impl Loads<'_> {
     pub fn share_clamps(&mut self, new: &mut Function) {
         let function = self.affines.function;
         let (sites, used) =
-            (sites(function), surely_needed(function, &|node| is_choice(function, node)));
+            (sites(function), surely_needed(function, &|node| is_kernels_choice(function, node)));
         let mut groups: Vec<Vec<(&Site, Affine)>> = Vec::new();
         for site in &sites {
             let is_certain = |scope: &Scope| match scope {
@@ -118,38 +118,5 @@ impl Loads<'_> {
         let kernels_own =
             site.path.iter().filter(|scope| !is_live_test(function, scope.condition()));
         Some((sweep, reached(function, kernels_own.copied())?))
-    }
-}
-
-/// Whether a node is a `select` of the kernel's, and not one that keeps the old word or picks the
-/// pixel's component.
-fn is_choice(function: &Function, node: &Node) -> bool {
-    let Node::Inst(value) = *node else { return false };
-    let (Op::Scalar(ScalarOp::Select), operands) = (function[value].op, &function[value].args)
-    else {
-        return false;
-    };
-    let test = &function[operands[0]];
-    let picks_a_component =
-        test.op == Op::Scalar(ScalarOp::Eq) && is_from_the_pixel(function, test.args[0]);
-    !picks_a_component && !operands.iter().any(|&arm| matches!(function[arm].op, Op::Read(_)))
-}
-
-/// Whether a condition is the shader's own test for lanes that have an item.
-fn is_live_test(function: &Function, condition: Value) -> bool {
-    let tests_coverage = |(part, _): (Value, bool)| {
-        function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))
-    };
-    conjuncts(function, condition, true).into_iter().any(tests_coverage)
-}
-
-/// Whether a value is the pixel's place in its cell: made of nothing that the kernel can name.
-fn is_from_the_pixel(function: &Function, mut value: Value) -> bool {
-    loop {
-        match (function[value].op, function[value].args.first()) {
-            (Op::Lane(lane), _) => return matches!(lane, Lane::PixelX | Lane::PixelY),
-            (Op::Scalar(_), Some(&first)) => value = first,
-            _ => return false,
-        }
     }
 }

@@ -2,12 +2,12 @@
 //! the plain operations.
 
 use crate::analysis::affine::{Affine, Affines};
+use crate::interface::MUL24_MAX;
 use crate::ir::ScalarOp::{Add, And, Mul, Mul24, Or, Sub, Xor};
 use crate::ir::{Expr, Function, Op, Type, Value};
 
 /// What each launch value is taken to be, in guessing what a usual launch is like.
 pub const TYPICAL_INPUT: u32 = 8;
-const GREATEST_FACTOR: i32 = (1 << 24) - 1;
 
 pub fn may_be_arithmetic(op: Op) -> bool {
     matches!(op, Op::Scalar(Or | Xor | Mul24))
@@ -27,7 +27,7 @@ pub fn as_arithmetic(value: Value, affines: &mut Affines) -> Option<Function> {
         is_up_to(low, e.calc(Sub, lowest, 1))
     };
     let (op, condition) = if data.op == Op::Scalar(Mul24) {
-        let most = e.int(GREATEST_FACTOR);
+        let most = e.int(MUL24_MAX as i32);
         (Mul, e.all([is_up_to(&a, most)?, is_up_to(&b, most)?]))
     } else {
         let orders = [fits_below(&a, &b), fits_below(&b, &a)].into_iter().flatten();

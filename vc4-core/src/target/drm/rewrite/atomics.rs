@@ -11,21 +11,21 @@
 
 use std::collections::BTreeMap;
 
+use crate::analysis::atomics::{Updates, updated_regions, used_atomics};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::{Site, sites};
-use crate::analysis::uses::use_counts;
 use crate::cost::PARKING;
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::words::{WORD_BYTES, extract};
 use crate::ir::{
-    Access, AtomicOp, Axis, Builder, Expr, Function, Id, LoopKind, Memory, Op, Region, Rewrite,
-    Rewriter, ScalarOp, Type, Unroll, Value, Variable, WithoutEffects, rewrite,
+    Access, AsItem, AtomicOp, Builder, Expr, Function, Id, Ids, LoopKind, Memory, Op, Region,
+    Rewrite, Rewriter, ScalarOp, Type, Unroll, Value, Variable, WithoutEffects, rewrite,
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
 use crate::stages::scratch::{self, Slices};
-use crate::target::drm::shares::Dealing;
+use crate::target::drm::shares::Shares;
 use crate::target::drm::watchdog::affordable_rounds;
 
 const MAX_BINS: u32 = 1024;
@@ -38,7 +38,7 @@ const MAX_CHUNK_ITEMS: u32 = 2048;
 const MAX_CHUNKS: u32 = 8192;
 
 /// Atomics that fold together.
-struct Fold {
+struct AtomicFold {
     region: Region,
     op: ScalarOp,
     atomics: Vec<Value>,
@@ -71,18 +71,18 @@ pub fn fold_atomics(stage: &Function, moved: &[Slices], may_assume: bool) -> Opt
             Bins::Fixed(address) => (address, frame.expressions.int(1)),
             Bins::Table(bins) => (frame.expressions.int(0), bins),
         };
-        let dealing = Dealing::of(&item.function, &mut frame, may_assume);
-        stages.extend(fold.in_two_steps(&item, dealing, [first, bins], &mut frame));
+        let shares = Shares::of(&item.function, &mut frame, may_assume);
+        stages.extend(fold.in_two_steps(&item, shares, [first, bins], &mut frame));
     }
     let folded: Vec<_> = folds.into_iter().flat_map(|fold| fold.atomics).collect();
     stages.push(rewrite(
         stage,
-        &mut Replace { atomics: &folded, rest: &mut (), id: None, each: &mut |_, _, _| {} },
+        &mut Replace { atomics: &folded, rest: &mut (), each: &mut |_, _, _| {} },
     ));
     Some(stages)
 }
 
-fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
+fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<AtomicFold>> {
     let sites = sites(stage);
     let mut by_region: BTreeMap<Region, Vec<&Site>> = BTreeMap::new();
     sites.iter().for_each(|site| by_region.entry(site.region).or_default().push(site));
@@ -93,22 +93,14 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
             load.is_load() && own.iter().any(|it| !it.is_load() && it.may_precede(load))
         })
     };
-    let uses = use_counts(stage);
-    let gives_result = |site: &Site| matches!(site.op, Op::Atomic(..)) && uses[site.value] > 0;
-    if by_region.values().any(reads_back) || sites.iter().any(gives_result) {
+    if by_region.values().any(reads_back) || !used_atomics(stage).is_empty() {
         return None;
     }
 
-    // A region folds only if all its accesses are atomics.
     let ranges = Ranges::of(stage);
-    let combiner = |site: &Site| match site.op {
-        Op::Atomic(op, _) => op.combiner(),
-        _ => None,
-    };
-    let folds_of = |(&region, own): (&Region, &Vec<&Site>)| {
-        let ops: Vec<_> = own.iter().map(|site| combiner(site)).collect::<Option<_>>()?;
-        let fold = |sites: &[&Site], bins| {
-            let op = combiner(sites[0]).expect("each has one");
+    let folds_of = |(region, updates): (Region, Updates)| {
+        let own = &by_region[&region];
+        let fold = |sites: &[&Site], op, bins| {
             let counted = |site: &&Site| {
                 let step = stage.constant(stage[site.value].args[1])?;
                 (op == Add && site.loops().next().is_none()).then_some(step)
@@ -116,7 +108,7 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
             let most_counted = sites.iter().map(counted).sum::<Option<u64>>();
             let most_counted =
                 most_counted.filter(|most| (1..=16).contains(most)).map(|most| most as u32);
-            Fold {
+            AtomicFold {
                 region,
                 op,
                 atomics: sites.iter().map(|site| site.value).collect(),
@@ -126,18 +118,23 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
         };
 
         // A few places that the launch knows get a fold each.
-        let one_op = ops.iter().all(|&op| op == ops[0]);
-        let mut places: BTreeMap<Option<Expr>, Vec<&Site>> = BTreeMap::new();
-        own.iter()
-            .for_each(|site| places.entry(stage.expression(site.address)).or_default().push(site));
-        if !places.contains_key(&None) && places.len() <= MAX_FOLDS {
-            let is_apart = |sites: &Vec<&Site>| {
-                stage.constant(sites[0].address).is_some()
-                    && sites.iter().all(|it| it.op == sites[0].op)
-            };
-            let fixed =
-                places.iter().filter_map(|(&at, sites)| Some(fold(sites, Bins::Fixed(at?))));
-            return (one_op || places.values().all(is_apart)).then(|| fixed.collect());
+        if updates.has_fixed_places {
+            let mut places = BTreeMap::new();
+            for (&site, &(_, op)) in own.iter().zip(&updates.atomics) {
+                places
+                    .entry(stage.expression(site.address)?)
+                    .or_insert((op, Vec::new()))
+                    .1
+                    .push(site);
+            }
+            if places.len() <= MAX_FOLDS {
+                return Some(
+                    places
+                        .iter()
+                        .map(|(&at, (op, sites))| fold(sites, *op, Bins::Fixed(at)))
+                        .collect(),
+                );
+            }
         }
 
         // Otherwise one fold has a bin for each word that they may reach.
@@ -150,9 +147,10 @@ fn find(stage: &Function, moved: &[Slices]) -> Option<Vec<Fold>> {
                 Bins::Table(e.calc(SMax, e.calc(SMin, words, last / WORD_BYTES as i32 + 1), 1))
             }
         };
-        one_op.then(|| vec![fold(own, bins)])
+        Some(vec![fold(own, updates.only_op?, bins)])
     };
-    let folds: Vec<Fold> = by_region.iter().filter_map(folds_of).flatten().collect();
+    let folds: Vec<AtomicFold> =
+        updated_regions(stage).into_iter().filter_map(folds_of).flatten().collect();
     (!folds.is_empty()).then_some(folds)
 }
 
@@ -164,19 +162,19 @@ struct Updater {
 
 impl Updater {
     /// If each of many bins would run a long item, a stage before notes what the item's atomics do.
-    fn of(stage: &Function, fold: &Fold, frame: &mut Function, stages: &mut Vec<Function>) -> Self {
+    fn of(
+        stage: &Function,
+        fold: &AtomicFold,
+        frame: &mut Function,
+        stages: &mut Vec<Function>,
+    ) -> Self {
         let mut kept = Vec::new();
         let mut keep = |b: &mut Builder, _, args: [Value; 2]| {
             kept.push(b.inst(Op::Atomic(AtomicOp::Add, Some(fold.region)), Type::I32, &args));
         };
         let only = rewrite(
             stage,
-            &mut Replace {
-                atomics: &fold.atomics,
-                rest: &mut WithoutEffects,
-                id: None,
-                each: &mut keep,
-            },
+            &mut Replace { atomics: &fold.atomics, rest: &mut WithoutEffects, each: &mut keep },
         );
         let item = Self { function: without_dead_code(only), atomics: kept };
         let is_long =
@@ -206,7 +204,7 @@ impl Updater {
         let mut note = |b: &mut Builder, index: usize, args: [Value; 2]| {
             variables[index].into_iter().zip(args).for_each(|(variable, arg)| b.set(variable, arg));
         };
-        b = self.run(b, None, &mut note);
+        b = self.run(b, &Builder::id, &mut note);
         let mut reader = Builder::new(frame.without_code());
         let word = |b: &mut Builder, index: usize| {
             let offset = b.int((index as u32 * WORD_BYTES) as i32);
@@ -225,39 +223,34 @@ impl Updater {
         (lower_variables(b.finish()), Self { function: reader.finish(), atomics })
     }
 
-    /// Appends the item, or with `id` another one, with what `each` makes of each atomic.
-    fn run(&self, b: Builder, id: Option<&Ids>, each: &mut EachAtomic) -> Builder {
+    /// Appends the item that has these ids, with what `each` makes of each atomic.
+    fn run(&self, b: Builder, ids: &Ids, each: &mut EachAtomic) -> Builder {
         let mut rewriter = Rewriter::onto(&self.function, b);
-        let mut pass = Replace { atomics: &self.atomics, rest: &mut WithoutEffects, id, each };
-        rewriter.nodes(&mut pass, self.function.nodes());
+        let rest = &mut Replace { atomics: &self.atomics, rest: &mut WithoutEffects, each };
+        rewriter.nodes(&mut AsItem { ids, rest }, self.function.nodes());
         rewriter.new
     }
 }
 
 /// Takes an atomic's place in its fold, and its address and operand.
 type EachAtomic<'a> = dyn FnMut(&mut Builder, usize, [Value; 2]) + 'a;
-type Ids<'a> = dyn Fn(&mut Builder, Id, Axis) -> Value + 'a;
 
 struct Replace<'a, 'e> {
     atomics: &'a [Value],
     /// Rewrites the other instructions.
     rest: &'a mut dyn Rewrite,
-    id: Option<&'a Ids<'a>>,
+
     each: &'a mut EachAtomic<'e>,
 }
 
 impl Rewrite for Replace<'_, '_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        let op = rewriter.old[value].op;
-        match (op, self.id, self.atomics.iter().position(|&atomic| atomic == value)) {
-            (Op::Id(id, axis), Some(other), _) => other(&mut rewriter.new, id, axis),
-            (.., Some(index)) => {
-                let args = rewriter.args(value);
-                (self.each)(&mut rewriter.new, index, [args[0], args[1]]);
-                rewriter.new.int(0)
-            }
-            _ => self.rest.inst(rewriter, value),
-        }
+        let Some(index) = self.atomics.iter().position(|&atomic| atomic == value) else {
+            return self.rest.inst(rewriter, value);
+        };
+        let args = rewriter.args(value);
+        (self.each)(&mut rewriter.new, index, [args[0], args[1]]);
+        rewriter.new.int(0)
     }
 }
 
@@ -268,7 +261,7 @@ fn add_if(b: &mut Builder, op: ScalarOp, total: Variable, hit: Value, operand: V
     b.set(total, after);
 }
 
-impl Fold {
+impl AtomicFold {
     /// What `round` adds over `count` rounds.
     fn total(
         &self,
@@ -301,16 +294,13 @@ impl Fold {
         let offset = b.op_with(Mul, bin.index, WORD_BYTES.into());
         let address = slices.address(&mut b, offset);
         let (mut b, total) = self.total(b, items, |b, index, total| {
-            let id = |b: &mut Builder, id, axis| match id {
-                Id::Group => b.id(id, axis),
-                Id::Local => b.position(index, id, axis),
-                Id::Global => {
-                    let (group, local) =
-                        (b.id(Id::Group, axis), b.position(index, Id::Local, axis));
-                    b.global_id(axis, group, local)
-                }
+            let id = |b: &mut Builder, id, axis| {
+                b.id_from_parts(id, axis, |b, id| match id {
+                    Id::Local => b.position(index, id, axis),
+                    _ => b.id(id, axis),
+                })
             };
-            item.run(b, Some(&id), &mut |b, _, [at, operand]| {
+            item.run(b, &id, &mut |b, _, [at, operand]| {
                 let hit = b.op(Eq, &[at, address]);
                 add_if(b, self.op, total, hit, operand);
             })
@@ -324,7 +314,7 @@ impl Fold {
     fn in_two_steps(
         &self,
         item: &Updater,
-        dealing: Dealing,
+        shares: Shares,
         [first, bins]: [Expr; 2],
         frame: &mut Function,
     ) -> [Function; 2] {
@@ -332,17 +322,18 @@ impl Fold {
         // Counts that stay below 256 take a byte each, so a pixel serves four bins.
         let most_counted = self.most_counted.filter(|_| !is_fixed);
         let per_word = if most_counted.is_some() { WORD_BYTES } else { 1 };
-        let (Dealing { hand, hands, .. }, words) = (dealing, e.div_ceil(bins, per_word));
+        let (Shares { neighbours, runs, .. }, words) = (shares, e.div_ceil(bins, per_word));
         let affordable =
             e.calc(UMax, affordable_rounds(&item.function), e.div_ceil(e.items(), MAX_CHUNKS));
         let most_items = most_counted.map_or(MAX_CHUNK_ITEMS, |most| u32::from(u8::MAX) / most);
-        let most_rounds = e.div_ceil(e.calc(UMin, affordable, most_items / hand * hand), hand);
+        let most_rounds =
+            e.div_ceil(e.calc(UMin, affordable, most_items / neighbours * neighbours), neighbours);
         let chunks = e.calc(
             SMax,
             e.div_ceil(LEAST_PIXELS, words),
-            e.div_ceil(e.div_ceil(e.items(), hand), most_rounds),
+            e.div_ceil(e.div_ceil(e.items(), neighbours), most_rounds),
         );
-        let chunks = e.calc(SMin, chunks, hands);
+        let chunks = e.calc(SMin, chunks, runs);
         let row_bytes = e.calc(Mul, words, WORD_BYTES);
         let mut b = Builder::new(frame.without_code());
         let bytes = e.narrow(e.calc(Mul, e.wide(chunks), e.wide(row_bytes)));
@@ -357,10 +348,10 @@ impl Fold {
 
         // The first step: each word of each chunk's row folds that chunk's items.
         let (chunk, word) = (b.begin_counted(), b.begin_counted());
-        let fold_hand = |mut b: Builder, round, is_whole, total| {
-            for turn in dealing.deal(&mut b, chunks, [chunk.index, round], is_whole) {
+        let fold_round = |mut b: Builder, round, is_whole, total| {
+            for turn in shares.round(&mut b, chunks, [chunk.index, round], is_whole) {
                 let id = |b: &mut Builder, id, axis| turn.id(b, id, axis);
-                b = item.run(b, Some(&id), &mut |b, _, [at, mut operand]| {
+                b = item.run(b, &id, &mut |b, _, [at, mut operand]| {
                     let its_word = b.op_with(UShr, at, (per_word * WORD_BYTES).ilog2().into());
                     let is_here =
                         if is_fixed { b.bool(true) } else { b.op(Eq, &[its_word, word.index]) };
@@ -378,11 +369,11 @@ impl Fold {
             }
             b
         };
-        let whole_rounds = e.calc(UDiv, hands, chunks);
+        let whole_rounds = e.calc(UDiv, runs, chunks);
         let (mut b, total) =
-            self.total(b, whole_rounds, |b, round, total| fold_hand(b, round, true, total));
+            self.total(b, whole_rounds, |b, round, total| fold_round(b, round, true, total));
         let last_round = b.launch(whole_rounds);
-        let mut b = fold_hand(b, last_round, false, total);
+        let mut b = fold_round(b, last_round, false, total);
         let total = b.get(total);
         let at = partial(&mut b, chunk.index, word.index);
         b.effect(Op::Store(Memory::words(partials)), &[at, total]);

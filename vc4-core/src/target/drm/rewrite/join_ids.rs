@@ -10,11 +10,12 @@
 //!
 //! Leaves: a function that serves only for the passes of these stores, as `split_ids` does.
 
+use super::item_if;
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
-use crate::ir::{Axis, Body, Function, Id, Lane, Op, Rewrite, Rewriter, Value, polynomial};
+use crate::ir::{AsItem, Axis, Builder, Function, Id, Lane, Rewriter, polynomial};
 use crate::stages::guards::{self, Interval};
 
 /// `stores` are numbers of sites. `None` if they have no such guard.
@@ -68,27 +69,9 @@ fn join_along(function: &Function, stores: &[usize], axis: Axis) -> Option<Funct
     let (first, last) = (b.launch(storing.first), b.launch(storing.last));
     let local = b.add(rest, first);
     let exists = b.op(SLe, &[local, last]);
-    let item = Body { nodes: function.nodes().to_vec(), yields: Vec::new() };
-    let item = rewriter.body(&mut JoinIds { axis, group, local }, &item);
-    rewriter.new.push_if(exists, item, Body::default(), Some(true));
-    Some(rewriter.new.finish())
-}
-
-struct JoinIds {
-    axis: Axis,
-    group: Value,
-    local: Value,
-}
-
-impl Rewrite for JoinIds {
-    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        match rewriter.old[value].op {
-            Op::Id(id, axis) if axis == self.axis => match id {
-                Id::Group => self.group,
-                Id::Local => self.local,
-                Id::Global => rewriter.new.global_id(axis, self.group, self.local),
-            },
-            _ => rewriter.copy_inst(value),
-        }
-    }
+    let ids = &|b: &mut Builder, id, along| match along == axis {
+        true => b.id_from_parts(id, axis, |_, id| if id == Id::Group { group } else { local }),
+        false => b.id(id, along),
+    };
+    Some(item_if(rewriter, exists, &mut AsItem { ids, rest: &mut () }))
 }

@@ -27,3 +27,12 @@ pub use self::segments::{divide_into_segments, is_segment, lies_within};
 pub use self::split_ids::split_ids;
 pub use self::storers::{is_scattered, search_for_storers};
 pub use self::strides::loop_over_clusters;
+use crate::ir::{Body, Function, Rewrite, Rewriter, Value};
+
+/// Ends a function with all the old code, run only for the coordinates at which an item `exists`.
+fn item_if(mut rewriter: Rewriter, exists: Value, pass: &mut dyn Rewrite) -> Function {
+    let item = Body { nodes: rewriter.old.nodes().to_vec(), yields: Vec::new() };
+    let item = rewriter.body(pass, &item);
+    rewriter.new.push_if(exists, item, Body::default(), Some(true));
+    rewriter.new.finish()
+}

@@ -35,14 +35,14 @@ pub fn repeatedly(stage: &Function, step: impl Fn(&Function) -> Option<Parked>) 
 }
 
 /// A body in which values can be parked.
-pub struct Lot<'a> {
+pub struct CountedBody<'a> {
     pub nodes: &'a [Node],
     path: Vec<Scope<'a>>,
     /// Of the loops on the path.
     trips: Vec<Trips>,
 }
 
-impl<'a> Lot<'a> {
+impl<'a> CountedBody<'a> {
     /// The body inside the first `depth` scopes around a store, if its loops are counted.
     pub fn around(store: &Site<'a>, depth: usize, affines: &mut Affines<'a>) -> Option<Self> {
         let (path, address) = (store.path[..depth].to_vec(), affines.of(store.address));
@@ -84,7 +84,7 @@ pub struct Parking<'a> {
 
 impl Parking<'_> {
     /// Room for some words, for each item and iteration.
-    pub fn declare(&mut self, b: &mut Builder, name: &str, words: impl Term) -> Bay {
+    pub fn declare(&mut self, b: &mut Builder, name: &str, words: impl Term) -> ParkedWords {
         let e = &b.cpu().clone();
         let mut bytes = polynomial::mul(e, words.expr(e), WORD_BYTES);
         let mut start = b.int(0);
@@ -98,19 +98,19 @@ impl Parking<'_> {
         let slices = Slices::declare(b, name, Id::Global, bytes);
         let loaded_as = b.function.regions.push(b.function.regions[slices.region].clone());
         self.regions.push([slices.region, loaded_as]);
-        Bay { slices, loaded_as, start }
+        ParkedWords { slices, loaded_as, start }
     }
 }
 
 /// The words of the item and the iterations in hand.
 #[derive(Clone, Copy)]
-pub struct Bay {
+pub struct ParkedWords {
     slices: Slices,
     loaded_as: Region,
     start: Value,
 }
 
-impl Bay {
+impl ParkedWords {
     pub fn store(self, b: &mut Builder, word: Value, value: Value) {
         let args = [self.address(b, word), to_word(b, value)];
         b.effect(Op::Store(Memory::words(self.slices.region)), &args);
@@ -174,14 +174,13 @@ impl Rewrite for Descent<'_> {
         if self.path[0] != Scope::Loop(repeat) {
             return rewriter.copy_loop(&mut (), repeat);
         }
-        let inits = [rewriter.values(&repeat.inits), vec![rewriter.new.int(0)]].concat();
-        let open = rewriter.new.begin_loop(inits);
+        let zero = rewriter.new.int(0);
+        let open = rewriter.open_loop(repeat, &[zero]);
         let iteration = open.params[repeat.params.len()];
-        rewriter.bind_all(&repeat.params, &open.params);
+
         self.parking.iterations.push(iteration);
         let mut yields = self.enter(rewriter);
         yields.push(rewriter.new.op_with(Add, iteration, 1));
-        let again = rewriter.value(repeat.again);
-        rewriter.new.end_loop(open, yields, again, repeat.kind)
+        rewriter.close_loop(repeat, open, yields)
     }
 }

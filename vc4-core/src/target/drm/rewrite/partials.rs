@@ -11,7 +11,7 @@
 //!
 //! Needs: loads that see no store. It assumes that the loop is long.
 
-use super::parking::{Bay, Lot, Parked};
+use super::parking::{CountedBody, Parked, ParkedWords};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::loops::{Counter, Fold, LoopId, counters, folds};
 use crate::analysis::sites::{Site, sites};
@@ -34,22 +34,22 @@ struct Split<'a> {
     folds: Vec<Fold>,
     trips: Expr,
     /// How many neighbouring iterations a part takes at a time, so that they load whole words.
-    hand: u32,
+    neighbours: u32,
 }
 
 pub fn split_a_sum(stage: &Function) -> Option<Parked> {
     let (sites, mut affines) = (sites(stage), Affines::new(stage));
-    let (load, split, lot) = sites.iter().filter(|site| site.is_load()).find_map(|load| {
+    let (load, split, body) = sites.iter().filter(|site| site.is_load()).find_map(|load| {
         let split = Split::of(load, &mut affines)?;
-        Some((load, split, Lot::around(load, load.path.len() - 1, &mut affines)?))
+        Some((load, split, CountedBody::around(load, load.path.len() - 1, &mut affines)?))
     })?;
-    let place = load.path.last()?.place_among(lot.nodes);
-    Some(lot.rewrite(stage, |rewriter, parking| {
-        rewriter.nodes(&mut (), &lot.nodes[..place]);
-        let bay = parking.declare(&mut rewriter.new, "partial sums", split.words());
-        let results = split.write(rewriter, bay);
+    let place = load.path.last()?.place_among(body.nodes);
+    Some(body.rewrite(stage, |rewriter, parking| {
+        rewriter.nodes(&mut (), &body.nodes[..place]);
+        let parked = parking.declare(&mut rewriter.new, "partial sums", split.words());
+        let results = split.write(rewriter, parked);
         rewriter.bind_all(&split.repeat.results, &results);
-        rewriter.nodes(&mut (), &lot.nodes[place + 1..]);
+        rewriter.nodes(&mut (), &body.nodes[place + 1..]);
     }))
 }
 
@@ -68,12 +68,12 @@ impl<'a> Split<'a> {
         (step == load.bytes as i32 && is_long(pitch) && only_loads).then_some(())?;
 
         let counters = counters(stage, repeat);
-        let folds = folds(stage, repeat, &counters, &use_counts(stage))?;
+        let folds = folds(stage, repeat, &use_counts(stage))?;
         let is_integer = |fold: &Fold| stage.ty(repeat.params[fold.index]) == Type::I32;
         let has_identity = |fold: &Fold| is_integer(fold) || fold.op == FAdd;
         (!folds.is_empty() && folds.iter().all(has_identity)).then_some(())?;
         let trips = e.pick(trips.valid, trips.count, 0);
-        Some(Self { repeat, counters, folds, trips, hand: WORD_BYTES / load.bytes })
+        Some(Self { repeat, counters, folds, trips, neighbours: WORD_BYTES / load.bytes })
     }
 
     fn words(&self) -> u32 {
@@ -81,19 +81,19 @@ impl<'a> Split<'a> {
     }
 
     /// Gives the loop's results.
-    fn write(&self, rewriter: &mut Rewriter, bay: Bay) -> Vec<Value> {
+    fn write(&self, rewriter: &mut Rewriter, parked: ParkedWords) -> Vec<Value> {
         let e = &rewriter.new.cpu().clone();
         let suits = [e.calc(SLe, LEAST_TRIPS, self.trips), e.calc(SLe, e.items(), MAX_ITEMS)];
         rewriter.new.function.assume_all(suits);
-        let rounds = e.calc(SMax, e.calc(UDiv, self.trips, PARTS * self.hand), 1);
-        self.store_parts(rewriter, bay, rounds);
+        let rounds = e.calc(SMax, e.calc(UDiv, self.trips, PARTS * self.neighbours), 1);
+        self.store_parts(rewriter, parked, rounds);
 
         let mut values = rewriter.values(&self.repeat.inits);
-        let totals = self.fold_parts(&mut rewriter.new, bay, &values);
+        let totals = self.fold_parts(&mut rewriter.new, parked, &values);
         for (fold, total) in self.folds.iter().zip(totals) {
             values[fold.index] = total;
         }
-        let done = e.calc(Mul, rounds, PARTS * self.hand);
+        let done = e.calc(Mul, rounds, PARTS * self.neighbours);
         let iteration = rewriter.new.launch(done);
         for counter in &self.counters {
             counter.bind_at(rewriter, iteration);
@@ -111,7 +111,7 @@ impl<'a> Split<'a> {
         b.push_if(has_rest, rest, Body { nodes: Vec::new(), yields: values }, None)
     }
 
-    fn store_parts(&self, rewriter: &mut Rewriter, bay: Bay, rounds: Expr) {
+    fn store_parts(&self, rewriter: &mut Rewriter, parked: ParkedWords, rounds: Expr) {
         let (params, old, b) = (&self.repeat.params, rewriter.old, &mut rewriter.new);
         let part = b.begin_counted();
         let identity = |it: &Fold| {
@@ -122,9 +122,9 @@ impl<'a> Split<'a> {
         let open = b.begin_loop(inits);
         let (&round, totals) = open.params.split_last().expect("it was added");
         let (mut totals, parts) = (totals.to_vec(), b.int(PARTS as i32));
-        let hand = b.scaled(round, parts, part.index);
-        let first = b.op_with(Mul, hand, self.hand.into());
-        for nth in 0..self.hand {
+        let run = b.scaled(round, parts, part.index);
+        let first = b.op_with(Mul, run, self.neighbours.into());
+        for nth in 0..self.neighbours {
             let iteration = rewriter.new.op_with(Add, first, nth.into());
             self.counters.iter().for_each(|counter| counter.bind_at(rewriter, iteration));
             for (fold, &total) in self.folds.iter().zip(&totals) {
@@ -140,20 +140,20 @@ impl<'a> Split<'a> {
         let totals = b.end_loop(open, totals, again, LoopKind::Plain(Unroll::Auto));
         for (nth, &total) in totals[..self.folds.len()].iter().enumerate() {
             let word = self.word(b, part.index, nth);
-            bay.store(b, word, total);
+            parked.store(b, word, total);
         }
         b.end_counted(part, PARTS);
     }
 
     /// Each fold's value after all its parts.
-    fn fold_parts(&self, b: &mut Builder, bay: Bay, inits: &[Value]) -> Vec<Value> {
+    fn fold_parts(&self, b: &mut Builder, parked: ParkedWords, inits: &[Value]) -> Vec<Value> {
         let mut inits: Vec<_> = self.folds.iter().map(|fold| inits[fold.index]).collect();
         inits.push(b.int(0));
         let open = b.begin_loop(inits);
         let part = open.params[self.folds.len()];
         let add_part = |(nth, (fold, &total)): (usize, (&Fold, &Value))| {
             let word = self.word(b, part, nth);
-            let own = bay.load(b, word, b.ty(total));
+            let own = parked.load(b, word, b.ty(total));
             b.op(fold.op, &[total, own])
         };
         let mut totals: Vec<_> =

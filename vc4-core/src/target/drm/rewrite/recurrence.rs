@@ -11,11 +11,11 @@
 //!
 //! Needs: loads that see no store.
 
-use super::parking::{Lot, Parked, Parking, repeatedly};
+use super::parking::{CountedBody, Parked, Parking, repeatedly};
 use super::rows::{LEAST_TRIPS, drawn_stores, long_row};
 use crate::analysis::affine::Affines;
 use crate::analysis::dependencies::Dependencies;
-use crate::analysis::loops::{Counter, counters};
+use crate::analysis::loops::{Counter, carried, counters};
 use crate::analysis::uses::contains_loop;
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
@@ -48,13 +48,11 @@ fn restart_a_recurrence(stage: &Function) -> Option<Parked> {
             let roots = inside.flat_map(|site| site.inputs(stage));
             let (needed, counters) =
                 (dependencies.reach(roots, |_| false), counters(stage, repeat));
-            let is_state = |&index: &usize| {
-                needed.contains(repeat.params[index])
-                    && counters.iter().all(|counter| counter.index != index)
-            };
-            let state: Vec<_> = (0..repeat.params.len()).filter(is_state).collect();
+            let mut state = carried(stage, repeat);
+            state.retain(|&index| needed.contains(repeat.params[index]));
             let fits = (1..=MAX_STATE_WORDS).contains(&state.len());
-            let Some(lot) = Lot::around(store, depth, &mut affines).filter(|_| fits) else {
+            let Some(body) = CountedBody::around(store, depth, &mut affines).filter(|_| fits)
+            else {
                 continue;
             };
             let is_short = !contains_loop(&repeat.body.nodes)
@@ -62,13 +60,13 @@ fn restart_a_recurrence(stage: &Function) -> Option<Parked> {
             let at_once = if is_short { UNROLLED } else { 1 };
             let recurrence =
                 Recurrence { trips: trips.count, valid: trips.valid, counters, state, at_once };
-            let place = scope.place_among(lot.nodes);
-            return Some(lot.rewrite(stage, |rewriter, parking| {
-                rewriter.nodes(&mut (), &lot.nodes[..place]);
+            let place = scope.place_among(body.nodes);
+            return Some(body.rewrite(stage, |rewriter, parking| {
+                rewriter.nodes(&mut (), &body.nodes[..place]);
                 rewriter.new.span = repeat.span;
                 recurrence.restart(rewriter, repeat, parking);
-                rewriter.nodes(&mut WithoutEffects, &lot.nodes[place..=place]);
-                rewriter.nodes(&mut (), &lot.nodes[place + 1..]);
+                rewriter.nodes(&mut WithoutEffects, &body.nodes[place..=place]);
+                rewriter.nodes(&mut (), &body.nodes[place + 1..]);
             }));
         }
     }

@@ -14,10 +14,10 @@ use std::slice::from_ref;
 
 use cranelift_entity::EntitySet;
 
-use super::parking::{Lot, Parked, repeatedly};
+use super::parking::{CountedBody, Parked, repeatedly};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::dependencies::Dependencies;
-use crate::analysis::loops::{LoopId, Trips, counters};
+use crate::analysis::loops::{LoopId, Trips, carried};
 use crate::analysis::sites::{Scope, Site, sites};
 use crate::analysis::uses::all_operands;
 use crate::ir::{Function, Loop, Node, Op, Value, WithoutEffects, for_each_node};
@@ -74,14 +74,14 @@ fn park_before_a_row(stage: &Function) -> Option<Parked> {
                 continue;
             }
             seen.push(scope);
-            let Some(lot) = Lot::around(store, depth, &mut affines) else { break };
+            let Some(body) = CountedBody::around(store, depth, &mut affines) else { break };
             let inside = rows.iter().filter(|row| row.0.path[..=row.1].contains(&scope));
             let needed = dependencies.reach(inside.flat_map(|row| row.0.inputs(stage)), |_| false);
-            let place = scope.place_among(lot.nodes);
-            let mut values = outside_operands(stage, &lot.nodes[place]);
+            let place = scope.place_among(body.nodes);
+            let mut values = outside_operands(stage, &body.nodes[place]);
             values.retain(|&it| needed.contains(it) && !placing.contains(it) && takes_a_loop(it));
             if !values.is_empty() {
-                return Some(park(stage, &lot, place, &values));
+                return Some(park(stage, &body, place, &values));
             }
         }
     }
@@ -93,10 +93,8 @@ fn made_by_loops(stage: &Function) -> EntitySet<Value> {
     let mut made = EntitySet::new();
     for_each_node(stage.nodes(), &mut |node| {
         if let Node::Loop(repeat) = node {
-            made.extend(node.defined());
-            for counter in counters(stage, repeat) {
-                made.remove(counter.param);
-            }
+            made.extend(repeat.results.iter().copied());
+            made.extend(carried(stage, repeat).into_iter().map(|index| repeat.params[index]));
         }
     });
     made
@@ -110,22 +108,22 @@ fn outside_operands(stage: &Function, node: &Node) -> Vec<Value> {
 }
 
 /// Has the node at `place` load these values.
-fn park(stage: &Function, lot: &Lot, place: usize, values: &[Value]) -> Parked {
-    let (node, after) = (from_ref(&lot.nodes[place]), &lot.nodes[place + 1..]);
-    lot.rewrite(stage, |rewriter, parking| {
-        rewriter.nodes(&mut (), &lot.nodes[..place]);
+fn park(stage: &Function, body: &CountedBody, place: usize, values: &[Value]) -> Parked {
+    let (node, after) = (from_ref(&body.nodes[place]), &body.nodes[place + 1..]);
+    body.rewrite(stage, |rewriter, parking| {
+        rewriter.nodes(&mut (), &body.nodes[..place]);
         let (computed, b) = (rewriter.values(values), &mut rewriter.new);
-        let bay = parking.declare(b, "parked values", values.len() as u32);
+        let parked = parking.declare(b, "parked values", values.len() as u32);
         let park = |(word, &value): (i32, &Value)| {
             let word = b.int(word);
-            bay.store(b, word, value);
-            bay.load(b, word, b.ty(value))
+            parked.store(b, word, value);
+            parked.load(b, word, b.ty(value))
         };
         let loaded: Vec<_> = (0..).zip(&computed).map(park).collect();
         rewriter.bind_all(values, &loaded);
         rewriter.nodes(&mut (), node);
         // The next iteration's values may need this node's results, but their pass cannot load its own.
-        if lot.is_in_a_loop() {
+        if body.is_in_a_loop() {
             rewriter.bind_all(values, &computed);
             rewriter.nodes(&mut WithoutEffects, node);
         }

@@ -10,7 +10,7 @@
 //! pass before, or computes it again if that is cheap. With about the root of `n` segments for `n`
 //! words, an item's work falls from `n * n` to `n` times that root.
 //!
-//! A segment is an `If` on the constant true, and the pass's shader puts its own test there.
+//! A segment is an `If` on [`Lane::Segment`], and the pass's shader puts its own test there.
 //! Segments nest as a tree, so a pixel makes few tests. The runtime gives each row of the frame
 //! whole cells, so the pixels of a batch mostly want one segment.
 //!
@@ -22,14 +22,16 @@ use std::slice::from_ref;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::parking::{Bay, Lot, Parked, repeatedly};
+use super::parking::{CountedBody, Parked, ParkedWords, repeatedly};
 use crate::analysis::affine::Affines;
 use crate::analysis::sites::sites;
 use crate::analysis::uses::{all_operands, contains};
 use crate::binary::drm::LEAST_SEGMENTED_STORES;
 use crate::cost::size::{cheaper_than_parking, cost};
 use crate::ir::ScalarOp::{Sub, ULe};
-use crate::ir::{Body, Builder, Function, If, Node, Op, Region, Rewriter, Value, WithoutEffects};
+use crate::ir::{
+    Body, Builder, Function, If, Lane, Node, Op, Region, Rewriter, Type, Value, WithoutEffects,
+};
 
 const STORES_IN_A_SEGMENT: [usize; 5] = [4, 8, 16, 32, 64];
 const FAN_OUT: usize = 4;
@@ -52,14 +54,14 @@ pub fn divide_into_segments(
                     continue;
                 }
                 seen.push(store.path[..depth].last());
-                let Some(lot) = Lot::around(store, depth, &mut affines) else { break };
+                let Some(body) = CountedBody::around(store, depth, &mut affines) else { break };
                 // The shared values would be drawn before the pass that they need.
-                if contains(stage, lot.nodes, |op| op.region().is_some_and(&is_later_epoch)) {
+                if contains(stage, body.nodes, |op| op.region().is_some_and(&is_later_epoch)) {
                     continue;
                 }
-                let run = StoreRun::of(stage, lot.nodes);
+                let run = StoreRun::of(stage, body.nodes);
                 if let Some(division) = run.and_then(|run| run.best_division(word_cost)) {
-                    return Some(division.write(stage, &lot));
+                    return Some(division.write(stage, &body));
                 }
             }
         }
@@ -68,9 +70,7 @@ pub fn divide_into_segments(
 }
 
 pub fn is_segment(function: &Function, branch: &If) -> bool {
-    function.constant(branch.condition) == Some(1)
-        && branch.results.is_empty()
-        && branch.otherwise.nodes.is_empty()
+    function[branch.condition].op == Op::Lane(Lane::Segment)
 }
 
 /// A segment's test: whether a number is one from `first` to `last`.
@@ -168,27 +168,27 @@ impl StoreRun {
 }
 
 impl Division {
-    fn write(&self, stage: &Function, lot: &Lot) -> Parked {
-        lot.rewrite(stage, |rewriter, parking| {
+    fn write(&self, stage: &Function, body: &CountedBody) -> Parked {
+        body.rewrite(stage, |rewriter, parking| {
             let words = self.shared.len() as u32;
-            let bay =
+            let parked =
                 (words > 0).then(|| parking.declare(&mut rewriter.new, "shared values", words));
-            if let Some(bay) = bay {
-                in_a_segment(rewriter, |rewriter| self.write_shared(rewriter, lot.nodes, bay));
+            if let Some(parked) = parked {
+                in_a_segment(rewriter, |rewriter| self.write_shared(rewriter, body.nodes, parked));
             }
-            self.write_tree(rewriter, lot.nodes, bay, 0..self.segments.len());
+            self.write_tree(rewriter, body.nodes, parked, 0..self.segments.len());
             // For the code after the body.
-            rewriter.nodes(&mut WithoutEffects, lot.nodes);
+            rewriter.nodes(&mut WithoutEffects, body.nodes);
         })
     }
 
-    fn write_shared(&self, rewriter: &mut Rewriter, nodes: &[Node], bay: Bay) {
+    fn write_shared(&self, rewriter: &mut Rewriter, nodes: &[Node], parked: ParkedWords) {
         for node in nodes {
             rewriter.nodes(&mut WithoutEffects, from_ref(node));
             for &result in node.results() {
                 if let Some(&word) = self.shared.get(&result) {
                     let (word, value) = (rewriter.new.int(word), rewriter.value(result));
-                    bay.store(&mut rewriter.new, word, value);
+                    parked.store(&mut rewriter.new, word, value);
                 }
             }
         }
@@ -198,14 +198,14 @@ impl Division {
         &self,
         rewriter: &mut Rewriter,
         nodes: &[Node],
-        bay: Option<Bay>,
+        parked: Option<ParkedWords>,
         all: Range<usize>,
     ) {
         let in_each = all.len().div_ceil(FAN_OUT);
         for first in all.clone().step_by(in_each) {
             in_a_segment(rewriter, |rewriter| match first..all.end.min(first + in_each) {
-                part if part.len() > 1 => self.write_tree(rewriter, nodes, bay, part),
-                _ => self.write_segment(rewriter, nodes, bay, &self.segments[first]),
+                part if part.len() > 1 => self.write_tree(rewriter, nodes, parked, part),
+                _ => self.write_segment(rewriter, nodes, parked, &self.segments[first]),
             });
         }
     }
@@ -214,13 +214,13 @@ impl Division {
         &self,
         rewriter: &mut Rewriter,
         nodes: &[Node],
-        bay: Option<Bay>,
+        parked: Option<ParkedWords>,
         segment: &Segment,
     ) {
         for (&place, loads) in segment {
-            for (&value, bay) in loads.iter().zip(bay.into_iter().cycle()) {
+            for (&value, parked) in loads.iter().zip(parked.into_iter().cycle()) {
                 let word = rewriter.new.int(self.shared[&value]);
-                let loaded = bay.load(&mut rewriter.new, word, rewriter.old.ty(value));
+                let loaded = parked.load(&mut rewriter.new, word, rewriter.old.ty(value));
                 rewriter.bind(value, loaded);
             }
             rewriter.nodes(&mut (), from_ref(&nodes[place]));
@@ -232,6 +232,7 @@ fn in_a_segment(rewriter: &mut Rewriter, build: impl FnOnce(&mut Rewriter)) {
     let enclosing = rewriter.new.begin_body();
     build(rewriter);
     let b = &mut rewriter.new;
-    let (body, always) = (b.end_body(enclosing, Vec::new()), b.bool(true));
-    b.push_if(always, body, Body::default(), None);
+    let body = b.end_body(enclosing, Vec::new());
+    let is_wanted = b.inst(Op::Lane(Lane::Segment), Type::BOOL, &[]);
+    b.push_if(is_wanted, body, Body::default(), None);
 }

@@ -12,12 +12,12 @@
 use cranelift_entity::EntitySet;
 
 use super::arithmetic::{TYPICAL_INPUT, as_arithmetic, may_be_arithmetic};
+use super::item_if;
 use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Axis, Body, Builder, Expr, Function, Id, Input, Lane, Op, Rewrite, Rewriter, Type, Value,
-    polynomial,
+    Axis, Builder, Expr, Function, Id, Input, Lane, Op, Rewrite, Rewriter, Type, Value, polynomial,
 };
 
 /// An index is rewritten at most this often.
@@ -25,7 +25,7 @@ const MAX_STEPS: usize = 8;
 
 /// A quotient or a remainder of an id, or of a coordinate.
 #[derive(Clone, Copy)]
-struct Piece {
+struct IdPiece {
     whole: Atom,
     divisor: Expr,
     part: Part,
@@ -61,7 +61,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
         if let Some(plain) = as_arithmetic(value, &mut affines) {
             return Some(plain);
         }
-        match Piece::of(value, &mut affines) {
+        match IdPiece::of(value, &mut affines) {
             Some(piece) => pieces.push(piece),
             // In `i / w % h`, the inner piece comes first.
             None if divides(function[value].op) => pending.push(function[value].args[0]),
@@ -90,18 +90,14 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
     let (divisor, end) = (b.launch(finest.divisor), b.launch(size));
     let whole = b.scaled(high, divisor, low);
     let exists = b.op(SLt, &[whole, end]);
-    let mut pass = SplitIds { affines, finest, high, low, whole };
-    let item = Body { nodes: function.nodes().to_vec(), yields: Vec::new() };
-    let item = rewriter.body(&mut pass, &item);
-    rewriter.new.push_if(exists, item, Body::default(), Some(true));
-    Some(rewriter.new.finish())
+    Some(item_if(rewriter, exists, &mut SplitIds { affines, finest, high, low, whole }))
 }
 
 fn divides(op: Op) -> bool {
     matches!(op, Op::Scalar(UDiv | SDiv | URem | SRem | UShr | SShr | And))
 }
 
-impl Piece {
+impl IdPiece {
     fn of(value: Value, affines: &mut Affines) -> Option<Self> {
         let (function, e) = (affines.function, &affines.function.expressions);
         let data = &function[value];
@@ -149,7 +145,7 @@ fn plain_id(form: &Affine, function: &Function) -> Option<(Atom, Expr)> {
 
 struct SplitIds<'a> {
     affines: Affines<'a>,
-    finest: Piece,
+    finest: IdPiece,
     high: Value,
     low: Value,
     whole: Value,
@@ -160,7 +156,7 @@ impl SplitIds<'_> {
     fn piece(&mut self, b: &mut Builder, value: Value) -> Option<Value> {
         let e = &self.affines.function.expressions;
         let piece =
-            Piece::of(value, &mut self.affines).filter(|it| it.whole == self.finest.whole)?;
+            IdPiece::of(value, &mut self.affines).filter(|it| it.whole == self.finest.whole)?;
         let rest = polynomial::cofactor(e, piece.divisor, self.finest.divisor)?;
         let product = e.calc(Mul, e.wide(rest), e.wide(self.finest.divisor));
         let fits = [e.calc(SLt, 0, rest), e.calc(SLe, product, i32::MAX)];
@@ -186,16 +182,14 @@ impl Rewrite for SplitIds<'_> {
         let b = &mut rewriter.new;
         match (rewriter.old[value].op, self.finest.whole) {
             (_, Atom::Opaque(whole)) if whole == value => self.whole,
-            (Op::Id(id, axis), Atom::Id(split, along)) if axis == along => match (id, split) {
-                _ if id == split => self.whole,
-                (_, Id::Global) => b.id_from_global(id, axis, self.whole),
-                (Id::Global, _) => {
-                    let [group, local] = [Id::Group, Id::Local]
-                        .map(|id| if id == split { self.whole } else { b.id(id, axis) });
-                    b.global_id(axis, group, local)
+            (Op::Id(id, axis), Atom::Id(split, along)) if axis == along => {
+                match split {
+                    Id::Global => b.id_from_global(id, axis, self.whole),
+                    _ => b.id_from_parts(id, axis, |b, id| {
+                        if id == split { self.whole } else { b.id(id, axis) }
+                    }),
                 }
-                _ => b.id(id, axis),
-            },
+            }
             _ => self.piece(b, value).unwrap_or_else(|| rewriter.copy_inst(value)),
         }
     }

@@ -18,8 +18,8 @@ use crate::analysis::sites::Site;
 use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Access, Axis, Builder, Function, Id, Memory, Op, Rewrite, Rewriter, Scalar, Type, Value,
-    Variable, WithoutEffects,
+    Access, AsItem, Axis, Builder, Function, Id, Memory, Op, Rewrite, Rewriter, Scalar, Type,
+    Value, Variable, WithoutEffects,
 };
 use crate::lower::variables::lower_variables;
 use crate::opt::without_dead_code;
@@ -61,9 +61,16 @@ pub fn search_for_storers(stage: &Function, stores: &[&Site], slices: Slices) ->
     let word = b.begin_counted();
     let offset = b.op_with(Mul, word.index, bytes.into());
     let address = slices.address(&mut b, offset);
-    let run = |b, ids, kept, instead| {
-        let mut rewriter = Rewriter::onto(stage, b);
-        rewriter.nodes(&mut Item { stores, ids, address, kept, instead }, stage.nodes());
+    let run = |b, local: [Value; 3], kept, instead| {
+        let ids = &|b: &mut Builder, id, axis| {
+            b.id_from_parts(id, axis, |b, id| match id {
+                Id::Local => local[axis as usize],
+                _ => b.id(id, axis),
+            })
+        };
+        let (mut rewriter, rest) =
+            (Rewriter::onto(stage, b), &mut NoteStores { stores, address, kept, instead });
+        rewriter.nodes(&mut AsItem { ids, rest }, stage.nodes());
         rewriter.new
     };
 
@@ -97,24 +104,18 @@ pub fn search_for_storers(stage: &Function, stores: &[&Site], slices: Slices) ->
     Some(without_dead_code(lower_variables(b.finish())))
 }
 
-/// Another item of the group. In place of a store to `address`, it sets a variable.
-struct Item<'a> {
+/// In place of a store to `address`, it sets a variable.
+struct NoteStores<'a> {
     stores: &'a [&'a Site<'a>],
-    ids: [Value; 3],
     address: Value,
     kept: Variable,
     /// What it keeps, if not the value that is stored.
     instead: Option<Value>,
 }
 
-impl Rewrite for Item<'_> {
+impl Rewrite for NoteStores<'_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         match rewriter.old[value].op {
-            Op::Id(Id::Local, axis) => self.ids[axis as usize],
-            Op::Id(Id::Global, axis) => {
-                let group = rewriter.new.id(Id::Group, axis);
-                rewriter.new.global_id(axis, group, self.ids[axis as usize])
-            }
             Op::Store(_) if self.stores.iter().any(|store| store.value == value) => {
                 let (args, b) = (rewriter.args(value), &mut rewriter.new);
                 let new = self.instead.unwrap_or_else(|| b.bitcast(Scalar::I32, args[1]));

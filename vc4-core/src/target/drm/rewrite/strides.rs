@@ -42,7 +42,7 @@ pub fn loop_over_clusters(stage: &Function, clusters: &[Cluster]) -> Option<Func
     let own: Vec<_> = stores.iter().map(|stores| only_for(stage, nodes, stores)).collect();
     let mut moved = EntitySet::new();
     moved.extend(own.iter().chain(&stores).flatten().copied());
-    Some(rewrite(stage, &mut Looping { stores, own, moved, last, distance }))
+    Some(rewrite(stage, &mut LoopOverClusters { stores, own, moved, last, distance }))
 }
 
 /// The instructions among some nodes that serve only the values of these stores, in order.
@@ -66,7 +66,7 @@ fn only_for(stage: &Function, nodes: &[Node], stores: &[Value]) -> Vec<Value> {
     own
 }
 
-struct Looping {
+struct LoopOverClusters {
     /// By cluster, as is `own`.
     stores: Vec<Vec<Value>>,
     own: Vec<Vec<Value>>,
@@ -76,7 +76,7 @@ struct Looping {
     distance: Expr,
 }
 
-impl Looping {
+impl LoopOverClusters {
     /// The values of the cluster that `index` picks, from the `k`th on.
     fn values(&self, rewriter: &mut Rewriter, index: Value, k: usize) -> Vec<Value> {
         let is_last = k + 1 == self.stores.len();
@@ -97,7 +97,7 @@ impl Looping {
     }
 }
 
-impl Rewrite for Looping {
+impl Rewrite for LoopOverClusters {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         if !self.moved.contains(value) {
             return rewriter.copy_inst(value);

@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::ir::{Builder, Function, Node, Op, ReadPort, Value, WritePort};
+use crate::ir::{Builder, Function, Node, Op, ReadPort, Value, WritePort, retain_nodes};
 
 pub fn opt_shared_gap(function: &mut Function) {
     use WritePort::{ReleaseMutex, StoreAddress, WriteSetup};
@@ -29,18 +29,11 @@ pub fn opt_shared_gap(function: &mut Function) {
     let mut dropped = EntitySet::new();
     dropped.extend(stores.iter().flat_map(|store| [store[0], store[1], store[4]]));
     let mut nodes = std::mem::take(function.nodes_mut());
-    remove(&mut nodes, &dropped);
+    retain_nodes(&mut nodes, &|node| !matches!(*node, Node::Inst(it) if dropped.contains(it)));
     let mut b = Builder::new(function.clone());
     b.effect(Op::Write(WriteSetup), &[gap]);
     for node in nodes {
         b.push(node);
     }
     *function = b.finish();
-}
-
-fn remove(nodes: &mut Vec<Node>, dropped: &EntitySet<Value>) {
-    nodes.retain(|node| !matches!(node, Node::Inst(value) if dropped.contains(*value)));
-    for body in nodes.iter_mut().flat_map(Node::bodies_mut) {
-        remove(&mut body.nodes, dropped);
-    }
 }

@@ -6,10 +6,9 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::cost::LOOP_WEIGHT;
 use crate::ir::{Body, Function, Node, Op, Type, Value};
 
-/// How much more often a loop's body is taken to run than what is around it.
-const LOOP_WEIGHT: f32 = 8.0;
 /// Spilling a value that lives no longer than this frees nothing.
 const SHORT_LIFE: u32 = 3;
 
@@ -135,7 +134,7 @@ impl LifeScan<'_> {
                 }
                 Node::Loop(repeat) => {
                     let (entry, inner) =
-                        (self.position, (weight * LOOP_WEIGHT).min(f32::from(u16::MAX)));
+                        (self.position, (weight * LOOP_WEIGHT as f32).min(f32::from(u16::MAX)));
                     for &init in &repeat.inits {
                         self.touch(init, weight);
                     }

@@ -7,9 +7,9 @@ mod watchdog;
 
 pub use self::gap::opt_shared_gap;
 pub use self::spill::spill;
-pub use self::watchdog::{Pace, limit_time};
+pub use self::watchdog::{Timing, limit_time};
 use super::emit::Emit;
-use crate::binary::firmware::Supplied;
+use crate::binary::firmware::Given;
 use crate::diagnostic::Span;
 use crate::ir::ScalarOp::{Add, Eq, Ne, SLt, Sub};
 use crate::ir::{Builder, Function, LoopKind, Op, ReadPort, WritePort};
@@ -22,13 +22,13 @@ pub fn add_completion(function: &Function) -> Function {
     let mut b = Builder::new(function.clone());
     b.span = Span::NONE;
     b.wait(ReadPort::StoreWait);
-    let leads = b.emit(Eq, Supplied::Program, 0);
+    let leads = b.emit(Eq, Given::Program, 0);
     b.either(leads, Some(false), |b, leads| {
         if !leads {
             b.effect(Op::SemaphoreUp(ENDED), &[]);
             return Vec::new();
         }
-        let others = b.cpu().calc(Sub, Supplied::Programs, 1);
+        let others = b.cpu().calc(Sub, Given::Programs, 1);
         let has_others = b.emit(SLt, 0, others);
         b.when(has_others, None, |b| {
             let others = b.launch(others);

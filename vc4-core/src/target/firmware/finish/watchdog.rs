@@ -3,18 +3,18 @@
 //! If each loop has a bound that the launch can work out, the plan gets the longest time that a
 //! chunk can take, the runtime cuts the launch accordingly, and the code pays nothing.
 //!
-//! Otherwise the program is [metered](crate::cost::meter). With a part of the budget gone it starts
+//! Otherwise the program is [metered](crate::target::meter). With a part of the budget gone it starts
 //! no further chunk, and the runtime calls it again. With all of it gone the launch is an error.
 
 use super::super::emit::{Emit, IntoValue};
 use super::super::ports::Vpm;
-use crate::binary::firmware::{LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME, Supplied};
+use crate::binary::firmware::{Given, LAUNCH_SLOTS, MAX_PROGRAMS, OUT_OF_TIME};
 use crate::cost::bound::{Clock, Loops, Time, to_integer};
-use crate::cost::meter::{Debt, Metered, Terms, meter};
 use crate::diagnostic::Span;
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, ULe};
 use crate::ir::{Builder, Expr, Function, LoopKind, Term, Type, Variable};
+use crate::target::meter::{Debt, Metered, Terms, meter};
 
 /// A metered program starts no chunk with less than this left.
 const RESERVE: u32 = LAUNCH_SLOTS / 8 * 7;
@@ -22,13 +22,13 @@ const OVERDRAFT: u32 = LAUNCH_SLOTS / 4;
 
 /// What the plan says of a program's time.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct Timing {
     pub own_slots: Expr,
     pub shared_slots: Expr,
     pub metered: bool,
 }
 
-pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptions) -> Pace {
+pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptions) -> Timing {
     let (mut clock, e) = (Clock::new(function), function.expressions.clone());
     let bounded = clock.nodes(function.nodes(), false, Loops::Longest, &e).filter(|time| {
         let alone = time.slots(&e, 1);
@@ -36,36 +36,36 @@ pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptio
         assumptions.assume(fits)
     });
     let zero = e.int(0);
-    let pace = match bounded {
-        Some(Time { own, shared }) => Pace {
+    let timing = match bounded {
+        Some(Time { own, shared }) => Timing {
             own_slots: to_integer(&e, own),
             shared_slots: to_integer(&e, shared),
             metered: false,
         },
-        None => Pace { own_slots: zero, shared_slots: zero, metered: true },
+        None => Timing { own_slots: zero, shared_slots: zero, metered: true },
     };
-    if pace.metered {
+    if timing.metered {
         let terms = Terms {
             budget: LAUNCH_SLOTS.expr(&e),
-            programs: Supplied::Programs.expr(&e),
+            programs: Given::Programs.expr(&e),
             most_programs: MAX_PROGRAMS,
             overdraft: OVERDRAFT,
         };
         let mut b = Builder::new(function.without_code());
         let (chunks_done, none) = (b.variable(Type::I32), b.int(0));
         b.set(chunks_done, none);
-        *function = meter(clock, b, terms, assumptions, &mut Report { vpm, chunks_done });
+        *function = meter(clock, b, terms, assumptions, &mut ChunkCount { vpm, chunks_done });
     }
-    pace
+    timing
 }
 
 /// Tells the runtime how many chunks a program finished.
-struct Report {
+struct ChunkCount {
     vpm: Vpm,
     chunks_done: Variable,
 }
 
-impl Metered for Report {
+impl Metered for ChunkCount {
     fn end_round(&mut self, b: &mut Builder, kind: LoopKind) -> Option<u32> {
         match kind {
             LoopKind::Chunks => {
@@ -82,7 +82,7 @@ impl Metered for Report {
     fn end_program(&mut self, b: &mut Builder, debt: Debt) {
         b.span = Span::NONE;
         let (in_time, done) = (debt.leaves(b, 0), b.get(self.chunks_done));
-        let (report, address) = (b.choose(in_time, done, OUT_OF_TIME), Supplied::Status.value(b));
+        let (report, address) = (b.choose(in_time, done, OUT_OF_TIME), Given::Status.value(b));
         self.vpm.store_words(b, address, 1, report);
     }
 }

@@ -8,13 +8,13 @@ use crate::ir::ScalarOp::{Add, Or, SLe, SMax, SMin, Sub};
 use crate::ir::{Expr, Function, Id, Op, Value};
 use crate::stages::Domain;
 
-pub struct Prover<'a> {
+pub struct BoundsProver<'a> {
     pub affines: Affines<'a>,
     pub domain: &'a Domain,
     pub assumptions: &'a mut Assumptions,
 }
 
-impl<'a> Prover<'a> {
+impl<'a> BoundsProver<'a> {
     pub fn new(
         function: &'a Function,
         domain: &'a Domain,

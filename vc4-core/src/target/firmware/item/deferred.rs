@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::{Table, Tally};
 use super::RegionLayout;
-use crate::analysis::uses::use_counts;
-use crate::ir::ScalarOp::{And, ULe};
+use crate::analysis::atomics::{Updates, updated_regions};
+use crate::ir::ScalarOp::{Add, And, ULe};
 use crate::ir::{Assumptions, AtomicOp, Function, Op, Region, Value};
 
 /// Each sum takes a register for the whole program.
@@ -31,42 +31,38 @@ pub struct Sum {
     pub op: AtomicOp,
 }
 
+impl Sum {
+    fn of(function: &Function, atomic: Value) -> Option<Self> {
+        let Op::Atomic(op, Some(region)) = function[atomic].op else { return None };
+        Some(Self { region, offset: function[atomic].args[0], op })
+    }
+}
+
 impl Deferred {
     pub fn find(
         function: &Function,
         layout: &mut RegionLayout,
         assumptions: &mut Assumptions,
     ) -> Self {
-        let (e, uses) = (&function.expressions, use_counts(function));
-        let mut regions: BTreeMap<Region, Option<Vec<Sum>>> = BTreeMap::new();
-        for value in function.insts() {
-            let data = &function[value];
-            let Some(region) = data.op.region() else { continue };
-            match (data.op, regions.entry(region).or_insert_with(|| Some(Vec::new()))) {
-                (Op::Atomic(op, _), Some(sums)) if op.combiner().is_some() && uses[value] == 0 => {
-                    sums.push(Sum { region, offset: data.args[0], op });
-                }
-                (_, entry) => *entry = None,
+        let (e, mut deferred) = (&function.expressions, Self::default());
+        for (region, Updates { atomics, only_op, has_fixed_places }) in updated_regions(function) {
+            if function.param_kind(region).is_none() || function.is_local(region) {
+                continue;
             }
-        }
-        let mut deferred = Self::default();
-        for (region, sums) in regions {
-            let is_buffer = function.param_kind(region).is_some() && !function.is_local(region);
-            let Some(mut sums) = sums.filter(|_| is_buffer) else { continue };
+            let mut sums: Vec<_> =
+                atomics.iter().filter_map(|it| Sum::of(function, it.0)).collect();
             sums.sort();
             sums.dedup();
-            let one_op = sums.iter().all(|sum| sum.op == sums[0].op);
-            let fixed = sums.iter().all(|sum| function[sum.offset].op.floats());
-            let apart = sums.iter().all(|sum| function.constant(sum.offset).is_some())
-                && sums.windows(2).all(|pair| pair[0].offset != pair[1].offset);
-            if fixed && (one_op || apart) && deferred.sums.len() + sums.len() <= MAX_SUMS {
+            if has_fixed_places && deferred.sums.len() + sums.len() <= MAX_SUMS {
                 deferred.sums.extend(sums);
             } else if deferred.tally.is_none()
-                && only_counts(function, region)
+                && atomics.iter().all(|&(it, op)| {
+                    op == Add && function.constant(function[it].args[1]) == Some(1)
+                })
                 && assumptions.assume(e.calc(ULe, layout.place(region).length, Tally::MAX_BYTES))
             {
                 deferred.tally = Some(region);
-            } else if let Some(op) = sums[0].op.combiner().filter(|_| one_op) {
+            } else if let Some(op) = only_op {
                 let rows = e.div_ceil(layout.place(region).length, ROW_BYTES);
                 let (small, has_room) = (e.calc(ULe, rows, LANES), layout.has_room(e, rows));
                 let fits = e.calc(And, small, has_room);
@@ -81,19 +77,7 @@ impl Deferred {
 
     /// Which sum an atomic adds to.
     pub fn sum(&self, function: &Function, atomic: Value) -> Option<usize> {
-        let data = &function[atomic];
-        let is_its = |sum: &Sum| {
-            data.op == Op::Atomic(sum.op, Some(sum.region)) && data.args[0] == sum.offset
-        };
-        self.sums.iter().position(is_its)
+        let own = Sum::of(function, atomic)?;
+        self.sums.iter().position(|&sum| sum == own)
     }
-}
-
-/// Whether every access to a region adds one.
-fn only_counts(function: &Function, region: Region) -> bool {
-    let accesses = function.insts().into_iter().map(|value| &function[value]);
-    accesses.filter(|data| data.op.region() == Some(region)).all(|data| {
-        matches!(data.op, Op::Atomic(AtomicOp::Add, _))
-            && function.constant(data.args[1]) == Some(1)
-    })
 }

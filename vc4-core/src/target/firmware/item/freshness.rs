@@ -8,8 +8,8 @@
 //! - by any item, where addresses depend on data. Such a race has no defined result, but kernels
 //!   that mark visited nodes and the like count on seeing one value or the other.
 
-use super::uses_atomic_results;
 use crate::analysis::affine::Affines;
+use crate::analysis::atomics::used_atomics;
 use crate::analysis::overlap::{distance, misses_earlier_iterations, overlap};
 use crate::analysis::sites::Site;
 use crate::analysis::uniformity::Uniformity;
@@ -37,7 +37,7 @@ impl<'a> Freshness<'a> {
                 function[value].op.region().is_some()
             }),
             has_barrier: contains_barrier(function, function.nodes()),
-            has_handshake: uses_atomic_results(function),
+            has_handshake: !used_atomics(function).is_empty(),
         }
     }
 

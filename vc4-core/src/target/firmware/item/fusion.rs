@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::super::emit::LANES;
 use super::super::ports::{Home, MAX_GAP, Rectangle};
 use super::RegionLayout;
-use super::bounds::Prover;
+use super::bounds::BoundsProver;
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uniformity::Uniformity;
@@ -70,7 +70,7 @@ pub struct Fusion<'a> {
 struct BurstSearch<'a> {
     fusion: &'a Fusion<'a>,
     function: &'a Function,
-    prover: Prover<'a>,
+    prover: BoundsProver<'a>,
     sites: FxHashMap<Value, &'a Site<'a>>,
     /// Takes as uniform what is the same in all lanes of a batch.
     lanes: Uniformity,
@@ -79,8 +79,8 @@ struct BurstSearch<'a> {
 }
 
 impl Fusion<'_> {
-    pub fn find(&self, prover: Prover) -> Bursts {
-        let Prover { affines, domain, assumptions } = prover;
+    pub fn find(&self, prover: BoundsProver) -> Bursts {
+        let BoundsProver { affines, domain, assumptions } = prover;
         let (function, all) = (affines.function, sites(affines.function));
         let lanes = Uniformity::with_sources(function, &|value| match function[value].op {
             Op::Id(Id::Group, _) => false,
@@ -90,7 +90,7 @@ impl Fusion<'_> {
         let mut search = BurstSearch {
             fusion: self,
             function,
-            prover: Prover { affines, domain, assumptions },
+            prover: BoundsProver { affines, domain, assumptions },
             sites: all.iter().map(|site| (site.value, site)).collect(),
             lanes,
             e: &function.expressions,

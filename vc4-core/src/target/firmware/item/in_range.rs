@@ -6,19 +6,19 @@
 //!
 //! Rust's stores come with such a test. Without it they are made by every item, and so can fuse.
 
-use super::bounds::Prover;
+use super::bounds::BoundsProver;
 use crate::analysis::sites::{Scope, Site, sites};
 use crate::ir::ScalarOp::{Sub, UDiv, ULt, UShr};
 use crate::ir::{ExprNode, Function, If, Input, Op, RegionKind, Rewrite, Rewriter, Value, rewrite};
 
-pub fn opt_stores_in_range(mut prover: Prover) -> Option<Function> {
+pub fn opt_stores_in_range(mut prover: BoundsProver) -> Option<Function> {
     let sites = sites(prover.affines.function);
     let passing: Vec<_> = sites.iter().filter_map(|site| passing_test(site, &mut prover)).collect();
     (!passing.is_empty()).then(|| rewrite(prover.affines.function, &mut Untested(passing)))
 }
 
 /// The `If` just around a store, if it tests an index against the buffer's length and surely passes.
-fn passing_test<'a>(store: &Site<'a>, prover: &mut Prover) -> Option<&'a If> {
+fn passing_test<'a>(store: &Site<'a>, prover: &mut BoundsProver) -> Option<&'a If> {
     let (function, e) = (prover.affines.function, &prover.affines.function.expressions);
     let (Op::Store(_), [outer @ .., Scope::Arm(branch, true)]) = (store.op, &store.path[..]) else {
         return None;

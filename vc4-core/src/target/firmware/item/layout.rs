@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::ports::{Home, Storage};
 use super::{Versions, versions};
-use crate::binary::firmware::{Supplied, VPM_ROWS};
+use crate::binary::firmware::{Given, VPM_ROWS};
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::words::WORD_BYTES;
@@ -101,24 +101,22 @@ impl RegionLayout {
     ) -> Storage {
         let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
         let home = match kind {
-            _ if self.versions.contains_key(&region) => {
-                Home::Ram { address: Supplied::Fresh.expr(e) }
-            }
+            _ if self.versions.contains_key(&region) => Home::Ram { address: Given::Fresh.expr(e) },
             RegionKind::Private { bytes } => {
                 self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
             }
             RegionKind::Constant(bytes) => {
-                let address = e.calc(Add, Supplied::Constants, self.constants.len() as u32);
+                let address = e.calc(Add, Given::Constants, self.constants.len() as u32);
                 // An empty table still reads as zero.
                 let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
                 self.constants
                     .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
                 Home::Ram { address }
             }
-            RegionKind::Log(_) => Home::Ram { address: Supplied::Log.expr(e) },
-            RegionKind::Verdicts => Home::Ram { address: Supplied::Verdicts.expr(e) },
+            RegionKind::Log(_) => Home::Ram { address: Given::Log.expr(e) },
+            RegionKind::Verdicts => Home::Ram { address: Given::Verdicts.expr(e) },
             &RegionKind::Param(param) if !function.is_local(region) => {
-                let address = e.input(Supplied::Buffer.input(param));
+                let address = e.input(Given::Buffer.input(param));
                 misalignment = e.calc(And, address, WORD_BYTES - 1);
                 Home::Ram { address }
             }
@@ -177,7 +175,7 @@ impl RegionLayout {
 
     /// The address of some new rows of scratch memory.
     pub fn take_scratch(&mut self, e: &Expressions, rows: impl Term) -> Expr {
-        let address = e.calc(Add, Supplied::Scratch, self.scratch_bytes);
+        let address = e.calc(Add, Given::Scratch, self.scratch_bytes);
         self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
         address
     }

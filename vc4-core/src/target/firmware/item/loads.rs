@@ -6,7 +6,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::RegionLayout;
-use super::bounds::Prover;
+use super::bounds::BoundsProver;
 use super::freshness::Freshness;
 use crate::analysis::needed::surely_needed;
 use crate::analysis::sites::sites;
@@ -15,7 +15,7 @@ use crate::analysis::uses::contains;
 use crate::ir::words::from_word;
 use crate::ir::{Function, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
-pub fn lower_loads(mut prover: Prover, layout: &RegionLayout) -> Function {
+pub fn lower_loads(mut prover: BoundsProver, layout: &RegionLayout) -> Function {
     let function = prover.affines.function;
     let (sites, written, needed) = (sites(function), written_regions(function), needed(function));
     let (freshness, mut fetches) = (Freshness::new(function, &sites), FxHashMap::default());
@@ -31,7 +31,7 @@ pub fn lower_loads(mut prover: Prover, layout: &RegionLayout) -> Function {
 }
 
 /// Of the loads that are left, those that need no clamp.
-pub fn find_in_bounds(prover: &mut Prover) -> EntitySet<Value> {
+pub fn find_in_bounds(prover: &mut BoundsProver) -> EntitySet<Value> {
     let (function, mut in_bounds) = (prover.affines.function, EntitySet::new());
     if prover.assumptions.allowed
         && contains(function, function.nodes(), |op| matches!(op, Op::Load(_)))

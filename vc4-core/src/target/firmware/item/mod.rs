@@ -15,13 +15,14 @@ mod versions;
 
 use cranelift_entity::EntitySet;
 
-use self::bounds::Prover;
+use self::bounds::BoundsProver;
 pub use self::deferred::Deferred;
 pub use self::fusion::{Burst, Bursts};
 pub use self::layout::RegionLayout;
 pub use self::versions::Versions;
+use crate::analysis::atomics::used_atomics;
 use crate::analysis::uniformity::written_regions;
-use crate::analysis::uses::{contains, use_counts};
+use crate::analysis::uses::contains;
 use crate::ir::Assumptions;
 use crate::ir::{Axis, Function, Node, Op, Region, Value, for_each_node};
 use crate::mapping::{Rows, opt_lag_rows};
@@ -68,8 +69,8 @@ impl Item {
         }
         let function = run.finish();
 
-        let masks_idle_lanes = uses_atomic_results(&function);
-        let mut prover = Prover::new(&function, &domain, &mut assumptions);
+        let masks_idle_lanes = !used_atomics(&function).is_empty();
+        let mut prover = BoundsProver::new(&function, &domain, &mut assumptions);
         let in_bounds = loads::find_in_bounds(&mut prover);
         let fusion = fusion::Fusion {
             layout: &layout,
@@ -125,19 +126,20 @@ fn fetching(
     }
     if may_assume {
         run.try_step("stores-in-range", |f| {
-            in_range::opt_stores_in_range(Prover::new(f, &domain, &mut assumptions))
+            in_range::opt_stores_in_range(BoundsProver::new(f, &domain, &mut assumptions))
         });
     }
     let layout = RegionLayout::of(run.function(), &domain, options, &mut assumptions);
 
-    // The general variant is seldom run, unless it is the only one.
-    let tunes = may_assume || !options.runs(Pass::FastVariant);
+    let tunes = options.is_first_variant(may_assume);
     // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.
     let tunes_first = !updates_in_loops(run.function());
     if tunes && tunes_first {
         run = run.through(opt::tune_loops);
     }
-    run.step("fetches", |f| loads::lower_loads(Prover::new(f, &domain, &mut assumptions), &layout));
+    run.step("fetches", |f| {
+        loads::lower_loads(BoundsProver::new(f, &domain, &mut assumptions), &layout)
+    });
     if tunes && !tunes_first {
         run = run.through(opt::tune_loops);
     }
@@ -159,12 +161,4 @@ fn updates_in_loops(function: &Function) -> bool {
         }
     });
     found
-}
-
-/// Whether items may learn of one another through atomics.
-fn uses_atomic_results(function: &Function) -> bool {
-    let uses = use_counts(function);
-    let is_used_atomic =
-        |&value: &_| matches!(function[value].op, Op::Atomic(..)) && uses[value] > 0;
-    function.insts().iter().any(is_used_atomic)
 }

@@ -7,7 +7,7 @@
 //! Each sequence of ports is emitted with nothing in between, which the spiller relies on.
 
 use super::super::emit::{Emit, IntoValue, LANES, ROW_BYTES};
-use crate::binary::firmware::{Supplied, VPM_BLOCK_ROWS};
+use crate::binary::firmware::{Given, VPM_BLOCK_ROWS};
 use crate::ir::ScalarOp::{Add, And, Or, Shl, Sub};
 use crate::ir::words::{WORD_BYTES, to_word};
 use crate::ir::{Builder, Expr, Op, ReadPort, Term, Type, Value, WritePort};
@@ -202,13 +202,13 @@ impl Vpm {
         let per_word = WORD_BYTES / bytes;
         let direction = if self.transposed { 0 } else { BLOCK_HORIZONTAL };
         let mode = per_word << BLOCK_STRIDE_SHIFT | direction | bytes.ilog2() << BLOCK_SIZE_SHIFT;
-        let row = b.cpu().calc(Add, Supplied::FirstRow, row);
+        let row = b.cpu().calc(Add, Given::FirstRow, row);
         b.cpu().scale(row, per_word, mode)
     }
 
     /// The Y and X fields of a DMA that starts at lane 0 of the first staging row.
     fn origin(self, b: &mut Builder, y_shift: u32, x_shift: u32) -> Expr {
-        let row = b.cpu().calc(Add, Supplied::FirstRow, self.first);
+        let row = b.cpu().calc(Add, Given::FirstRow, self.first);
         if !self.transposed {
             return b.cpu().calc(Shl, row, y_shift);
         }

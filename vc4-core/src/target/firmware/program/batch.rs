@@ -7,7 +7,7 @@ use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
-    AtomicOp, Builder, Memory, Node, Op, Region, RegionKind, Rewrite, Rewriter, Type, Value,
+    AtomicOp, Builder, Memory, Node, Op, Region, RegionKind, Report, Rewrite, Rewriter, Type, Value,
 };
 use crate::mapping::Replica;
 
@@ -67,8 +67,8 @@ impl Rewrite for InBatch<'_, '_> {
             }
             Op::Atomic(AtomicOp::Report, _) => {
                 let args = rewriter.args(value);
-                self.writer.record.offer(&mut rewriter.new, &args[1..]);
-                args[0]
+                self.writer.record.offer(&mut rewriter.new, Report::of(&args));
+                rewriter.new.int(0)
             }
             Op::Atomic(op, Some(region)) => {
                 let (args, b) = (rewriter.args(value), &mut rewriter.new);

@@ -9,7 +9,7 @@ use std::fmt;
 use super::super::emit::{LANES, ROW_BYTES};
 use super::super::item::{Burst, Item};
 use super::super::ports::{Home, MAX_GAP, Orientation, Rectangle, Vpm, balanced, interleave};
-use crate::analysis::loops::counters;
+use crate::analysis::loops::carried;
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::binary::firmware::vpm_areas;
@@ -388,7 +388,7 @@ fn carried_values(item: &Item) -> u32 {
     let mut most = 0;
     for_each_node(item.function.nodes(), &mut |node| {
         if let Node::Loop(repeat) = node {
-            most = most.max(repeat.params.len() - counters(&item.function, repeat).len());
+            most = most.max(carried(&item.function, repeat).len());
         }
     });
     most as u32

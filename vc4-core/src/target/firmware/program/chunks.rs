@@ -6,7 +6,7 @@
 
 use super::super::emit::{Emit, IntoValue};
 use super::Writer;
-use crate::binary::firmware::Supplied;
+use crate::binary::firmware::Given;
 use crate::ir::ScalarOp::{Add, Mul, Ne, SMax, Sub, UDiv, ULe, URem};
 use crate::ir::{Expr, Expressions, LoopKind, Term, Value};
 
@@ -26,10 +26,10 @@ pub fn for_each_chunk<'a>(
 ) -> Expr {
     let b = &mut writer.b;
     let (starts, steps) = (
-        digits(b.cpu(), Supplied::FirstChunk, chunk_axes),
-        digits(b.cpu(), Supplied::ChunkStep, chunk_axes),
+        digits(b.cpu(), Given::FirstChunk, chunk_axes),
+        digits(b.cpu(), Given::ChunkStep, chunk_axes),
     );
-    let mut inits = vec![Supplied::ChunkCount.value(b)];
+    let mut inits = vec![Given::ChunkCount.value(b)];
     inits.extend(starts.into_iter().map(|start| start.value(b)));
     writer.repeat(LoopKind::Chunks, &inits, |writer, params| {
         body(writer, &params[1..]);

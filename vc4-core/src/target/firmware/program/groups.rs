@@ -54,7 +54,7 @@ fn varying_spots(graph: &StageGraph) -> u32 {
     graph.spots().iter().filter(|spot| !graph.same.is_uniform(spot.0)).count() as u32
 }
 
-enum Parking {
+enum SpotStorage {
     /// One value for the whole group.
     Single(Variable),
     /// One for each batch, with the current batch's at the front.
@@ -68,7 +68,7 @@ struct Group<'w, 'a> {
     graph: &'w StageGraph<'w>,
     sites: Vec<Site<'w>>,
     replica: Replica<'a>,
-    parking: BTreeMap<Spot, Parking>,
+    parking: BTreeMap<Spot, SpotStorage>,
     cursors: Cursors,
     /// The length of the queues, if there are any.
     queue: Option<u32>,
@@ -100,9 +100,9 @@ pub fn write(
         known.map_or(if small { FEW_BATCHES } else { MAX_GROUP_ITEMS / LANES }, |n| n as u32);
     let queue = (most == 1 || varying * most <= QUEUE_REGISTERS).then_some(most);
     let mut park = |spot: Spot| match queue {
-        _ if graph.same.is_uniform(spot.0) => Parking::Single(b.variable(Type::I32)),
-        Some(length) => Parking::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
-        None => Parking::Rows(layout.for_each_batch(b.cpu(), 1, assumptions)),
+        _ if graph.same.is_uniform(spot.0) => SpotStorage::Single(b.variable(Type::I32)),
+        Some(length) => SpotStorage::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
+        None => SpotStorage::Rows(layout.for_each_batch(b.cpu(), 1, assumptions)),
     };
     let parking = graph.spots().into_iter().map(|spot| (spot, park(spot))).collect();
 
@@ -168,17 +168,15 @@ impl Group<'_, '_> {
 
     fn iterate(&mut self, repeat: &Loop, steps: &[Flow]) {
         let inits = self.shared_values(&repeat.inits, &repeat.params);
-        let params = self.writer.b.loop_params(&inits);
-        self.bind_shared(&repeat.params, &params);
-        let enclosing = self.writer.b.begin_body();
+        let open = self.writer.b.begin_loop(inits);
+        self.bind_shared(&repeat.params, &open.params);
         // A parameter's spot holds its next value by the end of the body.
         let early = repeat.params.contains(&repeat.again).then(|| self.outside(repeat.again));
         self.steps(steps);
         let yields = self.shared_values(&repeat.body.yields, &repeat.params);
         let again = early.unwrap_or_else(|| self.outside(repeat.again));
-        let body = self.writer.b.end_body(enclosing, yields);
         self.writer.b.span = repeat.span;
-        let results = self.writer.b.push_loop(params, inits, body, again, repeat.kind);
+        let results = self.writer.b.end_loop(open, yields, again, repeat.kind);
         self.bind_shared(&repeat.results, &results);
     }
 
@@ -210,7 +208,7 @@ impl Group<'_, '_> {
         let exports = self.graph.exports(stage);
         let imported = stage.imports.iter().map(|value| self.graph.parked[value]);
         let queues: BTreeSet<Spot> = (imported.chain(exports.iter().map(|export| export.0)))
-            .filter(|spot| matches!(self.parking[spot], Parking::Queue(_)))
+            .filter(|spot| matches!(self.parking[spot], SpotStorage::Queue(_)))
             .collect();
         let tally = stage.vote.map(|_| {
             let (tally, none) = (self.writer.b.variable(Type::BOOL), self.writer.b.bool(false));
@@ -239,7 +237,7 @@ impl Group<'_, '_> {
             };
             this.when(exists, Some(true), |this| this.batch(stage, &exports, tally, index));
             for spot in &queues {
-                let Parking::Queue(variables) = &this.parking[spot] else { continue };
+                let SpotStorage::Queue(variables) = &this.parking[spot] else { continue };
                 let b = &mut this.writer.b;
                 let mut values: Vec<_> =
                     variables.iter().map(|&variable| b.get(variable)).collect();
@@ -319,12 +317,12 @@ impl Group<'_, '_> {
             let (b, vpm) = (&mut self.writer.b, self.writer.vpm);
             let word = to_word(b, value);
             match &self.parking[&export.0] {
-                Parking::Single(variable) => {
+                SpotStorage::Single(variable) => {
                     let word = b.first(word);
                     b.set(*variable, word);
                 }
-                Parking::Queue(variables) => b.set(variables[0], word),
-                Parking::Rows(home) => vpm.write_row(b, *home, index, word),
+                SpotStorage::Queue(variables) => b.set(variables[0], word),
+                SpotStorage::Rows(home) => vpm.write_row(b, *home, index, word),
             }
         }
     }
@@ -332,9 +330,9 @@ impl Group<'_, '_> {
     fn read(&mut self, old: Value, batch: Value) -> Value {
         let b = &mut self.writer.b;
         match &self.parking[&self.graph.parked[&old]] {
-            Parking::Single(variable) => b.get(*variable),
-            Parking::Queue(variables) => b.get(variables[0]),
-            Parking::Rows(home) => self.writer.vpm.read_row(b, *home, batch),
+            SpotStorage::Single(variable) => b.get(*variable),
+            SpotStorage::Queue(variables) => b.get(variables[0]),
+            SpotStorage::Rows(home) => self.writer.vpm.read_row(b, *home, batch),
         }
     }
 

@@ -26,7 +26,7 @@ pub use self::groups::Groups;
 use self::report::Record;
 pub use self::report::VERDICT_RECORDS;
 use super::emit::{Emit, IntoValue, ROW_BYTES};
-use super::finish::Pace;
+use super::finish::Timing;
 use super::item::{Item, RegionLayout};
 use super::ports::{Destination, Home, Request, Requests, Vpm};
 use crate::analysis::uses::{contains, use_counts};
@@ -50,7 +50,7 @@ pub struct UserProgram {
 }
 
 impl UserProgram {
-    pub fn plan(&self, code: Code, Pace { own_slots, shared_slots, metered }: Pace) -> Plan {
+    pub fn plan(&self, code: Code, Timing { own_slots, shared_slots, metered }: Timing) -> Plan {
         let RegionLayout { resident_rows, scratch_bytes, fresh_bytes, .. } = self.layout;
         Plan {
             code,

@@ -2,10 +2,10 @@
 
 use super::super::emit::{Emit, LANES, ROW_BYTES};
 use super::super::ports::Vpm;
-use crate::binary::firmware::{MAX_PROGRAMS, Supplied};
+use crate::binary::firmware::{Given, MAX_PROGRAMS};
 use crate::ir::ScalarOp::{Add, ULt};
 use crate::ir::words::WORD_BYTES;
-use crate::ir::{Builder, Function, ReadPort, Type, Value, Variable};
+use crate::ir::{Builder, Function, ReadPort, Report, Type, Variable};
 
 /// One for each lane of each program.
 pub const VERDICT_RECORDS: u32 = MAX_PROGRAMS * LANES;
@@ -15,19 +15,17 @@ pub struct Record(Vec<Variable>);
 
 impl Record {
     pub fn start(b: &mut Builder, item: &Function) -> Self {
-        let mut insts = item.insts().into_iter();
-        let report = insts.find(|&it| item[it].op.is_report());
-        let (words, zero) = (report.map_or(0, |report| item[report].args.len() - 1), b.int(0));
+        let (words, zero) = (Report::find(item).map_or(0, |(it, _)| it.words.len()), b.int(0));
         let variables: Vec<_> = (0..words).map(|_| b.variable(Type::I32)).collect();
         variables.iter().for_each(|&variable| b.set(variable, zero));
         Self(variables)
     }
 
-    pub fn offer(&self, b: &mut Builder, words: &[Value]) {
+    pub fn offer(&self, b: &mut Builder, report: Report) {
         let old: Vec<_> = self.0.iter().map(|&variable| b.get(variable)).collect();
-        let is_earlier = b.emit(ULt, old[old.len() - 1], words[old.len() - 1]);
+        let is_earlier = b.emit(ULt, Report { words: &old }.rank(), report.rank());
         for (k, &variable) in self.0.iter().enumerate() {
-            let kept = b.select(is_earlier, words[k], old[k]);
+            let kept = b.select(is_earlier, report.words[k], old[k]);
             b.set(variable, kept);
         }
     }
@@ -38,7 +36,7 @@ impl Record {
         let has_failed = b.emit(ULt, 0, tag);
         let has_failed = b.any(has_failed);
         let words: Vec<_> = self.0.iter().map(|&variable| b.get(variable)).collect();
-        let first = b.cpu().scale(Supplied::Program, ROW_BYTES, Supplied::Verdicts);
+        let first = b.cpu().scale(Given::Program, ROW_BYTES, Given::Verdicts);
         let then = b.body(|b| {
             for (k, &word) in (0..).zip(&words) {
                 let address = b.launch(b.cpu().calc(Add, first, k * VERDICT_RECORDS * WORD_BYTES));

@@ -7,7 +7,7 @@ use super::super::emit::{Emit, IntoValue, LANES, ROW_BYTES};
 use super::super::item::Versions;
 use super::super::ports::Home;
 use super::Writer;
-use crate::binary::firmware::Supplied;
+use crate::binary::firmware::Given;
 use crate::ir::ScalarOp::{Add, And, Ne, SLt, Shl};
 use crate::ir::{Builder, LoopKind, ReadPort, Region, Type, Variable};
 
@@ -86,7 +86,7 @@ impl Cursors {
             b.when(copies, Some(false), |b| {
                 b.repeat(LoopKind::ROLLED, &[zero], |b, row| {
                     let offset = b.emit(Shl, row[0], ROW_BYTES.ilog2());
-                    let base = b.emit(Add, offset, Supplied::Fresh);
+                    let base = b.emit(Add, offset, Given::Fresh);
                     let (from, to) = (b.add(base, old), b.add(base, new));
                     let words = vpm.load_words(b, from, LANES);
                     vpm.store_words(b, to, LANES, words);

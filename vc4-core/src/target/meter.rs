@@ -5,7 +5,7 @@
 //!
 //! Needs: the lanes form, in which all lanes go round together and so have one debt.
 
-use super::bound::{Clock, Loops, Time};
+use crate::cost::bound::{Clock, Loops, Time};
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{SLt, Sub, ULe, UMin};
 use crate::ir::{
@@ -116,10 +116,7 @@ impl Rewrite for Meter<'_> {
         if repeat.kind != LoopKind::Chunks && self.pays_in_advance(&mut rewriter.new, repeat) {
             return rewriter.copy_loop(&mut (), repeat);
         }
-        let inits = rewriter.values(&repeat.inits);
-        let params = rewriter.new.loop_params(&inits);
-        rewriter.bind_all(&repeat.params, &params);
-        let enclosing = rewriter.new.begin_body();
+        let open = rewriter.open_loop(repeat, &[]);
         let yields = rewriter.inline(self, &repeat.body);
         let (mut again, b) = (rewriter.value(repeat.again), &mut rewriter.new);
         let time = self
@@ -131,7 +128,6 @@ impl Rewrite for Meter<'_> {
             let has_time = self.debt.leaves(b, reserve);
             again = b.and(again, has_time);
         }
-        let body = b.end_body(enclosing, yields);
-        b.push_loop(params, inits, body, again, repeat.kind)
+        b.end_loop(open, yields, again, repeat.kind)
     }
 }

@@ -25,21 +25,21 @@ use crate::ir::{Builder, Function, Node, Op, Rewrite, Rewriter, Type, Value, rew
 /// `None` if there are no elements.
 pub fn lower_elements(function: &Function, merges: bool) -> Option<Function> {
     contains(function, function.nodes(), |op| matches!(op, Op::Element(_))).then_some(())?;
-    let mut pass = Elements { spans: Vec::new(), places: SecondaryMap::new() };
+    let mut pass = ElementLowering { stretches: Vec::new(), places: SecondaryMap::new() };
     if merges {
         pass.survey(&mut Affines::new(function), function.nodes());
     }
     Some(rewrite(function, &mut pass))
 }
 
-struct Elements {
-    spans: Vec<Span>,
-    /// For the fetch of an element that shares: its span, and how many bytes into that it lies.
+struct ElementLowering {
+    stretches: Vec<Stretch>,
+    /// For the fetch of an element that shares: its stretch, and how many bytes into that it lies.
     places: SecondaryMap<Value, Option<(usize, u32)>>,
 }
 
 /// Elements that lie close together, and what has been computed for them so far.
-struct Span {
+struct Stretch {
     /// Where the last element starts.
     last: u32,
     /// Its address, the place of that in a word, and masks of the bytes from there on and before.
@@ -48,7 +48,7 @@ struct Span {
     joined: BTreeMap<u32, Value>,
 }
 
-impl Elements {
+impl ElementLowering {
     fn survey(&mut self, affines: &mut Affines, nodes: &[Node]) {
         let function = affines.function;
         let mut families: BTreeMap<_, Vec<(i32, Value)>> = BTreeMap::new();
@@ -86,22 +86,22 @@ impl Elements {
                 let (first, last) = (close[0].0, close[close.len() - 1].0.abs_diff(close[0].0));
                 if (last.div_ceil(WORD_BYTES) as usize + 1) < close.len() {
                     for &(offset, fetch) in close {
-                        self.places[fetch] = Some((self.spans.len(), offset.abs_diff(first)));
+                        self.places[fetch] = Some((self.stretches.len(), offset.abs_diff(first)));
                     }
                     let (fetched, joined) = Default::default();
-                    self.spans.push(Span { last, start: None, fetched, joined });
+                    self.stretches.push(Stretch { last, start: None, fetched, joined });
                 }
             }
         }
     }
 }
 
-impl Rewrite for Elements {
+impl Rewrite for ElementLowering {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let (data, args) = (&rewriter.old[value], rewriter.args(value));
         let b = &mut rewriter.new;
         match (data.op, self.places[value]) {
-            (_, Some((span, offset))) => self.spans[span].word(b, data.op, &args, offset),
+            (_, Some((stretch, offset))) => self.stretches[stretch].word(b, data.op, &args, offset),
             (Op::Element(access), _) => {
                 let place = self.places[data.args[1]].map(|place| b.int(place.1 as i32));
                 extract(b, args[1], place.unwrap_or(args[0]), access)
@@ -111,8 +111,8 @@ impl Rewrite for Elements {
     }
 }
 
-impl Span {
-    /// The word that would hold the element of this fetch if the span started on a word.
+impl Stretch {
+    /// The word that would hold the element of this fetch if the stretch started on a word.
     fn word(&mut self, b: &mut Builder, fetch: Op, args: &[Value], offset: u32) -> Value {
         let [start, shift, upper, lower] = *self.start.get_or_insert_with(|| {
             let start = b.op_with(Add, args[0], -i64::from(offset));
