@@ -13,6 +13,7 @@ pub mod place;
 pub mod pressure;
 pub mod proofs;
 pub mod ranges;
+pub mod sample;
 pub mod sites;
 pub mod slots;
 pub mod uniformity;

@@ -11,13 +11,13 @@ use super::affine::{Affine, Affines, Atom};
 use super::conditions::{Fact, compared, conjuncts};
 use super::loops::{LoopId, counters, tests};
 use super::ranges::{Range, Ranges};
+use super::sample::SampleLaunch;
 use super::sites::defined_in;
 use super::uses::for_each_inst;
 use crate::interface::{ProofStep, ranges_of};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
-    Expr, ExprNode, Function, Id, Input, Loop, Node, Op, Term, Type, Value, for_each_node,
-    polynomial,
+    Expr, ExprNode, Function, Id, Loop, Node, Op, Term, Type, Value, for_each_node, polynomial,
 };
 
 /// No loop goes round this often, because every target stops an item sooner.
@@ -28,9 +28,7 @@ const MAX_VISITS: u32 = 2000;
 /// How far a loop's next value is followed back to its parameter.
 const MAX_UPDATES: usize = 32;
 
-/// A launch with buffers this long, and any of these numbers for each size and argument, has room
-/// to spare. A proof that fails even there is of no use.
-const ROOMY_BYTES: u32 = 1 << 28;
+/// A proof is of no use if it fails even in roomy launches whose sizes and arguments are these.
 const SMALL_NUMBERS: [u32; 2] = [4, 16];
 
 /// The number of a step.
@@ -131,16 +129,9 @@ impl<'a> Prover<'a> {
         let (function, e) = (self.function, &self.function.expressions);
         let (table, renumber) = e.prune(ExprNode::Surely(self.steps.clone()).operands());
         let roomy = SMALL_NUMBERS.map(|number| {
-            let values = table.evaluate(|input| match input {
-                Input::Length { param } | Input::Room { param } => {
-                    ROOMY_BYTES.wrapping_add_signed(longer.wrapping_mul(param.into()))
-                }
-                Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
-                Input::GlobalSize(axis) | Input::GroupSize(axis) => {
-                    function.signature.group_size.map_or(number, |size| size[axis as usize])
-                }
-                _ => number,
-            });
+            let group = function.signature.group_size;
+            let launch = SampleLaunch { group, growth: longer, ..SampleLaunch::roomy(number) };
+            let values = table.evaluate(launch.inputs());
             ranges_of(&self.steps, |expr| Range::exactly(values.word(renumber(expr))))
         });
         move |step| roomy.iter().any(|ranges| ranges[step as usize].constant() == Some(1))

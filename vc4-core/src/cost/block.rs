@@ -9,12 +9,12 @@ use std::hash::BuildHasher;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{PAIRED, TYPICAL_TRIPS, Work, typical_cost};
+use super::{PAIRED, TYPICAL_TRIPS, Work, guessed_trips, typical_cost};
 use crate::analysis::affine::Affines;
 use crate::analysis::uses::use_counts;
 use crate::ir::ScalarOp::*;
 use crate::ir::words::WORD_BYTES;
-use crate::ir::{Function, LoopKind, Node, Op, Value};
+use crate::ir::{Function, Node, Op, Value};
 
 /// How far a point is from the block's first, along each axis.
 pub type Offset = [u32; 3];
@@ -29,8 +29,7 @@ const AIM: f32 = 3.0;
 const PACK: f32 = 2.5;
 /// The same for a load whose coordinates are clamped.
 const CLAMPED: f32 = 5.0;
-/// How often a loop runs that finishes what an unrolled one left.
-const REST_TRIPS: f32 = 2.0;
+
 const BORDER_CLAMPS: u32 = 6;
 
 pub struct Blocks<'a> {
@@ -172,14 +171,10 @@ impl<'a> Blocks<'a> {
                 }
                 Node::If(_) => 1.0,
                 Node::Loop(repeat) => {
-                    let goes_on = |&init: &Value| self.function[init].op == Op::Result;
-                    let is_rest =
-                        repeat.kind == LoopKind::ROLLED && repeat.inits.iter().any(goes_on);
                     let e = &self.function.expressions;
                     match affines.trips(repeat).and_then(|trips| e.known(trips.count)) {
                         Some(trips) => (trips as f32).clamp(1.0, TYPICAL_TRIPS),
-                        None if is_rest => REST_TRIPS,
-                        None => TYPICAL_TRIPS,
+                        None => guessed_trips(repeat),
                     }
                 }
             };

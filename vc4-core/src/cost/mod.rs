@@ -12,7 +12,7 @@ pub mod size;
 
 use self::size::op_cost;
 use crate::ir::ScalarOp::{FMul, Mul24, UToFTowardZero};
-use crate::ir::{Expr, Expressions, Lane, Op, Scalar, Term, polynomial};
+use crate::ir::{Expr, Expressions, Lane, Loop, LoopKind, Op, Scalar, Term, polynomial};
 
 // Times are in clocks, as in `docs/emulator.md`.
 pub const INSTRUCTION: f32 = 4.0;
@@ -32,6 +32,7 @@ const PAIRED: f32 = 0.3;
 
 /// How often a loop is taken to run, in estimating a time.
 const TYPICAL_TRIPS: f32 = 32.0;
+const REST_TRIPS: f32 = 2.0;
 /// How much more a loop's body counts than the code around it, in choosing what to favour.
 pub const LOOP_WEIGHT: u32 = 8;
 /// The operations that cost as much as parking a value between stages and fetching it back.
@@ -66,6 +67,11 @@ fn typical_cost(op: Op) -> f32 {
         Op::Scalar(FMul | Mul24) | Op::Lane(Lane::Coordinate) => PAIRED,
         _ => op_cost(op) as f32,
     }
+}
+
+/// For a loop whose trips are not known.
+fn guessed_trips(repeat: &Loop) -> f32 {
+    if repeat.kind == LoopKind::Rest { REST_TRIPS } else { TYPICAL_TRIPS }
 }
 
 /// A QPU's time for code that would take `clocks` if its TMU kept up with so many fetches.

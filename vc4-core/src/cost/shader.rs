@@ -1,16 +1,17 @@
 //! What a shader typically takes, in instruction times, as a float that the launch works out.
 
-use super::{INSTRUCTION, TYPICAL_TRIPS, bound_by_tmu, to_float, typical_cost};
+use super::{INSTRUCTION, bound_by_tmu, guessed_trips, to_float, typical_cost};
 use crate::analysis::affine::Affines;
+use crate::analysis::sample::SampleLaunch;
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::ScalarOp::{FAdd, FMul, RawMax};
-use crate::ir::{Access, Expr, Expressions, Function, Input, Memory, Node, Op, Term};
+use crate::ir::{Access, Expr, Expressions, Function, Memory, Node, Op, Term};
 use crate::isa::{LANES, QPUS};
 
 /// What starting a pass costs, summed over the QPUs.
 pub const PASS: f32 = 375_000.0;
 
-const TYPICAL_NUMBER: u32 = 128;
+const TYPICAL: SampleLaunch = SampleLaunch::roomy(128);
 
 /// The lanes of a quad, which can share their loads.
 pub const QUAD: u32 = 4;
@@ -37,8 +38,8 @@ fn time(nodes: &[Node], in_quads: Option<&Uniformity>, affines: &mut Affines) ->
             }
             Node::If(_) => 1f32.expr(e),
             Node::Loop(repeat) => match affines.trips(repeat) {
-                Some(trips) => e.pick(trips.valid, to_float(e, trips.count), TYPICAL_TRIPS),
-                None => TYPICAL_TRIPS.expr(e),
+                Some(trips) => e.pick(trips.valid, to_float(e, trips.count), guessed_trips(repeat)),
+                None => guessed_trips(repeat).expr(e),
             },
         };
         for body in node.bodies() {
@@ -56,10 +57,5 @@ pub fn pass_time(e: &Expressions, pixels: Expr, batch_time: Expr) -> Expr {
 
 /// A time in a launch whose sizes and arguments are all of a typical size.
 pub fn typically(e: &Expressions, time: Expr) -> f32 {
-    let input = |input| match input {
-        Input::Length { .. } | Input::Room { .. } => 1 << 24,
-        Input::GlobalOffset(_) | Input::Misalignment { .. } => 0,
-        _ => TYPICAL_NUMBER,
-    };
-    f32::from_bits(e.evaluate(time, input) as u32)
+    f32::from_bits(e.evaluate(time, TYPICAL.inputs()) as u32)
 }

@@ -45,10 +45,13 @@ pub struct Loop {
     pub span: Span,
 }
 
-/// What a loop is for. Only a plain one is ever unrolled, or cut short when time runs out.
+/// What a loop is for. Only a plain one is ever unrolled, and only that or a rest is cut short when
+/// time runs out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoopKind {
     Plain(Unroll),
+    /// Makes the few iterations that are left when a plain loop has run several at a time.
+    Rest,
     /// Over the chunks of the range that a program runs.
     Chunks,
     /// Over the batches of a group: at most 16.

@@ -1,7 +1,7 @@
 //! Moves values into and out of 32-bit words, which are all that the QPU loads and stores.
 
-use crate::ir::ScalarOp::{And, Ne, SShr, Shl, UShr, Xor};
-use crate::ir::{Access, Builder, Scalar, Type, Value};
+use crate::ir::ScalarOp::{And, Ne, SMax, SShr, Shl, Sub, UShr, Xor};
+use crate::ir::{Access, Builder, Expr, Expressions, Scalar, Type, Value, polynomial};
 
 pub const WORD_BYTES: u32 = 4;
 
@@ -16,6 +16,17 @@ pub fn to_word(b: &mut Builder, value: Value) -> Value {
 
 pub fn from_word(b: &mut Builder, word: Value, ty: Type) -> Value {
     if ty == Type::BOOL { b.op_with(Ne, word, 0) } else { b.bitcast(ty.scalar, word) }
+}
+
+/// The offset of the last whole element in a region of this length, or zero if there is none.
+pub fn last_offset(e: &Expressions, length: Expr, bytes: u32) -> Expr {
+    let last = e.calc(SMax, polynomial::add(e, length, -(bytes as i32)), 0);
+    e.calc(And, last, bytes.wrapping_neg())
+}
+
+/// The least offset from which so many bytes no longer fit in a region of this length.
+pub fn offset_limit(e: &Expressions, length: Expr, bytes: u32) -> Expr {
+    e.calc(SMax, e.calc(Sub, length, bytes - 1), 0)
 }
 
 /// The bits of an element that starts a word.

@@ -25,7 +25,7 @@ use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains_loop, use_counts};
 use crate::cost::{LINE_BYTES, crowds_the_caches};
 use crate::ir::ScalarOp::*;
-use crate::ir::words::WORD_BYTES;
+
 use crate::ir::{
     Axis, Body, Expr, Function, Id, Loop, LoopKind, Node, Op, Rewrite, Rewriter, Value, try_rewrite,
 };
@@ -121,10 +121,11 @@ impl Lagger<'_> {
         // A word that the lanes share costs nothing now, but as much as any other once they lag.
         let &(row, pitch, step) = rows.first().filter(|_| 2 * rows.len() >= loads.len())?;
         let step = (function.constant(step)? as i32).unsigned_abs();
-        let is_unrolled_rest =
-            repeat.kind == LoopKind::ROLLED && step < 2 * WORD_BYTES && rows.len() == 1;
+
         let first_row = match row {
-            _ if is_unrolled_rest || rows.iter().any(|each| each.0 != row) => return None,
+            _ if repeat.kind == LoopKind::Rest || rows.iter().any(|each| each.0 != row) => {
+                return None;
+            }
             Atom::Id(Id::Global, Axis::X) => self.ids.first_x,
             Atom::Opaque(value) => coordinate_ends(function, value)?[0],
             _ => return None,

@@ -247,7 +247,8 @@ fn guarded(
     rewriter.new.push_if(condition, then, Body { nodes: Vec::new(), yields: skipped }, None)
 }
 
-/// A loop of `factor` copies of a body. One that `counts_down` has its trip count as its last value.
+/// A loop of `factor` copies of a body. One that `counts_down` has its trip count as its last value,
+/// and any other is the rest.
 fn copies(
     rewriter: &mut Rewriter,
     repeat: &Loop,
@@ -267,5 +268,10 @@ fn copies(
         values.push(left);
         again = rewriter.new.op_with(Ne, left, 0);
     }
-    rewriter.new.end_loop(open, values, again, LoopKind::ROLLED)
+    rewriter.new.end_loop(
+        open,
+        values,
+        again,
+        if counts_down { LoopKind::ROLLED } else { LoopKind::Rest },
+    )
 }

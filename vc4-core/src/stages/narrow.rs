@@ -11,10 +11,11 @@ use super::Domain;
 use super::guards::{self, Decided, Guard, Interval};
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::common_facts;
+use crate::analysis::sample::SampleLaunch;
 use crate::analysis::sites::sites;
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Or, SLt, SMax, UMin};
-use crate::ir::{Expr, Expressions, Function, Id, Input, rewrite};
+use crate::ir::{Expr, Expressions, Function, Id, rewrite};
 
 /// Needs: a whole domain without groups. Gives `None` if no guard qualifies.
 pub fn opt_narrow_range(
@@ -56,6 +57,6 @@ pub fn opt_narrow_range(
 /// Takes `id != 0` and `id != n - 1`. Any other excluded id is probably not at an end.
 fn is_likely_an_end(hole: Expr, e: &Expressions) -> bool {
     const ANY_SIZE: u32 = 1000;
-    let typical = |input| if matches!(input, Input::GlobalOffset(_)) { 0 } else { ANY_SIZE };
+    let typical = SampleLaunch::with_all(ANY_SIZE).inputs();
     [0, ANY_SIZE - 1].contains(&(e.evaluate(hole, typical) as u32))
 }

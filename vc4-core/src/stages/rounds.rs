@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::sample::SampleLaunch;
 use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::{Axis, Expr, ExprNode, Function, Input, Loop, Op, Value};
 
@@ -28,8 +29,7 @@ pub fn group_rounds(function: &Function, repeat: &Loop) -> Option<(u32, Expr)> {
         if e.parts([goes_on]).iter().any(is_other) {
             return None;
         }
-        let largest =
-            |long| move |input| if input == Input::GroupSize(long) { MAX_GROUP_ITEMS } else { 1 };
+        let largest = |axis| SampleLaunch::with_all(1).in_longest_group(axis).inputs();
         if Axis::ALL.iter().all(|&axis| e.evaluate(goes_on, largest(axis)) == 0) {
             return Some((rounds, e.not(goes_on)));
         }

@@ -13,7 +13,8 @@ pub const PARAM_KINDS: [(ParamKind, &str); 5] = [
     (ParamKind::Local, "local"),
 ];
 
-pub const LOOP_KINDS: [(LoopKind, &str); 3] = [
+pub const LOOP_KINDS: [(LoopKind, &str); 4] = [
+    (LoopKind::Rest, "kind.rest"),
     (LoopKind::Chunks, "kind.chunks"),
     (LoopKind::Batches, "kind.batches"),
     (LoopKind::Short, "kind.short"),

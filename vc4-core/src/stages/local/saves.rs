@@ -1,9 +1,10 @@
 //! Where the words of local memory wait that are saved between rounds, and who computes them.
 
+use crate::analysis::sample::SampleLaunch;
 use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::ScalarOp::{Eq, Mul, ULe, ULt, UMin};
 use crate::ir::{
-    Access, Axis, Body, Builder, Expr, Id, Input, Memory, Op, Region, RegionKind, Rewriter, Value,
+    Access, Axis, Body, Builder, Expr, Id, Memory, Op, Region, RegionKind, Rewriter, Value,
 };
 use crate::stages::Together;
 use crate::stages::scratch::Slices;
@@ -35,12 +36,8 @@ impl Elements<'_> {
         let (width, e) = (b.function.id_count(Id::Local, Axis::X), b.cpu());
         let is_line = e.calc(Eq, width, b.function.group_items());
         let fits = e.all([is_line, e.calc(ULe, self.count, e.calc(UMin, width, MOST_IN_A_GROUP))]);
-        let widest = |input| match input {
-            Input::GroupSize(Axis::X) => MAX_GROUP_ITEMS,
-            Input::GroupSize(_) => 1,
-            _ => MAX_GROUP_ITEMS * self.bytes,
-        };
-        let is_likely = e.evaluate(fits, widest) != 0;
+        let widest = SampleLaunch::with_all(MAX_GROUP_ITEMS * self.bytes).in_longest_group(Axis::X);
+        let is_likely = e.evaluate(fits, widest.inputs()) != 0;
         b.function.assume(fits);
         is_likely
     }

@@ -13,8 +13,8 @@ use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::sites::{Site, sites};
 use crate::analysis::uses::contains_barrier;
 use crate::interface::MAX_LOCAL_BYTES;
-use crate::ir::ScalarOp::{SMax, Sub, ULt};
-use crate::ir::words::WORD_BYTES;
+use crate::ir::ScalarOp::ULt;
+use crate::ir::words::{WORD_BYTES, offset_limit};
 use crate::ir::{
     Axis, Body, Builder, Expr, Function, Id, Op, Region, Rewrite, Rewriter, Value, polynomial,
 };
@@ -103,9 +103,9 @@ impl Rewrite for Relocate {
         if !data.op.has_effect() {
             return access(b);
         }
-        let room = b.cpu().calc(Sub, old.region_length(region), data.op.access_bytes() - 1);
-        let room = b.launch(b.cpu().calc(SMax, room, 0));
-        let is_inside = b.op(ULt, &[offset, room]);
+        let limit =
+            b.launch(offset_limit(b.cpu(), old.region_length(region), data.op.access_bytes()));
+        let is_inside = b.op(ULt, &[offset, limit]);
         let has_result = matches!(data.op, Op::Atomic(..));
         let then = b.body(|b| Some(access(b)).filter(|_| has_result).into_iter().collect());
         let otherwise = Body { nodes: Vec::new(), yields: vec![b.int(0); then.yields.len()] };

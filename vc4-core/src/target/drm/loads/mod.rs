@@ -19,7 +19,7 @@ use self::shared::SharedClamp;
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::ranges::Ranges;
 use crate::binary::drm::Given;
-use crate::ir::words::extract;
+use crate::ir::words::{WORD_BYTES, extract, last_offset};
 use crate::ir::{
     Access, Builder, Expr, Function, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value, polynomial,
@@ -120,13 +120,10 @@ impl Loads<'_> {
         let (addend, range) = (addend.wrapping_sub(back), self.ranges[moving]);
         let (mut offset, b) = (rewriter.value(moving), &mut rewriter.new);
         let e = &b.function.expressions;
-        let length = self.length(region);
         // If the sum is in range, so is the part that moves: it is not negative, or is too coarse.
         let is_coarse = i64::from(addend) < 1 << range.low_zeros().min(30);
         let folded = if addend > 0 && (range.is_non_negative() || is_coarse) { addend } else { 0 };
-        let last = polynomial::add(e, length, -4);
-        let last = e.calc(ScalarOp::SMax, last, 0);
-        let last = e.calc(ScalarOp::And, last, -4);
+        let last = last_offset(e, self.length(region), WORD_BYTES);
         let base = e.calc(ScalarOp::SMin, last, folded);
         let base = if folded == 0 { e.int(0) } else { base };
         let limit = e.calc(ScalarOp::Sub, last, base);
@@ -189,9 +186,7 @@ impl Loads<'_> {
         let address = rewriter.value(rewriter.old[load].args[0]);
         let b = &mut rewriter.new;
         let e = &b.function.expressions;
-        let (length, zero) = (self.length(region), e.int(0));
-        let last = polynomial::add(e, length, -(bytes as i32));
-        let mut last = e.calc(ScalarOp::SMax, last, 0);
+        let (mut last, zero) = (last_offset(e, self.length(region), bytes), e.int(0));
         let mut address = address;
         if !self.may_assume.whole_words {
             // The fetch's own clamp would let it pick a byte of a neighbouring view.

@@ -2,12 +2,13 @@
 //! the plain operations.
 
 use crate::analysis::affine::{Affine, Affines};
+use crate::analysis::sample::SampleLaunch;
 use crate::interface::MUL24_MAX;
 use crate::ir::ScalarOp::{Add, And, Mul, Mul24, Or, Sub, Xor};
 use crate::ir::{Expr, Function, Op, Type, Value};
 
-/// What each launch value is taken to be, in guessing what a usual launch is like.
-pub const TYPICAL_INPUT: u32 = 8;
+/// For guessing how a usual launch takes an index apart.
+pub const SMALL_LAUNCH: SampleLaunch = SampleLaunch::with_all(8);
 
 pub fn may_be_arithmetic(op: Op) -> bool {
     matches!(op, Op::Scalar(Or | Xor | Mul24))
@@ -32,7 +33,7 @@ pub fn as_arithmetic(value: Value, affines: &mut Affines) -> Option<Function> {
     } else {
         let orders = [fits_below(&a, &b), fits_below(&b, &a)].into_iter().flatten();
         let condition = orders.reduce(|one, other| e.calc(Or, one, other))?;
-        (Add, Some(condition).filter(|&it| e.evaluate(it, |_| TYPICAL_INPUT) != 0)?)
+        (Add, Some(condition).filter(|&it| e.evaluate(it, SMALL_LAUNCH.inputs()) != 0)?)
     };
     let mut plain = function.clone();
     plain.values[value].op = Op::Scalar(op);

@@ -105,7 +105,7 @@ impl<'a> Split<'a> {
         let (yields, again) =
             (rewriter.inline(&mut (), &self.repeat.body), rewriter.value(self.repeat.again));
         let b = &mut rewriter.new;
-        let results = b.end_loop(open, yields, again, LoopKind::ROLLED);
+        let results = b.end_loop(open, yields, again, LoopKind::Rest);
         let (rest, has_rest) =
             (b.end_body(enclosing, results), b.launch(e.calc(SLt, done, self.trips)));
         b.push_if(has_rest, rest, Body { nodes: Vec::new(), yields: values }, None)

@@ -11,7 +11,7 @@
 
 use cranelift_entity::EntitySet;
 
-use super::arithmetic::{TYPICAL_INPUT, as_arithmetic, may_be_arithmetic};
+use super::arithmetic::{SMALL_LAUNCH, as_arithmetic, may_be_arithmetic};
 use super::item_if;
 use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
 use crate::analysis::sites::sites;
@@ -73,7 +73,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
         }
     }
     let finest =
-        pieces.into_iter().min_by_key(|piece| e.evaluate(piece.divisor, |_| TYPICAL_INPUT))?;
+        pieces.into_iter().min_by_key(|piece| e.evaluate(piece.divisor, SMALL_LAUNCH.inputs()))?;
 
     let size = match finest.whole {
         Atom::Id(id, axis) => function.id_count(id, axis),
@@ -112,7 +112,7 @@ impl IdPiece {
             UDiv | SDiv => (Part::Quotient, operand),
             URem | SRem => (Part::Remainder, operand),
             UShr | SShr => (Part::Quotient, e.calc(Shl, 1, operand)),
-            _ if (e.evaluate(operand, |_| TYPICAL_INPUT) as i32) < 0 => {
+            _ if (e.evaluate(operand, SMALL_LAUNCH.inputs()) as i32) < 0 => {
                 (Part::RoundedDown, polynomial::sub(e, 0, operand))
             }
             _ => (Part::Remainder, polynomial::add(e, operand, 1)),

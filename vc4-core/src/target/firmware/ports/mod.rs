@@ -21,8 +21,8 @@ pub use self::vpm::{Home, MAX_GAP, Orientation, Vpm};
 pub use self::whole::{Extent, Rectangle, balanced};
 use super::emit::Emit;
 use crate::analysis::uniformity::Uniformity;
-use crate::ir::ScalarOp::{Add, And, SMax, SMin, Sub, ULt};
-use crate::ir::words::extract;
+use crate::ir::ScalarOp::{Add, SMax, SMin, ULt};
+use crate::ir::words::{extract, last_offset, offset_limit};
 use crate::ir::{Access, AtomicOp, Builder, Expr, Function, Op, Rewrite, Rewriter, Type, Value};
 use crate::lower::variables::lower_variables;
 
@@ -160,9 +160,7 @@ impl Rewrite for PortLowering<'_> {
 impl Storage {
     /// The nearest offset at which a whole element lies inside.
     pub fn clamp(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
-        let last = b.cpu().calc(Sub, self.length, bytes);
-        let last = b.cpu().calc(And, last, bytes.wrapping_neg());
-        let last = b.cpu().calc(SMax, last, 0);
+        let last = last_offset(b.cpu(), self.length, bytes);
         let offset = b.emit(SMax, offset, 0);
         b.emit(SMin, offset, last)
     }
@@ -180,8 +178,7 @@ impl Storage {
 
     /// Whether this many bytes from `offset` on lie inside.
     fn contains(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
-        let room = b.cpu().calc(Sub, self.length, bytes - 1);
-        let room = b.cpu().calc(SMax, room, 0);
-        b.emit(ULt, offset, room)
+        let limit = offset_limit(b.cpu(), self.length, bytes);
+        b.emit(ULt, offset, limit)
     }
 }
