@@ -128,7 +128,7 @@ impl Kernel {
     }
 
     /// Seeds from 1 on pass views that start `seed` elements into a fenced buffer. Seed 3 is unoptimised.
-    fn run_on(
+    pub fn run_on(
         &self,
         target: Target,
         launch: &Launch,

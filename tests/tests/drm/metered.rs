@@ -1,7 +1,7 @@
 //! Loops that depend on data: what runs out of time is drawn again, and nothing else changes.
 
 use vc4_core::interpret::Launch;
-use vc4_runtime::ErrorKind;
+use vc4_runtime::{ErrorKind, Target};
 
 use crate::harness::{Kernel, passes};
 
@@ -108,5 +108,15 @@ fn a_loop_that_would_outlast_linux_is_an_error() {
 #[test]
 fn a_counted_loop_of_loads_that_miss_every_cache_is_not_reset() {
     let body = "uint v = X; for (int k = 0; k < n; k++) v = a[v & 0xfffff] + X; b[X] = v;";
-    Kernel::new(WORDS, body).check(&[TILE as u32], &[1 << 20, TILE, 2000]);
+    let kernel = Kernel::new(WORDS, body);
+    for target in [Target::Drm, Target::Firmware] {
+        let mut arguments = kernel.arguments(&[1 << 20, TILE, 2000]);
+        kernel.run_on(target, &Launch::new(&[TILE as u32]), 0, &mut arguments).unwrap();
+        // The interpreter would take far longer than the emulator.
+        let [a, b] = [0, 1].map(|index| arguments[index].as_chunks::<4>().0);
+        for (x, &word) in (0u32..).zip(b) {
+            let step = |v: u32, _| u32::from_le_bytes(a[v as usize & 0xfffff]).wrapping_add(x);
+            assert_eq!(u32::from_le_bytes(word), (0..2000).fold(x, step), "item {x} on {target}");
+        }
+    }
 }
