@@ -116,10 +116,9 @@ pub mod default {
     #[qpu_kernel]
     pub fn gauss5(item: Item, source: &[u8], out: &mut u8, w: i32, h: i32) {
         let (x, y, mut sum) = (item.x() as i32, item.y() as i32, 128);
-        for dy in 0..5 {
-            for dx in 0..5 {
-                let weight = WEIGHTS[dy] * WEIGHTS[dx];
-                sum += weight * pixel(source, x + dx as i32 - 2, y + dy as i32 - 2, w, h);
+        for (dy, down) in (-2..=2).zip(WEIGHTS) {
+            for (dx, across) in (-2..=2).zip(WEIGHTS) {
+                sum += down * across * pixel(source, x + dx, y + dy, w, h);
             }
         }
         *out = (sum >> 8) as u8;

@@ -38,7 +38,7 @@ mod gpu {
     pub fn table(item: Item, x: &[u32], out: &mut [[u32; 9]; 7]) {
         for row in 1..7 {
             for column in 0..9 {
-                if x[row + column] % 4 != 0 {
+                if !x[row + column].is_multiple_of(4) {
                     out[row][column] = x[item.index() + row] * x[column];
                 }
             }

@@ -23,7 +23,7 @@ pub fn limit(function: Math) -> Limit {
         ExactHypot | ExactLog10 | ExactLog2 => Limit::Ulp(1.0),
         ExactCbrt => limit(Cbrt),
         ExactPow => limit(Pow),
-        ExactFma | ExactPown => Limit::Ulp(0.0),
+        ExactFma | ExactPown | ExactRsqrt => Limit::Ulp(0.0),
         Degrees | Radians => Limit::Ulp(2.0),
         Divide => Limit::Ulp(3.0),
         Acos | Acosh | Asin | Asinh | Cbrt | Cos | Cosh | Cospi | Exp | Exp10 | Exp2 | Expm1
@@ -126,6 +126,7 @@ pub fn reference(function: Math, [x, y, z]: [f64; 3]) -> f64 {
         ToHalfUp => to_half(x, |half| half < x),
         Trunc => x.trunc(),
         ExactFma => (x as f32).mul_add(y as f32, z as f32).into(),
+        ExactRsqrt => (x as f32).sqrt().recip().into(),
         ExactPown => powi(x as f32, y as i32).into(),
     }
 }
