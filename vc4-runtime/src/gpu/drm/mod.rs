@@ -37,6 +37,11 @@ use crate::driver::{DrmDriver, param};
 use crate::ledger::Ledger;
 use crate::{Error, Result};
 
+/// A large buffer has room for a frame's last row to run over. Without it the frame's width would
+/// have to divide a page, and its rows would crowd a few sets of the caches.
+const LARGE_BYTES: u32 = 1 << 19;
+const LAST_ROW_BYTES: u32 = 4 * MAX_FRAME_SIDE;
+
 pub(crate) struct DrmGpu {
     connection: Arc<DrmConnection>,
     geometry: Geometry,
@@ -57,6 +62,7 @@ impl DrmGpu {
     /// Zeroed memory, padded to at least one whole page.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let padded = Allocation::padded(bytes)?;
+        let padded = padded + if padded >= LARGE_BYTES { LAST_ROW_BYTES } else { 0 };
         let (bo, mapping) = self.reclaiming(|| {
             Bo::with_data(&self.connection, padded)
                 .map_err(|error| Error::driver(&format!("allocate {bytes} bytes"), error))
