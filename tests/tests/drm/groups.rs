@@ -139,3 +139,15 @@ fn one_array_is_forwarded_though_another_stays() {
         WAIT b[X] = sums[L & 3];";
     assert_eq!(passes_on_the_gpu(kernel(body).check_groups(&[60], &[20], &[60, 60, 5])), 2);
 }
+
+#[test]
+fn the_item_that_stores_to_a_fixed_place_is_not_taken_for_the_first() {
+    let stores = [
+        "uint own[64]; for (int k = 0; k < 64; k++) own[k] = L + k; if (own[n] == n + 5) t[0] = L;",
+        "for (int k = 0; k <= L; k++) t[SIZE - 1 - k] = a[k];",
+        "if (L == 0) t[0] = 0; WAIT for (int k = 0; k <= L; k++) t[SIZE - 1 - k] = a[k];",
+    ];
+    for store in stores {
+        kernel(&format!("{store} WAIT b[X] = t[0];")).check_groups(&[16], &[8], &[16, 16, 3]);
+    }
+}

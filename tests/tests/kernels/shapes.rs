@@ -73,6 +73,16 @@ mod gpu {
         *out = [0, 9, 24].iter().map(|by| tile.load(group.local_index() + by)).sum();
     }
 
+    /// Only the last item gets to the last element.
+    #[qpu_kernel(group_size(8), cpu(allow))]
+    pub fn triangle(group: Group, x: &[u32], tile: &GroupMemory<u32, 8>, out: &mut u32) {
+        for (at, &value) in x[..group.local_index() + 1].iter().enumerate() {
+            tile.store(at, value);
+        }
+        group.barrier();
+        *out = tile.load(group.local_index());
+    }
+
     #[qpu_kernel]
     pub fn zipped(item: Item, x: &[u32], taps: &[u32], out: &mut u32) {
         *out = taps.iter().zip(&x[item.index()..]).map(|(tap, x)| tap * x).sum();
@@ -208,6 +218,17 @@ fn a_tile_that_a_loop_fills_in_part_is_forwarded() -> Result<()> {
         let mut out = gpu.zeros(48)?;
         assert_eq!(passes(halo::launch(&gpu, 48, &gpu.upload(&x)?, &mut out)?)?, 1, "{place}");
         assert_eq!(out.to_vec()?, expected, "{place}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_tile_gets_the_stores_of_every_item() -> Result<()> {
+    let x = numbers(8, 100);
+    for (place, gpu) in devices(BOTH_TARGETS) {
+        let mut out = gpu.zeros(8)?;
+        triangle::launch(&gpu, 8, &gpu.upload(&x)?, &mut out)?;
+        assert_eq!(out.to_vec()?, x, "{place}");
     }
     Ok(())
 }

@@ -6,7 +6,7 @@
 use cranelift_entity::EntitySet;
 
 use super::uses::for_each_merge;
-use crate::ir::{Function, Id, Lane, Node, Op, Region, Value, for_each_node};
+use crate::ir::{Axis, Function, Id, Lane, Node, Op, Region, Value, for_each_node};
 
 pub struct Uniformity {
     varying: EntitySet<Value>,
@@ -28,8 +28,13 @@ impl Uniformity {
 
     /// Takes as uniform what is the same for all items of a group, in a kernel with no races.
     pub fn in_group(function: &Function) -> Self {
+        Self::along(function, Axis::ALL)
+    }
+
+    /// The same for the items of a group whose ids differ only along some axes.
+    pub fn along(function: &Function, axes: &[Axis]) -> Self {
         Self::with_sources(function, &|value| match function[value].op {
-            Op::Id(id, _) => id != Id::Group,
+            Op::Id(id, axis) => id != Id::Group && axes.contains(&axis),
             Op::Atomic(..) => true,
             op => op.region().is_some_and(|region| function.is_private(region)),
         })

@@ -115,11 +115,11 @@ impl ForwardLocal<'_> {
     }
 
     /// The local ids that the address lacks. Each is the one that a guard asks for, or else zero,
-    /// if no guard cares. Also gives whether a group has such an item.
+    /// if no guard or loop around the store cares. Also gives whether a group has such an item.
     fn pinned(&mut self, store: &Site, terms: &[AddressTerm]) -> Option<(Storer, Expr)> {
         let (function, e) = (self.survey.function, &self.survey.function.expressions);
-        let (facts, mut storer, mut exist) =
-            (facts_on(function, &store.path[self.survey.depth..]), Vec::new(), Vec::new());
+        let inner = &store.path[self.survey.depth..];
+        let (facts, mut storer, mut exist) = (facts_on(function, inner), Vec::new(), Vec::new());
         for &axis in Axis::ALL {
             let atom = Atom::Id(Id::Local, axis);
             if terms.iter().any(|term| term.atom == atom) {
@@ -132,9 +132,8 @@ impl ForwardLocal<'_> {
                     .expression(value)
                     .filter(|_| is_equal && function[id].op == Op::Id(Id::Local, axis))
             });
-            let deciding =
-                self.survey.dependencies.reach(facts.iter().map(|fact| fact.0), |_| false);
-            let cares = deciding.iter().any(|it| matches!(function[it].op, Op::Id(Id::Local | Id::Global, along) if along == axis));
+            let same = &self.survey.same_along[axis as usize];
+            let cares = inner.iter().any(|scope| !same.is_uniform(scope.condition()));
             let position = asked.or((!cares).then(|| e.int(0)))?;
             exist.push(e.calc(ULt, position, function.id_count(Id::Local, axis)));
             storer.push((atom, Affine::launch(position)));

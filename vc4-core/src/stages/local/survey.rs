@@ -8,7 +8,7 @@ use crate::analysis::overlap::{distance, moves};
 use crate::analysis::sites::Site;
 use crate::analysis::uniformity::{Uniformity, written_regions};
 use crate::analysis::uses::for_each_inst;
-use crate::ir::{Function, Node, Op, Region, Value, for_each_node};
+use crate::ir::{Axis, Function, Node, Op, Region, Value, for_each_node};
 
 /// The rounds that fuse: sixteen words of a tree.
 const FUSED_ROUNDS: u32 = 4;
@@ -26,6 +26,8 @@ pub struct Survey<'a> {
     pub saves: Vec<(Value, usize)>,
     /// What the group shares, and is defined where all of the home can use it.
     pub at_hand: EntitySet<Value>,
+    /// For each axis, what is the same for the items of a line along it.
+    pub same_along: [Uniformity; 3],
     pub written: EntitySet<Region>,
     pub dependencies: Dependencies<'a>,
 }
@@ -82,9 +84,20 @@ impl<'a> Survey<'a> {
                 saves.extend((rounds % FUSED_ROUNDS == 0 && has_more).then_some((barrier, seen)));
             }
         }
+        let same_along = Axis::each(|axis| Uniformity::along(function, &[axis]));
         let (written, dependencies) = (written_regions(function), Dependencies::of(function));
-        let survey =
-            Self { function, sites, clears, places, depth, saves, at_hand, written, dependencies };
+        let survey = Self {
+            function,
+            sites,
+            clears,
+            places,
+            depth,
+            saves,
+            at_hand,
+            same_along,
+            written,
+            dependencies,
+        };
         survey.leaves_nothing_stale(first_load).then_some(survey)
     }
 
