@@ -161,7 +161,15 @@ impl RustGenerator {
 
     /// An iterator of at most six `u32`s.
     pub fn iterator(&mut self) -> String {
-        let source = match self.random.below(5) {
+        let source = match self.random.below(7) {
+            6 => {
+                let (start, end) = (self.index(50, 0), self.pick(&["=at + 2", "at + 3"]));
+                format!("({{ let at = ({start}) as u32; (at..{end}).map(|at| x[at as usize]) }})")
+            }
+            5 => {
+                let (start, length) = (self.index(50, 0), self.index(6, 0));
+                format!("x[{start}..].iter().zip(&x[..{length}]).map(|(a, b)| a ^ b >> 1)")
+            }
             4 => self.flattened(),
             0 => format!("(0..{} % 7)", self.int(U32, 0)),
             1 => format!("({} % 4..=5)", self.int(U32, 0)),

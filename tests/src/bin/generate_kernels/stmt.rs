@@ -113,6 +113,9 @@ pub fn kernel(item: Item, uniform: u32, x: &[u32], out: &mut u32) {{
             (7, _) if !self.loops.is_empty() => {
                 format!("if {} {{ {} }}", self.condition(1), self.jump())
             }
+            (9, _) if self.one_in(4) => {
+                format!("#[cfg({}())] {{ {} }}", self.pick(&["all", "any"]), self.assignment())
+            }
             (7..10, _) => self.assignment(),
             _ => {
                 let length = 2 + self.random.below(3);
