@@ -25,6 +25,7 @@ use crate::ir::{Function, RegionKind};
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 pub use counters::opt_merge_counters;
+#[cfg(any(feature = "tools", feature = "opencl"))]
 pub(crate) use prepare::structure;
 pub use prepare::{lower_whole, prepare, with_checks, with_plain_loop_ends};
 

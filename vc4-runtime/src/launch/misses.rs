@@ -34,6 +34,10 @@ impl Launch<'_> {
             Some(ExprNode::Surely(_)) => {
                 "it needs the sizes and arguments to prove that no check fails".into()
             }
+            // The only floats in a condition are estimates of time.
+            Some(ExprNode::Op { op: ScalarOp::FLt, .. }) => {
+                "it needs more work, to repay the further passes that it takes".into()
+            }
             _ => match unmet.spell(condition, &mut { MOST_NODES }) {
                 Some(text) => format!("it needs {text}"),
                 None => "it needs sizes, strides and alignments of the usual kind".into(),
