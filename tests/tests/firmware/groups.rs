@@ -2,7 +2,7 @@
 
 use vc4_core::binary::MAX_LOCAL_BYTES;
 
-use crate::harness::{Kernel, bytes, dmas, int, words};
+use crate::harness::{Kernel, bytes, dmas, int, ints, words};
 
 /// Each item stores a stripe of local memory and sums another item's. With `in_place`, it then
 /// updates its stripe, which keeps the memory from having versions.
@@ -222,5 +222,24 @@ fn items_may_differ_on_control_flow_that_holds_barriers() {
         for rounds in [0, 3] {
             kernel.check(&[40], &[20], &[words(40), int(rounds)]);
         }
+    }
+}
+
+#[test]
+fn an_item_sees_its_own_store_when_a_barrier_is_optimised_away() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *out, global const int *in, global const int *places,
+                       global const int *flags, int n) {
+            local int tile[64];
+            int l = get_local_id(0), g = get_global_id(0), waits = flags[0], sum = 0;
+            for (int i = 0; i < n; i++) { sum += in[g + i]; waits = 0; }
+            tile[l] = sum;
+            if (waits) barrier(CLK_LOCAL_MEM_FENCE);
+            out[g] = tile[places[g]];
+        }",
+    );
+    for rounds in [0, 5] {
+        let own = ints((0..128).map(|item| item % 64));
+        kernel.check(&[128], &[64], &[words(128), words(133), own, int(1), int(rounds)]);
     }
 }

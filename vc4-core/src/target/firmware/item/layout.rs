@@ -15,7 +15,7 @@ use crate::ir::ScalarOp::{Add, And, Mul, SMax, ULe};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{Expr, Expressions, Function, Region, RegionKind, Term};
 use crate::options::{Options, Pass};
-use crate::stages::Domain;
+use crate::stages::{Domain, StageGraph, Together};
 
 /// With one staging row, this many resident ones leave room for two programs.
 const MAX_RESIDENT_ROWS: u32 = VPM_ROWS / 2 - 1;
@@ -38,36 +38,15 @@ pub struct RegionLayout {
 }
 
 impl RegionLayout {
-    pub fn of(
-        function: &Function,
-        domain: &Domain,
-        options: &Options,
-        assumptions: &mut Assumptions,
-    ) -> Self {
-        let mut regions: Vec<_> = function
-            .used_regions()
-            .into_iter()
-            .map(|region| (region, function.region_length(region)))
-            .collect();
-        // The smallest get the VPM first.
-        regions
-            .sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
-
+    /// Places the regions that the whole launch shares, which are all that a fetch needs.
+    pub fn of_shared(function: &Function, domain: &Domain) -> Self {
         let e = &function.expressions;
         let (zero, one) = (e.int(0), e.int(1));
         let items =
             domain.group.iter().flatten().fold(one, |items, &size| e.calc(Mul, items, size));
-        let (versions, fresh_bytes) = match domain.group.is_some()
-            && options.runs(Pass::LocalVersions)
-        {
-            true => {
-                versions::find(function, &regions.iter().copied().collect(), domain, e, assumptions)
-            }
-            false => (BTreeMap::new(), zero),
-        };
         let mut layout = Self {
-            versions,
-            fresh_bytes,
+            versions: BTreeMap::new(),
+            fresh_bytes: zero,
             places: BTreeMap::new(),
             constants: Vec::new(),
             resident_rows: zero,
@@ -76,11 +55,31 @@ impl RegionLayout {
             scratch_bytes: zero,
             batches: e.div_ceil(items, LANES),
         };
-        for (region, length) in regions {
-            let place = layout.locate(function, region, length, e, assumptions);
-            layout.places.insert(region, place);
+        for (region, length) in smallest_first(function) {
+            layout.place_if_shared(function, region, length);
         }
         layout
+    }
+
+    /// Places local and private memory. It takes the item's final code, because versions hold only
+    /// for the stages that they were found for, and any pass may remove a barrier.
+    pub fn place_the_rest(
+        &mut self,
+        function: &Function,
+        domain: &Domain,
+        options: &Options,
+        assumptions: &mut Assumptions,
+    ) {
+        let mut regions = smallest_first(function);
+        regions.retain(|(region, _)| !self.places.contains_key(region));
+        if domain.group.is_some() && options.runs(Pass::LocalVersions) {
+            let graph = StageGraph::cut(function, Together::Group);
+            (self.versions, self.fresh_bytes) =
+                versions::find(&graph, &regions.iter().copied().collect(), domain, assumptions);
+        }
+        for (region, length) in regions {
+            self.place_own(function, region, length, assumptions);
+        }
     }
 
     pub fn place(&self, region: Region) -> Storage {
@@ -91,34 +90,43 @@ impl RegionLayout {
         self.places.values().copied()
     }
 
-    fn locate(
-        &mut self,
-        function: &Function,
-        region: Region,
-        length: Expr,
-        e: &Expressions,
-        assumptions: &mut Assumptions,
-    ) -> Storage {
-        let (kind, mut misalignment) = (&function.regions[region].kind, e.int(0));
-        let home = match kind {
-            _ if self.versions.contains_key(&region) => Home::Ram { address: Given::Fresh.expr(e) },
-            RegionKind::Private { bytes } => {
-                self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
-            }
+    fn place_if_shared(&mut self, function: &Function, region: Region, length: Expr) {
+        let e = &function.expressions;
+        let mut misalignment = e.int(0);
+        let address = match &function.regions[region].kind {
             RegionKind::Constant(bytes) => {
                 let address = e.calc(Add, Given::Constants, self.constants.len() as u32);
                 // An empty table still reads as zero.
                 let padded = bytes.len().max(1).next_multiple_of(WORD_BYTES as usize);
                 self.constants
                     .extend(bytes.iter().copied().chain(std::iter::repeat(0)).take(padded));
-                Home::Ram { address }
+                address
             }
-            RegionKind::Log(_) => Home::Ram { address: Given::Log.expr(e) },
-            RegionKind::Verdicts => Home::Ram { address: Given::Verdicts.expr(e) },
+            RegionKind::Log(_) => Given::Log.expr(e),
+            RegionKind::Verdicts => Given::Verdicts.expr(e),
             &RegionKind::Param(param) if !function.is_local(region) => {
                 let address = e.input(Given::Buffer.input(param));
                 misalignment = e.calc(And, address, WORD_BYTES - 1);
-                Home::Ram { address }
+                address
+            }
+            _ => return,
+        };
+        let home = Home::Ram { address };
+        self.places.insert(region, Storage { home, length, misalignment, private: false });
+    }
+
+    fn place_own(
+        &mut self,
+        function: &Function,
+        region: Region,
+        length: Expr,
+        assumptions: &mut Assumptions,
+    ) {
+        let e = &function.expressions;
+        let home = match function.regions[region].kind {
+            _ if self.versions.contains_key(&region) => Home::Ram { address: Given::Fresh.expr(e) },
+            RegionKind::Private { bytes } => {
+                self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
             }
             _ => {
                 let rows = e.div_ceil(length, ROW_BYTES);
@@ -127,7 +135,8 @@ impl RegionLayout {
                 self.allocate(e, rows, typical, assumptions)
             }
         };
-        Storage { home, length, misalignment, private: matches!(kind, RegionKind::Private { .. }) }
+        let private = function.is_private(region);
+        self.places.insert(region, Storage { home, length, misalignment: e.int(0), private });
     }
 
     /// Room for this many rows for each batch of a group.
@@ -179,4 +188,12 @@ impl RegionLayout {
         self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
         address
     }
+}
+
+/// The regions in use and their lengths, in the order in which they get the VPM.
+fn smallest_first(function: &Function) -> Vec<(Region, Expr)> {
+    let with_length = |region| (region, function.region_length(region));
+    let mut regions: Vec<_> = function.used_regions().into_iter().map(with_length).collect();
+    regions.sort_by_key(|&(_, length)| function.expressions.constant(length).unwrap_or(u64::MAX));
+    regions
 }

@@ -68,6 +68,7 @@ impl Item {
             run.try_step(Pass::LagRows.name(), |f| opt_lag_rows(f, rows));
         }
         let function = run.finish();
+        layout.place_the_rest(&function, &domain, options, &mut assumptions);
 
         let masks_idle_lanes = !used_atomics(&function).is_empty();
         let mut prover = BoundsProver::new(&function, &domain, &mut assumptions);
@@ -102,7 +103,8 @@ impl Item {
     }
 }
 
-/// Settles the domain and the layout, and takes the kernel as far as its loads have become fetches.
+/// Settles the domain and where buffers lie, and takes the kernel as far as its loads have become
+/// fetches.
 fn fetching(
     kernel: &Function,
     may_assume: bool,
@@ -129,7 +131,7 @@ fn fetching(
             in_range::opt_stores_in_range(BoundsProver::new(f, &domain, &mut assumptions))
         });
     }
-    let layout = RegionLayout::of(run.function(), &domain, options, &mut assumptions);
+    let layout = RegionLayout::of_shared(run.function(), &domain);
 
     let tunes = options.is_first_variant(may_assume);
     // Tuning merges narrow loads, but hides how a loop's loads lie to its stores.

@@ -1,22 +1,22 @@
 //! Finds the local memory that a TMU can read.
 //!
 //! A TMU gathers 16 words in one instruction, where the VPM takes a round for each pattern, but it
-//! must not have seen their cache lines before. So a region that no stretch between barriers both
-//! loads and stores gets *versions*: once it has been read, the next store goes to a copy at
-//! addresses that this launch has never used. The copy is skipped if the group overwrites it all.
+//! must not have seen their cache lines before. So a region that no stage both loads and stores
+//! gets *versions*: once it has been read, the next store goes to a copy at addresses that this
+//! launch has never used. The copy is skipped if the group overwrites it all.
 
 use std::collections::BTreeMap;
 
 use super::super::emit::ROW_BYTES;
 use crate::analysis::affine::Affines;
 use crate::analysis::loops::trips;
-use crate::analysis::uses::{for_each_inst, synchronises};
+use crate::analysis::uses::contains;
 use crate::binary::firmware::FRESH_BYTES;
 use crate::interface::MAX_LOCAL_BYTES;
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Add, And, Eq, Mul, Or, ULt, UMin};
-use crate::ir::{Expr, Expressions, Function, Node, Op, Region, Type, Value};
-use crate::stages::Domain;
+use crate::ir::{Expr, Expressions, Node, Op, Region, Type, Value};
+use crate::stages::{Domain, Flow, Stage, StageGraph};
 
 /// Counts of versions saturate here, where no region fits any more and no product wraps.
 const TOO_MANY: u32 = 1 << 14;
@@ -27,11 +27,11 @@ pub struct Versions {
     pub rows: Expr,
     /// From one version to the next. A spare row keeps a read-ahead off the next one.
     pub stride: Expr,
-    /// Whether each stretch that stores to the region fills it.
+    /// Whether each stage that stores to the region fills it.
     pub refilled: Expr,
 }
 
-/// What the stretches so far do with a region.
+/// What the stages so far do with a region.
 struct History {
     was_read: bool,
     /// How many versions a group can need.
@@ -40,6 +40,7 @@ struct History {
 }
 
 struct Walk<'a> {
+    graph: &'a StageGraph<'a>,
     affines: Affines<'a>,
     e: &'a Expressions,
     domain: &'a Domain,
@@ -50,19 +51,27 @@ struct Walk<'a> {
 
 /// The regions that get versions, and the fresh memory that one group can use up.
 pub fn find(
-    function: &Function,
+    graph: &StageGraph,
     lengths: &BTreeMap<Region, Expr>,
     domain: &Domain,
-    e: &Expressions,
     assumptions: &mut Assumptions,
 ) -> (BTreeMap<Region, Versions>, Expr) {
+    let (function, e) = (graph.function, &graph.function.expressions);
     let (one, always) = (e.int(1), e.bool(true));
-    let locals = lengths.keys().filter(|&&region| function.is_local(region));
+    // An atomic both loads and stores.
+    let has_atomic = |region| {
+        contains(
+            function,
+            function.nodes(),
+            |op| matches!(op, Op::Atomic(_, it) if it == Some(region)),
+        )
+    };
+    let locals = lengths.keys().filter(|&&region| function.is_local(region) && !has_atomic(region));
     let histories = locals
         .map(|&region| (region, History { was_read: false, count: one, refilled: always }))
         .collect();
-    let mut walk = Walk { affines: Affines::new(function), e, domain, lengths, histories };
-    walk.sequence(function.nodes(), Some(one));
+    let mut walk = Walk { graph, affines: Affines::new(function), e, domain, lengths, histories };
+    walk.steps(&graph.steps, Some(one));
 
     let Walk { e, histories, .. } = walk;
     let (mut versions, mut total) = (BTreeMap::new(), e.int(0));
@@ -80,49 +89,38 @@ pub fn find(
 }
 
 impl Walk<'_> {
-    /// Some nodes that run at most `times` times for a group.
-    fn sequence(&mut self, nodes: &[Node], times: Option<Expr>) {
-        let function = self.affines.function;
-        let synchronises = |node: &Node| synchronises(function, node);
-        for stretch in nodes.split_inclusive(synchronises) {
-            let end = stretch.last().filter(|node| synchronises(node));
-            self.stretch(&stretch[..stretch.len() - usize::from(end.is_some())], times);
-            let inner = match end {
-                Some(Node::Loop(repeat)) => {
-                    times.zip(trips(repeat, &mut self.affines)).map(|(times, trips)| {
-                        let count = self.e.calc(UMin, trips.count, TOO_MANY);
-                        let count = self.e.pick(trips.valid, count, TOO_MANY);
-                        let product = self.e.calc(Mul, times, count);
-                        self.e.calc(UMin, product, TOO_MANY)
-                    })
+    /// Some steps that run at most `times` times for a group.
+    fn steps(&mut self, steps: &[Flow], times: Option<Expr>) {
+        for step in steps {
+            match step {
+                Flow::Shared(_) => {}
+                Flow::Stage(stage) => self.stage(stage, times),
+                Flow::If(_, arms) => arms.iter().for_each(|arm| self.steps(arm, times)),
+                Flow::Loop(repeat, body) => {
+                    let inner =
+                        times.zip(trips(repeat, &mut self.affines)).map(|(times, trips)| {
+                            let count = self.e.calc(UMin, trips.count, TOO_MANY);
+                            let count = self.e.pick(trips.valid, count, TOO_MANY);
+                            let product = self.e.calc(Mul, times, count);
+                            self.e.calc(UMin, product, TOO_MANY)
+                        });
+                    self.steps(body, inner);
                 }
-                _ => times,
-            };
-            for body in end.into_iter().flat_map(Node::bodies) {
-                self.sequence(&body.nodes, inner);
             }
         }
     }
 
-    fn stretch(&mut self, nodes: &[Node], times: Option<Expr>) {
-        let function = self.affines.function;
-        let mut uses: BTreeMap<Region, (bool, bool)> = BTreeMap::new();
-        for_each_inst(nodes, |value| {
-            let op = function[value].op;
-            if let Some(region) = op.region() {
-                let (reads, writes) = uses.entry(region).or_default();
-                *reads |= !matches!(op, Op::Store(_));
-                *writes |= op.has_effect();
-            }
-        });
-        for (region, (reads, writes)) in uses {
+    fn stage(&mut self, stage: &Stage, times: Option<Expr>) {
+        let accesses = self.graph.accesses(stage);
+        for &(region, writes) in &accesses {
             let Some(mut history) = self.histories.remove(&region) else { continue };
+            let reads = accesses.contains(&(region, false));
             history.was_read |= reads;
             if writes {
                 let Some(times) = times.filter(|_| !reads) else { continue };
                 if history.was_read || self.e.known(times) != Some(1) {
                     let (count, fills) =
-                        (self.e.calc(Add, history.count, times), self.fills(nodes, region));
+                        (self.e.calc(Add, history.count, times), self.fills(&stage.nodes, region));
                     history.count = self.e.calc(UMin, count, TOO_MANY);
                     history.refilled = self.e.calc(And, history.refilled, fills);
                 }
