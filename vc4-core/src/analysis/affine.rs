@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::loops::{Counter, LoopId, Trips, counters, trips};
 use crate::ir::{
-    Axis, Expr, Expressions, Function, Id, Lane, Loop, Node, Op, ScalarOp, Sweep, Type, Value,
-    for_each_node, polynomial,
+    Axis, Builder, Expr, Expressions, Function, Id, Lane, Loop, Node, Op, ScalarOp, Sweep, Type,
+    Value, for_each_node, polynomial,
 };
 
 /// A value with more terms than this is an atom itself.
@@ -162,6 +162,18 @@ impl Atom {
     pub fn opaque(self) -> Option<Value> {
         if let Self::Opaque(value) = self { Some(value) } else { None }
     }
+
+    /// For an id or a coordinate, one more than its last value.
+    pub fn axis_size(self, function: &Function) -> Option<Expr> {
+        match self {
+            Self::Id(id, axis) => Some(function.id_count(id, axis)),
+            Self::Iteration(_) => None,
+            Self::Opaque(value) => {
+                let [_, last] = coordinate_ends(function, value)?;
+                Some(polynomial::add(&function.expressions, last, 1))
+            }
+        }
+    }
 }
 
 impl Affine {
@@ -234,23 +246,66 @@ impl Affine {
         function: &Function,
         mut trips: impl FnMut(LoopId) -> Option<Expr>,
     ) -> Option<Sweep> {
-        let (e, mut sweep) =
-            (&function.expressions, Sweep { constant: self.constant, terms: Vec::new() });
+        let e = &function.expressions;
+        self.sweep_over(e, &mut |atom| match atom {
+            Atom::Id(id, axis) => Some(AtomValues::below(function.id_count(id, axis))),
+            Atom::Iteration(repeat) => trips(repeat).map(AtomValues::below),
+            Atom::Opaque(value) => {
+                let [first, last] = coordinate_ends(function, value)?;
+                let count = polynomial::add(e, polynomial::sub(e, last, first), 1);
+                Some(AtomValues { first: Some(first), count: e.calc(ScalarOp::SMax, count, 0) })
+            }
+        })
+    }
+
+    /// Every value that it takes, if `values` knows those of each atom.
+    pub fn sweep_over(
+        &self,
+        e: &Expressions,
+        values: &mut dyn FnMut(Atom) -> Option<AtomValues>,
+    ) -> Option<Sweep> {
+        let mut sweep = Sweep { constant: self.constant, terms: Vec::new() };
         for &(atom, coefficient) in &self.terms {
-            let count = match atom {
-                Atom::Id(id, axis) => function.id_count(id, axis),
-                Atom::Iteration(repeat) => trips(repeat)?,
-                Atom::Opaque(value) => {
-                    let [first, last] = coordinate_ends(function, value)?;
-                    let skipped = polynomial::mul(e, first, coefficient);
-                    sweep.constant = polynomial::add(e, sweep.constant, skipped);
-                    let count = polynomial::add(e, polynomial::sub(e, last, first), 1);
-                    e.calc(ScalarOp::SMax, count, 0)
-                }
-            };
+            let AtomValues { first, count } = values(atom)?;
+            if let Some(first) = first {
+                let skipped = polynomial::mul(e, first, coefficient);
+                sweep.constant = polynomial::add(e, sweep.constant, skipped);
+            }
             sweep.terms.push((coefficient, count));
         }
         Some(sweep)
+    }
+
+    /// Computes it. Its atoms must be ids, or values of the function under construction.
+    pub fn emit(&self, b: &mut Builder) -> Value {
+        let terms = self.terms.iter().map(|&(atom, factor)| {
+            let value = match atom {
+                Atom::Id(id, axis) => b.id(id, axis),
+                other => other.opaque().expect("a function under construction shows no loops"),
+            };
+            let factor = b.launch(factor);
+            b.mul(value, factor)
+        });
+        let terms: Vec<_> = terms.collect();
+        let constant = b.launch(self.constant);
+        terms
+            .into_iter()
+            .chain([constant])
+            .reduce(|sum, term| b.add(sum, term))
+            .expect("it has a constant")
+    }
+}
+
+/// The consecutive values that an atom takes.
+pub struct AtomValues {
+    /// `None` if they start at zero.
+    pub first: Option<Expr>,
+    pub count: Expr,
+}
+
+impl AtomValues {
+    pub fn below(count: Expr) -> Self {
+        Self { first: None, count }
     }
 }
 

@@ -12,6 +12,25 @@ pub struct Uniformity {
     varying: EntitySet<Value>,
 }
 
+/// Why an instruction differs between the items of a group, whatever its operands.
+#[derive(Clone, Copy)]
+pub enum Difference {
+    Position,
+    Atomic,
+    PrivateMemory,
+}
+
+impl Difference {
+    /// For items whose ids differ only along `axes`.
+    pub fn of(function: &Function, value: Value, axes: &[Axis]) -> Option<Self> {
+        match function[value].op {
+            Op::Id(id, axis) => (id != Id::Group && axes.contains(&axis)).then_some(Self::Position),
+            Op::Atomic(..) => Some(Self::Atomic),
+            op => function.is_private(op.region()?).then_some(Self::PrivateMemory),
+        }
+    }
+}
+
 impl Uniformity {
     /// For a structured or lanes function. Every `Id` counts as varying.
     pub fn of(function: &Function) -> Self {
@@ -33,11 +52,7 @@ impl Uniformity {
 
     /// The same for the items of a group whose ids differ only along some axes.
     pub fn along(function: &Function, axes: &[Axis]) -> Self {
-        Self::with_sources(function, &|value| match function[value].op {
-            Op::Id(id, axis) => id != Id::Group && axes.contains(&axis),
-            Op::Atomic(..) => true,
-            op => op.region().is_some_and(|region| function.is_private(region)),
-        })
+        Self::with_sources(function, &|value| Difference::of(function, value, axes).is_some())
     }
 
     /// For any set of items: `differs` says which values differ among them whatever their operands.

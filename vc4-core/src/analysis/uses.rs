@@ -1,4 +1,4 @@
-//! Who uses the values of a structured function, and what its nodes cost.
+//! Who uses the values of a structured function, and what its nodes contain.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 

@@ -147,7 +147,10 @@ impl Masks {
         others: Option<Vec<Value>>,
     ) -> Vec<Value> {
         let mask = self.narrowed(rewriter, arm.on);
-        let enclosing = arm.skippable.then(|| rewriter.new.begin_body());
+        let open = arm.skippable.then(|| {
+            let wanted = rewriter.new.lane(Lane::Any, &[mask]);
+            rewriter.new.begin_if(wanted, arm.expected.or(Some(true)))
+        });
         let outer_mask = self.mask.replace(mask);
         let mut yields = rewriter.inline(self, arm.body);
         self.mask = outer_mask;
@@ -157,20 +160,13 @@ impl Masks {
                 *own = rewriter.new.select(arm.on, *own, other);
             }
         }
-        let Some(enclosing) = enclosing else { return yields };
+        let Some(open) = open else { return yields };
 
         let builder = &mut rewriter.new;
         let skipped = others.unwrap_or_else(|| {
             yields.iter().map(|&own| builder.undefined(builder.ty(own))).collect()
         });
-        let then = builder.end_body(enclosing, yields);
-        let wanted = builder.lane(Lane::Any, &[mask]);
-        builder.push_if(
-            wanted,
-            then,
-            Body { nodes: Vec::new(), yields: skipped },
-            arm.expected.or(Some(true)),
-        )
+        builder.end_if(open, yields, skipped)
     }
 }
 

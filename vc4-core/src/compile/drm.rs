@@ -19,7 +19,7 @@ use crate::runner::Runner;
 use crate::stages::scratch::Slices;
 use crate::stages::{StageGraph, Together, cut_where_crowded, lower_divergent_barriers};
 use crate::target::drm::cpu;
-use crate::target::drm::{self as target, Assumes, Command, Memories, Sink, Timing, Wired};
+use crate::target::drm::{self as target, Assumes, Command, Memories, ShaderTime, Sink, Wired};
 
 /// What to do about a kernel's live values, since a shader cannot spill.
 #[derive(Clone, Copy, PartialEq)]
@@ -292,7 +292,7 @@ impl Assembly<'_> {
             if let Sink::Wide { gain, .. } = destination {
                 self.gains.push(gain);
             }
-            let Timing { cost, metered } = timing;
+            let ShaderTime { cost, metered } = timing;
             self.steps.push(destination.step(Shader {
                 code,
                 sources,

@@ -16,7 +16,7 @@ use crate::runner::Runner;
 use crate::stages::{StageGraph, Together, lower_divergent_barriers};
 use crate::target::elements::lower_elements;
 use crate::target::firmware::{
-    self as target, Allowance, Chunking, Groups, Item, Timing, UserProgram,
+    self as target, Allowance, Chunking, Groups, Item, ProgramTime, UserProgram,
 };
 
 /// How many values stay in registers, and how the rest of the back end then goes about it.
@@ -177,7 +177,7 @@ fn finish(
     mut program: UserProgram,
     live_limit: Option<usize>,
     options: &Options,
-) -> (UserProgram, Timing, Generator<'_>) {
+) -> (UserProgram, ProgramTime, Generator<'_>) {
     let mut run = Runner::new(program.function.clone(), options);
     if let Some(limit) = live_limit {
         run.edit("spill", |f| target::spill(f, limit, program.vpm, &mut program.layout));

@@ -14,7 +14,7 @@ use crate::opt;
 use crate::options::{Options, Pass};
 use crate::runner::Runner;
 use crate::target::drm::{
-    Assumes, LoadAssumptions, Sink, Timing, Wired, lower_loads, meter_shader, time_shader,
+    Assumes, LoadAssumptions, ShaderTime, Sink, Wired, lower_loads, meter_shader, time_shader,
 };
 use crate::target::elements::lower_elements;
 
@@ -45,7 +45,7 @@ const STRATEGIES: [(bool, bool, Tactic); 12] = [
 
 pub struct CompiledShader {
     pub code: Code,
-    pub timing: Timing,
+    pub timing: ShaderTime,
     /// What it assumes of a launch.
     pub assumptions: Vec<Expr>,
     pub uses_quads: bool,

@@ -13,7 +13,7 @@ use super::{PAIRED, TYPICAL_TRIPS, Work, guessed_trips, typical_cost};
 use crate::analysis::affine::Affines;
 use crate::analysis::uses::use_counts;
 use crate::ir::ScalarOp::*;
-use crate::ir::words::WORD_BYTES;
+use crate::ir::words::{WORD_BYTES, stretches};
 use crate::ir::{Function, Node, Op, Value};
 
 /// How far a point is from the block's first, along each axis.
@@ -138,14 +138,13 @@ impl<'a> Blocks<'a> {
         for ((narrow, is_uniform), mut addresses) in kinds {
             addresses.sort();
             addresses.dedup();
-            for close in addresses.chunk_by(|a, b| b - a <= WORD_BYTES) {
+            for (close, words) in stretches(&addresses, |&address| address) {
                 let count = close.len() as f32;
-                let words = ((close[close.len() - 1] - close[0]).div_ceil(WORD_BYTES) + 1) as f32;
-                let (requests, rest) = match narrow {
-                    Some(_) if words < count => (words, words * JOIN),
-                    Some(_) => (count, count * ELEMENT),
-                    None if is_uniform && count > 2.0 => (0.0, AIM),
-                    None => (count, 0.0),
+                let (requests, rest) = match (narrow, words) {
+                    (Some(_), Some(words)) => (words as f32, words as f32 * JOIN),
+                    (Some(_), None) => (count, count * ELEMENT),
+                    (None, _) if is_uniform && count > 2.0 => (0.0, AIM),
+                    (None, _) => (count, 0.0),
                 };
                 let instructions = requests * FETCH + rest;
                 work.instructions += instructions;

@@ -17,6 +17,13 @@ pub struct Builder {
     nodes: Vec<Node>,
 }
 
+/// An `if` whose only body is being built.
+pub struct OpenIf {
+    condition: Value,
+    expected: Option<bool>,
+    enclosing: Vec<Node>,
+}
+
 /// A loop whose body is being built.
 pub struct OpenLoop {
     pub params: Vec<Value>,
@@ -405,6 +412,18 @@ impl Builder {
             Loop { params, inits, body, again, results: results.clone(), kind, span: self.span };
         self.nodes.push(Node::Loop(Box::new(repeat)));
         results
+    }
+
+    /// Starts code that runs only if a condition holds. Hand what it returns to `end_if`.
+    pub fn begin_if(&mut self, condition: Value, expected: Option<bool>) -> OpenIf {
+        OpenIf { condition, expected, enclosing: self.begin_body() }
+    }
+
+    /// Gives `yields` where the condition holds, and `skipped` elsewhere.
+    pub fn end_if(&mut self, open: OpenIf, yields: Vec<Value>, skipped: Vec<Value>) -> Vec<Value> {
+        let then = self.end_body(open.enclosing, yields);
+        let otherwise = Body { nodes: Vec::new(), yields: skipped };
+        self.push_if(open.condition, then, otherwise, open.expected)
     }
 
     /// Starts a loop's body. Hand what it returns to `end_loop`.

@@ -34,7 +34,7 @@ mod verify;
 pub mod words;
 
 pub use assumptions::Assumptions;
-pub use builder::{Builder, IntoValue};
+pub use builder::{Builder, IntoValue, OpenIf};
 pub use carry::Carry;
 pub use function::{
     Block, BlockData, Floats, Form, Function, Region, RegionData, RegionKind, Terminator, Value,

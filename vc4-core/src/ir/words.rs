@@ -80,6 +80,19 @@ pub fn extract(b: &mut Builder, word: Value, address: Value, access: Access) -> 
     }
 }
 
+/// Splits elements, sorted by their byte `offset`, into stretches of neighbours. Each comes with the
+/// number of words that cover it wherever it starts, if those are fewer than its elements.
+pub fn stretches<T>(
+    sorted: &[T],
+    offset: fn(&T) -> u32,
+) -> impl Iterator<Item = (&[T], Option<u32>)> {
+    let distance = move |from: &T, to: &T| offset(to).wrapping_sub(offset(from));
+    sorted.chunk_by(move |a, b| distance(a, b) <= WORD_BYTES).map(move |close| {
+        let words = distance(&close[0], &close[close.len() - 1]).div_ceil(WORD_BYTES) + 1;
+        (close, ((words as usize) < close.len()).then_some(words))
+    })
+}
+
 /// A narrow element moved to its place in a word, and a mask of that place.
 pub fn insert(b: &mut Builder, element: Value, address: Value, bytes: u32) -> (Value, Value) {
     let (shift, mask) = (bit_position(b, address), b.int(element_mask(bytes) as i32));

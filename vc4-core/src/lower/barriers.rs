@@ -1,8 +1,8 @@
 //! Refuses a barrier that some of a group's items may miss.
 
-use crate::analysis::uniformity::Uniformity;
+use crate::analysis::uniformity::{Difference, Uniformity};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Block, Function, Id, Node, Op, Terminator, Value, for_each_node};
+use crate::ir::{Axis, Block, Function, Node, Op, Terminator, Value, for_each_node};
 
 /// Needs: the structured form, with pointers resolved.
 pub fn check_barriers(function: &Function) -> Result<(), Diagnostic> {
@@ -61,14 +61,11 @@ pub fn without_failures(function: &Function) -> Function {
 
 /// What an instruction is, if it differs within a group whatever its operands.
 fn origin(function: &Function, value: Value) -> Option<&'static str> {
-    match function[value].op {
-        Op::Id(Id::Global | Id::Local, _) => Some("the item's position"),
-        Op::Atomic(..) => Some("the result of this atomic operation"),
-        Op::Load(memory) => function
-            .is_private(memory.region?)
-            .then_some("this array, of which each item has its own"),
-        _ => None,
-    }
+    Some(match Difference::of(function, value, Axis::ALL)? {
+        Difference::Position => "the item's position",
+        Difference::Atomic => "the result of this atomic operation",
+        Difference::PrivateMemory => "this array, of which each item has its own",
+    })
 }
 
 /// Follows differing operands back to where the difference starts.

@@ -7,6 +7,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pointers::Targets;
+use crate::analysis::uses::for_each_merge;
 use crate::ir::{Floats, Function, Math, Node, Op, Region, ScalarOp, Type, Value};
 
 /// How deep two expressions are compared to find `x != x`.
@@ -113,18 +114,9 @@ impl Flows {
             }
             let Some(condition) = node.condition() else { continue };
             self.conditions.push(condition);
-            for body in node.bodies() {
-                self.visit(function, &body.nodes);
-                for (&result, &yielded) in node.results().iter().zip(&body.yields) {
-                    self.add(result, &[yielded, condition]);
-                }
-            }
+            node.bodies().for_each(|body| self.visit(function, &body.nodes));
             self.conditions.pop();
-            if let Node::Loop(repeat) = node {
-                for (k, &param) in repeat.params.iter().enumerate() {
-                    self.add(param, &[repeat.inits[k], repeat.body.yields[k]]);
-                }
-            }
+            for_each_merge(node, |value, sources| self.add(value, sources));
         }
     }
 

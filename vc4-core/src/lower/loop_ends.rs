@@ -38,7 +38,7 @@ type Guess = (ScalarOp, [Value; 2], Simpler);
 
 /// Replaces each difference that is the same for all items. `None` if there is none.
 pub fn cancel_differences(function: &Function) -> Option<Function> {
-    let (mut affines, mut pass) = (Affines::new(function), Replace::default());
+    let (mut affines, mut pass) = (Affines::new(function), UseSimpler::default());
     for value in ends(function).iter().filter(|&value| function[value].op == Sub.into()) {
         pass.0[value] = affines.of(value).as_launch().map(Simpler::Launch);
     }
@@ -65,7 +65,7 @@ pub fn guess_loop_ends(function: &Function) -> Option<(Function, Expr)> {
     claims.dedup_by_key(|claim| claim.0);
     claims.first()?;
 
-    let mut pass = Replace::default();
+    let mut pass = UseSimpler::default();
     claims.iter().for_each(|&(value, _, simpler)| pass.0[value] = Some(simpler));
     let condition = prover.condition(&Vec::from_iter(claims.iter().map(|claim| claim.1)));
     Some((rewrite(function, &mut pass), condition))
@@ -126,9 +126,9 @@ fn guesses(affines: &mut Affines, value: Value, around: Option<&Loop>) -> Vec<Gu
 }
 
 #[derive(Default)]
-struct Replace(SecondaryMap<Value, Option<Simpler>>);
+struct UseSimpler(SecondaryMap<Value, Option<Simpler>>);
 
-impl Rewrite for Replace {
+impl Rewrite for UseSimpler {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         match self.0[value] {
             Some(Simpler::Other(other)) => rewriter.value(other),

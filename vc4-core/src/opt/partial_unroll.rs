@@ -21,7 +21,7 @@ use crate::analysis::uses::{contains, contains_barrier, contains_loop, for_each_
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::{Add, And, Eq, Ne, Or, SMax, SShr, Shl, UDiv, URem};
 use crate::ir::{
-    Body, Expr, Expressions, Function, Loop, LoopKind, Op, Rewrite, Rewriter, Unroll, Value,
+    Expr, Expressions, Function, Loop, LoopKind, Op, Region, Rewrite, Rewriter, Unroll, Value,
     polynomial, rewrite,
 };
 
@@ -83,11 +83,10 @@ impl Rewrite for Unroller<'_> {
             let mut start = values.clone();
             advance(rewriter, &counters, &first, done, &mut start);
             start.push(rounds);
-            values = guarded(rewriter, has_rounds, values, |rewriter| {
-                let mut results = copies(rewriter, repeat, start, each, true);
-                results.pop();
-                results
-            });
+            let open = rewriter.new.begin_if(has_rounds, None);
+            let mut results = copies(rewriter, repeat, start, each, true);
+            results.pop();
+            values = rewriter.new.end_if(open, results, values);
             left = rewriter.new.op_with(URem, left, each.into());
             done = rewriter.new.sub(unrolled, left);
         }
@@ -95,9 +94,9 @@ impl Rewrite for Unroller<'_> {
         let b = &mut rewriter.new;
         let (has_spare, unusable) = (b.op(Ne, &[left, zero]), b.not(usable));
         let has_rest = b.or(has_spare, unusable);
-        guarded(rewriter, has_rest, values.clone(), |rewriter| {
-            copies(rewriter, repeat, values, 1, false)
-        })
+        let open = b.begin_if(has_rest, None);
+        let results = copies(rewriter, repeat, values.clone(), 1, false);
+        rewriter.new.end_if(open, results, values)
     }
 }
 
@@ -177,13 +176,8 @@ impl Unroller<'_> {
     ) -> Option<Expr> {
         let function = self.affines.function;
         let step = function.constant(counter.step)? as u32;
-        let mut walks = false;
-        for_each_inst(&repeat.body.nodes, |value| {
-            walks |= narrow_region(function[value].op)
-                .is_some_and(|region| holds_words(function, &self.ranges, region))
-                && Place::of(function, value).is_some_and(|place| {
-                    place.base == Some(counter.param) && place.launch.is_none()
-                });
+        let walks = narrow_places(function, repeat, counter).iter().any(|(region, place)| {
+            holds_words(function, &self.ranges, *region) && place.launch.is_none()
         });
         if !walks
             || !step.wrapping_mul(factor).is_multiple_of(4)
@@ -207,16 +201,21 @@ impl Unroller<'_> {
 
 /// Whether a loop loads narrow elements one after another.
 fn walks_narrow_elements(function: &Function, repeat: &Loop) -> bool {
-    let (counters, mut walks) = (counters(function, repeat), false);
+    counters(function, repeat).iter().any(|counter| {
+        let step = function.constant(counter.step).map(|step| (step as i32).unsigned_abs());
+        narrow_places(function, repeat, counter).iter().any(|(_, place)| step == Some(place.bytes))
+    })
+}
+
+/// Where a loop accesses narrow elements at a fixed distance from a counter.
+fn narrow_places(function: &Function, repeat: &Loop, counter: &Counter) -> Vec<(Region, Place)> {
+    let mut places = Vec::new();
     for_each_inst(&repeat.body.nodes, |value| {
-        let place = narrow_region(function[value].op).and_then(|_| Place::of(function, value));
-        walks |= place.is_some_and(|place| {
-            let is_next = |step| (step as i32).unsigned_abs() == place.bytes;
-            (counters.iter().filter(|counter| place.base == Some(counter.param)))
-                .any(|counter| function.constant(counter.step).is_some_and(is_next))
-        });
+        let Some(region) = narrow_region(function[value].op) else { return };
+        let place = Place::of(function, value).filter(|place| place.base == Some(counter.param));
+        places.extend(place.map(|place| (region, place)));
     });
-    walks
+    places
 }
 
 /// Sets the counters among `values` to what they are `trips` iterations after `start`.
@@ -232,19 +231,6 @@ fn advance(
         let distance = rewriter.new.mul(step, trips);
         values[counter.index] = rewriter.new.add(start[counter.index], distance);
     }
-}
-
-/// What `build` gives if the condition holds, and otherwise `skipped`.
-fn guarded(
-    rewriter: &mut Rewriter,
-    condition: Value,
-    skipped: Vec<Value>,
-    build: impl FnOnce(&mut Rewriter) -> Vec<Value>,
-) -> Vec<Value> {
-    let enclosing = rewriter.new.begin_body();
-    let yields = build(rewriter);
-    let then = rewriter.new.end_body(enclosing, yields);
-    rewriter.new.push_if(condition, then, Body { nodes: Vec::new(), yields: skipped }, None)
 }
 
 /// A loop of `factor` copies of a body. One that `counts_down` has its trip count as its last value,

@@ -5,8 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::affine::{Affine, Affines, Atom};
-use crate::analysis::loops::LoopId;
+use crate::analysis::affine::{Affine, Affines, Atom, AtomValues};
 use crate::analysis::uses::{contains, for_each_operand};
 use crate::ir::Assumptions;
 use crate::ir::ScalarOp::{Eq, Mul, UDiv, ULe};
@@ -89,28 +88,23 @@ impl Domain {
         Atom::Id(if self.group.is_some() { Id::Local } else { Id::Global }, axis)
     }
 
-    /// Every value that a form takes, if it has only ids and loops for which `trips` has a count.
+    /// Every value that a form takes, if `others` knows the values of its atoms that are not ids.
     pub fn sweep(
         &self,
         form: &Affine,
         e: &Expressions,
-        mut trips: impl FnMut(LoopId) -> Option<Expr>,
+        mut others: impl FnMut(Atom) -> Option<AtomValues>,
     ) -> Option<Sweep> {
-        let form = self.restrict(form, e);
-        let mut terms = Vec::new();
-        for (atom, coefficient) in form.terms {
-            let count = match (atom, self.group) {
-                (Atom::Id(Id::Global, axis), None) => self.extent[axis as usize],
-                (Atom::Id(Id::Local, axis), Some(size)) => size[axis as usize],
-                (Atom::Id(Id::Group, axis), Some(size)) => {
-                    e.calc(UDiv, self.extent[axis as usize], size[axis as usize])
-                }
-                (Atom::Iteration(repeat), _) => trips(repeat)?,
+        self.restrict(form, e).sweep_over(e, &mut |atom| {
+            let Atom::Id(id, axis) = atom else { return others(atom) };
+            let extent = self.extent[axis as usize];
+            Some(AtomValues::below(match (id, self.group.map(|size| size[axis as usize])) {
+                (Id::Global, None) => extent,
+                (Id::Local, Some(size)) => size,
+                (Id::Group, Some(size)) => e.calc(UDiv, extent, size),
                 _ => return None,
-            };
-            terms.push((coefficient, count));
-        }
-        Some(Sweep { constant: form.constant, terms })
+            }))
+        })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::analysis::sites::{Site, sites};
 use crate::analysis::uniformity::Uniformity;
 use crate::analysis::uses::{contains, contains_loop};
 use crate::ir::words::WORD_BYTES;
-use crate::ir::{Body, Function, Id, Memory, Node, Op, RegionKind, Rewriter, ScalarOp, Type};
+use crate::ir::{Function, Id, Memory, Node, Op, RegionKind, Rewriter, ScalarOp, Type};
 
 /// `None` if there is no such loop.
 pub fn opt_once_a_group(function: &Function) -> Option<Function> {
@@ -59,15 +59,15 @@ fn share(rewriter: &mut Rewriter, node: &Node) {
     let places: Vec<_> =
         (0..bytes as i32).step_by(WORD_BYTES as usize).map(|at| b.int(at)).collect();
     let index = b.linear_id(Id::Local);
-    let (is_first, enclosing) = (b.op_with(ScalarOp::Eq, index, 0), b.begin_body());
+    let is_first = b.op_with(ScalarOp::Eq, index, 0);
+    let open = b.begin_if(is_first, None);
     rewriter.nodes(&mut (), std::slice::from_ref(node));
     for (&result, &place) in results.iter().zip(&places) {
         let value = rewriter.value(result);
         rewriter.new.effect(Op::Store(memory), &[place, value]);
     }
     let b = &mut rewriter.new;
-    let then = b.end_body(enclosing, Vec::new());
-    b.push_if(is_first, then, Body::default(), None);
+    b.end_if(open, Vec::new(), Vec::new());
     b.effect(Op::Barrier, &[]);
     for (&result, &place) in results.iter().zip(&places) {
         let value = rewriter.new.inst(Op::Load(memory), rewriter.old.ty(result), &[place]);

@@ -19,7 +19,7 @@ use crate::analysis::affine::Affines;
 use crate::analysis::uses::contains;
 use crate::ir::ScalarOp::{Add, And, BytesMin, Or, RotateRight, Shl};
 use crate::ir::polynomial::split_constant;
-use crate::ir::words::{WORD_BYTES, extract};
+use crate::ir::words::{WORD_BYTES, extract, stretches};
 use crate::ir::{Builder, Function, Node, Op, Rewrite, Rewriter, Type, Value, rewrite};
 
 /// `None` if there are no elements.
@@ -82,9 +82,9 @@ impl ElementLowering {
         }
         for mut members in families.into_values() {
             members.sort();
-            for close in members.chunk_by(|a, b| b.0.abs_diff(a.0) <= WORD_BYTES) {
+            for (close, words) in stretches(&members, |member| member.0.cast_unsigned()) {
                 let (first, last) = (close[0].0, close[close.len() - 1].0.abs_diff(close[0].0));
-                if (last.div_ceil(WORD_BYTES) as usize + 1) < close.len() {
+                if words.is_some() {
                     for &(offset, fetch) in close {
                         self.places[fetch] = Some((self.stretches.len(), offset.abs_diff(first)));
                     }

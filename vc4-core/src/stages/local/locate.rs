@@ -19,24 +19,6 @@ pub fn form_of(b: &Builder, value: Value) -> Affine {
     Affines::new(&b.function).of(value)
 }
 
-pub fn emit(b: &mut Builder, form: &Affine) -> Value {
-    let terms = form.terms.iter().map(|&(atom, factor)| {
-        let value = match atom {
-            Atom::Id(id, axis) => b.id(id, axis),
-            other => other.opaque().expect("a function under construction shows no loops"),
-        };
-        let factor = b.launch(factor);
-        b.mul(value, factor)
-    });
-    let terms: Vec<_> = terms.collect();
-    let constant = b.launch(form.constant);
-    terms
-        .into_iter()
-        .chain([constant])
-        .reduce(|sum, term| b.add(sum, term))
-        .expect("it has a constant")
-}
-
 /// Writes anew each sum whose quotients and remainders make up a whole again.
 pub fn rejoin(function: &Function) -> Function {
     struct Rejoin<'a>(Affines<'a>);
@@ -47,7 +29,7 @@ pub fn rejoin(function: &Function) -> Function {
                 |form: &Affine| form.terms.iter().all(|term| matches!(term.0, Atom::Id(..)));
             let has_pieces = data.args.iter().any(|&arg| !is_plain(&self.0.of(arg)));
             if data.op == Add.into() && has_pieces && is_plain(&form) {
-                return emit(&mut rewriter.new, &form);
+                return form.emit(&mut rewriter.new);
             }
             rewriter.copy_inst(value)
         }
@@ -101,7 +83,7 @@ pub fn solve(
         let (pitch, quotient);
         pitch = magnitude(b, term.pitch);
         (quotient, rest) = divide(b, &rest, pitch);
-        let (position, count) = (emit(b, &quotient), b.launch(term.count));
+        let (position, count) = (quotient.emit(b), b.launch(term.count));
         let is_inside = b.op(ULt, &[position, count]);
         exists = b.and(exists, is_inside);
         let last = Affine::launch(polynomial::sub(e, term.count, 1));
@@ -113,7 +95,7 @@ pub fn solve(
     if rest.as_launch().and_then(|rest| e.known(rest)).is_some_and(|rest| rest != 0) {
         return None;
     }
-    let rest = emit(b, &rest);
+    let rest = rest.emit(b);
     let is_exact = b.op_with(Eq, rest, 0);
     Some((solution, b.and(exists, is_exact)))
 }
@@ -156,7 +138,7 @@ fn divide(b: &mut Builder, dividend: &Affine, divisor: Expr) -> (Affine, Affine)
     {
         return (quotient, rest);
     }
-    let (left, by) = (emit(b, &rest), b.launch(divisor));
+    let (left, by) = (rest.emit(b), b.launch(divisor));
     let (more, remainder) = match e.known(divisor).filter(|divisor| divisor.count_ones() == 1) {
         Some(power) => {
             (b.op_with(SShr, left, power.ilog2().into()), b.op_with(And, left, (power - 1).into()))

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
-use self::locate::{emit, form_of, rejoin};
+use self::locate::{form_of, rejoin};
 use self::saves::{Elements, Saved};
 use self::storer::Storer;
 use self::survey::{Survey, split_off_clears};
@@ -251,7 +251,7 @@ impl ForwardLocal<'_> {
         bytes: u32,
         address: &Affine,
     ) -> Value {
-        let (e, mut at) = (&self.survey.function.expressions, emit(b, address));
+        let (e, mut at) = (&self.survey.function.expressions, address.emit(b));
         let mut memory = Memory { region: Some(region), access: Access::unsigned(bytes) };
         if let Some(barrier) = save {
             let end = address.as_launch().map(|start| e.calc(Add, start, bytes));

@@ -3,9 +3,7 @@
 use crate::analysis::sample::SampleLaunch;
 use crate::interface::MAX_GROUP_ITEMS;
 use crate::ir::ScalarOp::{Eq, Mul, ULe, ULt, UMin};
-use crate::ir::{
-    Access, Axis, Body, Builder, Expr, Id, Memory, Op, Region, RegionKind, Rewriter, Value,
-};
+use crate::ir::{Access, Axis, Builder, Expr, Id, Memory, Op, Region, RegionKind, Rewriter, Value};
 use crate::stages::Together;
 use crate::stages::scratch::Slices;
 
@@ -73,10 +71,10 @@ impl Elements<'_> {
             rewriter.new.end_counted(element, self.count);
         } else {
             let (index, count) = (b.id(Id::Local, Axis::X), b.launch(self.count));
-            let (has_one, enclosing) = (b.op(ULt, &[index, count]), b.begin_body());
+            let has_one = b.op(ULt, &[index, count]);
+            let open = b.begin_if(has_one, None);
             store(rewriter, index)?;
-            let then = rewriter.new.end_body(enclosing, Vec::new());
-            rewriter.new.push_if(has_one, then, Body::default(), None);
+            rewriter.new.end_if(open, Vec::new(), Vec::new());
         }
         Some(saved)
     }

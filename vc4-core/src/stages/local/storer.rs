@@ -1,7 +1,7 @@
 //! Computes what a store put at an address, as the item that made it did.
 
 use super::ForwardLocal;
-use super::locate::{self, AddressTerm, emit, form_of};
+use super::locate::{self, AddressTerm, form_of};
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::conditions::{compared, facts_on};
 use crate::analysis::loops::{LoopId, counters, tests};
@@ -70,7 +70,7 @@ impl ForwardLocal<'_> {
         rewriter.new.function.assume(trips.valid);
         let (mut earlier, atom) = (storer.clone(), Atom::Iteration(LoopId::of(repeat)));
         let iteration = &mut earlier.iter_mut().find(|each| each.0 == atom)?.1;
-        let own = emit(&mut rewriter.new, iteration);
+        let own = iteration.emit(&mut rewriter.new);
         iteration.constant = polynomial::sub(e, iteration.constant, 1);
         let (went_on, b) = (self.value(rewriter, repeat.again, &earlier)?, &mut rewriter.new);
         let is_first = b.op_with(Eq, own, 0);
@@ -163,7 +163,7 @@ impl ForwardLocal<'_> {
         };
         let new = match (data.op, survey.places[old]) {
             (Op::Id(Id::Local, axis), _) => {
-                emit(&mut rewriter.new, &form(Atom::Id(Id::Local, axis))?)
+                form(Atom::Id(Id::Local, axis))?.emit(&mut rewriter.new)
             }
             (Op::Id(Id::Global, axis), _) => {
                 let (local, own) = (form(Atom::Id(Id::Local, axis))?, Atom::Id(Id::Local, axis));
@@ -175,7 +175,7 @@ impl ForwardLocal<'_> {
                     None => Affine::atom(Atom::Id(Id::Group, axis), e)
                         .times(survey.function.id_count(Id::Local, axis), e),
                 };
-                emit(&mut rewriter.new, &first.plus(&local, e))
+                first.plus(&local, e).emit(&mut rewriter.new)
             }
             (_, Some(place)) => {
                 let address = operands(rewriter)?[0];
@@ -207,7 +207,7 @@ impl ForwardLocal<'_> {
         let (init, step) =
             (self.value(rewriter, counter.init, storer)?, rewriter.value(counter.step));
         let b = &mut rewriter.new;
-        let iteration = emit(b, iteration);
+        let iteration = iteration.emit(b);
         Some(b.scaled(iteration, step, init))
     }
 }

@@ -9,7 +9,7 @@ use crate::analysis::loops::LoopId;
 use crate::analysis::overlap::{distance, never_meet};
 use crate::analysis::ranges::Ranges;
 use crate::analysis::sites::Site;
-use crate::ir::{Expr, Expressions, Function, Lane, Op, polynomial};
+use crate::ir::{Expr, Expressions, Function, Op, polynomial};
 
 /// Every unit of a cell runs the item, so a larger one would cost too much.
 const MAX_CELL_BYTES: i64 = 4096;
@@ -64,8 +64,8 @@ pub fn group<'a>(
 }
 
 /// Whether a pixel can be told its value, as the pass's lattice has it for a level.
-pub fn is_axis(function: &Function, atom: Atom) -> bool {
-    !matches!(atom, Atom::Opaque(value) if function[value].op != Op::Lane(Lane::Coordinate))
+fn is_axis(function: &Function, atom: Atom) -> bool {
+    matches!(atom, Atom::Iteration(_)) || atom.axis_size(function).is_some()
 }
 
 impl<'a> Cluster<'a> {

@@ -18,7 +18,7 @@ use super::wide::{self, Job, WideLayout};
 use crate::analysis::sites::defined_in;
 use crate::ir::words::{WORD_BYTES, insert, merge, pack};
 use crate::ir::{
-    Body, Builder, Expr, Lane, Loop, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
+    Builder, Expr, Lane, Loop, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
     for_each_node, polynomial,
 };
 use crate::options::{Options, Pass};
@@ -191,12 +191,10 @@ impl PassWriter<'_> {
         let usual =
             vec![pack(b, &values, self.cluster.unit), pack_mask(b, &stored, self.cluster.unit)];
         let is_broken = b.not(is_whole);
-        let (is_rare, enclosing) = (b.and(is_broken, touches), b.begin_body());
+        let is_rare = b.and(is_broken, touches);
+        let open = b.begin_if(is_rare, Some(false));
         let rare = self.strangers(word);
-        let b = &mut self.rewriter.new;
-        let rare = b.end_body(enclosing, rare.to_vec());
-        let results =
-            b.push_if(is_rare, rare, Body { nodes: Vec::new(), yields: usual }, Some(false));
+        let results = self.rewriter.new.end_if(open, rare.to_vec(), usual);
         [results[0], results[1]]
     }
 
@@ -237,16 +235,14 @@ impl PassWriter<'_> {
             let is_clear = b.op(ScalarOp::Ne, &[point.positions[dimension], hole]);
             wanted = b.and(wanted, is_clear);
         }
-        let guard = self.is_guarded.then(|| (pixels::is_live(b, wanted), b.begin_body()));
+        let guard = self.is_guarded.then(|| pixels::begin_if_live(b, wanted));
         let parts = (self.cluster, self.inversion, self.slice);
         let [mut value, mut stored] =
             Slicer::run(&mut self.rewriter, parts, &point, self.own_region);
         let b = &mut self.rewriter.new;
-        if let Some((is_live, enclosing)) = guard {
+        if let Some(guard) = guard {
             let skipped = vec![b.undefined(Type::I32), b.bool(self.slice.fills)];
-            let body = b.end_body(enclosing, vec![value, stored]);
-            let results =
-                b.push_if(is_live, body, Body { nodes: Vec::new(), yields: skipped }, Some(true));
+            let results = b.end_if(guard, vec![value, stored], skipped);
             (value, stored) = (results[0], results[1]);
         }
         UnitStore {

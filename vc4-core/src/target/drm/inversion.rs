@@ -4,7 +4,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Assumes;
 use super::clusters::Cluster;
-use crate::analysis::affine::{Affines, Atom, coordinate_ends};
+use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::conditions::common_facts;
 use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
@@ -135,14 +135,13 @@ impl Inversion {
         }
         for &(atom, bytes) in &start.terms {
             let size = match atom {
-                Atom::Id(id, axis) => function.id_count(id, axis),
                 Atom::Iteration(id) => {
                     let repeat = cluster.first().loops().find(|repeat| LoopId::of(repeat) == id)?;
                     let trips = affines.trips(repeat)?;
                     self.assumptions.push(trips.valid);
                     trips.count
                 }
-                Atom::Opaque(value) => polynomial::add(e, coordinate_ends(function, value)?[1], 1),
+                _ => atom.axis_size(function)?,
             };
             self.assumptions.push(polynomial::is_multiple(e, bytes, cluster.unit));
             let pitch = polynomial::exact_quotient(e, bytes, cluster.unit as i32);
@@ -159,10 +158,9 @@ impl Inversion {
         let (function, e) = (affines.function, &affines.function.expressions);
         let facts = common_facts(function, cluster.stores.iter().map(|member| member.site));
         let guards = guards::among(&facts, affines);
-        for value in function.insts() {
-            let (atom, ends) = (Atom::Opaque(value), coordinate_ends(function, value));
-            if let (Some([_, last]), None) = (ends, self.dimension_of(atom)) {
-                self.dimensions.push(Dimension::whole(Some(atom), polynomial::add(e, last, 1), e));
+        for atom in function.insts().into_iter().map(Atom::Opaque) {
+            if let (Some(size), None) = (atom.axis_size(function), self.dimension_of(atom)) {
+                self.dimensions.push(Dimension::whole(Some(atom), size, e));
             }
         }
         for &axis in Axis::ALL {

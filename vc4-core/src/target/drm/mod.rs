@@ -57,7 +57,7 @@ pub use self::scratch::lower_to_scratch;
 pub use self::sequence::{Command, sequence};
 pub use self::suspects::{Suspect, suspects};
 pub use self::verdicts::report_in_turn;
-pub use self::watchdog::{Timing, meter_shader, time_shader};
+pub use self::watchdog::{ShaderTime, meter_shader, time_shader};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// How much a variant assumes of a launch.

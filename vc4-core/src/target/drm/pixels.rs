@@ -13,7 +13,7 @@
 use crate::analysis::conditions::conjuncts;
 use crate::binary::drm::{Given, MapLevel, StoreMap};
 use crate::ir::{
-    Builder, Function, Lane, Node, Op, ReadPort, Scalar, ScalarOp, Type, Value, WritePort,
+    Builder, Function, Lane, Node, Op, OpenIf, ReadPort, Scalar, ScalarOp, Type, Value, WritePort,
     polynomial,
 };
 
@@ -40,11 +40,13 @@ pub fn word(b: &mut Builder) -> Value {
     b.add(row, x)
 }
 
-/// Whether the lane has a pixel and wants its result. Only then does a loop have a reason to end.
-pub fn is_live(b: &mut Builder, wanted: Value) -> Value {
+/// Starts code for the lanes that have a pixel and want its result. Only there does a loop have a
+/// reason to end.
+pub fn begin_if_live(b: &mut Builder, wanted: Value) -> OpenIf {
     let coverage = b.lane(Lane::Coverage, &[]);
     let covered = b.op_with(ScalarOp::Ne, coverage, 0);
-    b.and(covered, wanted)
+    let is_live = b.and(covered, wanted);
+    b.begin_if(is_live, Some(true))
 }
 
 /// What the pixel's word holds so far.
@@ -173,7 +175,7 @@ pub fn is_kernels_choice(function: &Function, node: &Node) -> bool {
     !picks_a_component && !operands.iter().any(|&arm| matches!(function[arm].op, Op::Read(_)))
 }
 
-/// Whether a condition is one that [`is_live`] wrote.
+/// Whether a condition is one that [`begin_if_live`] wrote.
 pub fn is_live_test(function: &Function, condition: Value) -> bool {
     let tests_coverage = |(part, _): (Value, bool)| {
         function[part].args.iter().any(|&arg| function[arg].op == Op::Lane(Lane::Coverage))

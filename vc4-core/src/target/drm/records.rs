@@ -92,7 +92,7 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
 
     // It runs that item, and keeps its own word of the record that is due.
     let nothing = b.int(if tagged { 0 } else { NO_STORE });
-    let guard = may_spin.then(|| (pixels::is_live(&mut b, place.wanted), b.begin_body()));
+    let guard = may_spin.then(|| pixels::begin_if_live(&mut b, place.wanted));
     let mut ends = SecondaryMap::new();
     for record in &records {
         ends[record.sites[record.sites.len() - 1].value] = Some(record);
@@ -102,11 +102,8 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     let mut rewriter = Rewriter::onto(kernel, b);
     rewriter.nodes(&mut pass, kernel.nodes());
     let (mut b, mut kept) = (rewriter.new, pass.kept);
-    if let Some((is_live, enclosing)) = guard {
-        let body = b.end_body(enclosing, vec![kept]);
-        kept =
-            b.push_if(is_live, body, Body { nodes: Vec::new(), yields: vec![nothing] }, Some(true))
-                [0];
+    if let Some(guard) = guard {
+        kept = b.end_if(guard, vec![kept], vec![nothing])[0];
     }
     pixels::write(&mut b, kept, place.wanted, loops);
     let output = DrawOutput::Records { channels, tagged, rounds };

@@ -26,14 +26,14 @@ const OVERDRAFT: u32 = WHOLE_TILES / 8;
 
 /// What the plan says of a shader's time.
 #[derive(Clone, Copy)]
-pub struct Timing {
+pub struct ShaderTime {
     pub cost: Expr,
     pub metered: bool,
 }
 
 /// For a structured shader, and the same with its loops tuned, which is what will run. With
 /// `may_assume`, that gets an assumption which turns away the launches that would need a meter.
-pub fn time_shader(shader: &Function, tuned: &mut Function, may_assume: bool) -> Timing {
+pub fn time_shader(shader: &Function, tuned: &mut Function, may_assume: bool) -> ShaderTime {
     let e = &shader.expressions;
     // Tuning saves time, but may hide a loop's bound.
     let slots = |loops| {
@@ -48,7 +48,7 @@ pub fn time_shader(shader: &Function, tuned: &mut Function, may_assume: bool) ->
     };
     let fits = e.calc(ULe, cost, most);
     let metered = !tuned.try_assume(may_assume, fits);
-    Timing { cost: if metered { e.pick(fits, cost, UNBOUNDED) } else { cost }, metered }
+    ShaderTime { cost: if metered { e.pick(fits, cost, UNBOUNDED) } else { cost }, metered }
 }
 
 /// How many of these items one pixel may run in turn, and leave its tile whole. It may be zero.

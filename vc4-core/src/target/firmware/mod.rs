@@ -13,7 +13,7 @@ mod item;
 mod ports;
 mod program;
 
-pub use self::finish::{Timing, add_completion, limit_time, opt_shared_gap, spill};
+pub use self::finish::{ProgramTime, add_completion, limit_time, opt_shared_gap, spill};
 pub use self::item::Item;
 pub use self::ports::lower_requests;
 pub use self::program::{Allowance, Chunking, Groups, UserProgram, VERDICT_RECORDS, write};

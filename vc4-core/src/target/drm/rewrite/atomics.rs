@@ -77,7 +77,7 @@ pub fn fold_atomics(stage: &Function, moved: &[Slices], may_assume: bool) -> Opt
     let folded: Vec<_> = folds.into_iter().flat_map(|fold| fold.atomics).collect();
     stages.push(rewrite(
         stage,
-        &mut Replace { atomics: &folded, rest: &mut (), each: &mut |_, _, _| {} },
+        &mut ReplaceAtomics { atomics: &folded, rest: &mut (), each: &mut |_, _, _| {} },
     ));
     Some(stages)
 }
@@ -174,7 +174,11 @@ impl Updater {
         };
         let only = rewrite(
             stage,
-            &mut Replace { atomics: &fold.atomics, rest: &mut WithoutEffects, each: &mut keep },
+            &mut ReplaceAtomics {
+                atomics: &fold.atomics,
+                rest: &mut WithoutEffects,
+                each: &mut keep,
+            },
         );
         let item = Self { function: without_dead_code(only), atomics: kept };
         let is_long =
@@ -226,7 +230,7 @@ impl Updater {
     /// Appends the item that has these ids, with what `each` makes of each atomic.
     fn run(&self, b: Builder, ids: &Ids, each: &mut EachAtomic) -> Builder {
         let mut rewriter = Rewriter::onto(&self.function, b);
-        let rest = &mut Replace { atomics: &self.atomics, rest: &mut WithoutEffects, each };
+        let rest = &mut ReplaceAtomics { atomics: &self.atomics, rest: &mut WithoutEffects, each };
         rewriter.nodes(&mut AsItem { ids, rest }, self.function.nodes());
         rewriter.new
     }
@@ -235,7 +239,7 @@ impl Updater {
 /// Takes an atomic's place in its fold, and its address and operand.
 type EachAtomic<'a> = dyn FnMut(&mut Builder, usize, [Value; 2]) + 'a;
 
-struct Replace<'a, 'e> {
+struct ReplaceAtomics<'a, 'e> {
     atomics: &'a [Value],
     /// Rewrites the other instructions.
     rest: &'a mut dyn Rewrite,
@@ -243,7 +247,7 @@ struct Replace<'a, 'e> {
     each: &'a mut EachAtomic<'e>,
 }
 
-impl Rewrite for Replace<'_, '_> {
+impl Rewrite for ReplaceAtomics<'_, '_> {
     fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
         let Some(index) = self.atomics.iter().position(|&atomic| atomic == value) else {
             return self.rest.inst(rewriter, value);

@@ -19,7 +19,7 @@ use crate::analysis::uses::{contains, contains_loop, use_counts};
 use crate::ir::ScalarOp::{Add, FAdd, Mul, SLe, SLt, SMax, UDiv};
 use crate::ir::words::WORD_BYTES;
 use crate::ir::{
-    Axis, Body, Builder, Expr, Function, Id, Loop, LoopKind, Op, Rewriter, Type, Unroll, Value,
+    Axis, Builder, Expr, Function, Id, Loop, LoopKind, Op, Rewriter, Type, Unroll, Value,
 };
 
 const PARTS: u32 = 16;
@@ -99,16 +99,15 @@ impl<'a> Split<'a> {
             counter.bind_at(rewriter, iteration);
             values[counter.index] = rewriter.value(counter.param);
         }
-        let (enclosing, open) =
-            (rewriter.new.begin_body(), rewriter.new.begin_loop(values.clone()));
+        let has_rest = rewriter.new.launch(e.calc(SLt, done, self.trips));
+        let rest = rewriter.new.begin_if(has_rest, None);
+        let open = rewriter.new.begin_loop(values.clone());
         rewriter.bind_all(&self.repeat.params, &open.params);
         let (yields, again) =
             (rewriter.inline(&mut (), &self.repeat.body), rewriter.value(self.repeat.again));
         let b = &mut rewriter.new;
         let results = b.end_loop(open, yields, again, LoopKind::Rest);
-        let (rest, has_rest) =
-            (b.end_body(enclosing, results), b.launch(e.calc(SLt, done, self.trips)));
-        b.push_if(has_rest, rest, Body { nodes: Vec::new(), yields: values }, None)
+        b.end_if(rest, results, values)
     }
 
     fn store_parts(&self, rewriter: &mut Rewriter, parked: ParkedWords, rounds: Expr) {

@@ -20,8 +20,7 @@ use crate::analysis::uses::contains_loop;
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Body, Builder, Expr, Function, Loop, LoopKind, Rewriter, Scalar, Value, WithoutEffects,
-    polynomial,
+    Builder, Expr, Function, Loop, LoopKind, Rewriter, Scalar, Value, WithoutEffects, polynomial,
 };
 
 /// Each word of a state runs the loop again.
@@ -105,7 +104,8 @@ impl Recurrence {
         };
 
         // The first loop saves the state at the start of each stretch but the first.
-        let (enclosing, is_long) = (b.begin_body(), b.launch(is_long));
+        let is_long = b.launch(is_long);
+        let all_saves = b.begin_if(is_long, None);
         let saving = b.begin_counted();
         let (after, most) = (b.op_with(Add, saving.index, 1), b.launch(self.trips));
         let iterations = b.mul(after, stride_value);
@@ -116,8 +116,7 @@ impl Recurrence {
         }
         let b = &mut rewriter.new;
         b.end_counted(saving, saves);
-        let all_saves = b.end_body(enclosing, Vec::new());
-        b.push_if(is_long, all_saves, Body::default(), None);
+        b.end_if(all_saves, Vec::new(), Vec::new());
 
         // The second starts from its stretch's state, catches up, and runs one iteration with its stores.
         let storing = b.begin_counted();
@@ -158,7 +157,8 @@ impl Recurrence {
         let b = &mut rewriter.new;
         let rounds = [count, most].map(|it| b.op_with(UDiv, it, self.at_once.into()));
         let (zero, count) = (b.int(0), b.op(SMin, &rounds));
-        let (any, outside) = (b.op(SLt, &[zero, count]), b.begin_body());
+        let any = b.op(SLt, &[zero, count]);
+        let advancing = b.begin_if(any, Some(true));
         let open = b.begin_loop([state, &[zero]].concat());
         let (done, at_once) = (open.params[state.len()], b.int(self.at_once as i32));
         let iteration = b.scaled(done, at_once, first);
@@ -172,8 +172,7 @@ impl Recurrence {
         let again = b.op(SLt, &[done, count]);
         let mut results = b.end_loop(open, yields, again, LoopKind::ROLLED);
         results.pop();
-        let advanced = b.end_body(outside, results);
-        b.push_if(any, advanced, Body { nodes: Vec::new(), yields: state.to_vec() }, Some(true))
+        b.end_if(advancing, results, state.to_vec())
     }
 
     /// The parameters after iteration `first + nth`.

@@ -30,7 +30,7 @@ use crate::binary::drm::LEAST_SEGMENTED_STORES;
 use crate::cost::size::{cheaper_than_parking, cost};
 use crate::ir::ScalarOp::{Sub, ULe};
 use crate::ir::{
-    Body, Builder, Function, If, Lane, Node, Op, Region, Rewriter, Type, Value, WithoutEffects,
+    Builder, Function, If, Lane, Node, Op, Region, Rewriter, Type, Value, WithoutEffects,
 };
 
 const STORES_IN_A_SEGMENT: [usize; 5] = [4, 8, 16, 32, 64];
@@ -229,10 +229,8 @@ impl Division {
 }
 
 fn in_a_segment(rewriter: &mut Rewriter, build: impl FnOnce(&mut Rewriter)) {
-    let enclosing = rewriter.new.begin_body();
+    let is_wanted = rewriter.new.inst(Op::Lane(Lane::Segment), Type::BOOL, &[]);
+    let open = rewriter.new.begin_if(is_wanted, None);
     build(rewriter);
-    let b = &mut rewriter.new;
-    let body = b.end_body(enclosing, Vec::new());
-    let is_wanted = b.inst(Op::Lane(Lane::Segment), Type::BOOL, &[]);
-    b.push_if(is_wanted, body, Body::default(), None);
+    rewriter.new.end_if(open, Vec::new(), Vec::new());
 }

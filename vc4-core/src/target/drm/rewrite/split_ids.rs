@@ -13,7 +13,7 @@ use cranelift_entity::EntitySet;
 
 use super::arithmetic::{SMALL_LAUNCH, as_arithmetic, may_be_arithmetic};
 use super::item_if;
-use crate::analysis::affine::{Affine, Affines, Atom, coordinate_ends};
+use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::sites::sites;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
@@ -75,10 +75,7 @@ fn split_once(function: &Function, stores: &[usize]) -> Option<Function> {
     let finest =
         pieces.into_iter().min_by_key(|piece| e.evaluate(piece.divisor, SMALL_LAUNCH.inputs()))?;
 
-    let size = match finest.whole {
-        Atom::Id(id, axis) => function.id_count(id, axis),
-        other => polynomial::add(e, coordinate_ends(function, other.opaque()?)?[1], 1),
-    };
+    let size = finest.whole.axis_size(function)?;
     let mut rewriter = Rewriter::new(function);
     let b = &mut rewriter.new;
     b.function.assume(e.calc(SLt, 0, finest.divisor));
@@ -128,10 +125,7 @@ impl IdPiece {
 fn plain_id(form: &Affine, function: &Function) -> Option<(Atom, Expr)> {
     let e = &function.expressions;
     let (&(atom, factor), others) = form.terms.split_first()?;
-    let is_axis = match atom {
-        Atom::Opaque(value) => coordinate_ends(function, value).is_some(),
-        _ => matches!(atom, Atom::Id(..)),
-    };
+    let is_axis = atom.axis_size(function).is_some();
     let is_flat = |term: &(Atom, Expr)| match term.0 {
         Atom::Id(Id::Global, axis @ (Axis::Y | Axis::Z)) => {
             Some(e.calc(Eq, Input::GlobalSize(axis), 1))

@@ -88,7 +88,7 @@ pub fn search_for_storers(stage: &Function, stores: &[&Site], slices: Slices) ->
 
     let storer = b.get(storer);
     let is_stored = b.op(Ne, &[storer, nobody]);
-    let enclosing = b.begin_body();
+    let storing = b.begin_if(is_stored, Some(true));
     let ids = [0, 1, 2].map(|axis| {
         let shifted = b.op_with(UShr, storer, (axis * ID_BITS).into());
         b.op_with(And, shifted, (MAX_GROUP_ITEMS - 1).into())
@@ -98,8 +98,7 @@ pub fn search_for_storers(stage: &Function, stores: &[&Site], slices: Slices) ->
     b = run(b, ids, value, None);
     let (value, access) = (b.get(value), Access::unsigned(bytes));
     b.effect(Op::Store(Memory { region: Some(region), access }), &[address, value]);
-    let then = b.end_body(enclosing, Vec::new());
-    b.push_if(is_stored, then, Default::default(), Some(true));
+    b.end_if(storing, Vec::new(), Vec::new());
     b.end_counted(word, words);
     Some(without_dead_code(lower_variables(b.finish())))
 }

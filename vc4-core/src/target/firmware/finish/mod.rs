@@ -7,7 +7,7 @@ mod watchdog;
 
 pub use self::gap::opt_shared_gap;
 pub use self::spill::spill;
-pub use self::watchdog::{Timing, limit_time};
+pub use self::watchdog::{ProgramTime, limit_time};
 use super::emit::Emit;
 use crate::binary::firmware::Given;
 use crate::diagnostic::Span;

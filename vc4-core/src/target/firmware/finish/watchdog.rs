@@ -22,13 +22,13 @@ const OVERDRAFT: u32 = LAUNCH_SLOTS / 4;
 
 /// What the plan says of a program's time.
 #[derive(Clone, Copy)]
-pub struct Timing {
+pub struct ProgramTime {
     pub own_slots: Expr,
     pub shared_slots: Expr,
     pub metered: bool,
 }
 
-pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptions) -> Timing {
+pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptions) -> ProgramTime {
     let (mut clock, e) = (Clock::new(function), function.expressions.clone());
     let bounded = clock.nodes(function.nodes(), false, Loops::Longest, &e).filter(|time| {
         let alone = time.slots(&e, 1);
@@ -37,12 +37,12 @@ pub fn limit_time(function: &mut Function, vpm: Vpm, assumptions: &mut Assumptio
     });
     let zero = e.int(0);
     let timing = match bounded {
-        Some(Time { own, shared }) => Timing {
+        Some(Time { own, shared }) => ProgramTime {
             own_slots: to_integer(&e, own),
             shared_slots: to_integer(&e, shared),
             metered: false,
         },
-        None => Timing { own_slots: zero, shared_slots: zero, metered: true },
+        None => ProgramTime { own_slots: zero, shared_slots: zero, metered: true },
     };
     if timing.metered {
         let terms = Terms {

@@ -1,6 +1,6 @@
 //! Proves accesses in bounds, by conditions that the launch checks.
 
-use crate::analysis::affine::{Affine, Affines, Atom};
+use crate::analysis::affine::{Affine, Affines, Atom, AtomValues};
 use crate::analysis::loops::LoopId;
 use crate::analysis::sites::{Scope, Site, reached};
 use crate::ir::Assumptions;
@@ -44,17 +44,16 @@ impl<'a> BoundsProver<'a> {
                 loops.push((LoopId::of(repeat), trips));
             }
         }
-        let count = |id| Some(loops.iter().find(|each| each.0 == id)?.1.count);
-        let (mut rest, mut clamped) = (value.clone(), Vec::new());
-        for &(atom, factor) in &value.terms {
-            let Atom::Opaque(position) = atom else { continue };
-            let [first, last] = self.ends(position)?;
-            rest = rest.without(atom);
-            rest.constant = e.scale(first, factor, rest.constant);
-            clamped.push((factor, e.calc(Add, e.calc(Sub, last, first), 1)));
-        }
-        let mut sweep = self.domain.sweep(&rest, e, count)?;
-        sweep.terms.extend(clamped);
+        let sweep = self.domain.sweep(value, e, |atom| match atom {
+            Atom::Iteration(id) => {
+                Some(AtomValues::below(loops.iter().find(|each| each.0 == id)?.1.count))
+            }
+            _ => {
+                let [first, last] = self.ends(atom.opaque()?)?;
+                let count = e.calc(Add, e.calc(Sub, last, first), 1);
+                Some(AtomValues { first: Some(first), count })
+            }
+        })?;
         let within = e.within(sweep, 0, last);
         let safe = e.all(loops.iter().map(|each| each.1.valid).chain([within]));
         self.assumptions.assume(e.calc(Or, safe, e.not(reached))).then_some(())

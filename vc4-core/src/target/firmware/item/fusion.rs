@@ -150,7 +150,7 @@ impl<'a> BurstSearch<'a> {
         let alike = |first: &Held| {
             first.site.bytes == store.site.bytes && first.offset.terms == store.offset.terms
         };
-        let by_dma = matches!(place.home, Home::Ram { .. }) && !place.private;
+        let by_dma = matches!(place.home, Home::Ram { .. }) && !place.is_private();
         self.fusion.fuses && by_dma && held.len() < MAX_HELD && held.first().is_none_or(alike)
     }
 
@@ -250,7 +250,7 @@ impl<'a> BurstSearch<'a> {
             domain.axes.len() == 1 || width.is_some_and(|width| width % LANES as i32 == 0)
         });
         let Home::Ram { address } = place.home else { return None };
-        if !unmasked || !lanes_in_line || place.private {
+        if !unmasked || !lanes_in_line || place.is_private() {
             return None;
         }
         // A clamped place may be in bounds, but does not step evenly.

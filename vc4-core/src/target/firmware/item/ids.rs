@@ -3,11 +3,10 @@
 //! Such a kernel runs 16 items to a batch whatever its group size, so only global ids exist.
 //! `group * size + local` is taken for one; other uses divide by the group size.
 
-use super::super::emit::{Emit, IntoValue};
 use crate::analysis::affine::{Affine, Affines, Atom};
 use crate::analysis::uses::contains;
-use crate::ir::ScalarOp::{Add, Mul};
-use crate::ir::{Axis, Expr, Expressions, Function, Id, Op, Rewrite, Rewriter, Value, rewrite};
+use crate::ir::ScalarOp::Add;
+use crate::ir::{Axis, Expr, Function, Id, Op, Rewrite, Rewriter, Value, rewrite};
 
 /// `None` if the kernel has none.
 pub fn lower_group_ids(function: &Function) -> Option<Function> {
@@ -25,25 +24,18 @@ impl Rewrite for GroupIds<'_> {
                 let global = b.id(Id::Global, axis);
                 b.id_from_global(id, axis, global)
             }
-            Op::Scalar(Add) => {
-                let form = self.0.of(value);
-                let Some(terms) = in_global_ids(old, &form, &b.function.expressions) else {
-                    return rewriter.copy_inst(value);
-                };
-                terms.into_iter().fold(form.constant.value(b), |sum, (axis, coefficient)| {
-                    let id = b.id(Id::Global, axis);
-                    let term = b.emit(Mul, id, coefficient);
-                    b.add(term, sum)
-                })
-            }
+            Op::Scalar(Add) => match in_global_ids(old, &self.0.of(value)) {
+                Some(form) => form.emit(b),
+                None => rewriter.copy_inst(value),
+            },
             _ => rewriter.copy_inst(value),
         }
     }
 }
 
-/// The terms of a form that has group and local ids, and only as parts of global ones.
-fn in_global_ids(function: &Function, form: &Affine, e: &Expressions) -> Option<Vec<(Axis, Expr)>> {
-    let (mut form, mut changed) = (form.clone(), false);
+/// A form that has group and local ids, and only as parts of global ones, written with those.
+fn in_global_ids(function: &Function, form: &Affine) -> Option<Affine> {
+    let (e, mut form, mut changed) = (&function.expressions, form.clone(), false);
     for &axis in Axis::ALL {
         let Some(coefficient) = form.coefficient(Atom::Id(Id::Local, axis)) else { continue };
         let [global, group] = [Id::Global, Id::Group].map(|id| Affine::atom(Atom::Id(id, axis), e));
@@ -52,9 +44,6 @@ fn in_global_ids(function: &Function, form: &Affine, e: &Expressions) -> Option<
         form = form.without(Atom::Id(Id::Local, axis)).plus(&local, e);
         changed = true;
     }
-    let global = |&(atom, coefficient): &(Atom, Expr)| match atom {
-        Atom::Id(Id::Global, axis) => Some((axis, coefficient)),
-        _ => None,
-    };
-    form.terms.iter().map(global).collect::<Option<Vec<_>>>().filter(|_| changed)
+    let is_global = |term: &(Atom, Expr)| matches!(term.0, Atom::Id(Id::Global, _));
+    (changed && form.terms.iter().all(is_global)).then_some(form)
 }

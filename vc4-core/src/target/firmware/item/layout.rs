@@ -111,8 +111,8 @@ impl RegionLayout {
             }
             _ => return,
         };
-        let home = Home::Ram { address };
-        self.places.insert(region, Storage { home, length, misalignment, private: false });
+        let (home, rows) = (Home::Ram { address }, e.int(0));
+        self.places.insert(region, Storage { home, length, misalignment, rows, batch_rows: None });
     }
 
     fn place_own(
@@ -123,33 +123,34 @@ impl RegionLayout {
         assumptions: &mut Assumptions,
     ) {
         let e = &function.expressions;
-        let home = match function.regions[region].kind {
-            _ if self.versions.contains_key(&region) => Home::Ram { address: Given::Fresh.expr(e) },
-            RegionKind::Private { bytes } => {
-                self.for_each_batch(e, bytes.div_ceil(WORD_BYTES), assumptions)
-            }
-            _ => {
-                let rows = e.div_ceil(length, ROW_BYTES);
-                let rows = e.calc(SMax, rows, 1);
-                let typical = e.known(rows).map_or(TYPICAL_SIZE, |rows| rows as u32);
-                self.allocate(e, rows, typical, assumptions)
+        let batch_rows = match function.regions[region].kind {
+            RegionKind::Private { bytes } => Some(bytes.div_ceil(WORD_BYTES).max(1)),
+            _ => None,
+        };
+        let (rows, typical) = match batch_rows {
+            Some(rows) => self.in_all_batches(e, rows),
+            None => {
+                let rows = e.calc(SMax, e.div_ceil(length, ROW_BYTES), 1);
+                (rows, typical_size(e, rows))
             }
         };
-        let private = function.is_private(region);
-        self.places.insert(region, Storage { home, length, misalignment: e.int(0), private });
+        let home = match self.versions.contains_key(&region) {
+            true => Home::Ram { address: Given::Fresh.expr(e) },
+            false => self.allocate(e, rows, typical, assumptions),
+        };
+        let misalignment = e.int(0);
+        self.places.insert(region, Storage { home, length, misalignment, rows, batch_rows });
     }
 
-    /// Room for this many rows for each batch of a group.
-    pub fn for_each_batch(
-        &mut self,
-        e: &Expressions,
-        rows: u32,
-        assumptions: &mut Assumptions,
-    ) -> Home {
-        let rows = rows.max(1);
-        let typical = e.known(self.batches).map_or(TYPICAL_SIZE, |batches| batches as u32);
-        let total = e.calc(Mul, self.batches, rows);
-        self.allocate(e, total, typical * rows, assumptions)
+    /// Room for a word for each item of a group.
+    pub fn row_for_each_batch(&mut self, e: &Expressions, assumptions: &mut Assumptions) -> Home {
+        let (rows, typical) = self.in_all_batches(e, 1);
+        self.allocate(e, rows, typical, assumptions)
+    }
+
+    /// What this many rows for each batch of a group come to, and a guess at that.
+    fn in_all_batches(&self, e: &Expressions, rows: u32) -> (Expr, u32) {
+        (e.calc(Mul, self.batches, rows), typical_size(e, self.batches) * rows)
     }
 
     fn allocate(
@@ -188,6 +189,10 @@ impl RegionLayout {
         self.scratch_bytes = e.scale(rows, ROW_BYTES, self.scratch_bytes);
         address
     }
+}
+
+fn typical_size(e: &Expressions, size: Expr) -> u32 {
+    e.known(size).map_or(TYPICAL_SIZE, |size| size as u32)
 }
 
 /// The regions in use and their lengths, in the order in which they get the VPM.

@@ -33,8 +33,11 @@ pub struct Storage {
     pub length: Expr,
     /// How far past a word boundary it starts.
     pub misalignment: Expr,
-    /// Whether each lane has a copy of its own: word `k` of every copy makes row `k`.
-    pub private: bool,
+    /// How many rows a program sets aside for it. What the whole launch shares takes none.
+    pub rows: Expr,
+    /// For private memory, how many of those each batch has. Each lane has a copy of its own, and
+    /// word `k` of every copy makes row `k`.
+    pub batch_rows: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -130,14 +133,16 @@ impl Rewrite for PortLowering<'_> {
         match request {
             Request::Load { access, locked } => {
                 let offset = b.emit(Add, offset, place.misalignment);
-                let load = if place.private { private::load } else { gather::load };
+                let load = if place.is_private() { private::load } else { gather::load };
                 let load =
                     |b: &mut Builder| load(b, vpm, Destination { offset, ..target }, uniform);
                 let word = if locked { atomics::with_mutex(b, load) } else { load(b) };
                 return extract(b, word, offset, access);
             }
             Request::Store { bytes, stride } => match place.home {
-                _ if place.private => private::store(b, vpm, target, uniform, bytes, operands[0]),
+                _ if place.is_private() => {
+                    private::store(b, vpm, target, uniform, bytes, operands[0])
+                }
                 Home::Vpm { .. } => gather::store(b, vpm, target, bytes, operands[0]),
                 Home::Ram { address } => {
                     let address = b.emit(Add, base, address);
@@ -158,6 +163,10 @@ impl Rewrite for PortLowering<'_> {
 }
 
 impl Storage {
+    pub fn is_private(self) -> bool {
+        self.batch_rows.is_some()
+    }
+
     /// The nearest offset at which a whole element lies inside.
     pub fn clamp(self, b: &mut Builder, offset: Value, bytes: u32) -> Value {
         let last = last_offset(b.cpu(), self.length, bytes);

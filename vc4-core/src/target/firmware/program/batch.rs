@@ -7,7 +7,7 @@ use super::Writer;
 use crate::ir::ScalarOp::{Add, Mul24};
 use crate::ir::words::{WORD_BYTES, from_word, to_word};
 use crate::ir::{
-    AtomicOp, Builder, Memory, Node, Op, Region, RegionKind, Report, Rewrite, Rewriter, Type, Value,
+    AtomicOp, Builder, Memory, Node, Op, Region, Report, Rewrite, Rewriter, Type, Value,
 };
 use crate::mapping::Replica;
 
@@ -159,8 +159,8 @@ impl InBatch<'_, '_> {
         let base = self.writer.version_offsets.get(&region).copied().unwrap_or(b.int(0));
         let mut target = Destination { place, offset, mask: b.bool(true), base };
         // To stay like the last item, an idle lane must load, and use its own private memory.
-        if let RegionKind::Private { bytes } = b.function.regions[region].kind {
-            target.base = b.emit(Mul24, self.batch.index, bytes.div_ceil(WORD_BYTES));
+        if let Some(rows) = place.batch_rows {
+            target.base = b.emit(Mul24, self.batch.index, rows);
         } else if !matches!(request, Request::Load { .. }) {
             target.mask = self.batch.active;
         }

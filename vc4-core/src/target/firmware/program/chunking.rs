@@ -265,7 +265,7 @@ impl Chunking {
         let mut engine = 0.0;
         for (burst, weight) in item.bursts.all.iter().zip(weights) {
             let place = item.layout.place(burst.region);
-            if !place.private && !matches!(place.home, Home::Vpm { .. }) {
+            if !place.is_private() && !matches!(place.home, Home::Vpm { .. }) {
                 let Dmas { count, rows, row_bytes, preparing } = self.dmas(burst, e);
                 work.instructions += weight * (count as f32 * DMA_OVERHEAD + preparing as f32);
                 engine += weight * count as f32 * dma_clocks(rows, row_bytes);

@@ -102,7 +102,7 @@ pub fn write(
     let mut park = |spot: Spot| match queue {
         _ if graph.same.is_uniform(spot.0) => SpotStorage::Single(b.variable(Type::I32)),
         Some(length) => SpotStorage::Queue((0..length).map(|_| b.variable(Type::I32)).collect()),
-        None => SpotStorage::Rows(layout.for_each_batch(b.cpu(), 1, assumptions)),
+        None => SpotStorage::Rows(layout.row_for_each_batch(b.cpu(), assumptions)),
     };
     let parking = graph.spots().into_iter().map(|spot| (spot, park(spot))).collect();
 

@@ -25,16 +25,14 @@ pub use self::chunking::{Allowance, Chunking};
 pub use self::groups::Groups;
 use self::report::Record;
 pub use self::report::VERDICT_RECORDS;
-use super::emit::{Emit, IntoValue, ROW_BYTES};
-use super::finish::Timing;
+use super::emit::{Emit, IntoValue};
+use super::finish::ProgramTime;
 use super::item::{Item, RegionLayout};
 use super::ports::{Destination, Home, Request, Requests, Vpm};
 use crate::analysis::uses::{contains, use_counts};
 use crate::binary::Code;
 use crate::binary::firmware::Plan;
 use crate::ir::Assumptions;
-use crate::ir::ScalarOp::{Mul, SMax};
-use crate::ir::words::WORD_BYTES;
 use crate::ir::{Builder, Expr, Function, LoopKind, Op, Region, ScalarOp, Type, Value, Variable};
 use crate::lower::variables::lower_variables;
 use crate::options::{Options, Pass};
@@ -50,7 +48,11 @@ pub struct UserProgram {
 }
 
 impl UserProgram {
-    pub fn plan(&self, code: Code, Timing { own_slots, shared_slots, metered }: Timing) -> Plan {
+    pub fn plan(
+        &self,
+        code: Code,
+        ProgramTime { own_slots, shared_slots, metered }: ProgramTime,
+    ) -> Plan {
         let RegionLayout { resident_rows, scratch_bytes, fresh_bytes, .. } = self.layout;
         Plan {
             code,
@@ -133,14 +135,9 @@ impl Writer<'_> {
         let (b, vpm) = (&mut self.b, self.vpm);
         let zero = b.int(0);
         for place in self.layout.places().filter(|place| matches!(place.home, Home::Vpm { .. })) {
-            let rows = if place.private {
-                let words = b.cpu().div_ceil(place.length, WORD_BYTES);
-                b.cpu().calc(Mul, self.layout.batches, words)
-            } else {
-                let rows = b.cpu().div_ceil(place.length, ROW_BYTES);
-                b.cpu().calc(SMax, rows, 1)
-            };
-            b.count_to(LoopKind::Short, rows, |b, row| vpm.write_row(b, place.home, row, zero));
+            b.count_to(LoopKind::Short, place.rows, |b, row| {
+                vpm.write_row(b, place.home, row, zero)
+            });
         }
         // A DMA load may fill only part of the first staging row.
         let function = &self.item.function;
