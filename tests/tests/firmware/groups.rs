@@ -243,3 +243,15 @@ fn an_item_sees_its_own_store_when_a_barrier_is_optimised_away() {
         kernel.check(&[128], &[64], &[words(128), words(133), own, int(1), int(rounds)]);
     }
 }
+
+#[test]
+fn items_may_leave_a_loop_whose_barrier_orders_nothing_at_different_times() {
+    let kernel = Kernel::opencl(
+        "kernel void k(global int *out, global const int *in) {
+            int g = get_global_id(0), v = 1;
+            for (int k = 0; k < (in[g] & 3); k++) { v = v * 3 + k; barrier(CLK_GLOBAL_MEM_FENCE); }
+            out[g] = v;
+        }",
+    );
+    kernel.check(&[60], &[20], &[words(60), words(60)]);
+}
