@@ -8,6 +8,7 @@
 //! once a function has a `Fetch`, whose clamp a range could remove, such results have no range.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::loops::{Test, counters, tests};
 use crate::interface::{MAX_GROUP_ITEMS, ParamKind};
@@ -21,8 +22,8 @@ use crate::ir::{
 #[derive(Clone, Debug, Default)]
 pub struct Ranges {
     values: SecondaryMap<Value, Range>,
-    /// Of the first expressions; the rest are computed on demand.
-    expressions: Vec<Range>,
+    /// Computed on demand, since the arena also holds those of every other variant.
+    expressions: FxHashMap<Expr, Range>,
     /// What the assumptions and requirements say.
     assumed: Vec<(Expr, Range)>,
     /// Whether some value is an address, which must be valid even in lanes that are off.
@@ -119,31 +120,43 @@ impl Ranges {
     /// The range of one of the function's launch expressions.
     pub fn expression(&mut self, function: &Function, expr: Expr) -> Range {
         let expressions = &function.expressions;
-        while self.expressions.len() <= expr.0 as usize {
-            let next = Expr(self.expressions.len() as u32);
-            let ty = expressions.ty(next);
-            let mut range = match &expressions[next] {
+        let mut pending = vec![expr];
+        while let Some(&next) = pending.last() {
+            if self.expressions.contains_key(&next) {
+                pending.pop();
+                continue;
+            }
+            let node = &expressions[next];
+            let ty = node.ty();
+            let mut range = match node {
                 _ if !is_integer(ty) => Range::FULL,
                 ExprNode::Constant { bits, .. } => Range::exactly(*bits as u32),
                 ExprNode::Input(input) => input_range(function, *input),
                 ExprNode::Op { op, args, .. }
                     if is_integer(expressions.ty(args[args.len() - 1])) =>
                 {
-                    let arg = |k: usize| {
-                        args.get(k).map_or(Range::FULL, |arg| self.expressions[arg.0 as usize])
-                    };
-                    Range::of(*op, [arg(0), arg(1), arg(2)], ty == Scalar::Bool)
+                    let (mut known, waiting) = ([Range::FULL; 3], pending.len());
+                    for (known, arg) in known.iter_mut().zip(args) {
+                        match self.expressions.get(arg) {
+                            Some(range) => *known = *range,
+                            None => pending.push(*arg),
+                        }
+                    }
+                    if pending.len() > waiting {
+                        continue;
+                    }
+                    Range::of(*op, known, ty == Scalar::Bool)
                 }
                 _ if ty == Scalar::Bool => Range::BOOL,
                 _ => Range::FULL,
             };
-            let first = self.assumed.partition_point(|&(about, _)| about < next);
+            let first = self.assumed.partition_point(|&(about, _)| about.0 < next.0);
             for (_, fact) in self.assumed[first..].iter().take_while(|(about, _)| *about == next) {
                 range = range.intersection(*fact);
             }
-            self.expressions.push(range);
+            self.expressions.insert(next, range);
         }
-        self.expressions[expr.0 as usize]
+        self.expressions[&expr]
     }
 
     /// The range of an input, whether or not the function reads it.

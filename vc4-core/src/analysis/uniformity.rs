@@ -3,7 +3,7 @@
 //! Every lane executes every instruction, so a uniform value is the same in the lanes that are
 //! masked off too. That is what lets a loop's counter stay uniform while items leave the loop.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntityRef, EntitySet};
 
 use super::uses::for_each_merge;
 use crate::ir::{Axis, Function, Id, Lane, Node, Op, Region, Value, for_each_node};
@@ -66,30 +66,26 @@ impl Uniformity {
         differs: &dyn Fn(Value) -> bool,
         unifies: fn(Op) -> bool,
     ) -> Self {
-        let mut dependents: Vec<(Value, Value)> = Vec::new();
+        let mut dependents = vec![Vec::new(); function.values.len()];
+        let mut add = |sources: &[Value], value| {
+            sources.iter().for_each(|source| dependents[source.index()].push(value))
+        };
         let mut pending = Vec::new();
         for_each_node(function.nodes(), &mut |node| match node {
             Node::Inst(value) if differs(*value) => pending.push(*value),
             Node::Inst(value)
                 if matches!(function[*value].op, Op::Lane(Lane::Any | Lane::First) | Op::Vote)
                     || unifies(function[*value].op) => {}
-            Node::Inst(value) => {
-                dependents.extend(function[*value].args.iter().map(|&arg| (arg, *value)))
-            }
+            Node::Inst(value) => add(&function[*value].args, *value),
             _ => {
-                for_each_merge(node, |value, sources| {
-                    dependents.extend(sources.iter().map(|&source| (source, value)));
-                });
+                for_each_merge(node, |value, sources| add(sources, value));
                 pending.extend(node.results().iter().filter(|&&result| differs(result)));
             }
         });
-        dependents.sort();
         let mut varying = EntitySet::with_capacity(function.values.len());
         while let Some(value) = pending.pop() {
             if varying.insert(value) {
-                let first = dependents.partition_point(|&(source, _)| source < value);
-                let edges = dependents[first..].iter().take_while(|&&(source, _)| source == value);
-                pending.extend(edges.map(|&(_, dependent)| dependent));
+                pending.append(&mut dependents[value.index()]);
             }
         }
         Self { varying }

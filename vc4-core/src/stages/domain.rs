@@ -28,7 +28,8 @@ pub struct Domain {
 /// Whether the items of a group must run together.
 pub fn needs_groups(function: &Function) -> bool {
     contains(function, function.nodes(), |op| {
-        matches!(op, Op::Barrier | Op::Vote) || op.region().is_some_and(|region| function.is_local(region))
+        matches!(op, Op::Barrier | Op::Vote)
+            || op.region().is_some_and(|region| function.is_local(region))
     })
 }
 
