@@ -245,7 +245,7 @@ fn an_item_sees_its_own_store_when_a_barrier_is_optimised_away() {
 }
 
 #[test]
-fn items_may_leave_a_loop_whose_barrier_orders_nothing_at_different_times() {
+fn a_group_votes_on_a_loop_whose_barrier_orders_nothing() {
     let kernel = Kernel::opencl(
         "kernel void k(global int *out, global const int *in) {
             int g = get_global_id(0), v = 1;
@@ -253,5 +253,5 @@ fn items_may_leave_a_loop_whose_barrier_orders_nothing_at_different_times() {
             out[g] = v;
         }",
     );
-    kernel.check(&[60], &[20], &[words(60), words(60)]);
+    kernel.check(&[60], &[20], &[words(60), ints((0..60).map(|item| item / 20))]);
 }
