@@ -64,7 +64,7 @@ fn a_running_sum_is_blamed_on_its_line() -> Result<()> {
     let long = stats(own_row::launch::<100>(&gpu, 1, &values, &mut gpu.zeros(1)?));
     assert_has_line(&long, &["Advice", &line("own row"), "running sum"]);
     let short = stats(own_row::launch::<8>(&gpu, 16, &values, &mut gpu.zeros(16)?));
-    assert_has_line(&short, &["Advice", &line("own row"), "running sum"]);
+    assert_has_line(&short, &["Advice", &line("own row"), "runs 8 times"]);
     let (floats, mut pairs) = (gpu.zeros(16)?, gpu.zeros(16)?);
     let unlike = stats(two_words::launch(&gpu, 16, &floats, &mut pairs));
     assert_has_line(&unlike, &["Advice", &line("two words"), "runs 2 times"]);
