@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
@@ -67,8 +68,9 @@ impl UnitId {
         static COPIES: Mutex<BTreeMap<(u64, u64), u32>> = Mutex::new(BTreeMap::new());
         let variables = ["CARGO_PKG_NAME", "CARGO_CRATE_NAME"];
         let krate = hash(&variables.map(std::env::var_os), &TokenStream::new());
-        let code =
-            hash(&proc_macro::is_available().then(|| Span::call_site().unwrap().file()), tokens);
+        // Not the whole path, or names in messages would differ from one checkout to the next.
+        let file = proc_macro::is_available().then(|| Span::call_site().unwrap().file());
+        let code = hash(&file.as_deref().map(|file| Path::new(file).file_name()), tokens);
         let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
         let copy = copies.entry((krate, code)).or_default();
         *copy += 1;
