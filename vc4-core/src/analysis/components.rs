@@ -6,6 +6,7 @@
 
 use cranelift_entity::EntityRef;
 
+use super::uses::for_each_handover;
 use crate::ir::{Function, Node, Op, Value, for_each_node};
 
 pub struct Components {
@@ -25,9 +26,6 @@ struct Edges {
     roots: Vec<usize>,
     sources: Vec<usize>,
 }
-
-/// Values, and those that they take.
-type Handover<'a> = (&'a [Value], &'a [Value]);
 
 impl Components {
     pub fn of(function: &Function) -> Self {
@@ -58,29 +56,13 @@ impl Components {
 
 impl Edges {
     fn add_node(&mut self, function: &Function, node: &Node) {
-        let (condition, flows): (Value, [Handover; 3]) = match node {
-            Node::Inst(value) => return self.add_inst(function, *value),
-            Node::If(branch) => {
-                let (then, otherwise) = (&branch.then.yields, &branch.otherwise.yields);
-                (
-                    branch.condition,
-                    [(&branch.results, then), (&branch.results, otherwise), (&[], &[])],
-                )
-            }
-            Node::Loop(repeat) => {
-                let (params, yields) = (&repeat.params, &repeat.body.yields);
-                (
-                    repeat.again,
-                    [(params, &repeat.inits), (params, yields), (&repeat.results, yields)],
-                )
-            }
-        };
-        self.roots.push(self.vertex(condition, 0));
-        for (&to, &from) in flows.into_iter().flat_map(|(to, from)| to.iter().zip(from)) {
-            for k in 0..function.ty(to).components {
-                self.copy(to, k, from, k);
-            }
+        if let Node::Inst(value) = node {
+            return self.add_inst(function, *value);
         }
+        self.roots.extend(node.condition().map(|condition| self.vertex(condition, 0)));
+        for_each_handover(node, |to, from| {
+            (0..function.ty(to).components).for_each(|k| self.copy(to, k, from, k));
+        });
     }
 
     fn add_inst(&mut self, function: &Function, value: Value) {

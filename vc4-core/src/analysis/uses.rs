@@ -58,6 +58,17 @@ pub fn for_each_merge(node: &Node, mut visit: impl FnMut(Value, &[Value])) {
     }
 }
 
+/// Visits each result and parameter of an `If` or a `Loop`, once with each value that it may take.
+pub fn for_each_handover(node: &Node, mut visit: impl FnMut(Value, Value)) {
+    let mut pair =
+        |to: &[Value], from: &[Value]| to.iter().zip(from).for_each(|it| visit(*it.0, *it.1));
+    node.bodies().for_each(|body| pair(node.results(), &body.yields));
+    if let Node::Loop(repeat) = node {
+        pair(&repeat.params, &repeat.inits);
+        pair(&repeat.params, &repeat.body.yields);
+    }
+}
+
 /// Visits each instruction of some nodes, nested ones included, in program order.
 pub fn for_each_inst(nodes: &[Node], mut visit: impl FnMut(Value)) {
     for_each_node(nodes, &mut |node| {

@@ -34,6 +34,8 @@ pub struct OpenLoop {
 /// One that carries only its index, from zero.
 pub struct Counted {
     pub index: Value,
+    /// Its other parameters.
+    pub carried: Vec<Value>,
     pub kind: LoopKind,
     open: OpenLoop,
 }
@@ -444,16 +446,35 @@ impl Builder {
     }
 
     pub fn begin_counted(&mut self) -> Counted {
+        self.begin_counted_with(&[])
+    }
+
+    /// The same for a loop that also carries values.
+    pub fn begin_counted_with(&mut self, inits: &[Value]) -> Counted {
         let zero = self.int(0);
-        let open = self.begin_loop(vec![zero]);
-        Counted { index: open.params[0], kind: LoopKind::ROLLED, open }
+        let open = self.begin_loop([inits, &[zero]].concat());
+        let (index, carried) = (open.params[inits.len()], open.params[..inits.len()].to_vec());
+        Counted { index, carried, kind: LoopKind::ROLLED, open }
     }
 
     /// `count` is at least 1.
-    pub fn end_counted(&mut self, Counted { index, kind, open }: Counted, count: impl IntoValue) {
-        let (count, next) = (count.value(self), self.op_with(ScalarOp::Add, index, 1));
+    pub fn end_counted(&mut self, counted: Counted, count: impl IntoValue) {
+        self.end_counted_with(counted, Vec::new(), count);
+    }
+
+    /// Gives the last of the carried values.
+    pub fn end_counted_with(
+        &mut self,
+        counted: Counted,
+        mut yields: Vec<Value>,
+        count: impl IntoValue,
+    ) -> Vec<Value> {
+        let (count, next) = (count.value(self), self.op_with(ScalarOp::Add, counted.index, 1));
         let again = self.op(ScalarOp::SLt, &[next, count]);
-        self.end_loop(open, vec![next], again, kind);
+        yields.push(next);
+        let mut results = self.end_loop(counted.open, yields, again, counted.kind);
+        results.pop();
+        results
     }
 
     /// A body from a closure that returns its yields.

@@ -28,6 +28,7 @@ mod node;
 mod op;
 mod report;
 mod rewrite;
+mod spread;
 pub mod text;
 mod types;
 mod verify;
@@ -46,6 +47,7 @@ pub use node::{Body, If, Loop, LoopKind, Node, Unroll, for_each_node, retain_nod
 pub use op::{Access, AtomicOp, Id, Lane, Memory, Op, ReadPort, WritePort};
 pub use report::Report;
 pub use rewrite::{AsItem, Ids, Rewrite, Rewriter, WithoutEffects, rewrite, try_rewrite};
+pub use spread::{Carriers, Spread};
 #[cfg(feature = "tools")]
 pub use text::{ParseError, parse};
 pub use types::Type;

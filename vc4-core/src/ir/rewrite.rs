@@ -199,7 +199,21 @@ impl<'a> Rewriter<'a> {
         open
     }
 
-    /// Ends such a copy with the old loop's test, and gives the results of all its parameters.
+    /// Runs what a faster loop has left of an old one, from `values` on, if it `has_rest`.
+    pub fn rest_of_loop(
+        &mut self,
+        repeat: &Loop,
+        has_rest: Value,
+        values: Vec<Value>,
+    ) -> Vec<Value> {
+        let (rest, open) = (self.new.begin_if(has_rest, None), self.new.begin_loop(values.clone()));
+        self.bind_all(&repeat.params, &open.params);
+        let (yields, again) = (self.inline(&mut (), &repeat.body), self.value(repeat.again));
+        let results = self.new.end_loop(open, yields, again, super::LoopKind::Rest);
+        self.new.end_if(rest, results, values)
+    }
+
+    /// Ends an [opened](Self::open_loop) copy with the old loop's test, and gives the results of all its parameters.
     pub fn close_loop(&mut self, repeat: &Loop, open: OpenLoop, yields: Vec<Value>) -> Vec<Value> {
         let again = self.value(repeat.again);
         self.new.end_loop(open, yields, again, repeat.kind)

@@ -1,7 +1,7 @@
 //! Moves values into and out of 32-bit words, which are all that the QPU loads and stores.
 
-use crate::ir::ScalarOp::{And, Ne, SMax, SShr, Shl, Sub, UShr, Xor};
-use crate::ir::{Access, Builder, Expr, Expressions, Scalar, Type, Value, polynomial};
+use crate::ir::ScalarOp::{And, Eq, Ne, SMax, SShr, Shl, Sub, UShr, Xor};
+use crate::ir::{Access, Builder, Expr, Expressions, Scalar, Term, Type, Value, polynomial};
 
 pub const WORD_BYTES: u32 = 4;
 
@@ -110,4 +110,10 @@ pub fn merge(b: &mut Builder, field: Value, new: Value, old: Value) -> Value {
 /// Where a byte lies in its word, as a shift count: those are taken modulo 32.
 fn bit_position(b: &mut Builder, address: Value) -> Value {
     b.op_with(Shl, address, u8::BITS.ilog2().into())
+}
+
+/// That some bytes, which start `skew` bytes past a word, start and end on words.
+pub fn are_whole(e: &Expressions, skew: impl Term, length: impl Term) -> [Expr; 2] {
+    let spare = e.calc(And, length, WORD_BYTES - 1);
+    [e.calc(Eq, skew, 0), e.calc(Eq, spare, 0)]
 }

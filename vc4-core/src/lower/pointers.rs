@@ -10,11 +10,12 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use crate::analysis::uses::for_each_handover;
 use crate::diagnostic::Diagnostic;
 use crate::interface::{ParamKind, Requirement};
 use crate::ir::{
-    Body, Builder, Function, Node, Op, Region, RegionKind, ScalarOp, Type, Value, ValueData,
-    for_each_node,
+    Builder, Carriers, Function, Node, Op, Region, RegionKind, ScalarOp, Spread, Type, Value,
+    ValueData, for_each_node,
 };
 
 pub fn lower_pointers(old: &Function) -> Function {
@@ -91,17 +92,11 @@ impl Targets {
         let mut pending: Vec<(Option<Value>, Region)> = Vec::new();
         let is_pointer = |value: &Value| function.ty(*value) == Type::PTR;
         for_each_node(function.nodes(), &mut |node| {
-            let mut copy = |from: &[Value], to: &[Value]| {
-                let pairs = from.iter().zip(to).filter(|(from, _)| is_pointer(from));
-                flows.extend(pairs.map(|(&from, &to)| (Some(from), Some(to))));
-            };
+            for_each_handover(node, |to, from| {
+                flows.extend(is_pointer(&from).then_some((Some(from), Some(to))));
+            });
             match node {
-                Node::If(_) => node.bodies().for_each(|body| copy(&body.yields, node.results())),
-                Node::Loop(repeat) => {
-                    copy(&repeat.inits, &repeat.params);
-                    copy(&repeat.body.yields, &repeat.params);
-                    copy(&repeat.body.yields, &repeat.results);
-                }
+                Node::If(_) | Node::Loop(_) => {}
                 &Node::Inst(value) => match (function[value].op, &function[value].args[..]) {
                     (Op::Address(region), _) => pending.push((Some(value), region)),
                     (Op::Store(_), [_, stored, ..]) | (Op::PointerToInt, [stored]) => {
@@ -109,7 +104,10 @@ impl Targets {
                     }
                     _ if !is_pointer(&value) => {}
                     (Op::Load(_) | Op::IntToPointer, _) => flows.push((None, Some(value))),
-                    (_, args) => copy(args, &[value; 3]),
+                    (_, args) => {
+                        let sources = args.iter().filter(|arg| is_pointer(arg));
+                        flows.extend(sources.map(|&from| (Some(from), Some(value))));
+                    }
                 },
             }
         });
@@ -156,33 +154,6 @@ impl Lowering<'_> {
                     span: data.span.0,
                 });
             }
-        }
-    }
-
-    fn nodes(&mut self, nodes: &[Node]) {
-        for node in nodes {
-            let results = match node {
-                Node::Inst(value) => {
-                    self.new.span = self.old[*value].span;
-                    self.inst(*value)
-                }
-                Node::If(branch) => {
-                    let condition = self.flatten(&[branch.condition])[0];
-                    let (then, otherwise) = (self.body(&branch.then), self.body(&branch.otherwise));
-                    self.new.span = branch.span;
-                    self.new.push_if(condition, then, otherwise, branch.expected)
-                }
-                Node::Loop(repeat) => {
-                    let inits = self.flatten(&repeat.inits);
-                    let params = self.new.loop_params(&inits);
-                    self.bind(&repeat.params, &params);
-                    let body = self.body(&repeat.body);
-                    let again = self.flatten(&[repeat.again])[0];
-                    self.new.span = repeat.span;
-                    self.new.push_loop(params, inits, body, again, repeat.kind)
-                }
-            };
-            self.bind(node.results(), &results);
         }
     }
 
@@ -255,23 +226,8 @@ impl Lowering<'_> {
         vec![tag, self.new.sub(word, base)]
     }
 
-    fn body(&mut self, body: &Body) -> Body {
-        let enclosing = self.new.begin_body();
-        self.nodes(&body.nodes);
-        let yields = self.flatten(&body.yields);
-        self.new.end_body(enclosing, yields)
-    }
-
     fn width(&self, value: Value) -> usize {
         if self.old.ty(value) == Type::PTR { 2 } else { 1 }
-    }
-
-    fn bind(&mut self, old: &[Value], mut new: &[Value]) {
-        for &value in old {
-            let parts;
-            (parts, new) = new.split_at(self.width(value));
-            self.values[value] = parts.to_vec();
-        }
     }
 
     fn flatten(&mut self, values: &[Value]) -> Vec<Value> {
@@ -315,4 +271,39 @@ fn choose(
         }
     };
     if ty == Type::VOID { Vec::new() } else { vec![result] }
+}
+
+impl Spread for Lowering<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.new
+    }
+
+    fn nodes(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Inst(value) => {
+                    self.new.span = self.old[*value].span;
+                    self.values[*value] = self.inst(*value);
+                }
+                Node::If(branch) => self.branch(branch),
+                Node::Loop(repeat) => self.repeat(repeat),
+            }
+        }
+    }
+
+    fn condition(&mut self, old: Value) -> Value {
+        self.flatten(&[old])[0]
+    }
+
+    fn spread(&mut self, old: &[Value], _: Carriers) -> Vec<Value> {
+        self.flatten(old)
+    }
+
+    fn bind(&mut self, old: &[Value], _: Carriers, mut new: &[Value]) {
+        for &value in old {
+            let parts;
+            (parts, new) = new.split_at(self.width(value));
+            self.values[value] = parts.to_vec();
+        }
+    }
 }

@@ -11,7 +11,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::components::Components;
-use crate::ir::{Body, Builder, Function, Memory, Node, Op, ScalarOp, Type, Value};
+use crate::ir::{Builder, Carriers, Function, Memory, Node, Op, ScalarOp, Spread, Type, Value};
 
 pub fn lower_vectors(function: &Function) -> Function {
     split(function, None)
@@ -41,37 +41,6 @@ struct Splitter<'a> {
 type Component = (usize, u8);
 
 impl Splitter<'_> {
-    fn nodes(&mut self, nodes: &[Node]) {
-        for node in nodes {
-            match node {
-                Node::Inst(value) => {
-                    self.new.span = self.old[*value].span;
-                    self.parts[*value] = self.inst(*value);
-                }
-                Node::If(branch) => {
-                    let kept = self.kept(&branch.results, &branch.results);
-                    let condition = self.part(branch.condition, 0);
-                    let then = self.body(&branch.then, &kept);
-                    let otherwise = self.body(&branch.otherwise, &kept);
-                    self.new.span = branch.span;
-                    let results = self.new.push_if(condition, then, otherwise, branch.expected);
-                    self.bind(&branch.results, &kept, &results);
-                }
-                Node::Loop(repeat) => {
-                    let kept = self.kept(&repeat.params, &repeat.results);
-                    let inits = self.parts_at(&repeat.inits, &kept);
-                    let params = self.new.loop_params(&inits);
-                    self.bind(&repeat.params, &kept, &params);
-                    let body = self.body(&repeat.body, &kept);
-                    let again = self.part(repeat.again, 0);
-                    self.new.span = repeat.span;
-                    let results = self.new.push_loop(params, inits, body, again, repeat.kind);
-                    self.bind(&repeat.results, &kept, &results);
-                }
-            }
-        }
-    }
-
     fn inst(&mut self, value: Value) -> Vec<Option<Value>> {
         let old = self.old;
         let (data, args) = (&old[value], &old[value].args);
@@ -135,13 +104,6 @@ impl Splitter<'_> {
         }
     }
 
-    fn body(&mut self, body: &Body, kept: &[Component]) -> Body {
-        let enclosing = self.new.begin_body();
-        self.nodes(&body.nodes);
-        let yields = self.parts_at(&body.yields, kept);
-        self.new.end_body(enclosing, yields)
-    }
-
     fn matters(&self, value: Value, k: u8) -> bool {
         self.components.as_ref().is_none_or(|components| components.matters(value, k))
     }
@@ -152,14 +114,6 @@ impl Splitter<'_> {
             .flat_map(|index| (0..self.old.ty(first[index]).components).map(move |k| (index, k)));
         all.filter(|&(index, k)| self.matters(first[index], k) || self.matters(second[index], k))
             .collect()
-    }
-
-    fn bind(&mut self, old: &[Value], kept: &[Component], new: &[Value]) {
-        for (&(index, k), &new) in kept.iter().zip(new) {
-            let parts = &mut self.parts[old[index]];
-            parts.resize(k.into(), None);
-            parts.push(Some(new));
-        }
     }
 
     fn parts_at(&mut self, values: &[Value], kept: &[Component]) -> Vec<Value> {
@@ -179,5 +133,41 @@ impl Splitter<'_> {
         }
         let op = if data.op.floats() { data.op } else { Op::Undefined };
         self.new.function.floating(op, data.ty.component())
+    }
+}
+
+impl Spread for Splitter<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.new
+    }
+
+    fn nodes(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Inst(value) => {
+                    self.new.span = self.old[*value].span;
+                    self.parts[*value] = self.inst(*value);
+                }
+                Node::If(branch) => self.branch(branch),
+                Node::Loop(repeat) => self.repeat(repeat),
+            }
+        }
+    }
+
+    fn condition(&mut self, old: Value) -> Value {
+        self.part(old, 0)
+    }
+
+    fn spread(&mut self, old: &[Value], [first, second]: Carriers) -> Vec<Value> {
+        self.parts_at(old, &self.kept(first, second))
+    }
+
+    fn bind(&mut self, old: &[Value], [first, second]: Carriers, new: &[Value]) {
+        let kept = &self.kept(first, second);
+        for (&(index, k), &new) in kept.iter().zip(new) {
+            let parts = &mut self.parts[old[index]];
+            parts.resize(k.into(), None);
+            parts.push(Some(new));
+        }
     }
 }

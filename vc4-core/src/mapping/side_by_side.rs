@@ -9,7 +9,7 @@
 //! Equal loads then become one, the stores fuse, and the scheduler has independent work.
 
 use crate::analysis::uniformity::Uniformity;
-use crate::ir::{Body, Builder, Function, If, Loop, Node, Rewrite, Rewriter, Value};
+use crate::ir::{Builder, Carriers, Function, Node, Rewrite, Rewriter, Spread, Value};
 
 /// What a target says about the points of one lane.
 pub trait Points {
@@ -73,7 +73,11 @@ struct SideBySide<'a> {
     same: &'a Uniformity,
 }
 
-impl SideBySide<'_> {
+impl Spread for SideBySide<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        self.points.builder()
+    }
+
     /// Between the nodes that they share, the points follow one another, which keeps few values live.
     fn nodes(&mut self, nodes: &[Node]) {
         let mut done = 0;
@@ -95,6 +99,31 @@ impl SideBySide<'_> {
         self.apart(&nodes[done..]);
     }
 
+    fn condition(&mut self, old: Value) -> Value {
+        self.replicas[0].value(self.points.builder(), old)
+    }
+
+    fn spread(&mut self, old: &[Value], [carriers, _]: Carriers) -> Vec<Value> {
+        let mut new = Vec::new();
+        for (&old, &carrier) in old.iter().zip(carriers) {
+            let (copies, b) = (self.copies(carrier), self.points.builder());
+            new.extend(self.replicas[..copies].iter_mut().map(|replica| replica.value(b, old)));
+        }
+        new
+    }
+
+    fn bind(&mut self, old: &[Value], [carriers, _]: Carriers, mut new: &[Value]) {
+        for (&old, &carrier) in old.iter().zip(carriers) {
+            let (own, rest) = new.split_at(self.copies(carrier));
+            for (replica, &new) in self.replicas.iter_mut().zip(own.iter().cycle()) {
+                replica.bind(old, new);
+            }
+            new = rest;
+        }
+    }
+}
+
+impl SideBySide<'_> {
     fn apart(&mut self, nodes: &[Node]) {
         for (point, replica) in self.replicas.iter_mut().enumerate() {
             self.points.copy(point, replica, nodes);
@@ -107,56 +136,8 @@ impl SideBySide<'_> {
         self.points.builder().span = span;
     }
 
-    fn branch(&mut self, branch: &If) {
-        let condition = self.replicas[0].value(self.points.builder(), branch.condition);
-        let then = self.body(&branch.then, &branch.results);
-        let otherwise = self.body(&branch.otherwise, &branch.results);
-        let b = self.points.builder();
-        b.span = branch.span;
-        let results = b.push_if(condition, then, otherwise, branch.expected);
-        self.bind(&branch.results, &branch.results, &results);
-    }
-
-    fn repeat(&mut self, repeat: &Loop) {
-        let inits = self.values(&repeat.inits, &repeat.params);
-        let params = self.points.builder().loop_params(&inits);
-        self.bind(&repeat.params, &repeat.params, &params);
-        let body = self.body(&repeat.body, &repeat.params);
-        let b = self.points.builder();
-        let again = self.replicas[0].value(b, repeat.again);
-        b.span = repeat.span;
-        let results = b.push_loop(params, inits, body, again, repeat.kind);
-        self.bind(&repeat.results, &repeat.params, &results);
-    }
-
-    fn body(&mut self, body: &Body, carriers: &[Value]) -> Body {
-        let enclosing = self.points.builder().begin_body();
-        self.nodes(&body.nodes);
-        let yields = self.values(&body.yields, carriers);
-        self.points.builder().end_body(enclosing, yields)
-    }
-
     /// How many values stand for one that a shared node carries.
     fn copies(&self, carrier: Value) -> usize {
         if self.same.is_uniform(carrier) { 1 } else { self.replicas.len() }
-    }
-
-    fn values(&mut self, old: &[Value], carriers: &[Value]) -> Vec<Value> {
-        let mut new = Vec::new();
-        for (&old, &carrier) in old.iter().zip(carriers) {
-            let (copies, b) = (self.copies(carrier), self.points.builder());
-            new.extend(self.replicas[..copies].iter_mut().map(|replica| replica.value(b, old)));
-        }
-        new
-    }
-
-    fn bind(&mut self, old: &[Value], carriers: &[Value], mut new: &[Value]) {
-        for (&old, &carrier) in old.iter().zip(carriers) {
-            let (own, rest) = new.split_at(self.copies(carrier));
-            for (replica, &new) in self.replicas.iter_mut().zip(own.iter().cycle()) {
-                replica.bind(old, new);
-            }
-            new = rest;
-        }
     }
 }

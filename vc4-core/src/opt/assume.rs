@@ -16,7 +16,7 @@ use crate::analysis::uses::{contains_loop, use_counts};
 use crate::ir::ScalarOp::{self, *};
 use crate::ir::{
     Axis, Expr, ExprNode, Function, Id, Input, Node, Op, RegionKind, Rewriter, Scalar, Type, Value,
-    ValueData, for_each_node,
+    ValueData, for_each_node, words,
 };
 
 /// Sizes and arguments leave room for a few to be added.
@@ -107,12 +107,8 @@ pub fn assume_whole_words(function: &mut Function) {
         }
     }
     for param in params {
-        let e = &function.expressions;
-        let (start, length) =
-            (e.input(Input::Misalignment { param }), e.input(function.room(param)));
-        let [zero, low_bits] = [0, 3].map(|value| e.int(value));
-        let spare = e.calc(And, length, low_bits);
-        function.assume_all([start, spare].map(|bytes| e.calc(Eq, bytes, zero)));
+        let (skew, length) = (Input::Misalignment { param }, function.room(param));
+        function.assume_all(words::are_whole(&function.expressions, skew, length));
     }
 }
 

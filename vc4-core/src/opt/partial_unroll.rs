@@ -84,7 +84,7 @@ impl Rewrite for Unroller<'_> {
             advance(rewriter, &counters, &first, done, &mut start);
             start.push(rounds);
             let open = rewriter.new.begin_if(has_rounds, None);
-            let mut results = copies(rewriter, repeat, start, each, true);
+            let mut results = copies(rewriter, repeat, start, each);
             results.pop();
             values = rewriter.new.end_if(open, results, values);
             left = rewriter.new.op_with(URem, left, each.into());
@@ -94,9 +94,7 @@ impl Rewrite for Unroller<'_> {
         let b = &mut rewriter.new;
         let (has_spare, unusable) = (b.op(Ne, &[left, zero]), b.not(usable));
         let has_rest = b.or(has_spare, unusable);
-        let open = b.begin_if(has_rest, None);
-        let results = copies(rewriter, repeat, values.clone(), 1, false);
-        rewriter.new.end_if(open, results, values)
+        rewriter.rest_of_loop(repeat, has_rest, values)
     }
 }
 
@@ -233,31 +231,16 @@ fn advance(
     }
 }
 
-/// A loop of `factor` copies of a body. One that `counts_down` has its trip count as its last value,
-/// and any other is the rest.
-fn copies(
-    rewriter: &mut Rewriter,
-    repeat: &Loop,
-    inits: Vec<Value>,
-    factor: u32,
-    counts_down: bool,
-) -> Vec<Value> {
+/// A loop of `factor` copies of a body. Its last value is its trip count.
+fn copies(rewriter: &mut Rewriter, repeat: &Loop, inits: Vec<Value>, factor: u32) -> Vec<Value> {
     let open = rewriter.new.begin_loop(inits);
     let mut values = open.params.clone();
     for _ in 0..factor {
         rewriter.bind_all(&repeat.params, &values);
         values = rewriter.inline(&mut (), &repeat.body);
     }
-    let mut again = rewriter.value(repeat.again);
-    if counts_down {
-        let left = rewriter.new.op_with(Add, open.params[repeat.params.len()], -1);
-        values.push(left);
-        again = rewriter.new.op_with(Ne, left, 0);
-    }
-    rewriter.new.end_loop(
-        open,
-        values,
-        again,
-        if counts_down { LoopKind::ROLLED } else { LoopKind::Rest },
-    )
+    let left = rewriter.new.op_with(Add, open.params[repeat.params.len()], -1);
+    values.push(left);
+    let again = rewriter.new.op_with(Ne, left, 0);
+    rewriter.new.end_loop(open, values, again, LoopKind::ROLLED)
 }

@@ -18,8 +18,8 @@ use super::wide::{self, Job, WideLayout};
 use crate::analysis::sites::defined_in;
 use crate::ir::words::{WORD_BYTES, insert, merge, pack};
 use crate::ir::{
-    Builder, Expr, Lane, Loop, LoopKind, Node, Op, Region, Rewriter, ScalarOp, Type, Value,
-    for_each_node, polynomial,
+    Builder, Expr, Lane, Loop, Node, Op, Region, Rewriter, ScalarOp, Type, Value, for_each_node,
+    polynomial,
 };
 use crate::options::{Options, Pass};
 
@@ -202,21 +202,18 @@ impl PassWriter<'_> {
     fn strangers(&mut self, word: Value) -> [Value; 2] {
         let (b, unit) = (&mut self.rewriter.new, i64::from(self.cluster.unit));
         let first = b.op_with(ScalarOp::Mul, word, 4 / unit);
-        let inits = vec![b.int(0); 3];
-        let open = b.begin_loop(inits);
-        let params = &open.params;
-        let (number, byte) = (b.add(first, params[0]), b.op_with(ScalarOp::Mul, params[0], unit));
+        let inits = [b.int(0); 2];
+        let nth = b.begin_counted_with(&inits);
+        let (number, byte) = (b.add(first, nth.index), b.op_with(ScalarOp::Mul, nth.index, unit));
         let place = pixels::locate(b, &self.inversion.map, number);
         let UnitStore { value, stored } = self.unit(&place, None);
         let b = &mut self.rewriter.new;
         let ((bits, field), zero) = (insert(b, value, byte, self.cluster.unit), b.int(0));
         let field = b.select(stored, field, zero);
         let bits = b.and(bits, field);
-        let (bits, mask) = (b.or(params[1], bits), b.or(params[2], field));
-        let next = b.op_with(ScalarOp::Add, params[0], 1);
-        let again = b.op_with(ScalarOp::SLt, next, 4 / unit);
-        let results = b.end_loop(open, vec![next, bits, mask], again, LoopKind::ROLLED);
-        [results[1], results[2]]
+        let merged = vec![b.or(nth.carried[0], bits), b.or(nth.carried[1], field)];
+        let results = b.end_counted_with(nth, merged, 4 / unit);
+        [results[0], results[1]]
     }
 
     /// Runs the item at `place`, or one of those that are packed there, or its `nth` neighbour.

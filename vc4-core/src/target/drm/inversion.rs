@@ -10,6 +10,7 @@ use crate::analysis::dependencies::Dependencies;
 use crate::analysis::loops::LoopId;
 use crate::analysis::ranges::Ranges;
 use crate::binary::drm::{MAX_SHIFTED_PITCH, MapLevel, StoreMap};
+use crate::ir::words::are_whole;
 use crate::ir::{
     Axis, Builder, Expr, ExprNode, Expressions, Function, Id, Input, Lane, Op, RegionKind,
     ScalarOp, Sweep, Value, polynomial,
@@ -106,12 +107,9 @@ impl Inversion {
             inversion.packed = 4 / cluster.unit;
             let output = &analyses.affines.function.regions[cluster.first().region];
             if let (RegionKind::Param(param), 2..) = (&output.kind, inversion.packed) {
-                for input in
-                    [Input::Misalignment { param: *param }, Input::Length { param: *param }]
-                {
-                    let bytes = analyses.e.input(input);
-                    inversion.assumptions.push(polynomial::is_multiple(analyses.e, bytes, 4));
-                }
+                let (skew, length) =
+                    (Input::Misalignment { param: *param }, Input::Length { param: *param });
+                inversion.assumptions.extend(are_whole(analyses.e, skew, length));
             }
         }
 

@@ -19,7 +19,7 @@ use self::shared::SharedClamp;
 use crate::analysis::affine::{Affines, Atom};
 use crate::analysis::ranges::Ranges;
 use crate::binary::drm::Given;
-use crate::ir::words::{WORD_BYTES, extract, last_offset};
+use crate::ir::words::{WORD_BYTES, are_whole, extract, last_offset};
 use crate::ir::{
     Access, Builder, Expr, Function, Lane, Op, Region, RegionKind, Rewrite, Rewriter, Scalar,
     ScalarOp, Type, Value, polynomial,
@@ -167,12 +167,8 @@ impl Loads<'_> {
     }
 
     fn assume_whole_words(&self, new: &mut Function, region: Region) {
-        let e = &new.expressions;
-        let (length, skew) =
-            (self.length(region), self.affines.function.region_misalignment(region));
-        let ends = e.calc(ScalarOp::Or, length, skew);
-        let is_whole = polynomial::is_multiple(e, ends, 4);
-        new.assume(is_whole);
+        let skew = self.affines.function.region_misalignment(region);
+        new.assume_all(are_whole(&new.expressions, skew, self.length(region)));
     }
 
     /// The word that holds a narrow load's bytes, and an address that says where in it they are.

@@ -100,14 +100,7 @@ impl<'a> Split<'a> {
             values[counter.index] = rewriter.value(counter.param);
         }
         let has_rest = rewriter.new.launch(e.calc(SLt, done, self.trips));
-        let rest = rewriter.new.begin_if(has_rest, None);
-        let open = rewriter.new.begin_loop(values.clone());
-        rewriter.bind_all(&self.repeat.params, &open.params);
-        let (yields, again) =
-            (rewriter.inline(&mut (), &self.repeat.body), rewriter.value(self.repeat.again));
-        let b = &mut rewriter.new;
-        let results = b.end_loop(open, yields, again, LoopKind::Rest);
-        b.end_if(rest, results, values)
+        rewriter.rest_of_loop(self.repeat, has_rest, values)
     }
 
     fn store_parts(&self, rewriter: &mut Rewriter, parked: ParkedWords, rounds: Expr) {
@@ -116,12 +109,11 @@ impl<'a> Split<'a> {
         let identity = |it: &Fold| {
             b.constant(old.ty(params[it.index]), u64::from(it.op.identity().cast_unsigned()))
         };
-        let mut inits: Vec<_> = self.folds.iter().map(identity).collect();
-        inits.push(b.int(0));
-        let open = b.begin_loop(inits);
-        let (&round, totals) = open.params.split_last().expect("it was added");
-        let (mut totals, parts) = (totals.to_vec(), b.int(PARTS as i32));
-        let run = b.scaled(round, parts, part.index);
+        let inits: Vec<_> = self.folds.iter().map(identity).collect();
+        let mut round = b.begin_counted_with(&inits);
+        round.kind = LoopKind::Plain(Unroll::Auto);
+        let (mut totals, parts) = (round.carried.clone(), b.int(PARTS as i32));
+        let run = b.scaled(round.index, parts, part.index);
         let first = b.op_with(Mul, run, self.neighbours.into());
         for nth in 0..self.neighbours {
             let iteration = rewriter.new.op_with(Add, first, nth.into());
@@ -133,11 +125,7 @@ impl<'a> Split<'a> {
             totals = self.folds.iter().map(|fold| yields[fold.index]).collect();
         }
         let b = &mut rewriter.new;
-        let (next, rounds) = (b.op_with(Add, round, 1), b.launch(rounds));
-        let again = b.op(SLt, &[next, rounds]);
-        totals.push(next);
-        let totals = b.end_loop(open, totals, again, LoopKind::Plain(Unroll::Auto));
-        for (nth, &total) in totals[..self.folds.len()].iter().enumerate() {
+        for (nth, total) in b.end_counted_with(round, totals, rounds).into_iter().enumerate() {
             let word = self.word(b, part.index, nth);
             parked.store(b, word, total);
         }
@@ -146,21 +134,16 @@ impl<'a> Split<'a> {
 
     /// Each fold's value after all its parts.
     fn fold_parts(&self, b: &mut Builder, parked: ParkedWords, inits: &[Value]) -> Vec<Value> {
-        let mut inits: Vec<_> = self.folds.iter().map(|fold| inits[fold.index]).collect();
-        inits.push(b.int(0));
-        let open = b.begin_loop(inits);
-        let part = open.params[self.folds.len()];
+        let inits: Vec<_> = self.folds.iter().map(|fold| inits[fold.index]).collect();
+        let mut part = b.begin_counted_with(&inits);
+        part.kind = LoopKind::Plain(Unroll::Auto);
         let add_part = |(nth, (fold, &total)): (usize, (&Fold, &Value))| {
-            let word = self.word(b, part, nth);
+            let word = self.word(b, part.index, nth);
             let own = parked.load(b, word, b.ty(total));
             b.op(fold.op, &[total, own])
         };
-        let mut totals: Vec<_> =
-            self.folds.iter().zip(&open.params).enumerate().map(add_part).collect();
-        let next = b.op_with(Add, part, 1);
-        let again = b.op_with(SLt, next, PARTS.into());
-        totals.push(next);
-        b.end_loop(open, totals, again, LoopKind::Plain(Unroll::Auto))
+        let totals = self.folds.iter().zip(&part.carried).enumerate().map(add_part).collect();
+        b.end_counted_with(part, totals, PARTS)
     }
 
     fn word(&self, b: &mut Builder, part: Value, fold: usize) -> Value {

@@ -20,7 +20,7 @@ use crate::analysis::uses::contains_loop;
 use crate::cost::size::cost;
 use crate::ir::ScalarOp::*;
 use crate::ir::{
-    Builder, Expr, Function, Loop, LoopKind, Rewriter, Scalar, Value, WithoutEffects, polynomial,
+    Builder, Expr, Function, Loop, Rewriter, Scalar, Value, WithoutEffects, polynomial,
 };
 
 /// Each word of a state runs the loop again.
@@ -159,19 +159,14 @@ impl Recurrence {
         let (zero, count) = (b.int(0), b.op(SMin, &rounds));
         let any = b.op(SLt, &[zero, count]);
         let advancing = b.begin_if(any, Some(true));
-        let open = b.begin_loop([state, &[zero]].concat());
-        let (done, at_once) = (open.params[state.len()], b.int(self.at_once as i32));
-        let iteration = b.scaled(done, at_once, first);
-        let mut yields = open.params[..state.len()].to_vec();
+        let (round, at_once) = (b.begin_counted_with(state), b.int(self.at_once as i32));
+        let iteration = b.scaled(round.index, at_once, first);
+        let mut yields = round.carried.clone();
         for nth in 0..self.at_once {
             yields = self.step(rewriter, repeat, &yields, iteration, nth.into());
         }
         let b = &mut rewriter.new;
-        let done = b.op_with(Add, done, 1);
-        yields.push(done);
-        let again = b.op(SLt, &[done, count]);
-        let mut results = b.end_loop(open, yields, again, LoopKind::ROLLED);
-        results.pop();
+        let results = b.end_counted_with(round, yields, count);
         b.end_if(advancing, results, state.to_vec())
     }
 
