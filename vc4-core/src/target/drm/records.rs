@@ -12,7 +12,7 @@ use super::gather::{Looping, coordinate};
 use super::inversion::Analyses;
 use super::pixels;
 use super::rewrite::{is_segment, lies_within};
-use super::slice::undefined;
+use super::slice::if_needed;
 use crate::analysis::sites::{Scope, Site};
 use crate::binary::drm::{HostStore, MapLevel, NO_STORE, RecordWord, StoreMap};
 use crate::ir::{
@@ -97,8 +97,15 @@ pub fn build(stores: &[&Site], analyses: &mut Analyses) -> Draw {
     for record in &records {
         ends[record.sites[record.sites.len() - 1].value] = Some(record);
     }
-    let mut pass =
-        Recorder { records: &records, needed, ends, tagged, place: &place, ids, kept: nothing };
+    let mut pass = Recorder {
+        records: &records,
+        needed: &needed,
+        ends,
+        tagged,
+        place: &place,
+        ids,
+        kept: nothing,
+    };
     let mut rewriter = Rewriter::onto(kernel, b);
     rewriter.nodes(&mut pass, kernel.nodes());
     let (mut b, mut kept) = (rewriter.new, pass.kept);
@@ -184,7 +191,7 @@ fn record_map(cell: u32, axes: &[Axis], has_rounds: bool, e: &Expressions) -> St
 
 struct Recorder<'a> {
     records: &'a [StoreRecord<'a>],
-    needed: EntitySet<Value>,
+    needed: &'a EntitySet<Value>,
     /// The record that each store is the last of.
     ends: SecondaryMap<Value, Option<&'a StoreRecord<'a>>>,
     tagged: bool,
@@ -229,10 +236,6 @@ impl Recorder<'_> {
         let first = rounds.next()?;
         Some([first, rounds.next_back().unwrap_or(first)])
     }
-
-    fn needs_any(&self, values: &[Value]) -> bool {
-        values.iter().any(|&value| self.needed.contains(value))
-    }
 }
 
 impl Carry for Recorder<'_> {
@@ -272,16 +275,13 @@ impl Rewrite for Recorder<'_> {
                 self.carry_through_arms(rewriter, branch, is_due)
             }
             Some(_) => self.carry_through_if(rewriter, branch),
-            None if self.needs_any(&branch.results) => rewriter.copy_if(self, branch),
-            None => undefined(rewriter, &branch.results),
+            None => {
+                if_needed(rewriter, self.needed, &branch.results, |it| it.copy_if(self, branch))
+            }
         }
     }
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
-        if self.needs_any(&repeat.results) {
-            rewriter.copy_loop(self, repeat)
-        } else {
-            undefined(rewriter, &repeat.results)
-        }
+        if_needed(rewriter, self.needed, &repeat.results, |it| it.copy_loop(self, repeat))
     }
 }

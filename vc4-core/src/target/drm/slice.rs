@@ -321,12 +321,8 @@ impl Rewrite for Slicer<'_> {
 
     fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) -> Vec<Value> {
         if ![true, false].into_iter().any(|arm| self.stores_in(Scope::Arm(branch, arm))) {
-            let is_needed = branch.results.iter().any(|&result| self.slice.needed.contains(result));
-            return if is_needed {
-                rewriter.copy_if(self, branch)
-            } else {
-                undefined(rewriter, &branch.results)
-            };
+            let needed = &self.slice.needed;
+            return if_needed(rewriter, needed, &branch.results, |it| it.copy_if(self, branch));
         }
         if let Some(body) = self.inversion.implied.arm(rewriter.old, branch) {
             return rewriter.inline(self, body);
@@ -340,12 +336,8 @@ impl Rewrite for Slicer<'_> {
 
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Vec<Value> {
         if !self.stores_in(Scope::Loop(repeat)) {
-            let is_needed = repeat.results.iter().any(|&result| self.slice.needed.contains(result));
-            return if is_needed {
-                rewriter.copy_loop(self, repeat)
-            } else {
-                undefined(rewriter, &repeat.results)
-            };
+            let needed = &self.slice.needed;
+            return if_needed(rewriter, needed, &repeat.results, |it| it.copy_loop(self, repeat));
         }
         let iteration = self.position(Atom::Iteration(LoopId::of(repeat)));
         if let Some((iteration, exact)) = iteration.zip(self.slice.is_spread(repeat)) {
@@ -400,6 +392,20 @@ impl Carry for Slicer<'_> {
     }
 }
 
-pub fn undefined(rewriter: &mut Rewriter, like: &[Value]) -> Vec<Value> {
+/// Copies control flow that has no wanted store, unless none of its results is needed either.
+pub fn if_needed(
+    rewriter: &mut Rewriter,
+    needed: &EntitySet<Value>,
+    results: &[Value],
+    copy: impl FnOnce(&mut Rewriter) -> Vec<Value>,
+) -> Vec<Value> {
+    if results.iter().any(|&it| needed.contains(it)) {
+        copy(rewriter)
+    } else {
+        undefined(rewriter, results)
+    }
+}
+
+fn undefined(rewriter: &mut Rewriter, like: &[Value]) -> Vec<Value> {
     like.iter().map(|&value| rewriter.new.undefined(rewriter.old.ty(value))).collect()
 }
